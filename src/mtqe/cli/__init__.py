@@ -1,0 +1,49 @@
+"""The `mtqe` command: parse, call, print. A command imports its stage only when it is called."""
+
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import typer
+
+from mtqe.cli import data, scoring, training
+from mtqe.console import say
+from mtqe.errors import NodeFailed, UserError
+
+_TRAIN_EXTRA = ("deepspeed", "filelock", "mlflow", "webdataset")
+
+app = typer.Typer(
+    help="Estimate the quality of machine translations, without references.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(data.app, name="data")
+for command in (
+    training.prepare,
+    training.pretrain,
+    training.finetune,
+    scoring.score,
+    scoring.evaluate,
+):
+    app.command()(command)
+
+
+def _fail(message: object, status: int) -> NoReturn:
+    say(f"mtqe: {message}")
+    sys.exit(status)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="mtqe")
+    except UserError as error:
+        _fail(error, 2)
+    except NodeFailed as error:
+        _fail(error, 1)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 2)
+    except ModuleNotFoundError as error:
+        if error.name not in _TRAIN_EXTRA:
+            raise
+        _fail(f"Training needs {error.name}. Install mtqe with its `train` extra.", 2)

@@ -1,0 +1,72 @@
+"""`mtqe prepare`, `mtqe pretrain` and `mtqe finetune`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mtqe.console import say
+from mtqe.errors import Stopped
+
+if TYPE_CHECKING:
+    from mtqe.config import Stage
+
+Recipe = Annotated[str, typer.Argument(help="A YAML file, or the name of a shipped recipe.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[KEY=VALUE]...", help="Settings that override the recipe's."),
+]
+Out = Annotated[
+    Path, typer.Option(metavar="DIR", help="The run's folder. The model goes in DIR/model.")
+]
+Nodes = Annotated[int, typer.Option(min=1, help="Train under DeepSpeed ZeRO on this many nodes.")]
+
+
+def _start(stage: "Stage", recipe: str, overrides: list[str], out: Path, nodes: int) -> None:
+    from mtqe.launch.start import start
+
+    try:
+        start(stage, recipe, overrides, out, nodes)
+    except Stopped as stopped:
+        say(str(stopped))
+        raise typer.Exit(130) from None
+
+
+def prepare(recipe: Recipe, overrides: Overrides = None) -> None:
+    """Turn a pretraining recipe's parallel text into a tokenizer and shards."""
+    from mtqe.config import load_recipe
+    from mtqe.pretrain.prepare import prepared, summary
+    from mtqe.pretrain.recipe import PretrainRecipe
+
+    shards, _ = prepared(load_recipe(PretrainRecipe, "pretrain", recipe, overrides or []).data)
+    print(summary(shards))
+
+
+def pretrain(recipe: Recipe, out: Out, overrides: Overrides = None, nodes: Nodes = 1) -> None:
+    """Train a predictor on parallel text. The same command again resumes."""
+    _start("pretrain", recipe, overrides or [], out, nodes)
+
+
+def finetune(
+    recipe: Recipe,
+    out: Out,
+    overrides: Overrides = None,
+    train: Annotated[str | None, typer.Option(metavar="DATA", help="Labelled pairs.")] = None,
+    dev: Annotated[
+        str | None,
+        typer.Option(metavar="DATA", help="With --train and no --dev, a fifth is held out."),
+    ] = None,
+    init: Annotated[str | None, typer.Option(metavar="MODEL", help="The predictor.")] = None,
+    nodes: Nodes = 1,
+) -> None:
+    """Train an estimator on labelled pairs. The same command again resumes."""
+    flags = {"data.train": train, "data.dev": dev, "init": init}
+    # The recipe's dev set goes with the recipe's training set, not with the user's.
+    settings = ["data.dev=null"] if train else []
+    for key, value in flags.items():
+        if value:
+            # Quoted and escaped, so that a path is taken as it is and not as YAML.
+            literal = json.dumps(value.replace("${", r"\${"), ensure_ascii=False)
+            settings.append(f"{key}={literal}")
+    _start("finetune", recipe, settings + (overrides or []), out, nodes)

@@ -1,0 +1,120 @@
+"""Recipes: YAML, found by path or by name, overridden by KEY=VALUE and checked by pydantic."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+import yaml
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from mtqe.errors import UserError
+
+Stage = Literal["pretrain", "finetune"]
+
+# A wheel holds the recipes inside the package; a checkout has them at its root.
+_PACKAGE = Path(__file__).parent
+SHIPPED = (
+    _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"
+)
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    choices = list(choices)
+    if nearest := get_close_matches(word, choices, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"The choices are {', '.join(choices)}."
+
+
+class Settings(BaseModel):
+    """A section of a recipe."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(
+                    f"'{key}' is not a setting. {suggestion(str(key), cls.model_fields)}"
+                )
+        return values
+
+    def by_dotted_key(self) -> dict[str, Any]:
+        return dict(_flat(self.model_dump(mode="json")))
+
+    def differences(self, other: Self) -> dict[str, tuple[Any, Any]]:
+        """Each dotted key whose value differs, with the value here and the value in `other`."""
+        ours, theirs = self.by_dotted_key(), other.by_dotted_key()
+        values = {key: (ours.get(key), theirs.get(key)) for key in ours | theirs}
+        return {key: pair for key, pair in values.items() if pair[0] != pair[1]}
+
+
+def _flat(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def shipped_recipes(stage: Stage) -> dict[str, Path]:
+    return {path.stem: path for path in sorted((SHIPPED / stage).glob("*.yaml"))}
+
+
+def _locate(recipe: str, stage: Stage) -> Path:
+    shipped = shipped_recipes(stage)
+    if Path(recipe).is_file():
+        return Path(recipe)
+    if recipe in shipped:
+        return shipped[recipe]
+    raise UserError(f"'{recipe}' is not a file or a {stage} recipe. {suggestion(recipe, shipped)}")
+
+
+def _override(tree: DictConfig, override: str) -> None:
+    key, equals, _ = override.partition("=")
+    if not (key and equals):
+        raise UserError(f"'{override}' is not of the form KEY=VALUE.")
+    try:
+        tree.merge_with_dotlist([override])
+    except (OmegaConfBaseException, yaml.YAMLError, ValueError, TypeError) as error:
+        raise UserError(f"Cannot set {override}: {str(error).splitlines()[0]}") from None
+
+
+def load_recipe(kind: type[S], stage: Stage, recipe: str, overrides: Sequence[str] = ()) -> S:
+    path = _locate(recipe, stage)
+    try:
+        tree = OmegaConf.load(path)
+        if not isinstance(tree, DictConfig):
+            raise UserError(f"{path} should hold settings as `key: value`.")
+        for override in overrides:
+            _override(tree, override)
+        return kind.model_validate(OmegaConf.to_container(tree, resolve=True))
+    except (OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError, OSError) as error:
+        raise UserError(f"{path}: {' '.join(str(error).split())}") from None
+    except ValidationError as error:
+        raise UserError(f"In recipe {recipe}: {explain(error)}") from None
+
+
+def explain(error: ValidationError) -> str:
+    """pydantic's first complaint, in one line."""
+    first = error.errors()[0]
+    key = ".".join(map(str, first["loc"]))
+    if first["type"] == "value_error":
+        reason = str(first["ctx"]["error"])
+    elif first["type"] == "missing":
+        reason = "this setting is required."
+    else:
+        reason = f"{first['msg']}, not {json.dumps(first['input'], default=str)}."
+    return f"{key}: {reason}" if key else reason
+
+
+def to_yaml(settings: Settings) -> str:
+    return OmegaConf.to_yaml(settings.model_dump(mode="json"))

@@ -1,0 +1,97 @@
+"""Batches without padding: sentences lie end to end, and a layout says where each one is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mtqe.data.ragged import Ints, Ragged, by_token_budget, positions
+
+INFERENCE_TOKENS = 4096
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A record of tensors, and of other such records, that moves to a device as one."""
+
+    def to(self, device: torch.device) -> Self:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        moved: dict[str, Any] = {}
+        for name, value in values.items():
+            if isinstance(value, Batch):
+                moved[name] = value.to(device)
+            elif isinstance(value, Tensor):
+                moved[name] = value.to(device, non_blocking=True)
+        return replace(self, **moved)
+
+
+@dataclass(frozen=True)
+class Layout(Batch):
+    """Where each token of a flat batch belongs.
+
+    Attention and the LSTM need a grid with a row for each sentence; nothing else sees padding.
+    """
+
+    lengths: Tensor  # [sentences]
+    real: Tensor  # [sentences, longest]: which cells of the grid hold a token
+    cells: Tensor  # [tokens]: each token's cell in the flattened grid
+    from_start: Tensor  # [tokens]: distance from the first token of its sentence
+    from_end: Tensor  # [tokens]: distance from the last
+    mirror: Tensor  # [tokens]: reverses each sentence, leaving its closing token last
+
+    @classmethod
+    def of(cls, lengths: Ints) -> Self:
+        real = np.arange(lengths.max()) < lengths[:, None]
+        from_start = positions(lengths)
+        from_end = np.repeat(lengths, lengths) - 1 - from_start
+        mirror = np.arange(len(from_start)) + np.where(from_end, from_end - from_start - 1, 0)
+        arrays = lengths, real, np.flatnonzero(real), from_start, from_end, mirror
+        return cls(*map(torch.from_numpy, arrays))
+
+    def pad(self, flat: Tensor) -> Tensor:
+        """[tokens, width] to [sentences, longest, width], with zeros in the empty cells."""
+        grid = flat.new_zeros(self.real.numel(), flat.shape[1])
+        return grid.index_copy_(0, self.cells, flat).view(*self.real.shape, -1)
+
+    def unpad(self, grid: Tensor) -> Tensor:
+        return grid.reshape(self.real.numel(), -1).index_select(0, self.cells)
+
+    def mean(self, flat: Tensor) -> Tensor:
+        """[tokens, width] to each sentence's mean, [sentences, width]."""
+        return self.pad(flat).sum(1) / self.lengths[:, None]
+
+
+@dataclass(frozen=True)
+class Pairs(Batch):
+    """Sources and their translations. Every sentence ends with the tokenizer's boundary token."""
+
+    source: Tensor
+    target: Tensor
+    source_layout: Layout
+    target_layout: Layout
+
+    @classmethod
+    def of(cls, sources: Ragged, targets: Ragged) -> Self:
+        return cls(
+            torch.from_numpy(sources.values.astype(np.int64)),
+            torch.from_numpy(targets.values.astype(np.int64)),
+            Layout.of(sources.lengths),
+            Layout.of(targets.lengths),
+        )
+
+    @property
+    def tokens(self) -> int:
+        return len(self.source) + len(self.target)
+
+    @property
+    def cells(self) -> int:
+        return self.source_layout.real.numel() + self.target_layout.real.numel()
+
+
+def sorted_batches(sources: Ragged, targets: Ragged) -> Iterator[tuple[Ints, Pairs]]:
+    """All the pairs, for inference, in batches of like length. Each comes with its row numbers."""
+    for rows in by_token_budget(sources.lengths, targets.lengths, INFERENCE_TOKENS):
+        yield rows, Pairs.of(sources.take(rows), targets.take(rows))

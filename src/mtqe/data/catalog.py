@@ -1,0 +1,151 @@
+"""Named data sets: where each comes from, and where it is on this machine.
+
+`catalog.sha256` lists every published file by its path under MTQE_DATA, with its checksum.
+"""
+
+import hashlib
+import os
+import shutil
+import tarfile
+from dataclasses import dataclass
+from functools import cache
+from http.client import HTTPException
+from pathlib import Path
+from urllib.request import urlopen
+
+from xopen import xopen
+
+from mtqe.config import suggestion
+from mtqe.data import sample, text
+from mtqe.errors import UserError
+from mtqe.files import atomically, cache_home, data_home, sha256
+
+_GITHUB = "https://raw.githubusercontent.com"
+_MLQE_PE = f"{_GITHUB}/sheffieldnlp/mlqe-pe/2a670a1140416cf80507b5a829659383c878feb8"
+_TRANSQUEST = (
+    f"{_GITHUB}/TharinduDR/TransQuest/cf2d73cdce60f31d15b07148785a7adaf662ef1c"
+    "/examples/sentence_level"
+)
+_WMT_ORIGINS = {
+    "wmt19/en-de": "wmt_2019/en_de/data/en-de/{split}/{split}.{column}",
+    "wmt19/en-ru": "wmt_2019/en_ru/data/en-ru/{split}/{split}.{column}",
+    "wmt18/en-de-smt": "wmt_2018/en_de/data/en_de/{split}.smt.{column}",
+}
+_MLQE_TASKS = {"direct-assessments": "mlqe-da", "post-editing": "mlqe-pe"}
+_POST_EDIT_COLUMNS = ("src", "mt", "pe", "hter", "tags", "source_tags")
+
+
+@dataclass(frozen=True)
+class Published:
+    path: str
+    url: str
+    sha256: str  # Of the file as published, however a local copy is compressed.
+
+    def find(self) -> Path | None:
+        """The checked copy under MTQE_DATA, or else the downloaded one."""
+        for root in filter(None, (os.environ.get("MTQE_DATA"), data_home() / "data")):
+            if found := text.find(Path(root).expanduser() / self.path):
+                if not self._matches(found):
+                    raise UserError(f"{found} differs from the published file. Remove it.")
+                return found
+        return None
+
+    def _matches(self, copy: Path) -> bool:
+        if copy.name == Path(self.path).name:
+            return sha256(copy) == self.sha256
+        with text.reading(copy), xopen(copy, "rb", threads=0) as file:
+            return hashlib.sha256(file.read()).hexdigest() == self.sha256
+
+    def download(self) -> None:
+        with atomically(data_home() / "data" / self.path) as scratch:
+            try:
+                with urlopen(self.url, timeout=30) as response:
+                    content = response.read()
+            except (OSError, HTTPException) as error:
+                raise UserError(
+                    f"Cannot download {self.url}: {error}. "
+                    f"Or put the file at {self.path} in a folder, and name that in MTQE_DATA."
+                ) from None
+            if hashlib.sha256(content).hexdigest() != self.sha256:
+                raise UserError(f"{self.url} does not have the expected checksum.")
+            scratch.write_bytes(content)
+
+
+@cache
+def _published() -> dict[str, list[Published]]:
+    sets: dict[str, list[Published]] = {}
+    for line in Path(__file__).with_suffix(".sha256").read_text().splitlines():
+        checksum, path = line.split()
+        if path.startswith("mlqe-pe/"):
+            *_, task, split, archive = path.split("/")
+            name = f"{_MLQE_TASKS[task]}/{archive[:5]}/{split}"
+            url = f"{_MLQE_PE}/{path.removeprefix('mlqe-pe/')}"
+        else:
+            name, column = path.split(".")
+            folder, split = name.rsplit("/", 1)
+            url = f"{_TRANSQUEST}/{_WMT_ORIGINS[folder].format(split=split, column=column)}"
+        sets.setdefault(name, []).append(Published(path, url, checksum))
+    return sets
+
+
+def names() -> list[str]:
+    return [*(f"sample/{split}" for split in sample.SPLITS), *_published()]
+
+
+def locate(name: str) -> Path:
+    """The set's table or prefix. This never downloads: only `get` does."""
+    family, *_, split = name.split("/")
+    if family == "sample":
+        return sample.prefix(split)
+    copies = [file.find() for file in _published()[name]]
+    if not all(copies):
+        raise UserError(
+            f"The data set {name} is not on this machine. Run `mtqe data get "
+            f"{name.rpartition('/')[0]}`, or set MTQE_DATA to a folder that holds it."
+        )
+    found = [copy for copy in copies if copy]
+    if family in _MLQE_TASKS.values():
+        return _unpacked(found[0], name)
+    if len({copy.parent for copy in found}) > 1:
+        return _gathered(found, name)
+    return found[0].parent / split
+
+
+def _unpacked(archive: Path, name: str) -> Path:
+    prefix = cache_home() / "data" / name
+    if name.startswith("mlqe-da/"):
+        wanted = {".df.short.tsv": prefix.with_suffix(".tsv")}
+        result = prefix.with_suffix(".tsv")
+    else:
+        wanted = {f".{column}": prefix.with_suffix(f".{column}") for column in _POST_EDIT_COLUMNS}
+        result = prefix
+    if not all(path.exists() for path in wanted.values()):
+        with tarfile.open(archive) as tar:
+            for member in tar:
+                for ending, path in wanted.items():
+                    if member.name.endswith(ending) and (content := tar.extractfile(member)):
+                        with atomically(path) as scratch:
+                            scratch.write_bytes(content.read())
+    return result
+
+
+def _gathered(copies: list[Path], name: str) -> Path:
+    """One prefix for a set that is partly under MTQE_DATA and partly downloaded."""
+    prefix = cache_home() / "data" / name
+    for copy in copies:
+        with atomically(prefix.with_name(copy.name)) as scratch:
+            shutil.copyfile(copy, scratch)
+    return prefix
+
+
+def get(wanted: str) -> dict[str, Path]:
+    """Fetch what is missing of one set, or of all under a name such as `wmt19/en-de`."""
+    chosen = [name for name in names() if f"{name}/".startswith(f"{wanted.rstrip('/')}/")]
+    if not chosen:
+        groups = dict.fromkeys(name.rpartition("/")[0] for name in names())
+        raise UserError(f"There is no data set called '{wanted}'. {suggestion(wanted, groups)}")
+    for name in chosen:
+        for file in _published().get(name, ()):
+            if not file.find():
+                file.download()
+    return {name: locate(name) for name in chosen}

@@ -1,0 +1,72 @@
+"""Make raw text and Moses-tokenised, truecased text look the same to a model.
+
+Every punctuation mark and symbol becomes a word of its own, so it does not matter whether a
+tokeniser has already split it off, and lower case undoes whatever a truecaser did. The rules are
+compiled into the SentencePiece model, so a model always scores text as it was trained on it.
+"""
+
+import re
+import sys
+import unicodedata
+from functools import cache
+
+from sentencepiece import SentencePieceNormalizer, set_min_log_level
+
+from mtqe.config import Settings
+
+_MOSES_ESCAPES = {
+    "&amp;": "&",
+    "&quot;": '"',
+    "&apos;": "'",
+    "&lt;": "<",
+    "&gt;": ">",
+    "&#91;": "[",
+    "&#93;": "]",
+    "&#124;": "|",
+    "@-@": "-",
+}
+_TYPOGRAPHY = str.maketrans(
+    dict.fromkeys("“”„‟«»", '"') | dict.fromkeys("‘’‚‛‹›`", "'") | dict.fromkeys("‐‑‒–—−", "-")
+)
+_INVISIBLE = "\u00ad\u200b\u200e\u200f\u2060\ufeff"
+
+
+class Normalization(Settings):
+    lowercase: bool = True
+    split_punctuation: bool = True
+
+
+def _rewrite(text: str, settings: Normalization) -> str:
+    text = unicodedata.normalize("NFKC", text)
+    if settings.lowercase:
+        # A rule sees one character, so it cannot tell a final sigma from any other.
+        text = text.lower().replace("ς", "σ")
+    if settings.split_punctuation:
+        text = text.translate(_TYPOGRAPHY)
+        text = "".join(f" {c} " if unicodedata.category(c)[0] in "PS" else c for c in text)
+    return re.sub(" +", " ", text)
+
+
+@cache
+def _rules(settings: Normalization) -> list[tuple[str, str]]:
+    rules = dict.fromkeys(_INVISIBLE, "")
+    for char in map(chr, range(1, sys.maxunicode + 1)):
+        category = unicodedata.category(char)
+        if category in ("Cn", "Co", "Cs") or char in rules:
+            continue
+        result = " " if char.isspace() or category == "Cc" else _rewrite(char, settings)
+        rules[char] = rules[unicodedata.normalize("NFD", char)] = result
+    if settings.split_punctuation:
+        rules |= {escape: f" {char} " for escape, char in _MOSES_ESCAPES.items()}
+    return [(text, result) for text, result in rules.items() if text != result]
+
+
+def normalizer(settings: Normalization, *, for_pieces: bool = False) -> SentencePieceNormalizer:
+    """With `for_pieces`, it also marks the starts of words, as a SentencePiece model needs."""
+    set_min_log_level(2)
+    return SentencePieceNormalizer(
+        norm_map=_rules(settings),
+        remove_extra_whitespaces=True,
+        add_dummy_prefix=for_pieces,
+        escape_whitespaces=for_pieces,
+    )

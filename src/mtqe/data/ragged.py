@@ -1,0 +1,59 @@
+"""Sentences of different lengths in one array, and their grouping by a token budget."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.integer[Any]]
+
+
+def positions(lengths: Ints) -> Ints:
+    """0, 1, 2, ... within each sequence."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+
+
+class Ragged:
+    """Sequences of different lengths, end to end in one array."""
+
+    def __init__(self, values: NDArray[Any], lengths: Ints) -> None:
+        self.values = values
+        self.lengths = lengths.astype(np.int64)
+        self._starts = np.cumsum(self.lengths) - self.lengths
+
+    @classmethod
+    def of(cls, sequences: Sequence[Sequence[int]]) -> Self:
+        values = np.fromiter(chain.from_iterable(sequences), np.int32)
+        return cls(values, np.fromiter(map(len, sequences), np.int64))
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def index(self, rows: Ints) -> Ints:
+        """Where the items of these rows lie in `values`."""
+        lengths = self.lengths[rows]
+        return np.repeat(self._starts[rows], lengths) + positions(lengths)
+
+    def take(self, rows: Ints) -> "Ragged":
+        return Ragged(self.values[self.index(rows)], self.lengths[rows])
+
+
+def by_length(source: Ints, target: Ints, count: int) -> list[Ints]:
+    """Group pairs of like length into `count` batches with near-equal numbers of tokens.
+
+    `source` and `target` hold the pairs' lengths. No batch is empty: `count` is at most the pairs.
+    """
+    order = np.lexsort((source, target, np.maximum(source, target)))
+    ends = np.cumsum((source + target)[order])
+    nth = np.arange(1, count)
+    cuts = np.searchsorted(ends, nth * ends[-1] / count, "right")
+    spare = np.maximum.accumulate(np.clip(cuts - nth, 0, len(order) - count))
+    return np.split(order, nth + spare)
+
+
+def by_token_budget(source: Ints, target: Ints, budget: int) -> list[Ints]:
+    """As few batches as keep each to about `budget` tokens, both sides counted."""
+    count = min(len(source), -(-int(source.sum() + target.sum()) // budget))
+    return by_length(source, target, count) if count else []

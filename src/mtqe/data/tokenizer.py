@@ -1,0 +1,66 @@
+"""The SentencePiece model that both languages share, with its normalisation inside."""
+
+import io
+import os
+import re
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from pydantic import Field, PositiveInt
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+
+from mtqe.config import Settings
+from mtqe.data.normalization import Normalization, normalizer
+from mtqe.data.ragged import Ragged
+from mtqe.errors import UserError
+
+TOKENIZER_FILE = "tokenizer.model"
+UNKNOWN, BOUNDARY, MASK = range(3)
+
+
+class TokenizerSettings(Settings):
+    vocab_size: int = Field(32000, ge=32, le=2**16)  # Shards hold 16-bit ids.
+    sample_pairs: PositiveInt = 500_000
+    normalization: Normalization = Normalization()
+
+
+class Tokenizer:
+    def __init__(self, serialized: bytes) -> None:
+        self.serialized = serialized
+        self._pieces = SentencePieceProcessor(model_proto=serialized)
+
+    @classmethod
+    def train(cls, texts: Iterable[str], settings: TokenizerSettings) -> Self:
+        """A small corpus may give fewer pieces than `vocab_size`."""
+        model = io.BytesIO()
+        try:
+            SentencePieceTrainer.train(
+                sentence_iterator=iter(texts),
+                model_writer=model,
+                normalizer=normalizer(settings.normalization, for_pieces=True),
+                vocab_size=settings.vocab_size,
+                hard_vocab_limit=False,
+                character_coverage=0.9999,
+                max_sentence_length=2**20,
+                unk_id=UNKNOWN,
+                eos_id=BOUNDARY,
+                bos_id=-1,
+                control_symbols=["<mask>"],
+                num_threads=8,  # The pieces depend on it, so it does not follow the machine.
+                minloglevel=2,
+            )
+        except (RuntimeError, ValueError) as error:
+            if needed := re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error)):
+                raise UserError(
+                    f"The corpus's characters alone need {needed[1]} pieces. "
+                    "Raise data.tokenizer.vocab_size."
+                ) from None
+            raise
+        return cls(model.getvalue())
+
+    def __len__(self) -> int:
+        return self._pieces.get_piece_size()
+
+    def encode(self, texts: Sequence[str]) -> Ragged:
+        """Each text's pieces, closed by the boundary token."""
+        return Ragged.of(self._pieces.encode(list(texts), add_eos=True, num_threads=os.cpu_count()))

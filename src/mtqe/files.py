@@ -1,0 +1,63 @@
+"""Writing that a crash cannot leave half done, hashes, and the user's own folders."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path, user_data_path
+
+from mtqe.errors import UserError
+
+
+def data_home() -> Path:
+    """For what should be kept: downloaded data sets and the MLflow store."""
+    return user_data_path("mtqe", appauthor=False)
+
+
+def cache_home() -> Path:
+    """For what can be made again."""
+    return user_cache_path("mtqe", appauthor=False)
+
+
+@contextmanager
+def atomically(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or a folder, which becomes `path` if all goes well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
+        scratch.unlink(missing_ok=True)
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprint(value: Any) -> str:
+    """A short name for anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def read_versioned(path: Path, known: int) -> dict[str, Any]:
+    """A JSON file of ours, unless it is damaged or its `format` is newer than `known`."""
+    try:
+        content = json.loads(path.read_bytes())
+        check_format(content["format"], known, path)
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+        raise UserError(f"{path} is damaged, or was not written by mtqe.") from None
+    return content
+
+
+def check_format(found: int, known: int, path: Path | str) -> None:
+    if found > known:
+        raise UserError(f"{path} has format {found}; this mtqe reads up to {known}. Upgrade mtqe.")

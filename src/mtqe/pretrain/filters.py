@@ -1,0 +1,64 @@
+"""Which pairs are kept. Pairs are compared in lower case, with their punctuation split off."""
+
+import hashlib
+from collections.abc import Iterable
+
+from pydantic import Field, PositiveInt
+
+from mtqe.config import Settings
+from mtqe.data.normalization import Normalization, normalizer
+
+REASONS = ("empty", "leak", "length", "ratio", "overlap", "duplicate")
+KEY_LENGTH = 24
+_LONGEST_MEAN_WORD = 16  # Characters. Without it, one endless "word" would pass for a short line.
+
+
+class FilterSettings(Settings):
+    max_words: PositiveInt = 120
+    max_ratio: float | None = Field(3.0, ge=1)
+    max_overlap: float | None = Field(0.9, ge=0, le=1)
+    drop_duplicates: bool = True
+
+
+def _words(normalized: str) -> list[str]:
+    # Each punctuation mark stands alone by now.
+    return [word for word in normalized.split() if len(word) > 1 or word.isalnum()]
+
+
+def overlap(source: list[str], target: list[str]) -> float:
+    """The share of the shorter side's words that are also in the other."""
+    shorter, longer = sorted((source, target), key=len)
+    return sum(map(set(longer).__contains__, shorter)) / len(shorter)
+
+
+class Filters:
+    def __init__(self, settings: FilterSettings, guarded_sources: Iterable[str]) -> None:
+        self._settings = settings
+        self._normalize = normalizer(Normalization()).normalize
+        self._guarded = {self._normalize(source) for source in guarded_sources}
+
+    def judge(self, source: str, target: str) -> tuple[str | None, str]:
+        """Why the pair is dropped, if it is, and a random-looking key that its duplicates share."""
+        source, target = self._normalize(source), self._normalize(target)
+        digest = hashlib.blake2b(f"{source}\t{target}".encode(), digest_size=KEY_LENGTH // 2)
+        return self._fault(source, target), digest.hexdigest()
+
+    def _fault(self, source: str, target: str) -> str | None:
+        limits = self._settings
+        source_words, target_words = _words(source), _words(target)
+        fewer, more = sorted((len(source_words), len(target_words)))
+        if not fewer:
+            return "empty"
+        if source in self._guarded:
+            return "leak"
+        characters = max(len(source), len(target))
+        if more > limits.max_words or characters > limits.max_words * _LONGEST_MEAN_WORD:
+            return "length"
+        if limits.max_ratio is not None and more > limits.max_ratio * fewer:
+            return "ratio"
+        if (
+            limits.max_overlap is not None
+            and overlap(source_words, target_words) > limits.max_overlap
+        ):
+            return "overlap"
+        return None

@@ -1,0 +1,41 @@
+"""The settings of `mtqe prepare` and `mtqe pretrain`."""
+
+from typing import Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from mtqe.config import Settings
+from mtqe.data.tokenizer import TokenizerSettings
+from mtqe.models.predictor import PredictorSettings
+from mtqe.pretrain.corpus import Corpus
+from mtqe.pretrain.filters import FilterSettings
+from mtqe.training.recipe import TrainingRecipe, TrainSettings
+
+
+class CorpusSettings(Settings):
+    corpora: list[Corpus] = Field(default_factory=list)
+    post_edits: list[Corpus] = Field(default_factory=list)
+    pairs_per_copy: PositiveInt = 1_000_000
+    dev: Corpus | None = None
+    leak_guard: list[str] = Field(default_factory=list)
+    filters: FilterSettings = FilterSettings()
+    tokenizer: TokenizerSettings = TokenizerSettings()
+    shards: str | None = None
+
+    @model_validator(mode="after")
+    def _has_text(self) -> Self:
+        if not (self.corpora or self.post_edits or self.shards):
+            raise ValueError("name some `corpora`, or a folder of prepared `shards`.")
+        return self
+
+
+class PretrainSettings(TrainSettings):
+    batch_tokens: PositiveInt = 8192
+    lanes: PositiveInt = 4
+    label_smoothing: float = Field(0.0, ge=0, lt=1)
+
+
+class PretrainRecipe(TrainingRecipe):
+    data: CorpusSettings
+    model: PredictorSettings = PredictorSettings()
+    train: PretrainSettings = PretrainSettings()

@@ -1,0 +1,57 @@
+"""Pretraining, as a task for the loop."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mtqe.data.batches import sorted_batches
+from mtqe.models.folder import SourceModel
+from mtqe.models.predictor import MISMATCH_FEATURES, Predictor
+from mtqe.pretrain.recipe import PretrainRecipe
+from mtqe.pretrain.shards import Shards
+from mtqe.pretrain.stream import Translations
+from mtqe.training.task import Weights
+
+
+class TokenLoss(nn.Module):
+    def __init__(self, predictor: Predictor, smoothing: float) -> None:
+        super().__init__()
+        self.predictor, self.smoothing = predictor, smoothing
+
+    def forward(self, batch: Translations) -> Tensor:
+        return self.predictor(batch.pairs, smoothing=self.smoothing, masked=batch.masked)
+
+
+class PretrainTask:
+    def __init__(self, recipe: PretrainRecipe, shards: Shards, device: torch.device) -> None:
+        self._shards, self._device = shards, device
+        self._tokenizer = shards.tokenizer()
+        predictor = Predictor(recipe.model, len(self._tokenizer))
+        self.model = TokenLoss(predictor, recipe.train.label_smoothing)
+        self.lr_scales: Mapping[Tensor, float] = {}
+        self._copy = deepcopy(self.model).eval()
+
+    @torch.no_grad()
+    def evaluate(self, weights: Weights) -> dict[str, float]:
+        """Loss without smoothing, and accuracy, over every guess at every dev token."""
+        self._copy.load_state_dict(weights)
+        predictor = self._copy.predictor.to(self._device)
+        width = predictor.settings.guesses * MISMATCH_FEATURES
+        features = [
+            predictor(pairs.to(self._device))[:, -width:].reshape(-1, MISMATCH_FEATURES).clone()
+            for _, pairs in sorted_batches(*self._shards.read(self._shards.dev))
+        ]
+        log_probability, _, _, is_best = torch.cat(features).mean(0).tolist()
+        return {"dev_loss": -log_probability, "dev_accuracy": is_best}
+
+    def merit(self, figures: Mapping[str, float]) -> float:
+        return -figures["dev_loss"]
+
+    def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None:
+        self._copy.cpu().load_state_dict(weights)
+        model = SourceModel(self._tokenizer, self._shards.normalization, self._copy.predictor)
+        model.save(folder, provenance)

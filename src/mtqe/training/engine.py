@@ -1,0 +1,79 @@
+"""An engine turns micro-batches into updates. This one is plain torch, in a single process."""
+
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+
+from mtqe.training.optimizer import Optimizer, OptimizerSettings
+from mtqe.training.task import Microbatch, Task, Weights
+
+
+class Engine(Protocol):
+    def backward(self, batch: Microbatch, total_weight: float, last: bool) -> Tensor:
+        """Add a micro-batch's share to the gradient of the step's mean loss; give its summed loss."""
+
+    def step(self, lr: float) -> Tensor:
+        """Update the weights; give the gradient's norm before clipping."""
+
+    def weights(self) -> Weights:
+        """A whole copy on the first rank's CPU. Every rank must ask."""
+
+    def moments(self) -> Weights:
+        """The optimiser's state, likewise."""
+
+    def restore_moments(self, moments: Weights, step: int) -> None: ...
+
+
+class Autocast(nn.Module):
+    """Weights, gradients and moments stay in fp32, whatever the products are computed in."""
+
+    def __init__(self, model: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.model, self.device, self.dtype = model.to(device).train(), device, dtype
+
+    def forward(self, batch: Microbatch) -> Tensor:
+        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
+            return self.model(batch.to(self.device))
+
+
+def copy_to_cpu(tensor: Tensor) -> Tensor:
+    return tensor.detach().to("cpu", copy=True)
+
+
+class TorchEngine:
+    def __init__(
+        self, task: Task, settings: OptimizerSettings, device: torch.device, dtype: torch.dtype
+    ) -> None:
+        self._model = task.model
+        self._loss = Autocast(task.model, device, dtype)
+        self._optimizer = Optimizer(task.model, settings, task.lr_scales, dtype)
+        self._clip = settings.clip
+
+    def backward(self, batch: Microbatch, total_weight: float, last: bool) -> Tensor:
+        loss = self._loss(batch)
+        (loss / total_weight).backward()
+        return loss.detach()
+
+    def step(self, lr: float) -> Tensor:
+        norm = nn.utils.clip_grad_norm_(self._model.parameters(), self._clip, foreach=True)
+        self._optimizer.set_lr(lr)
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        return norm
+
+    def weights(self) -> Weights:
+        return {name: copy_to_cpu(value) for name, value in self._model.named_parameters()}
+
+    def moments(self) -> Weights:
+        return {
+            key: copy_to_cpu(self._optimizer.state[parameter][moment])
+            for key, (parameter, moment) in self._optimizer.moments.items()
+        }
+
+    def restore_moments(self, moments: Weights, step: int) -> None:
+        for group in self._optimizer.param_groups:
+            for parameter in group["params"]:
+                self._optimizer.start_state(group, parameter, step)
+        for key, (parameter, moment) in self._optimizer.moments.items():
+            self._optimizer.state[parameter][moment].copy_(moments[key])

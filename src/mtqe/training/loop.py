@@ -1,0 +1,108 @@
+"""The one training loop. It owns the schedule, evaluation, early stopping and checkpoints."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from mtqe.errors import Stopped, UserError
+from mtqe.training import checkpoint
+from mtqe.training.checkpoint import Checkpoint, Progress
+from mtqe.training.engine import Engine
+from mtqe.training.meter import Meter
+from mtqe.training.prefetch import prefetch
+from mtqe.training.ranks import Ranks
+from mtqe.training.recipe import TrainingRecipe
+from mtqe.training.reporters import Reporter, Row
+from mtqe.training.task import Stream, Task, Weights
+
+
+@dataclass
+class Loop:
+    recipe: TrainingRecipe
+    task: Task
+    stream: Stream
+    engine: Engine
+    ranks: Ranks
+    reporters: Sequence[Reporter]
+    checkpoints: Path
+    stop_requested: Callable[[], bool]
+    progress: Progress = field(default_factory=Progress)
+    best: Weights = field(default_factory=dict)  # Only the first rank has them.
+
+    def resume(self, saved: Checkpoint) -> None:
+        """The model has the checkpoint's weights already: they go in before an engine shards it."""
+        self.engine.restore_moments(saved.moments, saved.progress.step)
+        self.progress, self.best = saved.progress, saved.best if self.ranks.first else {}
+        self._report({"resumed_from": self.progress.step})
+
+    def run(self) -> None:
+        settings, progress, ranks = self.recipe.train, self.progress, self.ranks
+        steps = settings.steps or self.stream.steps_in(settings.epochs)
+        eval_every = settings.eval_every or math.ceil(steps / 10)
+        checkpoint_every = settings.checkpoint_every or eval_every
+        meter = Meter(ranks)
+        with closing(
+            prefetch(self.stream.batches(ranks.index, ranks.count, progress.step))
+        ) as data:
+            while progress.step < steps and progress.rounds_since_best != settings.patience:
+                batches = next(data)
+                counts = np.sum([(b.weight, b.tokens, b.cells) for b in batches], axis=0)
+                weight, tokens, cells, stop = ranks.sum([*counts, self.stop_requested()])
+                step = progress.step = progress.step + 1
+                self._seed_dropout()
+                losses = [self.engine.backward(b, weight, b is batches[-1]) for b in batches]
+                lr = self.recipe.optimizer.lr_at(step, steps)
+                norm = self.engine.step(lr)
+                meter.add_step(losses, weight, tokens, cells)
+
+                evaluate = step % eval_every == 0 or step == steps
+                save = (step % checkpoint_every == 0 or stop) and step < steps
+                if evaluate or save or step % settings.log_every == 0 or step == 1:
+                    row = meter.read(steps - step) | {"lr": lr, "grad_norm": float(norm)}
+                    self._require_finite(row["loss"] + row["grad_norm"])
+                    self._report({"steps": steps} | row)
+                    if evaluate:
+                        self._evaluate()
+                    if save:
+                        self._save()
+                    meter = Meter(ranks)
+                if stop and save:
+                    raise Stopped(f"Stopped at step {step:,}. The same command again resumes.")
+
+    def _seed_dropout(self) -> None:
+        entropy = self.recipe.seed, self.progress.step, self.ranks.index
+        seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+        torch.default_generator.manual_seed(seed)
+        if self.ranks.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+
+    def _require_finite(self, value: float) -> None:
+        if not math.isfinite(value):
+            raise UserError(
+                f"Training diverged by step {self.progress.step:,}: the loss or its gradient is not "
+                "finite. Start again with a lower optimizer.lr or a longer optimizer.warmup."
+            )
+
+    def _report(self, row: Row) -> None:
+        for reporter in self.reporters:
+            reporter.report({"step": self.progress.step, **row})
+
+    def _evaluate(self) -> None:
+        weights, progress = self.engine.weights(), self.progress
+        figures = self.ranks.from_first(self.task.evaluate(weights) if self.ranks.first else {})
+        self._report(figures)
+        to_beat = self.task.merit(progress.best_figures) if progress.best_step else -math.inf
+        progress.rounds_since_best += 1
+        if self.task.merit(figures) > to_beat:  # Never so for a NaN.
+            progress.best_step, progress.best_figures = progress.step, figures
+            progress.rounds_since_best, self.best = 0, weights
+
+    def _save(self) -> None:
+        state = Checkpoint(self.progress, self.engine.weights(), self.engine.moments(), self.best)
+        if self.ranks.first:
+            checkpoint.save(state, self.checkpoints)

@@ -1,0 +1,39 @@
+"""What this machine computes on, and in which precision."""
+
+import ctypes
+import platform
+
+import torch
+
+from mtqe.errors import UserError
+from mtqe.training.recipe import TrainingRecipe
+
+
+def gpus(recipe: TrainingRecipe) -> int:
+    """How many GPUs the recipe uses on this machine."""
+    count = 0 if recipe.device == "cpu" else torch.cuda.device_count()
+    if recipe.device == "cuda" and not count:
+        raise UserError("The recipe has device=cuda, but torch finds no GPU. Set device=cpu.")
+    return count
+
+
+def compute_dtype(recipe: TrainingRecipe, device: torch.device) -> torch.dtype:
+    if recipe.precision != "auto":
+        return torch.bfloat16 if recipe.precision == "bf16" else torch.float32
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def tune_process() -> None:
+    """Settings of the whole process, so only a command that is about to train applies them."""
+    # Vanishing gradients reach denormal numbers, on which a CPU is a hundred times slower.
+    torch.set_flush_denormal(True)
+    if platform.libc_ver()[0] == "glibc":
+        # Keep freed tensors' memory, or every step faults the same pages in again.
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**30)
+        libc.mallopt(mmap_threshold, 2**25)

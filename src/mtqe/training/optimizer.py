@@ -1,0 +1,150 @@
+"""Fused AdamW, with Muon for the hidden matrices if asked, exact under every ZeRO stage.
+
+ZeRO hands an optimiser flat slices, and Muon needs whole matrices. So each Muon group holds
+matrices of one shape: the engine can then put its slices back together as a stack, in whatever
+order ZeRO laid them out, and the momentum stays sharded.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Literal
+
+import torch
+from pydantic import Field, PositiveFloat
+from torch import Tensor, nn
+from torch.optim.adamw import adamw
+
+from mtqe.config import Settings
+
+MUON_MOMENTUM = 0.95
+
+# Applies a function of stacked matrices to what this rank holds of a group of that shape.
+OnMatrices = Callable[[Callable[[Tensor], Tensor], list[Tensor], torch.Size], list[Tensor]]
+
+
+class OptimizerSettings(Settings):
+    name: Literal["adamw", "muon"] = "adamw"
+    lr: PositiveFloat = 1e-3
+    warmup: float = Field(0.05, ge=0)  # A share of the run below 1, a number of steps from 1 up.
+    weight_decay: float = Field(0.01, ge=0)
+    clip: PositiveFloat = 1.0
+
+    def lr_at(self, step: int, steps: int) -> float:
+        """A linear rise, then a linear fall to zero. Steps count from 1."""
+        warmup = max(1.0, self.warmup * steps if self.warmup < 1 else self.warmup)
+        if step <= warmup:
+            return self.lr * step / warmup
+        return self.lr * (steps + 1 - step) / (steps + 1 - warmup)
+
+
+def orthogonalize(matrices: Tensor, dtype: torch.dtype) -> Tensor:
+    """Bring the singular values of each matrix in a stack near 1, by Newton-Schulz iteration."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalize(matrices.mT, dtype).mT
+    x = (matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)).to(dtype)
+    for _ in range(5):
+        gram = x @ x.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        x = torch.baddbmm(x, polynomial, x, beta=3.4445)
+    return x.float()
+
+
+def _on_whole_matrices(
+    function: Callable[[Tensor], Tensor], held: list[Tensor], shape: torch.Size
+) -> list[Tensor]:
+    return list(function(torch.stack(held)))
+
+
+def _groups(
+    model: nn.Module, settings: OptimizerSettings, lr_scales: Mapping[Tensor, float]
+) -> list[dict[str, Any]]:
+    hidden = {
+        module.weight
+        for module in model.modules()
+        if settings.name == "muon" and isinstance(module, nn.Linear) and module.out_features > 1
+    }
+    groups = defaultdict(list)
+    for parameter in model.parameters():
+        if parameter.requires_grad:
+            decay = settings.weight_decay if parameter.ndim > 1 else 0.0
+            shape = parameter.shape if parameter in hidden else None
+            groups[shape, decay, lr_scales.get(parameter, 1.0)].append(parameter)
+    return [
+        {"params": parameters, "muon_shape": shape, "weight_decay": decay, "lr_scale": scale}
+        for (shape, decay, scale), parameters in groups.items()
+    ]
+
+
+def _moments(group: dict[str, Any]) -> tuple[str, ...]:
+    return ("exp_avg",) if group["muon_shape"] else ("exp_avg", "exp_avg_sq")
+
+
+class Optimizer(torch.optim.Optimizer):
+    def __init__(
+        self,
+        model: nn.Module,
+        settings: OptimizerSettings,
+        lr_scales: Mapping[Tensor, float],
+        dtype: torch.dtype,
+        on_matrices: OnMatrices = _on_whole_matrices,
+    ) -> None:
+        super().__init__(_groups(model, settings, lr_scales), {"lr": settings.lr})
+        names = {parameter: name for name, parameter in model.named_parameters()}
+        # What a checkpoint stores, by key. Noted now, before ZeRO replaces the groups' parameters.
+        self.moments = {
+            f"{names[parameter]}/{moment}": (parameter, moment)
+            for group in self.param_groups
+            for parameter in group["params"]
+            for moment in _moments(group)
+        }
+        self._orthogonalize = partial(orthogonalize, dtype=dtype)
+        self._on_matrices = on_matrices
+
+    def set_lr(self, lr: float) -> None:
+        for group in self.param_groups:
+            group["lr"] = lr * group["lr_scale"]
+
+    def start_state(self, group: dict[str, Any], parameter: Tensor, step: int = 0) -> None:
+        state = {name: torch.zeros_like(parameter) for name in _moments(group)}
+        self.state[parameter] = state | {"step": torch.tensor(float(step), device=parameter.device)}
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            # ZeRO-3 steps one group at a time, and empties the others.
+            if parameters := [p for p in group["params"] if p.grad is not None]:
+                for parameter in parameters:
+                    if not self.state[parameter]:
+                        self.start_state(group, parameter)
+                (self._muon if group["muon_shape"] else self._adamw)(group, parameters)
+
+    def _adamw(self, group: dict[str, Any], parameters: list[Any]) -> None:
+        states = [self.state[parameter] for parameter in parameters]
+        adamw(
+            parameters,
+            [parameter.grad for parameter in parameters],
+            [state["exp_avg"] for state in states],
+            [state["exp_avg_sq"] for state in states],
+            [],
+            [state["step"] for state in states],
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.98,
+            lr=group["lr"],
+            weight_decay=group["weight_decay"],
+            eps=1e-8,
+            maximize=False,
+        )
+
+    def _muon(self, group: dict[str, Any], parameters: list[Any]) -> None:
+        gradients = [parameter.grad for parameter in parameters]
+        momenta = [self.state[parameter]["exp_avg"] for parameter in parameters]
+        torch._foreach_lerp_(momenta, gradients, 1 - MUON_MOMENTUM)
+        nesterov = list(torch._foreach_lerp(gradients, momenta, MUON_MOMENTUM))
+        updates = self._on_matrices(self._orthogonalize, nesterov, group["muon_shape"])
+        # Scaled to the size of a typical AdamW update, so that one learning rate serves both.
+        scale = 0.2 * max(group["muon_shape"]) ** 0.5
+        torch._foreach_mul_(parameters, 1 - group["lr"] * group["weight_decay"])
+        torch._foreach_add_(parameters, updates, alpha=-group["lr"] * scale)

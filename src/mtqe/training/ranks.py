@@ -1,0 +1,59 @@
+"""This process's place among those that train together, and their small talk."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+import torch.distributed as dist
+
+from mtqe.training.machine import gpus
+from mtqe.training.recipe import TrainingRecipe
+
+T = TypeVar("T")
+
+
+def launched_ranks() -> int | None:
+    """How many ranks there are, if torchrun or the like started this process."""
+    return int(os.environ["WORLD_SIZE"]) if "LOCAL_RANK" in os.environ else None
+
+
+@dataclass(frozen=True)
+class Ranks:
+    device: torch.device
+    index: int = 0
+    count: int = 1
+    # Counts and decisions travel from host to host over gloo, so that they never wait for a GPU.
+    group: dist.ProcessGroup | None = None
+
+    @property
+    def first(self) -> bool:
+        return self.index == 0
+
+    def sum(self, values: Sequence[float]) -> list[float]:
+        totals = torch.tensor(values, dtype=torch.float64)
+        if self.group:
+            dist.all_reduce(totals, group=self.group)
+        return totals.tolist()
+
+    def from_first(self, value: T) -> T:
+        box = [value]
+        if self.group:
+            dist.broadcast_object_list(box, src=0, group=self.group)
+        return box[0]
+
+
+@contextmanager
+def join_ranks(recipe: TrainingRecipe) -> Iterator[Ranks]:
+    device = torch.device("cpu")
+    if gpus(recipe):
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        torch.cuda.set_device(device)
+    if not launched_ranks():
+        yield Ranks(device)
+        return
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    yield Ranks(device, dist.get_rank(), dist.get_world_size(), dist.new_group(backend="gloo"))
+    dist.destroy_process_group()

@@ -1,0 +1,26 @@
+"""The settings that every kind of training has."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from mtqe.config import Settings
+from mtqe.training.optimizer import OptimizerSettings
+
+
+class TrainSettings(Settings):
+    epochs: PositiveFloat = 1.0
+    steps: PositiveInt | None = None  # Wins over `epochs`.
+    eval_every: PositiveInt | None = None  # Ten times in a run, if unset.
+    checkpoint_every: PositiveInt | None = None  # At each evaluation, if unset.
+    log_every: PositiveInt = 10
+    patience: PositiveInt | None = None
+    zero_stage: Literal[1, 2, 3] = 1
+
+
+class TrainingRecipe(Settings):
+    seed: int = Field(0, ge=0, lt=2**32)
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    optimizer: OptimizerSettings = OptimizerSettings()
+    train: TrainSettings = TrainSettings()

@@ -1,0 +1,100 @@
+"""A run's output folder, and the rules for going on in one that has been used."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from mtqe.config import to_yaml
+from mtqe.errors import UserError
+from mtqe.files import atomically, read_versioned
+from mtqe.training import checkpoint
+from mtqe.training.recipe import TrainingRecipe
+
+FORMAT = 1
+
+# These change how a run is carried out or where its data lies, and not what it learns. What is in
+# the data is compared by its fingerprint.
+_MAY_CHANGE = (
+    "device",
+    "train.zero_stage",
+    "train.log_every",
+    "train.checkpoint_every",
+    "data.",
+    "init",
+)
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.recipe = path / "recipe.yaml"
+        self.metrics = path / "metrics.jsonl"
+        self.checkpoints = path / "checkpoints"
+        self.logs = path / "logs"
+        self.mlflow_run = path / "mlflow-run"
+        self.model = path / "model"
+        self._identity = path / "run.json"
+
+    @property
+    def finished(self) -> bool:
+        return self.model.exists()
+
+    @property
+    def data_fingerprint(self) -> str:
+        return read_versioned(self._identity, FORMAT)["data"]
+
+    @contextmanager
+    def claim(self, recipe: TrainingRecipe, data_fingerprint: str) -> Iterator[None]:
+        """Hold the folder for this run, unless another is using it or has left its work there."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise UserError(f"Another run is using {self.path}.") from None
+        try:
+            if self._identity.exists() and (self.finished or checkpoint.saved(self.checkpoints)):
+                self._require_same(recipe, data_fingerprint)
+            else:
+                self._begin(recipe, data_fingerprint)
+            if not self.finished:
+                with atomically(self.recipe) as scratch:
+                    scratch.write_text(to_yaml(recipe), encoding="utf-8")
+            yield
+        finally:
+            lock.release()
+
+    def _begin(self, recipe: TrainingRecipe, data_fingerprint: str) -> None:
+        for path in (self.model, self.checkpoints, self.recipe, self.metrics):
+            if path.exists() and not self._identity.exists():
+                raise UserError(f"{path} exists, and is not a run's own. Choose another --out.")
+        self.mlflow_run.unlink(missing_ok=True)
+        settings = recipe.model_dump(mode="json")
+        with atomically(self._identity) as scratch:
+            identity = {"format": FORMAT, "data": data_fingerprint, "recipe": settings}
+            scratch.write_text(json.dumps(identity, indent=2) + "\n")
+
+    def _require_same(self, recipe: TrainingRecipe, data_fingerprint: str) -> None:
+        identity = read_versioned(self._identity, FORMAT)
+        try:
+            earlier = type(recipe).model_validate(identity["recipe"])
+        except ValueError:
+            raise UserError(
+                f"{self.path} holds another stage's run. Choose another --out."
+            ) from None
+        same_data = identity["data"] == data_fingerprint
+        changes = [
+            f"{key} was {before} and is now {now}"
+            for key, (before, now) in earlier.differences(recipe).items()
+            if not key.startswith(_MAY_CHANGE)
+            or (not same_data and key.startswith(("data.", "init")) and key != "data.shards")
+        ]
+        if changes or not same_data:
+            raise UserError(
+                f"{self.path} holds a run with other settings or data: "
+                f"{'; '.join(changes) or 'the content of its input files has changed'}. "
+                "Choose another --out, or remove that folder to start again."
+            )
