@@ -37,7 +37,10 @@ def _read(recipe: Recipe) -> tuple[Labelled, Labelled]:
 
 def check(recipe: Recipe, ranks: int) -> tuple[Recipe, str]:
     """Read all inputs once. Gives the recipe, and a fingerprint of the rows and the first model."""
-    start = describe(Path(recipe.init).expanduser())
+    init = Path(recipe.init).expanduser()
+    if not init.exists():
+        raise UserError(f"The predictor {init} does not exist. Pretrain it first, or give --init.")
+    start = describe(init)
     if (estimator := start.architecture.estimator) and estimator != recipe.model:
         needed = (
             f"model.{key}={was}" for key, (was, _) in estimator.differences(recipe.model).items()

@@ -1,4 +1,4 @@
-"""What one rank does: put a stage's task, an engine and the reporters together, and run the loop."""
+"""What one rank does: join a stage's task, an engine and the reporters, and run the loop."""
 
 import shutil
 import signal

@@ -32,7 +32,8 @@ class Corpus(Settings):
         return self
 
     def __str__(self) -> str:
-        return self.data or f"{self.source} and {self.target}"
+        columns = f" ({self.columns[0]}, {self.columns[1]})" if self.columns else ""
+        return f"{self.data}{columns}" if self.data else f"{self.source} and {self.target}"
 
     def _wanted(self) -> list[reader.Column]:
         if self.columns:

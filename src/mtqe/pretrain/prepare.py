@@ -54,7 +54,8 @@ def _all_corpora(settings: CorpusSettings) -> list[Corpus]:
 def _inputs_fingerprint(settings: CorpusSettings) -> str:
     files = [path for corpus in _all_corpora(settings) for path in corpus.files()]
     files += [path for data in settings.leak_guard for path in _guard_files(data)]
-    recipe = settings.model_dump(mode="json", exclude={"shards"})
+    # Without defaults, so that a setting added in a later release leaves old shards valid.
+    recipe = settings.model_dump(mode="json", exclude={"shards"}, exclude_defaults=True)
     return fingerprint([shards.FORMAT, recipe, [sha256(text.existing(path)) for path in files]])
 
 

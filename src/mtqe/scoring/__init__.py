@@ -1,0 +1,1 @@
+"""Text in, ordered results out."""

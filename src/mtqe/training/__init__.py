@@ -1,0 +1,1 @@
+"""The one loop, its engines and its checkpoints."""

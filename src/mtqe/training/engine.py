@@ -11,7 +11,7 @@ from mtqe.training.task import Microbatch, Task, Weights
 
 class Engine(Protocol):
     def backward(self, batch: Microbatch, total_weight: float, last: bool) -> Tensor:
-        """Add a micro-batch's share to the gradient of the step's mean loss; give its summed loss."""
+        """Add a micro-batch to the gradient of the step's mean loss; give its summed loss."""
 
     def step(self, lr: float) -> Tensor:
         """Update the weights; give the gradient's norm before clipping."""
@@ -48,6 +48,7 @@ class TorchEngine:
         self._model = task.model
         self._loss = Autocast(task.model, device, dtype)
         self._optimizer = Optimizer(task.model, settings, task.lr_scales, dtype)
+        self._optimizer.start(group["params"] for group in self._optimizer.param_groups)
         self._clip = settings.clip
 
     def backward(self, batch: Microbatch, total_weight: float, last: bool) -> Tensor:
@@ -72,8 +73,6 @@ class TorchEngine:
         }
 
     def restore_moments(self, moments: Weights, step: int) -> None:
-        for group in self._optimizer.param_groups:
-            for parameter in group["params"]:
-                self._optimizer.start_state(group, parameter, step)
+        self._optimizer.set_step(step)
         for key, (parameter, moment) in self._optimizer.moments.items():
             self._optimizer.state[parameter][moment].copy_(moments[key])

@@ -84,8 +84,8 @@ class Loop:
     def _require_finite(self, value: float) -> None:
         if not math.isfinite(value):
             raise UserError(
-                f"Training diverged by step {self.progress.step:,}: the loss or its gradient is not "
-                "finite. Start again with a lower optimizer.lr or a longer optimizer.warmup."
+                f"Training diverged by step {self.progress.step:,}: the loss or its gradient is "
+                "not finite. Start again with a lower optimizer.lr or a longer optimizer.warmup."
             )
 
     def _report(self, row: Row) -> None:

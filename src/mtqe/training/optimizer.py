@@ -6,7 +6,7 @@ order ZeRO laid them out, and the momentum stays sharded.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, Literal
 
@@ -105,18 +105,22 @@ class Optimizer(torch.optim.Optimizer):
         for group in self.param_groups:
             group["lr"] = lr * group["lr_scale"]
 
-    def start_state(self, group: dict[str, Any], parameter: Tensor, step: int = 0) -> None:
-        state = {name: torch.zeros_like(parameter) for name in _moments(group)}
-        self.state[parameter] = state | {"step": torch.tensor(float(step), device=parameter.device)}
+    def start(self, held: Iterable[Iterable[Tensor]]) -> None:
+        """Make the state for what this rank holds of each group: its parameters, or a slice."""
+        for group, parameters in zip(self.param_groups, held, strict=True):
+            for parameter in parameters:
+                state = {name: torch.zeros_like(parameter) for name in _moments(group)}
+                self.state[parameter] = state | {"step": torch.zeros((), device=parameter.device)}
+
+    def set_step(self, step: int) -> None:
+        for state in self.state.values():
+            state["step"].fill_(step)
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            # ZeRO-3 steps one group at a time, and empties the others.
+            # ZeRO steps one group at a time, and empties the others.
             if parameters := [p for p in group["params"] if p.grad is not None]:
-                for parameter in parameters:
-                    if not self.state[parameter]:
-                        self.start_state(group, parameter)
                 (self._muon if group["muon_shape"] else self._adamw)(group, parameters)
 
     def _adamw(self, group: dict[str, Any], parameters: list[Any]) -> None:

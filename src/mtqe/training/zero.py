@@ -58,7 +58,7 @@ def _on_sharded_matrices(
     stage: int,
     ranks: Ranks,
 ) -> list[Tensor]:
-    """Gather a group's slices, apply `function` to the matrices, and give back this rank's slice."""
+    """Gather a group's slices, apply `function` to the matrices, and give back this rank's."""
     (mine,) = held
     slices = mine.new_empty(ranks.count, len(mine))
     dist.all_gather(list(slices), mine)
@@ -89,9 +89,14 @@ class ZeroEngine:
         on_matrices = partial(_on_sharded_matrices, stage=stage, ranks=ranks)
         self._optimizer = Optimizer(task.model, settings, task.lr_scales, dtype, on_matrices)
         config = _config(stage, settings.clip, sum(p.numel() for p in loss.parameters()))
-        self._engine, self._zero, *_ = self._deepspeed.initialize(
+        self._engine, zero, *_ = self._deepspeed.initialize(
             model=loss, optimizer=self._optimizer, config=config
         )
+        if stage == 3:
+            self._optimizer.start([held] for held in zero.fp32_partitioned_groups_flat)
+        else:
+            self._optimizer.start([held] for held in zero.single_partition_of_fp32_groups)
+            zero._lazy_init_hp_params_optimizer_state()
 
     def backward(self, batch: Microbatch, total_weight: float, last: bool) -> Tensor:
         self._engine.set_gradient_accumulation_boundary(last)
@@ -122,15 +127,8 @@ class ZeroEngine:
         return self._on_first((key, whole(*of)) for key, of in self._optimizer.moments.items())
 
     def restore_moments(self, moments: Weights, step: int) -> None:
-        utils, zero = self._deepspeed.utils, self._zero
-        if self._stage == 3:
-            slices = zero.fp32_partitioned_groups_flat
-        else:
-            slices = zero.single_partition_of_fp32_groups
-        for group, held in zip(self._optimizer.param_groups, slices, strict=True):
-            self._optimizer.start_state(group, held, step)
-        if self._stage < 3:
-            zero._lazy_init_hp_params_optimizer_state()
+        utils = self._deepspeed.utils
+        self._optimizer.set_step(step)
         for key, (parameter, moment) in self._optimizer.moments.items():
             if self._stage < 3:
                 utils.safe_set_full_optimizer_state(parameter, moments[key], moment)

@@ -4,7 +4,7 @@ from random import Random
 
 from mtqe.data.sample.words import ADJECTIVES, BUTTONS, PLACES, THINGS, TIMES, VERBS
 
-# {a} and {b} are objects, {s} a subject, {v} and {w} verbs, and {how} a place or a time, or nothing.
+# {a} and {b} are objects, {s} a subject, {v} and {w} verbs, and {how} a place, a time or nothing.
 _FRAMES = [
     ("{v.english} {a} {how}.", "{v.stem} Sie {a} {how} {v.particle}."),
     ("Do not {v.english} {a} {how}.", "{v.stem} Sie {a} nicht {how} {v.particle}."),
