@@ -10,4 +10,4 @@ data:
   tokenizer: {vocab_size: 4000}
 model: {layers: 2, heads: 4, width: 128, ff_width: 384, dropout: 0.0}
 optimizer: {name: muon, lr: 0.012, weight_decay: 0.1, warmup: 20}
-train: {epochs: 3, batch_tokens: 4000}
+train: {epochs: 2.5, batch_tokens: 4000}

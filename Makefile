@@ -1,0 +1,51 @@
+PYTHON ?= python3
+CONFIG ?= sample
+NODES ?= 1
+OUT ?= runs/$@/$(basename $(notdir $(CONFIG)))
+SET ?=
+
+BIN := .venv/bin
+INSTALLED := .venv/installed
+DEMO := runs/demo
+
+.PHONY: help install demo pretrain finetune lint test
+
+help:
+	@echo 'make demo       pretrain, fine-tune, evaluate and score on a synthetic sample'
+	@echo 'make pretrain   [CONFIG=sample] [NODES=1] [OUT=runs/pretrain/CONFIG] [SET="key=value ..."]'
+	@echo 'make finetune   [CONFIG=sample] [NODES=1] [OUT=runs/finetune/CONFIG] [SET="key=value ..."]'
+	@echo 'make test       run the tests'
+	@echo 'make lint       run ruff, mypy and import-linter'
+	@echo 'make install    only set up .venv, which the others do too'
+
+install: $(INSTALLED)
+
+# torch comes first because DeepSpeed's build looks for it. DS_BUILD_OPS=0 needs no compiler.
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt torch
+	DS_BUILD_OPS=0 $(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: $(INSTALLED)
+	$(BIN)/mtqe pretrain sample --nodes 2 --out $(DEMO)/pretrain
+	$(BIN)/mtqe finetune sample --init $(DEMO)/pretrain/model --out $(DEMO)/finetune
+	$(BIN)/mtqe score sample/test --model $(DEMO)/finetune/model --output $(DEMO)/test.jsonl
+	$(BIN)/mtqe evaluate --gold sample/test $(DEMO)/test.jsonl
+	@$(BIN)/python finetune/extremes.py $(DEMO)/test.jsonl
+	@echo
+	@echo 'That text was synthetic. This does the same on the WMT19 English-German data:'
+	@echo '  $(BIN)/mtqe data get wmt19/en-de && $(BIN)/mtqe data get wmt18/en-de-smt'
+	@echo '  make pretrain finetune CONFIG=source-en-de-cpu NODES=2'
+
+pretrain finetune: $(INSTALLED)
+	$(BIN)/mtqe $@ "$(CONFIG)" --nodes $(NODES) --out "$(OUT)" $(SET)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: $(INSTALLED)
+	$(BIN)/pytest

@@ -1,0 +1,11 @@
+"""`mtqe finetune` as a script, for torchrun or the deepspeed launcher to start on every rank.
+
+torchrun --nproc-per-node 8 finetune/train.py RECIPE --out DIR [KEY=VALUE ...]
+"""
+
+import sys
+
+from mtqe.cli import main
+
+# The deepspeed launcher adds --local_rank, which is in the environment too.
+main(["finetune", *(word for word in sys.argv[1:] if not word.startswith("--local_rank="))])
