@@ -43,7 +43,7 @@ class Published:
 
     def find(self) -> Path | None:
         """The checked copy under MTQE_DATA, or else the downloaded one."""
-        for root in filter(None, (os.environ.get("MTQE_DATA"), data_home() / "data")):
+        for root in filter(None, (os.environ.get("MTQE_DATA"), str(data_home() / "data"))):
             if found := text.find(Path(root).expanduser() / self.path):
                 if not self._matches(found):
                     raise UserError(f"{found} differs from the published file. Remove it.")

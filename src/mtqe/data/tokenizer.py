@@ -19,7 +19,7 @@ UNKNOWN, BOUNDARY, MASK = range(3)
 
 
 class TokenizerSettings(Settings):
-    vocab_size: int = Field(32000, ge=32, le=2**16)  # Shards hold 16-bit ids.
+    vocab_size: int = Field(default=32000, ge=32, le=2**16)  # Shards hold 16-bit ids.
     sample_pairs: PositiveInt = 500_000
     normalization: Normalization = Normalization()
 

@@ -11,7 +11,9 @@ from mtqe.training.recipe import TrainingRecipe, TrainSettings
 class LabelledSettings(Settings):
     train: str
     dev: str | None = None
-    held_out: float = Field(0.2, gt=0, lt=1)  # The share of train that serves where dev is unset.
+    held_out: float = Field(
+        default=0.2, gt=0, lt=1
+    )  # The share of train that serves where dev is unset.
 
 
 class PredictorUse(Settings):

@@ -22,7 +22,8 @@ def start(stage: Stage, name: str, overrides: Sequence[str], out: Path, nodes: i
     recipe = load_recipe(job.Recipe, stage, name, overrides)
     gpus = machine.gpus(recipe)
     if launched_ranks() or (nodes == 1 and gpus <= 1):
-        _here(stage, *job.check(recipe, launched_ranks() or 1), run)
+        recipe, data = job.check(recipe, launched_ranks() or 1)
+        _here(stage, recipe, data, run)
         return
     if 0 < gpus < nodes:
         raise UserError(

@@ -15,9 +15,9 @@ from mtqe.models.predictor import MISMATCH_FEATURES, Predictor
 class EstimatorSettings(Settings):
     encoder: Literal["lstm", "transformer"] = "lstm"
     layers: PositiveInt = 1
-    hidden: int = Field(128, gt=0, multiple_of=2)
+    hidden: int = Field(default=128, gt=0, multiple_of=2)
     heads: PositiveInt = 4
-    dropout: float = Field(0.3, ge=0, lt=1)
+    dropout: float = Field(default=0.3, ge=0, lt=1)
 
     @model_validator(mode="after")
     def _heads_share_the_width(self) -> Self:

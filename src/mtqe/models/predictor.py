@@ -24,10 +24,10 @@ class PredictorSettings(Settings):
     objective: Literal["source", "expert", "masked"] = "source"
     layers: PositiveInt = 2
     heads: PositiveInt = 8
-    width: int = Field(512, gt=0, multiple_of=4)
+    width: int = Field(default=512, gt=0, multiple_of=4)
     ff_width: PositiveInt = 2048
-    dropout: float = Field(0.1, ge=0, lt=1)
-    mask_every: int = Field(4, ge=2)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
+    mask_every: int = Field(default=4, ge=2)
 
     @model_validator(mode="after")
     def _heads_share_the_width(self) -> Self:

@@ -15,8 +15,8 @@ _LONGEST_MEAN_WORD = 16  # Characters. Without it, one endless "word" would pass
 
 class FilterSettings(Settings):
     max_words: PositiveInt = 120
-    max_ratio: float | None = Field(3.0, ge=1)
-    max_overlap: float | None = Field(0.9, ge=0, le=1)
+    max_ratio: float | None = Field(default=3.0, ge=1)
+    max_overlap: float | None = Field(default=0.9, ge=0, le=1)
     drop_duplicates: bool = True
 
 

@@ -32,7 +32,7 @@ class CorpusSettings(Settings):
 class PretrainSettings(TrainSettings):
     batch_tokens: PositiveInt = 8192
     lanes: PositiveInt = 4
-    label_smoothing: float = Field(0.0, ge=0, lt=1)
+    label_smoothing: float = Field(default=0.0, ge=0, lt=1)
 
 
 class PretrainRecipe(TrainingRecipe):

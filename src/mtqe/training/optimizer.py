@@ -26,8 +26,10 @@ OnMatrices = Callable[[Callable[[Tensor], Tensor], list[Tensor], torch.Size], li
 class OptimizerSettings(Settings):
     name: Literal["adamw", "muon"] = "adamw"
     lr: PositiveFloat = 1e-3
-    warmup: float = Field(0.05, ge=0)  # A share of the run below 1, a number of steps from 1 up.
-    weight_decay: float = Field(0.01, ge=0)
+    warmup: float = Field(
+        default=0.05, ge=0
+    )  # A share of the run below 1, a number of steps from 1 up.
+    weight_decay: float = Field(default=0.01, ge=0)
     clip: PositiveFloat = 1.0
 
     def lr_at(self, step: int, steps: int) -> float:

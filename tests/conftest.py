@@ -1,0 +1,118 @@
+import os
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+from mtqe.cli import main
+from mtqe.data import sample
+from tests.support import read_lines, train, write_lines
+
+settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("real_data") and not os.environ.get("MTQE_DATA"):
+        pytest.skip("MTQE_DATA does not name a folder with the public data sets")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """Keep the tests out of the user's cache and MLflow store."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", str(home / "data"))
+        patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        patch.delenv("MLFLOW_EXPERIMENT_NAME", raising=False)
+        yield
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the `mtqe` command in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit_:
+            main([str(argument) for argument in arguments])
+        return Result(exit_.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def refusal(cli):
+    """Run a command that should be refused, and give its message."""
+
+    def run(*arguments):
+        status, out, err = cli(*arguments)
+        assert (status, out) == (2, "")
+        message = err[err.index("mtqe: ") :]
+        assert len(message.splitlines()) == 1
+        return message
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def text(tmp_path_factory, private_home):
+    """A folder with a small cut of the sample: the prefixes `parallel`, `train` and `dev`."""
+    folder = tmp_path_factory.mktemp("text")
+    for split, rows in {"parallel": 600, "train": 200, "dev": 60}.items():
+        prefix = sample.prefix(split)
+        for path in prefix.parent.glob(f"{split}.*"):
+            write_lines(folder / path.name, read_lines(path)[:rows])
+    return folder
+
+
+@pytest.fixture(scope="session")
+def pretraining(text):
+    """A recipe that takes a second."""
+    return write_lines(
+        text / "pretrain.yaml",
+        [
+            "precision: fp32",
+            "device: cpu",
+            "data:",
+            f"  corpora: [{text}/parallel]",
+            f"  dev: {text}/dev",
+            "  tokenizer: {vocab_size: 200}",
+            "model: {layers: 1, heads: 2, width: 20, ff_width: 31, dropout: 0}",
+            "optimizer: {name: muon, lr: 0.01, warmup: 1, clip: 0.5}",
+            "train: {steps: 6, batch_tokens: 600, lanes: 6, log_every: 1, eval_every: 6}",
+        ],
+    )
+
+
+@pytest.fixture(scope="session")
+def predictor(tmp_path_factory, pretraining):
+    return train("pretrain", pretraining, tmp_path_factory.mktemp("pretrain")).model
+
+
+@pytest.fixture(scope="session")
+def finetuning(text, predictor):
+    return write_lines(
+        text / "finetune.yaml",
+        [
+            "precision: fp32",
+            "device: cpu",
+            f"init: {predictor}",
+            f"data: {{train: {text}/train, dev: {text}/dev}}",
+            "model: {hidden: 8, heads: 2, dropout: 0}",
+            "optimizer: {lr: 0.01, warmup: 1}",
+            "train: {steps: 6, batch_pairs: 15, log_every: 1, eval_every: 6}",
+        ],
+    )
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory, finetuning):
+    return train("finetune", finetuning, tmp_path_factory.mktemp("finetune")).model

@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+
+import mtqe
+from mtqe.metrics import agreement
+from mtqe.models.folder import describe
+from mtqe.models.predictor import Predictor
+from tests.support import metrics, read_lines, train, write_lines
+
+
+def columns(text, split):
+    return [read_lines(text / f"{split}.{column}") for column in ("src", "mt", "hter")]
+
+
+def scores(model, sources, translations):
+    return [estimate.score for estimate in mtqe.load(model).score(sources, translations)]
+
+
+@pytest.fixture
+def graded(text, tmp_path):
+    """A table whose labels run from 0 to 100, where higher is better."""
+    rows = zip(*columns(text, "train"), strict=True)
+    lines = [f"{source}\t{mt}\t{100 - 100 * float(hter)}" for source, mt, hter in rows]
+    return write_lines(tmp_path / "graded ${x}: #1.tsv", ["Source\tTranslation\tScore", *lines])
+
+
+@pytest.mark.parametrize(
+    ("objective", "overrides"),
+    [
+        ("source", []),
+        ("expert", ["model.encoder=transformer"]),
+        ("masked", ["predictor.frozen=false"]),
+    ],
+)
+def test_the_saved_model_gives_its_dev_figure(
+    objective, overrides, pretraining, finetuning, text, tmp_path
+):
+    start = train("pretrain", pretraining, tmp_path / "start", f"model.objective={objective}").model
+    overrides = [*overrides, f"init={start}", "train.eval_every=1", "model.dropout=0.1"]
+    run = train("finetune", finetuning, tmp_path / "run", *overrides)
+    sources, translations, labels = columns(text, "dev")
+    figures = agreement(scores(run.model, sources, translations), np.array(labels, float))
+    best = max(metrics(run.path, "dev_pearson").values())
+    assert figures["pearson"] == pytest.approx(best, abs=1e-4)
+    before, after = (describe(m).files["predictor.safetensors"] for m in (start, run.model))
+    assert (before != after) == ("predictor.frozen=false" in overrides)
+
+
+def test_a_frozen_predictor_reads_each_pair_once(finetuning, tmp_path, monkeypatch):
+    seen, forward = [], Predictor.forward
+
+    def counting(self, pairs):
+        seen.append(len(pairs.target_layout.lengths))
+        return forward(self, pairs)
+
+    monkeypatch.setattr(Predictor, "forward", counting)
+    train("finetune", finetuning, tmp_path, "train.steps=30", "train.eval_every=10")
+    assert sum(seen) == 200 + 60
+
+
+def test_scores_come_back_in_the_users_units(cli, finetuning, graded, text, tmp_path):
+    arguments = "finetune", finetuning, "--train", graded, "--out", tmp_path / "run"
+    status, _, err = cli(*arguments, "label.higher_is_better=true")
+    assert status == 0
+    assert "160 rows to train on, 40 for dev (held out)" in err
+    scorer = mtqe.load(tmp_path / "run" / "model")
+    assert (scorer.label, scorer.higher_is_better) == ("Score", True)
+    assert 60 < np.mean(scores(tmp_path / "run" / "model", *columns(text, "dev")[:2])) < 100
+
+
+def test_an_unknown_labels_direction_is_asked_for(refusal, finetuning, graded, tmp_path):
+    message = refusal("finetune", finetuning, "--train", graded, "--out", tmp_path / "run")
+    assert "label.higher_is_better" in message
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (["0.1", "n/a", "0.3"], "line 3: 'n/a' is not a number"),
+        (["0.1", "", "0.3"], "line 3: '' is not a number"),
+        (["0.1", "nan", "0.3"], "line 3: 'nan' is not a number"),
+        (["0.5"] * 20, "do not have two different values"),
+        ([], "has no rows"),
+    ],
+)
+def test_bad_labels_are_named(refusal, finetuning, tmp_path, labels, message):
+    path = write_lines(tmp_path / "bad.tsv", ["src\tmt\thter", *(f"a\tb\t{x}" for x in labels)])
+    assert message in refusal("finetune", finetuning, "--train", path, "--out", tmp_path / "run")
+
+
+def test_a_missing_predictor_says_what_to_do(refusal, finetuning, tmp_path):
+    message = refusal("finetune", finetuning, "--init", tmp_path / "no", "--out", tmp_path / "run")
+    assert "Pretrain it first" in message
+
+
+def test_a_trained_estimator_is_trained_further(finetuning, model, text, tmp_path):
+    run = train("finetune", finetuning, tmp_path, f"init={model}", "optimizer.lr=1e-9", "seed=1")
+    pairs = columns(text, "dev")[:2]
+    assert scores(run.model, *pairs) == pytest.approx(scores(model, *pairs), abs=1e-4)

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from mtqe.data.batches import Layout
+from mtqe.models.estimator import BiLSTM, Estimator, EstimatorSettings
+from mtqe.models.predictor import Predictor, PredictorSettings
+
+LENGTHS = [4, 1, 9]
+
+
+@pytest.mark.parametrize("encoder", ["lstm", "transformer"])
+def test_a_sentence_is_scored_alike_alone_and_in_a_batch(encoder):
+    torch.manual_seed(0)
+    predictor = Predictor(PredictorSettings(width=8, heads=2, ff_width=8), 20)
+    estimator = Estimator(EstimatorSettings(encoder=encoder, layers=2, hidden=8), predictor).eval()
+    quality = torch.randn(sum(LENGTHS), predictor.quality_width)
+    alone = [estimator(part, Layout.of(np.array([len(part)]))) for part in quality.split(LENGTHS)]
+    torch.testing.assert_close(estimator(quality, Layout.of(np.array(LENGTHS))), torch.cat(alone))
+
+
+def test_the_bilstm_is_torchs_but_for_reading_the_closing_token_last():
+    torch.manual_seed(0)
+    ours, theirs = BiLSTM(1, 6, 0), nn.LSTM(6, 6, bidirectional=True)
+    backward = {f"{name}_reverse": value for name, value in ours.back[0].state_dict().items()}
+    theirs.load_state_dict(ours.ahead[0].state_dict() | backward)
+    x = torch.randn(5, 6)
+    torch.testing.assert_close(ours(x, Layout.of(np.array([5])))[:-1], theirs(x[:-1])[0])

@@ -1,0 +1,92 @@
+"""Helpers that tests in several folders share."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from mtqe.config import load_recipe
+from mtqe.data.batches import Pairs
+from mtqe.data.ragged import Ragged
+from mtqe.data.tokenizer import BOUNDARY
+from mtqe.errors import Stopped
+from mtqe.launch import rank
+from mtqe.training.ranks import Ranks
+from mtqe.training.reporters import Console
+from mtqe.training.run_folder import RunFolder
+
+ROOT = Path(__file__).parents[1]
+VOCABULARY = 50
+
+
+def read_lines(path):
+    return Path(path).read_text(encoding="utf-8").splitlines()
+
+
+def write_lines(path, lines):
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    return path
+
+
+def sentences(lengths, seed):
+    rng = np.random.default_rng(seed)
+    return [[*rng.integers(3, VOCABULARY, length).tolist(), BOUNDARY] for length in lengths]
+
+
+def pairs_of(sources, targets):
+    return Pairs.of(Ragged.of(sources), Ragged.of(targets))
+
+
+def train(stage, recipe, out, *overrides, ranks=None, stop_after=None):
+    """Train as one rank does. With `stop_after`, SIGTERM arrives once that step is reported."""
+    ranks = ranks or Ranks(torch.device("cpu"))
+
+    class Stopper(Console):
+        def report(self, row):
+            if row["step"] == stop_after:
+                signal.raise_signal(signal.SIGTERM)
+
+    job, run = rank.job_of(stage), RunFolder(Path(out))
+    recipe, data = job.check(load_recipe(job.Recipe, stage, str(recipe), overrides), ranks.count)
+    with run.claim(recipe, data) if ranks.first else nullcontext():
+        ranks.sum([0])  # Wait for the first rank to set the folder up.
+        with patch.object(rank, "Console", Stopper), suppress(Stopped):
+            rank.train(stage, recipe, run, ranks)
+    return run
+
+
+def torchrun(ranks, *script, **environment):
+    command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
+    command += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    environment["GLOO_SOCKET_IFNAME"] = "lo" if sys.platform == "linux" else "lo0"
+    subprocess.run(
+        [*command, *script], cwd=ROOT, env=os.environ | environment, check=True, timeout=900
+    )
+
+
+def metrics(out, key):
+    """The values of one metric in a run's folder, by step."""
+    rows = map(json.loads, read_lines(Path(out) / "metrics.jsonl"))
+    return {row["step"]: row[key] for row in rows if key in row}
+
+
+def weights(out):
+    files = sorted((Path(out) / "model").glob("*.safetensors"))
+    assert files
+    return {file.name: load_file(file) for file in files}
+
+
+def assert_same_run(out, expected, tolerance=0):
+    """Gradient norms too, since Adam and Muon would both hide a wrong constant factor."""
+    for key in ("loss", "grad_norm", "lr"):
+        assert metrics(out, key) == pytest.approx(metrics(expected, key), rel=tolerance, abs=0)
+    torch.testing.assert_close(weights(out), weights(expected), rtol=0, atol=tolerance)

@@ -1,0 +1,44 @@
+import pytest
+
+from mtqe import UserError
+from mtqe.config import load_recipe, shipped_recipes, to_yaml
+from mtqe.data import catalog
+from mtqe.launch.rank import job_of
+from tests.support import write_lines
+
+SHIPPED = [(stage, name) for stage in ("pretrain", "finetune") for name in shipped_recipes(stage)]
+
+
+def load(stage, name, *overrides):
+    return load_recipe(job_of(stage).Recipe, stage, str(name), overrides)
+
+
+@pytest.mark.parametrize(("stage", "name"), SHIPPED)
+def test_every_shipped_recipe_parses_and_survives_saving(stage, name, tmp_path):
+    recipe = load(stage, name)
+    assert load(stage, write_lines(tmp_path / "saved.yaml", [to_yaml(recipe)])) == recipe
+
+
+def test_each_predictor_has_its_estimator():
+    names = {"sample", "source-en-de-cpu", "source-en-de", "source-en-ru"}
+    assert set(shipped_recipes("pretrain")) == names
+    for name in names:
+        assert load("finetune", name).init == f"runs/pretrain/{name}/model"
+
+
+def test_the_cpu_recipe_uses_only_public_sets_and_guards_dev_and_test():
+    data = load("pretrain", "source-en-de-cpu").data
+    assert {corpus.data for corpus in data.corpora + data.post_edits} <= set(catalog.names())
+    assert {data.dev.data, *data.leak_guard} == {"wmt19/en-de/dev", "wmt19/en-de/test"}
+
+
+def test_overrides_change_one_key_each():
+    recipe = load("pretrain", "sample", "optimizer.lr=1e-4", "data.corpora=[a, b]")
+    assert (recipe.optimizer.lr, recipe.optimizer.name) == (1e-4, "muon")
+    assert [corpus.data for corpus in recipe.data.corpora] == ["a", "b"]
+
+
+@pytest.mark.parametrize("content", ["model: {layers: 1", "- a list", "seed: 1\nseed: 2", ""])
+def test_a_broken_recipe_is_named(tmp_path, content):
+    with pytest.raises(UserError, match=r"broken\.yaml"):
+        load("pretrain", write_lines(tmp_path / "broken.yaml", [content]))

@@ -1,0 +1,12 @@
+"""Run by torchrun: do each training in a JSON list, so that the ranks start only once."""
+
+import json
+import sys
+
+from mtqe.training.ranks import join_ranks
+from mtqe.training.recipe import TrainingRecipe
+from tests.support import train
+
+with join_ranks(TrainingRecipe(device="cpu")) as ranks:
+    for *arguments, stop_after in json.loads(sys.argv[1]):
+        train(*arguments, ranks=ranks, stop_after=stop_after)

@@ -1,0 +1,82 @@
+"""Real DeepSpeed ranks over gloo, against a single process."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support import assert_same_run, metrics, torchrun, train
+
+STAGES = [1, 2, 3]
+TOLERANCE = 2e-4
+CASES = {
+    "muon": ("pretrain", []),
+    "adamw": ("pretrain", ["optimizer.name=adamw", "train.label_smoothing=0.1"]),
+    "expert": ("pretrain", ["model.objective=expert"]),
+    "masked": ("pretrain", ["model.objective=masked"]),
+    "lstm": ("finetune", []),
+    "unfrozen": ("finetune", ["model.encoder=transformer", "predictor.frozen=false"]),
+}
+
+
+def on_ranks(ranks, trainings):
+    # An empty PATH holds no compiler.
+    script = "-m", "tests.training.on_ranks", json.dumps(trainings, default=str)
+    torchrun(ranks, *script, PATH="", CC="", CXX="")
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory, pretraining, finetuning):
+    folder = tmp_path_factory.mktemp("zero")
+    recipes = {"pretrain": pretraining, "finetune": finetuning}
+    for name, (kind, overrides) in CASES.items():
+        train(kind, recipes[kind], folder / name, *overrides)
+    train("pretrain", pretraining, folder / "started-alone", stop_after=1)
+
+    def pretrain(name, stage, *overrides, stop_after=None):
+        settings = [f"train.zero_stage={stage}", *overrides]
+        return ["pretrain", pretraining, folder / f"{name}-{stage}", *settings, stop_after]
+
+    on_two, on_three = [], []
+    for stage in STAGES:
+        for name, (kind, overrides) in CASES.items():
+            settings = [f"train.zero_stage={stage}", *overrides]
+            on_two.append([kind, recipes[kind], folder / f"{name}-{stage}", *settings, None])
+        shutil.copytree(folder / "started-alone", folder / f"moved-{stage}")
+        on_two += [
+            pretrain("unbroken", stage, "model.dropout=0.2"),
+            pretrain("resumed", stage, "model.dropout=0.2", stop_after=2),
+            pretrain("resumed", stage, "model.dropout=0.2"),
+            pretrain("bf16", stage, "precision=bf16"),
+            pretrain("moved", stage, stop_after=3),
+        ]
+        on_three.append(pretrain("moved", stage))
+    on_ranks(2, on_two)
+    on_ranks(3, on_three)
+    return folder
+
+
+@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("case", CASES)
+def test_two_ranks_equal_one_process(runs, case, stage):
+    assert_same_run(runs / f"{case}-{stage}", runs / case, TOLERANCE)
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_resumed_run_equals_an_unbroken_one_with_dropout_on(runs, stage):
+    assert metrics(runs / f"resumed-{stage}", "resumed_from") == {3: 3}
+    assert_same_run(runs / f"resumed-{stage}", runs / f"unbroken-{stage}")
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_run_moves_from_one_rank_to_two_to_three(runs, stage):
+    """Three ranks divide neither the matrices nor the groups, so ZeRO pads them."""
+    assert metrics(runs / f"moved-{stage}", "resumed_from") == {2: 2, 4: 4}
+    assert_same_run(runs / f"moved-{stage}", runs / "muon", TOLERANCE)
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_bf16_follows_fp32(runs, stage):
+    half, full = (metrics(runs / name, "loss") for name in (f"bf16-{stage}", "muon"))
+    assert half != pytest.approx(full, rel=1e-6)
+    assert half == pytest.approx(full, rel=0.01)
