@@ -15,7 +15,7 @@ def load(stage, name, *overrides):
 
 @pytest.mark.parametrize(("stage", "name"), SHIPPED)
 def test_every_shipped_recipe_parses_and_survives_saving(stage, name, tmp_path):
-    recipe = load(stage, name)
+    recipe = load(stage, name, r"data.dev='a\${b}'")
     assert load(stage, write_lines(tmp_path / "saved.yaml", [to_yaml(recipe)])) == recipe
 
 

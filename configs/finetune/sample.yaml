@@ -1,4 +1,5 @@
 # An estimator for the predictor that `make pretrain` trains on the synthetic sample.
+device: cpu
 init: runs/pretrain/sample/model
 data: {train: sample/train, dev: sample/dev}
 model: {hidden: 64, dropout: 0.1}

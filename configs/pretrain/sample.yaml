@@ -1,5 +1,6 @@
 # A tiny predictor on the project's synthetic sample. It needs no download, and shows that things
 # work: it knows nothing of real text.
+device: cpu
 data:
   corpora: [sample/parallel]
   dev: sample/dev

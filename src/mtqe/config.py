@@ -117,4 +117,5 @@ def explain(error: ValidationError) -> str:
 
 
 def to_yaml(settings: Settings) -> str:
-    return OmegaConf.to_yaml(settings.model_dump(mode="json"))
+    values = json.loads(settings.model_dump_json().replace("${", r"\\${"))  # Resolved already.
+    return OmegaConf.to_yaml(values)

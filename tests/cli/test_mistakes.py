@@ -88,3 +88,7 @@ def test_a_missing_extra_is_named_in_one_line():
     assert (
         result.stderr == "mtqe: Training needs webdataset. Install mtqe with its `train` extra.\n"
     )
+
+
+def test_an_unusable_output_folder(pretrain, unequal):
+    assert "a.en is not a folder" in pretrain("--out", "a.en/run", "data.tokenizer.vocab_size=99")

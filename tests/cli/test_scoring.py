@@ -62,3 +62,22 @@ def test_a_failure_leaves_the_earlier_output(refusal, model, tmp_path):
     assert "line 3 has 3 cells" in refusal("score", table, "-m", model, "-o", out)
     assert read_lines(out) == ["earlier"]
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_json_values_keep_their_types(cli, model, tmp_path):
+    row = {"id": 7, "tags": ["a"], "note": None, "src": "Open", "mt": "Öffnen"}
+    out = cli("score", write_lines(tmp_path / "in.jsonl", [json.dumps(row)]), "-m", model).out
+    assert row.items() <= json.loads(out).items()
+
+
+def test_a_tsv_row_stays_on_one_line(cli, model, tmp_path):
+    table = write_lines(tmp_path / "in.csv", ["src,mt", '"a\nb",c\td'])
+    out = cli("score", table, "-m", model, "--format", "tsv").out
+    assert out.splitlines()[1].split("\t")[:2] == [r"a\nb", r"c\td"]
+
+
+def test_an_output_that_links_to_the_input_loses_no_row(cli, model, tmp_path):
+    table = write_lines(tmp_path / "in.tsv", ["src\tmt", "a\tb"])
+    (tmp_path / "link.tsv").symlink_to(table)
+    cli("score", table, "-m", model, "-o", tmp_path / "link.tsv")
+    assert read_lines(table)[1].startswith("a\tb\t0.")

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mtqe.data.batches import Layout
-from mtqe.data.ragged import by_length
+from mtqe.data.ragged import by_length, by_token_budget
 
 LENGTHS = st.lists(st.integers(1, 300), min_size=1, max_size=40)
 
@@ -27,3 +27,12 @@ def test_padding_and_mirroring_undo_themselves(lengths):
 
 def test_mirroring_leaves_each_closing_token_last():
     assert Layout.of(np.array([4, 1, 3])).mirror.tolist() == [2, 1, 0, 3, 4, 6, 5, 7]
+
+
+@given(LENGTHS, st.integers(1, 2000))
+def test_a_long_pair_does_not_pad_a_batch_past_its_budget(lengths, budget):
+    source, target = np.array(lengths), np.array(lengths[::-1])
+    groups = by_token_budget(source, target, budget)
+    assert sorted(np.concatenate(groups)) == list(range(len(lengths)))
+    for rows in groups:
+        assert len(rows) == 1 or len(rows) * (source[rows].max() + target[rows].max()) <= budget

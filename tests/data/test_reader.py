@@ -1,10 +1,13 @@
 import gzip
 import lzma
+import os
 
 import pytest
+from xopen import xopen
 
 from mtqe import UserError
 from mtqe.data import reader
+from mtqe.data.text import COMPRESSIONS
 
 PAIR = [reader.SOURCE, reader.TRANSLATION]
 ROWS = [['Say "hi', "Sag, „hallo“"], ["NA", "null"]]
@@ -71,3 +74,29 @@ def test_only_a_line_feed_ends_a_line_of_aligned_files(tmp_path):
 def test_numbers_as_people_write_them(tmp_path, content):
     (tmp_path / "gold").write_text(content, encoding="utf-8")
     assert reader.read_numbers(str(tmp_path / "gold"), reader.label_column(None)) == [0.5, -1]
+
+
+def test_numbers_come_through_a_pipe():
+    reading, writing = os.pipe()
+    os.write(writing, b"1\n2\n")
+    os.close(writing)
+    assert reader.read_numbers(f"/dev/fd/{reading}", reader.label_column(None)) == [1, 2]
+    os.close(reading)
+
+
+def test_aligned_files_may_share_their_last_ending(tmp_path):
+    for name in ("en.tok", "de.tok"):
+        (tmp_path / f"corpus.{name}").write_text(name)
+    columns = [reader.Column.named("en.tok"), reader.Column.named("de.tok")]
+    (row,) = reader.read(str(tmp_path / "corpus"), columns)
+    assert row.values == ["en.tok", "de.tok"]
+
+
+@pytest.mark.parametrize("suffix", COMPRESSIONS)
+def test_a_corrupt_compressed_file_is_named(tmp_path, suffix):
+    path = tmp_path / f"a.tsv{suffix}"
+    with xopen(path, "wt", encoding="utf-8", threads=0) as file:
+        file.write(TSV * 50)
+    content = path.read_bytes()
+    with pytest.raises(UserError, match=path.name):
+        read(path, content[:20] + b"\xff" * 20 + content[40:])

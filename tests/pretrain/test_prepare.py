@@ -157,7 +157,7 @@ def test_a_corpus_that_is_all_dropped_shows_why(pairs, tmp_path):
     copies = table(tmp_path / "copies.tsv", [(source, source) for source, _ in pairs])
     with pytest.raises(UserError, match=r"overlap\s+600"):
         prepare(tmp_path / "out", corpora=[copies])
-    assert not (tmp_path / "out").exists()
+    assert not list((tmp_path / "out").glob("[!.]*"))
 
 
 @pytest.mark.real_data
@@ -176,3 +176,22 @@ def test_raw_corpora_and_tokenised_post_edits_are_prepared_together(tmp_path):
     report = shards.manifest["report"]
     assert (report["corpora"]["read"], report["post_edits"]["read"]) == (22_747, 15_089)
     assert report["corpora"]["kept"] > 20_000
+
+
+def test_shards_go_through_a_link_and_over_a_killed_attempt(pairs, tmp_path):
+    (tmp_path / "disk" / ".partial" / "work").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "disk")
+    prepare(tmp_path / "link", corpora=[table(tmp_path / "corpus.tsv", pairs)])
+    assert Shards(tmp_path / "disk").train
+    assert not (tmp_path / "disk" / ".partial").exists()
+
+
+def test_a_moved_corpus_keeps_its_shards(pairs, tmp_path):
+    first = prepare(tmp_path / "out", corpora=[table(tmp_path / "here.tsv", pairs)])
+    again = prepare(tmp_path / "out", corpora=[table(tmp_path / "there.tsv", pairs)])
+    assert again.manifest == first.manifest
+
+
+def test_a_folder_with_other_files_is_left_alone(pairs, tmp_path):
+    with pytest.raises(UserError, match="holds other files"):
+        prepare(tmp_path, corpora=[table(tmp_path / "corpus.tsv", pairs)])

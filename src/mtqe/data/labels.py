@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mtqe.config import Settings
-from mtqe.data import reader
+from mtqe.data import reader, text
 from mtqe.data.ragged import Ints
 from mtqe.errors import UserError
 
@@ -65,9 +65,11 @@ class Labelled:
 
     @classmethod
     def read(cls, data: str, column: str | None) -> Self:
-        label = reader.label_column(column)
+        columns = [reader.SOURCE, reader.TRANSLATION, reader.label_column(column)]
+        for path in reader.files(data, columns):
+            text.existing(path)
         sources, translations, labels, found = [], [], [], None
-        for row in reader.read(data, [reader.SOURCE, reader.TRANSLATION, label]):
+        for row in reader.read(data, columns):
             source, translation, cell = row.values
             if not (source + translation + cell).strip():
                 continue

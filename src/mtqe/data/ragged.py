@@ -54,6 +54,13 @@ def by_length(source: Ints, target: Ints, count: int) -> list[Ints]:
 
 
 def by_token_budget(source: Ints, target: Ints, budget: int) -> list[Ints]:
-    """As few batches as keep each to about `budget` tokens, both sides counted."""
-    count = min(len(source), -(-int(source.sum() + target.sum()) // budget))
-    return by_length(source, target, count) if count else []
+    """Batches of like length, each of one pair or within `budget` tokens, padding included."""
+    order = np.lexsort((source, target, np.maximum(source, target)))
+    starts: list[int] = []
+    widest = (0, 0)
+    for at, pair in enumerate(zip(source[order].tolist(), target[order].tolist(), strict=True)):
+        widest = max(widest[0], pair[0]), max(widest[1], pair[1])
+        if not starts or (at + 1 - starts[-1]) * sum(widest) > budget:
+            starts.append(at)
+            widest = pair
+    return list(np.split(order, starts)[1:])

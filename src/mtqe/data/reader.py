@@ -90,10 +90,11 @@ def files(data: str, columns: Sequence[Column]) -> list[Path]:
 
 def read(data: str, columns: Sequence[Column]) -> Iterator[Row]:
     """Stream the rows. Columns that are named by numbers are those of a table with no header."""
-    paths = files(data, columns)
-    if len(paths) == 1 and paths[0] == locate(data):
-        return _table(paths[0], columns)
-    return read_aligned(paths, [text.plain_suffix(path)[1:] for path in paths])
+    paths, named = files(data, columns), locate(data)
+    if paths == [named]:
+        return _table(named, columns)
+    endings = [text.uncompressed(path).name.removeprefix(f"{named.name}.") for path in paths]
+    return read_aligned(paths, endings)
 
 
 def read_aligned(paths: Sequence[Path], names: Sequence[str]) -> Iterator[Row]:
@@ -156,10 +157,12 @@ def as_number(cell: str, place: str) -> float:
 def read_numbers(data: str, column: Column) -> list[float]:
     """A column of DATA, or a file with one number a line."""
     (path,) = files(data, [column])
-    first = next(text.lines(path), "")
+    lines = text.lines(path)
+    first = next(lines, "")
     if path == locate(data) and not re.fullmatch(r"\s*[-+−]?[\d.,]+([eE][-+]?\d+)?\s*", first):
+        text.existing(path)
         return [as_number(row.values[0], row.place) for row in read(data, [column])]
-    cells = list(text.lines(path))
+    cells = [first, *lines]
     while cells and not cells[-1].strip():
         cells.pop()
     return [as_number(cell, f"{path}, line {number}") for number, cell in enumerate(cells, 1)]

@@ -103,10 +103,18 @@ def _json_lines(path: Path) -> Iterator[Record]:
         yield number, cells
 
 
+class JsonValue(str):
+    """A cell that was not a string. It keeps its `value`, for writing JSON again."""
+
+    value: object
+
+
 def _as_text(value: object) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):
+        return value
+    cell = JsonValue("" if value is None else json.dumps(value, ensure_ascii=False))
+    cell.value = value
+    return cell
 
 
 class NoHeader(Exception):

@@ -1,10 +1,8 @@
 """Lines of text from a file, compressed or not."""
 
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import zip_longest
-from lzma import LZMAError
 from pathlib import Path
 
 from xopen import xopen
@@ -14,9 +12,13 @@ from mtqe.errors import UserError
 COMPRESSIONS = (".gz", ".xz", ".bz2", ".zst")
 
 
+def uncompressed(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
+
+
 def plain_suffix(path: Path) -> str:
     """`.tsv` for `job.TSV.gz`."""
-    return (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
+    return uncompressed(path).suffix.lower()
 
 
 def find(path: Path) -> Path | None:
@@ -31,7 +33,9 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise UserError(f"{path} does not exist.") from None
-    except (OSError, EOFError, LZMAError, zlib.error) as error:
+    except UserError:
+        raise
+    except Exception as error:  # Each of xopen's decompressors has errors of its own.
         raise UserError(f"{path} cannot be read: {error}") from None
 
 
@@ -77,4 +81,6 @@ def existing(path: Path) -> Path:
     """The file or its compressed copy, which can be read more than once."""
     if found := find(path.expanduser()):
         return found
-    raise UserError(f"{path} {'is not a regular file' if path.exists() else 'does not exist'}.")
+    if path.exists():
+        raise UserError(f"{path} is not a regular file, and this has to be read more than once.")
+    raise UserError(f"{path} does not exist.")

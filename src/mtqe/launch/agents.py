@@ -10,7 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from mtqe.config import Stage
+from mtqe.console import say
 from mtqe.errors import NodeFailed, Stopped, UserError
+from mtqe.training import checkpoint
 from mtqe.training.run_folder import RunFolder
 
 ERROR_FILE = "error.txt"
@@ -85,7 +87,6 @@ def run_agents(stage: Stage, run: RunFolder, nodes: int, gpus: int) -> None:
     (run.logs / ERROR_FILE).unlink(missing_ok=True)
     port = _free_port()
     agents: list[subprocess.Popen[bytes]] = []
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         for node in range(nodes):
             with _log(run, node).open("ab") as log:
@@ -101,7 +102,8 @@ def run_agents(stage: Stage, run: RunFolder, nodes: int, gpus: int) -> None:
             agents.append(agent)
         failed = _first_failure(agents)
     except KeyboardInterrupt:
-        raise Stopped("Stopped. The same command again resumes.") from None
+        say(f"Stopping. The ranks have {GRACE_SECONDS} seconds to finish their step and save.")
+        failed = None
     finally:
         # make passes on a signal that this process has had already.
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -112,7 +114,9 @@ def run_agents(stage: Stage, run: RunFolder, nodes: int, gpus: int) -> None:
     if (run.logs / ERROR_FILE).exists():
         raise UserError((run.logs / ERROR_FILE).read_text(encoding="utf-8"))
     if failed is None:
-        raise Stopped("A rank was told to stop. The same command again resumes.")
+        saved = checkpoint.saved(run.checkpoints)
+        last = f"The last checkpoint is {saved[-1].stem}" if saved else "There is no checkpoint yet"
+        raise Stopped(f"Stopped. {last}. The same command again resumes.")
     raise NodeFailed(
         f"Node {failed} failed; see {_log(run, failed)}. The same command again resumes."
     )

@@ -1,7 +1,9 @@
 """Start a training run: in this process, on torchrun agents, or as one rank of the user's own."""
 
+import signal
 from collections.abc import Sequence
 from contextlib import nullcontext
+from importlib.util import find_spec
 from pathlib import Path
 
 from mtqe.config import Stage, load_recipe
@@ -18,18 +20,25 @@ from mtqe.training.run_folder import RunFolder
 
 
 def start(stage: Stage, name: str, overrides: Sequence[str], out: Path, nodes: int) -> None:
+    # A scheduler's SIGTERM then cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for library in ("deepspeed", "mlflow"):  # Imported only later, and perhaps in a rank.
+        if not find_spec(library):
+            raise ModuleNotFoundError(name=library)
     job, run = job_of(stage), RunFolder(out)
     recipe = load_recipe(job.Recipe, stage, name, overrides)
+    run.check(recipe)
     gpus = machine.gpus(recipe)
     if launched_ranks() or (nodes == 1 and gpus <= 1):
         recipe, data = job.check(recipe, launched_ranks() or 1)
         _here(stage, recipe, data, run)
         return
     if 0 < gpus < nodes:
-        raise UserError(
-            f"{nodes} nodes on this machine need a GPU each, and it has {gpus}. "
-            "Use fewer nodes, or set device=cpu."
-        )
+        shortage = f"{nodes} nodes on this machine need a GPU each, and it has {gpus}"
+        if recipe.device == "cuda":
+            raise UserError(f"{shortage}. Use fewer nodes, or set device=cpu.")
+        say(f"{shortage}, so they use the CPU.")
+        recipe, gpus = recipe.model_copy(update={"device": "cpu"}), 0
     recipe, data = job.check(recipe, nodes * max(1, gpus // nodes))
     with run.claim(recipe, data):
         finished = run.finished

@@ -42,7 +42,10 @@ class BiLSTM(nn.Module):
     def forward(self, x: Tensor, layout: Layout) -> Tensor:
         def read(lstm: nn.Module, x: Tensor) -> Tensor:
             # Rounding errors pile up along a recurrence, so it stays in fp32.
-            with torch.autocast(x.device.type, enabled=False):
+            with (
+                torch.autocast(x.device.type, enabled=False),
+                torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
+            ):
                 return layout.unpad(lstm(layout.pad(x.float()))[0])
 
         for ahead, back in zip(self.ahead, self.back, strict=True):

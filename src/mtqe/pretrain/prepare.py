@@ -3,6 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from mtqe.console import say
 from mtqe.data import reader, text
 from mtqe.data.tokenizer import TOKENIZER_FILE, Tokenizer
 from mtqe.errors import UserError
-from mtqe.files import atomically, cache_home, fingerprint, sha256
+from mtqe.files import cache_home, fingerprint, sha256
 from mtqe.pretrain import shards
 from mtqe.pretrain.buckets import Buckets
 from mtqe.pretrain.corpus import Corpus
@@ -32,12 +33,14 @@ def prepared(settings: CorpusSettings) -> tuple[Shards, bool]:
         return Shards(named), False
     inputs = _inputs_fingerprint(settings)
     folder = named or cache_home() / "shards" / inputs
-    folder.parent.mkdir(parents=True, exist_ok=True)
     missing = not (folder / shards.MANIFEST_FILE).exists()
     if missing:
-        with FileLock(folder.absolute().with_name(f".{folder.name}.lock")):
+        _check(settings)
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".lock"):
             if not (folder / shards.MANIFEST_FILE).exists():
-                _make(settings, folder, inputs)
+                with _filling(folder) as scratch:
+                    _make(settings, scratch, inputs)
     found = Shards(folder)
     if found.manifest["inputs"] != inputs:
         raise UserError(
@@ -47,20 +50,44 @@ def prepared(settings: CorpusSettings) -> tuple[Shards, bool]:
     return found, missing
 
 
-def _all_corpora(settings: CorpusSettings) -> list[Corpus]:
-    return [*settings.corpora, *settings.post_edits, *filter(None, [settings.dev])]
-
-
 def _inputs_fingerprint(settings: CorpusSettings) -> str:
-    files = [path for corpus in _all_corpora(settings) for path in corpus.files()]
-    files += [path for data in settings.leak_guard for path in _guard_files(data)]
+    """Of what the files hold, and not of where they are."""
+
+    def content(files: list[Path]) -> list[str]:
+        return [sha256(text.existing(path)) for path in files]
+
+    parts = settings.corpora, settings.post_edits, filter(None, [settings.dev])
+    corpora = [[(corpus.columns, content(corpus.files())) for corpus in part] for part in parts]
+    guards = [content(reader.files(data, [reader.SOURCE])) for data in settings.leak_guard]
+    places = {"corpora", "post_edits", "dev", "leak_guard", "shards"}
     # Without defaults, so that a setting added in a later release leaves old shards valid.
-    recipe = settings.model_dump(mode="json", exclude={"shards"}, exclude_defaults=True)
-    return fingerprint([shards.FORMAT, recipe, [sha256(text.existing(path)) for path in files]])
+    others = settings.model_dump(mode="json", exclude=places, exclude_defaults=True)
+    return fingerprint([shards.FORMAT, corpora, guards, others])
 
 
-def _guard_files(data: str) -> list[Path]:
-    return reader.files(data, [reader.SOURCE])
+def _check(settings: CorpusSettings) -> None:
+    for corpus in (*settings.corpora, *settings.post_edits, *filter(None, [settings.dev])):
+        if not any("".join(pair).strip() for pair in corpus.pairs()):
+            raise UserError(f"The corpus {corpus} is empty.")
+    for number, (source, target) in enumerate(settings.dev.pairs() if settings.dev else (), 1):
+        reader.check_length(source, target, f"Pair {number} of {settings.dev}")
+
+
+@contextmanager
+def _filling(folder: Path) -> Iterator[Path]:
+    """A scratch folder whose files move up at the end: `folder` itself may be a mount or a link."""
+    scratch = folder / ".partial"
+    if scratch.exists():  # An earlier attempt was killed.
+        shutil.rmtree(scratch)
+    elif {path.name for path in folder.iterdir()} - {".lock", "lost+found"}:
+        raise UserError(f"{folder} holds other files. Set data.shards to a new or empty folder.")
+    scratch.mkdir()
+    try:
+        yield scratch
+        for path in sorted(scratch.iterdir(), key=lambda path: path.name == shards.MANIFEST_FILE):
+            path.replace(folder / path.name)
+    finally:
+        shutil.rmtree(scratch)
 
 
 def _guarded_sources(settings: CorpusSettings) -> Iterator[str]:
@@ -75,12 +102,15 @@ def _passing(
 ) -> Iterator[tuple[str, str, str]]:
     for corpus in corpora:
         say(f"Reading {corpus}")
+        kept_before = tally["kept"]
         for source, target in corpus.pairs():
             reason, key = filters.judge(source, target)
             tally["read"] += 1
             tally[reason or "kept"] += 1
             if not reason:
                 yield key, source, target
+        if tally["kept"] == kept_before:
+            say(f"Warning: the filters dropped every pair of {corpus}.")
 
 
 def _sieve(
@@ -95,52 +125,44 @@ def _sieve(
 
 
 def _make(settings: CorpusSettings, folder: Path, inputs: str) -> None:
-    if folder.exists() and any(folder.iterdir()):
-        raise UserError(f"{folder} holds other files. Set data.shards to a new or empty folder.")
-    for corpus in _all_corpora(settings):
-        if not any("".join(pair).strip() for pair in corpus.pairs()):
-            raise UserError(f"The corpus {corpus} is empty.")
     filters = Filters(settings.filters, _guarded_sources(settings))
-    with atomically(folder) as scratch:
-        (work := scratch / "work").mkdir(parents=True)
-        buckets, tally = _sieve(settings.corpora, settings, filters, work / "corpora")
-        edited, edited_tally = _sieve(settings.post_edits, settings, filters, work / "post-edits")
-        report: dict[str, Any] = {"corpora": tally, "post_edits": edited_tally}
-        if tally["kept"] + edited_tally["kept"] < 2 or (settings.corpora and not tally["kept"]):
-            raise UserError(f"Too few pairs are left to train on.\n{_table(report)}")
-        post_edits = list(chain.from_iterable(edited))
-        copies = max(1, tally["kept"] // settings.pairs_per_copy) if post_edits else 0
+    (work := folder / "work").mkdir()
+    buckets, tally = _sieve(settings.corpora, settings, filters, work / "corpora")
+    edited, edited_tally = _sieve(settings.post_edits, settings, filters, work / "post-edits")
+    report: dict[str, Any] = {"corpora": tally, "post_edits": edited_tally}
+    if tally["kept"] + edited_tally["kept"] < 2 or (settings.corpora and not tally["kept"]):
+        raise UserError(f"Too few pairs are left to train on.\n{_table(report)}")
+    post_edits = list(chain.from_iterable(edited))
+    copies = max(1, tally["kept"] // settings.pairs_per_copy) if post_edits else 0
 
-        dev = list(settings.dev.pairs()) if settings.dev else []
-        for number, pair in enumerate(dev, 1):
-            reader.check_length(pair[0], pair[1], f"Pair {number} of {settings.dev}")
-        say("Training the tokenizer")
-        sample = islice(chain.from_iterable(buckets), settings.tokenizer.sample_pairs)
-        texts = chain.from_iterable(chain(sample, post_edits))
-        tokenizer = Tokenizer.train(texts, settings.tokenizer)
-        (scratch / TOKENIZER_FILE).write_bytes(tokenizer.serialized)
+    dev = list(settings.dev.pairs()) if settings.dev else []
+    say("Training the tokenizer")
+    sample = islice(chain.from_iterable(buckets), settings.tokenizer.sample_pairs)
+    texts = chain.from_iterable(chain(sample, post_edits))
+    tokenizer = Tokenizer.train(texts, settings.tokenizer)
+    (folder / TOKENIZER_FILE).write_bytes(tokenizer.serialized)
 
-        say("Writing shards")
-        train: list[Block] = []
-        for number, pairs in enumerate(_mixed(buckets, post_edits, copies)):
-            if not dev:
-                dev, pairs = _hold_out(pairs)
-                held_out = {source for source, _ in dev}
-            if not settings.dev:
-                # Copies of a dev pair, and other translations of its source, lie in any bucket.
-                pairs = [pair for pair in pairs if pair[0] not in held_out]
-            if pairs:
-                train += shards.write_shard(scratch / f"train-{number:05d}.tar", pairs, tokenizer)
-        if not train:
-            raise UserError("No pairs are left once dev is held out. Add text, or set data.dev.")
-        shutil.rmtree(work)
-        about = {
-            "inputs": inputs,
-            "normalization": settings.tokenizer.normalization.model_dump(),
-            "report": report | {"copies": copies, "pieces": len(tokenizer)},
-        }
-        dev_blocks = shards.write_shard(scratch / "dev.tar", dev, tokenizer)
-        shards.write_manifest(scratch, train, dev_blocks, about)
+    say("Writing shards")
+    train: list[Block] = []
+    for number, pairs in enumerate(_mixed(buckets, post_edits, copies)):
+        if not dev:
+            dev, pairs = _hold_out(pairs)
+            held_out = {source for source, _ in dev}
+        if not settings.dev:
+            # Copies of a dev pair, and other translations of its source, lie in any bucket.
+            pairs = [pair for pair in pairs if pair[0] not in held_out]
+        if pairs:
+            train += shards.write_shard(folder / f"train-{number:05d}.tar", pairs, tokenizer)
+    if not train:
+        raise UserError("No pairs are left once dev is held out. Add text, or set data.dev.")
+    shutil.rmtree(work)
+    about = {
+        "inputs": inputs,
+        "normalization": settings.tokenizer.normalization.model_dump(),
+        "report": report | {"copies": copies, "pieces": len(tokenizer)},
+    }
+    dev_blocks = shards.write_shard(folder / "dev.tar", dev, tokenizer)
+    shards.write_manifest(folder, train, dev_blocks, about)
 
 
 def _mixed(buckets: Buckets, post_edits: list[list[str]], copies: int) -> Iterable[list[list[str]]]:

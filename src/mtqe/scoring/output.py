@@ -10,6 +10,7 @@ from typing import Literal, TextIO
 
 from xopen import xopen
 
+from mtqe.data.tables import JsonValue
 from mtqe.data.text import plain_suffix
 from mtqe.errors import UserError
 from mtqe.files import atomically
@@ -19,6 +20,7 @@ Format = Literal["scores", "tsv", "csv", "jsonl"]
 Scored = Iterable[tuple[dict[str, str], Estimate]]
 
 _BY_SUFFIX: dict[str, Format] = {".tsv": "tsv", ".csv": "csv", ".jsonl": "jsonl"}
+_ON_ONE_LINE = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 
 
@@ -54,6 +56,8 @@ def _write_table(rows: Scored, file: TextIO, separator: str) -> None:
         if extra := [name for name in cells if name not in names]:
             raise UserError(f"Only some rows have '{extra[0]}', so use --format jsonl.")
         own = [_inert(cells.get(name, "")) for name in names]
+        if separator == "\t":
+            own = [cell.translate(_ON_ONE_LINE) for cell in own]
         writer.writerow([*own, f"{estimate.score:.6f}", " ".join(estimate.flags)])
 
 
@@ -62,11 +66,11 @@ def write(rows: Scored, file: TextIO, form: Format) -> None:
         file.writelines(f"{estimate.score:.6f}\n" for _, estimate in rows)
     elif form == "jsonl":
         for cells, estimate in rows:
-            row = {
-                **_own_columns(cells),
-                "score": round(estimate.score, 6),
-                "flags": estimate.flags,
+            own = {
+                name: cell.value if isinstance(cell, JsonValue) else cell
+                for name, cell in _own_columns(cells).items()
             }
+            row = {**own, "score": round(estimate.score, 6), "flags": estimate.flags}
             file.write(json.dumps(row, ensure_ascii=False) + "\n")
     else:
         _write_table(rows, file, "\t" if form == "tsv" else ",")
@@ -75,9 +79,9 @@ def write(rows: Scored, file: TextIO, form: Format) -> None:
 def write_file(rows: Scored, path: Path, form: Format) -> None:
     """Compressed if its name says so. A failure leaves what was there before."""
     # /dev/stdout and pipes cannot be replaced, only written to.
-    special = (path.exists() and not path.is_file()) or path.is_symlink()
+    special = (path.exists() and not path.is_file()) or path.is_relative_to("/dev")
     with (
-        nullcontext(path) if special else atomically(path) as target,
+        nullcontext(path) if special else atomically(path.resolve()) as target,
         xopen(target, "wt", encoding="utf-8", newline="", threads=0) as file,
     ):
         write(rows, file, form)

@@ -52,7 +52,7 @@ class Loop:
             while progress.step < steps and progress.rounds_since_best != settings.patience:
                 batches = next(data)
                 counts = np.sum([(b.weight, b.tokens, b.cells) for b in batches], axis=0)
-                weight, tokens, cells, stop = ranks.sum([*counts, self.stop_requested()])
+                weight, tokens, cells = ranks.sum(counts.tolist())
                 step = progress.step = progress.step + 1
                 self._seed_dropout()
                 losses = [self.engine.backward(b, weight, b is batches[-1]) for b in batches]
@@ -60,6 +60,7 @@ class Loop:
                 norm = self.engine.step(lr)
                 meter.add_step(losses, weight, tokens, cells)
 
+                (stop,) = ranks.sum([self.stop_requested()])
                 evaluate = step % eval_every == 0 or step == steps
                 save = (step % checkpoint_every == 0 or stop) and step < steps
                 if evaluate or save or step % settings.log_every == 0 or step == 1:

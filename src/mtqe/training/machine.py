@@ -11,7 +11,7 @@ from mtqe.training.recipe import TrainingRecipe
 
 def gpus(recipe: TrainingRecipe) -> int:
     """How many GPUs the recipe uses on this machine."""
-    count = 0 if recipe.device == "cpu" else torch.cuda.device_count()
+    count = torch.cuda.device_count() if recipe.device != "cpu" and torch.cuda.is_available() else 0
     if recipe.device == "cuda" and not count:
         raise UserError("The recipe has device=cuda, but torch finds no GPU. Set device=cpu.")
     return count
@@ -31,6 +31,8 @@ def tune_process() -> None:
     """Settings of the whole process, so only a command that is about to train applies them."""
     # Vanishing gradients reach denormal numbers, on which a CPU is a hundred times slower.
     torch.set_flush_denormal(True)
+    # cuDNN's attention makes a plan for each new shape, and nearly every batch has one.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     if platform.libc_ver()[0] == "glibc":
         # Keep freed tensors' memory, or every step faults the same pages in again.
         trim_threshold, mmap_threshold = -1, -3

@@ -1,6 +1,7 @@
 """A run's output folder, and the rules for going on in one that has been used."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -46,6 +47,21 @@ class RunFolder:
     def data_fingerprint(self) -> str:
         return read_versioned(self._identity, FORMAT)["data"]
 
+    @property
+    def _has_work(self) -> bool:
+        return self._identity.exists() and bool(self.finished or checkpoint.saved(self.checkpoints))
+
+    def check(self, recipe: TrainingRecipe) -> None:
+        """What can be refused before the data is read."""
+        nearest = next(path for path in (self.path, *self.path.absolute().parents) if path.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise UserError(f"{nearest} is not a folder that you can write in.")
+        if self._has_work:
+            self._require_same(recipe, self.data_fingerprint)
+        for path in (self.model, self.checkpoints, self.recipe, self.metrics):
+            if path.exists() and not self._identity.exists():
+                raise UserError(f"{path} exists, and is not a run's own. Choose another --out.")
+
     @contextmanager
     def claim(self, recipe: TrainingRecipe, data_fingerprint: str) -> Iterator[None]:
         """Hold the folder for this run, unless another is using it or has left its work there."""
@@ -56,7 +72,7 @@ class RunFolder:
         except Timeout:
             raise UserError(f"Another run is using {self.path}.") from None
         try:
-            if self._identity.exists() and (self.finished or checkpoint.saved(self.checkpoints)):
+            if self._has_work:
                 self._require_same(recipe, data_fingerprint)
             else:
                 self._begin(recipe, data_fingerprint)
@@ -68,9 +84,6 @@ class RunFolder:
             lock.release()
 
     def _begin(self, recipe: TrainingRecipe, data_fingerprint: str) -> None:
-        for path in (self.model, self.checkpoints, self.recipe, self.metrics):
-            if path.exists() and not self._identity.exists():
-                raise UserError(f"{path} exists, and is not a run's own. Choose another --out.")
         self.mlflow_run.unlink(missing_ok=True)
         settings = recipe.model_dump(mode="json")
         with atomically(self._identity) as scratch:
