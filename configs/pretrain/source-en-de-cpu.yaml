@@ -1,3 +1,5 @@
+# English-German in under half an hour on 2 cores, from sets that `mtqe data get` fetches. The SMT
+# set holds most of the dev sources: naming dev and test here keeps them out of training.
 data:
   corpora:
     - wmt18/en-de-smt/train
