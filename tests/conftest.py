@@ -1,4 +1,5 @@
 import os
+import tempfile
 from typing import NamedTuple
 
 import pytest
@@ -6,7 +7,12 @@ from hypothesis import settings
 
 from mtqe.cli import main
 from mtqe.data import sample
+from tests import hugging_face
 from tests.support import read_lines, train, write_lines
+
+# huggingface_hub reads these once, when it is imported. No test may reach the hub.
+HUB_CACHE = tempfile.TemporaryDirectory()
+os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": HUB_CACHE.name}
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -116,3 +122,31 @@ def finetuning(text, predictor):
 @pytest.fixture(scope="session")
 def model(tmp_path_factory, finetuning):
     return train("finetune", finetuning, tmp_path_factory.mktemp("finetune")).model
+
+
+@pytest.fixture(scope="session")
+def xlmr(tmp_path_factory, text):
+    """A tiny XLM-R with random weights, in a Hugging Face folder."""
+    return hugging_face.xlmr(tmp_path_factory.mktemp("xlmr"), text)
+
+
+@pytest.fixture(scope="session")
+def bert(tmp_path_factory, text):
+    return hugging_face.bert(tmp_path_factory.mktemp("bert"), text)
+
+
+@pytest.fixture(scope="session")
+def mono(text, xlmr):
+    """A recipe on the tiny XLM-R."""
+    return write_lines(
+        text / "mono.yaml",
+        [
+            "precision: fp32",
+            "device: cpu",
+            f"init: {xlmr}",
+            f"data: {{train: {text}/train, dev: {text}/dev}}",
+            "model: {kind: mono, dropout: 0}",
+            "optimizer: {lr: 0.002, warmup: 1}",
+            "train: {steps: 6, batch_pairs: 15, log_every: 1, eval_every: 6}",
+        ],
+    )

@@ -14,6 +14,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+import mtqe
 from mtqe.config import load_recipe
 from mtqe.data.batches import Pairs
 from mtqe.data.ragged import Ragged
@@ -35,6 +36,14 @@ def read_lines(path):
 def write_lines(path, lines):
     path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
     return path
+
+
+def columns(text, split):
+    return [read_lines(text / f"{split}.{column}") for column in ("src", "mt", "hter")]
+
+
+def scores(model, sources, translations):
+    return [estimate.score for estimate in mtqe.load(model).score(sources, translations)]
 
 
 def sentences(lengths, seed):

@@ -1,7 +1,6 @@
 """Machine-translation quality estimation. Only the names in `__all__` are public."""
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mtqe.errors import UserError
@@ -14,8 +13,8 @@ __all__ = ["Estimate", "UserError", "load"]
 
 
 def load(model: str | os.PathLike[str]) -> "Scorer":
-    """Open a model folder. `load(folder).score(sources, translations)` gives the estimates."""
+    """Open a model: a folder, or `hf:org/name`. Its `score` method gives the estimates."""
     # torch takes seconds to import, and `mtqe --help` should not wait for it.
     from mtqe.scoring.scorer import Scorer
 
-    return Scorer(Path(model).expanduser())
+    return Scorer(os.fspath(model))

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import yaml
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from mtqe.errors import UserError
 
@@ -27,6 +27,14 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     if nearest := get_close_matches(word, choices, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"The choices are {', '.join(choices)}."
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+T = TypeVar("T")
+OneOrMore = Annotated[list[T], BeforeValidator(_as_list)]
 
 
 class Settings(BaseModel):
@@ -112,7 +120,9 @@ def explain(error: ValidationError) -> str:
     elif first["type"] == "missing":
         reason = "this setting is required."
     else:
-        reason = f"{first['msg']}, not {json.dumps(first['input'], default=str)}."
+        reason = (
+            f"{first['msg']}, not {json.dumps(first['input'], default=str, ensure_ascii=False)}."
+        )
     return f"{key}: {reason}" if key else reason
 
 

@@ -7,9 +7,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from mtqe.data import catalog
-from mtqe.data.hter import hter
 from mtqe.data.labels import Labelled
-from mtqe.data.text import existing, lines
 
 CONTENT = b"A line.\n"
 
@@ -84,12 +82,5 @@ def test_every_published_file_has_its_checksum():
     ],
 )
 def test_public_sets_are_read_whole(name, rows, label):
-    labelled = Labelled.read(name, None)
+    labelled = Labelled.read([name], None)
     assert (len(labelled), labelled.column) == (rows, label)
-
-
-@pytest.mark.real_data
-def test_hter_is_the_published_label():
-    prefix = catalog.locate("wmt19/en-de/dev")
-    mt, pe, labels = (lines(existing(prefix.with_suffix(end))) for end in (".mt", ".pe", ".hter"))
-    assert list(map(hter, mt, pe)) == pytest.approx(list(map(float, labels)), abs=1e-5)

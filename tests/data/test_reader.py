@@ -33,6 +33,7 @@ def read(path, content):
         ("packed.tsv.gz", gzip.compress(TSV.encode())),
         ("packed.tsv.xz", lzma.compress(TSV.encode())),
         ("comma.csv", 'mt,id,src\n"Sag, „hallo“",1,"Say ""hi"\nnull,2,NA\n'),
+        ("typed.csv", 'src, mt\n"Say ""hi", "Sag, „hallo“"\nNA, null\n'),
         ("semicolon.csv", 'src;mt\n"Say ""hi";Sag, „hallo“\nNA;null\n'),
         ("rows.jsonl", '{"src": "Say \\"hi", "mt": "Sag, „hallo“"}\n{"mt": "null", "src": "NA"}'),
     ],

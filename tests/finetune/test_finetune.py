@@ -5,15 +5,7 @@ import mtqe
 from mtqe.metrics import agreement
 from mtqe.models.folder import describe
 from mtqe.models.predictor import Predictor
-from tests.support import metrics, read_lines, train, write_lines
-
-
-def columns(text, split):
-    return [read_lines(text / f"{split}.{column}") for column in ("src", "mt", "hter")]
-
-
-def scores(model, sources, translations):
-    return [estimate.score for estimate in mtqe.load(model).score(sources, translations)]
+from tests.support import columns, metrics, scores, train, write_lines
 
 
 @pytest.fixture
@@ -86,6 +78,12 @@ def test_an_unknown_labels_direction_is_asked_for(refusal, finetuning, graded, t
 def test_bad_labels_are_named(refusal, finetuning, tmp_path, labels, message):
     path = write_lines(tmp_path / "bad.tsv", ["src\tmt\thter", *(f"a\tb\t{x}" for x in labels)])
     assert message in refusal("finetune", finetuning, "--train", path, "--out", tmp_path / "run")
+
+
+def test_a_row_of_totals_is_not_trained_on(refusal, finetuning, tmp_path):
+    path = write_lines(tmp_path / "sum.tsv", ["src\tmt\thter", "a\tb\t1", "c\td\t2", "\t\t3"])
+    message = refusal("finetune", finetuning, "--train", path, "--out", tmp_path / "run")
+    assert "line 4 has a label but no text" in message
 
 
 def test_a_missing_predictor_says_what_to_do(refusal, finetuning, tmp_path):

@@ -41,8 +41,8 @@ def test_a_cut_or_missing_file_is_named(copy, name):
     ("old", "new", "message"),
     [
         ('"format": 1', '"format": 99', "has format 99.*Upgrade mtqe"),
-        ('"hidden": 8', '"hidden": 16', "estimator.safetensors does not fit"),
-        ('"kind"', '"kin"', "is damaged"),
+        ('"hidden": 8', '"hidden": 16', "do not fit model.json"),
+        ('"layers"', '"layer"', "is damaged"),
         ('"kind"', "kind", "is damaged"),
     ],
 )

@@ -16,6 +16,9 @@ CASES = {
     "masked": ("pretrain", ["model.objective=masked"]),
     "lstm": ("finetune", []),
     "unfrozen": ("finetune", ["model.encoder=transformer", "predictor.frozen=false"]),
+    "mono": ("mono", ["encoder={frozen_embeddings: true, frozen_layers: 1, lr_decay: 0.8}"]),
+    "siamese": ("mono", ["model.kind=siamese", "model.layer_mix=true", "encoder.lora_rank=2"]),
+    "recomputed": ("mono", ["encoder.checkpointing=true"]),
 }
 
 
@@ -26,11 +29,15 @@ def on_ranks(ranks, trainings):
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory, pretraining, finetuning):
+def runs(tmp_path_factory, pretraining, finetuning, mono):
     folder = tmp_path_factory.mktemp("zero")
-    recipes = {"pretrain": pretraining, "finetune": finetuning}
+    recipes = {
+        "pretrain": ("pretrain", pretraining),
+        "finetune": ("finetune", finetuning),
+        "mono": ("finetune", mono),
+    }
     for name, (kind, overrides) in CASES.items():
-        train(kind, recipes[kind], folder / name, *overrides)
+        train(*recipes[kind], folder / name, *overrides)
     train("pretrain", pretraining, folder / "started-alone", stop_after=1)
 
     def pretrain(name, stage, *overrides, stop_after=None):
@@ -41,7 +48,7 @@ def runs(tmp_path_factory, pretraining, finetuning):
     for stage in STAGES:
         for name, (kind, overrides) in CASES.items():
             settings = [f"train.zero_stage={stage}", *overrides]
-            on_two.append([kind, recipes[kind], folder / f"{name}-{stage}", *settings, None])
+            on_two.append([*recipes[kind], folder / f"{name}-{stage}", *settings, None])
         shutil.copytree(folder / "started-alone", folder / f"moved-{stage}")
         on_two += [
             pretrain("unbroken", stage, "model.dropout=0.2"),

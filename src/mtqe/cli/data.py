@@ -1,10 +1,14 @@
 """`mtqe data`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-app = typer.Typer(help="Data sets.", no_args_is_help=True)
+from mtqe.data import writer
+from mtqe.errors import UserError
+
+app = typer.Typer(help="Get, label and make data.", no_args_is_help=True)
 
 
 @app.command()
@@ -16,3 +20,67 @@ def get(
 
     for split, path in catalog.get(name).items():
         print(f"{split}\t{path}")
+
+
+@app.command()
+def label(
+    translation: Annotated[
+        Path, typer.Option("--translation", "-t", help="MT output, one a line.")
+    ],
+    post_edit: Annotated[Path, typer.Option("--post-edit", "-p", help="Its post-edits.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Instead of standard output.")
+    ] = None,
+    tokenize: Annotated[
+        bool, typer.Option("--tokenize", help="For raw text: split off punctuation and CJK.")
+    ] = False,
+) -> None:
+    """Give each translation's HTER against its post-edit, one a line."""
+    from mtqe.data import reader
+    from mtqe.data.hter import hter
+
+    rows = reader.read_aligned([translation, post_edit], ["mt", "pe"])
+    with writer.output(output) as file:
+        for row in rows:
+            reader.check_length(*row.values, place=row.place)
+            print(
+                writer.number(hter(row.cells["mt"], row.cells["pe"], tokenize=tokenize)), file=file
+            )
+
+
+@app.command()
+def synthesize(
+    source: Annotated[Path, typer.Option("--source", "-s", help="Sources, one a line.")],
+    reference: Annotated[Path, typer.Option("--reference", "-r", help="Their good translations.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A .tsv, .csv or .jsonl table.")],
+    translator: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="Translate with this folder, or hf:org/name."),
+    ] = None,
+    translation: Annotated[
+        Path | None, typer.Option("--translation", "-t", help="Use another system's output.")
+    ] = None,
+    damage: Annotated[bool, typer.Option("--damage", help="Break the references.")] = False,
+    lang_pair: Annotated[
+        str | None, typer.Option(metavar="XX-YY", help="For a translator that knows several.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="For --damage.")] = 0,
+) -> None:
+    """Make artificial labelled rows from parallel text."""
+    from mtqe.data import reader, synthesis
+
+    if sum(map(bool, (translator, translation, damage))) != 1:
+        raise UserError("Give one of --translator, -t and --damage.")
+    if not (form := writer.format_of(output)):
+        raise UserError(f"The name of {output} should end in .tsv, .csv or .jsonl.")
+    files = [source, reference, *filter(None, [translation])]
+    rows = reader.read_aligned(files, ["src", "pe", "mt"][: len(files)])
+    if translator:
+        from mtqe.models import hub
+        from mtqe.models.translator import Translator
+
+        made = synthesis.by_translating(rows, Translator(hub.locate(translator), lang_pair))
+    else:
+        made = synthesis.by_damaging(rows, seed) if damage else synthesis.from_output(rows)
+    with writer.output(output) as file:
+        writer.write_table(made, file, form)

@@ -2,19 +2,21 @@
 
 import json
 import math
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from mtqe.console import say
+from mtqe.data import writer
 from mtqe.errors import UserError
-from mtqe.scoring.output import Format, format_of, write, write_file
+from mtqe.scoring.output import Format, write
 
 
 def score(
-    model: Annotated[Path, typer.Option("--model", "-m", metavar="MODEL", help="A model folder.")],
+    model: Annotated[
+        str, typer.Option("--model", "-m", metavar="MODEL", help="A folder, or hf:org/name.")
+    ],
     file: Annotated[
         str | None, typer.Argument(help="A table, a WMT prefix or a data set's name.")
     ] = None,
@@ -41,16 +43,19 @@ def score(
         rows = reader.read_aligned([source, translation], ["src", "mt"])
     else:
         raise UserError("Give either a FILE, or both -s and -t.")
-    form = form or format_of(output) or format_of(Path(file) if file else None) or "scores"
+    form = (
+        form
+        or writer.format_of(output)
+        or writer.format_of(Path(file) if file else None)
+        or "scores"
+    )
 
     from mtqe.scoring.rows import scored
     from mtqe.scoring.scorer import Scorer
 
     results = scored(rows, Scorer(model))
-    if output:
-        write_file(results, output, form)
-    else:
-        write(results, sys.stdout, form)
+    with writer.output(output) as stream:
+        write(results, stream, form)
 
 
 def evaluate(

@@ -52,12 +52,18 @@ def finetune(
     recipe: Recipe,
     out: Out,
     overrides: Overrides = None,
-    train: Annotated[str | None, typer.Option(metavar="DATA", help="Labelled pairs.")] = None,
+    train: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DATA", help="Labelled pairs. Repeat it for several."),
+    ] = None,
     dev: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(metavar="DATA", help="With --train and no --dev, a fifth is held out."),
     ] = None,
-    init: Annotated[str | None, typer.Option(metavar="MODEL", help="The predictor.")] = None,
+    init: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="A predictor, an encoder, or a model to train further."),
+    ] = None,
     nodes: Nodes = 1,
 ) -> None:
     """Train an estimator on labelled pairs. The same command again resumes."""
@@ -67,6 +73,6 @@ def finetune(
     for key, value in flags.items():
         if value:
             # Quoted and escaped, so that a path is taken as it is and not as YAML.
-            literal = json.dumps(value.replace("${", r"\${"), ensure_ascii=False)
+            literal = json.dumps(value, ensure_ascii=False).replace("${", r"\\${")
             settings.append(f"{key}={literal}")
     _start("finetune", recipe, settings + (overrides or []), out, nodes)

@@ -23,6 +23,8 @@ class Batch:
         for name, value in values.items():
             if isinstance(value, Batch):
                 moved[name] = value.to(device)
+            elif isinstance(value, tuple):
+                moved[name] = tuple(part.to(device) for part in value)
             elif isinstance(value, Tensor):
                 moved[name] = value.to(device, non_blocking=True)
         return replace(self, **moved)
@@ -65,7 +67,42 @@ class Layout(Batch):
 
 
 @dataclass(frozen=True)
-class Pairs(Batch):
+class Inputs(Batch):
+    """What a network is given."""
+
+    @property
+    def layouts(self) -> list[Layout]:
+        raise NotImplementedError
+
+    @property
+    def tokens(self) -> int:
+        return sum(len(layout.cells) for layout in self.layouts)
+
+    @property
+    def cells(self) -> int:
+        return sum(layout.real.numel() for layout in self.layouts)
+
+
+@dataclass(frozen=True)
+class Sequences(Batch):
+    ids: Tensor
+    segments: Tensor  # Which text of a joined pair each token is from, for encoders that ask.
+    layout: Layout
+
+
+@dataclass(frozen=True)
+class Texts(Inputs):
+    """The sequences for each of a network's encoders."""
+
+    parts: tuple[Sequences, ...]
+
+    @property
+    def layouts(self) -> list[Layout]:
+        return [part.layout for part in self.parts]
+
+
+@dataclass(frozen=True)
+class Pairs(Inputs):
     """Sources and their translations. Every sentence ends with the tokenizer's boundary token."""
 
     source: Tensor
@@ -83,12 +120,8 @@ class Pairs(Batch):
         )
 
     @property
-    def tokens(self) -> int:
-        return len(self.source) + len(self.target)
-
-    @property
-    def cells(self) -> int:
-        return self.source_layout.real.numel() + self.target_layout.real.numel()
+    def layouts(self) -> list[Layout]:
+        return [self.source_layout, self.target_layout]
 
 
 def sorted_batches(sources: Ragged, targets: Ragged) -> Iterator[tuple[Ints, Pairs]]:

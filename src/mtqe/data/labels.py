@@ -1,13 +1,15 @@
 """Labelled pairs, and what their label means."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mtqe.config import Settings
-from mtqe.data import reader, text
+from mtqe.data import catalog, reader, text
 from mtqe.data.ragged import Ints
 from mtqe.errors import UserError
 
@@ -20,17 +22,18 @@ class LabelSettings(Settings):
 
 
 class Label(Settings):
-    """What a model predicts. It works on a standard scale, and answers on this one."""
+    """What a model predicts: `offset + scale * output`, kept between `lowest` and `highest`."""
 
     name: str
-    higher_is_better: bool
-    mean: float
-    deviation: float
-    lowest: float
-    highest: float
+    higher_is_better: bool | None
+    offset: float
+    scale: float
+    lowest: float | None = None
+    highest: float | None = None
 
     @classmethod
-    def fit(cls, rows: "Labelled", settings: LabelSettings) -> Self:
+    def fit(cls, rows: "Labelled", settings: LabelSettings, *, as_cosine: bool) -> Self:
+        """Outputs are standard scores or, `as_cosine`, 0 for the worst label and 1 for the best."""
         direction = settings.higher_is_better
         if direction is None:
             direction = HIGHER_IS_BETTER.get(rows.column.lower())
@@ -39,21 +42,24 @@ class Label(Settings):
                 f"Is a higher '{rows.column}' a better translation? "
                 "Set label.higher_is_better=true or label.higher_is_better=false."
             )
+        lowest, highest = rows.labels.min(), rows.labels.max()
+        worst, best = (lowest, highest) if direction else (highest, lowest)
         return cls(
             name=rows.column,
             higher_is_better=direction,
-            mean=rows.labels.mean(),
-            deviation=rows.labels.std(),
-            lowest=rows.labels.min(),
-            highest=rows.labels.max(),
+            offset=worst if as_cosine else rows.labels.mean(),
+            scale=best - worst if as_cosine else rows.labels.std(),
+            lowest=lowest,
+            highest=highest,
         )
 
-    def standardize(self, labels: NDArray[np.float64]) -> NDArray[np.float64]:
-        return (labels - self.mean) / self.deviation
+    def to_output(self, labels: NDArray[np.float64]) -> NDArray[np.float64]:
+        return (labels - self.offset) / self.scale
 
-    def restore(self, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Back to the labels' units, and within their range: there is no negative HTER."""
-        return np.clip(outputs * self.deviation + self.mean, self.lowest, self.highest)
+    def to_score(self, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
+        """In the labels' units, and within their range: there is no negative HTER."""
+        scores = self.offset + self.scale * outputs
+        return scores if self.lowest is None else scores.clip(self.lowest, self.highest)
 
 
 @dataclass(frozen=True)
@@ -61,28 +67,50 @@ class Labelled:
     sources: list[str]
     translations: list[str]
     labels: NDArray[np.float64]
+    groups: list[str]  # Each row's language pair or, where it names none, its file.
     column: str
 
     @classmethod
-    def read(cls, data: str, column: str | None) -> Self:
+    def read(cls, data: Sequence[str], column: str | None) -> "Labelled":
+        """All of the data must have the label that the first has."""
+        first = cls._read(data[0], column, _short_name(data[0], data))
+        rest = (cls._read(name, first.column, _short_name(name, data)) for name in data[1:])
+        return cls.join([first, *rest])
+
+    @classmethod
+    def _read(cls, data: str, column: str | None, group: str) -> Self:
         columns = [reader.SOURCE, reader.TRANSLATION, reader.label_column(column)]
         for path in reader.files(data, columns):
             text.existing(path)
-        sources, translations, labels, found = [], [], [], None
+        sources, translations, labels, groups, found = [], [], [], [], None
         for row in reader.read(data, columns):
             source, translation, cell = row.values
             if not (source + translation + cell).strip():
                 continue
-            reader.check_length(source, translation, row.place)
+            if not (source + translation).strip():
+                raise UserError(f"{row.place} has a label but no text. Is it a row of totals?")
+            reader.check_length(source, translation, place=row.place)
             found = found or row.names[2]
             if row.names[2] != found:
                 raise UserError(f"{row.place} has no '{found}', the label of the rows above it.")
             sources.append(source)
             translations.append(translation)
             labels.append(reader.as_number(cell, row.place))
+            pair_column = reader.LANG_PAIR.among(row.cells)
+            groups.append((row.cells[pair_column].strip() if pair_column else "") or group)
         if found is None:
             raise UserError(f"{data} has no rows.")
-        return cls(sources, translations, np.array(labels), found)
+        return cls(sources, translations, np.array(labels), groups, found)
+
+    @classmethod
+    def join(cls, parts: Sequence["Labelled"]) -> "Labelled":
+        return Labelled(
+            [source for part in parts for source in part.sources],
+            [translation for part in parts for translation in part.translations],
+            np.concatenate([part.labels for part in parts]),
+            [group for part in parts for group in part.groups],
+            parts[0].column,
+        )
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -92,5 +120,20 @@ class Labelled:
             [self.sources[row] for row in rows],
             [self.translations[row] for row in rows],
             self.labels[rows],
+            [self.groups[row] for row in rows],
             self.column,
         )
+
+    def by_group(self) -> dict[str, Ints]:
+        groups = np.array(self.groups)
+        return {name: np.flatnonzero(groups == name) for name in sorted(set(self.groups))}
+
+
+def _short_name(data: str, among: Sequence[str]) -> str:
+    """The end of a path that tells it from the others. A model folder names no whole path."""
+    if data in catalog.names():
+        return data
+    others = [Path(other).parts for other in among if other != data]
+    parts = Path(data).parts
+    distinct = (n for n in range(1, len(parts)) if all(o[-n:] != parts[-n:] for o in others))
+    return "/".join(parts[-next(distinct, len(parts)) :])

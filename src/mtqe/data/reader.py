@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -35,6 +36,7 @@ TRANSLATION = Column(
 GOOD_TRANSLATION = Column(
     "target", ("pe", "post_edit", "ref", "reference", "tgt", "target", "target_text", "translation")
 )
+LANG_PAIR = Column("language pair", ("lang_pair", "language_pair", "lp"))
 
 
 def label_column(name: str | None) -> Column:
@@ -134,9 +136,9 @@ def _describe(columns: Sequence[Column]) -> str:
     )
 
 
-def check_length(source: str, translation: str, place: str) -> None:
+def check_length(*segments: str, place: str) -> None:
     """Attention takes time with the square of the length, so there is a limit."""
-    if (length := max(len(source), len(translation))) > LONGEST_SEGMENT:
+    if (length := max(map(len, segments))) > LONGEST_SEGMENT:
         raise UserError(
             f"{place} has a segment of {length:,} characters, and the limit is "
             f"{LONGEST_SEGMENT:,}. Split it into sentences."
@@ -146,7 +148,7 @@ def check_length(source: str, translation: str, place: str) -> None:
 def as_number(cell: str, place: str) -> float:
     """A decimal comma is read as a point: scores have no thousands to separate."""
     try:
-        value = float(cell.replace(",", ".").replace("−", "-"))
+        value = float(unicodedata.normalize("NFKC", cell).replace(",", ".").replace("−", "-"))
     except ValueError:
         value = math.nan
     if not math.isfinite(value):

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
+from typing import Self
 
 from mtqe.data.text import lines, plain_suffix
 from mtqe.errors import UserError
@@ -33,8 +34,9 @@ def _tab_cells(text: Iterable[str], all_quoted: bool) -> _Cells:
         yield number, [unquote(cell) for cell in cells] if '"' in line else cells
 
 
-def _csv_cells(text: Iterable[str], separator: str, path: Path) -> _Cells:
-    reader = csv.reader((f"{line}\n" for line in text), delimiter=separator, strict=True)
+def _csv_cells(text: Iterable[str], separator: str, path: Path, spaced: bool = False) -> _Cells:
+    ended = (f"{line}\n" for line in text)
+    reader = csv.reader(ended, delimiter=separator, strict=True, skipinitialspace=spaced)
     number = 1
     try:
         for cells in reader:
@@ -75,8 +77,8 @@ def _delimited(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[R
         header = _names(head[at], separator)
         rows = _tab_cells(body, all_quoted=head[at].startswith('"'))
     else:
-        header = [name.strip() for name in next(_csv_cells([head[at]], separator, path))[1]]
-        rows = _csv_cells(body, separator, path)
+        header = [name.strip() for name in next(_csv_cells([head[at]], separator, path, True))[1]]
+        rows = _csv_cells(body, separator, path, spaced=f"{separator} " in head[at])
     while not header[-1]:
         header.pop()
     names = _distinct(header)
@@ -108,13 +110,17 @@ class JsonValue(str):
 
     value: object
 
+    @classmethod
+    def of(cls, value: object, text: str) -> Self:
+        cell = cls(text)
+        cell.value = value
+        return cell
+
 
 def _as_text(value: object) -> str:
     if isinstance(value, str):
         return value
-    cell = JsonValue("" if value is None else json.dumps(value, ensure_ascii=False))
-    cell.value = value
-    return cell
+    return JsonValue.of(value, "" if value is None else json.dumps(value, ensure_ascii=False))
 
 
 class NoHeader(Exception):

@@ -58,6 +58,9 @@ class Tokenizer:
             raise
         return cls(model.getvalue())
 
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # It never changes.
+
     def __len__(self) -> int:
         return self._pieces.get_piece_size()
 

@@ -1,24 +1,48 @@
 """The settings of `mtqe finetune`."""
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from typing import Any, Self
 
-from mtqe.config import Settings
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from mtqe.config import OneOrMore, Settings, suggestion
 from mtqe.data.labels import LabelSettings
+from mtqe.finetune.artificial import ArtificialSettings
 from mtqe.models.estimator import EstimatorSettings
+from mtqe.models.regressors import RegressorSettings
 from mtqe.training.recipe import TrainingRecipe, TrainSettings
+
+_KINDS: dict[str, type[Settings]] = {
+    "source": EstimatorSettings,
+    "mono": RegressorSettings,
+    "siamese": RegressorSettings,
+}
 
 
 class LabelledSettings(Settings):
-    train: str
-    dev: str | None = None
-    held_out: float = Field(
-        default=0.2, gt=0, lt=1
-    )  # The share of train that serves where dev is unset.
+    train: OneOrMore[str] = Field(min_length=1)
+    dev: OneOrMore[str] = Field(default_factory=list)
+    held_out: float = Field(default=0.2, gt=0, lt=1)  # Of train, where dev is unset.
 
 
 class PredictorUse(Settings):
     frozen: bool = True
     lr_scale: PositiveFloat = 0.1
+
+
+class EncoderUse(Settings):
+    frozen_embeddings: bool = False
+    frozen_layers: NonNegativeInt = 0
+    lr_decay: float = Field(default=1, gt=0, le=1)  # From each layer to the one below it.
+    head_lr_scale: PositiveFloat = 1
+    lora_rank: NonNegativeInt = 0
+    checkpointing: bool = False
 
 
 class FinetuneSettings(TrainSettings):
@@ -28,7 +52,26 @@ class FinetuneSettings(TrainSettings):
 class FinetuneRecipe(TrainingRecipe):
     init: str
     data: LabelledSettings
+    artificial: ArtificialSettings = ArtificialSettings()
     label: LabelSettings = LabelSettings()
+    model: EstimatorSettings | RegressorSettings = EstimatorSettings()
     predictor: PredictorUse = PredictorUse()
-    model: EstimatorSettings = EstimatorSettings()
+    encoder: EncoderUse = EncoderUse()
     train: FinetuneSettings = FinetuneSettings()
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _by_kind(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        kind = str(values.get("kind", "source"))
+        if kind not in _KINDS:
+            raise ValueError(f"'{kind}' is not a kind of model. {suggestion(kind, _KINDS)}")
+        return _KINDS[kind].model_validate(values)
+
+    @model_validator(mode="after")
+    def _nothing_is_ignored(self) -> Self:
+        name = "encoder" if self.model.kind == "source" else "predictor"
+        if getattr(self, name) != type(self).model_fields[name].default:
+            raise ValueError(f"the `{name}` settings do not apply to model.kind={self.model.kind}.")
+        return self

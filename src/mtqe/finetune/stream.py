@@ -2,15 +2,25 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
+from torch import Tensor
 
+from mtqe.data.batches import Inputs
 from mtqe.data.ragged import Ints
-from mtqe.finetune.examples import Examples, Graded
+from mtqe.models.model import Encoded
+from mtqe.training.task import Microbatch
 
 # Pairs are sorted by length within a pool of this many batches.
 POOL_BATCHES = 32
+
+
+@dataclass(frozen=True)
+class Graded(Microbatch):
+    inputs: Inputs
+    targets: Tensor
 
 
 def smallest_batch(pairs: int, batch_pairs: int) -> int:
@@ -18,18 +28,18 @@ def smallest_batch(pairs: int, batch_pairs: int) -> int:
 
 
 class ShuffledStream:
-    def __init__(self, examples: Examples, batch_pairs: int, seed: int) -> None:
-        self._examples, self._seed = examples, seed
-        self._epoch_steps = math.ceil(len(examples) / batch_pairs)
+    def __init__(self, pairs: Encoded, targets: Tensor, batch_pairs: int, seed: int) -> None:
+        self._pairs, self._targets, self._seed = pairs, targets, seed
+        self._epoch_steps = math.ceil(len(targets) / batch_pairs)
 
     def steps_in(self, epochs: float) -> int:
         return math.ceil(epochs * self._epoch_steps)
 
     def _epoch(self, epoch: int) -> list[Ints]:
         rng = np.random.default_rng([self._seed, epoch])
-        order = rng.permutation(len(self._examples))
+        order = rng.permutation(len(self._targets))
         pools = np.array_split(order, math.ceil(self._epoch_steps / POOL_BATCHES))
-        lengths = self._examples.targets.lengths
+        lengths = self._pairs.lengths[1]
         order = np.concatenate([pool[np.argsort(lengths[pool], kind="stable")] for pool in pools])
         batches = np.array_split(order, self._epoch_steps)
         return [batches[number] for number in rng.permutation(self._epoch_steps)]
@@ -38,4 +48,6 @@ class ShuffledStream:
         first, skip = divmod(start, self._epoch_steps)
         for epoch in count(first):
             for rows in self._epoch(epoch)[skip if epoch == first else 0 :]:
-                yield [self._examples.batch(rows[rank::ranks].copy())]
+                mine = rows[rank::ranks].copy()
+                inputs = self._pairs.batch(mine)
+                yield [Graded(len(mine), inputs.tokens, inputs.cells, inputs, self._targets[mine])]

@@ -1,8 +1,8 @@
-"""Training an estimator, as a task for the loop."""
+"""Training an estimator of any kind, as a task for the loop."""
 
+import math
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,70 +10,73 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mtqe.data.batches import INFERENCE_TOKENS
-from mtqe.data.labels import Label, Labelled
-from mtqe.data.ragged import by_token_budget
-from mtqe.finetune.examples import Examples, Graded
-from mtqe.finetune.recipe import FinetuneRecipe
+from mtqe.console import say
+from mtqe.finetune.rows import Rows
+from mtqe.finetune.stream import Graded
 from mtqe.metrics import agreement
-from mtqe.models.estimator import Estimator
-from mtqe.models.folder import SourceModel
-from mtqe.models.predictor import Predictor
-from mtqe.training.task import Weights
+from mtqe.models.model import Encoded, Model, predict
+from mtqe.training.task import Weights, load_trained
+
+# Scores that vary by less than this share of the labels' deviation are as good as one constant.
+LEAST_SPREAD = 0.001
 
 
 class SquaredError(nn.Module):
-    """A frozen predictor is no part of it: the batches bring its output."""
-
-    def __init__(self, estimator: Estimator, predictor: Predictor | None) -> None:
+    def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        self.estimator, self.predictor = estimator, predictor
-
-    def predict(self, batch: Graded) -> Tensor:
-        quality = self.predictor(batch.inputs) if self.predictor else batch.inputs
-        return self.estimator(quality, batch.layout)
+        self.network = network
 
     def forward(self, batch: Graded) -> Tensor:
-        return (self.predict(batch) - batch.labels).square().sum()
+        return (self.network(batch.inputs) - batch.targets).square().sum()
 
 
 class EstimatorTask:
     def __init__(
         self,
-        recipe: FinetuneRecipe,
-        start: SourceModel,
-        label: Label,
-        dev: Labelled,
+        model: Model,
+        lr_scales: Mapping[Tensor, float],
+        rows: Rows,
+        dev: Encoded,
         device: torch.device,
+        dtype: torch.dtype,
     ) -> None:
-        self._start, self._label, self._device, self._gold = start, label, device, dev.labels
-        self._dev = Examples(dev, label.standardize(dev.labels), start.tokenizer)
-        estimator = start.estimator or Estimator(recipe.model, start.predictor)
-        self.lr_scales: Mapping[Tensor, float] = {}
-        if recipe.predictor.frozen:
-            self._dev.describe_once(start.predictor, device, torch.float32)
-            self.model = SquaredError(estimator, None)
-        else:
-            self.model = SquaredError(estimator, start.predictor)
-            self.lr_scales = dict.fromkeys(start.predictor.parameters(), recipe.predictor.lr_scale)
-        self._copy = deepcopy(self.model).eval()
+        self.model, self.lr_scales = SquaredError(model.network), lr_scales
+        self._label, self._gold, self._dev = rows.label, rows.dev, dev
+        self._device, self._dtype = device, dtype
+        # The copy shares the memory of the frozen weights, which are most of an XLM-R.
+        frozen = (weight for weight in self.model.parameters() if not weight.requires_grad)
+        self._copy = deepcopy(model, {id(w): nn.Parameter(w.data, False) for w in frozen})
 
-    @torch.no_grad()
+    def _with(self, weights: Weights, device: torch.device) -> nn.Module:
+        network = self._copy.network
+        load_trained(SquaredError(network), weights)
+        return network.to(device).eval()
+
+    def _figures(self, scores: np.ndarray) -> dict[str, float]:
+        """Means over the language pairs: pooled, telling the pairs apart would count as skill."""
+        groups = self._gold.by_group()
+        each = [agreement(scores[rows], self._gold.labels[rows]) for rows in groups.values()]
+        figures = {f"dev_{key}": float(np.mean([one[key] for one in each])) for key in each[0]}
+        if len(groups) > 1:
+            figures |= {f"dev_pearson/{n}": f["pearson"] for n, f in zip(groups, each, strict=True)}
+        return figures
+
     def evaluate(self, weights: Weights) -> dict[str, float]:
-        self._copy.to(self._device).load_state_dict(weights)
-        dev, outputs = self._dev, np.empty(len(self._dev))
-        for rows in by_token_budget(dev.sources.lengths, dev.targets.lengths, INFERENCE_TOKENS):
-            outputs[rows] = self._copy.predict(dev.batch(rows).to(self._device)).cpu().numpy()
-        figures = agreement(self._label.restore(outputs), self._gold)
-        return {f"dev_{name}": value for name, value in figures.items()}
+        network = self._with(weights, self._device)
+        with torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32):
+            scores = self._label.to_score(predict(network, self._dev, self._device))
+        return self._figures(scores) | {"dev_spread": float(scores.std() / self._gold.labels.std())}
 
     def merit(self, figures: Mapping[str, float]) -> float:
-        return figures["dev_pearson"]
+        return figures["dev_pearson"] if figures["dev_spread"] > LEAST_SPREAD else math.nan
 
     def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None:
-        self._copy.cpu().load_state_dict(weights)
-        predictor = self._copy.predictor or self._start.predictor.cpu()
-        model = replace(
-            self._start, predictor=predictor, estimator=self._copy.estimator, label=self._label
-        )
-        model.save(folder, provenance)
+        self._with(weights, torch.device("cpu"))
+        self._copy.save(folder, provenance)
+        lengths = np.array([len(text) for text in self._gold.translations])
+        ours, theirs = provenance["figures"]["dev_pearson"], self._figures(lengths)["dev_pearson"]
+        if ours <= max(0, abs(theirs)):
+            say(
+                f"Warning: dev Pearson {ours:.3f} is no better than the translations' length "
+                f"alone gives ({abs(theirs):.3f}). The model has learnt little of quality."
+            )

@@ -12,7 +12,6 @@ from types import ModuleType
 import torch
 
 from mtqe.config import Stage
-from mtqe.errors import UserError
 from mtqe.tracking.reporter import MlflowReporter
 from mtqe.training import checkpoint, machine
 from mtqe.training.engine import Engine, TorchEngine
@@ -21,6 +20,7 @@ from mtqe.training.ranks import Ranks
 from mtqe.training.recipe import TrainingRecipe
 from mtqe.training.reporters import Console, JsonLines, Reporter
 from mtqe.training.run_folder import RunFolder
+from mtqe.training.task import load_trained
 from mtqe.training.zero import ZeroEngine
 
 
@@ -53,7 +53,7 @@ def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) ->
     task, stream = job_of(stage).build(recipe, ranks.device)
     saved = checkpoint.load_newest(run.checkpoints)
     if saved:
-        task.model.load_state_dict(saved.weights)
+        load_trained(task.model, saved.weights)
     dtype = machine.compute_dtype(recipe, ranks.device)
     engine: Engine
     if ranks.group:
@@ -77,11 +77,6 @@ def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) ->
             loop.resume(saved)
             del saved
         loop.run()
-        if loop.progress.best_step is None:
-            raise UserError(
-                "The model gave every dev row the same score at each evaluation, so it was not "
-                "saved. Start again with a lower optimizer.lr, or with more labelled rows."
-            )
         if ranks.first:
             result = {"step": loop.progress.best_step, "figures": loop.progress.best_figures}
             task.save(loop.best, run.model, origin | {"seed": recipe.seed} | result)

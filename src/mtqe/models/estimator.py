@@ -13,6 +13,7 @@ from mtqe.models.predictor import MISMATCH_FEATURES, Predictor
 
 
 class EstimatorSettings(Settings):
+    kind: Literal["source"] = "source"
     encoder: Literal["lstm", "transformer"] = "lstm"
     layers: PositiveInt = 1
     hidden: int = Field(default=128, gt=0, multiple_of=2)

@@ -13,12 +13,12 @@ from filelock import FileLock
 
 from mtqe.console import say
 from mtqe.data import reader, text
+from mtqe.data.corpus import Corpus
 from mtqe.data.tokenizer import TOKENIZER_FILE, Tokenizer
 from mtqe.errors import UserError
 from mtqe.files import cache_home, fingerprint, sha256
 from mtqe.pretrain import shards
 from mtqe.pretrain.buckets import Buckets
-from mtqe.pretrain.corpus import Corpus
 from mtqe.pretrain.filters import REASONS, Filters
 from mtqe.pretrain.recipe import CorpusSettings
 from mtqe.pretrain.shards import Block, Shards
@@ -70,7 +70,7 @@ def _check(settings: CorpusSettings) -> None:
         if not any("".join(pair).strip() for pair in corpus.pairs()):
             raise UserError(f"The corpus {corpus} is empty.")
     for number, (source, target) in enumerate(settings.dev.pairs() if settings.dev else (), 1):
-        reader.check_length(source, target, f"Pair {number} of {settings.dev}")
+        reader.check_length(source, target, place=f"Pair {number} of {settings.dev}")
 
 
 @contextmanager

@@ -5,9 +5,9 @@ from typing import Self
 from pydantic import Field, PositiveInt, model_validator
 
 from mtqe.config import Settings
+from mtqe.data.corpus import Corpus
 from mtqe.data.tokenizer import TokenizerSettings
 from mtqe.models.predictor import PredictorSettings
-from mtqe.pretrain.corpus import Corpus
 from mtqe.pretrain.filters import FilterSettings
 from mtqe.training.recipe import TrainingRecipe, TrainSettings
 

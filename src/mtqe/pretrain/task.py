@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from mtqe.data.batches import sorted_batches
-from mtqe.models.folder import SourceModel
 from mtqe.models.predictor import MISMATCH_FEATURES, Predictor
+from mtqe.models.source_model import SourceModel
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.pretrain.shards import Shards
 from mtqe.pretrain.stream import Translations

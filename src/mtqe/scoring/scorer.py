@@ -1,15 +1,13 @@
 """Text in, estimates out, in the same order."""
 
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 
-import numpy as np
 import torch
 
-from mtqe.data.batches import sorted_batches
 from mtqe.data.reader import check_length
 from mtqe.errors import UserError
-from mtqe.models.folder import SourceModel
+from mtqe.models import hub, loading
+from mtqe.models.model import predict
 from mtqe.scoring.estimate import Estimate
 
 CHUNK_ROWS = 4096  # Tokenised and sorted together.
@@ -28,17 +26,17 @@ def _segments(texts: Iterable[str], name: str) -> list[str]:
 class Scorer:
     """A loaded model. Get one from `mtqe.load`."""
 
-    def __init__(self, folder: Path) -> None:
-        model = SourceModel.load(folder)
-        if model.estimator is None or model.label is None:
+    def __init__(self, name: str) -> None:
+        folder = hub.locate(name)
+        model = None if loading.is_bare_encoder(folder) else loading.load(folder)
+        if model is None or model.label is None:
             raise UserError(
-                f"{folder} is a predictor with no estimator, so it cannot score yet. "
-                f"Train one with `mtqe finetune RECIPE --init {folder} --out DIR`."
+                f"{name} is {'a predictor' if model else 'an encoder'} with no estimator, so it "
+                f"cannot score yet. Train one with `mtqe finetune RECIPE --init {name} --out DIR`."
             )
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self._tokenizer, self._label = model.tokenizer, model.label
-        self._predictor = model.predictor.to(self._device)
-        self._estimator = model.estimator.to(self._device)
+        self._encode, self._label = model.encode, model.label
+        self._network = model.network.to(self._device)
 
     @property
     def label(self) -> str:
@@ -46,7 +44,8 @@ class Scorer:
         return self._label.name
 
     @property
-    def higher_is_better(self) -> bool:
+    def higher_is_better(self) -> bool | None:
+        """None for a TransQuest model, which does not say."""
         return self._label.higher_is_better
 
     def score(self, sources: Iterable[str], translations: Iterable[str]) -> list[Estimate]:
@@ -60,22 +59,13 @@ class Scorer:
                 f"There are {len(sources)} sources but {len(translations)} translations."
             )
         for index, pair in enumerate(zip(sources, translations, strict=True)):
-            check_length(*pair, f"The pair at index {index}")
-        scores: list[float] = []
-        for start in range(0, len(sources), CHUNK_ROWS):
-            chunk = slice(start, start + CHUNK_ROWS)
-            scores += self._scores(sources[chunk], translations[chunk])
-        return [
-            Estimate(score, () if source.strip() and translation.strip() else ("empty",))
-            for score, source, translation in zip(scores, sources, translations, strict=True)
-        ]
+            check_length(*pair, place=f"The pair at index {index}")
+        chunks = (slice(start, start + CHUNK_ROWS) for start in range(0, len(sources), CHUNK_ROWS))
+        return [one for chunk in chunks for one in self._chunk(sources[chunk], translations[chunk])]
 
-    @torch.inference_mode()
-    def _scores(self, sources: list[str], translations: list[str]) -> list[float]:
-        outputs = np.empty(len(sources))
-        for rows, pairs in sorted_batches(*map(self._tokenizer.encode, (sources, translations))):
-            pairs = pairs.to(self._device)
-            outputs[rows] = (
-                self._estimator(self._predictor(pairs), pairs.target_layout).cpu().numpy()
-            )
-        return self._label.restore(outputs).tolist()
+    def _chunk(self, sources: list[str], translations: list[str]) -> Iterator[Estimate]:
+        pairs = self._encode(sources, translations)
+        scores = self._label.to_score(predict(self._network, pairs, self._device)).tolist()
+        for score, cut, *texts in zip(scores, pairs.too_long, sources, translations, strict=True):
+            flags = {"empty": not all(map(str.strip, texts)), "too_long": cut}
+            yield Estimate(score, tuple(name for name, raised in flags.items() if raised))

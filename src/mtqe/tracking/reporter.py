@@ -1,6 +1,7 @@
 """A run's recipe and curves in MLflow. A store that fails never ends a training run."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -67,7 +68,7 @@ class MlflowReporter:
         from mlflow.entities import Metric
 
         metrics = [
-            Metric(key, value, milliseconds, int(row["step"]))
+            Metric(re.sub(r"[^\w./-]", "_", key), value, milliseconds, int(row["step"]))
             for milliseconds, row in rows
             for key, value in row.items()
             if key not in ("step", "steps") and math.isfinite(value)

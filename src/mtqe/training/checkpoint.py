@@ -25,6 +25,7 @@ class Progress:
     best_step: int | None = None
     best_figures: dict[str, float] = field(default_factory=dict)
     rounds_since_best: int = 0
+    collapsed_rounds: int = 0
 
 
 @dataclass

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from mtqe.training.optimizer import Optimizer, OptimizerSettings
-from mtqe.training.task import Microbatch, Task, Weights
+from mtqe.training.task import Microbatch, Task, Weights, trained
 
 
 class Engine(Protocol):
@@ -17,7 +17,7 @@ class Engine(Protocol):
         """Update the weights; give the gradient's norm before clipping."""
 
     def weights(self) -> Weights:
-        """A whole copy on the first rank's CPU. Every rank must ask."""
+        """A whole copy of the trained ones, on the first rank's CPU. All ranks must ask."""
 
     def moments(self) -> Weights:
         """The optimiser's state, likewise."""
@@ -64,7 +64,7 @@ class TorchEngine:
         return norm
 
     def weights(self) -> Weights:
-        return {name: copy_to_cpu(value) for name, value in self._model.named_parameters()}
+        return {name: copy_to_cpu(value) for name, value in trained(self._model).items()}
 
     def moments(self) -> Weights:
         return {

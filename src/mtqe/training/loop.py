@@ -20,6 +20,8 @@ from mtqe.training.recipe import TrainingRecipe
 from mtqe.training.reporters import Reporter, Row
 from mtqe.training.task import Stream, Task, Weights
 
+COLLAPSED_ROUNDS = 2  # In a row, and the run is given up.
+
 
 @dataclass
 class Loop:
@@ -68,7 +70,7 @@ class Loop:
                     self._require_finite(row["loss"] + row["grad_norm"])
                     self._report({"steps": steps} | row)
                     if evaluate:
-                        self._evaluate()
+                        self._evaluate(steps)
                     if save:
                         self._save()
                     meter = Meter(ranks)
@@ -93,15 +95,28 @@ class Loop:
         for reporter in self.reporters:
             reporter.report({"step": self.progress.step, **row})
 
-    def _evaluate(self) -> None:
+    def _evaluate(self, steps: int) -> None:
         weights, progress = self.engine.weights(), self.progress
         figures = self.ranks.from_first(self.task.evaluate(weights) if self.ranks.first else {})
         self._report(figures)
         to_beat = self.task.merit(progress.best_figures) if progress.best_step else -math.inf
         progress.rounds_since_best += 1
-        if self.task.merit(figures) > to_beat:  # Never so for a NaN.
+        merit = self.task.merit(figures)
+        if merit > to_beat:  # Never so for a NaN.
             progress.best_step, progress.best_figures = progress.step, figures
             progress.rounds_since_best, self.best = 0, weights
+        # A new head's scores hardly vary, so the warm-up is not held against it.
+        warm = progress.step >= self.recipe.optimizer.warmup_steps(steps)
+        progress.collapsed_rounds = (
+            progress.collapsed_rounds + 1 if warm and math.isnan(merit) else 0
+        )
+        last = progress.step == steps or progress.rounds_since_best == self.recipe.train.patience
+        if progress.collapsed_rounds == COLLAPSED_ROUNDS or (last and not progress.best_step):
+            raise UserError(
+                f"By step {progress.step:,} the model gives every dev row nearly the same score, "
+                "so it was not saved. Start again with a lower optimizer.lr, a longer "
+                "optimizer.warmup, a larger batch or another seed."
+            )
 
     def _save(self) -> None:
         state = Checkpoint(self.progress, self.engine.weights(), self.engine.moments(), self.best)

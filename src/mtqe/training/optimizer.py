@@ -32,9 +32,12 @@ class OptimizerSettings(Settings):
     weight_decay: float = Field(default=0.01, ge=0)
     clip: PositiveFloat = 1.0
 
+    def warmup_steps(self, steps: int) -> float:
+        return max(1.0, self.warmup * steps if self.warmup < 1 else self.warmup)
+
     def lr_at(self, step: int, steps: int) -> float:
         """A linear rise, then a linear fall to zero. Steps count from 1."""
-        warmup = max(1.0, self.warmup * steps if self.warmup < 1 else self.warmup)
+        warmup = self.warmup_steps(steps)
         if step <= warmup:
             return self.lr * step / warmup
         return self.lr * (steps + 1 - step) / (steps + 1 - warmup)

@@ -23,6 +23,7 @@ _MAY_CHANGE = (
     "train.zero_stage",
     "train.log_every",
     "train.checkpoint_every",
+    "encoder.checkpointing",
     "data.",
     "init",
 )

@@ -5,11 +5,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+import torch
 from torch import Tensor, nn
 
 from mtqe.data.batches import Batch
 
 Weights = dict[str, Tensor]
+
+
+def trained(model: nn.Module) -> Weights:
+    """Only these go in a checkpoint: the frozen ones come from the recipe's first model again."""
+    return {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+
+
+@torch.no_grad()
+def load_trained(model: nn.Module, weights: Weights) -> None:
+    for name, weight in trained(model).items():
+        weight.copy_(weights[name])
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,9 @@ class Task(Protocol):
         """Dev figures. `model` may be sharded, so this works on a copy with these weights."""
 
     def merit(self, figures: Mapping[str, float]) -> float:
-        """The one figure that decides which weights are kept; higher is better."""
+        """The one figure that decides which weights are kept; higher is better.
+
+        It is NaN for a model that has collapsed into one answer for everything.
+        """
 
     def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None: ...

@@ -18,7 +18,7 @@ from torch import Tensor
 from mtqe.training.engine import Autocast, copy_to_cpu
 from mtqe.training.optimizer import Optimizer, OptimizerSettings
 from mtqe.training.ranks import Ranks
-from mtqe.training.task import Microbatch, Task, Weights
+from mtqe.training.task import Microbatch, Task, Weights, trained
 
 BUCKET = 25_000_000  # Elements. DeepSpeed's default allocates gigabytes for the smallest model.
 
@@ -88,7 +88,7 @@ class ZeroEngine:
         loss = Autocast(task.model, ranks.device, dtype)
         on_matrices = partial(_on_sharded_matrices, stage=stage, ranks=ranks)
         self._optimizer = Optimizer(task.model, settings, task.lr_scales, dtype, on_matrices)
-        config = _config(stage, settings.clip, sum(p.numel() for p in loss.parameters()))
+        config = _config(stage, settings.clip, sum(p.numel() for p in trained(loss).values()))
         self._engine, zero, *_ = self._deepspeed.initialize(
             model=loss, optimizer=self._optimizer, config=config
         )
@@ -119,7 +119,7 @@ class ZeroEngine:
         whole = self._deepspeed.utils.safe_get_full_fp32_param
         return self._on_first(
             (name, whole(parameter) if self._stage == 3 else parameter)
-            for name, parameter in self._model.named_parameters()
+            for name, parameter in trained(self._model).items()
         )
 
     def moments(self) -> Weights:

@@ -1,0 +1,69 @@
+"""Pairs as a pretrained encoder reads them: joined into one sequence, or each side by itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from tokenizers import Encoding, Tokenizer
+
+from mtqe.data.batches import Layout, Sequences, Texts
+from mtqe.data.ragged import Ints, Ragged
+
+
+@dataclass(frozen=True)
+class EncodedTexts:
+    """Each pair has one sequence, or two: then all sources come before all translations."""
+
+    ids: Ragged
+    segments: Ragged
+    pairs: int
+    separate: bool  # Whether sources and translations go to an encoder each.
+    too_long: Sequence[bool]
+
+    @property
+    def lengths(self) -> tuple[Ints, Ints]:
+        sides = self.ids.lengths.reshape(-1, self.pairs)
+        return sides[:-1].sum(0), sides[-1]
+
+    def batch(self, rows: Ints) -> Texts:
+        sides = [rows + start for start in range(0, len(self.ids), self.pairs)]
+        parts = sides if self.separate else [np.concatenate(sides)]
+        return Texts(tuple(map(self._sequences, parts)))
+
+    def _sequences(self, rows: Ints) -> Sequences:
+        ids, segments = self.ids.take(rows), self.segments.take(rows)
+        return Sequences(
+            torch.from_numpy(ids.values).long(),
+            torch.from_numpy(segments.values).long(),
+            Layout.of(ids.lengths),
+        )
+
+
+class EncoderTokenizer:
+    def __init__(self, serialized: str, max_tokens: int) -> None:
+        self.serialized = serialized
+        self._tokenizer = Tokenizer.from_str(serialized)
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(max_tokens)
+        self._tokenizer.encode_special_tokens = True  # A user's "<mask>" is text.
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # It never changes, and a copy would forget `encode_special_tokens`.
+
+    def encode(
+        self, sources: Sequence[str], translations: Sequence[str], joined: bool, separate: bool
+    ) -> EncodedTexts:
+        texts = (
+            list(zip(sources, translations, strict=True)) if joined else [*sources, *translations]
+        )
+        found: list[Encoding] = self._tokenizer.encode_batch_fast(texts)
+        cut = np.array([bool(encoding.overflowing) for encoding in found])
+        return EncodedTexts(
+            Ragged.of([encoding.ids for encoding in found]),
+            Ragged.of([encoding.type_ids for encoding in found]),
+            len(sources),
+            separate,
+            list(map(bool, cut.reshape(-1, len(sources)).sum(0))),
+        )

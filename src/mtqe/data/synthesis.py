@@ -1,0 +1,55 @@
+"""Artificial labelled rows from parallel text. They stream, a chunk at a time."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from random import Random
+
+from mtqe.console import say
+from mtqe.data.damage import BADNESS, damage
+from mtqe.data.hter import hter
+from mtqe.data.reader import Row, check_length
+from mtqe.data.writer import number
+
+CHUNK_ROWS = 500
+
+Translator = Callable[[Sequence[str]], list[str]]
+Cells = dict[str, str]
+
+
+def _chunks(rows: Iterable[Row]) -> Iterator[list[list[str]]]:
+    rows, done = iter(rows), 0
+    while chunk := list(islice(rows, CHUNK_ROWS)):
+        for row in chunk:
+            check_length(*row.values, place=row.place)
+        yield [row.values for row in chunk]
+        if (done := done + len(chunk)) % (10 * CHUNK_ROWS) == 0:
+            say(f"{done:,} rows")
+
+
+def _labelled(source: str, reference: str, translation: str) -> Cells:
+    # One side is often tokenised and the other not, and that is no mistake of the translation's.
+    label = hter(translation, reference, tokenize=True)
+    return {"src": source, "mt": translation, "pe": reference, "hter": number(label)}
+
+
+def from_output(rows: Iterable[Row]) -> Iterator[Cells]:
+    """Each row has a source, a reference and some system's translation."""
+    return (_labelled(*row) for chunk in _chunks(rows) for row in chunk)
+
+
+def by_translating(rows: Iterable[Row], translate: Translator) -> Iterator[Cells]:
+    for chunk in _chunks(rows):
+        sources, references = zip(*chunk, strict=True)
+        yield from map(_labelled, sources, references, translate(sources))
+
+
+def by_damaging(rows: Iterable[Row], seed: int) -> Iterator[Cells]:
+    rng = Random(seed)
+    for chunk in _chunks(rows):
+        for source, translation, kind in damage(chunk, rng):
+            yield {
+                "src": source,
+                "mt": translation,
+                "damage": kind,
+                "badness": number(BADNESS[kind]),
+            }

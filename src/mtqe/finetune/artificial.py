@@ -1,0 +1,128 @@
+"""Artificial rows, to mix into the training set and never into dev."""
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator
+from random import Random
+from typing import NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, model_validator
+
+from mtqe.config import OneOrMore, Settings
+from mtqe.data import reader
+from mtqe.data.corpus import Corpus
+from mtqe.data.damage import BADNESS, damage
+from mtqe.data.labels import Label, Labelled
+from mtqe.errors import UserError
+
+# The worst label is taken from this far into the training labels: z-scores have far outliers.
+WORST_QUANTILE = 0.01
+
+
+class Amount(Settings):
+    count: NonNegativeInt = 0
+    share: float = Field(default=0, ge=0)  # Of the number of real rows.
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.count and self.share:
+            raise ValueError("give `count` or `share`, not both.")
+        return self
+
+    def beside(self, real_rows: int) -> int:
+        return self.count or round(self.share * real_rows)
+
+
+class FromCorpora(Amount):
+    data: OneOrMore[Corpus] = Field(default_factory=list)
+
+
+class FromLabelled(Amount):
+    data: OneOrMore[str] = Field(default_factory=list)
+
+
+class ArtificialSettings(Settings):
+    parallel: FromCorpora = FromCorpora()
+    synthesized: FromLabelled = FromLabelled()
+    damaged: FromCorpora = FromCorpora()  # With no data, the better half of the real rows.
+
+    @model_validator(mode="after")
+    def _has_data(self) -> Self:
+        for name, part in (("parallel", self.parallel), ("synthesized", self.synthesized)):
+            if (part.count or part.share) and not part.data:
+                raise ValueError(f"{name} needs `data`.")
+        return self
+
+
+class Made(NamedTuple):
+    source: str
+    translation: str
+    label: float
+
+
+class Mixer:
+    def __init__(
+        self, real: Labelled, label: Label, in_dev: Callable[[str], bool], seed: int
+    ) -> None:
+        self._real, self._in_dev, self._rng = real, in_dev, Random(seed)
+        self._sign = 1 if label.higher_is_better else -1
+        merits = self._sign * real.labels
+        self._best, self._worst = self._sign * np.quantile(merits, [1, WORST_QUANTILE])
+        self.left_out = 0
+
+    def _label(self, badness: float) -> float:
+        return self._best + badness * (self._worst - self._best)
+
+    def _draw(self, rows: Iterable[Made], amount: Amount, name: str) -> list[Made]:
+        """A random sample, in memory that does not grow with the corpus."""
+        count = amount.beside(len(self._real))
+        drawn = heapq.nsmallest(count, filter(self._usable, rows), lambda _: self._rng.random())
+        if len(drawn) < count:
+            raise UserError(
+                f"artificial.{name} asks for {count:,} rows, but there are only {len(drawn):,}."
+            )
+        return drawn
+
+    def _usable(self, row: Made) -> bool:
+        longest = max(len(row.source), len(row.translation))
+        usable = longest <= reader.LONGEST_SEGMENT and not self._in_dev(row.source)
+        self.left_out += not usable
+        return usable
+
+    def _good(self, corpora: list[Corpus]) -> Iterator[Made]:
+        for corpus in corpora:
+            for source, target in corpus.pairs():
+                if source.strip() and target.strip():
+                    yield Made(source, target, self._best)
+                else:
+                    self.left_out += 1
+
+    def _synthesized(self, data: list[str]) -> Iterator[Made]:
+        """The real rows' label is kept. HTER or badness is spread from the best to the worst."""
+        column = reader.Column("label", (self._real.column, "badness", "hter"))
+        for name in data:
+            for row in reader.read(name, [reader.SOURCE, reader.TRANSLATION, column]):
+                source, translation, cell = row.values
+                value = reader.as_number(cell, row.place)
+                same = reader.Column.named(self._real.column).among(row.names[2:])
+                yield Made(source, translation, value if same else self._label(value))
+
+    def _damaged(self, settings: FromCorpora) -> list[Made]:
+        real = self._real
+        better = np.argsort(-self._sign * real.labels, kind="stable")[: len(real) // 2]
+        good = (Made(real.sources[row], real.translations[row], 0) for row in better)
+        drawn = self._draw(
+            self._good(settings.data) if settings.data else good, settings, "damaged"
+        )
+        broken = damage([row[:2] for row in drawn], self._rng)
+        return [Made(source, text, self._label(BADNESS[kind])) for source, text, kind in broken]
+
+    def rows(self, settings: ArtificialSettings) -> dict[str, list[Made]]:
+        parallel, synthesized = settings.parallel, settings.synthesized
+        return {
+            "parallel": self._draw(self._good(parallel.data), parallel, "parallel"),
+            "synthesized": self._draw(
+                self._synthesized(synthesized.data), synthesized, "synthesized"
+            ),
+            "damaged": self._damaged(settings.damaged),
+        }

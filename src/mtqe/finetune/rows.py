@@ -1,0 +1,68 @@
+"""The rows of a fine-tuning run: train with its artificial rows, dev, and their label."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mtqe.data.labels import Label, Labelled
+from mtqe.data.normalization import Normalization, normalizer
+from mtqe.errors import UserError
+from mtqe.finetune.artificial import Mixer
+from mtqe.finetune.recipe import FinetuneRecipe
+
+
+@dataclass(frozen=True)
+class Rows:
+    train: Labelled
+    dev: Labelled
+    label: Label
+    notes: list[str]  # For the user.
+
+
+def _real(recipe: FinetuneRecipe) -> tuple[Labelled, Labelled]:
+    train = Labelled.read(recipe.data.train, recipe.label.column)
+    if recipe.data.dev:
+        dev = Labelled.read(recipe.data.dev, train.column)
+    else:
+        # Not the run's seed: runs that differ only in that must be comparable on one dev set.
+        order = np.random.default_rng(0).permutation(len(train))
+        dev, train = map(train.take, np.split(order, [round(len(train) * recipe.data.held_out)]))
+    parts = {"training rows": train.labels, "dev rows": dev.labels}
+    parts |= {f"dev rows of {name}": dev.labels[rows] for name, rows in dev.by_group().items()}
+    for name, labels in parts.items():
+        if len(set(labels)) < 2:
+            raise UserError(
+                f"The {len(labels):,} {name} do not have two different values of "
+                f"'{train.column}', so there is nothing to learn or to measure."
+            )
+    return train, dev
+
+
+def read(recipe: FinetuneRecipe) -> Rows:
+    train, dev = _real(recipe)
+    label = Label.fit(train, recipe.label, as_cosine=recipe.model.kind == "siamese")
+    origin = ", ".join(recipe.data.dev) or "held out"
+    notes = [
+        f"{len(train):,} rows to train on, {len(dev):,} for dev ({origin}); label {label.name}"
+    ]
+
+    normalize = normalizer(Normalization()).normalize
+    train_sources, dev_sources = (set(map(normalize, part.sources)) for part in (train, dev))
+    if shared := len(train_sources & dev_sources):
+        notes.append(
+            f"Warning: {shared:,} of the dev sources also occur in train, which flatters the dev "
+            "figures."
+        )
+
+    mixer = Mixer(train, label, lambda source: normalize(source) in dev_sources, recipe.seed)
+    for name, made in mixer.rows(recipe.artificial).items():
+        if made:
+            notes.append(f"{len(made):,} artificial rows mixed in: {name}")
+            sources, translations, labels = map(list, zip(*made, strict=True))
+            extra = Labelled(
+                sources, translations, np.array(labels), [name] * len(made), label.name
+            )
+            train = Labelled.join([train, extra])
+    if mixer.left_out:
+        notes.append(f"{mixer.left_out:,} rows were not drawn from: in dev, empty or too long")
+    return Rows(train, dev, label, notes)

@@ -1,0 +1,115 @@
+"""The model that fine-tuning starts from, and which of its weights learn how fast."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from torch import Tensor, nn
+
+from mtqe.config import Settings
+from mtqe.data.labels import Label
+from mtqe.errors import UserError
+from mtqe.finetune.recipe import EncoderUse, FinetuneRecipe
+from mtqe.models import hub, loading
+from mtqe.models.encoder_model import Adapter, EncoderModel, add_adapters, weights_hash
+from mtqe.models.encoders import Encoder
+from mtqe.models.estimator import Estimator, EstimatorSettings
+from mtqe.models.regressors import RegressorSettings
+from mtqe.models.source_model import SourceModel
+
+Scales = dict[Tensor, float]
+
+
+def locate(recipe: FinetuneRecipe) -> Path:
+    if recipe.model.kind == "source" and not Path(recipe.init).expanduser().exists():
+        raise UserError(
+            f"The predictor {recipe.init} does not exist. Pretrain it first, or give --init."
+        )
+    return hub.locate(recipe.init)
+
+
+def start(recipe: FinetuneRecipe, label: Label) -> tuple[SourceModel | EncoderModel, Scales]:
+    folder, settings = locate(recipe), recipe.model
+    model: SourceModel | EncoderModel | None = None
+    if not loading.is_bare_encoder(folder):
+        model = loading.load(folder)
+    if isinstance(settings, EstimatorSettings):
+        if not isinstance(model, SourceModel):
+            raise UserError(
+                f"{recipe.init} is no SOURCE predictor. Use a recipe such as mono-base."
+            )
+        model, scales = _source(recipe, settings, model)
+    elif isinstance(model, SourceModel):
+        raise UserError(f"{recipe.init} is a SOURCE model. Use a recipe such as source-en-de-cpu.")
+    else:
+        model, scales = _on_encoder(recipe, settings, folder, model)
+    # A predictor keeps the dropout of its own settings.
+    network = model.network.estimator if isinstance(model, SourceModel) else model.network
+    for module in network.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = settings.dropout
+    return replace(model, label=label), scales
+
+
+def _require_same(trained: Settings, wanted: Settings, init: str) -> None:
+    differences = trained.differences(wanted)
+    differences.pop("dropout", None)
+    if differences:
+        needed = " ".join(f"model.{key}={was}" for key, (was, _) in differences.items())
+        raise UserError(f"To go on training {init}, set {needed.replace('=None', '=null')}.")
+
+
+def _source(
+    recipe: FinetuneRecipe, settings: EstimatorSettings, model: SourceModel
+) -> tuple[SourceModel, Scales]:
+    if model.estimator:
+        _require_same(model.estimator.settings, settings, recipe.init)
+    else:
+        model = replace(model, estimator=Estimator(settings, model.predictor))
+    model.predictor.requires_grad_(not recipe.predictor.frozen)
+    return model, dict.fromkeys(model.predictor.parameters(), recipe.predictor.lr_scale)
+
+
+def _on_encoder(
+    recipe: FinetuneRecipe, settings: RegressorSettings, folder: Path, model: EncoderModel | None
+) -> tuple[EncoderModel, Scales]:
+    use = recipe.encoder
+    if model:
+        _require_same(model.architecture.regressor, settings, recipe.init)
+    else:
+        model = EncoderModel.on_pretrained(folder, settings)
+        # Only the hub's name for a backbone holds on other machines. A folder's is merged in.
+        if use.lora_rank and recipe.init.startswith(hub.HUB):
+            adapter = Adapter(
+                backbone=recipe.init,
+                sha256=weights_hash(model.network.readers[0].encoder),
+                rank=use.lora_rank,
+                frozen_layers=use.frozen_layers,
+            )
+            architecture = model.architecture.model_copy(update={"adapter": adapter})
+            model = replace(model, architecture=architecture)
+    depth = len(model.network.readers[0].encoder.layers)
+    if use.frozen_layers >= depth and (use.frozen_layers or use.lora_rank or use.lr_decay < 1):
+        raise UserError(
+            f"The encoder has {depth} separate layers, and encoder.frozen_layers, lora_rank and "
+            "lr_decay need at least one to train."
+        )
+    if use.lora_rank:
+        add_adapters(model.network, use.lora_rank, use.frozen_layers)
+    scales: Scales = dict.fromkeys(model.network.parameters(), use.head_lr_scale)
+    for reader in model.network.readers:
+        scales |= _tune(reader.encoder, use)
+    return model, scales
+
+
+def _tune(encoder: Encoder, use: EncoderUse) -> Scales:
+    if use.checkpointing:
+        encoder.recompute_activations()
+    layers = encoder.layers
+    # What is in no layer counts as the embeddings, below layer 1.
+    level = dict.fromkeys(encoder.parameters(), 0)
+    for number, layer in enumerate(layers, 1):
+        level |= dict.fromkeys(layer.parameters(), number)
+    for parameter, number in level.items():
+        if 0 < number <= use.frozen_layers or (number == 0 and use.frozen_embeddings):
+            parameter.requires_grad_(False)
+    return {parameter: use.lr_decay ** (len(layers) - n) for parameter, n in level.items()}

@@ -1,0 +1,112 @@
+"""A Mono or Siamese model: its tokenizer, its network and its label."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from safetensors.torch import load_file, save
+from torch import nn
+
+from mtqe.config import Settings
+from mtqe.data.encoder_text import EncodedTexts, EncoderTokenizer
+from mtqe.data.labels import Label
+from mtqe.errors import UserError
+from mtqe.models import encoders, hub, lora
+from mtqe.models import folder as folders
+from mtqe.models.regressors import Regressor, RegressorSettings, regressor
+
+TOKENIZER_FILE = "tokenizer.json"
+WEIGHTS_FILE = "network.safetensors"
+
+
+class Adapter(Settings):
+    """A folder with this holds only what was trained. The rest is in the hub's cache."""
+
+    backbone: str
+    sha256: str  # Of the backbone's weights, whatever files they came in.
+    rank: int
+    frozen_layers: int
+
+
+class Architecture(Settings):
+    regressor: RegressorSettings
+    encoder: encoders.Config
+    max_tokens: int
+    adapter: Adapter | None = None
+
+
+def weights_hash(encoder: nn.Module) -> str:
+    digest = hashlib.sha256()
+    for _, weight in sorted(encoder.named_parameters()):
+        digest.update(weight.detach().contiguous().numpy().data)
+    return digest.hexdigest()
+
+
+def add_adapters(network: Regressor, rank: int, frozen_layers: int) -> None:
+    for reader in network.readers:
+        reader.encoder.requires_grad_(False)
+        for layer in reader.encoder.layers[frozen_layers:]:
+            lora.adapt(layer, rank)
+
+
+@dataclass(frozen=True)
+class EncoderModel:
+    tokenizer: EncoderTokenizer
+    architecture: Architecture
+    network: Regressor
+    label: Label | None = None
+
+    @classmethod
+    def on_pretrained(cls, folder: Path, settings: RegressorSettings) -> Self:
+        """An untrained head on the encoder in a Hugging Face folder."""
+        config = encoders.read_config(folder, settings.layers)
+        serialized, window = encoders.read_tokenizer(folder, config)
+        architecture = Architecture(regressor=settings, encoder=config, max_tokens=window)
+        network = regressor(settings, encoders.pretrained(folder, config), config)
+        return cls(EncoderTokenizer(serialized, window), architecture, network)
+
+    def encode(self, sources: Sequence[str], translations: Sequence[str]) -> EncodedTexts:
+        settings = self.architecture.regressor
+        joined = settings.kind == "mono"
+        return self.tokenizer.encode(sources, translations, joined, settings.separate_encoders)
+
+    def save(self, folder: Path, provenance: Mapping[str, Any]) -> None:
+        if self.architecture.adapter:
+            weights = _trained(self.network)
+        else:
+            lora.merge(self.network)
+            weights = self.network.state_dict()
+        files = {
+            TOKENIZER_FILE: self.tokenizer.serialized.encode(),
+            WEIGHTS_FILE: save({name: weight.contiguous() for name, weight in weights.items()}),
+        }
+        kind = self.architecture.regressor.kind
+        folders.write(folder, kind, self.architecture, self.label, files, provenance)
+
+    @classmethod
+    def load(cls, folder: Path, description: folders.Description) -> Self:
+        architecture = Architecture.model_validate(description.architecture)
+        settings, config = architecture.regressor, architecture.encoder
+        weights = load_file(folder / WEIGHTS_FILE)
+        if adapter := architecture.adapter:
+            backbone = encoders.pretrained(hub.locate(adapter.backbone), config)
+            if weights_hash(backbone) != adapter.sha256:
+                raise UserError(f"{adapter.backbone} is not as it was when {folder} was trained.")
+            network = regressor(settings, backbone, config)
+            add_adapters(network, adapter.rank, adapter.frozen_layers)
+            trained = _trained(network)
+            weights |= {k: v for k, v in network.state_dict().items() if k not in trained}
+        else:
+            network = regressor(settings, encoders.blank(config), config)
+        network.load_state_dict(weights, assign=True)
+        lora.merge(network)
+        serialized = (folder / TOKENIZER_FILE).read_text(encoding="utf-8")
+        tokenizer = EncoderTokenizer(serialized, architecture.max_tokens)
+        whole = architecture.model_copy(update={"adapter": None})
+        return cls(tokenizer, whole, network.requires_grad_().eval(), description.label)
+
+
+def _trained(network: nn.Module) -> dict[str, Any]:
+    return {name: weight for name, weight in network.named_parameters() if weight.requires_grad}

@@ -1,0 +1,50 @@
+"""What every kind of model offers to scoring and to fine-tuning."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from mtqe.data.batches import INFERENCE_TOKENS, Inputs
+from mtqe.data.labels import Label
+from mtqe.data.ragged import Ints, by_token_budget
+
+
+class Encoded(Protocol):
+    """Tokenised pairs."""
+
+    @property
+    def lengths(self) -> tuple[Ints, Ints]:
+        """Of each pair's two sequences, where the first may be empty."""
+
+    @property
+    def too_long(self) -> Sequence[bool]:
+        """Which pairs were cut to fit the model's window."""
+
+    def batch(self, rows: Ints) -> Inputs: ...
+
+
+class Model(Protocol):
+    @property
+    def label(self) -> Label | None: ...
+
+    @property
+    def network(self) -> nn.Module:
+        """From a batch to an output for each pair, which the label turns into a score."""
+
+    def encode(self, sources: Sequence[str], translations: Sequence[str]) -> Encoded: ...
+
+    def save(self, folder: Path, provenance: Mapping[str, Any]) -> None: ...
+
+
+@torch.inference_mode()
+def predict(network: nn.Module, pairs: Encoded, device: torch.device) -> NDArray[np.float64]:
+    """In batches of like length, with the order restored."""
+    outputs = np.empty(len(pairs.lengths[0]))
+    for rows in by_token_budget(*pairs.lengths, INFERENCE_TOKENS):
+        outputs[rows] = network(pairs.batch(rows).to(device)).float().cpu().numpy()
+    return outputs

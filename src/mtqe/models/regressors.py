@@ -1,0 +1,90 @@
+"""TransQuest's two architectures (Ranasinghe, Orasan and Mitkov 2020) on a pretrained encoder."""
+
+from copy import deepcopy
+from typing import Any, Literal, Self
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field, PositiveInt, model_validator
+from torch import Tensor, nn
+
+from mtqe.config import Settings
+from mtqe.data.batches import Sequences, Texts
+from mtqe.models.encoders import Config, Encoder
+from mtqe.models.layers import Dropout
+
+
+class RegressorSettings(Settings):
+    kind: Literal["mono", "siamese"]
+    pooling: Literal["cls", "mean", "max"] = "mean"
+    layers: PositiveInt | None = None  # The lowest ones are kept.
+    layer_mix: bool = False
+    separate_encoders: bool = False
+    dropout: float = Field(default=0.1, ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _mono_has_one_encoder(self) -> Self:
+        if self.kind == "mono" and self.separate_encoders:
+            raise ValueError("separate_encoders is for kind=siamese.")
+        return self
+
+
+class Reader(nn.Module):
+    """From each sequence to one vector."""
+
+    def __init__(self, settings: RegressorSettings, encoder: Encoder, depth: int) -> None:
+        super().__init__()
+        self.encoder, self.pooling = encoder, settings.pooling
+        # It starts by favouring the upper layers, which know more of meaning.
+        self.mix = nn.Parameter(torch.linspace(-3, 0, depth)) if settings.layer_mix else None
+
+    def forward(self, text: Sequences) -> Tensor:
+        states, layout = self.encoder(text), text.layout
+        x = states[-1].float()
+        if self.mix is not None:
+            x = (torch.stack(states) * self.mix.softmax(0)[:, None, None]).sum(0)
+        if self.pooling == "mean":
+            return layout.mean(x)
+        if self.pooling == "max":
+            return layout.pad(x).masked_fill(~layout.real[:, :, None], -torch.inf).amax(1)
+        return x.index_select(0, layout.lengths.cumsum(0) - layout.lengths)
+
+
+class Mono(nn.Module):
+    """Reads the source and the translation as one sequence."""
+
+    def __init__(self, reader: Reader, width: int) -> None:
+        super().__init__()
+        self.readers: Any = nn.ModuleList([reader])
+        self.dense, self.out = nn.Linear(width, width), nn.Linear(width, 1)
+        self.dropout = Dropout()
+
+    def forward(self, texts: Texts) -> Tensor:
+        pooled = self.readers[0](texts.parts[0])
+        # bf16 would leave a score only three digits.
+        with torch.autocast(pooled.device.type, enabled=False):
+            return self.out(self.dropout(self.dense(self.dropout(pooled)).tanh()))[:, 0]
+
+
+class Siamese(nn.Module):
+    """Reads them apart, and gives the cosine of their vectors."""
+
+    def __init__(self, reader: Reader, separate: bool) -> None:
+        super().__init__()
+        self.readers: Any = nn.ModuleList([reader, deepcopy(reader)] if separate else [reader])
+
+    def forward(self, texts: Texts) -> Tensor:
+        """One shared reader is given all sources and then all translations, as one batch."""
+        parts = zip(self.readers, texts.parts, strict=True)
+        sources, translations = torch.cat([read(text) for read, text in parts]).chunk(2)
+        return F.cosine_similarity(sources, translations)
+
+
+Regressor = Mono | Siamese
+
+
+def regressor(settings: RegressorSettings, encoder: Encoder, config: Config) -> Regressor:
+    reader = Reader(settings, encoder, config["num_hidden_layers"])
+    if settings.kind == "mono":
+        return Mono(reader, config["hidden_size"])
+    return Siamese(reader, settings.separate_encoders)

@@ -1,0 +1,116 @@
+"""A SOURCE model: a tokenizer, a predictor and, once fine-tuned, an estimator and its label."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from mtqe.config import Settings
+from mtqe.data.batches import Inputs, Layout, Pairs, sorted_batches
+from mtqe.data.labels import Label
+from mtqe.data.normalization import Normalization
+from mtqe.data.ragged import Ints, Ragged
+from mtqe.data.tokenizer import TOKENIZER_FILE, Tokenizer
+from mtqe.models import folder as folders
+from mtqe.models.estimator import Estimator, EstimatorSettings
+from mtqe.models.predictor import Predictor, PredictorSettings
+
+
+class Architecture(Settings):
+    predictor: PredictorSettings
+    estimator: EstimatorSettings | None = None
+    normalization: Normalization  # For people to read: the tokenizer holds the rules themselves.
+
+
+@dataclass(frozen=True)
+class Qualities(Inputs):
+    """What a predictor has already made of a batch of pairs."""
+
+    vectors: Tensor
+    layout: Layout
+
+    @property
+    def layouts(self) -> list[Layout]:
+        return [self.layout]
+
+
+class EncodedPairs:
+    def __init__(self, sources: Ragged, targets: Ragged) -> None:
+        self._sources, self._targets = sources, targets
+        self._vectors: Tensor | None = None
+        self.lengths = sources.lengths, targets.lengths
+        self.too_long = [False] * len(sources)  # Sinusoidal positions have no end.
+
+    @torch.no_grad()
+    def describe_once(self, predictor: Predictor, device: torch.device, dtype: torch.dtype) -> None:
+        self._vectors = torch.empty(len(self._targets.values), predictor.quality_width, dtype=dtype)
+        predictor.to(device)
+        for rows, pairs in sorted_batches(self._sources, self._targets):
+            vectors = predictor(pairs.to(device)).to("cpu", dtype)
+            self._vectors[torch.from_numpy(self._targets.index(rows))] = vectors
+
+    def batch(self, rows: Ints) -> Pairs | Qualities:
+        if self._vectors is None:
+            return Pairs.of(self._sources.take(rows), self._targets.take(rows))
+        vectors = self._vectors.index_select(0, torch.from_numpy(self._targets.index(rows)))
+        return Qualities(vectors, Layout.of(self._targets.lengths[rows]))
+
+
+class PredictorEstimator(nn.Module):
+    def __init__(self, predictor: Predictor, estimator: Estimator) -> None:
+        super().__init__()
+        self.predictor, self.estimator = predictor, estimator
+
+    def forward(self, batch: Pairs | Qualities) -> Tensor:
+        if isinstance(batch, Pairs):
+            batch = Qualities(self.predictor(batch), batch.target_layout)
+        return self.estimator(batch.vectors, batch.layout)
+
+
+@dataclass(frozen=True)
+class SourceModel:
+    tokenizer: Tokenizer
+    normalization: Normalization
+    predictor: Predictor
+    estimator: Estimator | None = None
+    label: Label | None = None
+
+    @property
+    def network(self) -> PredictorEstimator:
+        assert self.estimator, "a predictor alone gives no scores"
+        return PredictorEstimator(self.predictor, self.estimator)
+
+    def encode(self, sources: Sequence[str], translations: Sequence[str]) -> EncodedPairs:
+        return EncodedPairs(self.tokenizer.encode(sources), self.tokenizer.encode(translations))
+
+    def _parts(self) -> dict[str, nn.Module]:
+        # A file each, so that estimators on one frozen predictor have identical copies of it.
+        parts = {"predictor.safetensors": self.predictor, "estimator.safetensors": self.estimator}
+        return {name: part for name, part in parts.items() if part}
+
+    def save(self, folder: Path, provenance: Mapping[str, Any]) -> None:
+        files = {name: save(part.state_dict()) for name, part in self._parts().items()}
+        files[TOKENIZER_FILE] = self.tokenizer.serialized
+        architecture = Architecture(
+            predictor=self.predictor.settings,
+            estimator=self.estimator.settings if self.estimator else None,
+            normalization=self.normalization,
+        )
+        kind: folders.Kind = "predictor-estimator" if self.estimator else "predictor"
+        folders.write(folder, kind, architecture, self.label, files, provenance)
+
+    @classmethod
+    def load(cls, folder: Path, description: folders.Description) -> Self:
+        architecture = Architecture.model_validate(description.architecture)
+        tokenizer = Tokenizer((folder / TOKENIZER_FILE).read_bytes())
+        predictor = Predictor(architecture.predictor, len(tokenizer))
+        estimator = Estimator(architecture.estimator, predictor) if architecture.estimator else None
+        model = cls(tokenizer, architecture.normalization, predictor, estimator, description.label)
+        for name, part in model._parts().items():
+            part.load_state_dict(load_file(folder / name))
+            part.eval()
+        return model

@@ -1,0 +1,91 @@
+import json
+from collections import defaultdict
+
+import pytest
+
+from mtqe.data import catalog, reader
+from mtqe.data.damage import BADNESS
+from mtqe.data.labels import Labelled
+from mtqe.data.text import existing
+from mtqe.models.translator import Translator
+from tests import hugging_face
+from tests.support import read_lines, write_lines
+
+
+@pytest.fixture
+def synthesize(cli, tmp_path):
+    def run(sources, references, *how):
+        files = write_lines(tmp_path / "src", sources), write_lines(tmp_path / "ref", references)
+        out = tmp_path / "out.jsonl"
+        assert (
+            cli("data", "synthesize", "-s", files[0], "-r", files[1], "-o", out, *how).status == 0
+        )
+        return [json.loads(line) for line in read_lines(out)]
+
+    return run
+
+
+def test_label_gives_hter(cli, tmp_path):
+    mt, pe = (
+        write_lines(tmp_path / "mt", ["a b x.", ""]),
+        write_lines(tmp_path / "pe", ["a b c.", "a"]),
+    )
+    assert cli("data", "label", "-t", mt, "-p", pe).out == "0.333333\n1.000000\n"
+    assert cli("data", "label", "-t", mt, "-p", pe, "--tokenize").out == "0.250000\n1.000000\n"
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize("name", ["wmt19/en-de/dev", "wmt19/en-ru/dev", "mlqe-pe/ro-en/dev"])
+def test_label_reproduces_the_published_labels(cli, name):
+    mt, pe = (existing(catalog.locate(name).with_suffix(end)) for end in (".mt", ".pe"))
+    labels = list(map(float, cli("data", "label", "-t", mt, "-p", pe).out.split()))
+    assert labels == pytest.approx(reader.read_numbers(name, reader.label_column(None)), abs=1e-5)
+
+
+def test_another_systems_output_is_labelled_and_can_be_trained_on(synthesize, tmp_path):
+    moses = write_lines(tmp_path / "moses", ["eins , drei ."])
+    rows = synthesize(["One, two."], ["Eins, zwei."], "-t", moses)
+    assert rows == [{"src": "One, two.", "mt": "eins , drei .", "pe": "Eins, zwei.", "hter": 0.25}]
+    assert Labelled.read([str(tmp_path / "out.jsonl")], None).labels.tolist() == [0.25]
+
+
+def test_a_translators_output_stays_with_its_source(synthesize, text, tmp_path):
+    folder = hugging_face.t5(tmp_path / "t5", text)
+    sources, references = (read_lines(text / f"dev.{side}")[:6] for side in ("src", "pe"))
+    rows = synthesize(sources, references, "--translator", folder)
+    assert [row["src"] for row in rows] == sources
+    assert [row["mt"] for row in rows] == Translator(folder, "en-de")(sources[::-1])[::-1]
+    assert len({row["mt"] for row in rows}) > 1
+
+
+def test_each_kind_of_damage_is_what_it_says(synthesize):
+    names = ["Anna", "Boris", "Chloe"] * 70
+    sources = [f"Give {name} {n} more files today." for n, name in enumerate(names)]
+    references = [f"Gib {name} heute noch {n} Dateien." for n, name in enumerate(names)]
+    found = defaultdict(list)
+    for row, good in zip(synthesize(sources, references, "--damage"), references, strict=True):
+        assert row["mt"] != good
+        assert row["badness"] == BADNESS[row["damage"]]
+        found[row["damage"]].append((row["src"], row["mt"], good))
+
+    def changed(bad, good):
+        return [new for new, old in zip(bad.split(), good.split(), strict=True) if new != old]
+
+    checks = {
+        "empty": lambda source, bad, good: not bad,
+        "copied": lambda source, bad, good: bad == source,
+        "unrelated": lambda source, bad, good: bad in references,
+        "cut": lambda source, bad, good: bad and good.startswith(bad),
+        "repeated": lambda source, bad, good: set(bad.split()) == set(good.split()),
+        "number": lambda source, bad, good: "".join(changed(bad, good)).isdigit(),
+        "name": lambda source, bad, good: "".join(changed(bad, good)) in names,
+    }
+    assert set(found) == set(checks)
+    for kind, rows in found.items():
+        assert all(checks[kind](*row) for row in rows), kind
+
+
+def test_synthesize_needs_one_method_and_a_table(refusal):
+    start = "data", "synthesize", "-s", "a", "-r", "b", "-o"
+    assert "one of --translator" in refusal(*start, "out.tsv")
+    assert "should end in .tsv" in refusal(*start, "out", "--damage")

@@ -1,0 +1,67 @@
+import pytest
+
+from mtqe import UserError
+from mtqe.config import load_recipe
+from mtqe.finetune import rows as labelled_rows
+from mtqe.finetune.recipe import FinetuneRecipe
+from tests.support import columns, metrics, train, write_lines
+
+
+def read(recipe, *overrides):
+    return labelled_rows.read(load_recipe(FinetuneRecipe, "finetune", str(recipe), overrides))
+
+
+def made(rows, name):
+    return rows.train.take(rows.train.by_group()[name])
+
+
+@pytest.fixture
+def z_scores(text, tmp_path):
+    """Overrides for labels from -3 to 1, where higher is better."""
+    lines = [
+        f"{s}\t{t}\t{1 - n % 5}"
+        for n, (s, t, _) in enumerate(zip(*columns(text, "train"), strict=True))
+    ]
+    table = write_lines(tmp_path / "z.tsv", ["src\tmt\tz_mean", *lines])
+    return f"data.train={table}", "data.dev=null"
+
+
+def test_parallel_pairs_get_the_best_label(finetuning, text, z_scores):
+    parallel = f"artificial.parallel={{data: {text}/parallel, count: 50}}"
+    assert made(read(finetuning, parallel), "parallel").labels.tolist() == [0] * 50
+    assert made(read(finetuning, parallel, *z_scores), "parallel").labels.tolist() == [1] * 50
+    first, second = (made(read(finetuning, parallel, f"seed={n}"), "parallel") for n in (0, 1))
+    assert first.sources != second.sources
+
+
+def test_hter_is_kept_or_spread_over_another_label(finetuning, tmp_path, z_scores):
+    table = write_lines(tmp_path / "made.tsv", ["src\tmt\thter", "a\tb\t0.25"])
+    override = f"artificial.synthesized={{data: {table}, count: 1}}"
+    assert made(read(finetuning, override), "synthesized").labels.tolist() == [0.25]
+    assert made(read(finetuning, override, *z_scores), "synthesized").labels.tolist() == [0]
+
+
+def test_damaged_pairs_get_bad_labels_and_leave_the_scale_alone(finetuning, z_scores):
+    plain, mixed = (read(finetuning, *z_scores, f"artificial.damaged.share={s}") for s in (0, 0.25))
+    damaged = made(mixed, "damaged")
+    assert len(damaged) == 40
+    assert (damaged.labels < -1).all()
+    assert mixed.label == plain.label
+    assert mixed.dev.sources == plain.dev.sources
+    assert not set(damaged.sources) & set(mixed.dev.sources)
+
+
+def test_a_source_in_dev_is_never_drawn(finetuning, text):
+    corpora = f"[{text}/dev, {text}/parallel]"
+    rows = read(finetuning, f"artificial.parallel={{data: {corpora}, count: 600}}")
+    assert not set(rows.train.sources) & set(rows.dev.sources)
+    assert rows.notes[-1].startswith("60 rows were not drawn from")
+    with pytest.raises(UserError, match="asks for 601 rows, but there are only 600"):
+        read(finetuning, f"artificial.parallel={{data: {corpora}, count: 601}}")
+
+
+@pytest.mark.parametrize("kind", ["finetuning", "mono"])
+def test_every_kind_of_estimator_trains_on_them(request, kind, tmp_path):
+    overrides = "artificial.damaged.count=100", "train.steps=null", "train.batch_pairs=50"
+    train("finetune", request.getfixturevalue(kind), tmp_path, *overrides)
+    assert max(metrics(tmp_path, "loss")) == (200 + 100) / 50

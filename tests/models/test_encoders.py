@@ -1,0 +1,119 @@
+"""Our encoders and heads, against transformers itself."""
+
+import json
+
+import pytest
+import torch
+
+import mtqe
+from mtqe import UserError
+from mtqe.models import xlmr as fast
+from mtqe.models.encoder_model import EncoderModel
+from mtqe.models.model import predict
+from mtqe.models.regressors import RegressorSettings
+from tests import hugging_face
+from tests.support import columns, scores
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def pairs(text):
+    return [column[:9] for column in columns(text, "dev")[:2]]
+
+
+def theirs(folder, *texts, auto="AutoModel", **options):
+    import transformers
+
+    batch = transformers.AutoTokenizer.from_pretrained(folder)(
+        *texts, padding=True, return_tensors="pt", **options
+    )
+    model = getattr(transformers, auto).from_pretrained(folder)
+    return model, model(**batch, output_hidden_states=True), batch["attention_mask"].bool()
+
+
+def ours(folder, **settings):
+    model = EncoderModel.on_pretrained(folder, RegressorSettings(**settings))
+    model.network.eval()
+    return model
+
+
+def pooled(output, real, pooling):
+    rows = [states[mask] for states, mask in zip(output.last_hidden_state, real, strict=True)]
+    pool = {"cls": lambda x: x[0], "mean": lambda x: x.mean(0), "max": lambda x: x.amax(0)}
+    return torch.stack([pool[pooling](row) for row in rows])
+
+
+@pytest.mark.parametrize("name", ["xlmr", "bert"])
+@pytest.mark.parametrize("layers", [None, 2])
+def test_each_layer_equals_hugging_faces(request, name, layers, pairs):
+    folder = request.getfixturevalue(name)
+    _, output, real = theirs(folder, *pairs)
+    model = ours(folder, kind="mono", layers=layers)
+    encoder = model.network.readers[0].encoder
+    states = encoder(model.encode(*pairs).batch(torch.arange(9).numpy()).parts[0])
+    assert isinstance(encoder, fast.XLMR) == (name == "xlmr")
+    assert len(encoder.layers) == (layers or 3)
+    torch.testing.assert_close(states, [layer[real] for layer in output.hidden_states[1:]][:layers])
+
+
+def test_the_fast_paths_gradients_equal_hugging_faces(xlmr, pairs):
+    reference, output, real = theirs(xlmr, *pairs)
+    output.last_hidden_state[real].sin().mean().backward()
+    model = ours(xlmr, kind="mono")
+    encoder = model.network.readers[0].encoder
+    encoder(model.encode(*pairs).batch(torch.arange(9).numpy()).parts[0])[
+        -1
+    ].sin().mean().backward()
+    expected = {name: p.grad for name, p in reference.named_parameters() if "pooler" not in name}
+    found = {name: p.grad for name, p in encoder.named_parameters()}
+    torch.testing.assert_close(found, fast.renamed(expected), rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("pooling", ["cls", "mean", "max"])
+@pytest.mark.parametrize("separate", [False, True])
+def test_siamese_is_the_cosine_of_the_pooled_sides(xlmr, pairs, pooling, separate):
+    model = ours(xlmr, kind="siamese", pooling=pooling, separate_encoders=separate)
+    expected = torch.cosine_similarity(
+        *(pooled(*theirs(xlmr, side)[1:], pooling) for side in pairs)
+    )
+    found = predict(model.network, model.encode(*pairs), CPU)
+    assert found == pytest.approx(expected.tolist(), abs=1e-5)
+
+
+@pytest.mark.parametrize("weights", ["safetensors", "bin"])
+def test_a_monotransquest_folder_scores_as_its_classifier_does(text, pairs, tmp_path, weights):
+    hugging_face.xlmr(tmp_path, text, "XLMRobertaForSequenceClassification")
+    arguments = {"model_type": "xlmroberta", "max_seq_length": 40}
+    (tmp_path / "model_args.json").write_text(json.dumps(arguments))
+    (tmp_path / "training_args.bin").write_text("This must never be unpickled.")
+    auto = "AutoModelForSequenceClassification"
+    model, output, _ = theirs(tmp_path, *pairs, auto=auto, truncation=True, max_length=40)
+    if weights == "bin":
+        torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")
+        (tmp_path / "model.safetensors").unlink()
+    estimates = mtqe.load(tmp_path).score(*pairs)
+    assert [e.score for e in estimates] == pytest.approx(output.logits[:, 0].tolist(), abs=1e-5)
+    assert ("too_long",) in {estimate.flags for estimate in estimates}
+
+
+def test_a_siamese_transquest_model_loads_from_the_hubs_cache(xlmr, pairs):
+    folder = hugging_face.in_hub_cache(xlmr, "tests/siamese")
+    modes = {"pooling_mode_cls_token": False, "pooling_mode_mean_tokens": True}
+    (folder / "pooling_config.json").write_text(json.dumps(modes))
+    expected = torch.cosine_similarity(*(pooled(*theirs(xlmr, side)[1:], "mean") for side in pairs))
+    assert scores("hf:tests/siamese", *pairs) == pytest.approx(expected.tolist(), abs=1e-5)
+
+
+def test_weights_that_need_a_full_unpickling_are_refused(text, tmp_path):
+    hugging_face.xlmr(tmp_path, text, "XLMRobertaForSequenceClassification")
+    (tmp_path / "model_args.json").write_text("{}")
+    (tmp_path / "model.safetensors").unlink()
+    torch.save({"weight": tmp_path}, tmp_path / "pytorch_model.bin")
+    with pytest.raises(UserError, match="cannot be loaded"):
+        mtqe.load(tmp_path)
+
+
+def test_a_bare_encoder_cannot_score(xlmr):
+    with pytest.raises(UserError, match="an encoder with no estimator"):
+        mtqe.load(xlmr)
