@@ -17,16 +17,20 @@ import tempfile
 from itertools import islice
 from pathlib import Path
 
+import torch
+
 from mtqe.data import reader
 from mtqe.models import hub
+from mtqe.training.machine import compute_dtype
+from mtqe.training.recipe import TrainingRecipe
 
 BATCH = 16
 # Each line adds to those above it.
 SETTINGS = {
     "identical settings": "precision=fp32",
     "frozen embeddings": "encoder.frozen_embeddings=true",
-    "no dropout": "model.dropout=0",
     "bf16, if the CPU has it": "precision=auto",
+    "no dropout": "model.dropout=0",
 }
 
 
@@ -44,6 +48,9 @@ def main() -> None:
     parser.add_argument("--data", default="mlqe-da/ro-en/train")
     parser.add_argument("--steps", type=int, default=20)
     arguments = parser.parse_args()
+    cpu = torch.backends.cpu.get_cpu_capability()
+    dtype = compute_dtype(TrainingRecipe(), torch.device("cpu"))
+    print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {cpu}, at best {dtype}")
     encoder = hub.locate(arguments.encoder)
     rows = reader.read(
         arguments.data, [reader.SOURCE, reader.TRANSLATION, reader.label_column(None)]

@@ -1,5 +1,6 @@
 """Tiny Hugging Face models with random weights, saved as real ones are."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -63,4 +64,9 @@ def in_hub_cache(folder, name):
     repository = Path(os.environ["HF_HUB_CACHE"], f"models--{name.replace('/', '--')}")
     (repository / "refs").mkdir(parents=True)
     (repository / "refs" / "main").write_text("0" * 40)
+    # The cache lists all of a repository's files, those that were never fetched too.
+    names = ["README.md", *(path.name for path in folder.iterdir())]
+    tree = {"format_version": 1, "files": {name: {"size": 1, "blob_id": "0"} for name in names}}
+    (repository / "trees").mkdir()
+    (repository / "trees" / f"{'0' * 40}.json").write_text(json.dumps(tree))
     return shutil.copytree(folder, repository / "snapshots" / ("0" * 40))

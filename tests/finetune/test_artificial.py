@@ -65,3 +65,26 @@ def test_every_kind_of_estimator_trains_on_them(request, kind, tmp_path):
     overrides = "artificial.damaged.count=100", "train.steps=null", "train.batch_pairs=50"
     train("finetune", request.getfixturevalue(kind), tmp_path, *overrides)
     assert max(metrics(tmp_path, "loss")) == (200 + 100) / 50
+
+
+def test_synthesized_text_comes_back_as_it_was(cli, finetuning, tmp_path):
+    source, good = (
+        write_lines(tmp_path / "s", ["- Yes.", ""]),
+        write_lines(tmp_path / "r", ["=Ja", ""]),
+    )
+    out = tmp_path / "made.csv"
+    result = cli("data", "synthesize", "-s", source, "-r", good, "-t", good, "-o", out)
+    assert "1 rows have a blank source or reference" in result.err
+    rows = made(
+        read(finetuning, f"artificial.synthesized={{data: {out}, count: 1}}"), "synthesized"
+    )
+    assert (rows.sources, rows.translations) == (["- Yes."], ["=Ja"])
+
+
+def test_data_with_no_amount_or_on_another_scale_is_refused(finetuning, z_scores, tmp_path):
+    table = write_lines(tmp_path / "made.tsv", ["src\tmt\thter", "a\tb\t25"])
+    data = f"artificial.synthesized.data={table}"
+    with pytest.raises(UserError, match="synthesized needs a `count` or a `share`"):
+        read(finetuning, data)
+    with pytest.raises(UserError, match="line 2: hter is 25, and not from 0 to 1"):
+        read(finetuning, data, "artificial.synthesized.count=1", *z_scores)

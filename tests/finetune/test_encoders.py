@@ -91,20 +91,20 @@ def test_several_language_pairs_are_each_evaluated(cli, mono, text, tmp_path):
         return write_lines(tmp_path / name, [header, *lines[rows]])
 
     first = table("a.tsv", "dev", slice(30), "src\tmt\thter\tlang pair", ["en-de"])
-    second = table("other.tsv", "dev", slice(30, 60))
+    second = table("other.tsv", "dev", slice(30, 59))
+    dev = "--dev", first, "--dev", second, "--dev", table("tiny.tsv", "dev", slice(59, 60))
     data = (
         "--train",
         table("one.tsv", "train", slice(90)),
         "--train",
         table("two.tsv", "train", slice(90, 200)),
     )
-    _, _, err = cli(
-        "finetune", mono, *data, "--dev", first, "--dev", second, "--out", tmp_path / "run"
-    )
+    _, _, err = cli("finetune", mono, *data, *dev, "--out", tmp_path / "run")
     figures = json.loads((tmp_path / "run/model/model.json").read_text())["provenance"]["figures"]
     each = figures["dev_pearson/en-de"], figures["dev_pearson/other.tsv"]
     assert "200 rows to train on, 60 for dev" in err
     assert figures["dev_pearson"] == pytest.approx(np.mean(each))
+    assert "to evaluate on: tiny.tsv" in err
     assert "MLflow" not in err
 
 
@@ -112,9 +112,9 @@ def test_a_collapsed_run_stops_early_and_leaves_no_model(refusal, mono, xlmr, tm
     dead = shutil.copytree(xlmr, tmp_path / "dead")
     weights = load_file(dead / "model.safetensors")
     save_file({name: w * 0 for name, w in weights.items()}, dead / "model.safetensors")
-    overrides = "train.steps=1000", "train.eval_every=2"
+    overrides = "train.steps=200", "train.eval_every=200"
     message = refusal("finetune", mono, "--init", dead, "--out", tmp_path / "run", *overrides)
-    assert "By step 4 the model gives every dev row nearly the same score" in message
+    assert "By step 40 the model gives every dev row nearly the same score" in message
     assert not (tmp_path / "run" / "model").exists()
 
 

@@ -97,12 +97,13 @@ def test_a_monotransquest_folder_scores_as_its_classifier_does(text, pairs, tmp_
     assert ("too_long",) in {estimate.flags for estimate in estimates}
 
 
-def test_a_siamese_transquest_model_loads_from_the_hubs_cache(xlmr, pairs):
+def test_a_siamese_transquest_model_loads_from_the_hubs_cache(xlmr, pairs, capsys):
     folder = hugging_face.in_hub_cache(xlmr, "tests/siamese")
     modes = {"pooling_mode_cls_token": False, "pooling_mode_mean_tokens": True}
     (folder / "pooling_config.json").write_text(json.dumps(modes))
     expected = torch.cosine_similarity(*(pooled(*theirs(xlmr, side)[1:], "mean") for side in pairs))
     assert scores("hf:tests/siamese", *pairs) == pytest.approx(expected.tolist(), abs=1e-5)
+    assert "Fetching" not in capsys.readouterr().err
 
 
 def test_weights_that_need_a_full_unpickling_are_refused(text, tmp_path):

@@ -47,7 +47,7 @@ class EncoderTokenizer:
         self._tokenizer = Tokenizer.from_str(serialized)
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(max_tokens)
-        self._tokenizer.encode_special_tokens = True  # A user's "<mask>" is text.
+        self._tokenizer.encode_special_tokens = True  # A user's "[SEP]" is text.
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # It never changes, and a copy would forget `encode_special_tokens`.

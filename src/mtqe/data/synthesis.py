@@ -17,13 +17,19 @@ Cells = dict[str, str]
 
 
 def _chunks(rows: Iterable[Row]) -> Iterator[list[list[str]]]:
-    rows, done = iter(rows), 0
+    rows, done, blank = iter(rows), 0, 0
     while chunk := list(islice(rows, CHUNK_ROWS)):
         for row in chunk:
             check_length(*row.values, place=row.place)
-        yield [row.values for row in chunk]
+        # With no source or no reference, there is nothing to label a translation by.
+        whole = [row.values for row in chunk if all(map(str.strip, row.values[:2]))]
+        blank += len(chunk) - len(whole)
+        if whole:
+            yield whole
         if (done := done + len(chunk)) % (10 * CHUNK_ROWS) == 0:
             say(f"{done:,} rows")
+    if blank:
+        say(f"Warning: {blank:,} rows have a blank source or reference, and were left out.")
 
 
 def _labelled(source: str, reference: str, translation: str) -> Cells:

@@ -38,6 +38,11 @@ def _inert(cell: str) -> str:
     return f"'{cell}" if formula else cell
 
 
+def as_typed(cell: str) -> str:
+    """A cell that was written here, less the apostrophe that kept it from being a formula."""
+    return cell[1:] if cell.startswith("'") and _inert(cell[1:]) == cell else cell
+
+
 def write_table(rows: Iterable[dict[str, str]], file: TextIO, form: TableFormat) -> None:
     if form == "jsonl":
         for cells in rows:

@@ -13,6 +13,7 @@ from mtqe.data import reader
 from mtqe.data.corpus import Corpus
 from mtqe.data.damage import BADNESS, damage
 from mtqe.data.labels import Label, Labelled
+from mtqe.data.writer import as_typed
 from mtqe.errors import UserError
 
 # The worst label is taken from this far into the training labels: z-scores have far outliers.
@@ -20,8 +21,8 @@ WORST_QUANTILE = 0.01
 
 
 class Amount(Settings):
-    count: NonNegativeInt = 0
-    share: float = Field(default=0, ge=0)  # Of the number of real rows.
+    count: NonNegativeInt | None = None
+    share: float | None = Field(default=None, ge=0)  # Of the number of real rows.
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -30,7 +31,7 @@ class Amount(Settings):
         return self
 
     def beside(self, real_rows: int) -> int:
-        return self.count or round(self.share * real_rows)
+        return self.count or round((self.share or 0) * real_rows)
 
 
 class FromCorpora(Amount):
@@ -48,9 +49,11 @@ class ArtificialSettings(Settings):
 
     @model_validator(mode="after")
     def _has_data(self) -> Self:
-        for name, part in (("parallel", self.parallel), ("synthesized", self.synthesized)):
-            if (part.count or part.share) and not part.data:
+        for name, part in self:
+            if (part.count or part.share) and not part.data and name != "damaged":
                 raise ValueError(f"{name} needs `data`.")
+            if part.data and part.count is None and part.share is None:
+                raise ValueError(f"{name} needs a `count` or a `share`.")
         return self
 
 
@@ -85,14 +88,15 @@ class Mixer:
 
     def _usable(self, row: Made) -> bool:
         longest = max(len(row.source), len(row.translation))
-        usable = longest <= reader.LONGEST_SEGMENT and not self._in_dev(row.source)
+        usable = bool(row.source.strip()) and longest <= reader.LONGEST_SEGMENT
+        usable = usable and not self._in_dev(row.source)
         self.left_out += not usable
         return usable
 
     def _good(self, corpora: list[Corpus]) -> Iterator[Made]:
         for corpus in corpora:
             for source, target in corpus.pairs():
-                if source.strip() and target.strip():
+                if target.strip():
                     yield Made(source, target, self._best)
                 else:
                     self.left_out += 1
@@ -105,7 +109,10 @@ class Mixer:
                 source, translation, cell = row.values
                 value = reader.as_number(cell, row.place)
                 same = reader.Column.named(self._real.column).among(row.names[2:])
-                yield Made(source, translation, value if same else self._label(value))
+                if not (same or 0 <= value <= 1):
+                    raise UserError(f"{row.place}: {row.names[2]} is {cell}, and not from 0 to 1.")
+                label = value if same else self._label(value)
+                yield Made(as_typed(source), as_typed(translation), label)
 
     def _damaged(self, settings: FromCorpora) -> list[Made]:
         real = self._real

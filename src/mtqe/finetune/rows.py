@@ -6,15 +6,19 @@ import numpy as np
 
 from mtqe.data.labels import Label, Labelled
 from mtqe.data.normalization import Normalization, normalizer
+from mtqe.data.ragged import Ints
 from mtqe.errors import UserError
 from mtqe.finetune.artificial import Mixer
 from mtqe.finetune.recipe import FinetuneRecipe
+
+FEWEST_GROUP_ROWS = 20  # A language pair with fewer would swing the mean over the pairs.
 
 
 @dataclass(frozen=True)
 class Rows:
     train: Labelled
     dev: Labelled
+    dev_groups: dict[str, Ints]  # Those that are evaluated.
     label: Label
     notes: list[str]  # For the user.
 
@@ -27,15 +31,25 @@ def _real(recipe: FinetuneRecipe) -> tuple[Labelled, Labelled]:
         # Not the run's seed: runs that differ only in that must be comparable on one dev set.
         order = np.random.default_rng(0).permutation(len(train))
         dev, train = map(train.take, np.split(order, [round(len(train) * recipe.data.held_out)]))
-    parts = {"training rows": train.labels, "dev rows": dev.labels}
-    parts |= {f"dev rows of {name}": dev.labels[rows] for name, rows in dev.by_group().items()}
-    for name, labels in parts.items():
+    for name, labels in (("training rows", train.labels), ("dev rows", dev.labels)):
         if len(set(labels)) < 2:
             raise UserError(
                 f"The {len(labels):,} {name} do not have two different values of "
                 f"'{train.column}', so there is nothing to learn or to measure."
             )
     return train, dev
+
+
+def _groups(dev: Labelled, notes: list[str]) -> dict[str, Ints]:
+    groups = dev.by_group()
+    usable = {
+        name: rows
+        for name, rows in groups.items()
+        if len(rows) >= FEWEST_GROUP_ROWS and np.ptp(dev.labels[rows])
+    }
+    if usable and (others := [name for name in groups if name not in usable]):
+        notes.append(f"Too few or too uniform dev rows to evaluate on: {', '.join(others)}")
+    return usable or {"all": np.arange(len(dev))}
 
 
 def read(recipe: FinetuneRecipe) -> Rows:
@@ -65,4 +79,4 @@ def read(recipe: FinetuneRecipe) -> Rows:
             train = Labelled.join([train, extra])
     if mixer.left_out:
         notes.append(f"{mixer.left_out:,} rows were not drawn from: in dev, empty or too long")
-    return Rows(train, dev, label, notes)
+    return Rows(train, dev, _groups(dev, notes), label, notes)

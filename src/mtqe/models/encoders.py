@@ -33,6 +33,8 @@ class PaddedEncoder(nn.Module):
         return next((list(layers) for layers in lists if len(layers) == depth), [])
 
     def recompute_activations(self) -> None:
+        if not self.model.supports_gradient_checkpointing:
+            raise UserError(f"A {self.model.config.model_type} has no encoder.checkpointing.")
         self.model.gradient_checkpointing_enable({"use_reentrant": False})
 
     def forward(self, text: Sequences) -> list[Tensor]:

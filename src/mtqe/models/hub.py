@@ -28,30 +28,31 @@ def locate(model: str) -> Path:
     return folder
 
 
-def _has(folder: Path, patterns: tuple[str, ...]) -> bool:
-    return any(any(folder.glob(pattern)) for pattern in patterns)
-
-
 def _snapshot(name: str) -> Path:
     """A whole copy in the hub's cache is used with no network."""
     from huggingface_hub import snapshot_download
 
-    with suppress(OSError, ValueError):
-        folder = Path(snapshot_download(name, local_files_only=True))
-        if _has(folder, _WEIGHTS) and _has(folder, _TOKENIZERS):
-            return folder
+    def fetch(weights: str, cached: bool) -> Path | None:
+        wanted = ["*.json", "*.txt", *_TOKENIZERS, weights]
+        folder = snapshot_download(
+            name, allow_patterns=wanted, ignore_patterns="*/*", local_files_only=cached
+        )
+        return Path(folder) if any(Path(folder).glob(weights)) else None
+
+    for weights in _WEIGHTS:
+        with suppress(OSError, ValueError):
+            if folder := fetch(weights, cached=True):
+                return folder
     say(f"Fetching {name} from the Hugging Face hub")
     for weights in _WEIGHTS:
-        wanted = ["*.json", "*.txt", *_TOKENIZERS, weights]
         try:
-            folder = Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns="*/*"))
+            if folder := fetch(weights, cached=False):
+                return folder
         except Exception as error:  # The hub passes on those of its HTTP library.
             raise UserError(
                 f"Cannot fetch {name} from the Hugging Face hub: {_first_line(error)} "
                 "Check the name and the network, or give a folder."
             ) from None
-        if _has(folder, _WEIGHTS):
-            return folder
     raise UserError(f"{name} has no safetensors or PyTorch weights.")
 
 

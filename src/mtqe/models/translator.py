@@ -28,6 +28,11 @@ class Translator:
             ).to(self._device)
         self._prompt = self._prompt_for(lang_pair)
         self._forced = self._forced_language(lang_pair)
+        if lang_pair and not (self._prompt or self._forced):
+            raise UserError(
+                "This model takes no --lang-pair. If it wants a tag for the target language, begin "
+                "each source with that."
+            )
 
     def _prompt_for(self, lang_pair: str | None) -> str:
         """T5 is told its task in words. Its first is English to German."""

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-import torch
 from tokenizers import Tokenizer, normalizers, processors
 
 from mtqe.data.encoder_text import EncoderTokenizer
@@ -64,9 +63,12 @@ def _mono(folder: Path) -> EncoderModel:
         raise UserError(f"{folder} is not a sentence-level TransQuest model on XLM-R or RoBERTa.")
     model = EncoderModel.on_pretrained(folder, RegressorSettings(kind="mono", pooling="cls"))
     with transformers_reading(folder) as transformers:
-        head = transformers.AutoModelForSequenceClassification.from_pretrained(
-            folder, dtype=torch.float32, weights_only=True, trust_remote_code=False
-        ).classifier
+        whole, report = transformers.AutoModelForSequenceClassification.from_pretrained(
+            folder, weights_only=True, trust_remote_code=False, output_loading_info=True
+        )
+    if report["missing_keys"]:
+        raise UserError(f"{folder} has no weights for {min(report['missing_keys'])}.")
+    head = whole.classifier
     assert isinstance(model.network, Mono)
     model.network.dense.load_state_dict(head.dense.state_dict())
     model.network.out.load_state_dict(head.out_proj.state_dict())

@@ -51,6 +51,9 @@ class PretrainTask:
     def merit(self, figures: Mapping[str, float]) -> float:
         return -figures["dev_loss"]
 
+    def collapsed(self, weights: Weights) -> bool:
+        return False  # A predictor's failure shows in its loss.
+
     def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None:
         self._copy.cpu().load_state_dict(weights)
         model = SourceModel(self._tokenizer, self._shards.normalization, self._copy.predictor)

@@ -21,6 +21,7 @@ from mtqe.training.reporters import Reporter, Row
 from mtqe.training.task import Stream, Task, Weights
 
 COLLAPSED_ROUNDS = 2  # In a row, and the run is given up.
+FEWEST_STEPS_BETWEEN_LOOKS = 20
 
 
 @dataclass
@@ -45,7 +46,8 @@ class Loop:
     def run(self) -> None:
         settings, progress, ranks = self.recipe.train, self.progress, self.ranks
         steps = settings.steps or self.stream.steps_in(settings.epochs)
-        eval_every = settings.eval_every or math.ceil(steps / 10)
+        tenth = math.ceil(steps / 10)
+        eval_every = settings.eval_every or tenth
         checkpoint_every = settings.checkpoint_every or eval_every
         meter = Meter(ranks)
         with closing(
@@ -65,12 +67,13 @@ class Loop:
                 (stop,) = ranks.sum([self.stop_requested()])
                 evaluate = step % eval_every == 0 or step == steps
                 save = (step % checkpoint_every == 0 or stop) and step < steps
-                if evaluate or save or step % settings.log_every == 0 or step == 1:
+                inspect = evaluate or step % max(tenth, FEWEST_STEPS_BETWEEN_LOOKS) == 0
+                if inspect or save or step % settings.log_every == 0 or step == 1:
                     row = meter.read(steps - step) | {"lr": lr, "grad_norm": float(norm)}
                     self._require_finite(row["loss"] + row["grad_norm"])
                     self._report({"steps": steps} | row)
-                    if evaluate:
-                        self._evaluate(steps)
+                    if inspect:
+                        self._inspect(steps, evaluate)
                     if save:
                         self._save()
                     meter = Meter(ranks)
@@ -95,21 +98,20 @@ class Loop:
         for reporter in self.reporters:
             reporter.report({"step": self.progress.step, **row})
 
-    def _evaluate(self, steps: int) -> None:
-        weights, progress = self.engine.weights(), self.progress
-        figures = self.ranks.from_first(self.task.evaluate(weights) if self.ranks.first else {})
-        self._report(figures)
-        to_beat = self.task.merit(progress.best_figures) if progress.best_step else -math.inf
-        progress.rounds_since_best += 1
-        merit = self.task.merit(figures)
-        if merit > to_beat:  # Never so for a NaN.
-            progress.best_step, progress.best_figures = progress.step, figures
-            progress.rounds_since_best, self.best = 0, weights
+    def _inspect(self, steps: int, evaluate: bool) -> None:
+        weights, progress, ranks = self.engine.weights(), self.progress, self.ranks
+        collapsed = ranks.from_first(ranks.first and self.task.collapsed(weights))
+        if evaluate:
+            figures = ranks.from_first(self.task.evaluate(weights) if ranks.first else {})
+            self._report(figures)
+            to_beat = self.task.merit(progress.best_figures) if progress.best_step else -math.inf
+            progress.rounds_since_best += 1
+            if not collapsed and self.task.merit(figures) > to_beat:
+                progress.best_step, progress.best_figures = progress.step, figures
+                progress.rounds_since_best, self.best = 0, weights
         # A new head's scores hardly vary, so the warm-up is not held against it.
         warm = progress.step >= self.recipe.optimizer.warmup_steps(steps)
-        progress.collapsed_rounds = (
-            progress.collapsed_rounds + 1 if warm and math.isnan(merit) else 0
-        )
+        progress.collapsed_rounds = progress.collapsed_rounds + 1 if warm and collapsed else 0
         last = progress.step == steps or progress.rounds_since_best == self.recipe.train.patience
         if progress.collapsed_rounds == COLLAPSED_ROUNDS or (last and not progress.best_step):
             raise UserError(

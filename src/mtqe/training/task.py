@@ -56,9 +56,9 @@ class Task(Protocol):
         """Dev figures. `model` may be sharded, so this works on a copy with these weights."""
 
     def merit(self, figures: Mapping[str, float]) -> float:
-        """The one figure that decides which weights are kept; higher is better.
+        """The one figure that decides which weights are kept; higher is better."""
 
-        It is NaN for a model that has collapsed into one answer for everything.
-        """
+    def collapsed(self, weights: Weights) -> bool:
+        """A quick look at whether these weights give one answer for everything."""
 
     def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None: ...
