@@ -1,6 +1,7 @@
 """Pre-norm Transformer stacks over flat, unpadded batches."""
 
 import math
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -31,6 +32,21 @@ class Dropout(nn.Dropout):
         return x * keep.mul_(1 / (1 - self.p))
 
 
+def attend(
+    query: Tensor, key: Tensor, value: Tensor, seen: Layout | None, dropout: float = 0.0
+) -> Tensor:
+    """Attention over the real tokens of `seen` or, with none, over those up to each query."""
+    mask = seen.real[:, None, None, :] if seen else None
+    attention = partial(
+        F.scaled_dot_product_attention, attn_mask=mask, is_causal=not seen, dropout_p=dropout
+    )
+    if query.device.type != "cpu":
+        return attention(query, key, value)
+    # On a CPU the bf16 kernel's backward pass is three times slower than the fp32 one's.
+    with torch.autocast("cpu", enabled=False):
+        return attention(query.float(), key.float(), value.float()).to(query.dtype)
+
+
 class Attention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -46,13 +62,12 @@ class Attention(nn.Module):
     def forward(
         self, x: Tensor, layout: Layout, seen: Tensor, seen_layout: Layout, causal: bool = False
     ) -> Tensor:
-        mixed = F.scaled_dot_product_attention(
+        mixed = attend(
             self._by_head(self.query(x), layout),
             self._by_head(self.key(seen), seen_layout),
             self._by_head(self.value(seen), seen_layout),
             # Padding comes after the tokens, so a causal mask hides it already.
-            attn_mask=None if causal else seen_layout.real[:, None, None, :],
-            is_causal=causal,
+            None if causal else seen_layout,
         )
         return self.out(layout.unpad(mixed.transpose(1, 2)))
 

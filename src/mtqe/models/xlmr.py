@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from mtqe.data.batches import Layout, Sequences
-from mtqe.models.layers import Dropout
+from mtqe.models.layers import Dropout, attend
 
 FAMILY = ("xlm-roberta", "roberta", "camembert")
 
@@ -67,13 +67,8 @@ class Layer(nn.Module):
             layout.pad(project(x)).unflatten(2, (self.heads, -1)).transpose(1, 2)
             for project in (self.query, self.key, self.value)
         )
-        mixed = F.scaled_dot_product_attention(
-            query,
-            key,
-            value,
-            attn_mask=layout.real[:, None, None, :],
-            dropout_p=self.attention_dropout.p if self.training else 0.0,
-        )
+        dropout = self.attention_dropout.p if self.training else 0.0
+        mixed = attend(query, key, value, layout, dropout=dropout)
         x = self.attention_norm(x + self.dropout(self.out(layout.unpad(mixed.transpose(1, 2)))))
         return self.ff_norm(x + self.dropout(self.ff_out(F.gelu(self.ff_in(x)))))
 
