@@ -13,8 +13,10 @@ __all__ = ["Estimate", "UserError", "load"]
 
 
 def load(model: str | os.PathLike[str]) -> "Scorer":
-    """Open a model: a folder, or `hf:org/name`. Its `score` method gives the estimates."""
+    """Open a model: a folder, `models:/name@alias` or `hf:org/name`."""
     # torch takes seconds to import, and `mtqe --help` should not wait for it.
     from mtqe.scoring.scorer import Scorer
+    from mtqe.tracking.locate import locate
 
-    return Scorer(os.fspath(model))
+    name = os.fspath(model)
+    return Scorer(name, locate(name))

@@ -14,6 +14,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 from mtqe.errors import UserError
 
 Stage = Literal["pretrain", "finetune"]
+Command = Stage | Literal["tune"]
 
 # A wheel holds the recipes inside the package; a checkout has them at its root.
 _PACKAGE = Path(__file__).parent
@@ -73,17 +74,22 @@ def _flat(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
 S = TypeVar("S", bound=Settings)
 
 
-def shipped_recipes(stage: Stage) -> dict[str, Path]:
+def shipped_recipes(stage: Command) -> dict[str, Path]:
     return {path.stem: path for path in sorted((SHIPPED / stage).glob("*.yaml"))}
 
 
-def _locate(recipe: str, stage: Stage) -> Path:
+def _locate(recipe: str, stage: Command) -> Path:
     shipped = shipped_recipes(stage)
     if Path(recipe).is_file():
         return Path(recipe)
     if recipe in shipped:
         return shipped[recipe]
     raise UserError(f"'{recipe}' is not a file or a {stage} recipe. {suggestion(recipe, shipped)}")
+
+
+def as_override(key: str, value: Any) -> str:
+    """Quoted and escaped, so that a path or any other text is taken as it is and not as YAML."""
+    return f"{key}=" + json.dumps(value, ensure_ascii=False).replace("${", r"\\${")
 
 
 def _override(tree: DictConfig, override: str) -> None:
@@ -96,7 +102,7 @@ def _override(tree: DictConfig, override: str) -> None:
         raise UserError(f"Cannot set {override}: {str(error).splitlines()[0]}") from None
 
 
-def load_recipe(kind: type[S], stage: Stage, recipe: str, overrides: Sequence[str] = ()) -> S:
+def load_recipe(kind: type[S], stage: Command, recipe: str, overrides: Sequence[str] = ()) -> S:
     path = _locate(recipe, stage)
     try:
         tree = OmegaConf.load(path)

@@ -5,6 +5,7 @@ import pytest
 
 import mtqe
 from mtqe import UserError
+from tests.support import scores
 
 
 @pytest.fixture
@@ -53,6 +54,5 @@ def test_loading_is_strict(copy, old, new, message):
         mtqe.load(copy)
 
 
-def test_a_runs_folder_points_to_its_model(model):
-    with pytest.raises(UserError, match=f"Its model is {model}"):
-        mtqe.load(model.parent)
+def test_a_runs_folder_stands_for_its_model(model):
+    assert scores(model.parent, ["a"], ["b"]) == scores(model, ["a"], ["b"])

@@ -6,11 +6,19 @@ from typing import NoReturn
 
 import typer
 
-from mtqe.cli import data, scoring, training
+from mtqe.cli import data, ensembles, registry, scoring, training
 from mtqe.console import say
 from mtqe.errors import NodeFailed, UserError
 
-_TRAIN_EXTRA = ("deepspeed", "filelock", "mlflow", "webdataset")
+_EXTRAS = {
+    "deepspeed": "train",
+    "webdataset": "train",
+    "optuna": "tune",
+    "psutil": "tune",
+    "pyarrow": "tune",
+    "ray": "tune",
+    "sklearn": "tune",
+}
 
 app = typer.Typer(
     help="Estimate the quality of machine translations, without references.",
@@ -23,8 +31,12 @@ for command in (
     training.prepare,
     training.pretrain,
     training.finetune,
+    ensembles.tune,
+    ensembles.stack,
     scoring.score,
     scoring.evaluate,
+    registry.push,
+    registry.pull,
 ):
     app.command()(command)
 
@@ -44,6 +56,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 2)
     except ModuleNotFoundError as error:
-        if error.name not in _TRAIN_EXTRA:
+        if error.name not in _EXTRAS:
             raise
-        _fail(f"Training needs {error.name}. Install mtqe with its `train` extra.", 2)
+        _fail(f"This needs {error.name}. Install mtqe with its `{_EXTRAS[error.name]}` extra.", 2)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from mtqe import load
 from mtqe.console import say
 from mtqe.data import writer
 from mtqe.errors import UserError
@@ -15,7 +16,10 @@ from mtqe.scoring.output import Format, write
 
 def score(
     model: Annotated[
-        str, typer.Option("--model", "-m", metavar="MODEL", help="A folder, or hf:org/name.")
+        str,
+        typer.Option(
+            "--model", "-m", metavar="MODEL", help="A folder, models:/name@alias or hf:org/name."
+        ),
     ],
     file: Annotated[
         str | None, typer.Argument(help="A table, a WMT prefix or a data set's name.")
@@ -51,9 +55,8 @@ def score(
     )
 
     from mtqe.scoring.rows import scored
-    from mtqe.scoring.scorer import Scorer
 
-    results = scored(rows, Scorer(model))
+    results = scored(rows, load(model))
     with writer.output(output) as stream:
         write(results, stream, form)
 

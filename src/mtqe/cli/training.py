@@ -1,6 +1,7 @@
 """`mtqe prepare`, `mtqe pretrain` and `mtqe finetune`."""
 
-import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,14 +24,20 @@ Out = Annotated[
 Nodes = Annotated[int, typer.Option(min=1, help="Train under DeepSpeed ZeRO on this many nodes.")]
 
 
-def _start(stage: "Stage", recipe: str, overrides: list[str], out: Path, nodes: int) -> None:
-    from mtqe.launch.start import start
-
+@contextmanager
+def stoppable() -> Iterator[None]:
     try:
-        start(stage, recipe, overrides, out, nodes)
+        yield
     except Stopped as stopped:
         say(str(stopped))
         raise typer.Exit(130) from None
+
+
+def _start(stage: "Stage", recipe: str, overrides: list[str], out: Path, nodes: int) -> None:
+    from mtqe.launch.start import start
+
+    with stoppable():
+        start(stage, recipe, overrides, out, nodes)
 
 
 def prepare(recipe: Recipe, overrides: Overrides = None) -> None:
@@ -67,12 +74,10 @@ def finetune(
     nodes: Nodes = 1,
 ) -> None:
     """Train an estimator on labelled pairs. The same command again resumes."""
+    from mtqe.config import as_override
+
     flags = {"data.train": train, "data.dev": dev, "init": init}
     # The recipe's dev set goes with the recipe's training set, not with the user's.
     settings = ["data.dev=null"] if train else []
-    for key, value in flags.items():
-        if value:
-            # Quoted and escaped, so that a path is taken as it is and not as YAML.
-            literal = json.dumps(value, ensure_ascii=False).replace("${", r"\\${")
-            settings.append(f"{key}={literal}")
+    settings += [as_override(key, value) for key, value in flags.items() if value]
     _start("finetune", recipe, settings + (overrides or []), out, nodes)

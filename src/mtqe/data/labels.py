@@ -12,6 +12,7 @@ from mtqe.config import Settings
 from mtqe.data import catalog, reader, text
 from mtqe.data.ragged import Ints
 from mtqe.errors import UserError
+from mtqe.files import fingerprint
 
 HIGHER_IS_BETTER = {"z_mean": True, "hter": False}
 
@@ -114,6 +115,10 @@ class Labelled:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint([self.sources, self.translations, self.labels.tolist(), self.column])
 
     def take(self, rows: Ints) -> "Labelled":
         return Labelled(

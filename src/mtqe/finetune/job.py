@@ -11,6 +11,7 @@ from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.finetune.stream import ShuffledStream, smallest_batch
 from mtqe.finetune.task import EstimatorTask
 from mtqe.models.source_model import EncodedPairs, SourceModel
+from mtqe.tracking.locate import pinned
 from mtqe.training.machine import compute_dtype
 
 Recipe = FinetuneRecipe
@@ -19,6 +20,7 @@ Recipe = FinetuneRecipe
 def check(recipe: Recipe, ranks: int) -> tuple[Recipe, str]:
     """Read all inputs once. Gives the recipe, and a fingerprint of the rows and the first model."""
     rows = labelled_rows.read(recipe)
+    recipe = recipe.model_copy(update={"init": pinned(recipe.init)})
     if smallest_batch(len(rows.train), recipe.train.batch_pairs) < ranks:
         raise UserError(f"A batch has too few pairs for {ranks} ranks. Raise train.batch_pairs.")
     model, _ = starting.start(recipe, rows.label)

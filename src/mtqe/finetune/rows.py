@@ -9,7 +9,7 @@ from mtqe.data.normalization import Normalization, normalizer
 from mtqe.data.ragged import Ints
 from mtqe.errors import UserError
 from mtqe.finetune.artificial import Mixer
-from mtqe.finetune.recipe import FinetuneRecipe
+from mtqe.finetune.recipe import FinetuneRecipe, LabelledSettings
 
 FEWEST_GROUP_ROWS = 20  # A language pair with fewer would swing the mean over the pairs.
 
@@ -23,14 +23,14 @@ class Rows:
     notes: list[str]  # For the user.
 
 
-def _real(recipe: FinetuneRecipe) -> tuple[Labelled, Labelled]:
-    train = Labelled.read(recipe.data.train, recipe.label.column)
-    if recipe.data.dev:
-        dev = Labelled.read(recipe.data.dev, train.column)
+def train_and_dev(data: LabelledSettings, column: str | None) -> tuple[Labelled, Labelled]:
+    train = Labelled.read(data.train, column)
+    if data.dev:
+        dev = Labelled.read(data.dev, train.column)
     else:
         # Not the run's seed: runs that differ only in that must be comparable on one dev set.
         order = np.random.default_rng(0).permutation(len(train))
-        dev, train = map(train.take, np.split(order, [round(len(train) * recipe.data.held_out)]))
+        dev, train = map(train.take, np.split(order, [round(len(train) * data.held_out)]))
     for name, labels in (("training rows", train.labels), ("dev rows", dev.labels)):
         if len(set(labels)) < 2:
             raise UserError(
@@ -40,7 +40,7 @@ def _real(recipe: FinetuneRecipe) -> tuple[Labelled, Labelled]:
     return train, dev
 
 
-def _groups(dev: Labelled, notes: list[str]) -> dict[str, Ints]:
+def evaluated_groups(dev: Labelled, notes: list[str]) -> dict[str, Ints]:
     groups = dev.by_group()
     usable = {
         name: rows
@@ -53,7 +53,7 @@ def _groups(dev: Labelled, notes: list[str]) -> dict[str, Ints]:
 
 
 def read(recipe: FinetuneRecipe) -> Rows:
-    train, dev = _real(recipe)
+    train, dev = train_and_dev(recipe.data, recipe.label.column)
     label = Label.fit(train, recipe.label, as_cosine=recipe.model.kind == "siamese")
     origin = ", ".join(recipe.data.dev) or "held out"
     notes = [
@@ -79,4 +79,4 @@ def read(recipe: FinetuneRecipe) -> Rows:
             train = Labelled.join([train, extra])
     if mixer.left_out:
         notes.append(f"{mixer.left_out:,} rows were not drawn from: in dev, empty or too long")
-    return Rows(train, dev, _groups(dev, notes), label, notes)
+    return Rows(train, dev, evaluated_groups(dev, notes), label, notes)

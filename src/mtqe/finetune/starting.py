@@ -12,26 +12,30 @@ from mtqe.finetune.recipe import EncoderUse, FinetuneRecipe
 from mtqe.models import hub, loading
 from mtqe.models.encoder_model import Adapter, EncoderModel, add_adapters, weights_hash
 from mtqe.models.encoders import Encoder
+from mtqe.models.ensemble import Ensemble
 from mtqe.models.estimator import Estimator, EstimatorSettings
 from mtqe.models.regressors import RegressorSettings
 from mtqe.models.source_model import SourceModel
+from mtqe.tracking.locate import REGISTRY
+from mtqe.tracking.locate import locate as locate_model
 
 Scales = dict[Tensor, float]
 
 
 def locate(recipe: FinetuneRecipe) -> Path:
-    if recipe.model.kind == "source" and not Path(recipe.init).expanduser().exists():
+    is_path = not recipe.init.startswith((hub.HUB, REGISTRY))
+    if recipe.model.kind == "source" and is_path and not Path(recipe.init).expanduser().exists():
         raise UserError(
             f"The predictor {recipe.init} does not exist. Pretrain it first, or give --init."
         )
-    return hub.locate(recipe.init)
+    return locate_model(recipe.init)
 
 
 def start(recipe: FinetuneRecipe, label: Label) -> tuple[SourceModel | EncoderModel, Scales]:
     folder, settings = locate(recipe), recipe.model
-    model: SourceModel | EncoderModel | None = None
-    if not loading.is_bare_encoder(folder):
-        model = loading.load(folder)
+    model = None if loading.is_bare_encoder(folder) else loading.load(folder)
+    if isinstance(model, Ensemble):
+        raise UserError(f"{recipe.init} is an ensemble, and only a single model can be trained.")
     if isinstance(settings, EstimatorSettings):
         if not isinstance(model, SourceModel):
             raise UserError(

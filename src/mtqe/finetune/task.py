@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from mtqe.console import say
 from mtqe.finetune.rows import Rows
 from mtqe.finetune.stream import Graded
-from mtqe.metrics import agreement
+from mtqe.metrics import grouped_agreement
 from mtqe.models.model import Encoded, Model, predict
 from mtqe.training.task import Weights, load_trained
 
@@ -53,19 +53,7 @@ class EstimatorTask:
         return network.to(device).eval()
 
     def _figures(self, scores: np.ndarray) -> dict[str, float]:
-        """Means over the language pairs: pooled, telling the pairs apart would count as skill."""
-        groups = self._groups
-        each = [agreement(scores[rows], self._gold.labels[rows]) for rows in groups.values()]
-        # A constant has no correlation, which here counts as none.
-        figures = {
-            f"dev_{key}": float(np.nan_to_num([one[key] for one in each]).mean()) for key in each[0]
-        }
-        if len(groups) > 1:
-            figures |= {
-                f"dev_pearson/{n}": float(np.nan_to_num(f["pearson"]))
-                for n, f in zip(groups, each, strict=True)
-            }
-        return figures
+        return grouped_agreement(scores, self._gold.labels, self._groups)
 
     def evaluate(self, weights: Weights) -> dict[str, float]:
         network = self._with(weights, self._device)
@@ -80,12 +68,9 @@ class EstimatorTask:
         outputs = self._with(weights, self._device)(self._dev.batch(rows).to(self._device))
         return float(outputs.std()) < LEAST_SPREAD * self._label.to_output(self._gold.labels).std()
 
-    def merit(self, figures: Mapping[str, float]) -> float:
-        return figures["dev_pearson"]
-
     def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None:
         self._with(weights, torch.device("cpu"))
-        self._copy.save(folder, provenance)
+        self._copy.save(folder, {**provenance, "dev_fingerprint": self._gold.fingerprint})
         lengths = np.array([len(text) for text in self._gold.translations])
         ours, theirs = provenance["figures"]["dev_pearson"], self._figures(lengths)["dev_pearson"]
         if ours <= abs(theirs):

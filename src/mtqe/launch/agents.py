@@ -12,11 +12,11 @@ from pathlib import Path
 from mtqe.config import Stage
 from mtqe.console import say
 from mtqe.errors import NodeFailed, Stopped, UserError
+from mtqe.launch.stopping import GRACE_SECONDS
 from mtqe.training import checkpoint
 from mtqe.training.run_folder import RunFolder
 
 ERROR_FILE = "error.txt"
-GRACE_SECONDS = 30  # For the ranks to finish their step and save.
 
 
 def _free_port() -> int:

@@ -1,18 +1,15 @@
 """What one rank does: join a stage's task, an engine and the reporters, and run the loop."""
 
 import shutil
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from importlib import import_module
-from importlib.metadata import version
 from types import ModuleType
 
 import torch
 
 from mtqe.config import Stage
-from mtqe.tracking.reporter import MlflowReporter
+from mtqe.launch.stopping import stop_requests
+from mtqe.tracking.reporter import MlflowReporter, code_version
 from mtqe.training import checkpoint, machine
 from mtqe.training.engine import Engine, TorchEngine
 from mtqe.training.loop import Loop
@@ -29,24 +26,6 @@ def job_of(stage: Stage) -> ModuleType:
     return import_module(f"mtqe.{stage}.job")
 
 
-@contextmanager
-def _stop_requests() -> Iterator[Callable[[], bool]]:
-    """Turn Ctrl-C and SIGTERM into a request to save and stop. A second Ctrl-C does not wait."""
-    requested = threading.Event()
-
-    def request(number: int, frame: object) -> None:
-        if number == signal.SIGINT and requested.is_set():
-            raise KeyboardInterrupt
-        requested.set()
-
-    before = {number: signal.signal(number, request) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield requested.is_set
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
 def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) -> None:
     machine.tune_process()
     torch.manual_seed(recipe.seed)
@@ -60,18 +39,17 @@ def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) ->
         engine = ZeroEngine(task, recipe.optimizer, recipe.train.zero_stage, ranks, dtype)
     else:
         engine = TorchEngine(task, recipe.optimizer, ranks.device, dtype)
-    origin = {"stage": stage, "mtqe": version("mtqe"), "data_fingerprint": run.data_fingerprint}
+    origin = {"stage": stage, **code_version(), "data_fingerprint": run.data_fingerprint}
 
     with ExitStack() as stack:
         reporters: list[Reporter] = []
         if ranks.first:
+            reporters = [JsonLines(run.metrics, saved.progress.step if saved else 0), Console()]
+        if ranks.first and recipe.track:
             name = f"{stage} {run.path.resolve().name}"
-            reporters = [
-                JsonLines(run.metrics, saved.progress.step if saved else 0),
-                Console(),
-                stack.enter_context(MlflowReporter(name, recipe, origin, run.mlflow_run)),
-            ]
-        stop_requested = stack.enter_context(_stop_requests())
+            mlflow = MlflowReporter(name, recipe, origin, run.mlflow_run)
+            reporters.append(stack.enter_context(mlflow))
+        stop_requested = stack.enter_context(stop_requests())
         loop = Loop(recipe, task, stream, engine, ranks, reporters, run.checkpoints, stop_requested)
         if saved:
             loop.resume(saved)

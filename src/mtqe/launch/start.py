@@ -12,6 +12,7 @@ from mtqe.errors import UserError
 from mtqe.launch.agents import run_agents
 from mtqe.launch.rank import job_of, train
 from mtqe.models.folder import describe
+from mtqe.tracking import registry
 from mtqe.training import machine
 from mtqe.training.ranks import join_ranks, launched_ranks
 from mtqe.training.recipe import TrainingRecipe
@@ -22,12 +23,12 @@ from mtqe.training.run_folder import RunFolder
 def start(stage: Stage, name: str, overrides: Sequence[str], out: Path, nodes: int) -> None:
     # A scheduler's SIGTERM then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for library in ("deepspeed", "mlflow"):  # Imported only later, and perhaps in a rank.
-        if not find_spec(library):
-            raise ModuleNotFoundError(name=library)
+    if not find_spec("deepspeed"):  # Imported only later, and perhaps in a rank.
+        raise ModuleNotFoundError(name="deepspeed")
     job, run = job_of(stage), RunFolder(out)
     recipe = load_recipe(job.Recipe, stage, name, overrides)
     run.check(recipe)
+    registry.check_names(recipe.registry.name, recipe.registry.alias)
     gpus = machine.gpus(recipe)
     if launched_ranks() or (nodes == 1 and gpus <= 1):
         recipe, data = job.check(recipe, launched_ranks() or 1)
@@ -48,7 +49,7 @@ def start(stage: Stage, name: str, overrides: Sequence[str], out: Path, nodes: i
                 f"(DeepSpeed ZeRO-{recipe.train.zero_stage}; logs in {run.logs})."
             )
             run_agents(stage, run, nodes, gpus // nodes)
-        _conclude(run, finished)
+        _conclude(recipe, run, finished)
 
 
 def _here(stage: Stage, recipe: TrainingRecipe, data: str, run: RunFolder) -> None:
@@ -57,12 +58,13 @@ def _here(stage: Stage, recipe: TrainingRecipe, data: str, run: RunFolder) -> No
         if not finished:
             train(stage, recipe, run, ranks)
         if ranks.first:
-            _conclude(run, finished)
+            _conclude(recipe, run, finished)
 
 
-def _conclude(run: RunFolder, was_finished: bool) -> None:
+def _conclude(recipe: TrainingRecipe, run: RunFolder, was_finished: bool) -> None:
     best = describe(run.model).provenance
     say(
         f"{'This run is already finished' if was_finished else 'Finished'}. "
         f"The model from step {best['step']:,} is in {run.model}\n{dev_summary(best['figures'])}"
     )
+    registry.push_after_training(run.model, run.mlflow_run, **recipe.registry.model_dump())

@@ -5,32 +5,23 @@ standard input means that the launcher wants it to stop, or has died.
 """
 
 import os
-import signal
 import sys
-import threading
-import time
 from pathlib import Path
 from typing import cast
 
 from mtqe import console
 from mtqe.config import Stage, load_recipe
 from mtqe.errors import Stopped, UserError
-from mtqe.launch.agents import ERROR_FILE, GRACE_SECONDS
+from mtqe.launch.agents import ERROR_FILE
 from mtqe.launch.rank import job_of, train
+from mtqe.launch.stopping import stop_with_parent
 from mtqe.training.ranks import join_ranks
 from mtqe.training.run_folder import RunFolder
 
 
-def _stop_with_launcher() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(GRACE_SECONDS)
-    os._exit(1)
-
-
 def main() -> None:
     stage, run = cast(Stage, sys.argv[1]), RunFolder(Path(sys.argv[2]))
-    threading.Thread(target=_stop_with_launcher, daemon=True).start()
+    stop_with_parent()
     # Libraries print to standard output too, and that belongs in the log.
     console.redirect(os.fdopen(os.dup(sys.stdout.fileno()), "w"))
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

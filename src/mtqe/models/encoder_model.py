@@ -86,10 +86,11 @@ class EncoderModel:
         folders.write(folder, kind, self.architecture, self.label, files, provenance)
 
     @classmethod
-    def load(cls, folder: Path, description: folders.Description) -> Self:
+    def load(cls, stored: folders.Stored) -> Self:
+        folder, description = stored.folder, stored.description
         architecture = Architecture.model_validate(description.architecture)
         settings, config = architecture.regressor, architecture.encoder
-        weights = load_file(folder / WEIGHTS_FILE)
+        weights = load_file(stored.file(WEIGHTS_FILE))
         if adapter := architecture.adapter:
             backbone = encoders.pretrained(hub.locate(adapter.backbone), config)
             if weights_hash(backbone) != adapter.sha256:
@@ -102,7 +103,7 @@ class EncoderModel:
             network = regressor(settings, encoders.blank(config), config)
         network.load_state_dict(weights, assign=True)
         lora.merge(network)
-        serialized = (folder / TOKENIZER_FILE).read_text(encoding="utf-8")
+        serialized = stored.file(TOKENIZER_FILE).read_text(encoding="utf-8")
         tokenizer = EncoderTokenizer(serialized, architecture.max_tokens)
         whole = architecture.model_copy(update={"adapter": None})
         return cls(tokenizer, whole, network.requires_grad_().eval(), description.label)

@@ -1,9 +1,11 @@
 """The model folder: `model.json`, safetensors and the tokenizer. It is written once."""
 
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import ValidationError
 
@@ -15,7 +17,7 @@ from mtqe.files import atomically, read_versioned, sha256
 FORMAT = 1
 DESCRIPTION_FILE = "model.json"
 
-Kind = Literal["predictor", "predictor-estimator", "mono", "siamese"]
+Kind = Literal["predictor", "predictor-estimator", "mono", "siamese", "ensemble"]
 
 
 class Description(Settings):
@@ -28,17 +30,38 @@ class Description(Settings):
     files: dict[str, str]
     provenance: dict[str, Any]
 
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        with strictly(folder):
+            return cls.model_validate(read_versioned(folder / DESCRIPTION_FILE, FORMAT))
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A model on disk. In an ensemble, some of its files may lie in another member's folder."""
+
+    folder: Path
+    description: Description
+    files: Mapping[str, Path]
+
+    @classmethod
+    def at(cls, folder: Path) -> Self:
+        description = describe(folder)
+        return cls(folder, description, {name: folder / name for name in description.files})
+
+    def file(self, name: str) -> Path:
+        if name not in self.files:
+            raise UserError(f"{self.folder / DESCRIPTION_FILE} is damaged: it lists no {name}.")
+        return self.files[name]
+
 
 def describe(folder: Path) -> Description:
     """Read `model.json`, and check that the files are those that it lists."""
     path = folder / DESCRIPTION_FILE
     if not path.is_file():
-        if (folder / "model" / DESCRIPTION_FILE).is_file():
-            raise UserError(f"{folder} is a run's folder. Its model is {folder / 'model'}.")
         reason = f"it has no {DESCRIPTION_FILE}" if folder.exists() else "it does not exist"
         raise UserError(f"{folder} is not a model folder: {reason}.")
-    with strictly(folder):
-        description = Description.model_validate(read_versioned(path, FORMAT))
+    description = Description.read(folder)
     for name, checksum in description.files.items():
         if not (folder / name).is_file():
             raise UserError(f"{folder / name} is missing.")
@@ -65,13 +88,17 @@ def write(
     kind: Kind,
     architecture: Settings,
     label: Label | None,
-    files: Mapping[str, bytes],
+    files: Mapping[str, bytes | Path],
     provenance: Mapping[str, Any],
 ) -> None:
     with atomically(folder) as scratch:
         scratch.mkdir()
         for name, content in files.items():
-            (scratch / name).write_bytes(content)
+            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, Path):
+                shutil.copyfile(content, scratch / name)
+            else:
+                (scratch / name).write_bytes(content)
         description = Description(
             format=FORMAT,
             kind=kind,

@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 
 from mtqe.console import say
 from mtqe.errors import UserError
+from mtqe.models.folder import DESCRIPTION_FILE
 
 HUB = "hf:"
 _WEIGHTS = ("*.safetensors", "pytorch_model*.bin")  # In order of preference.
@@ -25,7 +26,8 @@ def locate(model: str) -> Path:
         on_hub = re.fullmatch(r"[\w-]+/[\w.-]+", model) and not folder.parent.exists()
         hint = f" For the Hugging Face hub, write {HUB}{model}." if on_hub else ""
         raise UserError(f"The model {model} does not exist.{hint}")
-    return folder
+    # A run's folder stands for its model.
+    return folder / "model" if (folder / "model" / DESCRIPTION_FILE).is_file() else folder
 
 
 def _snapshot(name: str) -> Path:

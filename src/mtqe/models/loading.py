@@ -6,7 +6,8 @@ import torch
 
 from mtqe.models import transquest
 from mtqe.models.encoder_model import EncoderModel
-from mtqe.models.folder import DESCRIPTION_FILE, describe, strictly
+from mtqe.models.ensemble import Ensemble
+from mtqe.models.folder import DESCRIPTION_FILE, Stored, strictly
 from mtqe.models.source_model import SourceModel
 
 
@@ -15,12 +16,14 @@ def is_bare_encoder(folder: Path) -> bool:
     return (folder / "config.json").is_file() and not trained
 
 
-def load(folder: Path) -> SourceModel | EncoderModel:
+def load(folder: Path) -> SourceModel | EncoderModel | Ensemble:
     # Building a network draws its first weights, and the caller's random state is not ours.
     with torch.random.fork_rng(devices=[]), strictly(folder):
         if transquest.holds(folder):
             return transquest.load(folder)
-        description = describe(folder)
-        if description.kind in ("mono", "siamese"):
-            return EncoderModel.load(folder, description)
-        return SourceModel.load(folder, description)
+        stored = Stored.at(folder)
+        if stored.description.kind == "ensemble":
+            return Ensemble.load(stored)
+        if stored.description.kind in ("mono", "siamese"):
+            return EncoderModel.load(stored)
+        return SourceModel.load(stored)

@@ -44,7 +44,6 @@ class Model(Protocol):
 @torch.inference_mode()
 def predict(network: nn.Module, pairs: Encoded, device: torch.device) -> NDArray[np.float64]:
     """In batches of like length, with the order restored."""
-    outputs = np.empty(len(pairs.lengths[0]))
-    for rows in by_token_budget(*pairs.lengths, INFERENCE_TOKENS):
-        outputs[rows] = network(pairs.batch(rows).to(device)).float().cpu().numpy()
-    return outputs
+    batches = list(by_token_budget(*pairs.lengths, INFERENCE_TOKENS))
+    outputs = torch.cat([network(pairs.batch(rows).to(device)) for rows in batches])
+    return outputs.cpu().double().numpy()[np.argsort(np.concatenate(batches))]

@@ -19,6 +19,10 @@ from mtqe.models import folder as folders
 from mtqe.models.estimator import Estimator, EstimatorSettings
 from mtqe.models.predictor import Predictor, PredictorSettings
 
+# A file each, so that estimators on one frozen predictor have identical copies of it.
+PREDICTOR_FILE = "predictor.safetensors"
+ESTIMATOR_FILE = "estimator.safetensors"
+
 
 class Architecture(Settings):
     predictor: PredictorSettings
@@ -87,13 +91,9 @@ class SourceModel:
     def encode(self, sources: Sequence[str], translations: Sequence[str]) -> EncodedPairs:
         return EncodedPairs(self.tokenizer.encode(sources), self.tokenizer.encode(translations))
 
-    def _parts(self) -> dict[str, nn.Module]:
-        # A file each, so that estimators on one frozen predictor have identical copies of it.
-        parts = {"predictor.safetensors": self.predictor, "estimator.safetensors": self.estimator}
-        return {name: part for name, part in parts.items() if part}
-
     def save(self, folder: Path, provenance: Mapping[str, Any]) -> None:
-        files = {name: save(part.state_dict()) for name, part in self._parts().items()}
+        parts = {PREDICTOR_FILE: self.predictor, ESTIMATOR_FILE: self.estimator}
+        files = {name: save(part.state_dict()) for name, part in parts.items() if part}
         files[TOKENIZER_FILE] = self.tokenizer.serialized
         architecture = Architecture(
             predictor=self.predictor.settings,
@@ -104,13 +104,18 @@ class SourceModel:
         folders.write(folder, kind, architecture, self.label, files, provenance)
 
     @classmethod
-    def load(cls, folder: Path, description: folders.Description) -> Self:
-        architecture = Architecture.model_validate(description.architecture)
-        tokenizer = Tokenizer((folder / TOKENIZER_FILE).read_bytes())
-        predictor = Predictor(architecture.predictor, len(tokenizer))
-        estimator = Estimator(architecture.estimator, predictor) if architecture.estimator else None
-        model = cls(tokenizer, architecture.normalization, predictor, estimator, description.label)
-        for name, part in model._parts().items():
-            part.load_state_dict(load_file(folder / name))
-            part.eval()
-        return model
+    def load(cls, stored: folders.Stored, sibling: Self | None = None) -> Self:
+        """A `sibling` has the same predictor and tokenizer, and lends them."""
+        architecture = Architecture.model_validate(stored.description.architecture)
+        if sibling:
+            tokenizer, predictor = sibling.tokenizer, sibling.predictor
+        else:
+            tokenizer = Tokenizer(stored.file(TOKENIZER_FILE).read_bytes())
+            predictor = Predictor(architecture.predictor, len(tokenizer)).eval()
+            predictor.load_state_dict(load_file(stored.file(PREDICTOR_FILE)))
+        estimator = None
+        if architecture.estimator:
+            estimator = Estimator(architecture.estimator, predictor).eval()
+            estimator.load_state_dict(load_file(stored.file(ESTIMATOR_FILE)))
+        label = stored.description.label
+        return cls(tokenizer, architecture.normalization, predictor, estimator, label)

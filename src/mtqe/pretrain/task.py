@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from mtqe.data.batches import sorted_batches
+from mtqe.files import fingerprint
 from mtqe.models.predictor import MISMATCH_FEATURES, Predictor
 from mtqe.models.source_model import SourceModel
 from mtqe.pretrain.recipe import PretrainRecipe
@@ -48,13 +49,13 @@ class PretrainTask:
         log_probability, _, _, is_best = torch.cat(features).mean(0).tolist()
         return {"dev_loss": -log_probability, "dev_accuracy": is_best}
 
-    def merit(self, figures: Mapping[str, float]) -> float:
-        return -figures["dev_loss"]
-
     def collapsed(self, weights: Weights) -> bool:
         return False  # A predictor's failure shows in its loss.
 
     def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None:
         self._copy.cpu().load_state_dict(weights)
         model = SourceModel(self._tokenizer, self._shards.normalization, self._copy.predictor)
-        model.save(folder, provenance)
+        # Two dev losses can be compared only where the same tokens were guessed in the same way.
+        settings = self._copy.predictor.settings
+        dev = fingerprint([[block.crc32 for block in self._shards.dev], settings.objective])
+        model.save(folder, {**provenance, "dev_fingerprint": dev})

@@ -1,12 +1,13 @@
 """Text in, estimates out, in the same order."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import torch
 
 from mtqe.data.reader import check_length
 from mtqe.errors import UserError
-from mtqe.models import hub, loading
+from mtqe.models import loading
 from mtqe.models.model import predict
 from mtqe.scoring.estimate import Estimate
 
@@ -26,8 +27,7 @@ def _segments(texts: Iterable[str], name: str) -> list[str]:
 class Scorer:
     """A loaded model. Get one from `mtqe.load`."""
 
-    def __init__(self, name: str) -> None:
-        folder = hub.locate(name)
+    def __init__(self, name: str, folder: Path) -> None:
         model = None if loading.is_bare_encoder(folder) else loading.load(folder)
         if model is None or model.label is None:
             raise UserError(

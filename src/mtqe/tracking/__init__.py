@@ -1,1 +1,1 @@
-"""Runs in MLflow."""
+"""Runs and registered models in MLflow."""

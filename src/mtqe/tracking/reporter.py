@@ -5,15 +5,24 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
 from mtqe.config import Settings, to_yaml
 from mtqe.console import say
-from mtqe.tracking.store import open_experiment
+from mtqe.files import fingerprint, sha256
+from mtqe.tracking.store import open_experiment, reason
 
 SECONDS_BETWEEN_SENDS = 10
+
+
+def code_version() -> dict[str, str]:
+    """The release, and a fingerprint of the source, which tells apart the states between two."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return {"mtqe": version("mtqe"), "code": fingerprint([*map(sha256, sources)])}
 
 
 class MlflowReporter:
@@ -32,8 +41,7 @@ class MlflowReporter:
             action()
         except Exception as error:  # MLflow passes on those of SQLAlchemy, requests and others.
             if not self._warned:
-                reason = str(error).partition("\n")[0][:200]
-                say(f"Warning: cannot log to MLflow; metrics.jsonl still has everything. {reason}")
+                say(f"Warning: cannot log to MLflow; metrics.jsonl still has everything. {reason(error)}")
             self._warned = True
 
     def _start(self, name: str, recipe: Settings, tags: dict[str, str], id_file: Path) -> None:
@@ -53,6 +61,16 @@ class MlflowReporter:
         settings = [Param(key, str(value)) for key, value in recipe.by_dotted_key().items()]
         self._client.log_batch(self._run_id, params=settings)
         self._client.log_text(self._run_id, to_yaml(recipe), "recipe.yaml")
+
+    @property
+    def live_run(self) -> str | None:
+        """The run's id, unless the store has failed."""
+        return None if self._warned else self._run_id
+
+    def tag(self, tags: Mapping[str, str]) -> None:
+        if run_id := self.live_run:
+            for key, value in tags.items():
+                self._try(partial(self._client.set_tag, run_id, key, value))
 
     def report(self, row: Mapping[str, float]) -> None:
         self._rows.append((int(time.time() * 1000), row))
@@ -75,16 +93,18 @@ class MlflowReporter:
         ]
         self._client.log_batch(run_id, metrics=metrics)
 
+    def close(self, status: str) -> None:
+        self._send()
+        # Do not wait for a queue of time-outs from a server that has gone.
+        self._thread.shutdown(cancel_futures=self._warned)
+        if run_id := self._run_id:
+            self._try(lambda: self._client.set_terminated(run_id, status))
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
     ) -> None:
-        self._send()
-        # Do not wait for a queue of time-outs from a server that has gone.
-        self._thread.shutdown(cancel_futures=self._warned)
-        if run_id := self._run_id:
-            stopped = isinstance(error, KeyboardInterrupt)
-            status = "FINISHED" if error is None else "KILLED" if stopped else "FAILED"
-            self._try(lambda: self._client.set_terminated(run_id, status))
+        stopped = isinstance(error, KeyboardInterrupt)
+        self.close("FINISHED" if error is None else "KILLED" if stopped else "FAILED")

@@ -2,10 +2,12 @@
 
 import logging
 import os
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
+from mtqe.errors import UserError
 from mtqe.files import data_home
 
 if TYPE_CHECKING:
@@ -17,27 +19,43 @@ _DEFAULTS = {
     "MLFLOW_MODEL_CATALOG_URI": "",
     # Its own limits would wait minutes for a server that is down.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
     # It prints links to standard output, which is for results.
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_CONFIGURE_LOGGING": "false",
 }
 
 
-def open_experiment() -> tuple["MlflowClient", str]:
-    """A client, and the id of the experiment that runs go in."""
+def _lock() -> FileLock:
+    """Two processes that both find a new SQLite file both try to create its tables."""
+    data_home().mkdir(parents=True, exist_ok=True)
+    return FileLock(data_home() / "mlflow.lock")
+
+
+def open_client() -> "MlflowClient":
+    if not find_spec("mlflow"):
+        raise UserError("The registry needs mlflow. Install mtqe with its `registry` extra.")
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient
 
-    logging.getLogger("mlflow").setLevel(logging.WARNING)
-    home = data_home()
-    home.mkdir(parents=True, exist_ok=True)
-    uri, artifacts = os.environ.get("MLFLOW_TRACKING_URI"), None
-    if not uri:
-        uri, artifacts = f"sqlite:///{home / 'mlflow.db'}", (home / "artifacts").as_uri()
-    name = os.environ.get("MLFLOW_EXPERIMENT_NAME", "mtqe")
-    # Two processes that both find a new SQLite file both try to create its tables.
-    with FileLock(home / "mlflow.lock"):
-        client = MlflowClient(uri)
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{data_home() / 'mlflow.db'}"
+    with _lock():
+        return MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
+
+
+def open_experiment() -> tuple["MlflowClient", str]:
+    """A client, and the id of the experiment that runs go in."""
+    client, name = open_client(), os.environ.get("MLFLOW_EXPERIMENT_NAME", "mtqe")
+    embedded = not os.environ.get("MLFLOW_TRACKING_URI")
+    artifacts = (data_home() / "artifacts").as_uri() if embedded else None
+    with _lock():
         found = client.get_experiment_by_name(name)
         return client, found.experiment_id if found else client.create_experiment(name, artifacts)
+
+
+def reason(error: Exception) -> str:
+    """What MLflow, or a library under it, had to say, in a short line."""
+    return str(error).strip().partition("\n")[0][:200]

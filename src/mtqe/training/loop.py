@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from mtqe.errors import Stopped, UserError
+from mtqe.metrics import merit
 from mtqe.training import checkpoint
 from mtqe.training.checkpoint import Checkpoint, Progress
 from mtqe.training.engine import Engine
@@ -104,9 +105,9 @@ class Loop:
         if evaluate:
             figures = ranks.from_first(self.task.evaluate(weights) if ranks.first else {})
             self._report(figures)
-            to_beat = self.task.merit(progress.best_figures) if progress.best_step else -math.inf
+            to_beat = merit(progress.best_figures) if progress.best_step else -math.inf
             progress.rounds_since_best += 1
-            if not collapsed and self.task.merit(figures) > to_beat:
+            if not collapsed and merit(figures) > to_beat:
                 progress.best_step, progress.best_figures = progress.step, figures
                 progress.rounds_since_best, self.best = 0, weights
         # A new head's scores hardly vary, so the warm-up is not held against it.

@@ -1,8 +1,8 @@
 """The settings that every kind of training has."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from mtqe.config import Settings
 from mtqe.training.optimizer import OptimizerSettings
@@ -18,9 +18,23 @@ class TrainSettings(Settings):
     zero_stage: Literal[1, 2, 3] = 1
 
 
+class RegistrySettings(Settings):
+    name: str | None = None  # The finished model is registered under it.
+    alias: str | None = None
+    force: bool = False
+
+    @model_validator(mode="after")
+    def _has_a_name(self) -> Self:
+        if self.alias and not self.name:
+            raise ValueError("an `alias` needs a `name`.")
+        return self
+
+
 class TrainingRecipe(Settings):
     seed: int = Field(default=0, ge=0, lt=2**32)
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     optimizer: OptimizerSettings = OptimizerSettings()
     train: TrainSettings = TrainSettings()
+    track: bool = True
+    registry: RegistrySettings = RegistrySettings()

@@ -1,16 +1,13 @@
 """A run's output folder, and the rules for going on in one that has been used."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from mtqe.config import to_yaml
 from mtqe.errors import UserError
-from mtqe.files import atomically, read_versioned
+from mtqe.files import atomically, held, read_versioned, require_writable
 from mtqe.training import checkpoint
 from mtqe.training.recipe import TrainingRecipe
 
@@ -26,6 +23,8 @@ _MAY_CHANGE = (
     "encoder.checkpointing",
     "data.",
     "init",
+    "track",
+    "registry.",
 )
 
 
@@ -54,9 +53,7 @@ class RunFolder:
 
     def check(self, recipe: TrainingRecipe) -> None:
         """What can be refused before the data is read."""
-        nearest = next(path for path in (self.path, *self.path.absolute().parents) if path.exists())
-        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-            raise UserError(f"{nearest} is not a folder that you can write in.")
+        require_writable(self.path)
         if self._has_work:
             self._require_same(recipe, self.data_fingerprint)
         for path in (self.model, self.checkpoints, self.recipe, self.metrics):
@@ -66,13 +63,7 @@ class RunFolder:
     @contextmanager
     def claim(self, recipe: TrainingRecipe, data_fingerprint: str) -> Iterator[None]:
         """Hold the folder for this run, unless another is using it or has left its work there."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / ".lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise UserError(f"Another run is using {self.path}.") from None
-        try:
+        with held(self.path):
             if self._has_work:
                 self._require_same(recipe, data_fingerprint)
             else:
@@ -81,8 +72,6 @@ class RunFolder:
                 with atomically(self.recipe) as scratch:
                     scratch.write_text(to_yaml(recipe), encoding="utf-8")
             yield
-        finally:
-            lock.release()
 
     def _begin(self, recipe: TrainingRecipe, data_fingerprint: str) -> None:
         self.mlflow_run.unlink(missing_ok=True)

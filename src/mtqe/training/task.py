@@ -55,9 +55,6 @@ class Task(Protocol):
     def evaluate(self, weights: Weights) -> dict[str, float]:
         """Dev figures. `model` may be sharded, so this works on a copy with these weights."""
 
-    def merit(self, figures: Mapping[str, float]) -> float:
-        """The one figure that decides which weights are kept; higher is better."""
-
     def collapsed(self, weights: Weights) -> bool:
         """A quick look at whether these weights give one answer for everything."""
 

@@ -1,0 +1,151 @@
+"""An ensemble: a weighted sum of its members' scores. Its folder holds their folders."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from mtqe.config import Settings
+from mtqe.data.batches import Inputs, Layout, Pairs
+from mtqe.data.labels import Label
+from mtqe.data.ragged import Ints
+from mtqe.data.tokenizer import TOKENIZER_FILE
+from mtqe.models import folder as folders
+from mtqe.models.encoder_model import EncoderModel
+from mtqe.models.folder import DESCRIPTION_FILE, Description, Stored
+from mtqe.models.model import Encoded
+from mtqe.models.source_model import PREDICTOR_FILE, SourceModel
+
+
+class Member(Settings):
+    folder: str
+    weight: float
+
+
+class Architecture(Settings):
+    members: list[Member] = Field(min_length=1)
+
+
+def save(
+    folder: Path,
+    weighted: Sequence[tuple[Stored, float]],
+    label: Label,
+    provenance: Mapping[str, Any],
+) -> None:
+    """A file that several members have is stored for the first of them alone."""
+    members, files, seen = [], {}, set()
+    for number, (stored, weight) in enumerate(weighted, 1):
+        members.append(Member(folder=f"members/{number}", weight=weight))
+        files[f"members/{number}/{DESCRIPTION_FILE}"] = stored.folder / DESCRIPTION_FILE
+        for name, checksum in stored.description.files.items():
+            if checksum not in seen:
+                seen.add(checksum)
+                files[f"members/{number}/{name}"] = stored.file(name)
+    folders.write(folder, "ensemble", Architecture(members=members), label, files, provenance)
+
+
+def weighted_members(ensemble: Stored) -> Iterator[tuple[Stored, float]]:
+    paths = {checksum: ensemble.file(name) for name, checksum in ensemble.description.files.items()}
+    for member in Architecture.model_validate(ensemble.description.architecture).members:
+        folder = ensemble.file(f"{member.folder}/{DESCRIPTION_FILE}").parent
+        description = Description.read(folder)
+        files = {name: paths[sha] for name, sha in description.files.items() if sha in paths}
+        yield Stored(folder, description, files), member.weight
+
+
+class Panel(nn.Module):
+    """Members that read a batch once between them: estimators on one predictor, or any one model.
+
+    It gives their scores, [pairs, members].
+    """
+
+    def __init__(self, members: Sequence[Stored]) -> None:
+        super().__init__()
+        first: SourceModel | EncoderModel
+        self.estimators = nn.ModuleList()
+        if members[0].description.kind == "predictor-estimator":
+            first = SourceModel.load(members[0])
+            self.shared: nn.Module = first.predictor
+            for member in members:
+                self.estimators.append(SourceModel.load(member, first).network.estimator)
+        else:
+            first = EncoderModel.load(members[0])
+            self.shared = first.network
+        self.encode = first.encode
+        self._labels: list[Any] = [member.description.label for member in members]
+
+    def forward(self, batch: Inputs) -> Tensor:
+        outputs = [self.shared(batch)]
+        if isinstance(batch, Pairs):
+            outputs = [estimator(outputs[0], batch.target_layout) for estimator in self.estimators]
+        scores = [
+            label.to_score(output.double())
+            for label, output in zip(self._labels, outputs, strict=True)
+        ]
+        return torch.stack(scores, 1)
+
+
+def panels(members: Sequence[Stored]) -> Iterator[tuple[list[int], Panel]]:
+    """Each with the places of its members. They are loaded one at a time."""
+    places: dict[object, list[int]] = defaultdict(list)
+    for place, member in enumerate(members):
+        files = member.description.files
+        shared = files.get(PREDICTOR_FILE), files.get(TOKENIZER_FILE)
+        places[shared if all(shared) else place].append(place)
+    for together in places.values():
+        yield together, Panel([members[place] for place in together])
+
+
+@dataclass(frozen=True)
+class ForEachPanel(Inputs):
+    parts: tuple[Inputs, ...]
+
+    @property
+    def layouts(self) -> list[Layout]:
+        return [layout for part in self.parts for layout in part.layouts]
+
+
+class EncodedForEachPanel:
+    def __init__(self, parts: Sequence[Encoded]) -> None:
+        self._parts = parts
+        first, second = np.max([part.lengths for part in parts], axis=0)
+        self.lengths = first, second
+        self.too_long: list[bool] = np.any([part.too_long for part in parts], axis=0).tolist()
+
+    def batch(self, rows: Ints) -> ForEachPanel:
+        return ForEachPanel(tuple(part.batch(rows) for part in self._parts))
+
+
+class WeightedSum(nn.Module):
+    weights: Tensor
+
+    def __init__(self, panels: Sequence[Panel], weights: Sequence[float]) -> None:
+        super().__init__()
+        self.panels: Any = nn.ModuleList(panels)
+        self.register_buffer("weights", torch.tensor(weights, dtype=torch.float64))
+
+    def forward(self, batch: ForEachPanel) -> Tensor:
+        scores = [panel(part) for panel, part in zip(self.panels, batch.parts, strict=True)]
+        return torch.cat(scores, 1) @ self.weights
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    network: WeightedSum
+    label: Label | None  # Its offset is the intercept.
+
+    @classmethod
+    def load(cls, stored: Stored) -> Self:
+        members, weights = zip(*weighted_members(stored), strict=True)
+        places, loaded = zip(*panels(members), strict=True)
+        in_order = [weights[place] for together in places for place in together]
+        return cls(WeightedSum(loaded, in_order).eval(), stored.description.label)
+
+    def encode(self, sources: Sequence[str], translations: Sequence[str]) -> EncodedForEachPanel:
+        return EncodedForEachPanel([p.encode(sources, translations) for p in self.network.panels])
