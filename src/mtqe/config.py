@@ -54,7 +54,7 @@ class Settings(BaseModel):
         return values
 
     def by_dotted_key(self) -> dict[str, Any]:
-        return dict(_flat(self.model_dump(mode="json")))
+        return dict(flat(self.model_dump(mode="json")))
 
     def differences(self, other: Self) -> dict[str, tuple[Any, Any]]:
         """Each dotted key whose value differs, with the value here and the value in `other`."""
@@ -63,10 +63,10 @@ class Settings(BaseModel):
         return {key: pair for key, pair in values.items() if pair[0] != pair[1]}
 
 
-def _flat(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flat(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in values.items():
         if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
+            yield from flat(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,11 @@ from mtqe.data import catalog, reader, text
 from mtqe.data.ragged import Ints
 from mtqe.errors import UserError
 from mtqe.files import fingerprint
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Numbers = TypeVar("Numbers", NDArray[np.float64], "Tensor")
 
 HIGHER_IS_BETTER = {"z_mean": True, "hter": False}
 
@@ -57,7 +62,7 @@ class Label(Settings):
     def to_output(self, labels: NDArray[np.float64]) -> NDArray[np.float64]:
         return (labels - self.offset) / self.scale
 
-    def to_score(self, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
+    def to_score(self, outputs: Numbers) -> Numbers:
         """In the labels' units, and within their range: there is no negative HTER."""
         scores = self.offset + self.scale * outputs
         return scores if self.lowest is None else scores.clip(self.lowest, self.highest)

@@ -18,7 +18,7 @@ ARGUMENTS_FILE = "model_args.json"
 POOLING_FILE = "pooling_config.json"
 
 # TransQuest saves neither what its labels were nor how they were scaled.
-_LABEL = Label(name="transquest", higher_is_better=None, offset=0, scale=1)
+LABEL = Label(name="transquest", higher_is_better=None, offset=0, scale=1)
 _POOLINGS = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
 
 
@@ -37,7 +37,7 @@ def load(folder: Path) -> EncoderModel:
     window = min(arguments.get("max_seq_length", 128), model.architecture.max_tokens)
     architecture = model.architecture.model_copy(update={"max_tokens": window})
     network = model.network.eval()
-    return EncoderModel(EncoderTokenizer(tokenizer, window), architecture, network, _LABEL)
+    return EncoderModel(EncoderTokenizer(tokenizer, window), architecture, network, LABEL)
 
 
 def _settings(path: Path) -> dict[str, Any]:

@@ -41,7 +41,8 @@ class MlflowReporter:
             action()
         except Exception as error:  # MLflow passes on those of SQLAlchemy, requests and others.
             if not self._warned:
-                say(f"Warning: cannot log to MLflow; metrics.jsonl still has everything. {reason(error)}")
+                cause = reason(error)
+                say(f"Warning: cannot log to MLflow; metrics.jsonl still has everything. {cause}")
             self._warned = True
 
     def _start(self, name: str, recipe: Settings, tags: dict[str, str], id_file: Path) -> None:
@@ -71,6 +72,10 @@ class MlflowReporter:
         if run_id := self.live_run:
             for key, value in tags.items():
                 self._try(partial(self._client.set_tag, run_id, key, value))
+
+    def keep_text(self, name: str, text: str) -> None:
+        if run_id := self.live_run:
+            self._try(lambda: self._client.log_text(run_id, text, name))
 
     def report(self, row: Mapping[str, float]) -> None:
         self._rows.append((int(time.time() * 1000), row))

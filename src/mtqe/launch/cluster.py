@@ -1,0 +1,85 @@
+"""Connect to the Ray cluster in RAY_ADDRESS, or to an embedded Ray that contacts nobody."""
+
+import logging
+import os
+import secrets
+import signal
+import site
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from mtqe.errors import NodeFailed, UserError
+
+ADDRESS_FILE = "address"
+USER_HOME = "MTQE_USER_HOME"  # In an embedded Ray's processes, whose HOME is private.
+
+_NO_REPORTS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",  # It would report that reports are off.
+}
+# Ray's own limits would wait many minutes for a cluster that is down.
+_IMPATIENT = {"NUM_REDIS_GET_RETRIES": "1", "RAY_py_gcs_connect_timeout_s": "5"}
+
+
+def is_embedded() -> bool:
+    return os.environ.get("RAY_ADDRESS", "") in ("", "local")
+
+
+@contextmanager
+def _embedded(log: Path) -> Iterator[str]:
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Keeps its address on loopback.
+    # Whoever can reach a Ray without a token can run code as its owner.
+    os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+    # Not under TMPDIR: a socket's whole path must fit in about a hundred bytes.
+    home = Path(tempfile.mkdtemp(prefix="mtqe-", dir="/tmp"))
+    # Without this file in its home, Ray asks the clouds' metadata addresses where it is.
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    private = {"HOME": str(home), USER_HOME: str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
+    with log.open("wb") as output:
+        head = subprocess.Popen(
+            [sys.executable, "-P", "-m", "mtqe.launch.ray_head", home],
+            env=os.environ | private,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,  # Out of Ctrl-C's reach.
+        )
+    try:
+        while not (home / ADDRESS_FILE).exists():
+            if head.poll() is not None:
+                raise NodeFailed(f"Ray did not start; see {log}.")
+            time.sleep(0.1)
+        yield (home / ADDRESS_FILE).read_text()
+    finally:
+        head.communicate()
+
+
+@contextmanager
+def connected(log: Path) -> Iterator[None]:
+    """Ray reads its settings when it is imported, so import it only inside this."""
+    os.environ.update({**_IMPATIENT, **os.environ, **_NO_REPORTS})
+    with _embedded(log) if is_embedded() else nullcontext(os.environ["RAY_ADDRESS"]) as address:
+        import ray
+
+        on_sigterm = signal.getsignal(signal.SIGTERM)
+        try:
+            ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
+        except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+            reason = str(error).partition("\n")[0]
+            raise UserError(f"Cannot join Ray at {address}. Check RAY_ADDRESS. {reason}") from None
+        signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put its own in.
+        try:
+            yield
+        finally:
+            ray.shutdown()
+
+
+def most_on_a_node(resource: str) -> float:
+    import ray
+
+    return max(node["Resources"].get(resource, 0) for node in ray.nodes() if node["Alive"])

@@ -1,0 +1,1 @@
+"""Search for diverse members with Ray Tune, and stack them."""

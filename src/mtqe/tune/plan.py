@@ -1,0 +1,117 @@
+"""One search of a sweep: which settings its trials get, and the recipe that those make."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mtqe.config import Stage, as_override, load_recipe
+from mtqe.errors import UserError
+from mtqe.finetune.recipe import FinetuneRecipe
+from mtqe.pretrain.recipe import PretrainRecipe
+from mtqe.training.recipe import TrainingRecipe
+from mtqe.tune import space
+from mtqe.tune.ledger import Trial
+from mtqe.tune.recipe import PREDICTORS, Search, SweepRecipe
+from mtqe.tune.space import Dimensions, Point
+
+SAMPLED_POINTS = 16  # In which each value of the space must be valid at least once.
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    search: Search
+    shared: Point  # What the sweep sets in every trial.
+    seed: int
+    on_predictors: bool = False  # Then a trial's `init` is the name of a predictor's trial.
+
+    @property
+    def stage(self) -> Stage:
+        return "pretrain" if self.name == PREDICTORS else "finetune"
+
+    def recipe(self, point: Point) -> TrainingRecipe:
+        # The sweep itself logs to MLflow, and registers only the ensemble.
+        values = self.shared | point | {"track": False, "registry": {"name": None, "alias": None}}
+        overrides = [as_override(key, value) for key, value in values.items()]
+        kind = PretrainRecipe if self.stage == "pretrain" else FinetuneRecipe
+        return load_recipe(kind, self.stage, self.search.recipe, overrides)
+
+    def _dimensions(self, predictors: Sequence[str]) -> Dimensions:
+        return ({"init": list(predictors)} if self.on_predictors else {}) | self.search.space
+
+    def size(self, predictors: Sequence[str]) -> float:
+        grid = self.search.method == "grid"
+        whole = space.grid_size(self._dimensions(predictors)) if grid else math.inf
+        return min(whole, self.search.trials or math.inf)
+
+    def next_trial(self, earlier: Sequence[Trial], predictors: Sequence[str]) -> Trial:
+        dimensions, number = self._dimensions(predictors), len(earlier)
+        seed = (self.seed + number) % 10**6
+        merits = [(trial.point, trial.best_merit) for trial in earlier if trial.curve]
+        if self.search.method == "grid":
+            point = space.grid_point(dimensions, number)
+        elif self.search.method == "optuna" and len(merits) >= space.RANDOM_TRIALS_FIRST:
+            point = space.optuna_point(dimensions, merits, seed)
+        else:
+            point = space.random_point(dimensions, number, self.seed)
+        point.setdefault("seed", seed)
+        return Trial(name=f"{self.name}-{number + 1}", search=self.name, point=point)
+
+    def example(self, **fixed: Any) -> TrainingRecipe:
+        """The first valid recipe that a sample of the space gives, with the `fixed` values."""
+        dimensions = self._dimensions([PREDICTORS])
+        points = [
+            space.random_point(dimensions, number, 0) | fixed for number in range(SAMPLED_POINTS)
+        ]
+        for point in points[1:]:
+            with suppress(UserError):
+                return self.recipe(point)
+        try:
+            return self.recipe(points[0])
+        except UserError as error:
+            raise UserError(f"The search '{self.name}' cannot run. {error}") from None
+
+
+def _plan(sweep: SweepRecipe, name: str, search: Search, shared: Point) -> Plan:
+    return Plan(name, search, shared, zlib.crc32(f"{sweep.seed} {name}".encode()))
+
+
+def _for_predictors(sweep: SweepRecipe, search: Search) -> Plan:
+    plan = _plan(sweep, PREDICTORS, search, {})
+    example = plan.example()
+    assert isinstance(example, PretrainRecipe)
+    data = example.data
+    guarded = [*data.leak_guard, *([data.dev.data] if data.dev else [])]
+    missing = [dev for dev in sweep.data.dev if dev not in guarded]
+    if missing and not data.shards:  # Named shards are taken as they were prepared.
+        return replace(plan, shared={"data.leak_guard": [*data.leak_guard, *missing]})
+    return plan
+
+
+def _for_members(sweep: SweepRecipe, name: str, search: Search) -> Plan:
+    plan = _plan(sweep, name, search, sweep.model_dump(include={"data", "label"}))
+    if sweep.predictors and "init" not in search.space:
+        drawing = replace(plan, on_predictors=True)
+        example = drawing.example()
+        assert isinstance(example, FinetuneRecipe)
+        if example.model.kind == "source":
+            return drawing
+    return plan
+
+
+def plans(sweep: SweepRecipe) -> list[Plan]:
+    """In the order in which they run. A mistake in any is found now, and not hours later."""
+    found = [_for_members(sweep, name, search) for name, search in sweep.members.items()]
+    if sweep.predictors:
+        if not any(plan.on_predictors for plan in found):
+            raise UserError("No member would use the `predictors`. Set predictors=null.")
+        found.insert(0, _for_predictors(sweep, sweep.predictors))
+    for plan in found:
+        plan.example()
+        for key, dimension in plan.search.space.items():
+            for value in space.extremes(dimension):
+                plan.example(**{key: value})
+    return found

@@ -1,0 +1,146 @@
+"""Make one model of several, with weights that are fitted on dev."""
+
+import json
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from mtqe.console import say
+from mtqe.data.labels import HIGHER_IS_BETTER, Label, Labelled
+from mtqe.errors import UserError
+from mtqe.files import fingerprint, held, require_writable
+from mtqe.finetune.rows import evaluated_groups
+from mtqe.finetune.task import LEAST_SPREAD
+from mtqe.metrics import Groups, grouped_agreement, pearson_gain_interval
+from mtqe.models import ensemble, transquest
+from mtqe.models.folder import Stored, describe
+from mtqe.tracking.reporter import code_version
+from mtqe.tune import combine, report
+from mtqe.tune import members as offered
+from mtqe.tune.combine import Floats, StackSettings
+from mtqe.tune.report import Rival, Stacked
+
+FEWEST_SOURCES = 2 * combine.FOLDS
+
+
+def require_enough(dev: Labelled) -> None:
+    if len(set(dev.sources)) < FEWEST_SOURCES or not np.ptp(dev.labels):
+        raise UserError(
+            f"Stacking needs a dev set with at least {FEWEST_SOURCES} different sources, and "
+            f"labels that vary. This one has {len(set(dev.sources))} and {len(set(dev.labels))}."
+        )
+
+
+def _fault(scores: Floats, gold: Floats) -> str | None:
+    if not np.isfinite(scores).all():
+        return "some of its scores are not numbers"
+    # On its own scale too, which for a TransQuest model is not the labels'.
+    if scores.std() < LEAST_SPREAD * min(gold.std(), 1):
+        return "it gives every dev row nearly the same score"
+    return None
+
+
+@dataclass(frozen=True)
+class Stack:
+    members: Mapping[str, Stored]
+    label: Label
+    dev: Labelled
+    settings: StackSettings
+    given: Sequence[float] = ()
+
+    @property
+    def inputs(self) -> str:
+        files = [member.description.files for member in self.members.values()]
+        return fingerprint([files, self.dev.fingerprint, self.settings.model_dump(), self.given])
+
+    def fit(self) -> Stacked:
+        say(f"Scoring {len(self.dev):,} dev rows with each of {len(self.members)} models")
+        scores, gold = offered.predictions([*self.members.values()], self.dev), self.dev.labels
+        faults = {name: _fault(one, gold) for name, one in zip(self.members, scores.T, strict=True)}
+        unusable = {name: fault for name, fault in faults.items() if fault}
+        if len(unusable) == len(faults) or (unusable and self.given):
+            name, fault = next(iter(unusable.items()))
+            raise UserError(f"{name} cannot be a member: {fault}.")
+        names = [name for name in faults if name not in unusable]
+        scores = scores[:, [not fault for fault in faults.values()]]
+
+        groups = evaluated_groups(self.dev, [])
+        method = combine.method_of(self.settings, self.given)
+        fit, unseen = method(scores, gold), self._out_of_fold(method, scores)
+        tops = {1: "Best member"} | {n: f"Mean of the top {n}" for n in [len(fit.members)] if n > 1}
+        rivals = [self._rival(name, top, scores, unseen, groups) for top, name in tops.items()]
+        return Stacked(
+            pearson={
+                name: grouped_agreement(one, gold, groups)["dev_pearson"]
+                for name, one in zip(names, scores.T, strict=True)
+            },
+            weights={names[n]: float(w) for n, w in zip(fit.members, fit.weights, strict=True)},
+            intercept=float(fit.intercept),
+            strength=fit.strength,
+            errors=scores[:, fit.members] - gold[:, None],
+            figures=grouped_agreement(unseen, gold, groups),
+            rivals=rivals,
+            unusable=unusable,
+        )
+
+    def _out_of_fold(self, method: combine.Method, scores: Floats) -> Floats:
+        unseen = combine.out_of_fold(method, scores, self.dev.labels, self.dev.sources)
+        return self.label.to_score(unseen)
+
+    def _rival(self, name: str, top: int, scores: Floats, ours: Floats, groups: Groups) -> Rival:
+        theirs, gold = self._out_of_fold(combine.mean_of_top(top), scores), self.dev.labels
+        pearson = grouped_agreement(theirs, gold, groups)["dev_pearson"]
+        return Rival(name, pearson, pearson_gain_interval(ours, theirs, gold, groups))
+
+    def save(self, stacked: Stacked, text: str, out: Path) -> None:
+        """The model comes last, since it is what marks the folder as finished."""
+        (out / report.FILE).write_text(f"{text}\n", encoding="utf-8")
+        (out / "metrics.jsonl").write_text(json.dumps(stacked.figures | {"out_of_fold": True}) + "\n")
+        provenance = {
+            "stage": "stack",
+            **code_version(),
+            "inputs": self.inputs,
+            "dev_fingerprint": self.dev.fingerprint,
+            "figures": stacked.figures,
+            "out_of_fold": True,
+            "ridge_strength": stacked.strength,
+        }
+        weighted = [(self.members[name], weight) for name, weight in stacked.weights.items()]
+        label = self.label.model_copy(update={"offset": stacked.intercept})
+        ensemble.save(out / "model", weighted, label, provenance)
+
+
+def stack_models(
+    models: Sequence[str],
+    data: Sequence[str],
+    settings: StackSettings,
+    given: Sequence[float],
+    out: Path,
+) -> str:
+    """`mtqe stack`. Gives the report."""
+    require_writable(out)
+    with tempfile.TemporaryDirectory() as scratch:
+        members = offered.opened(models, Path(scratch))
+        if given and (len(given) != len(members) or min(given) < 0 or not sum(given)):
+            raise UserError(f"--weights needs a positive number for each of {len(members)} members.")
+        label = offered.common_label(members, rescaled=settings.method == "ridge")
+        dev = Labelled.read(data, None if label == transquest.LABEL else label.name)
+        require_enough(dev)
+        if label == transquest.LABEL and settings.method == "ridge":
+            direction = HIGHER_IS_BETTER.get(dev.column.lower())
+            label = label.model_copy(update={"name": dev.column, "higher_is_better": direction})
+        stack = Stack(members, label, dev, settings, given)
+        with held(out):
+            if (out / "model").exists():
+                if describe(out / "model").provenance.get("inputs") != stack.inputs:
+                    raise UserError(f"{out} holds another model. Choose another --out.")
+                say("This stack is already finished.")
+            elif (out / "run.json").exists() or (out / "sweep.json").exists():
+                raise UserError(f"{out} holds a run or a sweep. Choose another --out.")
+            else:
+                stacked = stack.fit()
+                stack.save(stacked, report.text(stacked, {}), out)
+    return report.read(out)
