@@ -25,13 +25,14 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def private_home(tmp_path_factory):
-    """Keep the tests out of the user's cache and MLflow store."""
+    """Keep the tests out of the user's cache, MLflow store and Ray cluster."""
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_DATA_HOME", str(home / "data"))
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
-        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
-        patch.delenv("MLFLOW_EXPERIMENT_NAME", raising=False)
+        for name in ("TRACKING_URI", "REGISTRY_URI", "EXPERIMENT_NAME"):
+            patch.delenv(f"MLFLOW_{name}", raising=False)
+        patch.delenv("RAY_ADDRESS", raising=False)
         yield
 
 

@@ -3,13 +3,16 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
-from contextlib import nullcontext, suppress
+import time
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -80,6 +83,23 @@ def torchrun(ranks, *script, **environment):
     subprocess.run(
         [*command, *script], cwd=ROOT, env=os.environ | environment, check=True, timeout=900
     )
+
+
+def still_running(processes, seconds=0):
+    deadline = time.monotonic() + seconds
+    while True:
+        alive = psutil.wait_procs(processes, timeout=0.1)[1]
+        alive = [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+        if not alive or time.monotonic() > deadline:
+            return alive
+
+
+@contextmanager
+def closed_port():
+    """A port on loopback at which nothing answers."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        yield closed.getsockname()[1]
 
 
 def metrics(out, key):

@@ -4,13 +4,12 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 
 import psutil
 import pytest
 
-from tests.support import assert_same_run, metrics, torchrun, train
+from tests.support import assert_same_run, metrics, still_running, torchrun, train
 
 
 @contextmanager
@@ -29,15 +28,6 @@ def training(recipe, out, *overrides):
             yield launcher, psutil.Process(launcher.pid).children(recursive=True)
         finally:
             launcher.kill()
-
-
-def still_running(processes, seconds=0):
-    deadline = time.monotonic() + seconds
-    while True:
-        alive = psutil.wait_procs(processes, timeout=0.1)[1]
-        alive = [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
-        if not alive or time.monotonic() > deadline:
-            return alive
 
 
 def test_ctrl_c_leaves_no_process_and_the_same_command_resumes(pretraining, tmp_path):

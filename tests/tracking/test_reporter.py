@@ -1,10 +1,8 @@
-import socket
-
 import pytest
 
 from mtqe.files import data_home
 from mtqe.tracking.store import open_experiment
-from tests.support import metrics, train
+from tests.support import closed_port, metrics, train
 
 
 def logged(run):
@@ -36,9 +34,8 @@ def test_the_users_store_is_used(pretraining, tmp_path, monkeypatch):
 
 
 def test_a_store_that_is_down_costs_one_warning(cli, pretraining, tmp_path, monkeypatch):
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{closed.getsockname()[1]}")
+    with closed_port() as port:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
         status, _, err = cli("pretrain", pretraining, "--out", tmp_path)
     assert status == 0
     assert err.count("cannot log to MLflow") == 1

@@ -23,7 +23,7 @@ _NO_REPORTS = {
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",  # It would report that reports are off.
 }
 # Ray's own limits would wait many minutes for a cluster that is down.
-_IMPATIENT = {"NUM_REDIS_GET_RETRIES": "1", "RAY_py_gcs_connect_timeout_s": "5"}
+_IMPATIENT = {"RAY_NUM_REDIS_GET_RETRIES": "1", "RAY_py_gcs_connect_timeout_s": "5"}
 
 
 def is_embedded() -> bool:

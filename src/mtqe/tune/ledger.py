@@ -68,13 +68,17 @@ class Ledger:
     ) -> None:
         changes = {
             key: values
-            for key, values in SweepRecipe.model_validate(stored["recipe"]).differences(recipe).items()
+            for key, values in SweepRecipe.model_validate(stored["recipe"])
+            .differences(recipe)
+            .items()
             if not _MAY_CHANGE.fullmatch(key)
             and (self.model.exists() or not _MAY_CHANGE_UNTIL_FINISHED.fullmatch(key))
         }
         for name, now in () if changes else examples.items():
             before = type(now).model_validate(stored["examples"][name])
-            changes |= {f"in the recipe of {name}, {k}": v for k, v in before.differences(now).items()}
+            changes |= {
+                f"in the recipe of {name}, {k}": v for k, v in before.differences(now).items()
+            }
         if changes or stored["data"] != self._identity["data"]:
             if not any(trial["curve"] for trial in stored["trials"]):
                 # Nothing has trained yet, so a mistake can be put right in the same folder.
@@ -82,7 +86,9 @@ class Ledger:
                     shutil.rmtree(self.folder / leftover, ignore_errors=True)
                 (self.folder / RUN_ID).unlink(missing_ok=True)
                 return
-            named = [f"{key} was {before} and is now {now}" for key, (before, now) in changes.items()]
+            named = [
+                f"{key} was {before} and is now {now}" for key, (before, now) in changes.items()
+            ]
             raise UserError(
                 f"{self.folder} holds a sweep with other settings or data: "
                 f"{'; '.join(named[:5]) or 'the content of train or dev has changed'}. "

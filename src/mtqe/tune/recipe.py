@@ -88,7 +88,9 @@ class SweepRecipe(Settings):
         for name, search in self.members.items():
             for key in search.space:
                 if key.partition(".")[0] in ("data", "label") and key != "data.train":
-                    raise ValueError(f"members.{name} cannot vary {key}: members share one dev set.")
+                    raise ValueError(
+                        f"members.{name} cannot vary {key}: members share one dev set."
+                    )
             if "data.train" in search.space and not self.data.dev:
                 raise ValueError(f"members.{name} varies data.train, so it needs data.dev.")
         return self

@@ -88,9 +88,7 @@ def grid_point(dimensions: Dimensions, number: int) -> Point:
     return point
 
 
-def optuna_point(
-    dimensions: Dimensions, merits: Sequence[tuple[Point, float]], seed: int
-) -> Point:
+def optuna_point(dimensions: Dimensions, merits: Sequence[tuple[Point, float]], seed: int) -> Point:
     """Its study is built again from the `merits` so far, so it has no state to lose."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     distributions = {key: _distribution(one) for key, one in dimensions.items()}

@@ -98,7 +98,9 @@ class Stack:
     def save(self, stacked: Stacked, text: str, out: Path) -> None:
         """The model comes last, since it is what marks the folder as finished."""
         (out / report.FILE).write_text(f"{text}\n", encoding="utf-8")
-        (out / "metrics.jsonl").write_text(json.dumps(stacked.figures | {"out_of_fold": True}) + "\n")
+        (out / "metrics.jsonl").write_text(
+            json.dumps(stacked.figures | {"out_of_fold": True}) + "\n"
+        )
         provenance = {
             "stage": "stack",
             **code_version(),
@@ -125,7 +127,9 @@ def stack_models(
     with tempfile.TemporaryDirectory() as scratch:
         members = offered.opened(models, Path(scratch))
         if given and (len(given) != len(members) or min(given) < 0 or not sum(given)):
-            raise UserError(f"--weights needs a positive number for each of {len(members)} members.")
+            raise UserError(
+                f"--weights needs a positive number for each of {len(members)} members."
+            )
         label = offered.common_label(members, rescaled=settings.method == "ridge")
         dev = Labelled.read(data, None if label == transquest.LABEL else label.name)
         require_enough(dev)

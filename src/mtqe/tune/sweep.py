@@ -56,7 +56,9 @@ def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
 
 
 def _uri(storage: str | None) -> str | None:
-    return storage if not storage or "://" in storage else str(Path(storage).expanduser().absolute())
+    return (
+        storage if not storage or "://" in storage else str(Path(storage).expanduser().absolute())
+    )
 
 
 def _search(searches: list[Plan], ledger: Ledger, storage: Storage, journal: Journal) -> None:

@@ -1,0 +1,167 @@
+"""Against a real `mlflow server`, which serves the artifacts too."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from mtqe.files import cache_home
+from mtqe.tracking import registry
+from tests.support import closed_port, columns, scores, train
+
+QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@contextmanager
+def serving(folder, *arguments):
+    """Yields the address of an `mlflow` command, once it answers."""
+    with closed_port() as port:
+        url = f"http://127.0.0.1:{port}"
+    command = [sys.executable, "-m", "mlflow", *arguments, "--workers=1", "--host=127.0.0.1"]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | QUIET | {"PATH": path, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with psutil.Popen([*command, f"--port={port}"], cwd=folder, env=environment) as server:
+        try:
+            deadline = time.monotonic() + 300
+            while True:
+                assert server.poll() is None and time.monotonic() < deadline
+                with suppress(OSError), HTTP.open(f"{url}/health"):
+                    break
+                time.sleep(0.3)
+            yield url
+        finally:
+            for process in [*server.children(recursive=True), server]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("server")
+    store = f"--backend-store-uri=sqlite:///{folder}/mlflow.db"
+    with serving(folder, "server", store, f"--artifacts-destination={folder}/artifacts") as url:
+        yield url, folder
+
+
+@pytest.fixture(autouse=True)
+def using_the_server(server, monkeypatch, tmp_path):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", server[0])
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def pairs(text):
+    return [column[:8] for column in columns(text, "dev")[:2]]
+
+
+def test_a_new_process_in_another_folder_needs_none_of_the_runs_files(
+    cli, finetuning, pairs, tmp_path
+):
+    run = tmp_path / "run"
+    assert (
+        cli("finetune", finetuning, "--out", run, "registry={name: new, alias: champion}")[0] == 0
+    )
+    expected = scores(run / "model", *pairs)
+    shutil.rmtree(run)
+    script = """
+import json, sys, mlflow.pyfunc, mtqe, pandas
+uri, (sources, translations) = "models:/new@champion", json.loads(sys.argv[1])
+frame = pandas.DataFrame({"source": sources, "translation": translations})
+theirs = mlflow.pyfunc.load_model(uri).predict(frame)["score"].tolist()
+print(json.dumps([theirs, [one.score for one in mtqe.load(uri).score(sources, translations)]]))
+"""
+    command = [sys.executable, "-c", script, json.dumps(pairs)]
+    out = subprocess.check_output(command, cwd=tmp_path, env=os.environ | QUIET)
+    assert json.loads(out.splitlines()[-1]) == [pytest.approx(expected, abs=1e-6)] * 2
+
+
+def test_mlflow_serves_an_ensemble_that_holds_no_pickle(
+    cli, server, model, mono, text, pairs, tmp_path
+):
+    second = train("finetune", mono, tmp_path / "mono").model
+    assert cli("stack", model, second, "--dev", text / "dev", "--out", tmp_path).status == 0
+    assert cli("push", tmp_path / "model", "served").out == "models:/served/1\n"
+    assert not [*server[1].rglob("*.pkl")]
+    records = [{"source": s, "translation": t} for s, t in zip(*pairs, strict=True)]
+    body = json.dumps({"dataframe_records": records}).encode()
+    with serving(
+        tmp_path, "models", "serve", "-m", "models:/served/1", "--env-manager=local"
+    ) as url:
+        headers = {"Content-Type": "application/json"}
+        with HTTP.open(urllib.request.Request(f"{url}/invocations", body, headers)) as response:
+            served = [row["score"] for row in json.load(response)["predictions"]]
+    assert served == pytest.approx(scores(tmp_path / "model", *pairs), abs=1e-6)
+
+
+def test_an_alias_moves_only_to_a_better_model_on_the_same_dev_set(cli, finetuning, tmp_path):
+    def pearson(folder):
+        return json.loads((folder / "model.json").read_text())["provenance"]["figures"][
+            "dev_pearson"
+        ]
+
+    def push(folder, *flags):
+        assert cli("push", folder, "rivals", "--alias", "champion", *flags).status == 0
+        return registry.find("models:/rivals@champion").number
+
+    runs = (train("finetune", finetuning, tmp_path / str(n), f"seed={n}") for n in range(3))
+    worst, middle, best = sorted((run.model for run in runs), key=pearson)
+    other = train("finetune", finetuning, tmp_path / "other", "data.dev=null").model
+    assert [push(middle), push(worst), push(best), push(worst, "--force")] == [1, 1, 3, 2]
+    assert (
+        "not measured on the same dev set" in cli("push", other, "rivals", "--alias=champion").err
+    )
+    assert registry.find("models:/rivals@champion").number == 2
+
+
+def test_a_registered_predictor_starts_an_estimator(
+    cli, predictor, finetuning, model, pairs, tmp_path
+):
+    assert cli("push", predictor, "predictor", "--alias", "best").status == 0
+    assert (
+        cli("finetune", finetuning, "--init=models:/predictor@best", "--out", tmp_path).status == 0
+    )
+    assert scores(tmp_path / "model", *pairs) == scores(model, *pairs)
+    assert "init: models:/predictor/1\n" in (tmp_path / "recipe.yaml").read_text()
+    again = cli("finetune", finetuning, "--init=models:/predictor@best", "--out", tmp_path)
+    assert "already finished" in again.err
+
+
+def test_pulls_are_cached_by_content_and_checked(cli, refusal, server, model, pairs, tmp_path):
+    before = {*server[1].rglob("estimator.safetensors")}
+    cli("push", model, "first")
+    (stored,) = {*server[1].rglob("estimator.safetensors")} - before
+    cli("push", model, "second")
+    stored.write_bytes(stored.read_bytes()[:-1] + b"?")
+    assert "estimator.safetensors" in refusal("pull", "models:/first/1", tmp_path / "pulled")
+    assert cli("pull", "models:/second/latest", tmp_path / "pulled").status == 0
+    assert scores(tmp_path / "pulled", *pairs) == scores(model, *pairs)
+    assert scores("models:/first/1", *pairs) == scores(model, *pairs)  # From the cache.
+    (cached,) = cache_home().glob("models/*/estimator.safetensors")
+    cached.write_bytes(b"")
+    assert scores("models:/second/1", *pairs) == scores(model, *pairs)
+
+
+def test_mistakes_are_named(cli, refusal, model, tmp_path, monkeypatch):
+    cli("push", model, "known", "--alias", "champion")
+    for uri, named in {
+        "models:/knwon@champion": "no model called 'knwon'. Did you mean 'known'?",
+        "models:/known@champ": "no alias 'champ'. Did you mean 'champion'?",
+        "models:/known/7": "no version 7. It has 1.",
+        "models:/known": "should be models:/NAME@ALIAS",
+    }.items():
+        assert named in refusal("pull", uri, tmp_path / "pulled")
+    (tmp_path / "mine.txt").touch()
+    assert "holds something else" in refusal("pull", "models:/known/1", tmp_path)
+    with closed_port() as port:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
+        assert "Cannot reach the registry" in refusal("pull", "models:/known/1", tmp_path / "new")
+        assert "Cannot register" in refusal("push", model, "known")

@@ -1,0 +1,58 @@
+import pytest
+
+from mtqe.config import load_recipe, shipped_recipes, to_yaml
+from mtqe.tune.plan import plans
+from mtqe.tune.recipe import SweepRecipe
+from tests.support import write_lines
+
+
+def load(name, *overrides):
+    return load_recipe(SweepRecipe, "tune", str(name), overrides)
+
+
+@pytest.mark.parametrize("name", shipped_recipes("tune"))
+def test_every_shipped_sweep_has_valid_trials_and_survives_saving(name, tmp_path):
+    recipe = load(name)
+    assert load(write_lines(tmp_path / "saved.yaml", [to_yaml(recipe)])) == recipe
+    for plan in plans(recipe):
+        trials = []
+        while len(trials) < plan.size(["a", "b"]):
+            trials.append(plan.next_trial(trials, ["a", "b"]))
+        assert len({to_yaml(plan.recipe(trial.point)) for trial in trials}) == len(trials) > 0
+
+
+def test_only_source_members_draw_a_predictor(sweeping, mono):
+    recipe = load(sweeping, f"members.xlmr={{recipe: {mono}, trials: 1}}")
+    _, source, xlmr = plans(recipe)
+    assert source.next_trial([], ["predictors-2"]).point["init"] == "predictors-2"
+    assert "init" not in xlmr.next_trial([], ["predictors-2"]).point
+
+
+def test_the_sweeps_dev_set_is_kept_out_of_the_predictors_text(sweeping):
+    predictors, source = plans(load(sweeping, "data.dev=other.tsv"))
+    assert predictors.example().data.leak_guard == ["other.tsv"]
+    assert source.example().data.dev == ["other.tsv"]
+
+
+def test_with_no_dev_set_no_member_uses_that_of_its_own_recipe(sweeping):
+    (source,) = plans(load(sweeping, "predictors=null", "data.dev=null"))
+    assert source.example().data.dev == []
+
+
+@pytest.mark.parametrize(
+    ("override", "named"),
+    [
+        ("members.source.space={model.hiden: [1]}", "Did you mean 'hidden'?"),
+        ("members.source.space={model.encoder: [lstm, gru]}", 'not "gru"'),
+        ("members.source.space={model.dropout: {low: 0.1, high: 0.5}}", "a grid needs a list"),
+        ("members.source.space={data.dev: [a, b]}", "members share one dev set"),
+        ("members.source.method=random", "give a number of `trials`"),
+        ("members.source.recipe=missing.yaml", "'missing.yaml' is not a file"),
+        ("data.train=missing.tsv", "missing.tsv"),
+        ("registry.name=a/b", "cannot name a model"),
+        ("storage=nowhere://bucket", "Cannot use the storage"),
+    ],
+)
+def test_a_mistake_is_named_before_ray_starts(refusal, sweeping, tmp_path, override, named):
+    assert named in refusal("tune", sweeping, "--out", tmp_path, override)
+    assert not (tmp_path / "ray.log").exists()

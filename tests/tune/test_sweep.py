@@ -1,0 +1,170 @@
+"""The real command, on a real Ray."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+import pytest
+from moto.server import ThreadedMotoServer
+from pyarrow import fs
+
+from mtqe.tracking.store import open_experiment
+from tests.support import closed_port, columns, metrics, scores, still_running
+
+
+@contextmanager
+def running(recipe, out, *overrides):
+    command = [sys.executable, "-m", "mtqe", "tune", recipe, "--out", out, *overrides]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, **pipes, text=True, start_new_session=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def finish(recipe, out, *overrides, status=0):
+    with running(recipe, out, *overrides) as process:
+        report, said = process.communicate(timeout=900)
+    assert process.returncode == status, said
+    return report, said
+
+
+def wait_for(process, words):
+    """Gives all processes under it, once it has said that."""
+    said = []
+    while words not in "".join(said[-1:]):
+        said.append(process.stderr.readline())
+        assert said[-1], "".join(said)
+    return psutil.Process(process.pid).children(recursive=True)
+
+
+def trials(out):
+    return {one["name"]: one for one in json.loads((out / "sweep.json").read_text())["trials"]}
+
+
+def statuses(out):
+    return {name: trial["status"] for name, trial in trials(out).items()}
+
+
+def test_a_killed_sweep_goes_on_to_a_registered_ensemble(sweeping, mono, refusal, text, tmp_path):
+    # The second of these rates collapses the model, or gives a loss that is not finite.
+    xlmr = f"{{recipe: {mono}, method: grid, space: {{optimizer.lr: [0.002, 1.0e+30]}}}}"
+    command = sweeping, tmp_path, f"members.xlmr={xlmr}", "registry={name: swept, alias: champion}"
+    with running(*command) as process:
+        processes = wait_for(process, "source-1: ")
+        process.kill()
+        assert not still_running(processes, seconds=120)
+    assert statuses(tmp_path)["predictors-1"] == "finished"
+    log = (tmp_path / "trials/predictors-1/trial.log").read_text()
+
+    changed = "members.source.space={model.hidden: 16}"
+    message = refusal("tune", sweeping, "--out", *command[1:], changed)
+    assert "members.source.space.model.hidden was [8] and is now [16]" in message
+
+    report, _ = finish(*command)
+    assert (tmp_path / "trials/predictors-1/trial.log").read_text() == log
+    finished = ["predictors-1", "predictors-2", "source-1", "source-2", "xlmr-1"]
+    assert statuses(tmp_path) == dict.fromkeys(finished, "finished") | {"xlmr-2": "failed"}
+    assert "Never chosen\nxlmr-2  failed: " in report
+    pairs = columns(text, "dev")[:2]
+    assert scores("models:/swept@champion", *pairs) == scores(tmp_path / "model", *pairs)
+
+    rows = map(str.split, report.splitlines())
+    chosen = {row[1] for row in rows if row[1:] and row[0].isdigit() and row[1] in finished}
+    needed = chosen | {trials(tmp_path)[name]["point"].get("init", name) for name in chosen}
+    assert {path.parent.name for path in tmp_path.glob("trials/*/model")} == needed
+
+    client, experiment = open_experiment()
+    parent = client.get_run((tmp_path / "mlflow-run").read_text().strip())
+    children = client.search_runs([experiment], f"tags.mlflow.parentRunId = '{parent.info.run_id}'")
+    assert parent.info.status == "FINISHED"
+    assert sorted((run.info.run_name, run.info.status) for run in children) == [
+        *((name, "FINISHED") for name in finished),
+        ("xlmr-2", "FAILED"),
+    ]
+    child = next(run for run in children if run.info.run_name == "source-2")
+    assert child.data.params["model.hidden"] == "8"
+    assert {"code", "data_fingerprint"} <= child.data.tags.keys()
+    curve = {one.step: one.value for one in client.get_metric_history(child.info.run_id, "loss")}
+    assert curve == pytest.approx(metrics(tmp_path / "trials/source-2", "loss"))
+
+
+def test_a_crash_costs_one_trial_and_ctrl_c_leaves_no_process(sweeping, tmp_path):
+    space = "{seed: [1, 2], train.steps: 1000000, train.eval_every: 20}"
+    command = sweeping, tmp_path, "predictors=null", f"members.source.space={space}"
+    with running(*command, "members.source.cpus=" + str(len(os.sched_getaffinity(0)))) as process:
+        processes = wait_for(process, "source-1 at ")
+        private_homes = {one.environ()["HOME"] for one in processes if one.name() == "raylet"}
+        assert [(Path(home) / "ray_bootstrap_config.yaml").exists() for home in private_homes] == [
+            True
+        ]
+        (trial,) = (one for one in processes if "mtqe.tune.child" in one.cmdline())
+        assert trial.environ()["HOME"] == os.environ["HOME"]
+        trial.kill()
+        processes = wait_for(process, "source-2 at ")
+        peers = {one.raddr.ip for p in processes for one in p.net_connections() if one.raddr}
+        assert {"127.0.0.1"} == {address.removeprefix("::ffff:") for address in peers}
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(120) == 130
+        assert not still_running(processes)
+        assert "The same command again resumes" in process.stderr.read()
+    assert statuses(tmp_path) == {"source-1": "failed", "source-2": "unfinished"}
+    assert trials(tmp_path)["source-1"]["reason"] == "it was killed by SIGKILL"
+    assert [*tmp_path.glob("trials/source-2/checkpoints/*")]
+    assert not any(Path(home).exists() for home in private_homes)
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, "none")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    options = f"endpoint_override=127.0.0.1:{server.get_host_and_port()[1]}&scheme=http"
+    yield f"s3://sweeps/all?{options}&region=us-east-1&allow_bucket_creation=true"
+    server.stop()
+
+
+def test_two_ranks_and_object_storage_with_the_tracking_server_down(
+    sweeping, bucket, text, tmp_path, monkeypatch
+):
+    predictors = "predictors={nodes: 2, cpus: 2, trials: 1}"
+    with closed_port() as port:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
+        _, said = finish(sweeping, tmp_path, predictors, f"storage='{bucket}'", "registry.name=a")
+    assert "DeepSpeed ZeRO-1" in (tmp_path / "trials/predictors-1/trial.log").read_text()
+    system, root = fs.FileSystem.from_uri(bucket)
+    stored = [file.path for file in system.get_file_info(fs.FileSelector(root, recursive=True))]
+    assert any(path.endswith("source-1/model/estimator.safetensors") for path in stored)
+    assert said.count("cannot log to MLflow") == 1
+    assert f"mtqe push {tmp_path}/model a" in said
+    assert len(set(scores(tmp_path / "model", *columns(text, "dev")[:2]))) > 10
+
+
+def test_asha_stops_a_trial_that_is_behind(sweeping, tmp_path):
+    space = "{optimizer.lr: [0.01, 1.0e-9], seed: 0, train.steps: 1200, train.eval_every: 300}"
+    search = f"members.source={{asha: true, cpus: {len(os.sched_getaffinity(0))}, space: {space}}}"
+    report, _ = finish(sweeping, tmp_path, "predictors=null", "track=false", search)
+    assert statuses(tmp_path) == {"source-1": "finished", "source-2": "pruned"}
+    assert "source-2  pruned: ASHA stopped it at 25%" in report
+    assert max(metrics(tmp_path / "trials/source-2", "loss")) < 1200
+
+
+def test_a_time_budget_ends_a_search(sweeping, tmp_path):
+    search = "{method: optuna, minutes: 0.05, space: {train.steps: 1000000}}"
+    _, said = finish(sweeping, tmp_path, "predictors=null", f"members.source={search}", status=2)
+    assert "No trial of source has finished" in said
+
+
+def test_a_cluster_that_is_down_is_named(sweeping, tmp_path, monkeypatch):
+    with closed_port() as port:
+        monkeypatch.setenv("RAY_ADDRESS", f"127.0.0.1:{port}")
+        _, said = finish(sweeping, tmp_path, "track=false", status=2)
+    assert f"Cannot join Ray at 127.0.0.1:{port}" in said
