@@ -8,12 +8,13 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 DEMO := runs/demo
 
-.PHONY: help install demo pretrain finetune lint test
+.PHONY: help install demo pretrain finetune tune lint test
 
 help:
-	@echo 'make demo       pretrain, fine-tune, evaluate and score on a synthetic sample'
+	@echo 'make demo       pretrain, fine-tune, sweep, register and score on a synthetic sample'
 	@echo 'make pretrain   [CONFIG=sample] [NODES=1] [OUT=runs/pretrain/CONFIG] [SET="key=value ..."]'
 	@echo 'make finetune   [CONFIG=sample] [NODES=1] [OUT=runs/finetune/CONFIG] [SET="key=value ..."]'
+	@echo 'make tune       [CONFIG=sample] [OUT=runs/tune/CONFIG] [SET="key=value ..."]'
 	@echo 'make test       run the tests'
 	@echo 'make lint       run ruff, mypy and import-linter'
 	@echo 'make install    only set up .venv, which the others do too'
@@ -30,16 +31,22 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: $(INSTALLED)
 	$(BIN)/mtqe pretrain sample --nodes 2 --out $(DEMO)/pretrain
 	$(BIN)/mtqe finetune sample --init $(DEMO)/pretrain/model --out $(DEMO)/finetune
-	$(BIN)/mtqe score sample/test --model $(DEMO)/finetune/model --output $(DEMO)/test.jsonl
-	$(BIN)/mtqe evaluate --gold sample/test $(DEMO)/test.jsonl
-	@$(BIN)/python finetune/extremes.py $(DEMO)/test.jsonl
+	$(BIN)/mtqe score sample/test --model $(DEMO)/finetune/model --output $(DEMO)/single.jsonl
+	$(BIN)/mtqe tune sample --out $(DEMO)/tune registry.name=demo registry.alias=champion
+	$(BIN)/mtqe score sample/test --model models:/demo@champion --output $(DEMO)/ensemble.jsonl
+	$(BIN)/mtqe evaluate --gold sample/test $(DEMO)/single.jsonl $(DEMO)/ensemble.jsonl
+	@$(BIN)/python finetune/extremes.py $(DEMO)/ensemble.jsonl
 	@echo
 	@echo 'That text was synthetic. This does the same on the WMT19 English-German data:'
 	@echo '  $(BIN)/mtqe data get wmt19/en-de && $(BIN)/mtqe data get wmt18/en-de-smt'
 	@echo '  make pretrain finetune CONFIG=source-en-de-cpu NODES=2'
+	@echo '  make tune CONFIG=source-en-de-cpu'
 
 pretrain finetune: $(INSTALLED)
 	$(BIN)/mtqe $@ "$(CONFIG)" --nodes $(NODES) --out "$(OUT)" $(SET)
+
+tune: $(INSTALLED)
+	$(BIN)/mtqe tune "$(CONFIG)" --out "$(OUT)" $(SET)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

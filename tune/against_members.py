@@ -1,0 +1,50 @@
+"""An ensemble beside its best member and the plain mean of its top members, on unseen rows.
+
+mtqe tune source-en-de-cpu --out runs/sweep keep_weights=true
+python tune/against_members.py runs/sweep wmt19/en-de/test
+
+The rivals are ranked on dev, among all finished trials.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import numpy as np
+
+import mtqe
+from mtqe.data.labels import Labelled
+from mtqe.metrics import agreement, pearson_gain_interval
+from mtqe.models.folder import describe
+from mtqe.tune.recipe import PREDICTORS
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sweep", type=Path)
+    parser.add_argument("data")
+    arguments = parser.parse_args()
+    ensemble = arguments.sweep / "model"
+    description = describe(ensemble)
+    rows = Labelled.read([arguments.data], description.label.name)
+
+    def scores(model: Path) -> np.ndarray:
+        estimates = mtqe.load(model).score(rows.sources, rows.translations)
+        return np.array([estimate.score for estimate in estimates])
+
+    trials = json.loads((arguments.sweep / "sweep.json").read_text())["trials"]
+    members = [one for one in trials if one["status"] == "finished" and one["search"] != PREDICTORS]
+    members.sort(key=lambda one: -one["figures"]["dev_pearson"])
+    size = len(description.architecture["members"])
+    top = [scores(arguments.sweep / "trials" / one["name"] / "model") for one in members[:size]]
+    ours, groups = scores(ensemble), {"all": np.arange(len(rows))}
+    print("system\tpearson\tthe ensemble's lead, 95% interval")
+    print(f"ensemble\t{agreement(ours, rows.labels)['pearson']:.4f}")
+    for name, theirs in {"best member": top[0], f"mean of the top {size}": np.mean(top, 0)}.items():
+        low, high = pearson_gain_interval(ours, theirs, rows.labels, groups)
+        pearson = agreement(theirs, rows.labels)["pearson"]
+        print(f"{name}\t{pearson:.4f}\t{low:+.4f} to {high:+.4f}")
+
+
+if __name__ == "__main__":
+    main()
