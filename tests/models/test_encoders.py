@@ -70,6 +70,24 @@ def test_the_fast_paths_gradients_equal_hugging_faces(xlmr, pairs):
     torch.testing.assert_close(found, fast.renamed(expected), rtol=1e-4, atol=1e-6)
 
 
+def test_the_spare_rows_of_bf16_change_no_output_and_no_gradient(xlmr, pairs, monkeypatch):
+    def run():
+        encoder.zero_grad()
+        states = encoder(text)
+        states[-1].sin().mean().backward()
+        return states, [weight.grad for weight in encoder.parameters()]
+
+    model = ours(xlmr, kind="mono")
+    encoder = model.network.readers[0].encoder
+    text = model.encode(*pairs).batch(torch.arange(9).numpy()).parts[0]
+    plain, rows = run(), []
+    encoder.layers[0].register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))
+    # In fp32 all the same, where rounding hides nothing.
+    monkeypatch.setattr(fast.torch, "is_autocast_enabled", lambda device: True)
+    torch.testing.assert_close(run(), plain)
+    assert rows[0] > len(text.ids)
+
+
 @pytest.mark.parametrize("pooling", ["cls", "mean", "max"])
 @pytest.mark.parametrize("separate", [False, True])
 def test_siamese_is_the_cosine_of_the_pooled_sides(xlmr, pairs, pooling, separate):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
@@ -12,6 +13,8 @@ from mtqe.data.batches import Layout, Sequences
 from mtqe.models.layers import Dropout, attend
 
 FAMILY = ("xlm-roberta", "roberta", "camembert")
+# In bf16 a CPU compiles and keeps a kernel for each number of rows, so it gets few different ones.
+ROW_MULTIPLE = 32
 
 _RENAMED = {
     r"embeddings\.word_embeddings": "words",
@@ -47,6 +50,10 @@ def renamed(hugging_face: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return weights
 
 
+def _with_rows(x: Tensor, rows: int) -> Tensor:
+    return x if len(x) == rows else F.pad(x, (0, 0, 0, rows - len(x)))
+
+
 class Layer(nn.Module):
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()
@@ -63,13 +70,16 @@ class Layer(nn.Module):
         self.dropout = Dropout(config["hidden_dropout_prob"])
 
     def forward(self, x: Tensor, layout: Layout) -> Tensor:
+        """`x` may end in spare rows, which no token attends to."""
+        tokens = len(layout.from_start)
         query, key, value = (
-            layout.pad(project(x)).unflatten(2, (self.heads, -1)).transpose(1, 2)
+            layout.pad(project(x)[:tokens]).unflatten(2, (self.heads, -1)).transpose(1, 2)
             for project in (self.query, self.key, self.value)
         )
         dropout = self.attention_dropout.p if self.training else 0.0
         mixed = attend(query, key, value, layout, dropout=dropout)
-        x = self.attention_norm(x + self.dropout(self.out(layout.unpad(mixed.transpose(1, 2)))))
+        mixed = _with_rows(layout.unpad(mixed.transpose(1, 2)), len(x))
+        x = self.attention_norm(x + self.dropout(self.out(mixed)))
         return self.ff_norm(x + self.dropout(self.ff_out(F.gelu(self.ff_in(x)))))
 
 
@@ -95,11 +105,13 @@ class XLMR(nn.Module):
         x = self.words(text.ids) + self.positions(layout.from_start + self.first_position)
         # This family was trained on one kind of segment, whatever a tokenizer says.
         x = self.dropout(self.norm(x + self.segments(text.ids.new_zeros(1))))
-        states = []
+        tokens, states = len(x), []
+        if x.is_cpu and torch.is_autocast_enabled("cpu"):
+            x = _with_rows(x, tokens + -tokens % ROW_MULTIPLE)
         for layer in self.layers:
             if self._recompute and self.training:
                 x = checkpoint(layer, x, layout, use_reentrant=False)
             else:
                 x = layer(x, layout)
-            states.append(x)
+            states.append(x[:tokens])
         return states
