@@ -30,6 +30,7 @@ def assert_gives_its_dev_figure(run, text):
     "overrides",
     [
         "model.pooling=cls",
+        "model.standardize=true train.centering=0.9",
         "model.pooling=max model.layers=2 model.layer_mix=true encoder.checkpointing=true",
         "model.kind=siamese encoder.lora_rank=2 encoder.frozen_layers=1",
         "model.kind=siamese model.separate_encoders=true encoder.frozen_embeddings=true",
@@ -52,14 +53,39 @@ def test_frozen_weights_stay_and_the_others_move(mono, xlmr, tmp_path):
 
 
 def test_lower_layers_learn_more_slowly(mono):
-    overrides = ["encoder.lr_decay=0.5", "encoder.head_lr_scale=3"]
-    task, _ = job.build(
-        load_recipe(job.Recipe, "finetune", str(mono), overrides), torch.device("cpu")
-    )
+    task, _ = built(mono, "encoder.lr_decay=0.5", "encoder.head_lr_scale=3")
     network = task.model.network
     encoder = network.readers[0].encoder
     modules = encoder.words, *(layer.ff_in for layer in encoder.layers), network.out
     assert [task.lr_scales[module.weight] for module in modules] == [0.125, 0.25, 0.5, 1, 3]
+
+
+def built(recipe, *overrides):
+    recipe = load_recipe(job.Recipe, "finetune", str(recipe), overrides)
+    return job.build(recipe, torch.device("cpu"))
+
+
+def test_standardized_vectors_start_as_standard_scores_and_the_figures_are_kept(mono, tmp_path):
+    task, stream = built(mono, "model.standardize=true", "train.batch_pairs=200")
+    (everything,) = next(stream.batches(0, 1, 0))
+    reader = task.model.network.readers[0]
+    vectors = reader(everything.inputs.parts[0])
+    assert vectors.mean(0).abs().max() < 1e-2
+    assert vectors.std(0).tolist() == pytest.approx([1] * vectors.shape[1], abs=1e-2)
+    trained = train("finetune", mono, tmp_path, "model.standardize=true").model
+    further, _ = built(mono, "model.standardize=true", f"init={trained}")
+    kept = further.model.network.readers[0].standardizer
+    torch.testing.assert_close(kept.state_dict(), reader.standardizer.state_dict())
+
+
+def test_centering_leaves_a_share_of_the_pull_on_the_mean(mono):
+    def pull(centering):
+        torch.manual_seed(0)
+        task, stream = built(mono, f"train.centering={centering}")
+        task.model(*next(stream.batches(0, 1, 0))).backward()
+        return task.model.network.out.bias.grad.item()
+
+    assert pull(0.9) == pytest.approx(pull(0) / 10, rel=1e-3)
 
 
 def test_recomputing_activations_and_resuming_change_nothing(mono, tmp_path):
@@ -73,11 +99,12 @@ def test_recomputing_activations_and_resuming_change_nothing(mono, tmp_path):
 def test_an_adapter_on_a_hub_backbone_is_small_and_checks_it(mono, xlmr, text, tmp_path):
     cached = hugging_face.in_hub_cache(xlmr, "tests/backbone")
     overrides = "init=hf:tests/backbone", "encoder.lora_rank=2", "encoder.frozen_layers=1"
-    run = train("finetune", mono, tmp_path / "run", *overrides)
+    standardized = "model.standardize=true"
+    run = train("finetune", mono, tmp_path / "run", *overrides, standardized)
     names = load_file(run.model / "network.safetensors")
-    assert {name.split(".")[-2] for name in names} == {"down", "up", "dense", "out"}
+    assert {name.split(".")[-2] for name in names} == {"down", "up", "dense", "out", "standardizer"}
     assert_gives_its_dev_figure(run, text)
-    further = train("finetune", mono, tmp_path / "more", f"init={run.model}", "encoder.lora_rank=2")
+    further = train("finetune", mono, tmp_path / "more", f"init={run.model}", "encoder.lora_rank=2", standardized)
     weights = load_file(cached / "model.safetensors")
     save_file({name: w + 1 for name, w in weights.items()}, cached / "model.safetensors")
     with pytest.raises(UserError, match="hf:tests/backbone is not as it was"):

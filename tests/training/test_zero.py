@@ -18,6 +18,7 @@ CASES = {
     "unfrozen": ("finetune", ["model.encoder=transformer", "predictor.frozen=false"]),
     "mono": ("mono", ["encoder={frozen_embeddings: true, frozen_layers: 1, lr_decay: 0.8}"]),
     "siamese": ("mono", ["model.kind=siamese", "model.layer_mix=true", "encoder.lora_rank=2"]),
+    "centered": ("mono", ["model.standardize=true", "train.centering=0.9"]),
     "recomputed": ("mono", ["encoder.checkpointing=true"]),
 }
 

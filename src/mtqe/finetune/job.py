@@ -3,6 +3,7 @@
 import torch
 
 from mtqe.console import say
+from mtqe.data.encoder_text import EncodedTexts
 from mtqe.errors import UserError
 from mtqe.files import fingerprint, sha256
 from mtqe.finetune import rows as labelled_rows
@@ -10,6 +11,7 @@ from mtqe.finetune import starting
 from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.finetune.stream import ShuffledStream, smallest_batch
 from mtqe.finetune.task import EstimatorTask
+from mtqe.models.encoder_model import EncoderModel
 from mtqe.models.source_model import EncodedPairs, SourceModel
 from mtqe.tracking.locate import pinned
 from mtqe.training.machine import compute_dtype
@@ -44,6 +46,9 @@ def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, Shuffled
         # Half precision halves the largest thing in memory, and dropout adds far more noise.
         train.describe_once(model.predictor, device, torch.float16)
         dev.describe_once(model.predictor, device, torch.float32)
+    if starting.is_to_be_standardized(recipe):
+        assert isinstance(model, EncoderModel) and isinstance(train, EncodedTexts)
+        starting.standardize(model, train, device)
     targets = torch.from_numpy(rows.label.to_output(rows.train.labels)).float()
-    task = EstimatorTask(model, lr_scales, rows, dev, device, dtype)
+    task = EstimatorTask(model, lr_scales, recipe.train.centering, rows, dev, device, dtype)
     return task, ShuffledStream(train, targets, recipe.train.batch_pairs, recipe.seed)

@@ -47,6 +47,7 @@ class EncoderUse(Settings):
 
 class FinetuneSettings(TrainSettings):
     batch_pairs: PositiveInt = 32
+    centering: float = Field(default=0, ge=0, lt=1)
 
 
 class FinetuneRecipe(TrainingRecipe):

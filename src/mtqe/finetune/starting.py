@@ -3,9 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
 from mtqe.config import Settings
+from mtqe.data.encoder_text import EncodedTexts
 from mtqe.data.labels import Label
 from mtqe.errors import UserError
 from mtqe.finetune.recipe import EncoderUse, FinetuneRecipe
@@ -20,6 +23,8 @@ from mtqe.tracking.locate import REGISTRY
 from mtqe.tracking.locate import locate as locate_model
 
 Scales = dict[Tensor, float]
+
+STANDARDIZING_ROWS = 256
 
 
 def locate(recipe: FinetuneRecipe) -> Path:
@@ -103,6 +108,21 @@ def _on_encoder(
     for reader in model.network.readers:
         scales |= _tune(reader.encoder, use)
     return model, scales
+
+
+def is_to_be_standardized(recipe: FinetuneRecipe) -> bool:
+    """A model that is trained further keeps the figures that its head has learnt with."""
+    wanted = isinstance(recipe.model, RegressorSettings) and recipe.model.standardize
+    return wanted and loading.is_bare_encoder(locate(recipe))
+
+
+@torch.no_grad()
+def standardize(model: EncoderModel, train: EncodedTexts, device: torch.device) -> None:
+    """On evenly spaced rows and in fp32, so that every rank and every restart finds the same."""
+    rows = np.linspace(0, train.pairs - 1, min(train.pairs, STANDARDIZING_ROWS), dtype=int)
+    batches = [train.batch(part).to(device) for part in np.array_split(rows, len(rows) // 16 + 1)]
+    for side, reader in enumerate(model.network.to(device).eval().readers):
+        reader.standardizer.fit(torch.cat([reader.pool(batch.parts[side]) for batch in batches]))
 
 
 def _tune(encoder: Encoder, use: EncoderUse) -> Scales:

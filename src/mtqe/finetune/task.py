@@ -14,6 +14,7 @@ from mtqe.finetune.rows import Rows
 from mtqe.finetune.stream import Graded
 from mtqe.metrics import grouped_agreement
 from mtqe.models.model import Encoded, Model, predict
+from mtqe.training.ranks import mean_over_ranks
 from mtqe.training.task import Weights, load_trained
 
 # Scores that vary by less than this share of the labels' deviation are as good as one constant.
@@ -22,12 +23,21 @@ PROBE_ROWS = 32
 
 
 class SquaredError(nn.Module):
-    def __init__(self, network: nn.Module) -> None:
+    """`centering` is the share of a step's mean error that is forgiven.
+
+    An encoder shifts all its outputs far more readily than it tells them apart, so that the chance
+    mean of a small batch would otherwise make up most of the gradient.
+    """
+
+    def __init__(self, network: nn.Module, centering: float = 0) -> None:
         super().__init__()
-        self.network = network
+        self.network, self._centering = network, centering
 
     def forward(self, batch: Graded) -> Tensor:
-        return (self.network(batch.inputs) - batch.targets).square().sum()
+        errors = self.network(batch.inputs) - batch.targets
+        if self._centering:
+            errors = errors - self._centering * mean_over_ranks(errors.detach())
+        return errors.square().sum()
 
 
 class EstimatorTask:
@@ -35,12 +45,13 @@ class EstimatorTask:
         self,
         model: Model,
         lr_scales: Mapping[Tensor, float],
+        centering: float,
         rows: Rows,
         dev: Encoded,
         device: torch.device,
         dtype: torch.dtype,
     ) -> None:
-        self.model, self.lr_scales = SquaredError(model.network), lr_scales
+        self.model, self.lr_scales = SquaredError(model.network, centering), lr_scales
         self._label, self._gold, self._dev = rows.label, rows.dev, dev
         self._groups, self._device, self._dtype = rows.dev_groups, device, dtype
         # On a CPU the copy shares the frozen weights, which are most of an XLM-R.

@@ -110,4 +110,5 @@ class EncoderModel:
 
 
 def _trained(network: nn.Module) -> dict[str, Any]:
-    return {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
+    fitted = {name: value for name, value in network.named_buffers() if ".standardizer." in name}
+    return fitted | {name: one for name, one in network.named_parameters() if one.requires_grad}

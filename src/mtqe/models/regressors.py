@@ -19,6 +19,7 @@ class RegressorSettings(Settings):
     pooling: Literal["cls", "mean", "max"] = "mean"
     layers: PositiveInt | None = None  # The lowest ones are kept.
     layer_mix: bool = False
+    standardize: bool = False
     separate_encoders: bool = False
     dropout: float = Field(default=0.1, ge=0, lt=1)
 
@@ -29,16 +30,43 @@ class RegressorSettings(Settings):
         return self
 
 
+class Standardizer(nn.Module):
+    """XLM-R's pooled vectors are nearly all one vector, far longer than what tells them apart.
+
+    Taking it out spares the encoder from bending itself until the head can see a difference.
+    """
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("deviation", torch.ones(width))
+
+    def fit(self, vectors: Tensor) -> None:
+        self.mean.copy_(vectors.mean(0))
+        self.deviation.copy_(vectors.std(0, correction=0).clamp(min=1e-3))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return (vectors - self.mean) / self.deviation
+
+
 class Reader(nn.Module):
     """From each sequence to one vector."""
 
-    def __init__(self, settings: RegressorSettings, encoder: Encoder, depth: int) -> None:
+    def __init__(self, settings: RegressorSettings, encoder: Encoder, config: Config) -> None:
         super().__init__()
+        depth, width = config["num_hidden_layers"], config["hidden_size"]
         self.encoder, self.pooling = encoder, settings.pooling
         # It starts by favouring the upper layers, which know more of meaning.
         self.mix = nn.Parameter(torch.linspace(-3, 0, depth)) if settings.layer_mix else None
+        self.standardizer = Standardizer(width) if settings.standardize else None
 
     def forward(self, text: Sequences) -> Tensor:
+        return self.standardizer(self.pool(text)) if self.standardizer else self.pool(text)
+
+    def pool(self, text: Sequences) -> Tensor:
         states, layout = self.encoder(text), text.layout
         x = states[-1].float()
         if self.mix is not None:
@@ -84,7 +112,7 @@ Regressor = Mono | Siamese
 
 
 def regressor(settings: RegressorSettings, encoder: Encoder, config: Config) -> Regressor:
-    reader = Reader(settings, encoder, config["num_hidden_layers"])
+    reader = Reader(settings, encoder, config)
     if settings.kind == "mono":
         return Mono(reader, config["hidden_size"])
     return Siamese(reader, settings.separate_encoders)

@@ -57,3 +57,11 @@ def join_ranks(recipe: TrainingRecipe) -> Iterator[Ranks]:
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     yield Ranks(device, dist.get_rank(), dist.get_world_size(), dist.new_group(backend="gloo"))
     dist.destroy_process_group()
+
+
+def mean_over_ranks(values: torch.Tensor) -> torch.Tensor:
+    """Of the values of all ranks together. It stays on the device, so no step waits for it."""
+    totals = torch.stack([values.sum(), values.new_full((), len(values))])
+    if dist.is_initialized():
+        dist.all_reduce(totals)
+    return totals[0] / totals[1]
