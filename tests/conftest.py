@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 from typing import NamedTuple
 
@@ -13,6 +14,9 @@ from tests.support import read_lines, train, write_lines
 # huggingface_hub reads these once, when it is imported. No test may reach the hub.
 HUB_CACHE = tempfile.TemporaryDirectory()
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": HUB_CACHE.name}
+
+# A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")

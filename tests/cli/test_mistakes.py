@@ -85,9 +85,7 @@ def test_a_missing_extra_is_named_in_one_line():
     command = [sys.executable, "-c", program, "prepare", "sample"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 2
-    assert (
-        result.stderr == "mtqe: Training needs webdataset. Install mtqe with its `train` extra.\n"
-    )
+    assert result.stderr == "mtqe: This needs webdataset. Install mtqe with its `train` extra.\n"
 
 
 def test_an_unusable_output_folder(pretrain, unequal):

@@ -104,7 +104,14 @@ def test_an_adapter_on_a_hub_backbone_is_small_and_checks_it(mono, xlmr, text, t
     names = load_file(run.model / "network.safetensors")
     assert {name.split(".")[-2] for name in names} == {"down", "up", "dense", "out", "standardizer"}
     assert_gives_its_dev_figure(run, text)
-    further = train("finetune", mono, tmp_path / "more", f"init={run.model}", "encoder.lora_rank=2", standardized)
+    further = train(
+        "finetune",
+        mono,
+        tmp_path / "more",
+        f"init={run.model}",
+        "encoder.lora_rank=2",
+        standardized,
+    )
     weights = load_file(cached / "model.safetensors")
     save_file({name: w + 1 for name, w in weights.items()}, cached / "model.safetensors")
     with pytest.raises(UserError, match="hf:tests/backbone is not as it was"):

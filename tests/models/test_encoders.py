@@ -1,6 +1,7 @@
 """Our encoders and heads, against transformers itself."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -83,7 +84,7 @@ def test_the_spare_rows_of_bf16_change_no_output_and_no_gradient(xlmr, pairs, mo
     plain, rows = run(), []
     encoder.layers[0].register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))
     # In fp32 all the same, where rounding hides nothing.
-    monkeypatch.setattr(fast.torch, "is_autocast_enabled", lambda device: True)
+    monkeypatch.setattr(fast, "torch", SimpleNamespace(is_autocast_enabled=lambda device: True))
     torch.testing.assert_close(run(), plain)
     assert rows[0] > len(text.ids)
 

@@ -150,6 +150,18 @@ def test_pulls_are_cached_by_content_and_checked(cli, refusal, server, model, pa
     assert scores("models:/second/1", *pairs) == scores(model, *pairs)
 
 
+def test_a_numbered_version_in_the_cache_outlasts_the_registry(
+    cli, model, pairs, tmp_path, monkeypatch
+):
+    store = tmp_path / "store"
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", f"sqlite:///{store}")
+    cli("push", model, "lasting", "--alias", "champion")
+    expected = scores("models:/lasting@champion", *pairs)
+    store.write_bytes(b"This is no database." * 100)
+    assert scores("models:/lasting/1", *pairs) == expected
+    assert "Cannot reach" in cli("pull", "models:/lasting@champion", tmp_path / "pulled").err
+
+
 def test_mistakes_are_named(cli, refusal, model, tmp_path, monkeypatch):
     cli("push", model, "known", "--alias", "champion")
     for uri, named in {

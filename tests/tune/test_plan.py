@@ -56,3 +56,12 @@ def test_with_no_dev_set_no_member_uses_that_of_its_own_recipe(sweeping):
 def test_a_mistake_is_named_before_ray_starts(refusal, sweeping, tmp_path, override, named):
     assert named in refusal("tune", sweeping, "--out", tmp_path, override)
     assert not (tmp_path / "ray.log").exists()
+
+
+def test_a_grid_that_gains_a_predictor_runs_each_point_once(sweeping):
+    plan, trials = plans(load(sweeping, "members.source.space.model.hidden=[8, 16, 8]"))[1], []
+    for predictors in ("ab", "abc"):
+        while len(trials) < plan.size(predictors):
+            trials.append(plan.next_trial(trials, predictors))
+    points = sorted((trial.point["init"], trial.point["model.hidden"]) for trial in trials)
+    assert points == [(predictor, hidden) for predictor in "abc" for hidden in (8, 16)]

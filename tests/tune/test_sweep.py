@@ -56,8 +56,9 @@ def test_a_killed_sweep_goes_on_to_a_registered_ensemble(sweeping, mono, refusal
     # The second of these rates collapses the model, or gives a loss that is not finite.
     xlmr = f"{{recipe: {mono}, method: grid, space: {{optimizer.lr: [0.002, 1.0e+30]}}}}"
     command = sweeping, tmp_path, f"members.xlmr={xlmr}", "registry={name: swept, alias: champion}"
+    command += ("members.source.space={train: {steps: 400, eval_every: 100, log_every: 50}}",)
     with running(*command) as process:
-        processes = wait_for(process, "source-1: ")
+        processes = wait_for(process, "source-1 at ")
         process.kill()
         assert not still_running(processes, seconds=120)
     assert statuses(tmp_path)["predictors-1"] == "finished"
@@ -95,7 +96,9 @@ def test_a_killed_sweep_goes_on_to_a_registered_ensemble(sweeping, mono, refusal
     assert curve == pytest.approx(metrics(tmp_path / "trials/source-2", "loss"))
 
 
-def test_a_crash_costs_one_trial_and_ctrl_c_leaves_no_process(sweeping, tmp_path):
+def test_a_crash_costs_one_trial_a_lost_worker_none_and_ctrl_c_leaves_no_process(
+    sweeping, tmp_path
+):
     space = "{seed: [1, 2], train.steps: 1000000, train.eval_every: 20}"
     command = sweeping, tmp_path, "predictors=null", f"members.source.space={space}"
     with running(*command, "members.source.cpus=" + str(len(os.sched_getaffinity(0)))) as process:
@@ -107,6 +110,10 @@ def test_a_crash_costs_one_trial_and_ctrl_c_leaves_no_process(sweeping, tmp_path
         (trial,) = (one for one in processes if "mtqe.tune.child" in one.cmdline())
         assert trial.environ()["HOME"] == os.environ["HOME"]
         trial.kill()
+        processes = wait_for(process, "source-2 at ")
+        (trial,) = (one for one in processes if "mtqe.tune.child" in one.cmdline())
+        trial.parent().kill()  # Its Ray worker.
+        wait_for(process, "worker or node was lost")
         processes = wait_for(process, "source-2 at ")
         peers = {one.raddr.ip for p in processes for one in p.net_connections() if one.raddr}
         assert {"127.0.0.1"} == {address.removeprefix("::ffff:") for address in peers}
@@ -161,6 +168,12 @@ def test_a_time_budget_ends_a_search(sweeping, tmp_path):
     search = "{method: optuna, minutes: 0.05, space: {train.steps: 1000000}}"
     _, said = finish(sweeping, tmp_path, "predictors=null", f"members.source={search}", status=2)
     assert "No trial of source has finished" in said
+
+
+def test_a_members_missing_file_is_found_before_any_predictor_trains(sweeping, refusal, tmp_path):
+    space = "members.source.space.artificial.synthesized={data: absent.tsv, count: 5}"
+    assert "absent.tsv" in refusal("tune", sweeping, "--out", tmp_path, space)
+    assert not trials(tmp_path)
 
 
 def test_a_cluster_that_is_down_is_named(sweeping, tmp_path, monkeypatch):

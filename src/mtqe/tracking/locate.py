@@ -14,4 +14,4 @@ def locate(model: str) -> Path:
 
 def pinned(model: str) -> str:
     """With a version in place of an alias, which may move while a run goes on."""
-    return registry.find(model).uri if model.startswith(REGISTRY) else model
+    return registry.pinned(model) if model.startswith(REGISTRY) else model

@@ -5,9 +5,10 @@ import re
 import shlex
 import shutil
 import tempfile
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,10 +18,10 @@ from filelock import FileLock
 from mtqe.config import suggestion
 from mtqe.console import say
 from mtqe.errors import UserError
-from mtqe.files import atomically, cache_home, sha256
+from mtqe.files import atomically, cache_home, fingerprint, sha256
 from mtqe.metrics import merit
 from mtqe.models.folder import DESCRIPTION_FILE, Description, describe
-from mtqe.tracking.store import open_client, open_experiment, reason
+from mtqe.tracking.store import open_client, open_experiment, patiently, reason, registry_uri
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -48,6 +49,10 @@ class Version:
         return f"{SCHEME}{self.name}/{self.number}"
 
 
+class StoreFailed(UserError):
+    pass
+
+
 @contextmanager
 def _failing_as(what: str) -> Iterator[None]:
     try:
@@ -55,7 +60,7 @@ def _failing_as(what: str) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:  # MLflow passes on those of SQLAlchemy, requests and others.
-        raise UserError(f"Cannot {what}. Check MLFLOW_TRACKING_URI. {reason(error)}") from None
+        raise StoreFailed(f"Cannot {what}. Check MLFLOW_TRACKING_URI. {reason(error)}") from None
 
 
 def _registered(client: "MlflowClient", name: str) -> Any:
@@ -97,6 +102,27 @@ def find(uri: str) -> Version:
     return versions[number]
 
 
+def _find_or_recall(uri: str) -> Version:
+    """So that a run which starts from a numbered version outlasts the registry."""
+
+    def memo(of: str) -> Path:
+        return cache_home() / "versions" / fingerprint([registry_uri(), of])
+
+    try:
+        found = find(uri)
+    except StoreFailed:
+        if not memo(uri).exists():
+            raise
+        return Version(**json.loads(memo(uri).read_bytes()))
+    with atomically(memo(found.uri)) as scratch:
+        scratch.write_text(json.dumps(asdict(found)))
+    return found
+
+
+def pinned(uri: str) -> str:
+    return _find_or_recall(uri).uri
+
+
 def _require_whole(folder: Path, wanted: Version) -> None:
     describe(folder)
     if sha256(folder / DESCRIPTION_FILE) != wanted.tags[CONTENT]:
@@ -105,7 +131,7 @@ def _require_whole(folder: Path, wanted: Version) -> None:
 
 def fetch(uri: str) -> Path:
     """The version's folder in the cache. A copy there that is not whole is fetched again."""
-    wanted = find(uri)
+    wanted = _find_or_recall(uri)
     if not re.fullmatch("[0-9a-f]{64}", wanted.tags.get(CONTENT, "")):
         raise UserError(f"{wanted.uri} was not registered by mtqe.")
     folder = cache_home() / "models" / wanted.tags[CONTENT]
@@ -133,11 +159,12 @@ def _download(wanted: Version, folder: str) -> None:
 
         place = client.get_model_version_download_uri(wanted.name, str(wanted.number))
         Path(folder, _INSIDE).parent.mkdir()
-        download_artifacts(
-            f"{place}/{_INSIDE}",
-            dst_path=str(Path(folder, _INSIDE).parent),
-            tracking_uri=client.tracking_uri,
-        )
+        with patiently():
+            download_artifacts(
+                f"{place}/{_INSIDE}",
+                dst_path=str(Path(folder, _INSIDE).parent),
+                tracking_uri=client.tracking_uri,
+            )
 
 
 def pull(uri: str, folder: Path) -> None:
@@ -171,6 +198,7 @@ def _package(folder: Path, description: Description, scratch: Path) -> Path:
     for name in (DESCRIPTION_FILE, *description.files):
         (staged / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(folder / name, staged / name)
+    warnings.filterwarnings("ignore", ".*An input example was not provided")  # It has a signature.
     save_model(
         str(scratch / "packaged"),
         python_model=str(Path(__file__).with_name("served.py")),
@@ -189,22 +217,25 @@ def _create(folder: Path, description: Description, name: str, run_id: str | Non
     if not (run_id and client.search_runs([experiment], f"attributes.run_id = '{run_id}'")):
         run_id = client.create_run(experiment, run_name=f"push {name}").info.run_id
         client.set_terminated(run_id)
-    with tempfile.TemporaryDirectory() as scratch:
-        client.log_artifacts(run_id, str(_package(folder, description, Path(scratch))), "model")
+    content = sha256(folder / DESCRIPTION_FILE)
+    place = f"model-{content[:12]}"  # One run may register several.
+    with tempfile.TemporaryDirectory() as scratch, patiently():
+        client.log_artifacts(run_id, str(_package(folder, description, Path(scratch))), place)
     provenance, label = description.provenance, description.label
     tags = {
-        CONTENT: sha256(folder / DESCRIPTION_FILE),
+        CONTENT: content,
         DEV_SET: provenance.get("dev_fingerprint", ""),
         FIGURES: json.dumps(provenance.get("figures", {})),
     }
-    source = f"{client.get_run(run_id).info.artifact_uri}/model"
+    source = f"{client.get_run(run_id).info.artifact_uri}/{place}"
     about = f"{description.kind}, for {label.name}" if label else description.kind
     return Version.of(client.create_model_version(name, source, run_id, tags, description=about))
 
 
 def _why_it_stays(new: Version, old: Version) -> str | None:
     if not new.tags.get(DEV_SET) or new.tags[DEV_SET] != old.tags.get(DEV_SET):
-        return "the two were not measured on the same dev set"
+        alike = ", tokenizer and objective" if "dev_loss" in new.tags[FIGURES] else ""
+        return f"the two were not measured on the same dev set{alike}"
     ours, theirs = (json.loads(one.tags[FIGURES]) for one in (new, old))
     if merit(ours) > merit(theirs):
         return None

@@ -36,7 +36,7 @@ class MlflowReporter:
         self._thread = ThreadPoolExecutor(1, "mlflow")
         self._try(lambda: self._start(name, recipe, tags, id_file))
 
-    def _try(self, action: Callable[[], None]) -> None:
+    def _try(self, action: Callable[[], object]) -> None:
         try:
             action()
         except Exception as error:  # MLflow passes on those of SQLAlchemy, requests and others.

@@ -2,6 +2,8 @@
 
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -13,18 +15,29 @@ from mtqe.files import data_home
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
+TRANSFER_SECONDS = 600
+
+_TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
 _DEFAULTS = {
     # MLflow contacts its makers unless it is told not to.
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
     # Its own limits would wait minutes for a server that is down.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
+    _TIMEOUT: "10",
     # It prints links to standard output, which is for results.
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_CONFIGURE_LOGGING": "false",
 }
+
+
+def _tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{data_home() / 'mlflow.db'}"
+
+
+def registry_uri() -> str:
+    return os.environ.get("MLFLOW_REGISTRY_URI") or _tracking_uri()
 
 
 def _lock() -> FileLock:
@@ -41,9 +54,19 @@ def open_client() -> "MlflowClient":
     from mlflow import MlflowClient
 
     logging.getLogger("mlflow").setLevel(logging.ERROR)
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{data_home() / 'mlflow.db'}"
     with _lock():
-        return MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
+        return MlflowClient(_tracking_uri(), registry_uri())
+
+
+@contextmanager
+def patiently() -> Iterator[None]:
+    """A server in front of an object store moves a whole file before it answers."""
+    before = os.environ[_TIMEOUT]
+    os.environ[_TIMEOUT] = str(max(int(before), TRANSFER_SECONDS))
+    try:
+        yield
+    finally:
+        os.environ[_TIMEOUT] = before
 
 
 def open_experiment() -> tuple["MlflowClient", str]:

@@ -5,6 +5,8 @@ Its last line says why it failed. It saves and stops at the end of its standard 
 
 import sys
 import tempfile
+import traceback
+from collections.abc import Callable
 from pathlib import Path
 
 from filelock import FileLock
@@ -26,24 +28,31 @@ def _train(order: Order, scratch: Path) -> None:
         overrides.append(as_override("init", str(init)))
     (scratch / "recipe.yaml").write_text(order.recipe, encoding="utf-8")
     storage.download(order.name, order.folder)
+    start(order.stage, str(scratch / "recipe.yaml"), overrides, order.folder, order.nodes)
+
+
+def _status_of(action: Callable[[], None]) -> int:
     try:
-        start(order.stage, str(scratch / "recipe.yaml"), overrides, order.folder, order.nodes)
-    finally:
-        storage.upload(order.name)
+        action()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except (UserError, NodeFailed, OSError) as error:
+        say(str(error))
+        return 1
+    except Exception:  # Printed now, so that it is in the log that is uploaded.
+        traceback.print_exc()
+        return 1
+    return 0
 
 
 def main() -> None:
     stop_with_parent()
     order = TypeAdapter(Order).validate_json(sys.argv[1])
-    try:
-        # The same trial of a sweep that was just killed may still be saving.
-        with FileLock(order.folder / ".trial-lock"), tempfile.TemporaryDirectory() as scratch:
-            _train(order, Path(scratch))
-    except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
-    except (UserError, NodeFailed, OSError) as error:
-        say(str(error))
-        sys.exit(1)
+    # The same trial of a sweep that was just killed may still be saving.
+    with FileLock(order.folder / ".trial-lock"), tempfile.TemporaryDirectory() as scratch:
+        trained = _status_of(lambda: _train(order, Path(scratch)))
+        uploaded = _status_of(lambda: order.storage.upload(order.name))
+    sys.exit(trained or uploaded)
 
 
 if __name__ == "__main__":

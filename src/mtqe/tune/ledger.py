@@ -35,6 +35,10 @@ class Trial:
     seen: tuple[int, bool] = (0, False)  # The last row's step, and whether it was of dev.
 
     @property
+    def reached(self) -> float:
+        return max((share for share, _ in self.curve), default=0)
+
+    @property
     def best_merit(self) -> float:
         return max(merit for _, merit in self.curve)
 
@@ -74,6 +78,8 @@ class Ledger:
             if not _MAY_CHANGE.fullmatch(key)
             and (self.model.exists() or not _MAY_CHANGE_UNTIL_FINISHED.fullmatch(key))
         }
+        if not any(trial["status"] == "finished" for trial in stored["trials"]):
+            changes.pop("storage", None)
         for name, now in () if changes else examples.items():
             before = type(now).model_validate(stored["examples"][name])
             changes |= {

@@ -17,7 +17,7 @@ from mtqe.tune.combine import Floats
 
 def opened(models: Sequence[str], scratch: Path) -> dict[str, Stored]:
     """By name. An ensemble gives its own members, and a TransQuest folder is converted."""
-    members = {}
+    members: dict[str, Stored] = {}
     for number, name in enumerate(models):
         if name in models[:number]:
             raise UserError(f"{name} is given twice.")

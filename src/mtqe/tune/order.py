@@ -15,6 +15,7 @@ class Order:
     stage: Stage
     recipe: str  # As YAML, so that the node needs no copy of the file.
     predictor: str | None  # The trial whose model it starts from.
+    reached: float  # The share of its steps up to which it has been judged already.
     nodes: int
     cpus: int
     gpus: float

@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mtqe.config import Stage, as_override, load_recipe
+from mtqe.console import say
 from mtqe.errors import UserError
+from mtqe.finetune import rows, starting
 from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.training.recipe import TrainingRecipe
@@ -52,7 +54,10 @@ class Plan:
         seed = (self.seed + number) % 10**6
         merits = [(trial.point, trial.best_merit) for trial in earlier if trial.curve]
         if self.search.method == "grid":
-            point = space.grid_point(dimensions, number)
+            # Not by its number: more predictors may have made the grid larger since.
+            taken = [{key: trial.point[key] for key in dimensions} for trial in earlier]
+            points = (space.grid_point(dimensions, place) for place in range(number + 1))
+            point = next(one for one in points if one not in taken)
         elif self.search.method == "optuna" and len(merits) >= space.RANDOM_TRIALS_FIRST:
             point = space.optuna_point(dimensions, merits, seed)
         else:
@@ -74,6 +79,23 @@ class Plan:
         except UserError as error:
             raise UserError(f"The search '{self.name}' cannot run. {error}") from None
 
+    def check_inputs(self) -> None:
+        """Members start only when the predictors are done, which is late to find a wrong path."""
+        if self.stage == "pretrain":
+            return
+        named = [
+            {key: value}
+            for key, dimension in self.search.space.items()
+            if key in ("init", "data.train") or key.endswith(".data")
+            for value in space.extremes(dimension)
+        ]
+        for fixed in named or [{}]:
+            recipe = self.example(**fixed)
+            assert isinstance(recipe, FinetuneRecipe)
+            rows.read(recipe)
+            if not self.on_predictors:
+                starting.locate(recipe)
+
 
 def _plan(sweep: SweepRecipe, name: str, search: Search, shared: Point) -> Plan:
     return Plan(name, search, shared, zlib.crc32(f"{sweep.seed} {name}".encode()))
@@ -86,8 +108,10 @@ def _for_predictors(sweep: SweepRecipe, search: Search) -> Plan:
     data = example.data
     guarded = [*data.leak_guard, *([data.dev.data] if data.dev else [])]
     missing = [dev for dev in sweep.data.dev if dev not in guarded]
-    if missing and not data.shards:  # Named shards are taken as they were prepared.
+    if missing and data.corpora:
         return replace(plan, shared={"data.leak_guard": [*data.leak_guard, *missing]})
+    if missing:
+        say(f"Warning: {data.shards} is prepared already, and may hold sources of {missing[0]}.")
     return plan
 
 

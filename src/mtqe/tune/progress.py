@@ -65,7 +65,7 @@ class Progress:
             self._journal.begin(trial, recipe)
             say(f"{trial.name}: {as_overrides(trial.point)}")
             predictor = trial.point["init"] if plan.on_predictors else None
-            what = trial.name, plan.stage, to_yaml(recipe), predictor
+            what = trial.name, plan.stage, to_yaml(recipe), predictor, trial.reached
             yield trial, Order(*what, search.nodes, search.cpus, gpus, Path.cwd(), self._storage)
 
     def heard(self, trial: Trial, result: dict[str, Any]) -> None:
@@ -75,7 +75,7 @@ class Progress:
             if place > tuple(trial.seen):
                 trial.seen = place
                 self._journal.report(trial, {k: v for k, v in row.items() if v is not None})
-        if "merit" in result and result["share"] > max(trial.curve, default=(0, 0))[0]:
+        if "merit" in result and result["share"] > trial.reached:
             trial.curve.append((result["share"], result["merit"]))
             say(f"{trial.name} at {result['share']:.0%}: {headline(result['rows'][-1])}")
             self._save()

@@ -85,7 +85,7 @@ def _members(stacked: Stacked, about: Mapping[str, str]) -> str:
 def _errors(stacked: Stacked) -> str:
     numbers = [str(place) for place in range(1, len(stacked.weights) + 1)]
     with np.errstate(invalid="ignore"):
-        correlations = np.corrcoef(stacked.errors.T)
+        correlations = np.atleast_2d(np.corrcoef(stacked.errors.T))
     rows = [["", *numbers[:-1]]]
     for n in range(1, len(numbers)):
         cells = [f"{value:.3f}" for value in correlations[n, :n]]

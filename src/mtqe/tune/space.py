@@ -48,7 +48,8 @@ def parse(written: dict[str, Any]) -> dict[str, Range | list[Any]]:
         elif value == []:
             raise ValueError(f"{key} has no choices. Write [[]] for an empty list.")
         else:
-            found[key] = value if isinstance(value, list) else [value]
+            choices = value if isinstance(value, list) else [value]
+            found[key] = [one for place, one in enumerate(choices) if one not in choices[:place]]
     for key, bounds in found.items():
         if isinstance(bounds, dict):
             found[key] = _range(key, bounds)

@@ -54,12 +54,14 @@ class Storage:
             return
         folder = self.workplace(trial)
         with self._remote(trial) as (system, path):
-            with suppress(FileNotFoundError):
-                system.delete_dir(f"{path}/checkpoints")
             for file in filter(Path.is_file, folder.rglob("*")):
                 target = f"{path}/{file.relative_to(folder)}"
                 system.create_dir(target.rpartition("/")[0])
                 fs.copy_files(str(file), target, destination_filesystem=system)
+            # Only now, since an upload may be cut short.
+            for old in system.get_file_info(fs.FileSelector(f"{path}/checkpoints", True)):
+                if not (folder / "checkpoints" / old.base_name).exists():
+                    system.delete_file(old.path)
         for part in WEIGHTS:
             shutil.rmtree(folder / part, ignore_errors=True)
 

@@ -26,6 +26,8 @@ from mtqe.tune.recipe import PREDICTORS, SweepRecipe
 from mtqe.tune.stack import Stack, require_enough
 from mtqe.tune.storage import Storage
 
+ROUNDS = 3  # Of a search. The later ones run the trials whose worker or node was lost.
+
 
 def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
     """Gives the report."""
@@ -48,6 +50,8 @@ def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
         else:
             storage = Storage(out.absolute() / "trials", _uri(recipe.storage), ledger.id)
             storage.check()
+            for plan in searches:
+                plan.check_inputs()
             with journal_of(recipe, out, data) as journal:
                 _search(searches, ledger, storage, journal)
                 _stack(recipe, dev, ledger, storage, journal)
@@ -70,10 +74,11 @@ def _search(searches: list[Plan], ledger: Ledger, storage: Storage, journal: Jou
             for plan, wanted in zip(searches, resources, strict=True):
                 if plan.on_predictors:
                     _require_a_model([PREDICTORS], ledger)
-                if not (progress := Progress(plan, ledger, storage, journal)).complete:
-                    search.run(progress, wanted, stopping)
-                if stopping():
-                    raise Stopped("Stopped. The same command again resumes.")
+                for _ in range(ROUNDS):
+                    if not (progress := Progress(plan, ledger, storage, journal)).complete:
+                        search.run(progress, wanted, stopping)
+                    if stopping():
+                        raise Stopped("Stopped. The same command again resumes.")
     _require_a_model([plan.name for plan in searches if plan.name != PREDICTORS], ledger)
 
 

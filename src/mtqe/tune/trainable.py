@@ -55,7 +55,7 @@ class TrainingProcess(tune.Trainable):
         order.folder.mkdir(parents=True, exist_ok=True)
         self._log, self._tail = order.folder / LOG_FILE, Tail(order.folder / "metrics.jsonl")
         self._rows: deque[dict[str, Any]] = deque()
-        self._steps = 1
+        self._steps, self._reached = 1, order.reached
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "mtqe.tune.child", config["order"]],
@@ -74,14 +74,15 @@ class TrainingProcess(tune.Trainable):
                 self._process.wait(SECONDS_BETWEEN_RESULTS)
         status = self._process.poll()
         self._rows.extend(self._tail.read())
-        rows, result = [], {}
+        rows = []
+        result: dict[str, float] = {}
         while self._rows and not result:
             rows.append(row := self._rows.popleft())
             self._steps = row.get("steps", self._steps)
             if any(key.startswith("dev_") for key in row) and None not in row.values():
                 result = {"share": row["step"] / self._steps, "merit": merit(row)}
                 # There is nothing to save by stopping a trial that has had its last step.
-                result |= {"look": result["share"]} if result["share"] < 1 else {}
+                result |= {"look": result["share"]} if self._reached < result["share"] < 1 else {}
         if status is not None and not (self._rows or result):
             return {"rows": rows, "done": True, "status": status, "reason": self._reason(status)}
         return {"rows": rows, **result}
