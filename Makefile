@@ -1,21 +1,24 @@
 PYTHON ?= python3
 CONFIG ?= sample
-NODES ?= 1
+NODES ?=
+HOSTFILE ?=
 OUT ?= runs/$@/$(basename $(notdir $(CONFIG)))
 SET ?=
+KILLS ?= 3
 
 BIN := .venv/bin
 INSTALLED := .venv/installed
 DEMO := runs/demo
 
-.PHONY: help install demo pretrain finetune tune lint test
+.PHONY: help install demo pretrain finetune tune lint test faults
 
 help:
 	@echo 'make demo       pretrain, fine-tune, sweep, register and score on a synthetic sample'
-	@echo 'make pretrain   [CONFIG=sample] [NODES=1] [OUT=runs/pretrain/CONFIG] [SET="key=value ..."]'
-	@echo 'make finetune   [CONFIG=sample] [NODES=1] [OUT=runs/finetune/CONFIG] [SET="key=value ..."]'
+	@echo 'make pretrain   [CONFIG=sample] [NODES=1] [HOSTFILE=] [OUT=runs/pretrain/CONFIG] [SET="key=value ..."]'
+	@echo 'make finetune   [CONFIG=sample] [NODES=1] [HOSTFILE=] [OUT=runs/finetune/CONFIG] [SET="key=value ..."]'
 	@echo 'make tune       [CONFIG=sample] [OUT=runs/tune/CONFIG] [SET="key=value ..."]'
 	@echo 'make test       run the tests'
+	@echo 'make faults     run the slow tests: kills, restarts and, as root, four hosts over SSH [KILLS=3]'
 	@echo 'make lint       run ruff, mypy and import-linter'
 	@echo 'make install    only set up .venv, which the others do too'
 
@@ -43,7 +46,8 @@ demo: $(INSTALLED)
 	@echo '  make tune CONFIG=source-en-de-cpu'
 
 pretrain finetune: $(INSTALLED)
-	$(BIN)/mtqe $@ "$(CONFIG)" --nodes $(NODES) --out "$(OUT)" $(SET)
+	$(BIN)/mtqe $@ "$(CONFIG)" $(if $(NODES),--nodes $(NODES)) $(if $(HOSTFILE),--hostfile "$(HOSTFILE)") \
+		--out "$(OUT)" $(SET)
 
 tune: $(INSTALLED)
 	$(BIN)/mtqe tune "$(CONFIG)" --out "$(OUT)" $(SET)
@@ -55,4 +59,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --ignore tests/faults
+
+faults: $(INSTALLED)
+	$(BIN)/pytest tests/faults --kills $(KILLS)

@@ -7,5 +7,6 @@ import sys
 
 from mtqe.cli import main
 
-# The deepspeed launcher adds --local_rank, which is in the environment too.
-main(["pretrain", *(word for word in sys.argv[1:] if not word.startswith("--local_rank="))])
+if __name__ == "__main__":
+    # The deepspeed launcher adds --local_rank, which is in the environment too.
+    main(["pretrain", *(word for word in sys.argv[1:] if not word.startswith("--local_rank="))])

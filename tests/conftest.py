@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
+from moto.server import ThreadedMotoServer
 
 from mtqe.cli import main
 from mtqe.data import sample
@@ -20,6 +21,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=3, help="How often the fault tests kill a run.")
 
 
 def pytest_runtest_setup(item):
@@ -38,6 +43,18 @@ def private_home(tmp_path_factory):
             patch.delenv(f"MLFLOW_{name}", raising=False)
         patch.delenv("RAY_ADDRESS", raising=False)
         yield
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, "none")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    options = f"endpoint_override=127.0.0.1:{server.get_host_and_port()[1]}&scheme=http"
+    yield f"s3://sweeps/all?{options}&region=us-east-1&allow_bucket_creation=true"
+    server.stop()
 
 
 class Result(NamedTuple):

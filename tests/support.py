@@ -1,6 +1,7 @@
 """Helpers that tests in several folders share."""
 
 import json
+import math
 import os
 import signal
 import socket
@@ -58,9 +59,20 @@ def pairs_of(sources, targets):
     return Pairs.of(Ragged.of(sources), Ragged.of(targets))
 
 
-def train(stage, recipe, out, *overrides, ranks=None, stop_after=None):
-    """Train as one rank does. With `stop_after`, SIGTERM arrives once that step is reported."""
+def train(stage, recipe, out, *overrides, ranks=None, stop_after=None, poison=()):
+    """Train as one rank does. With `stop_after`, SIGTERM arrives once that step is reported.
+
+    In the steps in `poison`, the first rank's loss is NaN.
+    """
     ranks = ranks or Ranks(torch.device("cpu"))
+
+    class Poisoned(rank.Loop):
+        def run(self):
+            if poison and ranks.first:
+                self.task.model.register_forward_hook(
+                    lambda _, __, loss: loss * (math.nan if self.progress.step in poison else 1)
+                )
+            super().run()
 
     class Stopper(Console):
         def report(self, row):
@@ -71,7 +83,7 @@ def train(stage, recipe, out, *overrides, ranks=None, stop_after=None):
     recipe, data = job.check(load_recipe(job.Recipe, stage, str(recipe), overrides), ranks.count)
     with run.claim(recipe, data) if ranks.first else nullcontext():
         ranks.sum([0])  # Wait for the first rank to set the folder up.
-        with patch.object(rank, "Console", Stopper), suppress(Stopped):
+        with patch.multiple(rank, Console=Stopper, Loop=Poisoned), suppress(Stopped):
             rank.train(stage, recipe, run, ranks)
     return run
 
@@ -83,6 +95,12 @@ def torchrun(ranks, *script, **environment):
     subprocess.run(
         [*command, *script], cwd=ROOT, env=os.environ | environment, check=True, timeout=900
     )
+
+
+def on_ranks(ranks, trainings):
+    # An empty PATH holds no compiler.
+    script = "-m", "tests.training.on_ranks", json.dumps(trainings, default=str)
+    torchrun(ranks, *script, PATH="", CC="", CXX="")
 
 
 def still_running(processes, seconds=0):
@@ -104,8 +122,9 @@ def closed_port():
 
 def metrics(out, key):
     """The values of one metric in a run's folder, by step."""
-    rows = map(json.loads, read_lines(Path(out) / "metrics.jsonl"))
-    return {row["step"]: row[key] for row in rows if key in row}
+    whole_lines = (Path(out) / "metrics.jsonl").read_text().split("\n")[:-1]
+    rows = map(json.loads, whole_lines)
+    return {row["step"]: row[key] for row in rows if row.get(key) is not None}
 
 
 def weights(out):

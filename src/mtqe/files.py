@@ -32,11 +32,25 @@ def atomically(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
     try:
         yield scratch
+        # Or a machine that loses power could keep the name and lose the content.
+        for written in filter(Path.is_file, [scratch, *scratch.rglob("*")]):
+            with written.open("rb") as file:
+                os.fsync(file.fileno())
         scratch.replace(path)
     finally:
-        if scratch.is_dir():
-            shutil.rmtree(scratch)
-        scratch.unlink(missing_ok=True)
+        _remove(scratch)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
+
+
+def remove_scratch(folder: Path) -> None:
+    """What killed writers left. Only the folder's one writer may call it."""
+    for scratch in folder.glob(".partial-*"):
+        _remove(scratch)
 
 
 def require_writable(folder: Path) -> None:
@@ -71,9 +85,13 @@ def fingerprint(value: Any) -> str:
 
 
 def read_versioned(path: Path, known: int) -> dict[str, Any]:
+    return parse_versioned(path.read_bytes(), known, path)
+
+
+def parse_versioned(raw: bytes, known: int, path: Path | str) -> dict[str, Any]:
     """A JSON file of ours, unless it is damaged or its `format` is newer than `known`."""
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(raw)
         check_format(content["format"], known, path)
     except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
         raise UserError(f"{path} is damaged, or was not written by mtqe.") from None

@@ -2,6 +2,7 @@ import gzip
 import io
 import os
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from webdataset.tariterators import tar_file_iterator
 
 from mtqe import UserError
-from mtqe.pretrain import buckets
+from mtqe.pretrain import buckets, workers
 from mtqe.pretrain.filters import overlap
 from mtqe.pretrain.prepare import prepared, summary
 from mtqe.pretrain.recipe import CorpusSettings
@@ -125,7 +126,7 @@ def test_a_sorted_corpus_is_shuffled_across_its_shards(pairs, text, tmp_path, mo
 
 def test_webdataset_reads_the_shards(tmp_path):
     shards = prepare(tmp_path / "out", corpora=["sample/parallel"], dev="sample/dev")
-    with (shards.folder / "train-00000.tar").open("rb") as file:
+    with (Path(shards.location) / "train-00000.tar").open("rb") as file:
         blocks = [np.load(io.BytesIO(sample["data"])) for sample in tar_file_iterator(file)]
     assert [len(block) for block in blocks] == [block.tokens for block in shards.train]
     assert {block.pairs for block in shards.train} == {1000}
@@ -133,7 +134,7 @@ def test_webdataset_reads_the_shards(tmp_path):
 
 def test_a_changed_cut_or_missing_shard_is_named(text, tmp_path):
     shards = prepare(tmp_path / "out", corpora=[f"{text}/parallel"])
-    path = shards.folder / shards.train[0].shard
+    path = Path(shards.location) / shards.train[0].shard
     content = bytearray(path.read_bytes())
     content[shards.train[0].offset + 200] ^= 1
     path.write_bytes(content)
@@ -141,10 +142,10 @@ def test_a_changed_cut_or_missing_shard_is_named(text, tmp_path):
         shards.read(shards.train)
     path.write_bytes(content[:1024])
     with pytest.raises(UserError, match=f"{path.name} has 1,024 bytes"):
-        Shards(shards.folder)
+        Shards(shards.location)
     path.unlink()
     with pytest.raises(UserError, match=f"{path.name} is missing"):
-        Shards(shards.folder)
+        Shards(shards.location)
 
 
 def test_shards_of_other_text_are_not_reused(pairs, tmp_path):
@@ -182,7 +183,7 @@ def test_shards_go_through_a_link_and_over_a_killed_attempt(pairs, tmp_path):
     (tmp_path / "disk" / ".partial" / "work").mkdir(parents=True)
     (tmp_path / "link").symlink_to(tmp_path / "disk")
     prepare(tmp_path / "link", corpora=[table(tmp_path / "corpus.tsv", pairs)])
-    assert Shards(tmp_path / "disk").train
+    assert Shards(f"{tmp_path}/disk").train
     assert not (tmp_path / "disk" / ".partial").exists()
 
 
@@ -195,3 +196,31 @@ def test_a_moved_corpus_keeps_its_shards(pairs, tmp_path):
 def test_a_folder_with_other_files_is_left_alone(pairs, tmp_path):
     with pytest.raises(UserError, match="holds other files"):
         prepare(tmp_path, corpora=[table(tmp_path / "corpus.tsv", pairs)])
+
+
+def test_shards_do_not_depend_on_the_cores_or_on_an_interruption(pairs, tmp_path, monkeypatch):
+    monkeypatch.setattr(buckets, "BUCKET_PAIRS", 200)
+    corpus = table(tmp_path / "corpus.tsv", pairs + pairs[:50])
+    settings = {"corpora": [corpus], "post_edits": [table(tmp_path / "edits.tsv", pairs[:20])]}
+    monkeypatch.setattr(workers, "cores", lambda: 2)
+    monkeypatch.setattr(buckets, "CHUNK_PAIRS", 250)
+    unbroken = prepare(tmp_path / "unbroken", **settings)
+
+    monkeypatch.setattr(workers, "cores", lambda: 1)
+    once, done = workers._once, []
+
+    def stop_after_each(receipt, work):
+        result = once(receipt, lambda: done.append(receipt) or work())
+        if len(done) > attempts:
+            raise KeyboardInterrupt
+        return result
+
+    monkeypatch.setattr(workers, "_once", stop_after_each)
+    for attempts in range(100):  # noqa: B007 (it is read above)
+        with suppress(KeyboardInterrupt):
+            resumed = prepare(tmp_path / "resumed", **settings)
+            break
+    assert len(done) == len(set(done)) > 10
+    assert resumed.manifest == unbroken.manifest
+    left = {path.name for path in Path(resumed.location).iterdir()}
+    assert left - {".lock", "manifest.json"} == set(resumed.manifest["files"])

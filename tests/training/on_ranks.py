@@ -8,5 +8,5 @@ from mtqe.training.recipe import TrainingRecipe
 from tests.support import train
 
 with join_ranks(TrainingRecipe(device="cpu")) as ranks:
-    for *arguments, stop_after in json.loads(sys.argv[1]):
-        train(*arguments, ranks=ranks, stop_after=stop_after)
+    for *arguments, faults in json.loads(sys.argv[1]):
+        train(*arguments, ranks=ranks, **faults)

@@ -1,11 +1,10 @@
 """Real DeepSpeed ranks over gloo, against a single process."""
 
-import json
 import shutil
 
 import pytest
 
-from tests.support import assert_same_run, metrics, torchrun, train
+from tests.support import assert_same_run, metrics, on_ranks, train
 
 STAGES = [1, 2, 3]
 TOLERANCE = 2e-4
@@ -23,12 +22,6 @@ CASES = {
 }
 
 
-def on_ranks(ranks, trainings):
-    # An empty PATH holds no compiler.
-    script = "-m", "tests.training.on_ranks", json.dumps(trainings, default=str)
-    torchrun(ranks, *script, PATH="", CC="", CXX="")
-
-
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory, pretraining, finetuning, mono):
     folder = tmp_path_factory.mktemp("zero")
@@ -40,22 +33,24 @@ def runs(tmp_path_factory, pretraining, finetuning, mono):
     for name, (kind, overrides) in CASES.items():
         train(*recipes[kind], folder / name, *overrides)
     train("pretrain", pretraining, folder / "started-alone", stop_after=1)
+    train("pretrain", pretraining, folder / "poisoned", poison=[3])
 
-    def pretrain(name, stage, *overrides, stop_after=None):
+    def pretrain(name, stage, *overrides, **faults):
         settings = [f"train.zero_stage={stage}", *overrides]
-        return ["pretrain", pretraining, folder / f"{name}-{stage}", *settings, stop_after]
+        return ["pretrain", pretraining, folder / f"{name}-{stage}", *settings, faults]
 
     on_two, on_three = [], []
     for stage in STAGES:
         for name, (kind, overrides) in CASES.items():
             settings = [f"train.zero_stage={stage}", *overrides]
-            on_two.append([*recipes[kind], folder / f"{name}-{stage}", *settings, None])
+            on_two.append([*recipes[kind], folder / f"{name}-{stage}", *settings, {}])
         shutil.copytree(folder / "started-alone", folder / f"moved-{stage}")
         on_two += [
             pretrain("unbroken", stage, "model.dropout=0.2"),
             pretrain("resumed", stage, "model.dropout=0.2", stop_after=2),
             pretrain("resumed", stage, "model.dropout=0.2"),
             pretrain("bf16", stage, "precision=bf16"),
+            pretrain("poisoned", stage, poison=[3]),
             pretrain("moved", stage, stop_after=3),
         ]
         on_three.append(pretrain("moved", stage))
@@ -81,6 +76,12 @@ def test_a_run_moves_from_one_rank_to_two_to_three(runs, stage):
     """Three ranks divide neither the matrices nor the groups, so ZeRO pads them."""
     assert metrics(runs / f"moved-{stage}", "resumed_from") == {2: 2, 4: 4}
     assert_same_run(runs / f"moved-{stage}", runs / "muon", TOLERANCE)
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_all_ranks_skip_a_step_that_is_not_finite_on_one(runs, stage):
+    assert metrics(runs / f"poisoned-{stage}", "skipped_steps")[6] == 1
+    assert_same_run(runs / f"poisoned-{stage}", runs / "poisoned", TOLERANCE)
 
 
 @pytest.mark.parametrize("stage", STAGES)

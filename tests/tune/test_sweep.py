@@ -10,7 +10,6 @@ from pathlib import Path
 
 import psutil
 import pytest
-from moto.server import ThreadedMotoServer
 from pyarrow import fs
 
 from mtqe.tracking.store import open_experiment
@@ -125,18 +124,6 @@ def test_a_crash_costs_one_trial_a_lost_worker_none_and_ctrl_c_leaves_no_process
     assert trials(tmp_path)["source-1"]["reason"] == "it was killed by SIGKILL"
     assert [*tmp_path.glob("trials/source-2/checkpoints/*")]
     assert not any(Path(home).exists() for home in private_homes)
-
-
-@pytest.fixture
-def bucket(monkeypatch):
-    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
-        monkeypatch.setenv(name, "none")
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    options = f"endpoint_override=127.0.0.1:{server.get_host_and_port()[1]}&scheme=http"
-    yield f"s3://sweeps/all?{options}&region=us-east-1&allow_bucket_creation=true"
-    server.stop()
 
 
 def test_two_ranks_and_object_storage_with_the_tracking_server_down(

@@ -11,11 +11,12 @@ from mtqe.console import say
 from mtqe.errors import NodeFailed, UserError
 
 _EXTRAS = {
+    "aiohttp": "train",
     "deepspeed": "train",
+    "psutil": "train",
+    "pyarrow": "train",
     "webdataset": "train",
     "optuna": "tune",
-    "psutil": "tune",
-    "pyarrow": "tune",
     "ray": "tune",
     "sklearn": "tune",
 }

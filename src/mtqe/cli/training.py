@@ -21,7 +21,21 @@ Overrides = Annotated[
 Out = Annotated[
     Path, typer.Option(metavar="DIR", help="The run's folder. The model goes in DIR/model.")
 ]
-Nodes = Annotated[int, typer.Option(min=1, help="Train under DeepSpeed ZeRO on this many nodes.")]
+Nodes = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        help="Train under DeepSpeed ZeRO on this many nodes. "
+        "The default is all of a hostfile's or a Slurm job's, or else one.",
+    ),
+]
+Hostfile = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Hosts to reach by SSH: lines of HOST, or HOST slots=N."),
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Check the nodes, and print what would be started.")
+]
 
 
 @contextmanager
@@ -33,11 +47,21 @@ def stoppable() -> Iterator[None]:
         raise typer.Exit(130) from None
 
 
-def _start(stage: "Stage", recipe: str, overrides: list[str], out: Path, nodes: int) -> None:
+def _start(
+    stage: "Stage",
+    recipe: str,
+    overrides: list[str],
+    out: Path,
+    nodes: int | None,
+    hostfile: Path | None,
+    dry_run: bool,
+) -> None:
+    from mtqe.launch.hosts import remote_hosts
     from mtqe.launch.start import start
 
+    hosts = remote_hosts(hostfile, nodes)
     with stoppable():
-        start(stage, recipe, overrides, out, nodes)
+        start(stage, recipe, overrides, out, nodes or 1, hosts, dry_run=dry_run)
 
 
 def prepare(recipe: Recipe, overrides: Overrides = None) -> None:
@@ -50,9 +74,16 @@ def prepare(recipe: Recipe, overrides: Overrides = None) -> None:
     print(summary(shards))
 
 
-def pretrain(recipe: Recipe, out: Out, overrides: Overrides = None, nodes: Nodes = 1) -> None:
+def pretrain(
+    recipe: Recipe,
+    out: Out,
+    overrides: Overrides = None,
+    nodes: Nodes = None,
+    hostfile: Hostfile = None,
+    dry_run: DryRun = False,
+) -> None:
     """Train a predictor on parallel text. The same command again resumes."""
-    _start("pretrain", recipe, overrides or [], out, nodes)
+    _start("pretrain", recipe, overrides or [], out, nodes, hostfile, dry_run)
 
 
 def finetune(
@@ -71,7 +102,9 @@ def finetune(
         str | None,
         typer.Option(metavar="MODEL", help="A predictor, an encoder, or a model to train further."),
     ] = None,
-    nodes: Nodes = 1,
+    nodes: Nodes = None,
+    hostfile: Hostfile = None,
+    dry_run: DryRun = False,
 ) -> None:
     """Train an estimator on labelled pairs. The same command again resumes."""
     from mtqe.config import as_override
@@ -80,4 +113,4 @@ def finetune(
     # The recipe's dev set goes with the recipe's training set, not with the user's.
     settings = ["data.dev=null"] if train else []
     settings += [as_override(key, value) for key, value in flags.items() if value]
-    _start("finetune", recipe, settings + (overrides or []), out, nodes)
+    _start("finetune", recipe, settings + (overrides or []), out, nodes, hostfile, dry_run)

@@ -7,11 +7,11 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from mtqe.config import Settings
-from mtqe.data import reader, text
+from mtqe.data import reader, tars, text
 
 
 class Corpus(Settings):
-    """Either DATA, perhaps with the names of its two `columns`, or two aligned files."""
+    """DATA or tar files, perhaps with the names of two `columns`; or two aligned files."""
 
     data: str | None = None
     columns: tuple[str | int, str | int] | None = None
@@ -41,11 +41,15 @@ class Corpus(Settings):
         return [reader.SOURCE, reader.GOOD_TRANSLATION]
 
     def files(self) -> list[Path]:
+        if self.data and tars.is_tar(self.data):
+            return tars.files(self.data)
         if self.data:
             return reader.files(self.data, self._wanted())
         return [text.existing(Path(name)) for name in (self.source, self.target) if name]
 
     def pairs(self) -> Iterator[list[str]]:
+        if self.data and tars.is_tar(self.data):
+            return tars.pairs(self.files(), self._wanted())
         if self.data:
             rows = reader.read(self.data, self._wanted())
         else:

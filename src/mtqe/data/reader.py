@@ -120,16 +120,17 @@ def _table(path: Path, columns: Sequence[Column]) -> Iterator[Row]:
         for number, cells in records:
             names = match(tuple(cells))
             if not all(names):
-                missing = _describe([columns[names.index("")]])
+                missing = describe_columns([columns[names.index("")]])
                 raise UserError(f"{path}, line {number} has no column for {missing}.")
             yield Row(path, number, names, cells)
     except tables.NoHeader as error:
         raise UserError(
-            f"{path} has no header with {_describe(columns)}. It begins: {error.args[0][:80]!r}"
+            f"{path} has no header with {describe_columns(columns)}. "
+            f"It begins: {error.args[0][:80]!r}"
         ) from None
 
 
-def _describe(columns: Sequence[Column]) -> str:
+def describe_columns(columns: Sequence[Column]) -> str:
     return " and ".join(
         f"a {role} ({', '.join(names)})" if len(names) > 1 else f"'{role}'"
         for role, names in columns

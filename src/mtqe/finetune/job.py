@@ -36,6 +36,12 @@ def check(recipe: Recipe, ranks: int) -> tuple[Recipe, str]:
     return recipe, fingerprint([files, content])
 
 
+def require_inputs(recipe: Recipe) -> None:
+    """A quick look, on another node, at what `check` found on this one."""
+    labelled_rows.read(recipe)
+    starting.locate(recipe)
+
+
 def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, ShuffledStream]:
     rows = labelled_rows.read(recipe)
     model, lr_scales = starting.start(recipe, rows.label)

@@ -1,76 +1,70 @@
-"""Start a torchrun agent for each node, all on this machine, and see that they all end."""
+"""Start a torchrun agent on each node, start them all again if one fails, and see that they end."""
 
-import os
+import json
 import signal
-import socket
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 
 from mtqe.config import Stage
 from mtqe.console import say
 from mtqe.errors import NodeFailed, Stopped, UserError
-from mtqe.launch.stopping import GRACE_SECONDS
+from mtqe.launch.placement import Placement
+from mtqe.launch.request import Request, passed_on
+from mtqe.launch.stopping import GRACE_SECONDS, STOP_SIGNALS, stop_requests
 from mtqe.training import checkpoint
+from mtqe.training.recipe import LaunchSettings
 from mtqe.training.run_folder import RunFolder
 
 ERROR_FILE = "error.txt"
 
-
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def _command(
-    node: int, nodes: int, gpus: int, port: int, stage: Stage, run: RunFolder
-) -> list[str]:
-    return [
-        *(sys.executable, "-P", "-m", "torch.distributed.run"),
-        *(f"--nnodes={nodes}", f"--nproc-per-node={max(1, gpus)}"),
-        *("--rdzv-backend=c10d", f"--rdzv-endpoint=127.0.0.1:{port}", "--rdzv-id=mtqe"),
-        *(f"--rdzv-conf=is_host={int(node == 0)}", "--local-addr=127.0.0.1"),
-        *("--no-python", sys.executable, "-P", "-m", "mtqe.launch.worker"),
-        *(stage, str(run.path.absolute())),
-    ]
-
-
-def _environment(node: int, nodes: int, gpus: int) -> dict[str, str]:
-    """Each node's share of the cores and the GPUs."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    environment = {
-        "OMP_NUM_THREADS": str(max(1, cores // (nodes * max(1, gpus)))),
-        "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
-        **os.environ,
-    }
-    if gpus:
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-        ids = visible.split(",") if visible else [str(n) for n in range(nodes * gpus)]
-        environment["CUDA_VISIBLE_DEVICES"] = ",".join(ids[node * gpus : (node + 1) * gpus])
-    return environment
+Agent = subprocess.Popen[bytes]
 
 
 def _log(run: RunFolder, node: int) -> Path:
     return run.logs / f"node-{node}.log"
 
 
-def _first_failure(agents: list[subprocess.Popen[bytes]]) -> int | None:
-    while True:
+def _start(placement: Placement, number: int, stage: Stage, run: RunFolder, timeout: int) -> Agent:
+    node = placement.nodes[number]
+    arguments = placement.torchrun(number, stage, run.path, timeout)
+    request = Request(passed_on() | node.environment, torchrun=arguments)
+    with _log(run, number).open("ab") as log:
+        agent = subprocess.Popen(
+            node.host.command(timeout),
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=sys.stderr,
+            stderr=log,
+            # Out of Ctrl-C's reach, so that `_end` can stop them in good order.
+            start_new_session=True,
+        )
+    assert agent.stdin
+    with suppress(BrokenPipeError):  # Its status will tell.
+        agent.stdin.write(json.dumps(asdict(request)).encode() + b"\n")
+    return agent
+
+
+def _first_failure(agents: list[Agent], stop_requested: Callable[[], bool]) -> int | None:
+    """Wait until any ends. One that is done, or that someone has asked to stop, has not failed."""
+    while not stop_requested():
         statuses = [agent.poll() for agent in agents]
+        if any(status in (0, -signal.SIGTERM) for status in statuses):
+            return None
         if any(statuses):
             return next(node for node, status in enumerate(statuses) if status)
-        if None not in statuses:
-            return None
         time.sleep(0.1)
+    say(f"Stopping. The ranks have {GRACE_SECONDS} seconds to finish their step and save.")
+    return None
 
 
-def _end(agents: list[subprocess.Popen[bytes]]) -> None:
-    """An agent passes SIGTERM on to its ranks and waits for them. They also watch their input."""
+def _end(agents: list[Agent]) -> None:
+    """The end of its input reaches an agent and its ranks alike, on any machine."""
     for agent in agents:
-        agent.terminate()
         if agent.stdin:
             agent.stdin.close()
     deadline = time.monotonic() + GRACE_SECONDS + 5
@@ -81,42 +75,40 @@ def _end(agents: list[subprocess.Popen[bytes]]) -> None:
         agent.wait()
 
 
-def run_agents(stage: Stage, run: RunFolder, nodes: int, gpus: int) -> None:
-    """`gpus` is the number that each node has."""
-    run.logs.mkdir(exist_ok=True)
+def _attempt(placement: Placement, stage: Stage, run: RunFolder, timeout: int) -> str | None:
+    """What failed, if trying again could help."""
     (run.logs / ERROR_FILE).unlink(missing_ok=True)
-    port = _free_port()
-    agents: list[subprocess.Popen[bytes]] = []
-    try:
-        for node in range(nodes):
-            with _log(run, node).open("ab") as log:
-                agent = subprocess.Popen(
-                    _command(node, nodes, gpus, port, stage, run),
-                    env=_environment(node, nodes, gpus),
-                    stdin=subprocess.PIPE,
-                    stdout=sys.stderr,
-                    stderr=log,
-                    # Out of Ctrl-C's reach, so that `_end` can stop them in good order.
-                    start_new_session=True,
-                )
-            agents.append(agent)
-        failed = _first_failure(agents)
-    except KeyboardInterrupt:
-        say(f"Stopping. The ranks have {GRACE_SECONDS} seconds to finish their step and save.")
-        failed = None
-    finally:
-        # make passes on a signal that this process has had already.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, signal.SIG_IGN)
-        _end(agents)
+    agents: list[Agent] = []
+    with stop_requests(impatient=False) as stop_requested:
+        try:
+            for number in range(len(placement.nodes)):
+                agents.append(_start(placement, number, stage, run, timeout))
+            failed = _first_failure(agents, stop_requested)
+        finally:
+            _end(agents)
     if run.finished:
-        return
+        return None
     if (run.logs / ERROR_FILE).exists():
         raise UserError((run.logs / ERROR_FILE).read_text(encoding="utf-8"))
-    if failed is None:
+    if failed is None or stop_requested():
+        # make passes on a signal that this process has had already.
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
         saved = checkpoint.saved(run.checkpoints)
         last = f"The last checkpoint is {saved[-1].stem}" if saved else "There is no checkpoint yet"
         raise Stopped(f"Stopped. {last}. The same command again resumes.")
-    raise NodeFailed(
-        f"Node {failed} failed; see {_log(run, failed)}. The same command again resumes."
-    )
+    return f"{placement.nodes[failed].host.name} failed; see {_log(run, failed)}."
+
+
+def run_agents(
+    place: Callable[[bool], Placement], stage: Stage, run: RunFolder, settings: LaunchSettings
+) -> None:
+    """`place` is told whether this is a restart."""
+    run.logs.mkdir(exist_ok=True)
+    restarts, newest = 0, checkpoint.saved(run.checkpoints)[-1:]
+    while failure := _attempt(place(restarts > 0), stage, run, settings.timeout):
+        if (now := checkpoint.saved(run.checkpoints)[-1:]) != newest:
+            restarts, newest = 0, now
+        if (restarts := restarts + 1) > settings.restarts:
+            raise NodeFailed(f"{failure} The same command again resumes.")
+        say(f"{failure} Restarting ({restarts} of {settings.restarts}).")

@@ -8,6 +8,8 @@ from types import ModuleType
 import torch
 
 from mtqe.config import Stage
+from mtqe.console import say
+from mtqe.files import remove_scratch
 from mtqe.launch.stopping import stop_requests
 from mtqe.tracking.reporter import MlflowReporter, code_version
 from mtqe.training import checkpoint, machine
@@ -30,7 +32,9 @@ def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) ->
     machine.tune_process()
     torch.manual_seed(recipe.seed)
     task, stream = job_of(stage).build(recipe, ranks.device)
-    saved = checkpoint.load_newest(run.checkpoints)
+    saved, damaged = checkpoint.load_newest(run.checkpoints)
+    for path in damaged if ranks.first else ():
+        say(f"Warning: {path} is damaged, so the run goes on from the checkpoint before it.")
     if saved:
         load_trained(task.model, saved.weights)
     dtype = machine.compute_dtype(recipe, ranks.device)
@@ -57,5 +61,7 @@ def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) ->
         loop.run()
         if ranks.first:
             result = {"step": loop.progress.best_step, "figures": loop.progress.best_figures}
+            remove_scratch(run.path)
             task.save(loop.best, run.model, origin | {"seed": recipe.seed} | result)
             shutil.rmtree(run.checkpoints, ignore_errors=True)
+        ranks.sum([0])  # The launcher ends the job when any node is done.

@@ -10,18 +10,21 @@ from contextlib import contextmanager
 
 GRACE_SECONDS = 30  # For the ranks to finish their step and save.
 
+WARNING = signal.SIGUSR1  # By custom, what Slurm is asked to send before a job's time is up.
+STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, WARNING
+
 
 @contextmanager
-def stop_requests() -> Iterator[Callable[[], bool]]:
-    """Turn Ctrl-C and SIGTERM into a request to save and stop. A second Ctrl-C does not wait."""
+def stop_requests(*, impatient: bool = True) -> Iterator[Callable[[], bool]]:
+    """Turn signals into a request to save and stop. If `impatient`, a second Ctrl-C cannot wait."""
     requested = threading.Event()
 
     def request(number: int, frame: object) -> None:
-        if number == signal.SIGINT and requested.is_set():
+        if impatient and number == signal.SIGINT and requested.is_set():
             raise KeyboardInterrupt
         requested.set()
 
-    before = {number: signal.signal(number, request) for number in (signal.SIGINT, signal.SIGTERM)}
+    before = {number: signal.signal(number, request) for number in STOP_SIGNALS}
     try:
         yield requested.is_set
     finally:
@@ -29,13 +32,13 @@ def stop_requests() -> Iterator[Callable[[], bool]]:
             signal.signal(number, handler)
 
 
-def stop_with_parent() -> None:
+def stop_with_parent(slack: float = 0) -> None:
     """Stop at the end of standard input, which comes even if the parent is killed."""
 
     def watch() -> None:
         os.read(sys.stdin.fileno(), 1)
         os.kill(os.getpid(), signal.SIGTERM)
-        time.sleep(GRACE_SECONDS)
+        time.sleep(GRACE_SECONDS + slack)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

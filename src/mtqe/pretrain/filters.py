@@ -1,7 +1,8 @@
 """Which pairs are kept. Pairs are compared in lower case, with their punctuation split off."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 
 from pydantic import Field, PositiveInt
 
@@ -20,6 +21,11 @@ class FilterSettings(Settings):
     drop_duplicates: bool = True
 
 
+@cache
+def _normalizer() -> Callable[[str], str]:
+    return normalizer(Normalization()).normalize
+
+
 def _words(normalized: str) -> list[str]:
     # Each punctuation mark stands alone by now.
     return [word for word in normalized.split() if len(word) > 1 or word.isalnum()]
@@ -33,18 +39,17 @@ def overlap(source: list[str], target: list[str]) -> float:
 
 class Filters:
     def __init__(self, settings: FilterSettings, guarded_sources: Iterable[str]) -> None:
-        self._settings = settings
-        self._normalize = normalizer(Normalization()).normalize
-        self._guarded = {self._normalize(source) for source in guarded_sources}
+        self.settings = settings
+        self._guarded = set(map(_normalizer(), guarded_sources))
 
     def judge(self, source: str, target: str) -> tuple[str | None, str]:
         """Why the pair is dropped, if it is, and a random-looking key that its duplicates share."""
-        source, target = self._normalize(source), self._normalize(target)
+        source, target = map(_normalizer(), (source, target))
         digest = hashlib.blake2b(f"{source}\t{target}".encode(), digest_size=KEY_LENGTH // 2)
         return self._fault(source, target), digest.hexdigest()
 
     def _fault(self, source: str, target: str) -> str | None:
-        limits = self._settings
+        limits = self.settings
         source_words, target_words = _words(source), _words(target)
         fewer, more = sorted((len(source_words), len(target_words)))
         if not fewer:

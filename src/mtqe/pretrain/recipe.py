@@ -9,6 +9,7 @@ from mtqe.data.corpus import Corpus
 from mtqe.data.tokenizer import TokenizerSettings
 from mtqe.models.predictor import PredictorSettings
 from mtqe.pretrain.filters import FilterSettings
+from mtqe.pretrain.shard_store import is_url
 from mtqe.training.recipe import TrainingRecipe, TrainSettings
 
 
@@ -27,6 +28,11 @@ class CorpusSettings(Settings):
         if not (self.corpora or self.post_edits or self.shards):
             raise ValueError("name some `corpora`, or a folder of prepared `shards`.")
         return self
+
+    @property
+    def prepared_already(self) -> bool:
+        """A URL is only ever read, whatever corpora the recipe names."""
+        return is_url(self.shards or "") or not (self.corpora or self.post_edits)
 
 
 class PretrainSettings(TrainSettings):

@@ -4,15 +4,16 @@ There is no random state or stream position in it, since both follow from the se
 """
 
 import json
-import os
+import zlib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from mtqe.errors import UserError
-from mtqe.files import atomically, check_format
+from mtqe.files import atomically, check_format, remove_scratch
 from mtqe.training.task import Weights
 
 FORMAT = 1
@@ -26,6 +27,8 @@ class Progress:
     best_figures: dict[str, float] = field(default_factory=dict)
     rounds_since_best: int = 0
     collapsed_rounds: int = 0
+    skipped_steps: int = 0
+    skipped_in_a_row: int = 0
 
 
 @dataclass
@@ -40,39 +43,67 @@ def saved(folder: Path) -> list[Path]:
     return sorted(folder.glob("step-*.safetensors"))
 
 
+def _checksum(tensors: Weights, progress: str) -> str:
+    crc = zlib.crc32(progress.encode())
+    for key, tensor in sorted(tensors.items()):
+        crc = zlib.crc32(f"{key} {tensor.dtype} {list(tensor.shape)}".encode(), crc)
+        crc = zlib.crc32(tensor.flatten().view(torch.uint8).numpy().data, crc)
+    return str(crc)
+
+
 def save(checkpoint: Checkpoint, folder: Path) -> None:
-    """The one before it is removed only when this one is whole and on the disk."""
+    """Older ones are removed only when this one is whole and on the disk, and one of them stays."""
     tensors = {
         f"{part}/{name}": tensor.contiguous()
         for part in _PARTS
         for name, tensor in getattr(checkpoint, part).items()
     }
-    metadata = {"format": str(FORMAT), "progress": json.dumps(asdict(checkpoint.progress))}
+    progress = json.dumps(asdict(checkpoint.progress))
+    metadata = {"format": str(FORMAT), "progress": progress, "crc32": _checksum(tensors, progress)}
     path = folder / f"step-{checkpoint.progress.step:09d}.safetensors"
+    remove_scratch(folder)
+    for left in folder.glob(".tmp*"):  # safetensors has scratch files of its own.
+        left.unlink()
     try:
         with atomically(path) as scratch:
             save_file(tensors, scratch, metadata)
-            with scratch.open("rb") as file:
-                os.fsync(file.fileno())
-    except SafetensorError as error:
-        raise UserError(f"Cannot write {path}: {error}") from None
-    for old in saved(folder)[:-2]:
-        old.unlink()
+    except (SafetensorError, OSError) as error:
+        raise UserError(
+            f"Cannot write {path}: {error}. Once that is mended, the same command resumes."
+        ) from None
+    # Any later ones are damaged, or the run would have gone on from there.
+    kept = [other for other in saved(folder) if other <= path][-2:]
+    for other in set(saved(folder)) - set(kept):
+        other.unlink()
 
 
-def load_newest(folder: Path) -> Checkpoint | None:
-    if not (paths := saved(folder)):
+def _load(path: Path) -> Checkpoint | None:
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118 (no dict)
+    except SafetensorError:
+        return None
+    if metadata.get("format", "").isdecimal():
+        check_format(int(metadata["format"]), FORMAT, path)
+    if metadata.get("crc32") != _checksum(tensors, metadata.get("progress", "")):
         return None
     parts: dict[str, Weights] = {part: {} for part in _PARTS}
-    try:
-        with safe_open(paths[-1], "pt") as file:
-            metadata = file.metadata()
-            check_format(int(metadata["format"]), FORMAT, paths[-1])
-            for key in file.keys():  # noqa: SIM118 (it is not a dict)
-                part, name = key.split("/", 1)
-                parts[part][name] = file.get_tensor(key)
-    except SafetensorError:
-        raise UserError(
-            f"{paths[-1]} is damaged. Remove it, and the run goes on from the one before."
-        ) from None
+    for key, tensor in tensors.items():
+        part, name = key.split("/", 1)
+        parts[part][name] = tensor
     return Checkpoint(Progress(**json.loads(metadata["progress"])), **parts)
+
+
+def load_newest(folder: Path) -> tuple[Checkpoint | None, list[Path]]:
+    """The newest that is whole, and the newer ones that are damaged."""
+    damaged: list[Path] = []
+    for path in reversed(saved(folder)):
+        if found := _load(path):
+            return found, damaged
+        damaged.append(path)
+    if damaged:
+        raise UserError(
+            f"Every checkpoint in {folder} is damaged. Restore one, or remove them to start again."
+        )
+    return None, []

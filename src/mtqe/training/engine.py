@@ -14,7 +14,7 @@ class Engine(Protocol):
         """Add a micro-batch to the gradient of the step's mean loss; give its summed loss."""
 
     def step(self, lr: float) -> Tensor:
-        """Update the weights; give the gradient's norm before clipping."""
+        """Give the gradient's norm before clipping, and update the weights if it is finite."""
 
     def weights(self) -> Weights:
         """A whole copy of the trained ones, on the first rank's CPU. All ranks must ask."""
@@ -59,7 +59,7 @@ class TorchEngine:
     def step(self, lr: float) -> Tensor:
         norm = nn.utils.clip_grad_norm_(self._model.parameters(), self._clip, foreach=True)
         self._optimizer.set_lr(lr)
-        self._optimizer.step()
+        self._optimizer.step(skip=~norm.isfinite())
         self._optimizer.zero_grad()
         return norm
 

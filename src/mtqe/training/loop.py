@@ -23,6 +23,7 @@ from mtqe.training.task import Stream, Task, Weights
 
 COLLAPSED_ROUNDS = 2  # In a row, and the run is given up.
 FEWEST_STEPS_BETWEEN_LOOKS = 20
+MOST_SKIPPED_IN_A_ROW = 4
 
 
 @dataclass
@@ -40,7 +41,8 @@ class Loop:
 
     def resume(self, saved: Checkpoint) -> None:
         """The model has the checkpoint's weights already: they go in before an engine shards it."""
-        self.engine.restore_moments(saved.moments, saved.progress.step)
+        updates = saved.progress.step - saved.progress.skipped_steps
+        self.engine.restore_moments(saved.moments, updates)
         self.progress, self.best = saved.progress, saved.best if self.ranks.first else {}
         self._report({"resumed_from": self.progress.step})
 
@@ -62,17 +64,16 @@ class Loop:
                 self._seed_dropout()
                 losses = [self.engine.backward(b, weight, b is batches[-1]) for b in batches]
                 lr = self.recipe.optimizer.lr_at(step, steps)
-                norm = self.engine.step(lr)
-                meter.add_step(losses, weight, tokens, cells)
+                meter.add_step(losses, self.engine.step(lr), weight, tokens, cells)
 
                 (stop,) = ranks.sum([self.stop_requested()])
                 evaluate = step % eval_every == 0 or step == steps
                 save = (step % checkpoint_every == 0 or stop) and step < steps
                 inspect = evaluate or step % max(tenth, FEWEST_STEPS_BETWEEN_LOOKS) == 0
                 if inspect or save or step % settings.log_every == 0 or step == 1:
-                    row = meter.read(steps - step) | {"lr": lr, "grad_norm": float(norm)}
-                    self._require_finite(row["loss"] + row["grad_norm"])
-                    self._report({"steps": steps} | row)
+                    self._count_skipped(meter.skipped())
+                    row = {"steps": steps, "lr": lr, "skipped_steps": progress.skipped_steps}
+                    self._report(row | meter.read(steps - step))
                     if inspect:
                         self._inspect(steps, evaluate)
                     if save:
@@ -88,12 +89,17 @@ class Loop:
         if self.ranks.device.type == "cuda":
             torch.cuda.manual_seed(seed)
 
-    def _require_finite(self, value: float) -> None:
-        if not math.isfinite(value):
-            raise UserError(
-                f"Training diverged by step {self.progress.step:,}: the loss or its gradient is "
-                "not finite. Start again with a lower optimizer.lr or a longer optimizer.warmup."
-            )
+    def _count_skipped(self, latest: list[bool]) -> None:
+        progress = self.progress
+        for skipped in latest:
+            progress.skipped_steps += skipped
+            progress.skipped_in_a_row = progress.skipped_in_a_row + 1 if skipped else 0
+            if progress.skipped_in_a_row > MOST_SKIPPED_IN_A_ROW:
+                raise UserError(
+                    f"Training diverged by step {progress.step:,}: the loss or its gradient was "
+                    f"not finite {progress.skipped_in_a_row} steps in a row. Start again with a "
+                    "lower optimizer.lr or a longer optimizer.warmup."
+                )
 
     def _report(self, row: Row) -> None:
         for reporter in self.reporters:
@@ -117,8 +123,8 @@ class Loop:
         if progress.collapsed_rounds == COLLAPSED_ROUNDS or (last and not progress.best_step):
             raise UserError(
                 f"By step {progress.step:,} the model gives every dev row nearly the same score, "
-                "so it was not saved. Start again with a lower optimizer.lr, a longer "
-                "optimizer.warmup, a larger batch or another seed."
+                "or no number, so it was not saved. Start again with a lower optimizer.lr, a "
+                "longer optimizer.warmup, a larger batch or another seed."
             )
 
     def _save(self) -> None:

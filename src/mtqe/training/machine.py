@@ -1,12 +1,18 @@
 """What this machine computes on, and in which precision."""
 
 import ctypes
+import os
 import platform
+import sys
 
 import torch
 
 from mtqe.errors import UserError
 from mtqe.training.recipe import TrainingRecipe
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def gpus(recipe: TrainingRecipe) -> int:

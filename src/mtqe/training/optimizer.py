@@ -122,13 +122,14 @@ class Optimizer(torch.optim.Optimizer):
             state["step"].fill_(step)
 
     @torch.no_grad()
-    def step(self, closure: None = None) -> None:  # type: ignore[override]
+    def step(self, skip: Tensor | None = None) -> None:  # type: ignore[override]
+        """`skip` is a flag on the device, so that no step waits to read it. ZeRO has its own."""
         for group in self.param_groups:
             # ZeRO steps one group at a time, and empties the others.
             if parameters := [p for p in group["params"] if p.grad is not None]:
-                (self._muon if group["muon_shape"] else self._adamw)(group, parameters)
+                (self._muon if group["muon_shape"] else self._adamw)(group, parameters, skip)
 
-    def _adamw(self, group: dict[str, Any], parameters: list[Any]) -> None:
+    def _adamw(self, group: dict[str, Any], parameters: list[Any], skip: Tensor | None) -> None:
         states = [self.state[parameter] for parameter in parameters]
         adamw(
             parameters,
@@ -138,6 +139,7 @@ class Optimizer(torch.optim.Optimizer):
             [],
             [state["step"] for state in states],
             fused=True,
+            found_inf=None if skip is None else skip.float(),
             amsgrad=False,
             beta1=0.9,
             beta2=0.98,
@@ -147,13 +149,18 @@ class Optimizer(torch.optim.Optimizer):
             maximize=False,
         )
 
-    def _muon(self, group: dict[str, Any], parameters: list[Any]) -> None:
+    def _muon(self, group: dict[str, Any], parameters: list[Any], skip: Tensor | None) -> None:
         gradients = [parameter.grad for parameter in parameters]
         momenta = [self.state[parameter]["exp_avg"] for parameter in parameters]
+        if skip is not None:  # A gradient that equals the momentum leaves it as it is.
+            for gradient, momentum in zip(gradients, momenta, strict=True):
+                torch.where(skip, momentum, gradient, out=gradient)
         torch._foreach_lerp_(momenta, gradients, 1 - MUON_MOMENTUM)
         nesterov = list(torch._foreach_lerp(gradients, momenta, MUON_MOMENTUM))
         updates = self._on_matrices(self._orthogonalize, nesterov, group["muon_shape"])
         # Scaled to the size of a typical AdamW update, so that one learning rate serves both.
         scale = 0.2 * max(group["muon_shape"]) ** 0.5
-        torch._foreach_mul_(parameters, 1 - group["lr"] * group["weight_decay"])
-        torch._foreach_add_(parameters, updates, alpha=-group["lr"] * scale)
+        lr = group["lr"] if skip is None else group["lr"] * ~skip
+        torch._foreach_mul_(parameters, 1 - lr * group["weight_decay"])
+        torch._foreach_mul_(updates, lr * scale)
+        torch._foreach_sub_(parameters, updates)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import TypeVar
 
 import torch
@@ -54,7 +55,11 @@ def join_ranks(recipe: TrainingRecipe) -> Iterator[Ranks]:
     if not launched_ranks():
         yield Ranks(device)
         return
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    timeout = timedelta(seconds=recipe.launch.timeout)
+    # DeepSpeed makes groups of its own, and gives them no timeout.
+    dist.distributed_c10d.default_pg_timeout = timeout
+    dist.distributed_c10d.default_pg_nccl_timeout = timeout
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timeout)
     yield Ranks(device, dist.get_rank(), dist.get_world_size(), dist.new_group(backend="gloo"))
     dist.destroy_process_group()
 

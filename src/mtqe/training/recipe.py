@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from mtqe.config import Settings
 from mtqe.training.optimizer import OptimizerSettings
@@ -16,6 +16,11 @@ class TrainSettings(Settings):
     log_every: PositiveInt = 10
     patience: PositiveInt | None = None
     zero_stage: Literal[1, 2, 3] = 1
+
+
+class LaunchSettings(Settings):
+    timeout: PositiveInt = 900  # Seconds. The ranks also wait this long for the first to evaluate.
+    restarts: NonNegativeInt = 3  # In a row, with no new checkpoint in between.
 
 
 class RegistrySettings(Settings):
@@ -36,5 +41,6 @@ class TrainingRecipe(Settings):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     optimizer: OptimizerSettings = OptimizerSettings()
     train: TrainSettings = TrainSettings()
+    launch: LaunchSettings = LaunchSettings()
     track: bool = True
     registry: RegistrySettings = RegistrySettings()

@@ -37,11 +37,12 @@ class Console:
             say(f"step {row['step']:,}  {dev_summary(row)}")
         elif time.monotonic() - self._last_line > self.SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
+            skipped = f"  {row['skipped_steps']:,} skipped" if row["skipped_steps"] else ""
             say(
                 f"step {row['step']:,}/{row['steps']:,}  loss {row['loss']:.4f}  "
                 f"{row['tokens_per_second']:,.0f} tokens/s  "
                 f"{row['real_token_share']:.0%} real tokens  "
-                f"{timedelta(seconds=round(row['seconds_left']))} left"
+                f"{timedelta(seconds=round(row['seconds_left']))} left{skipped}"
             )
 
 

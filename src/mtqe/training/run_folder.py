@@ -23,6 +23,7 @@ _MAY_CHANGE = (
     "encoder.checkpointing",
     "data.",
     "init",
+    "launch.",
     "track",
     "registry.",
 )

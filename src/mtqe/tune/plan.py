@@ -108,7 +108,7 @@ def _for_predictors(sweep: SweepRecipe, search: Search) -> Plan:
     data = example.data
     guarded = [*data.leak_guard, *([data.dev.data] if data.dev else [])]
     missing = [dev for dev in sweep.data.dev if dev not in guarded]
-    if missing and data.corpora:
+    if missing and not data.prepared_already:
         return replace(plan, shared={"data.leak_guard": [*data.leak_guard, *missing]})
     if missing:
         say(f"Warning: {data.shards} is prepared already, and may hold sources of {missing[0]}.")

@@ -1,0 +1,90 @@
+"""Bytes from where shards lie: a folder, or a URL that is tried again when it fails."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import fsspec
+from fsspec.implementations.arrow import ArrowFSWrapper
+from fsspec.implementations.local import LocalFileSystem
+from pyarrow.fs import FileSystem
+
+from mtqe.errors import UserError
+
+T = TypeVar("T")
+
+# Seconds between tries. A mistyped URL should fail soon, and a run should outlast an outage.
+BRIEF = (0.5, 1.0)
+PATIENT = (0.5, 1.0, 2.0, 4.0, 8.0, 15.0, 30.0, 60.0)
+_AT_ONCE = 8
+
+
+def is_url(location: str) -> bool:
+    return "://" in location
+
+
+def _file_system(location: str) -> tuple[Any, str]:
+    if not is_url(location):
+        return LocalFileSystem(), location
+    if location.startswith(("http://", "https://")):
+        return fsspec.filesystem("http"), location
+    # Arrow's S3 and not s3fs, whose pin on botocore would block other packages.
+    try:
+        system, root = FileSystem.from_uri(location)
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot open {location}: {error}") from None
+    return ArrowFSWrapper(system), root.rstrip("/")
+
+
+class ShardStore:
+    def __init__(self, location: str) -> None:
+        self._remote = is_url(location)
+        self.location = location.rstrip("/") if self._remote else str(Path(location).expanduser())
+        self._system, self._root = _file_system(self.location)
+
+    def place(self, name: str) -> str:
+        folder = self.location.partition("?")[0] if self._remote else self.location
+        return f"{folder}/{name}"
+
+    def _trying(self, action: Callable[[str], T], name: str, waits: Sequence[float]) -> T:
+        left = list(waits) if self._remote else []
+        while True:
+            try:
+                return action(f"{self._root}/{name}")
+            except Exception as error:  # Each protocol's library has errors of its own.
+                # fsspec calls any failure of an HTTP request a missing file, and gives the cause.
+                cause = error.__cause__ or error
+                if isinstance(cause, FileNotFoundError) or getattr(cause, "status", 0) == 404:
+                    raise UserError(f"{self.place(name)} is missing.") from None
+                if not left:
+                    why = str(cause) or type(cause).__name__
+                    raise UserError(f"{self.place(name)} cannot be read: {why}") from None
+            time.sleep(left.pop(0))
+
+    def _each(self, action: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+        if not self._remote:
+            return list(map(action, items))
+        with ThreadPoolExecutor(_AT_ONCE) as threads:
+            return list(threads.map(action, items))
+
+    def whole(self, name: str) -> bytes:
+        return self._trying(self._system.cat_file, name, BRIEF)
+
+    def sizes(self, names: Sequence[str]) -> list[int | None]:
+        return self._each(lambda name: self._trying(self._system.size, name, BRIEF), names)
+
+    def parts(self, wanted: Sequence[tuple[str, int, int]]) -> list[bytes]:
+        """Each is a file's name, an offset and a size."""
+
+        def read(part: tuple[str, int, int]) -> bytes:
+            name, offset, size = part
+            content = self._trying(
+                lambda place: self._system.cat_file(place, offset, offset + size), name, PATIENT
+            )
+            if len(content) > size:
+                raise UserError(f"The server of {self.place(name)} must support Range requests.")
+            return content
+
+        return self._each(read, wanted)

@@ -1,0 +1,90 @@
+"""Nodes on this machine that are killed or told to stop, and runs that change their size."""
+
+import random
+import signal
+import time
+from itertools import cycle
+
+import pytest
+
+from mtqe.training import checkpoint
+from tests.launch.launcher import launched, ranks_of
+from tests.support import assert_same_run, metrics, on_ranks, still_running, train
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+
+
+def test_killed_ranks_and_nodes_restart_and_end_as_an_unbroken_run(pretraining, tmp_path, request):
+    kills, out = request.config.getoption("kills"), tmp_path / "killed"
+    steps = 30 * (kills + 1)
+    settings = "--nodes", 2, f"train.steps={steps}", f"train.eval_every={steps}", "track=false"
+    settings += "train.checkpoint_every=3", "model.dropout=0.2", "train.zero_stage=2"
+    rng = random.Random(0)
+
+    def step():
+        return max(metrics(out, "loss"))
+
+    with launched("pretrain", pretraining, out, *settings) as launcher:
+        launcher.until("step 1/")
+        for _, fault in zip(range(kills), cycle(["a rank", "a node", "a save"])):
+            ranks = ranks_of(out)
+            victim = ranks[0] if fault == "a save" else rng.choice(ranks)
+            victims = [victim.parent(), victim] if fault == "a node" else [victim]
+            wanted = step() + rng.randint(4, 10)
+            wait_for(lambda wanted=wanted: step() >= wanted)
+            time.sleep(rng.random() / 20)
+            if fault == "a save":
+                wait_for(lambda: any((out / "checkpoints").glob(".*")))
+            for process in victims:
+                process.kill()
+            killed = time.monotonic()
+            launcher.until("Restarting")
+            launcher.until(" loss ")
+            print(f"Killed {fault}; training again after {time.monotonic() - killed:.0f} s")
+            assert not still_running(ranks)
+        assert launcher.finish() == 0
+    with launched("pretrain", pretraining, tmp_path / "unbroken", *settings) as launcher:
+        assert launcher.finish() == 0
+    assert len(metrics(out, "resumed_from")) == kills
+    assert_same_run(out, tmp_path / "unbroken")
+
+
+@pytest.mark.parametrize("told", ["the launcher", "one node"])
+def test_a_warning_or_sigterm_makes_all_ranks_save_and_exit(pretraining, tmp_path, told):
+    settings = "--nodes", 2, "train.steps=100000", "train.eval_every=100000", "track=false"
+    with launched("pretrain", pretraining, tmp_path, *settings) as launcher:
+        launcher.until("step 1/")
+        ranks = ranks_of(tmp_path)
+        if told == "the launcher":
+            launcher.send_signal(signal.SIGUSR1)
+        else:
+            ranks[0].parent().terminate()
+        assert launcher.finish() == 130
+    assert not still_running(ranks)
+    saved, _ = checkpoint.load_newest(tmp_path / "checkpoints")
+    assert saved.progress.step == max(metrics(tmp_path, "loss"))
+
+
+def test_a_run_moves_from_four_ranks_to_two_and_back_at_each_stage(pretraining, tmp_path):
+    train("pretrain", pretraining, tmp_path / "alone", "train.lanes=4")
+    for ranks, stop_after in ((4, 1), (2, 3), (4, None)):
+        faults = {"stop_after": stop_after}
+        trainings = [
+            [
+                "pretrain",
+                pretraining,
+                tmp_path / n,
+                "train.lanes=4",
+                f"train.zero_stage={n}",
+                faults,
+            ]
+            for n in "123"
+        ]
+        on_ranks(ranks, trainings)
+    for stage in "123":
+        assert metrics(tmp_path / stage, "resumed_from") == {2: 2, 4: 4}
+        assert_same_run(tmp_path / stage, tmp_path / "alone", 2e-4)
