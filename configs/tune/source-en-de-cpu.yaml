@@ -4,21 +4,26 @@ predictors:
   recipe: source-en-de-cpu
   trials: 2
   space:
-    model.objective: [source, expert]
     model.heads: [4, 8]
-    model.dropout: [0.0, 0.05]
-    optimizer.lr: {low: 0.008, high: 0.016, log: true}
+    model.dropout: [0.0, 0.02]
+    optimizer.lr: {low: 0.011, high: 0.016, log: true}
     optimizer.warmup: [20, 50]
-    train.label_smoothing: [0.0, 0.1]
+    train.label_smoothing: [0.0, 0.02]
 members:
-  source:
+  lstm:
     recipe: source-en-de-cpu
-    trials: 16
+    trials: 10
     space:
-      model.encoder: [lstm, transformer]
       model.layers: [1, 2]
       model.hidden: [64, 128]
-      model.dropout: {low: 0.1, high: 0.5}
-      optimizer.lr: {low: 0.0005, high: 0.002, log: true}
-      artificial.damaged.share: [0.0, 0.05]
+      model.dropout: {low: 0.2, high: 0.5}
+      optimizer.lr: {low: 0.001, high: 0.002, log: true}
+  transformer:
+    recipe: source-en-de-cpu
+    trials: 4
+    space:
+      model.encoder: transformer
+      model.layers: [1, 2]
+      model.dropout: {low: 0.1, high: 0.3}
+      artificial.damaged.share: [0.0, 0.02]
 stack: {max_members: 6}

@@ -76,7 +76,9 @@ def forward(method: Method, limit: int) -> Method:
             others = [column for column in _all(predictions) if column not in best.members]
             sets = ([*best.members, column] for column in others)
             fits = (replace(method(predictions[:, one], gold), members=one) for one in sets)
-            larger = min(fits, key=lambda fit: fit.error)
+            # A weight below 0 bets on the gap between two like members, which is mostly noise.
+            sound = [fit for fit in fits if not best.members or fit.weights.min() > 0]
+            larger = min(sound, key=lambda fit: fit.error, default=best)
             if larger.error >= best.error * (1 - LEAST_GAIN):
                 break
             best = larger
