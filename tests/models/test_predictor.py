@@ -36,7 +36,8 @@ def both_ways(network, smoothing, dtype=torch.float32):
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 def test_the_fast_path_equals_a_plain_padded_reference(network, smoothing, monkeypatch):
-    monkeypatch.setattr(vocabulary, "CPU_CHUNK", 1)  # Several chunks, the last one short.
+    monkeypatch.setattr(vocabulary, "CHUNK", 37 * VOCABULARY)  # Several, of unequal sizes.
+    monkeypatch.setattr(vocabulary, "CACHED", 5 * VOCABULARY)
     fast, plain = both_ways(network, smoothing)
     torch.testing.assert_close(fast, plain, rtol=1e-4, atol=1e-6)
 

@@ -30,6 +30,13 @@ def test_a_member_that_adds_nothing_is_left_out_below_the_limit():
     assert len(combine.forward(combine.ridge, 3)(predictions, gold).members) == 1
 
 
+def test_no_member_is_chosen_to_be_subtracted():
+    gold, error = noise(2)
+    predictions = np.stack([gold + error, gold + 2 * error], 1)
+    assert combine.ridge(predictions, gold).weights[1] < 0
+    assert combine.forward(combine.ridge, 2)(predictions, gold).members == [0]
+
+
 def test_ridge_finds_the_weights_of_members_on_any_scale():
     first, second, error = noise(3)
     fit = combine.ridge(

@@ -84,6 +84,7 @@ def test_a_killed_sweep_goes_on_to_a_registered_ensemble(sweeping, mono, refusal
     parent = client.get_run((tmp_path / "mlflow-run").read_text().strip())
     children = client.search_runs([experiment], f"tags.mlflow.parentRunId = '{parent.info.run_id}'")
     assert parent.info.status == "FINISHED"
+    assert max(map(len, parent.data.tags["mlflow.note.content"].splitlines())) <= 80
     assert sorted((run.info.run_name, run.info.status) for run in children) == [
         *((name, "FINISHED") for name in finished),
         ("xlmr-2", "FAILED"),

@@ -26,7 +26,9 @@ class Batch:
             elif isinstance(value, tuple):
                 moved[name] = tuple(part.to(device) for part in value)
             elif isinstance(value, Tensor):
-                moved[name] = value.to(device, non_blocking=True)
+                # Only from pinned memory does a copy leave the host free to go on.
+                pin = device.type == "cuda" and value.is_cpu
+                moved[name] = (value.pin_memory() if pin else value).to(device, non_blocking=True)
         return replace(self, **moved)
 
 
@@ -38,6 +40,7 @@ class Layout(Batch):
     """
 
     lengths: Tensor  # [sentences]
+    offsets: Tensor  # [sentences + 1]: where each starts, and where the last ends
     real: Tensor  # [sentences, longest]: which cells of the grid hold a token
     cells: Tensor  # [tokens]: each token's cell in the flattened grid
     from_start: Tensor  # [tokens]: distance from the first token of its sentence
@@ -50,7 +53,8 @@ class Layout(Batch):
         from_start = positions(lengths)
         from_end = np.repeat(lengths, lengths) - 1 - from_start
         mirror = np.arange(len(from_start)) + np.where(from_end, from_end - from_start - 1, 0)
-        arrays = lengths, real, np.flatnonzero(real), from_start, from_end, mirror
+        offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
+        arrays = lengths, offsets, real, np.flatnonzero(real), from_start, from_end, mirror
         return cls(*map(torch.from_numpy, arrays))
 
     def pad(self, flat: Tensor) -> Tensor:

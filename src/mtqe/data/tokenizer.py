@@ -1,7 +1,6 @@
 """The SentencePiece model that both languages share, with its normalisation inside."""
 
 import io
-import os
 import re
 from collections.abc import Iterable, Sequence
 from typing import Self
@@ -20,7 +19,7 @@ UNKNOWN, BOUNDARY, MASK = range(3)
 
 class TokenizerSettings(Settings):
     vocab_size: int = Field(default=32000, ge=32, le=2**16)  # Shards hold 16-bit ids.
-    sample_pairs: PositiveInt = 500_000
+    sample_pairs: PositiveInt = 200_000  # Training takes about 20 bytes for each character.
     normalization: Normalization = Normalization()
 
 
@@ -64,6 +63,6 @@ class Tokenizer:
     def __len__(self) -> int:
         return self._pieces.get_piece_size()
 
-    def encode(self, texts: Sequence[str]) -> Ragged:
-        """Each text's pieces, closed by the boundary token."""
-        return Ragged.of(self._pieces.encode(list(texts), add_eos=True, num_threads=os.cpu_count()))
+    def encode(self, texts: Sequence[str], threads: int = -1) -> Ragged:
+        """Each text's pieces, closed by the boundary token. By default it uses every core."""
+        return Ragged.of(self._pieces.encode(list(texts), add_eos=True, num_threads=threads))

@@ -1,13 +1,13 @@
 """Pre-norm Transformer stacks over flat, unpadded batches."""
 
 import math
-from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mtqe.data.batches import Layout
+from mtqe.models.attention import attend
 
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:
@@ -15,6 +15,14 @@ def sinusoids(positions: Tensor, width: int) -> Tensor:
     steps = torch.arange(width // 2, device=positions.device)
     angles = positions[:, None] * torch.exp(steps * (-math.log(1000.0) / (width // 2)))
     return torch.cat([angles.sin(), angles.cos()], dim=1)
+
+
+def for_products(x: Tensor) -> Tensor:
+    """In autocast's precision. It would otherwise convert `x`, and keep a copy, for each use."""
+    device = x.device.type
+    if device in ("cpu", "cuda") and torch.is_autocast_enabled(device):
+        return x.to(torch.get_autocast_dtype(device))
+    return x
 
 
 class Dropout(nn.Dropout):
@@ -32,21 +40,6 @@ class Dropout(nn.Dropout):
         return x * keep.mul_(1 / (1 - self.p))
 
 
-def attend(
-    query: Tensor, key: Tensor, value: Tensor, seen: Layout | None, dropout: float = 0.0
-) -> Tensor:
-    """Attention over the real tokens of `seen` or, with none, over those up to each query."""
-    mask = seen.real[:, None, None, :] if seen else None
-    attention = partial(
-        F.scaled_dot_product_attention, attn_mask=mask, is_causal=not seen, dropout_p=dropout
-    )
-    if query.device.type != "cpu":
-        return attention(query, key, value)
-    # On a CPU the bf16 kernel's backward pass is three times slower than the fp32 one's.
-    with torch.autocast("cpu", enabled=False):
-        return attention(query.float(), key.float(), value.float()).to(query.dtype)
-
-
 class Attention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -56,20 +49,11 @@ class Attention(nn.Module):
         self.value = nn.Linear(width, width, bias=False)
         self.out = nn.Linear(width, width, bias=False)
 
-    def _by_head(self, flat: Tensor, layout: Layout) -> Tensor:
-        return layout.pad(flat).unflatten(2, (self.heads, -1)).transpose(1, 2)
-
     def forward(
         self, x: Tensor, layout: Layout, seen: Tensor, seen_layout: Layout, causal: bool = False
     ) -> Tensor:
-        mixed = attend(
-            self._by_head(self.query(x), layout),
-            self._by_head(self.key(seen), seen_layout),
-            self._by_head(self.value(seen), seen_layout),
-            # Padding comes after the tokens, so a causal mask hides it already.
-            None if causal else seen_layout,
-        )
-        return self.out(layout.unpad(mixed.transpose(1, 2)))
+        projected = self.query(x), self.key(seen), self.value(seen)
+        return self.out(attend(*projected, self.heads, layout, seen_layout, causal=causal))
 
 
 class Layer(nn.Module):
@@ -88,7 +72,7 @@ class Layer(nn.Module):
     def forward(
         self, x: Tensor, layout: Layout, source: tuple[Tensor, Layout] | None, causal: bool
     ) -> Tensor:
-        normed = self.self_norm(x)
+        normed = for_products(self.self_norm(x))
         x = x + self.dropout(self.self_attention(normed, layout, normed, layout, causal))
         if source is not None:
             x = x + self.dropout(self.cross_attention(self.cross_norm(x), layout, *source))

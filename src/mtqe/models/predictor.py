@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from mtqe.config import Settings
 from mtqe.data.batches import Layout, Pairs
 from mtqe.data.tokenizer import MASK
-from mtqe.models.layers import Stack, sinusoids
+from mtqe.models.layers import Layer, Stack, for_products, sinusoids
 from mtqe.models.vocabulary import cross_entropy, mismatch
 
 MISMATCH_FEATURES = 4
@@ -46,7 +46,7 @@ class Predictor(nn.Module):
 
     def __init__(self, settings: PredictorSettings, vocab_size: int) -> None:
         super().__init__()
-        self.settings = settings
+        self.settings, self._compiled = settings, False
         width = settings.width
         size = settings.layers, width, settings.heads, settings.ff_width, settings.dropout
         # Owned here, not by a child, so that ZeRO-3 keeps them whole for all of `forward`.
@@ -66,6 +66,13 @@ class Predictor(nn.Module):
             self.merge = nn.Sequential(
                 nn.Linear(2 * width, width, bias=False), nn.GELU(), nn.LayerNorm(width)
             )
+
+    def compile_parts(self) -> None:
+        """The layers share two graphs, whose sizes are symbols: no batch compiles them again."""
+        self._compiled = True
+        for module in self.modules():
+            if isinstance(module, Layer):
+                module.compile(dynamic=True)
 
     @property
     def quality_width(self) -> int:
@@ -88,7 +95,8 @@ class Predictor(nn.Module):
             labels = pairs.target.repeat(self.settings.guesses)
         else:
             states, labels = self._fill(pairs, source, masked), pairs.target[masked]
-        return cross_entropy(states, self.embedding, self.output_bias, labels, smoothing)
+        output = self.embedding, self.output_bias
+        return cross_entropy(states, *output, labels, smoothing, self._compiled)
 
     def _embed(self, tokens: Tensor) -> Tensor:
         return F.embedding(tokens, self.embedding) * self.settings.width**0.5
@@ -101,7 +109,7 @@ class Predictor(nn.Module):
     def _encode(self, pairs: Pairs) -> tuple[Tensor, Layout]:
         layout = pairs.source_layout
         x = self._embed(pairs.source) + self._two_way_positions(layout)
-        return self.encoder(x, layout), layout
+        return for_products(self.encoder(x, layout)), layout
 
     def _both_sides(self, pairs: Pairs, source: tuple[Tensor, Layout]) -> list[Tensor]:
         """For each token, the state that has read all to its left, and all to its right."""

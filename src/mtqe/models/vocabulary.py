@@ -1,24 +1,48 @@
 """Work over the whole vocabulary, a few rows at a time, so that all logits never exist at once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-# Logits in a chunk: what stays in a CPU's cache, and what keeps a GPU busy.
-CPU_CHUNK = 2**20
-GPU_CHUNK = 2**27
+from mtqe.models.layers import for_products
+
+# Numbers of logits: enough to repay reading the weights, and few enough to stay in a CPU's cache.
+CHUNK = 2**26
+CACHED = 2**19
+
+Differentiate = Callable[[Tensor, Tensor, float], Tensor]
 
 
-def _log_probabilities(
-    states: Tensor, weight: Tensor, bias: Tensor
-) -> Iterator[tuple[slice, Tensor]]:
-    size = max(128, (GPU_CHUNK if states.is_cuda else CPU_CHUNK) // len(weight))
-    for start in range(0, len(states), size):
-        rows = slice(start, start + size)
-        yield rows, F.linear(states[rows], weight, bias).log_softmax(1, dtype=torch.float32)
+def _slices(rows: int, logits: int, vocabulary: int, fewest: int = 1) -> Iterator[slice]:
+    count = -(-rows // max(fewest, logits // vocabulary))
+    return (slice(rows * n // count, rows * (n + 1) // count) for n in range(count))
+
+
+def _differentiate(logits: Tensor, wanted: Tensor, smoothing: float) -> Tensor:
+    """Give the summed loss, and overwrite the logits with its gradient."""
+    wide, spread = logits.float(), smoothing / logits.shape[1]
+    probabilities = wide.softmax(1)
+    own = probabilities.gather(1, wanted)
+    losses = -own.clamp(min=torch.finfo(own.dtype).tiny).log()
+    if smoothing:
+        losses += smoothing * (wide.gather(1, wanted) - wide.mean(1, keepdim=True))
+        probabilities -= spread
+    logits.copy_(probabilities).scatter_(1, wanted, (own + smoothing - spread - 1).to(logits.dtype))
+    return losses.sum()
+
+
+def _differentiate_in_cache(logits: Tensor, wanted: Tensor, smoothing: float) -> Tensor:
+    parts = _slices(len(logits), CACHED if logits.is_cpu else CHUNK, logits.shape[1])
+    return torch.stack([_differentiate(logits[at], wanted[at], smoothing) for at in parts]).sum()
+
+
+@cache
+def _differentiate_compiled() -> Differentiate:
+    return torch.compile(_differentiate, dynamic=True)
 
 
 class _CrossEntropy(torch.autograd.Function):
@@ -26,39 +50,37 @@ class _CrossEntropy(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, labels: Tensor, smoothing: float
+        ctx: Any,
+        states: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        labels: Tensor,
+        smoothing: float,
+        differentiate: Differentiate,
     ) -> Tensor:
-        device = states.device.type
-        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
         d_states, d_weight, d_bias = map(torch.zeros_like, (states, weight, bias))
-        states, weight, bias = (x.to(dtype or x.dtype) for x in (states, weight, bias))
+        states, weight, bias = map(for_products, (states, weight, bias))
         loss = states.new_zeros((), dtype=torch.float32)
-        for rows, log_p in _log_probabilities(states, weight, bias):
-            wanted = labels[rows, None]
-            loss -= (1 - smoothing) * log_p.gather(1, wanted).sum()
-            if smoothing:
-                loss -= smoothing / len(weight) * log_p.sum()
-            d_logits = log_p.exp_()
-            if smoothing:
-                d_logits -= smoothing / len(weight)
-            d_logits.scatter_add_(1, wanted, d_logits.new_full(wanted.shape, smoothing - 1))
-            d_bias += d_logits.sum(0)
-            d_logits = d_logits.to(weight.dtype)
-            d_states[rows] = d_logits @ weight
-            d_weight += d_logits.T @ states[rows]
+        for rows in _slices(len(states), CHUNK, len(weight)):
+            logits = F.linear(states[rows], weight, bias)
+            loss += differentiate(logits, labels[rows, None], smoothing)
+            d_states[rows] = logits @ weight
+            d_weight += logits.T @ states[rows]
+            d_bias += logits.sum(0, dtype=logits.dtype)  # Unasked, autocast would widen a copy.
         ctx.save_for_backward(d_states, d_weight, d_bias)
         return loss
 
     @staticmethod
     def backward(ctx: Any, d_loss: Tensor) -> tuple[Tensor | None, ...]:
-        return *(gradient * d_loss for gradient in ctx.saved_tensors), None, None
+        return *(gradient * d_loss for gradient in ctx.saved_tensors), None, None, None
 
 
 def cross_entropy(
-    states: Tensor, weight: Tensor, bias: Tensor, labels: Tensor, smoothing: float
+    states: Tensor, weight: Tensor, bias: Tensor, labels: Tensor, smoothing: float, compiled: bool
 ) -> Tensor:
     """The summed, label-smoothed cross-entropy of `linear(states, weight, bias)`."""
-    return _CrossEntropy.apply(states, weight, bias, labels, smoothing)
+    differentiate = _differentiate_compiled() if compiled else _differentiate_in_cache
+    return _CrossEntropy.apply(states, weight, bias, labels, smoothing, differentiate)
 
 
 def mismatch(states: Tensor, weight: Tensor, bias: Tensor, labels: Tensor) -> Tensor:
@@ -68,7 +90,8 @@ def mismatch(states: Tensor, weight: Tensor, bias: Tensor, labels: Tensor) -> Te
     is the best one.
     """
     features = []
-    for rows, log_p in _log_probabilities(states, weight, bias):
+    for rows in _slices(len(states), CACHED if states.is_cpu else CHUNK, len(weight), fewest=256):
+        log_p = F.linear(states[rows], weight, bias).log_softmax(1, dtype=torch.float32)
         own, best = log_p.gather(1, labels[rows, None])[:, 0], log_p.amax(1)
         features.append(torch.stack([own, best, own - best, (own == best).float()], dim=1))
     return torch.cat(features)

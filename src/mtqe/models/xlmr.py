@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from mtqe.data.batches import Layout, Sequences
-from mtqe.models.layers import Dropout, attend
+from mtqe.models.attention import attend
+from mtqe.models.layers import Dropout
 
 FAMILY = ("xlm-roberta", "roberta", "camembert")
 # In bf16 a CPU compiles and keeps a kernel for each number of rows, so it gets few different ones.
@@ -72,13 +73,10 @@ class Layer(nn.Module):
     def forward(self, x: Tensor, layout: Layout) -> Tensor:
         """`x` may end in spare rows, which no token attends to."""
         tokens = len(layout.from_start)
-        query, key, value = (
-            layout.pad(project(x)[:tokens]).unflatten(2, (self.heads, -1)).transpose(1, 2)
-            for project in (self.query, self.key, self.value)
-        )
+        query, key, value = (project(x)[:tokens] for project in (self.query, self.key, self.value))
         dropout = self.attention_dropout.p if self.training else 0.0
-        mixed = attend(query, key, value, layout, dropout=dropout)
-        mixed = _with_rows(layout.unpad(mixed.transpose(1, 2)), len(x))
+        mixed = attend(query, key, value, self.heads, layout, layout, dropout=dropout)
+        mixed = _with_rows(mixed, len(x))
         x = self.attention_norm(x + self.dropout(self.out(mixed)))
         return self.ff_norm(x + self.dropout(self.ff_out(F.gelu(self.ff_in(x)))))
 

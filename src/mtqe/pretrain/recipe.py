@@ -1,7 +1,9 @@
 """The settings of `mtqe prepare` and `mtqe pretrain`."""
 
+from importlib.util import find_spec
 from typing import Self
 
+import torch
 from pydantic import Field, PositiveInt, model_validator
 
 from mtqe.config import Settings
@@ -39,6 +41,18 @@ class PretrainSettings(TrainSettings):
     batch_tokens: PositiveInt = 8192
     lanes: PositiveInt = 4
     label_smoothing: float = Field(default=0.0, ge=0, lt=1)
+    compile: bool | None = None
+
+    @model_validator(mode="after")
+    def _layers_are_whole(self) -> Self:
+        if self.compile and self.zero_stage == 3:
+            raise ValueError("`compile` needs zero_stage 1 or 2.")
+        return self
+
+    def compiles_on(self, device: torch.device) -> bool:
+        if self.compile is None:
+            return device.type == "cuda" and self.zero_stage < 3 and bool(find_spec("triton"))
+        return self.compile
 
 
 class PretrainRecipe(TrainingRecipe):

@@ -58,7 +58,8 @@ def write_shard(path: Path, pairs: list[list[str]], tokenizer: Tokenizer) -> Wri
         for number, rows in enumerate(
             np.array_split(range(len(pairs)), -(-len(pairs) // BLOCK_PAIRS))
         ):
-            ids = tokenizer.encode([side for row in rows for side in pairs[row]]).values
+            texts = [side for row in rows for side in pairs[row]]
+            ids = tokenizer.encode(texts, threads=1).values  # Each core has a shard of its own.
             np.save(buffer := io.BytesIO(), ids.astype("<u2"))
             content = buffer.getvalue()
             tar.write({"__key__": f"{path.stem}-{number:04d}", "npy": content})

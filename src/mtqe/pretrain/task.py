@@ -35,6 +35,8 @@ class PretrainTask:
         self.model = TokenLoss(predictor, recipe.train.label_smoothing)
         self.lr_scales: Mapping[Tensor, float] = {}
         self._copy = deepcopy(self.model).eval()
+        if recipe.train.compiles_on(device):
+            predictor.compile_parts()
 
     @torch.no_grad()
     def evaluate(self, weights: Weights) -> dict[str, float]:

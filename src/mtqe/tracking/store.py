@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 TRANSFER_SECONDS = 600
 
+# Otherwise the UI opens an experiment as one of traces from a language model.
+_TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}
 _TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
 _DEFAULTS = {
     # MLflow contacts its makers unless it is told not to.
@@ -75,8 +77,9 @@ def open_experiment() -> tuple["MlflowClient", str]:
     embedded = not os.environ.get("MLFLOW_TRACKING_URI")
     artifacts = (data_home() / "artifacts").as_uri() if embedded else None
     with _lock():
-        found = client.get_experiment_by_name(name)
-        return client, found.experiment_id if found else client.create_experiment(name, artifacts)
+        if found := client.get_experiment_by_name(name):
+            return client, found.experiment_id
+        return client, client.create_experiment(name, artifacts, _TRAINING_VIEW)
 
 
 def reason(error: Exception) -> str:

@@ -57,7 +57,7 @@ class Loop:
             prefetch(self.stream.batches(ranks.index, ranks.count, progress.step))
         ) as data:
             while progress.step < steps and progress.rounds_since_best != settings.patience:
-                batches = next(data)
+                batches = meter.wait_for(data)
                 counts = np.sum([(b.weight, b.tokens, b.cells) for b in batches], axis=0)
                 weight, tokens, cells = ranks.sum(counts.tolist())
                 step = progress.step = progress.step + 1

@@ -41,7 +41,7 @@ def tune_process() -> None:
     torch.backends.cuda.enable_cudnn_sdp(False)
     if platform.libc_ver()[0] == "glibc":
         # Keep freed tensors' memory, or every step faults the same pages in again.
-        trim_threshold, mmap_threshold = -1, -3
+        trim_threshold, most_mappings = -1, -4
         libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 2**30)
-        libc.mallopt(mmap_threshold, 2**25)
+        libc.mallopt(trim_threshold, -1)
+        libc.mallopt(most_mappings, 0)

@@ -2,11 +2,15 @@
 
 import math
 import time
+from collections.abc import Iterator
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from mtqe.training.ranks import Ranks
+
+T = TypeVar("T")
 
 
 class Meter:
@@ -17,8 +21,14 @@ class Meter:
         self._losses: list[Tensor] = []
         self._norms: list[Tensor] = []
         self._weights: list[float] = []
-        self._tokens = self._cells = 0.0
+        self._tokens = self._cells = self._waited = 0.0
         self._started = time.perf_counter()
+
+    def wait_for(self, data: Iterator[T]) -> T:
+        asked = time.perf_counter()
+        batches = next(data)
+        self._waited += time.perf_counter() - asked
+        return batches
 
     def add_step(
         self, losses: list[Tensor], norm: Tensor, weight: float, tokens: float, cells: float
@@ -44,5 +54,6 @@ class Meter:
             "grad_norm": float(self._norms[-1]),
             "tokens_per_second": self._tokens / seconds,
             "real_token_share": self._tokens / self._cells,
+            "data_wait_share": self._waited / seconds,
             "seconds_left": steps_left * seconds / len(losses),
         }

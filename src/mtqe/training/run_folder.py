@@ -18,6 +18,7 @@ FORMAT = 1
 _MAY_CHANGE = (
     "device",
     "train.zero_stage",
+    "train.compile",
     "train.log_every",
     "train.checkpoint_every",
     "encoder.checkpointing",

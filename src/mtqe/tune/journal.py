@@ -29,7 +29,7 @@ class Journal:
         if self._parent and (parent := self._parent.live_run) and not self._store_failed:
             self._ids.mkdir(exist_ok=True)
             tags = {"mlflow.parentRunId": parent, "search": trial.search}
-            tags |= self._tags | _note(as_overrides(trial.point))
+            tags |= self._tags | _note(textwrap.fill(as_overrides(trial.point)))
             child = MlflowReporter(trial.name, recipe, tags, self._ids / trial.name)
             self._children[trial.name], self._store_failed = child, not child.live_run
 
@@ -45,10 +45,11 @@ class Journal:
             child.report({"step": 0} | {f"model/{key}": v for key, v in trial.figures.items()})
             child.close(_STATUSES[trial.status])
 
-    def conclude(self, figures: Mapping[str, float], report: str) -> None:
+    def conclude(self, figures: Mapping[str, float], summary: str, report: str) -> None:
+        """The page is as wide as the `summary`'s longest line, so that has no settings in it."""
         if self._parent:
             self._parent.report({"step": 0} | {f"model/{key}": v for key, v in figures.items()})
-            self._parent.tag({"outcome": "dev figures are out of fold"} | _note(report))
+            self._parent.tag({"outcome": "dev figures are out of fold"} | _note(summary))
             self._parent.keep_text("report.txt", report)
 
 

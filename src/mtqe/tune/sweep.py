@@ -107,7 +107,7 @@ def _stack(
         lines = {t.name: f"{report.headline(t.figures)}  {about[t.name]}" for t in predictors}
         text += f"\n\n{report.listing('Predictors', lines)}"
     stack.save(stacked, text, ledger.folder)
-    journal.conclude(stacked.figures, text)
+    journal.conclude(stacked.figures, report.text(stacked, {}), text)
 
     needed = {*stacked.weights}
     needed |= {str(trial.point.get("init")) for trial in finished if trial.name in stacked.weights}

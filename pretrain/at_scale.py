@@ -1,0 +1,94 @@
+"""Time `mtqe prepare` and the stream on a large made-up corpus. Run it on an idle machine.
+
+python pretrain/at_scale.py --pairs 32000000 --scratch DIR CORPUS.en CORPUS.de [...]
+
+Each pair joins two of the given ones, which makes it distinct. They come sorted by their first
+part, and are of use for this measurement only. DIR needs about 650 bytes a pair.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from mtqe.config import as_override, load_recipe
+from mtqe.data import text
+from mtqe.pretrain.recipe import PretrainRecipe
+from mtqe.pretrain.shards import Shards
+from mtqe.pretrain.stream import LaneStream
+
+STREAMED_STEPS = 1000
+
+
+def write_corpus(files: list[Path], count: int, folder: Path) -> list[dict[str, str]]:
+    pairs = sorted(
+        {pair for at in range(0, len(files), 2) for pair in text.aligned(files[at:][:2])}
+    )
+    rng = np.random.default_rng(0)
+    partners = np.diff(np.linspace(0, count, len(pairs) + 1, dtype=int))
+    paths = folder / "source", folder / "target"
+    with paths[0].open("w", encoding="utf-8") as one, paths[1].open("w", encoding="utf-8") as two:
+        for (source, target), many in zip(pairs, partners, strict=True):
+            others = [pairs[row] for row in rng.choice(len(pairs), many, replace=False)]
+            one.writelines(f"{source} {other[0]}\n" for other in others)
+            two.writelines(f"{target} {other[1]}\n" for other in others)
+    return [{"source": str(paths[0]), "target": str(paths[1])}]
+
+
+def peak_memory(command: list[str]) -> int:
+    """Of the command and its workers together."""
+    peak = 0
+    with psutil.Popen(command, stdout=sys.stderr) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = process, *process.children(recursive=True)
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            time.sleep(0.2)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return peak
+
+
+def time_stream(recipe: PretrainRecipe, folder: Path) -> None:
+    started = time.perf_counter()
+    stream = LaneStream(Shards(str(folder)), recipe)
+    steps = stream.batches(0, 1, start=stream.steps_in(1) // 2)
+    next(steps)
+    print(f"seconds to resume in mid-epoch\t{time.perf_counter() - started:.2f}")
+    for _ in range(2):
+        started = time.perf_counter()
+        batches = (batch for step in islice(steps, STREAMED_STEPS) for batch in step)
+        pairs = sum(len(batch.pairs.source_layout.lengths) for batch in batches)
+        print(f"streamed pairs/s\t{pairs / (time.perf_counter() - started):,.0f}")
+        print(f"memory after {pairs:,} more, GB\t{psutil.Process().memory_info().rss / 1e9:.2f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", type=Path, nargs="+", help="Aligned files, two by two.")
+    parser.add_argument("--pairs", type=int, required=True)
+    parser.add_argument("--scratch", type=Path)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
+        folder = Path(scratch, "shards")
+        corpora = write_corpus(arguments.files, arguments.pairs, Path(scratch))
+        data = {"corpora": corpora, "shards": str(folder)}
+        overrides = [as_override(f"data.{key}", value) for key, value in data.items()]
+        started = time.perf_counter()
+        peak = peak_memory([sys.executable, "-m", "mtqe", "prepare", "source-en-de", *overrides])
+        seconds = time.perf_counter() - started
+        print(f"seconds to prepare\t{seconds:.0f}\npairs/s\t{arguments.pairs / seconds:,.0f}")
+        print(f"peak memory, GB\t{peak / 1e9:.2f}")
+        print(f"shards, GB\t{sum(path.stat().st_size for path in folder.iterdir()) / 1e9:.2f}")
+        time_stream(load_recipe(PretrainRecipe, "pretrain", "source-en-de", overrides), folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+"""The useful arithmetic of a training step: matrix products on real tokens, forward and back."""
+
+import numpy as np
+
+from mtqe.models.predictor import PredictorSettings
+
+
+def step_flops(
+    model: PredictorSettings,
+    vocabulary: int,
+    sources: np.ndarray,
+    targets: np.ndarray,
+    decoders: int = 2,
+) -> float:
+    """For pairs of these lengths, where each decoder predicts every token.
+
+    As is usual, causal attention counts in full. The optimiser's work does not count.
+    """
+    width = model.width
+    feed_forward = 2 * width * model.ff_width
+    encoder = sources * (4 * width**2 + feed_forward + 2 * width * sources)
+    decoder = targets * (6 * width**2 + feed_forward + 2 * width * (targets + sources))
+    decoder += sources * 2 * width**2  # The keys and values of the source.
+    output = targets * width * vocabulary
+    multiply_adds = model.layers * (encoder + decoders * decoder) + decoders * output
+    return 6.0 * float(multiply_adds.sum())

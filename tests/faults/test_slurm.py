@@ -1,0 +1,51 @@
+"""The shipped batch script under real Slurm, on hosts that are network namespaces."""
+
+import sys
+import time
+
+import pytest
+
+from tests.faults.slurm import SLURMCTLD, SLURMD, Slurm
+from tests.support import ROOT, metrics, read_lines, train, write_lines
+
+pytestmark = pytest.mark.skipif(not (SLURMCTLD and SLURMD), reason="Slurm is not installed")
+
+
+def until(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def test_a_job_saves_at_the_warning_and_the_next_goes_on(network, pretraining, tmp_path):
+    slurm = Slurm(network, [network.add(name) for name in ("oak", "elm")])
+    (tmp_path / ".venv").symlink_to(sys.prefix)
+    lines = (line for line in read_lines(ROOT / "launch/slurm.sbatch") if "--gpus" not in line)
+    script, out = write_lines(tmp_path / "job.sbatch", lines), tmp_path / "run"
+    settings = "train.steps=200", "train.eval_every=200", "track=false"
+
+    def submit():
+        command = "sbatch", "--parsable", "--nodes=2", script, pretraining, "--out", out, *settings
+        return slurm.run(*command, cwd=tmp_path)
+
+    def said(job):
+        log = tmp_path / f"slurm-{job}.out"
+        return log.read_text() if log.exists() else ""
+
+    def ended():
+        return not slurm.run("squeue", "--noheader")
+
+    first = submit()
+    until(lambda: "step 1/" in said(first) or ended())
+    assert "2 ranks run on" in said(first)
+    slurm.run("scancel", "--batch", "--signal=USR1", first)
+    until(ended)
+    assert "Stopped. The last checkpoint is" in said(first)
+
+    second = submit()
+    until(ended)
+    assert "JobState=COMPLETED" in slurm.run("scontrol", "show", "job", second), said(second)
+    assert metrics(out, "resumed_from")
+    expected = metrics(train("pretrain", pretraining, tmp_path / "one", *settings).path, "loss")
+    assert metrics(out, "loss") == pytest.approx(expected, rel=0.01)

@@ -1,0 +1,52 @@
+"""What can be checked of the GPU's path without one."""
+
+from functools import partial
+
+import pytest
+import torch
+from torch._dynamo.testing import CompileCounterWithBackend
+
+from mtqe.models import attention, vocabulary
+from mtqe.models.predictor import Predictor, PredictorSettings
+from tests.support import VOCABULARY, pairs_of, sentences
+
+SETTINGS = PredictorSettings(layers=2, heads=2, width=32, ff_width=48, dropout=0)
+BATCHES = [
+    pairs_of(sentences(source, 0), sentences(target, 1))
+    for source, target in [([5, 9, 4], [7, 3, 14]), ([20, 3], [6, 17]), ([8] * 7, [8] * 7)]
+]
+
+
+@pytest.fixture
+def graphs(monkeypatch):
+    """They are traced and run, but not turned into code, which takes a minute and a compiler."""
+    counter = CompileCounterWithBackend("aot_eager")
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=counter, fullgraph=True))
+    yield counter
+    vocabulary._differentiate_compiled.cache_clear()
+    torch.compiler.reset()
+
+
+def losses_and_gradients(predictor, device="cpu"):
+    first, *others = (pairs.to(torch.device(device)) for pairs in BATCHES)
+    losses = [predictor(first, smoothing=0.1)]
+    with torch.compiler.set_stance("fail_on_recompile"):
+        losses += [predictor(pairs, smoothing=0.1) for pairs in others]
+    return losses, torch.autograd.grad(sum(losses), list(predictor.parameters()))
+
+
+def test_compiled_parts_give_the_same_gradients_at_any_batch_size(graphs):
+    predictor = Predictor(SETTINGS, VOCABULARY)
+    expected = losses_and_gradients(predictor)
+    predictor.compile_parts()
+    torch.testing.assert_close(losses_and_gradients(predictor), expected, rtol=1e-4, atol=1e-4)
+    assert graphs.frame_count
+
+
+def test_variable_length_attention_is_traced_once_for_all_lengths(graphs, monkeypatch):
+    monkeypatch.setattr(attention, "_has_flash_kernel", lambda query: True)
+    predictor = Predictor(SETTINGS, VOCABULARY).to("meta")
+    predictor.compile_parts()
+    losses_and_gradients(predictor, "meta")
+    # An encoder's layer, and a decoder's.
+    assert sum("varlen_attn" in graph.code for graph in graphs.graphs) == 2
