@@ -20,6 +20,7 @@ from pathlib import Path
 import torch
 
 from mtqe.data import reader
+from mtqe.data.columns import SOURCE, TRANSLATION, label_column
 from mtqe.models import hub
 from mtqe.training.machine import compute_dtype
 from mtqe.training.recipe import TrainingRecipe
@@ -52,9 +53,7 @@ def main() -> None:
     dtype = compute_dtype(TrainingRecipe(), torch.device("cpu"))
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {cpu}, at best {dtype}")
     encoder = hub.locate(arguments.encoder)
-    rows = reader.read(
-        arguments.data, [reader.SOURCE, reader.TRANSLATION, reader.label_column(None)]
-    )
+    rows = reader.read(arguments.data, [SOURCE, TRANSLATION, label_column(None)])
     chosen = [row.values for row in islice(rows, BATCH * arguments.steps)]
     with tempfile.TemporaryDirectory() as scratch:
         table = Path(scratch, "rows.jsonl")

@@ -4,6 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 from mtqe.errors import UserError
+from mtqe.scoring.choices import Precision
 from mtqe.scoring.estimate import Estimate
 
 if TYPE_CHECKING:
@@ -12,11 +13,14 @@ if TYPE_CHECKING:
 __all__ = ["Estimate", "UserError", "load"]
 
 
-def load(model: str | os.PathLike[str]) -> "Scorer":
+def load(
+    model: str | os.PathLike[str], *, device: str = "auto", precision: Precision = "auto"
+) -> "Scorer":
     """Open a model: a folder, `models:/name@alias` or `hf:org/name`."""
     # torch takes seconds to import, and `mtqe --help` should not wait for it.
+    from mtqe.scoring.local import LocalEngine
     from mtqe.scoring.scorer import Scorer
     from mtqe.tracking.locate import locate
 
     name = os.fspath(model)
-    return Scorer(name, locate(name))
+    return Scorer(LocalEngine(name, locate(name), device, precision))

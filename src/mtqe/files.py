@@ -47,10 +47,11 @@ def _remove(path: Path) -> None:
     path.unlink(missing_ok=True)
 
 
-def remove_scratch(folder: Path) -> None:
-    """What killed writers left. Only the folder's one writer may call it."""
-    for scratch in folder.glob(".partial-*"):
-        _remove(scratch)
+def remove_scratch(folder: Path, name: str | None = None) -> None:
+    """What killed writers left of one file, or of all. Only the one writer may call it."""
+    for scratch in folder.glob(".partial-*-*"):
+        if name in (None, scratch.name.split("-", 2)[2]):
+            _remove(scratch)
 
 
 def require_writable(folder: Path) -> None:
@@ -60,14 +61,14 @@ def require_writable(folder: Path) -> None:
 
 
 @contextmanager
-def held(folder: Path) -> Iterator[None]:
+def held(folder: Path, refusal: str | None = None) -> Iterator[None]:
     """Keep other runs out of a folder."""
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / ".lock")
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise UserError(f"Another run is using {folder}.") from None
+        raise UserError(refusal or f"Another run is using {folder}.") from None
     try:
         yield
     finally:

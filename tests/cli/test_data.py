@@ -4,6 +4,7 @@ from collections import defaultdict
 import pytest
 
 from mtqe.data import catalog, reader
+from mtqe.data.columns import label_column
 from mtqe.data.damage import BADNESS
 from mtqe.data.labels import Labelled
 from mtqe.data.text import existing
@@ -39,7 +40,7 @@ def test_label_gives_hter(cli, tmp_path):
 def test_label_reproduces_the_published_labels(cli, name):
     mt, pe = (existing(catalog.locate(name).with_suffix(end)) for end in (".mt", ".pe"))
     labels = list(map(float, cli("data", "label", "-t", mt, "-p", pe).out.split()))
-    assert labels == pytest.approx(reader.read_numbers(name, reader.label_column(None)), abs=1e-5)
+    assert labels == pytest.approx(reader.read_numbers(name, label_column(None)), abs=1e-5)
 
 
 def test_another_systems_output_is_labelled_and_can_be_trained_on(synthesize, tmp_path):

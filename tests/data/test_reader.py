@@ -1,22 +1,28 @@
+import csv
 import gzip
+import io
 import lzma
 import os
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from xopen import xopen
 
 from mtqe import UserError
-from mtqe.data import reader
-from mtqe.data.text import COMPRESSIONS
+from mtqe.data import reader, text, writer
+from mtqe.data.columns import SOURCE, TRANSLATION, Column, label_column
+from mtqe.data.names import COMPRESSIONS
+from mtqe.data.reading import WITHOUT_FLAGS, Reading
 
-PAIR = [reader.SOURCE, reader.TRANSLATION]
+PAIR = [SOURCE, TRANSLATION]
 ROWS = [['Say "hi', "Sag, „hallo“"], ["NA", "null"]]
 TSV = 'src\tmt\nSay "hi\tSag, „hallo“\nNA\tnull\n'
 
 
-def read(path, content):
+def read(path, content, how=WITHOUT_FLAGS):
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return [row.values for row in reader.read(str(path), PAIR)]
+    return [row.values for row in reader.read(str(path), how.pair, how)]
 
 
 @pytest.mark.parametrize(
@@ -34,6 +40,8 @@ def read(path, content):
         ("packed.tsv.xz", lzma.compress(TSV.encode())),
         ("comma.csv", 'mt,id,src\n"Sag, „hallo“",1,"Say ""hi"\nnull,2,NA\n'),
         ("typed.csv", 'src, mt\n"Say ""hi", "Sag, „hallo“"\nNA, null\n'),
+        ("stray.csv", 'src,mt\nSay "hi,"Sag, „hallo“"\nNA,null\n'),
+        ("excel.csv", 'sep=;\r\n;;\r\n;src;mt\r\n;"Say ""hi";Sag, „hallo“\r\n;;\r\n;NA;null'),
         ("semicolon.csv", 'src;mt\n"Say ""hi";Sag, „hallo“\nNA;null\n'),
         ("rows.jsonl", '{"src": "Say \\"hi", "mt": "Sag, „hallo“"}\n{"mt": "null", "src": "NA"}'),
     ],
@@ -49,13 +57,19 @@ def test_a_table_as_people_save_it(tmp_path, name, content):
         ("a.tsv", "en\tde\na\tb\n", "no header with a source"),
         ("a.tsv", "src\tmt\na\n", "line 2 has 1 cells"),
         ("a.csv", "src,mt\na,b,c\n", "line 2 has 3 cells"),
-        ("a.csv", 'src,mt\na,"b\nc,d\n', "line 2: unexpected end"),
+        ("a.tsv", "src\tmt\tMT\na\tb\tc\n", "two columns called 'MT'"),
+        ("a.tsv", TSV.encode("utf-16-le"), "line 1: not UTF-8"),
+        ("a.jsonl", '{"src": "a", "mt": {"de": "b"}}', "an object as its 'mt'"),
+        ("a.jsonl", "[" * 100_000, "line 1 is not a valid JSON object"),
+        ("a.xlsx", TSV, "not an xlsx workbook"),
+        ("a.ods", TSV, "Save it as xlsx or CSV"),
         ("a.tsv", "src\tmt\na\tü\n".encode("latin-1"), "line 2: not UTF-8"),
         ("a.tsv", "src\tmt\ra\tb\r", "CR alone"),
         ("a.tsv.gz", gzip.compress(TSV.encode(), mtime=0)[:-12], "cannot be read"),
         ("a.jsonl", '{"src": "a", "mt": "b"}\n[1]\n', "line 2 is not a valid JSON object"),
         ("a.jsonl", '{"src": "a"}\n', "line 1 has no column for a translation"),
     ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
 def test_a_bad_table_is_refused_with_its_line(tmp_path, name, content, message):
     with pytest.raises(UserError, match=message):
@@ -74,21 +88,21 @@ def test_only_a_line_feed_ends_a_line_of_aligned_files(tmp_path):
 )
 def test_numbers_as_people_write_them(tmp_path, content):
     (tmp_path / "gold").write_text(content, encoding="utf-8")
-    assert reader.read_numbers(str(tmp_path / "gold"), reader.label_column(None)) == [0.5, -1]
+    assert reader.read_numbers(str(tmp_path / "gold"), label_column(None)) == [0.5, -1]
 
 
 def test_numbers_come_through_a_pipe():
     reading, writing = os.pipe()
     os.write(writing, b"1\n2\n")
     os.close(writing)
-    assert reader.read_numbers(f"/dev/fd/{reading}", reader.label_column(None)) == [1, 2]
+    assert reader.read_numbers(f"/dev/fd/{reading}", label_column(None)) == [1, 2]
     os.close(reading)
 
 
 def test_aligned_files_may_share_their_last_ending(tmp_path):
     for name in ("en.tok", "de.tok"):
         (tmp_path / f"corpus.{name}").write_text(name)
-    columns = [reader.Column.named("en.tok"), reader.Column.named("de.tok")]
+    columns = [Column.named("en.tok"), Column.named("de.tok")]
     (row,) = reader.read(str(tmp_path / "corpus"), columns)
     assert row.values == ["en.tok", "de.tok"]
 
@@ -101,3 +115,66 @@ def test_a_corrupt_compressed_file_is_named(tmp_path, suffix):
     content = path.read_bytes()
     with pytest.raises(UserError, match=path.name):
         read(path, content[:20] + b"\xff" * 20 + content[40:])
+
+
+@pytest.mark.parametrize("separator", "\t,;")
+def test_a_quotation_mark_that_opens_no_cell_is_text(tmp_path, separator):
+    rows = [['"Hi', "Hallo"], ["a", '"b" c'], ["d", "e"]]
+    content = "".join(f"{separator.join(row)}\n" for row in [["src", "mt"], *rows])
+    assert read(tmp_path / "a.csv", content) == rows
+
+
+def test_two_stray_marks_do_not_join_the_rows_of_a_tsv(tmp_path):
+    assert read(tmp_path / "a.tsv", 'src\tmt\n"a\tb\nc"\td\n') == [['"a', "b"], ['c"', "d"]]
+
+
+def test_a_spreadsheets_tsv_may_break_a_line_in_a_cell(tmp_path):
+    assert read(tmp_path / "a.tsv", 'src\tmt\na\t"b\nc"\nd\te\n') == [["a", "b\nc"], ["d", "e"]]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_a_stated_encoding(tmp_path, encoding):
+    assert read(tmp_path / "a.tsv", TSV.encode(encoding), Reading(encoding=encoding)) == ROWS
+
+
+def test_the_line_that_is_in_another_encoding_is_named_with_the_flag(tmp_path):
+    content = ("src\tmt\n" + "a\tb\n" * 9000 + "ü\tc\n").encode("cp1252")
+    with pytest.raises(UserError, match=r"line 9002: not UTF-8.*--encoding"):
+        read(tmp_path / "a.tsv", content, Reading())
+
+
+@pytest.mark.parametrize(
+    "content", ["1\ta, b\tc\n2\td\te\n", "1;a, b;c\n2;d;e", '1,"a, b",c\n2,d,e']
+)
+def test_columns_by_number_need_no_header(tmp_path, content):
+    how = Reading(source_column=3, translation_column=2)
+    assert read(tmp_path / "a.txt", content, how) == [["c", "a, b"], ["e", "d"]]
+
+
+def test_a_line_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "LONGEST_LINE", 20)
+    with pytest.raises(UserError, match="line 2 is over the limit"):
+        read(tmp_path / "a.tsv", "src\tmt\na\t" + "b" * 20)
+
+
+CELL = st.text('ab ü中\u2028",;\t\n=\\_x0D\x0b', max_size=8)
+TABLE = st.lists(st.tuples(CELL, CELL).map(list).filter(lambda r: "".join(r).strip()), max_size=6)
+
+
+@given(TABLE, st.sampled_from(["csv", "jsonl", "xlsx"]))
+def test_what_is_written_reads_back(tmp_path_factory, rows, form):
+    file = io.BytesIO()
+    writer.write_table(({"src": source, "mt": mt} for source, mt in rows), file, form)
+    again = read(tmp_path_factory.getbasetemp() / f"again.{form}", file.getvalue())
+    assert [list(map(writer.as_typed, row)) for row in again] == rows
+
+
+@given(TABLE, st.sampled_from(",;"), st.sampled_from(["\n", "\r\n"]), st.booleans())
+def test_the_pieces_of_any_csv_add_up_to_it(tmp_path_factory, rows, separator, end, all_quoted):
+    file, quoting = io.StringIO(), csv.QUOTE_ALL if all_quoted else csv.QUOTE_MINIMAL
+    table = csv.writer(file, delimiter=separator, lineterminator=end, quoting=quoting)
+    table.writerows([["src", "mt"], *rows])
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    assert read(path, file.getvalue()) == rows
+    pieces = reader.open_file(path, PAIR, WITHOUT_FLAGS)[1]
+    assert "".join(piece.raw for piece in pieces) == file.getvalue()

@@ -34,7 +34,7 @@ def test_a_score_does_not_depend_on_its_batch_or_order(scorer, pairs, monkeypatc
     shuffled = random.Random(0).sample(pairs, len(pairs))
     expected = pytest.approx([alone[pair] for pair in shuffled], abs=1e-6)
     assert scores(scorer, shuffled) == expected
-    monkeypatch.setattr(scorer_module, "CHUNK_ROWS", 7)
+    monkeypatch.setattr(scorer_module, "LARGEST_CHUNK", 7)
     assert scores(scorer, shuffled) == expected
 
 
@@ -42,7 +42,7 @@ def test_a_moved_model_scores_the_same_in_a_new_process(scorer, model, pairs, tm
     """That process also shows that scoring needs none of the training extra."""
     program = """
 import json, sys
-sys.modules.update(dict.fromkeys(["deepspeed", "mlflow", "webdataset"]))
+sys.modules.update(dict.fromkeys(["deepspeed", "mlflow", "ray", "webdataset"]))
 import mtqe
 print([e.score for e in mtqe.load("moved").score(*zip(*json.load(sys.stdin)))])
 """

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from mtqe.cli import data, ensembles, registry, scoring, training
+from mtqe.cli import data, ensembles, evaluation, registry, scoring, training
 from mtqe.console import say
 from mtqe.errors import NodeFailed, UserError
 
@@ -35,7 +35,8 @@ for command in (
     ensembles.tune,
     ensembles.stack,
     scoring.score,
-    scoring.evaluate,
+    scoring.filter,
+    evaluation.evaluate,
     registry.push,
     registry.pull,
 ):

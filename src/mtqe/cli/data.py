@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from mtqe.data import writer
 from mtqe.errors import UserError
 
 app = typer.Typer(help="Get, label and make data.", no_args_is_help=True)
@@ -36,16 +35,15 @@ def label(
     ] = False,
 ) -> None:
     """Give each translation's HTER against its post-edit, one a line."""
-    from mtqe.data import reader
+    from mtqe.data import cells, reader, writer
     from mtqe.data.hter import hter
 
     rows = reader.read_aligned([translation, post_edit], ["mt", "pe"])
     with writer.output(output) as file:
         for row in rows:
-            reader.check_length(*row.values, place=row.place)
-            print(
-                writer.number(hter(row.cells["mt"], row.cells["pe"], tokenize=tokenize)), file=file
-            )
+            cells.check_length(*row.values, place=row.place)
+            rate = hter(row.cells["mt"], row.cells["pe"], tokenize=tokenize)
+            writer.write_lines([cells.number(rate)], file)
 
 
 @app.command()
@@ -67,12 +65,12 @@ def synthesize(
     seed: Annotated[int, typer.Option(help="For --damage.")] = 0,
 ) -> None:
     """Make artificial labelled rows from parallel text."""
-    from mtqe.data import reader, synthesis
+    from mtqe.data import names, reader, synthesis, writer
 
     if sum(map(bool, (translator, translation, damage))) != 1:
         raise UserError("Give one of --translator, -t and --damage.")
-    if not (form := writer.format_of(output)):
-        raise UserError(f"The name of {output} should end in .tsv, .csv or .jsonl.")
+    if (form := str(names.format_of(output))) not in writer.TABLE_FORMATS:
+        raise UserError(f"The name of {output} should end in .tsv, .csv, .jsonl or .xlsx.")
     files = [source, reference, *filter(None, [translation])]
     rows = reader.read_aligned(files, ["src", "pe", "mt"][: len(files)])
     if translator:

@@ -35,7 +35,7 @@ def stack(
     ] = None,
 ) -> None:
     """Make one model of several, with weights that are fitted on dev."""
-    from mtqe.data.reader import as_number
+    from mtqe.data.cells import as_number
 
     if weights and max_members:
         raise UserError("With --weights every member is kept, so leave out --max-members.")

@@ -1,91 +1,159 @@
-"""`mtqe score` and `mtqe evaluate`."""
+"""`mtqe score` and `mtqe filter`."""
 
-import json
-import math
+import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mtqe import load
-from mtqe.console import say
-from mtqe.data import writer
+from mtqe.cli import reading
 from mtqe.errors import UserError
-from mtqe.scoring.output import Format, write
+from mtqe.scoring.choices import Direction, Format, Precision
+
+if TYPE_CHECKING:
+    from mtqe.scoring.engine import Engine
+    from mtqe.scoring.files import Input
+
+_COMPUTING = "Computing"
+
+Model = Annotated[
+    str,
+    typer.Option(
+        "--model", "-m", metavar="MODEL", help="A folder, models:/name@alias or hf:org/name."
+    ),
+]
+File = Annotated[
+    str | None,
+    typer.Argument(
+        help="A table, a workbook, XLIFF, TMX, PO, a WMT prefix or a data set's name. "
+        "The default is standard input."
+    ),
+]
+Source = Annotated[Path | None, typer.Option("--source", "-s", help="Sources, one a line.")]
+Translation = Annotated[
+    Path | None, typer.Option("--translation", "-t", help="Their translations.")
+]
+Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", help="Instead of standard output. A killed run then goes on."),
+]
+Better = Annotated[
+    Direction | None, typer.Option(help="Which scores are good, for a model that does not say.")
+]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.", rich_help_panel=_COMPUTING)]
+InPrecision = Annotated[
+    Precision,
+    typer.Option(help="auto is bf16 where the hardware has it.", rich_help_panel=_COMPUTING),
+]
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        help="Score on this many GPUs or shares of the CPUs, here or at RAY_ADDRESS.",
+        rich_help_panel=_COMPUTING,
+    ),
+]
+
+
+def _input(
+    context: typer.Context, file: str | None, source: Path | None, translation: Path | None
+) -> "Input":
+    if not (file or source or translation) and sys.stdin.isatty():
+        raise UserError("Give a FILE, or both -s and -t, or pipe a table in.")
+    from mtqe.scoring.files import Input
+
+    return Input.open(file, source, translation, reading.settings(context))
+
+
+def _run(
+    job: Callable[["Engine"], None],
+    model: str,
+    device: str,
+    precision: Precision,
+    workers: int | None,
+) -> None:
+    from mtqe.tracking.locate import locate
+
+    if workers:
+        from mtqe.bulk import spread
+
+        with spread(model, locate(model), device, precision, workers) as engine:
+            job(engine)
+    else:
+        from mtqe.scoring.local import LocalEngine
+
+        job(LocalEngine(model, locate(model), device, precision))
+
+
+def _named(output: Path | None) -> Path | None:
+    return None if output == Path("-") else output
 
 
 def score(
-    model: Annotated[
-        str,
-        typer.Option(
-            "--model", "-m", metavar="MODEL", help="A folder, models:/name@alias or hf:org/name."
-        ),
-    ],
-    file: Annotated[
-        str | None, typer.Argument(help="A table, a WMT prefix or a data set's name.")
-    ] = None,
-    source: Annotated[
-        Path | None, typer.Option("--source", "-s", help="Sources, one a line.")
-    ] = None,
-    translation: Annotated[
-        Path | None, typer.Option("--translation", "-t", help="Their translations.")
-    ] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Instead of standard output.")
-    ] = None,
+    context: typer.Context,
+    model: Model,
+    file: File = None,
+    source: Source = None,
+    translation: Translation = None,
+    output: Output = None,
     form: Annotated[
         Format | None,
         typer.Option("--format", help="By default, from the name of the output or the input."),
     ] = None,
+    rank: Annotated[bool, typer.Option("--rank", help="Add ranks. The best is 1.")] = False,
+    mean_by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Give a mean for each document, system or the like."),
+    ] = None,
+    better: Better = None,
+    method: Annotated[str, typer.Option(help="Your system's name, for --format wmt.")] = "mtqe",
+    encoding: reading.Encoding = None,
+    input_format: reading.InputFormat = None,
+    source_column: reading.SourceColumn = None,
+    translation_column: reading.TranslationColumn = None,
+    sheet: reading.Sheet = None,
+    lang_pair: reading.LangPair = None,
+    device: Device = "auto",
+    precision: InPrecision = "auto",
+    workers: Workers = None,
 ) -> None:
     """Score translations: one row out for each row in, in the same order."""
-    from mtqe.data import reader
+    from mtqe.scoring.output import Scoring
 
-    if file and not (source or translation):
-        rows = reader.read(file, [reader.SOURCE, reader.TRANSLATION])
-    elif source and translation and not file:
-        rows = reader.read_aligned([source, translation], ["src", "mt"])
-    else:
-        raise UserError("Give either a FILE, or both -s and -t.")
-    form = (
-        form
-        or writer.format_of(output)
-        or writer.format_of(Path(file) if file else None)
-        or "scores"
-    )
-
-    from mtqe.scoring.rows import scored
-
-    results = scored(rows, load(model))
-    with writer.output(output) as stream:
-        write(results, stream, form)
+    given = _input(context, file, source, translation)
+    job = Scoring(given, _named(output), form, rank, mean_by or [], better, method)
+    _run(job.run, model, device, precision, workers)
 
 
-def evaluate(
-    predictions: Annotated[
-        list[str], typer.Argument(help="Files with one number a line, or with a score column.")
-    ],
-    gold: Annotated[str, typer.Option(metavar="DATA", help="Labelled data, or one number a line.")],
-    label: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="The gold column, if it is not a usual one."),
+def filter(
+    context: typer.Context,
+    model: Model,
+    file: File = None,
+    source: Source = None,
+    translation: Translation = None,
+    output: Output = None,
+    better_than: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="Keep what is better, whichever way the label points."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="A JSON object a line.")] = False,
+    best_share: Annotated[
+        float | None, typer.Option(metavar="P", help="Keep this share, from 0 to 1.")
+    ] = None,
+    better: Better = None,
+    encoding: reading.Encoding = None,
+    input_format: reading.InputFormat = None,
+    source_column: reading.SourceColumn = None,
+    translation_column: reading.TranslationColumn = None,
+    sheet: reading.Sheet = None,
+    lang_pair: reading.LangPair = None,
+    device: Device = "auto",
+    precision: InPrecision = "auto",
+    workers: Workers = None,
 ) -> None:
-    """Compare predictions with gold labels: Pearson, Spearman, MAE and RMSE."""
-    from mtqe import evaluation
+    """Keep the better rows, as they were written. Aligned files go to OUT.src and OUT.mt."""
+    from mtqe.scoring.filtering import Filtering
 
-    results = evaluation.evaluate(gold, predictions, label)
-    if not as_json:
-        print(f"{'pearson':>8}{'spearman':>10}{'mae':>10}{'rmse':>10}{'n':>8}")
-    for name, result in zip(predictions, results, strict=True):
-        if math.isnan(result["pearson"]):
-            say(f"Warning: {name} or the gold is constant, so there is no correlation.")
-        if as_json:
-            figures = {key: None if math.isnan(value) else value for key, value in result.items()}
-            print(json.dumps({"predictions": name, **figures}))
-        else:
-            print(
-                "{pearson:8.4f}{spearman:10.4f}{mae:10.4f}{rmse:10.4f}{n:8}  ".format(**result)
-                + name
-            )
+    given = _input(context, file, source, translation)
+    job = Filtering(given, _named(output), better_than, best_share, better)
+    _run(job.run, model, device, precision, workers)

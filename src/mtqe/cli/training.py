@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mtqe.cli import reading
 from mtqe.console import say
 from mtqe.errors import Stopped
 
@@ -87,6 +88,7 @@ def pretrain(
 
 
 def finetune(
+    context: typer.Context,
     recipe: Recipe,
     out: Out,
     overrides: Overrides = None,
@@ -105,11 +107,18 @@ def finetune(
     nodes: Nodes = None,
     hostfile: Hostfile = None,
     dry_run: DryRun = False,
+    encoding: reading.Encoding = None,
+    input_format: reading.InputFormat = None,
+    source_column: reading.SourceColumn = None,
+    translation_column: reading.TranslationColumn = None,
+    sheet: reading.Sheet = None,
+    lang_pair: reading.LangPair = None,
 ) -> None:
     """Train an estimator on labelled pairs. The same command again resumes."""
     from mtqe.config import as_override
 
     flags = {"data.train": train, "data.dev": dev, "init": init}
+    flags |= {f"data.{key}": value for key, value in reading.given(context).items()}
     # The recipe's dev set goes with the recipe's training set, not with the user's.
     settings = ["data.dev=null"] if train else []
     settings += [as_override(key, value) for key, value in flags.items() if value]

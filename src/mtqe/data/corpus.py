@@ -8,6 +8,7 @@ from pydantic import model_validator
 
 from mtqe.config import Settings
 from mtqe.data import reader, tars, text
+from mtqe.data.columns import GOOD_TRANSLATION, SOURCE, Column
 
 
 class Corpus(Settings):
@@ -35,10 +36,10 @@ class Corpus(Settings):
         columns = f" ({self.columns[0]}, {self.columns[1]})" if self.columns else ""
         return f"{self.data}{columns}" if self.data else f"{self.source} and {self.target}"
 
-    def _wanted(self) -> list[reader.Column]:
+    def _wanted(self) -> list[Column]:
         if self.columns:
-            return [reader.Column.named(name) for name in self.columns]
-        return [reader.SOURCE, reader.GOOD_TRANSLATION]
+            return [Column.named(name) for name in self.columns]
+        return [SOURCE, GOOD_TRANSLATION]
 
     def files(self) -> list[Path]:
         if self.data and tars.is_tar(self.data):

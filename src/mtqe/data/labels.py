@@ -7,10 +7,14 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from mtqe.config import Settings
 from mtqe.data import catalog, reader, text
+from mtqe.data.cells import as_number, check_length
+from mtqe.data.columns import LANG_PAIR, label_column
 from mtqe.data.ragged import Ints
+from mtqe.data.reading import WITHOUT_FLAGS, Reading
 from mtqe.errors import UserError
 from mtqe.files import fingerprint
 
@@ -23,7 +27,7 @@ HIGHER_IS_BETTER = {"z_mean": True, "hter": False}
 
 
 class LabelSettings(Settings):
-    column: str | None = None
+    column: str | None = Field(default=None, coerce_numbers_to_str=True)
     higher_is_better: bool | None = None
 
 
@@ -77,32 +81,34 @@ class Labelled:
     column: str
 
     @classmethod
-    def read(cls, data: Sequence[str], column: str | None) -> "Labelled":
+    def read(
+        cls, data: Sequence[str], column: str | None, how: Reading = WITHOUT_FLAGS
+    ) -> "Labelled":
         """All of the data must have the label that the first has."""
-        first = cls._read(data[0], column, _short_name(data[0], data))
-        rest = (cls._read(name, first.column, _short_name(name, data)) for name in data[1:])
+        first = cls._read(data[0], column, _short_name(data[0], data), how)
+        rest = (cls._read(name, first.column, _short_name(name, data), how) for name in data[1:])
         return cls.join([first, *rest])
 
     @classmethod
-    def _read(cls, data: str, column: str | None, group: str) -> Self:
-        columns = [reader.SOURCE, reader.TRANSLATION, reader.label_column(column)]
+    def _read(cls, data: str, column: str | None, group: str, how: Reading) -> Self:
+        columns = [*how.pair, label_column(column)]
         for path in reader.files(data, columns):
             text.existing(path)
         sources, translations, labels, groups, found = [], [], [], [], None
-        for row in reader.read(data, columns):
+        for row in reader.read(data, columns, how):
             source, translation, cell = row.values
             if not (source + translation + cell).strip():
                 continue
             if not (source + translation).strip():
                 raise UserError(f"{row.place} has a label but no text. Is it a row of totals?")
-            reader.check_length(source, translation, place=row.place)
+            check_length(source, translation, place=row.place)
             found = found or row.names[2]
             if row.names[2] != found:
                 raise UserError(f"{row.place} has no '{found}', the label of the rows above it.")
             sources.append(source)
             translations.append(translation)
-            labels.append(reader.as_number(cell, row.place))
-            pair_column = reader.LANG_PAIR.among(row.cells)
+            labels.append(as_number(cell, row.place))
+            pair_column = LANG_PAIR.among(row.cells)
             groups.append((row.cells[pair_column].strip() if pair_column else "") or group)
         if found is None:
             raise UserError(f"{data} has no rows.")

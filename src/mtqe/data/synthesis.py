@@ -5,10 +5,10 @@ from itertools import islice
 from random import Random
 
 from mtqe.console import say
+from mtqe.data.cells import check_length, number
 from mtqe.data.damage import BADNESS, damage
+from mtqe.data.formats.pieces import Row
 from mtqe.data.hter import hter
-from mtqe.data.reader import Row, check_length
-from mtqe.data.writer import number
 
 CHUNK_ROWS = 500
 

@@ -12,14 +12,15 @@ from braceexpand import braceexpand
 from xopen import xopen
 
 from mtqe.data import text
-from mtqe.data.reader import Column, describe_columns
+from mtqe.data.columns import Column, describe
+from mtqe.data.names import plain_suffix
 from mtqe.errors import UserError
 
 LARGEST_MEMBER = 2**20  # Bytes. Larger ones, such as sound or pictures, are passed over.
 
 
 def is_tar(data: str) -> bool:
-    return text.plain_suffix(Path(data)) in (".tar", ".tgz")
+    return plain_suffix(Path(data)) in (".tar", ".tgz")
 
 
 def files(pattern: str) -> list[Path]:
@@ -91,6 +92,6 @@ def pairs(paths: Sequence[Path], columns: Sequence[Column]) -> Iterator[list[str
             if pair is None:
                 raise UserError(
                     f"{path}, sample {key} has {', '.join(parts)}, and needs "
-                    f"{describe_columns(columns)}. Name its two parts with `columns`."
+                    f"{describe(columns)}. Name its two parts with `columns`."
                 )
             yield pair

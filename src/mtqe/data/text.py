@@ -1,30 +1,36 @@
-"""Lines of text from a file, compressed or not."""
+"""Lines of text from a file or standard input, compressed or not."""
 
+import io
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
+from typing import BinaryIO
 
 from xopen import xopen
 
+from mtqe.data.names import COMPRESSIONS, STANDARD_INPUT
+from mtqe.data.reading import WITHOUT_FLAGS, Reading
 from mtqe.errors import UserError
 
-COMPRESSIONS = (".gz", ".xz", ".bz2", ".zst")
-
-
-def uncompressed(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
-
-
-def plain_suffix(path: Path) -> str:
-    """`.tsv` for `job.TSV.gz`."""
-    return uncompressed(path).suffix.lower()
+LONGEST_LINE = 10_000_000  # characters
+BYTE_ORDER_MARK = "\ufeff"
 
 
 def find(path: Path) -> Path | None:
     """The file, or a compressed copy of it."""
     candidates = (Path(f"{path}{suffix}") for suffix in ("", *COMPRESSIONS))
     return next((candidate for candidate in candidates if candidate.is_file()), None)
+
+
+def shown(path: Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else str(path)
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it can be read only once."""
+    return path == STANDARD_INPUT or path.is_fifo() or path.is_char_device()
 
 
 @contextmanager
@@ -36,41 +42,72 @@ def reading(path: Path) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:  # Each of xopen's decompressors has errors of its own.
-        raise UserError(f"{path} cannot be read: {error}") from None
+        raise UserError(f"{shown(path)} cannot be read: {error}") from None
 
 
-def lines(path: Path) -> Iterator[str]:
-    """Only a line feed ends a line: a stray CR or U+2028 must not shift an aligned file."""
-    with reading(path), xopen(path, "rb", threads=0) as file:
-        for number, raw in enumerate(file, 1):
-            try:
-                line = raw.decode("utf-8-sig" if number == 1 else "utf-8").rstrip("\r\n")
-            except UnicodeDecodeError:
-                raise UserError(f"{path}, line {number}: not UTF-8. Save it as UTF-8.") from None
-            if number == 1 and "\r" in line and not raw.endswith(b"\n"):
-                raise UserError(f"{path} ends its lines with CR alone. Save it with LF or CRLF.")
-            yield line
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    with reading(path), ExitStack() as stack:
+        # Not sys.stdin: Python aborts at exit if another thread is waiting on that.
+        piped = path == STANDARD_INPUT
+        source = stack.enter_context(open(0, "rb", closefd=False)) if piped else path
+        yield stack.enter_context(xopen(source, "rb", threads=0))
 
 
-def count_lines(path: Path) -> int:
-    with reading(path), xopen(path, "rb", threads=0) as file:
-        return sum(1 for _ in file)
+def raw_lines(path: Path, how: Reading = WITHOUT_FLAGS) -> Iterator[str]:
+    """With their ends. Only a line feed is one: a stray CR or U+2028 must not shift a file."""
+
+    def undecodable(number: int) -> UserError:
+        cure = how.cure("Or name its encoding, as in --encoding cp1252 or --encoding utf-16.")
+        return UserError(
+            f"{shown(path)}, line {number}: not {how.encoding.upper()}. Save it as UTF-8.{cure}"
+        )
+
+    with opened(path) as file, io.TextIOWrapper(file, how.encoding, newline="\n") as decoded:
+        number = 0
+        try:
+            for number, line in enumerate(iter(partial(decoded.readline, LONGEST_LINE + 1), ""), 1):
+                if number == 1 and "\0" in line:
+                    raise undecodable(1)
+                if number == 1 and "\r" in line.rstrip() and not line.endswith("\n"):
+                    raise UserError(
+                        f"{shown(path)} ends its lines with CR alone. Save it with LF or CRLF."
+                    )
+                if len(line) > LONGEST_LINE:
+                    raise UserError(
+                        f"{shown(path)}, line {number} is over the limit of {LONGEST_LINE:,} "
+                        "characters."
+                    )
+                yield line
+        except UnicodeDecodeError as error:
+            raise undecodable(number + 1 + error.object.count(b"\n", 0, error.start)) from None
 
 
-def aligned(paths: Sequence[Path]) -> Iterator[tuple[str, ...]]:
+def content(line: str) -> str:
+    """Files that were joined have byte-order marks on later lines too."""
+    return line.rstrip("\r\n").removeprefix(BYTE_ORDER_MARK)
+
+
+def lines(path: Path, how: Reading = WITHOUT_FLAGS) -> Iterator[str]:
+    return map(content, raw_lines(path, how))
+
+
+def aligned(paths: Sequence[Path], how: Reading = WITHOUT_FLAGS) -> Iterator[tuple[str, ...]]:
     """The files' lines side by side. Files of unequal length are refused before the first row."""
-    # A pipe can be read only once, so its length shows only at its end.
-    counts = {path: count_lines(path) for path in paths if not path.is_fifo()}
+    if paths.count(STANDARD_INPUT) > 1:
+        raise UserError("Only one of the aligned files can be standard input.")
+    # A pipe's length shows only at its end.
+    counts = {path: sum(1 for _ in raw_lines(path, how)) for path in paths if not is_stream(path)}
     if len(set(counts.values())) > 1:
         sizes = ", ".join(f"{path} has {count:,}" for path, count in counts.items())
         raise UserError(f"Aligned files need the same number of lines, but {sizes}.")
-    return _side_by_side(paths)
+    return _side_by_side(paths, how)
 
 
-def _side_by_side(paths: Sequence[Path]) -> Iterator[tuple[str, ...]]:
-    for number, row in enumerate(zip_longest(*map(lines, paths)), 1):
+def _side_by_side(paths: Sequence[Path], how: Reading) -> Iterator[tuple[str, ...]]:
+    for number, row in enumerate(zip_longest(*(lines(path, how) for path in paths)), 1):
         if None in row:
-            short = paths[row.index(None)]
+            short = shown(paths[row.index(None)])
             raise UserError(
                 f"Aligned files need the same number of lines, but {short} has no line {number}."
             )
@@ -81,6 +118,8 @@ def existing(path: Path) -> Path:
     """The file or its compressed copy, which can be read more than once."""
     if found := find(path.expanduser()):
         return found
-    if path.exists():
-        raise UserError(f"{path} is not a regular file, and this has to be read more than once.")
+    if path.exists() or path == STANDARD_INPUT:
+        raise UserError(
+            f"{shown(path)} is not a regular file, and this has to be read more than once."
+        )
     raise UserError(f"{path} does not exist.")

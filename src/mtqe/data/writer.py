@@ -1,35 +1,25 @@
-"""Rows of cells as text. What is written can be read again, and stays text in a spreadsheet."""
+"""Rows of cells as a table. What is written can be read again, and stays text in a spreadsheet."""
 
+import codecs
 import csv
-import io
 import json
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Literal, TextIO
+from typing import BinaryIO
 
 from xopen import xopen
 
-from mtqe.data.tables import JsonValue
-from mtqe.data.text import plain_suffix
+from mtqe.data.cells import value_of
 from mtqe.errors import UserError
 from mtqe.files import atomically
 
-TableFormat = Literal["tsv", "csv", "jsonl"]
+TABLE_FORMATS = ("tsv", "csv", "jsonl", "xlsx")
 
-_BY_SUFFIX: dict[str, TableFormat] = {".tsv": "tsv", ".csv": "csv", ".jsonl": "jsonl"}
 _ON_ONE_LINE = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
-
-
-def format_of(path: Path | None) -> TableFormat | None:
-    return _BY_SUFFIX.get(plain_suffix(path)) if path else None
-
-
-def number(value: float) -> JsonValue:
-    return JsonValue.of(round(value, 6), f"{value:.6f}")
 
 
 def _inert(cell: str) -> str:
@@ -43,38 +33,57 @@ def as_typed(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _inert(cell[1:]) == cell else cell
 
 
-def write_table(rows: Iterable[dict[str, str]], file: TextIO, form: TableFormat) -> None:
-    if form == "jsonl":
-        for cells in rows:
-            row = {
-                k: cell.value if isinstance(cell, JsonValue) else cell for k, cell in cells.items()
-            }
-            file.write(json.dumps(row, ensure_ascii=False) + "\n")
-        return
-    writer = csv.writer(file, delimiter="\t" if form == "tsv" else ",", lineterminator="\n")
-    escapes = _ON_ONE_LINE if form == "tsv" else {}
-    names: list[str] = []
+def _under_a_header(rows: Iterable[dict[str, str]]) -> Iterator[list[str]]:
+    names: dict[str, None] = {}
     for cells in rows:
         if not names:
-            names = list(cells)
-            writer.writerow(_inert(name).translate(escapes) for name in names)
+            names = dict.fromkeys(cells)
+            yield list(names)
         if extra := [name for name in cells if name not in names]:
-            raise UserError(f"Only some rows have '{extra[0]}', so use --format jsonl.")
-        writer.writerow(_inert(cells.get(name, "")).translate(escapes) for name in names)
+            raise UserError(f"Only some rows have '{extra[0]}', so write JSON Lines instead.")
+        yield [cells.get(name, "") for name in names]
+
+
+def write_table(rows: Iterable[dict[str, str]], file: BinaryIO, form: str) -> None:
+    if form == "jsonl":
+        for cells in rows:
+            row = {name: value_of(cell) for name, cell in cells.items()}
+            write_lines([json.dumps(row, ensure_ascii=False, default=str)], file)
+    elif form == "xlsx":
+        from mtqe.data.formats import workbook  # It is slow to import.
+
+        workbook.write(_under_a_header(rows), file)
+    else:
+        separator, escapes = ("\t", _ON_ONE_LINE) if form == "tsv" else (",", {})
+        stream = codecs.getwriter("utf-8")(file)
+        minimal = csv.writer(stream, delimiter=separator, lineterminator="\n")
+        # The minimal one leaves a lone CR bare, and a spreadsheet would begin a row there.
+        quoting = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
+        for given in _under_a_header(rows):
+            written = [_inert(cell).translate(escapes) for cell in given]
+            (quoting if "\r" in "".join(written) else minimal).writerow(written)
+
+
+def write_lines(lines: Iterable[str], file: BinaryIO) -> None:
+    file.writelines(f"{line}\n".encode() for line in lines)
+
+
+def is_replaceable(path: Path | None) -> bool:
+    """/dev/stdout and pipes can only be written to."""
+    if path is None or path.is_relative_to("/dev"):
+        return False
+    return path.is_file() or not path.exists()
 
 
 @contextmanager
-def output(path: Path | None) -> Iterator[TextIO]:
+def output(path: Path | None) -> Iterator[BinaryIO]:
     """Standard output, or a file that is compressed if its name says so and survives a failure."""
     if path is None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8")  # Whatever the locale.
-        yield sys.stdout
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
         return
-    # /dev/stdout and pipes cannot be replaced, only written to.
-    special = (path.exists() and not path.is_file()) or path.is_relative_to("/dev")
     with (
-        nullcontext(path) if special else atomically(path.resolve()) as target,
-        xopen(target, "wt", encoding="utf-8", newline="", threads=0) as file,
+        atomically(path.resolve()) if is_replaceable(path) else nullcontext(path) as target,
+        xopen(target, "wb", threads=0) as file,
     ):
         yield file

@@ -10,6 +10,8 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from mtqe.config import OneOrMore, Settings
 from mtqe.data import reader
+from mtqe.data.cells import LONGEST_SEGMENT, as_number
+from mtqe.data.columns import SOURCE, TRANSLATION, Column
 from mtqe.data.corpus import Corpus
 from mtqe.data.damage import BADNESS, damage
 from mtqe.data.labels import Label, Labelled
@@ -88,7 +90,7 @@ class Mixer:
 
     def _usable(self, row: Made) -> bool:
         longest = max(len(row.source), len(row.translation))
-        usable = bool(row.source.strip()) and longest <= reader.LONGEST_SEGMENT
+        usable = bool(row.source.strip()) and longest <= LONGEST_SEGMENT
         usable = usable and not self._in_dev(row.source)
         self.left_out += not usable
         return usable
@@ -103,12 +105,12 @@ class Mixer:
 
     def _synthesized(self, data: list[str]) -> Iterator[Made]:
         """The real rows' label is kept. HTER or badness is spread from the best to the worst."""
-        column = reader.Column("label", (self._real.column, "badness", "hter"))
+        column = Column("label", (self._real.column, "badness", "hter"))
         for name in data:
-            for row in reader.read(name, [reader.SOURCE, reader.TRANSLATION, column]):
+            for row in reader.read(name, [SOURCE, TRANSLATION, column]):
                 source, translation, cell = row.values
-                value = reader.as_number(cell, row.place)
-                same = reader.Column.named(self._real.column).among(row.names[2:])
+                value = as_number(cell, row.place)
+                same = Column.named(self._real.column).among(row.names[2:])
                 if not (same or 0 <= value <= 1):
                     raise UserError(f"{row.place}: {row.names[2]} is {cell}, and not from 0 to 1.")
                 label = value if same else self._label(value)

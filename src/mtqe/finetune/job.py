@@ -29,7 +29,8 @@ def check(recipe: Recipe, ranks: int) -> tuple[Recipe, str]:
     for note in rows.notes:
         say(note)
     parts = rows.train, rows.dev
-    if cut := sum(sum(model.encode(part.sources, part.translations).too_long) for part in parts):
+    cut = sum(sum(model.encode(part.sources, part.translations).too_long) for part in parts)
+    if cut and isinstance(model, EncoderModel):
         say(f"Warning: {cut:,} pairs are longer than the encoder's window, and are cut to fit it.")
     files = [sha256(path) for path in sorted(starting.locate(recipe).iterdir()) if path.is_file()]
     content = [(part.sources, part.translations, part.labels.tolist()) for part in parts]

@@ -13,6 +13,7 @@ from pydantic import (
 
 from mtqe.config import OneOrMore, Settings, suggestion
 from mtqe.data.labels import LabelSettings
+from mtqe.data.reading import Reading
 from mtqe.finetune.artificial import ArtificialSettings
 from mtqe.models.estimator import EstimatorSettings
 from mtqe.models.regressors import RegressorSettings
@@ -25,7 +26,7 @@ _KINDS: dict[str, type[Settings]] = {
 }
 
 
-class LabelledSettings(Settings):
+class LabelledSettings(Reading):
     train: OneOrMore[str] = Field(min_length=1)
     dev: OneOrMore[str] = Field(default_factory=list)
     held_out: float = Field(default=0.2, gt=0, lt=1)  # Of train, where dev is unset.

@@ -24,9 +24,9 @@ class Rows:
 
 
 def train_and_dev(data: LabelledSettings, column: str | None) -> tuple[Labelled, Labelled]:
-    train = Labelled.read(data.train, column)
+    train = Labelled.read(data.train, column, data)
     if data.dev:
-        dev = Labelled.read(data.dev, train.column)
+        dev = Labelled.read(data.dev, train.column, data)
     else:
         # Not the run's seed: runs that differ only in that must be comparable on one dev set.
         order = np.random.default_rng(0).permutation(len(train))

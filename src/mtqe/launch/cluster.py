@@ -79,7 +79,13 @@ def connected(log: Path) -> Iterator[None]:
             ray.shutdown()
 
 
-def most_on_a_node(resource: str) -> float:
+def restore_home() -> None:
+    """In a process that Ray started, so that the user's caches and credentials are found."""
+    if home := os.environ.get(USER_HOME):
+        os.environ["HOME"] = home
+
+
+def on_each_node(resource: str) -> list[float]:
     import ray
 
-    return max(node["Resources"].get(resource, 0) for node in ray.nodes() if node["Alive"])
+    return [node["Resources"].get(resource, 0) for node in ray.nodes() if node["Alive"]]

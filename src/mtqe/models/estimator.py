@@ -81,4 +81,6 @@ class Estimator(nn.Module):
         x = self.read_states(self.dropout(states)) + self.read_mismatch(mismatch)
         if self.settings.encoder == "transformer":
             x = x + sinusoids(layout.from_start, self.settings.hidden)
-        return self.head(layout.mean(self.encoder(x, layout).float()))[:, 0].float()
+        pooled = layout.mean(self.encoder(x, layout).float())
+        with torch.autocast(x.device.type, enabled=False):  # bf16 has only three digits.
+            return self.head(pooled)[:, 0]

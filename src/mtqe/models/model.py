@@ -23,7 +23,7 @@ class Encoded(Protocol):
 
     @property
     def too_long(self) -> Sequence[bool]:
-        """Which pairs were cut to fit the model's window."""
+        """Which pairs are longer than the model's window. An encoder's are cut to fit it."""
 
     def batch(self, rows: Ints) -> Inputs: ...
 
@@ -42,8 +42,10 @@ class Model(Protocol):
 
 
 @torch.inference_mode()
-def predict(network: nn.Module, pairs: Encoded, device: torch.device) -> NDArray[np.float64]:
+def predict(
+    network: nn.Module, pairs: Encoded, device: torch.device, tokens: int = INFERENCE_TOKENS
+) -> NDArray[np.float64]:
     """In batches of like length, with the order restored."""
-    batches = list(by_token_budget(*pairs.lengths, INFERENCE_TOKENS))
+    batches = list(by_token_budget(*pairs.lengths, tokens))
     outputs = torch.cat([network(pairs.batch(rows).to(device)) for rows in batches])
     return outputs.cpu().double().numpy()[np.argsort(np.concatenate(batches))]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
@@ -22,6 +23,8 @@ from mtqe.models.predictor import Predictor, PredictorSettings
 # A file each, so that estimators on one frozen predictor have identical copies of it.
 PREDICTOR_FILE = "predictor.safetensors"
 ESTIMATOR_FILE = "estimator.safetensors"
+
+WINDOW = 512  # Tokens a side. Positions have no end, but attention costs the length's square.
 
 
 class Architecture(Settings):
@@ -47,7 +50,7 @@ class EncodedPairs:
         self._sources, self._targets = sources, targets
         self._vectors: Tensor | None = None
         self.lengths = sources.lengths, targets.lengths
-        self.too_long = [False] * len(sources)  # Sinusoidal positions have no end.
+        self.too_long = (np.maximum(*self.lengths) > WINDOW).tolist()
 
     @torch.no_grad()
     def describe_once(self, predictor: Predictor, device: torch.device, dtype: torch.dtype) -> None:

@@ -51,7 +51,7 @@ def renamed(hugging_face: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return weights
 
 
-def _with_rows(x: Tensor, rows: int) -> Tensor:
+def with_rows(x: Tensor, rows: int) -> Tensor:
     return x if len(x) == rows else F.pad(x, (0, 0, 0, rows - len(x)))
 
 
@@ -76,7 +76,7 @@ class Layer(nn.Module):
         query, key, value = (project(x)[:tokens] for project in (self.query, self.key, self.value))
         dropout = self.attention_dropout.p if self.training else 0.0
         mixed = attend(query, key, value, self.heads, layout, layout, dropout=dropout)
-        mixed = _with_rows(mixed, len(x))
+        mixed = with_rows(mixed, len(x))
         x = self.attention_norm(x + self.dropout(self.out(mixed)))
         return self.ff_norm(x + self.dropout(self.ff_out(F.gelu(self.ff_in(x)))))
 
@@ -105,7 +105,7 @@ class XLMR(nn.Module):
         x = self.dropout(self.norm(x + self.segments(text.ids.new_zeros(1))))
         tokens, states = len(x), []
         if x.is_cpu and torch.is_autocast_enabled("cpu"):
-            x = _with_rows(x, tokens + -tokens % ROW_MULTIPLE)
+            x = with_rows(x, tokens + -tokens % ROW_MULTIPLE)
         for layer in self.layers:
             if self._recompute and self.training:
                 x = checkpoint(layer, x, layout, use_reentrant=False)

@@ -10,6 +10,7 @@ import numpy as np
 
 from mtqe.console import say
 from mtqe.data import reader
+from mtqe.data.columns import SOURCE
 from mtqe.data.tokenizer import TOKENIZER_FILE, Tokenizer
 from mtqe.errors import UserError
 from mtqe.files import atomically
@@ -23,7 +24,7 @@ HELD_OUT_PAIRS = 1000  # For dev, where the recipe names none; a twentieth of th
 
 def _guarded_sources(settings: CorpusSettings) -> Iterator[str]:
     for data in settings.leak_guard:
-        yield from (row.values[0] for row in reader.read(data, [reader.SOURCE]))
+        yield from (row.values[0] for row in reader.read(data, [SOURCE]))
     if settings.dev:
         yield from (source for source, _ in settings.dev.pairs())
 

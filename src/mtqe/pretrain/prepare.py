@@ -7,6 +7,8 @@ from filelock import FileLock
 
 from mtqe.console import say
 from mtqe.data import reader, text
+from mtqe.data.cells import check_length
+from mtqe.data.columns import SOURCE
 from mtqe.data.tokenizer import TOKENIZER_FILE
 from mtqe.errors import UserError
 from mtqe.files import cache_home, fingerprint, remove_scratch, sha256
@@ -49,7 +51,7 @@ def _inputs_fingerprint(settings: CorpusSettings) -> str:
 
     parts = settings.corpora, settings.post_edits, filter(None, [settings.dev])
     corpora = [[(corpus.columns, content(corpus.files())) for corpus in part] for part in parts]
-    guards = [content(reader.files(data, [reader.SOURCE])) for data in settings.leak_guard]
+    guards = [content(reader.files(data, [SOURCE])) for data in settings.leak_guard]
     places = {"corpora", "post_edits", "dev", "leak_guard", "shards"}
     # Without defaults, so that a setting added in a later release leaves old shards valid.
     others = settings.model_dump(mode="json", exclude=places, exclude_defaults=True)
@@ -61,7 +63,7 @@ def _check(settings: CorpusSettings) -> None:
         if not any("".join(pair).strip() for pair in corpus.pairs()):
             raise UserError(f"The corpus {corpus} is empty.")
     for number, (source, target) in enumerate(settings.dev.pairs() if settings.dev else (), 1):
-        reader.check_length(source, target, place=f"Pair {number} of {settings.dev}")
+        check_length(source, target, place=f"Pair {number} of {settings.dev}")
 
 
 def _discard(folder: Path) -> None:

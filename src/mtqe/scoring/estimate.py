@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+Pair = tuple[str, str]  # A source and its translation.
+
 
 @dataclass(frozen=True)
 class Estimate:

@@ -1,30 +1,157 @@
-"""Scored rows as text: one out for each in, with the user's own columns kept."""
+"""`mtqe score`: one row out for each row in, with the user's own columns kept."""
 
-from collections.abc import Iterable
-from typing import Literal, TextIO
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-from mtqe.data.tables import JsonValue
-from mtqe.data.writer import number, write_table
+from mtqe.data import writer
+from mtqe.data.cells import Typed, number
+from mtqe.data.columns import LANG_PAIR, SEGMENT_ID, Column
+from mtqe.data.formats.pieces import Row
+from mtqe.data.labels import Label
+from mtqe.data.names import format_of
+from mtqe.errors import UserError
+from mtqe.scoring import order
+from mtqe.scoring.choices import Direction, Format
+from mtqe.scoring.engine import Engine
 from mtqe.scoring.estimate import Estimate
+from mtqe.scoring.files import Input, require_outputs, running, write_raw
+from mtqe.scoring.stream import Scored
 
-Format = Literal["scores", "tsv", "csv", "jsonl"]
-Scored = Iterable[tuple[dict[str, str], Estimate]]
+WITH_NOTES = ("xliff", "tmx", "po")
 
 
-def _with_estimate(cells: dict[str, str], estimate: Estimate) -> dict[str, str]:
-    """The user's own columns are renamed to leave `score` and `flags` free."""
+def _by_row(scored: Iterable[Scored]) -> Iterator[tuple[Row, Estimate]]:
+    return (one for piece, estimates in scored for one in zip(piece.rows, estimates, strict=True))
+
+
+def _joined(cells: dict[str, str], added: dict[str, str]) -> dict[str, str]:
+    """The user's own columns are renamed to leave the added names free."""
     row = {}
     for name, cell in cells.items():
-        if name.lower() in ("score", "flags"):
+        if name.lower() in added:
             while name in cells:
                 name = f"input_{name}"
         row[name] = cell
-    flags = JsonValue.of(estimate.flags, " ".join(estimate.flags))
-    return row | {"score": number(estimate.score), "flags": flags}
+    return row | added
 
 
-def write(rows: Scored, file: TextIO, form: Format) -> None:
-    if form == "scores":
-        file.writelines(f"{number(estimate.score)}\n" for _, estimate in rows)
-    else:
-        write_table((_with_estimate(*row) for row in rows), file, form)
+def _cells(estimate: Estimate) -> dict[str, str]:
+    flags = Typed.of(estimate.flags, " ".join(estimate.flags))
+    return {"score": number(estimate.score), "flags": flags}
+
+
+def _whole(value: int) -> Typed:
+    return Typed.of(value, str(value))
+
+
+def _ranked(scored: Iterable[Scored], sign: int) -> Iterator[dict[str, str]]:
+    for (piece, estimates), ranks in order.ranked(scored, sign):
+        for row, estimate, rank in zip(piece.rows, estimates, ranks, strict=True):
+            yield _joined(row.cells, _cells(estimate) | {"rank": _whole(rank)})
+
+
+@dataclass
+class _Group:
+    total: float = 0
+    rows: int = 0
+    flagged: int = 0
+
+
+def _means(scored: Iterable[Scored], by: Sequence[str], sign: int) -> Iterator[dict[str, str]]:
+    """In the order in which the groups first occur. With a `sign`, they are ranked."""
+    groups: dict[tuple[str, ...], _Group] = defaultdict(_Group)
+    for row, estimate in _by_row(scored):
+        names = [Column.named(name).among(row.cells) or "" for name in by]
+        if not all(names):
+            raise UserError(
+                f"{row.place} has no '{by[names.index('')]}' to take means by. "
+                f"It has: {', '.join(row.cells)}."
+            )
+        group = groups[tuple(row.cells[name] for name in names)]
+        group.total += estimate.score
+        group.rows += 1
+        group.flagged += bool(estimate.flags)
+    means = [group.total / group.rows for group in groups.values()]
+    ranks = order.ranks([order.goodness(mean, sign) for mean in means])
+    for (key, group), mean, rank in zip(groups.items(), means, ranks, strict=True):
+        counts = {"rows": group.rows, "flagged": group.flagged} | ({"rank": rank} if sign else {})
+        added: dict[str, str] = {name: _whole(count) for name, count in counts.items()}
+        yield _joined(dict(zip(by, key, strict=True)), {"score": number(mean), **added})
+
+
+def _submission(scored: Iterable[Scored], lang_pair: str | None, method: str) -> Iterator[str]:
+    """WMT20's: the language pair, the method, the segment's id and its score."""
+    for position, (row, estimate) in enumerate(_by_row(scored)):
+        pair, name = LANG_PAIR.among(row.cells), SEGMENT_ID.among(row.cells)
+        if not (languages := lang_pair or (pair and row.cells[pair])):
+            raise UserError("A submission to WMT20 names its language pair. Add --lang-pair.")
+        fields = languages, method, row.cells[name] if name else str(position)
+        yield "\t".join([*("_".join(field.split()) for field in fields), number(estimate.score)])
+
+
+def _with_notes(scored: Iterable[Scored], label: Label) -> Iterator[str | bytes]:
+    better = {True: ", higher is better", False: ", lower is better", None: ""}
+    meaning = f"({' '.join(label.name.split())}{better[label.higher_is_better]})"
+    for piece, estimates in scored:
+        notes = [
+            f"score {number(one.score)} {meaning}{'; ' * bool(one.flags)}{', '.join(one.flags)}"
+            for one in estimates
+        ]
+        yield piece.with_notes(notes) if piece.with_notes else piece.raw
+
+
+@dataclass(frozen=True)
+class Scoring:
+    given: Input
+    output: Path | None
+    asked: Format | None
+    rank: bool
+    mean_by: Sequence[str]
+    better: Direction | None
+    method: str
+
+    def __post_init__(self) -> None:
+        require_outputs([self.output])
+        named = format_of(self.output)
+        if self.form == "notes" and (
+            self.given.form not in WITH_NOTES or named not in (None, self.given.form)
+        ):
+            raise UserError(
+                "Notes go into a copy of an XLIFF, TMX or PO input, so the output must be of the "
+                "input's kind. Otherwise write a table, such as scores.tsv."
+            )
+        if (self.rank or self.mean_by) and self.form not in writer.TABLE_FORMATS:
+            raise UserError("Ranks and means are written as a table, such as with --format tsv.")
+        if self.form == "xlsx" and not self.output:
+            raise UserError("A workbook needs a name. Add -o scores.xlsx.")
+
+    @property
+    def form(self) -> str:
+        named = format_of(self.output)
+        if self.asked or named:
+            return self.asked or ("notes" if named in WITH_NOTES else str(named))
+        if self.given.form in ("csv", "jsonl"):
+            return self.given.form
+        return "tsv" if self.given.form or self.rank or self.mean_by else "scores"
+
+    def run(self, engine: Engine) -> None:
+        label, how = engine.about.label, self.given.how
+        sign = order.sign(label, self.better) if self.rank else 0
+        with running(self.given, engine, [self.output]) as (scored, (file,)):
+            if self.form == "notes":
+                write_raw(_with_notes(scored, label), file, how.encoding)
+            elif self.form == "wmt":
+                writer.write_lines(_submission(scored, how.lang_pair, self.method), file)
+            elif self.form in ("scores", "wmt19"):
+                writer.write_lines((number(one.score) for _, one in _by_row(scored)), file)
+            else:
+                writer.write_table(self._table(scored, sign), file, self.form)
+
+    def _table(self, scored: Iterable[Scored], sign: int) -> Iterator[dict[str, str]]:
+        if self.mean_by:
+            return _means(scored, self.mean_by, sign)
+        if sign:
+            return _ranked(scored, sign)
+        return (_joined(row.cells, _cells(estimate)) for row, estimate in _by_row(scored))

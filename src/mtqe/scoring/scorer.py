@@ -1,17 +1,16 @@
 """Text in, estimates out, in the same order."""
 
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable
+from contextlib import closing
 
-import torch
-
-from mtqe.data.reader import check_length
+from mtqe.data.cells import check_length
 from mtqe.errors import UserError
-from mtqe.models import loading
-from mtqe.models.model import predict
+from mtqe.scoring.ahead import Ahead
+from mtqe.scoring.cache import Cached
+from mtqe.scoring.engine import Engine
 from mtqe.scoring.estimate import Estimate
-
-CHUNK_ROWS = 4096  # Tokenised and sorted together.
+from mtqe.scoring.flags import flagged
+from mtqe.scoring.stream import LARGEST_CHUNK
 
 
 def _segments(texts: Iterable[str], name: str) -> list[str]:
@@ -21,51 +20,40 @@ def _segments(texts: Iterable[str], name: str) -> list[str]:
     for index, segment in enumerate(segments):
         if not isinstance(segment, str):
             raise UserError(f"{name}[{index}] is {segment!r}, not a string.")
+        check_length(segment, place=f"The pair at index {index}")
+        try:
+            segment.encode()
+        except UnicodeEncodeError:
+            raise UserError(f"{name}[{index}] holds half of a surrogate pair.") from None
     return segments
 
 
 class Scorer:
     """A loaded model. Get one from `mtqe.load`."""
 
-    def __init__(self, name: str, folder: Path) -> None:
-        model = None if loading.is_bare_encoder(folder) else loading.load(folder)
-        if model is None or model.label is None:
-            raise UserError(
-                f"{name} is {'a predictor' if model else 'an encoder'} with no estimator, so it "
-                f"cannot score yet. Train one with `mtqe finetune RECIPE --init {name} --out DIR`."
-            )
-        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self._encode, self._label = model.encode, model.label
-        self._network = model.network.to(self._device)
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
 
     @property
     def label(self) -> str:
         """The name of what the scores estimate, such as `hter`."""
-        return self._label.name
+        return self._engine.about.label.name
 
     @property
     def higher_is_better(self) -> bool | None:
         """None for a TransQuest model, which does not say."""
-        return self._label.higher_is_better
+        return self._engine.about.label.higher_is_better
 
     def score(self, sources: Iterable[str], translations: Iterable[str]) -> list[Estimate]:
         """One estimate for each source and its translation."""
-        sources, translations = (
-            _segments(sources, "sources"),
-            _segments(translations, "translations"),
-        )
+        sources = _segments(sources, "sources")
+        translations = _segments(translations, "translations")
         if len(sources) != len(translations):
             raise UserError(
                 f"There are {len(sources)} sources but {len(translations)} translations."
             )
-        for index, pair in enumerate(zip(sources, translations, strict=True)):
-            check_length(*pair, place=f"The pair at index {index}")
-        chunks = (slice(start, start + CHUNK_ROWS) for start in range(0, len(sources), CHUNK_ROWS))
-        return [one for chunk in chunks for one in self._chunk(sources[chunk], translations[chunk])]
-
-    def _chunk(self, sources: list[str], translations: list[str]) -> Iterator[Estimate]:
-        pairs = self._encode(sources, translations)
-        scores = self._label.to_score(predict(self._network, pairs, self._device)).tolist()
-        for score, cut, *texts in zip(scores, pairs.too_long, sources, translations, strict=True):
-            flags = {"empty": not all(map(str.strip, texts)), "too_long": cut}
-            yield Estimate(score, tuple(name for name, raised in flags.items() if raised))
+        pairs = list(zip(sources, translations, strict=True))
+        chunks = (pairs[at : at + LARGEST_CHUNK] for at in range(0, len(pairs), LARGEST_CHUNK))
+        with closing(Ahead(map(Cached(self._engine).start, chunks), self._engine.ahead)) as coming:
+            estimates = [estimate for pending in coming for estimate in pending()]
+        return list(map(flagged, estimates, pairs))

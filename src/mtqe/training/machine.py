@@ -8,6 +8,7 @@ import sys
 import torch
 
 from mtqe.errors import UserError
+from mtqe.models.inference import has_bf16
 from mtqe.training.recipe import TrainingRecipe
 
 
@@ -26,11 +27,7 @@ def gpus(recipe: TrainingRecipe) -> int:
 def compute_dtype(recipe: TrainingRecipe, device: torch.device) -> torch.dtype:
     if recipe.precision != "auto":
         return torch.bfloat16 if recipe.precision == "bf16" else torch.float32
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
+    return torch.bfloat16 if has_bf16(device) else torch.float32
 
 
 def tune_process() -> None:

@@ -94,11 +94,11 @@ def _asha(progress: Progress) -> ASHAScheduler | None:
 
 def resources(plan: Plan) -> dict[str, float]:
     """Of one trial. Tune would wait for ever for more than a node has."""
-    search, most_gpus = plan.search, cluster.most_on_a_node("GPU")
+    search, most_gpus = plan.search, max(cluster.on_each_node("GPU"))
     default = search.nodes if most_gpus and plan.example().device != "cpu" else 0
     wanted = {"CPU": search.cpus, "GPU": default if search.gpus is None else search.gpus}
     for kind, count in wanted.items():
-        if count > (most := cluster.most_on_a_node(kind)):
+        if count > (most := max(cluster.on_each_node(kind))):
             shortage = f"A trial of '{plan.name}' needs {count:g} {kind}s, and a node has {most:g}"
             if cluster.is_embedded():
                 raise UserError(f"{shortage}. Lower its `{kind.lower()}s`.")

@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from ray import tune
 
-from mtqe.launch.cluster import USER_HOME
+from mtqe.launch.cluster import restore_home
 from mtqe.launch.stopping import GRACE_SECONDS
 from mtqe.metrics import merit
 from mtqe.tune.order import Order
@@ -49,8 +49,7 @@ class Tail:
 
 class TrainingProcess(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
-        if home := os.environ.get(USER_HOME):
-            os.environ["HOME"] = home
+        restore_home()
         order = TypeAdapter(Order).validate_json(config["order"])
         order.folder.mkdir(parents=True, exist_ok=True)
         self._log, self._tail = order.folder / LOG_FILE, Tail(order.folder / "metrics.jsonl")

@@ -1,0 +1,118 @@
+"""Scoring on several GPUs or machines: Ray's actors take turns at one process's chunks."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from mtqe.console import say
+from mtqe.errors import NodeFailed, UserError
+from mtqe.files import cache_home
+from mtqe.launch import cluster
+from mtqe.scoring.choices import Precision
+from mtqe.scoring.engine import About, Engine, Pending, stamp
+from mtqe.scoring.estimate import Estimate, Pair
+from mtqe.scoring.local import LocalEngine
+
+
+class Worker:
+    """Runs as an actor."""
+
+    def __init__(self, threads: int) -> None:
+        cluster.restore_home()
+        torch.set_num_threads(threads)
+        self._copy = tempfile.TemporaryDirectory(prefix="mtqe-model-")
+
+    def sees(self, folder: Path, expected: str) -> bool:
+        return stamp(folder) == expected
+
+    def receive(self, name: Path, block: bytes) -> None:
+        path = self._copy.name / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            file.write(block)
+
+    def load(self, name: str, folder: Path | None, device: str, precision: Precision) -> About:
+        with self._copy:
+            self._engine = LocalEngine(name, folder or Path(self._copy.name), device, precision)
+        return self._engine.about
+
+    def score(self, pairs: Sequence[Pair]) -> list[Estimate]:
+        return self._engine.start(pairs)()
+
+
+def _got(references: Any) -> Any:
+    import ray
+
+    try:
+        return ray.get(references)
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause if isinstance(error.cause, UserError) else error from None
+    except ray.exceptions.RayActorError as error:
+        reason = str(error).partition("\n")[0]
+        raise NodeFailed(f"A worker was lost. Run the same command again. {reason}") from None
+
+
+def _resources(workers: int, device: str) -> tuple[int, int]:
+    """The CPUs and GPUs for each worker."""
+    if device not in ("auto", "cpu", "cuda"):
+        raise UserError("With --workers, the device is auto, cpu or cuda: Ray shares the GPUs out.")
+    cpus, gpus = cluster.on_each_node("CPU"), cluster.on_each_node("GPU")
+    on_gpus = device == "cuda" or (device == "auto" and any(gpus))
+    if workers > (most := sum(gpus if on_gpus else cpus)):
+        kind = "GPUs" if on_gpus else "CPUs"
+        raise UserError(f"--workers is {workers}, but Ray has {most:.0f} {kind}.")
+    if on_gpus:
+        return 1, 1
+    shares = range(int(max(cpus)), 0, -1)
+    return next(each for each in shares if sum(node // each for node in cpus) >= workers), 0
+
+
+def blocks(folder: Path, size: int = 2**24) -> Iterator[tuple[Path, bytes]]:
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb") as file:
+            while block := file.read(size):
+                yield path.relative_to(folder), block
+
+
+class Spread:
+    def __init__(
+        self, name: str, folder: Path, device: str, precision: Precision, workers: int
+    ) -> None:
+        import ray
+
+        cpus, gpus = _resources(workers, device)
+        say(f"Starting {workers} workers, as soon as Ray has room for them.")
+        remote = ray.remote(num_cpus=cpus, num_gpus=gpus)(Worker)
+        actors = [remote.remote(cpus) for _ in range(workers)]
+        folder, expected = folder.resolve(), stamp(folder)
+        sees = _got([actor.sees.remote(folder, expected) for actor in actors])
+        if apart := [actor for actor, shared in zip(actors, sees, strict=True) if not shared]:
+            for block in blocks(folder):
+                _got([actor.receive.remote(*block) for actor in apart])
+        settings = "cuda" if gpus else "cpu", precision
+        loading = zip(actors, sees, strict=True)
+        abouts = _got(
+            [a.load.remote(name, folder if own else None, *settings) for a, own in loading]
+        )
+        if len({about.precision for about in abouts}) > 1:
+            raise UserError("Only some of the workers have bf16. Choose one --precision for all.")
+        self.about = About.of(abouts[0].label, abouts[0].precision, folder)
+        self.ahead, self._turns = 2 * workers, cycle(actors)
+
+    def start(self, pairs: Sequence[Pair]) -> Pending:
+        reference = next(self._turns).score.remote(pairs)
+        return lambda: _got(reference)
+
+
+@contextmanager
+def spread(
+    name: str, folder: Path, device: str, precision: Precision, workers: int
+) -> Iterator[Engine]:
+    cache_home().mkdir(parents=True, exist_ok=True)
+    with cluster.connected(cache_home() / "ray.log"):
+        yield Spread(name, folder, device, precision, workers)

@@ -1,0 +1,112 @@
+"""A file is read as pieces that add up to it, so that it can be written back with few changes."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from mtqe.data import columns as column_names
+from mtqe.data.cells import value_of
+from mtqe.data.columns import Column
+from mtqe.data.reading import Reading
+from mtqe.data.text import shown
+from mtqe.errors import UserError
+
+HEADER_WITHIN = 20  # lines
+NOTE_MARK = "mtqe: "  # Begins the notes that scoring writes, and replaces when it runs again.
+
+
+class Row(NamedTuple):
+    file: Path  # That of the last wanted column.
+    line: int
+    names: tuple[str, ...]  # What the wanted columns are called here.
+    cells: dict[str, str]  # All of the row, wanted or not.
+    codes_differ: bool = False  # The inline codes that were stripped from the two sides.
+
+    @property
+    def values(self) -> list[str]:
+        return [self.cells[name] for name in self.names]
+
+    @property
+    def place(self) -> str:
+        return f"{shown(self.file)}, line {self.line}"
+
+
+class Piece(NamedTuple):
+    """A line, a record or a unit. A header, and whatever else is not data, has no rows."""
+
+    raw: str | bytes
+    rows: Sequence[Row] = ()
+    with_notes: Callable[[Sequence[str]], str | bytes] | None = None  # Given one for each row.
+
+
+def noted_scores(notes: Sequence[str], rows: int) -> list[dict[str, str]]:
+    """For each row, the score in the note that was written for it, if any."""
+    found = [match for note in notes if (match := re.search(r"\bscore (-?\d+\.\d+)", note))]
+    return [{"score": match[1]} for match in found] if len(found) == rows else [{}] * rows
+
+
+class Wanted:
+    """Finds the wanted columns in one file."""
+
+    def __init__(self, path: Path, columns: Sequence[Column], how: Reading) -> None:
+        self.path, self.columns, self.how = path, columns, how
+        self.by_position = all(column.role.isdigit() for column in columns)
+        self._match = lru_cache(maxsize=64)(self._names)
+
+    def _names(self, names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(column.among(names) or "" for column in self.columns)
+
+    def error(self, line: int, problem: str) -> UserError:
+        return UserError(f"{shown(self.path)}, line {line} {problem}")
+
+    def is_header(self, names: Sequence[str]) -> bool:
+        return all(self._names(names))
+
+    def no_header(self, first: str) -> UserError:
+        cure = self.how.cure(
+            "Name the columns with --source-column and --translation-column, by their numbers if "
+            "there is no header, or the kind of file with --input-format."
+        )
+        return UserError(
+            f"{shown(self.path)} has no header with {column_names.describe(self.columns)}. "
+            f"It begins: {first[:80]!r}.{cure if len(self.columns) > 1 else ''}"
+        )
+
+    def header(self, line: int, cells: Sequence[str]) -> list[str]:
+        """A nameless or repeated column keeps its cells, under a name with its position in it."""
+        given = [cell.strip() for cell in cells]
+        while not given[-1]:
+            given.pop()
+        first = {column_names.plain(name): at for at, name in reversed(list(enumerate(given)))}
+        names = [
+            name if name and first[column_names.plain(name)] == at else f"{name}#{at + 1}"
+            for at, name in enumerate(given)
+        ]
+        chosen = set(map(column_names.plain, self._names(names)))
+        for name, written in zip(names, given, strict=True):
+            if written and name != written and column_names.plain(written) in chosen:
+                raise self.error(line, f"has two columns called '{written}'. Rename one.")
+        return names
+
+    def row(
+        self,
+        line: int,
+        cells: dict[str, str],
+        spare: Mapping[str, str] | None = None,
+        codes_differ: bool = False,
+    ) -> Row:
+        """A `spare` cell joins the row only if it is wanted."""
+        names = self._match((*cells, *(spare or ())))
+        if not all(names):
+            missing = column_names.describe([self.columns[names.index("")]])
+            flag = ("--source-column", "--translation-column", "")[min(names.index(""), 2)]
+            cure = self.how.cure(f"Name it with {flag}.") if flag and len(names) > 1 else ""
+            raise self.error(line, f"has no column for {missing}.{cure}")
+        if spare:
+            cells = cells | {name: spare[name] for name in names if name not in cells}
+        for name in names:
+            if isinstance(value_of(cells[name]), list | dict):
+                raise self.error(line, f"has a list or an object as its '{name}'.")
+        return Row(self.path, line, names, cells, codes_differ)

@@ -1,0 +1,184 @@
+"""An XML file as a stream of units, each a small tree that knows where its bytes are.
+
+No entity is expanded and nothing is fetched.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NoReturn
+from xml.parsers import expat
+from xml.sax.saxutils import escape
+
+from mtqe.data import text
+from mtqe.data.formats.pieces import NOTE_MARK, Wanted
+from mtqe.errors import UserError
+
+DEEPEST = 100
+LARGEST_UNIT = 10_000_000  # bytes
+
+_BLOCK = 2**16
+
+
+@dataclass(eq=False)
+class Element:
+    name: str  # It has its namespace before it, unless that is the root's.
+    prefix: str
+    attributes: dict[str, str]  # By their local names.
+    parent: "Element | None"
+    line: int
+    start: int
+    end_tag: int = 0
+    end: int = 0
+    content: list["str | Element"] = field(default_factory=list)
+
+    def children(self, *names: str) -> list["Element"]:
+        return [one for one in self.content if isinstance(one, Element) and one.name in names]
+
+    def child(self, name: str) -> "Element | None":
+        return next(iter(self.children(name)), None)
+
+    def inherited(self, attribute: str) -> str:
+        if attribute in self.attributes or self.parent is None:
+            return self.attributes.get(attribute, "")
+        return self.parent.inherited(attribute)
+
+    @property
+    def text(self) -> str:
+        return "".join(one if isinstance(one, str) else one.text for one in self.content)
+
+    @property
+    def own_notes(self) -> list["Element"]:
+        return [note for note in self.children("note") if note.text.startswith(NOTE_MARK)]
+
+    def tag(self, name: str, inside: str, attributes: str = "") -> str:
+        """Markup for a new element in this one's namespace."""
+        name = f"{self.prefix}:{name}" if self.prefix else name
+        return f"<{name}{attributes}>{inside}</{name}>"
+
+    def notes(self, texts: Sequence[str], attributes: str = "") -> str:
+        return "".join(self.tag("note", escape(NOTE_MARK + one), attributes) for one in texts)
+
+
+@dataclass(frozen=True)
+class Unit:
+    element: Element
+    raw: bytes
+    encoding: str
+
+    def edited(self, without: Sequence[Element], markup: str, at: int) -> bytes:
+        """The unit's bytes, less some elements, and with markup put in at a place in the file."""
+        new = markup.encode(self.encoding, "xmlcharrefreplace")
+        edits = sorted([(at, at, new), *((old.start, old.end, b"") for old in without)])
+        parts, origin, done = [], self.element.start, 0
+        for start, end, replacement in edits:
+            parts += [self.raw[done : start - origin], replacement]
+            done = end - origin
+        return b"".join([*parts, self.raw[done:]])
+
+
+class _Scanner:
+    def __init__(self, wanted: Wanted, root: str, names: Collection[str]) -> None:
+        self._wanted, self._root, self._names = wanted, root, names
+        self._namespace = ""
+        self._open: list[Element] = []
+        self._closed: Element | None = None
+        self.unit: Element | None = None  # The one that has begun and not ended.
+        self.finished: list[Element] = []
+        self.position = 0  # Where the latest event began.
+        self.parser = parser = expat.ParserCreate(namespace_separator=" ")
+        parser.namespace_prefixes = parser.specified_attributes = True
+        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.CharacterDataHandler = self._characters
+        parser.DefaultHandlerExpand = lambda _: self._advance()
+        parser.EntityDeclHandler = parser.SkippedEntityHandler = self._entity
+
+    def refuse(self, problem: str) -> NoReturn:
+        raise self._wanted.error(self.parser.CurrentLineNumber, problem)
+
+    def _entity(self, name: str, *_: object) -> None:
+        self.refuse(f"has the XML entity '{name}', and entities are not read. Write it out.")
+
+    def _advance(self) -> None:
+        """expat says only where things begin, so an element ends where the next thing does."""
+        self.position = self.parser.CurrentByteIndex
+        if self._closed:
+            self._closed.end = self.position
+            if self._closed is self.unit:
+                self.finished.append(self.unit)
+                self.unit = None
+            self._closed = None
+
+    def _start(self, qualified: str, attributes: dict[str, str]) -> None:
+        self._advance()
+        namespace, name, prefix = _parts(qualified)
+        if not self._open:
+            self._namespace = namespace
+            if name != self._root:
+                self.refuse(f"begins with <{name}>, not <{self._root}>.")
+        if len(self._open) == DEEPEST:
+            self.refuse(f"has elements nested more than {DEEPEST} deep.")
+        element = Element(
+            name if namespace == self._namespace else f"{namespace} {name}",
+            prefix,
+            # An attribute of the element's own wins over an extension's of the same name.
+            {_parts(key)[1]: value for key, value in attributes.items()} | attributes,
+            self._open[-1] if self._open else None,
+            self.parser.CurrentLineNumber,
+            self.position,
+        )
+        if self.unit:
+            self._open[-1].content.append(element)
+        elif element.name in self._names:
+            self.unit = element
+        self._open.append(element)
+
+    def _end(self, _: str) -> None:
+        self._advance()
+        self._closed = self._open.pop()
+        self._closed.end_tag = self.position
+
+    def _characters(self, characters: str) -> None:
+        self._advance()
+        if self.unit:
+            self._open[-1].content.append(characters)
+
+
+def _parts(qualified: str) -> tuple[str, str, str]:
+    """The namespace, the local name and the prefix."""
+    parts = qualified.split(" ")
+    return ("", qualified, "") if len(parts) == 1 else (parts[0], parts[1], "".join(parts[2:]))
+
+
+def units(wanted: Wanted, root: str, names: Collection[str]) -> Iterator[Unit | bytes]:
+    """The elements with these names, and the bytes between them."""
+    scanner, held, origin, encoding = _Scanner(wanted, root, names), b"", 0, ""
+
+    def take(end: int) -> bytes:
+        nonlocal held, origin
+        taken, held, origin = held[: end - origin], held[end - origin :], end
+        return taken
+
+    with text.opened(wanted.path) as file:
+        while True:
+            block = file.read(_BLOCK)
+            # What is added is ASCII, which only UTF-16 spells differently.
+            wide = {b"\xff\xfe": "le", b"<\0": "le", b"\xfe\xff": "be", b"\0<": "be"}.get(block[:2])
+            encoding = encoding or (f"utf-16-{wide}" if wide else "ascii")
+            held += block
+            try:
+                scanner.parser.Parse(block, not block)
+            except expat.ExpatError as error:
+                raise UserError(
+                    f"{text.shown(wanted.path)} is not well-formed XML, or is not in the encoding "
+                    f"that its first line names: {error}."
+                ) from None
+            for element in scanner.finished:
+                yield take(element.start)
+                yield Unit(element, take(element.end), encoding)
+            scanner.finished.clear()
+            if not block:
+                yield held
+                return
+            yield take(scanner.unit.start if scanner.unit else scanner.position)
+            if len(held) > LARGEST_UNIT:
+                scanner.refuse(f"is in a unit of over {LARGEST_UNIT:,} bytes, which is the limit.")

@@ -1,0 +1,53 @@
+"""What a user can say about how their files are to be read."""
+
+import re
+
+from pydantic import field_validator
+
+from mtqe.config import Settings
+from mtqe.data.columns import SOURCE, TRANSLATION, Column
+from mtqe.data.names import InputFormat
+from mtqe.errors import UserError
+
+_TAG = r"[a-z]{2,3}(?:[-_](?:[A-Z]{2}|[A-Z][a-z]{3}|\d{3}))*"
+_PAIRS = (r"(\w+)-(\w+)", rf"({_TAG})-({_TAG})", r"(\w+-\w+)-(\w+-\w+)")
+
+
+class Reading(Settings):
+    encoding: str = "utf-8"
+    input_format: InputFormat | None = None  # By default, from the file's name.
+    source_column: str | int | None = None
+    translation_column: str | int | None = None
+    sheet: str | int | None = None
+    lang_pair: str | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, name: str) -> str:
+        try:
+            "a".encode(name)
+        except (LookupError, ValueError):
+            raise ValueError(f"'{name}' is not an encoding, such as cp1252 or utf-16.") from None
+        return name
+
+    @property
+    def pair(self) -> list[Column]:
+        """The columns of the source and the translation."""
+        given = (self.source_column, SOURCE), (self.translation_column, TRANSLATION)
+        return [usual if name is None else Column.named(name) for name, usual in given]
+
+    @property
+    def languages(self) -> tuple[str, str] | None:
+        if self.lang_pair is None:
+            return None
+        for pattern in _PAIRS:
+            if match := re.fullmatch(pattern, self.lang_pair):
+                return match[1], match[2]
+        raise UserError(f"'{self.lang_pair}' is not a language pair, such as en-de or en_US-fr.")
+
+    def cure(self, advice: str) -> str:
+        """The end of a message that names a flag, unless the command has none."""
+        return "" if self is WITHOUT_FLAGS else f" {advice}"
+
+
+WITHOUT_FLAGS = Reading()

@@ -1,0 +1,7 @@
+"""The choices that scoring offers. They are apart so that `--help` imports nothing slow."""
+
+from typing import Literal
+
+Precision = Literal["auto", "fp32", "bf16", "int8"]
+Format = Literal["scores", "tsv", "csv", "jsonl", "xlsx", "wmt", "wmt19", "notes"]
+Direction = Literal["higher", "lower"]

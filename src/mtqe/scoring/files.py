@@ -1,0 +1,79 @@
+"""What `score` and `filter` share: opening the input, and running its pieces to the output."""
+
+import codecs
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO, Self
+
+from mtqe.data import reader, text, writer
+from mtqe.data.formats.pieces import Piece
+from mtqe.data.names import STANDARD_INPUT, InputFormat
+from mtqe.data.reading import Reading
+from mtqe.errors import UserError
+from mtqe.files import require_writable
+from mtqe.scoring.engine import Engine
+from mtqe.scoring.progress import resumable
+from mtqe.scoring.stream import Scored, scored
+
+
+@dataclass(frozen=True)
+class Input:
+    form: InputFormat | None  # None for aligned files.
+    paths: list[Path]
+    names: Sequence[str]  # Of aligned files' columns.
+    pieces: Iterator[Piece]
+    how: Reading
+
+    @classmethod
+    def open(
+        cls, data: str | None, source: Path | None, translation: Path | None, how: Reading
+    ) -> Self:
+        if source and translation and not data:
+            paths, names = [source, translation], ["src", "mt"]
+        elif source or translation:
+            raise UserError("Give either a FILE, or both -s and -t.")
+        else:
+            data = data or str(STANDARD_INPUT)
+            paths = reader.files(data, how.pair)
+            if len(paths) == 1:
+                form, pieces = reader.open_file(paths[0], how.pair, how)
+                return cls(form, paths, [], _begun(pieces), how)
+            names = reader.endings(data, paths)
+        rows = reader.read_aligned(paths, names, how)
+        return cls(None, paths, names, (Piece("", [row]) for row in rows), how)
+
+
+def _begun(pieces: Iterator[Piece]) -> Iterator[Piece]:
+    """Reading the first piece shows most mistakes, and spares the wait for a model."""
+    return chain([next(pieces, Piece(""))], pieces)
+
+
+def write_raw(parts: Iterable[str | bytes], file: BinaryIO, encoding: str) -> None:
+    """Text goes back into the encoding that it came in."""
+    encode = codecs.getincrementalencoder(encoding)().encode
+    file.writelines(encode(part) if isinstance(part, str) else part for part in parts if part)
+
+
+def require_outputs(outputs: Sequence[Path | None]) -> None:
+    for output in outputs:
+        if output and output.is_dir():
+            raise UserError(f"{output} is a folder. Name a file to write.")
+        if output and writer.is_replaceable(output):
+            require_writable(output.parent)
+
+
+@contextmanager
+def running(
+    given: Input, engine: Engine, outputs: Sequence[Path | None]
+) -> Iterator[tuple[Iterator[Scored], list[BinaryIO]]]:
+    with ExitStack() as stack:
+        whole = [output for output in outputs if output and writer.is_replaceable(output)]
+        if whole:
+            engine = stack.enter_context(resumable(engine, whole))
+        files = [stack.enter_context(writer.output(output)) for output in outputs]
+        live = not whole and any(map(text.is_stream, given.paths))
+        flush = (lambda: None) if whole else files[0].flush
+        yield stack.enter_context(closing(scored(given.pieces, engine, live, flush))), files

@@ -1,0 +1,83 @@
+"""`mtqe filter`: the input again, less its worse rows."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from mtqe.console import say
+from mtqe.data import reader, writer
+from mtqe.data.formats.pieces import Piece
+from mtqe.data.names import format_of, uncompressed
+from mtqe.errors import UserError
+from mtqe.scoring import order
+from mtqe.scoring.choices import Direction
+from mtqe.scoring.engine import Engine
+from mtqe.scoring.files import Input, require_outputs, running, write_raw
+from mtqe.scoring.stream import Scored
+
+
+@dataclass(frozen=True)
+class Filtering:
+    given: Input
+    output: Path | None
+    better_than: float | None
+    best_share: float | None
+    better: Direction | None
+
+    def __post_init__(self) -> None:
+        if (self.better_than is None) == (self.best_share is None):
+            raise UserError("Give one of --better-than and --best-share.")
+        if self.best_share is not None and not 0 <= self.best_share <= 1:
+            raise UserError("--best-share is from 0 to 1, such as 0.25 for the best quarter.")
+        if self.better_than is not None and not math.isfinite(self.better_than):
+            raise UserError(f"--better-than needs a number, not {self.better_than}.")
+        if not self.output and self.form in (None, "xlsx"):
+            raise UserError("Aligned files and workbooks cannot go to standard output. Add -o.")
+        if self.form not in (self.given.form, *writer.TABLE_FORMATS):
+            raise UserError(f"{self.output} must be of the input's kind, or a table.")
+        require_outputs(self.outputs)
+
+    @property
+    def form(self) -> str | None:
+        return format_of(self.output) or self.given.form
+
+    @property
+    def outputs(self) -> list[Path | None]:
+        """`kept.gz` stands for `kept.src.gz` and `kept.mt.gz`."""
+        if self.form or not self.output:
+            return [self.output]
+        prefix = uncompressed(self.output)
+        compression = self.output.name.removeprefix(prefix.name)
+        return [Path(f"{prefix}.{name}{compression}") for name in self.given.names]
+
+    def _kept(self, scored: Iterable[Scored], sign: int, rows: Counter[bool]) -> Iterator[Piece]:
+        if self.better_than is None:
+            judged = order.best_share(scored, sign, self.best_share or 0)
+        else:
+            bar = sign * self.better_than
+            judged = (
+                ((piece, estimates), all(order.goodness(e.score, sign) > bar for e in estimates))
+                for piece, estimates in scored
+            )
+        for (piece, _), keep in judged:
+            rows[keep] += len(piece.rows)
+            if keep:
+                yield piece
+
+    def run(self, engine: Engine) -> None:
+        sign, encoding = order.sign(engine.about.label, self.better), self.given.how.encoding
+        rows: Counter[bool] = Counter()
+        with running(self.given, engine, self.outputs) as (scored, files):
+            kept = self._kept(scored, sign, rows)
+            if self.form is None:
+                for row in reader.rows_of(kept):
+                    for file, value in zip(files, row.values, strict=True):
+                        writer.write_lines([value], file)
+            elif self.form == self.given.form != "xlsx":
+                write_raw((piece.raw for piece in kept), files[0], encoding)
+            else:
+                writer.write_table((row.cells for row in reader.rows_of(kept)), files[0], self.form)
+        where = " and ".join(map(str, filter(None, self.outputs))) or "standard output"
+        say(f"Kept {rows[True]:,} of {rows.total():,} rows, in {where}.")

@@ -1,0 +1,65 @@
+"""Signs of a broken translation that need no model. They never change a score."""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import replace
+
+from mtqe.scoring.estimate import Estimate, Pair
+
+_PLACEHOLDER = re.compile(
+    r"""(?<![\d%]) % (?: \d+\$ | \(\w+\) )? [-+\#0]? \d* (?:\.\d+)? (?:ll?|z)? [sdifuxXc@]
+    | (?<![\d%]) % \d\b(?![$.,]\d)
+    | \$?\{\{?\ ?[\w.:]{0,60}\ ?\}\}?
+    | </?[A-Za-z_][\w:.-]{0,60}(?=/?>|\ [^<>]{0,500}>)""",
+    re.VERBOSE | re.ASCII,
+)
+_ATTRIBUTES = re.compile(r"(?<=\w) [\w:-]{1,40}=[^<>]{0,500}>")
+_ADDRESS = re.compile(r"(?<!\S)\S*?(?:://|www\.|\w@\w)\S*")
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\s\u3040-\u30ff\u3400-\u9fff!-/:-@\[-`{-~]+")
+_NUMBER = re.compile(r"\d+(?:(?:,\d\d)*[,.'’\s]\d{3}(?!\d))*")
+_ESCAPE = re.compile(r"&#?\w+;")
+
+
+def _prose(text: str) -> str:
+    """Less what a translator leaves as it is."""
+    for pattern in (_ESCAPE, _ATTRIBUTES, _PLACEHOLDER, _ADDRESS):
+        text = pattern.sub(" ", text)
+    return text
+
+
+def _placeholders(text: str) -> Counter[str]:
+    """A translation may number its arguments, to put them in another order."""
+    return Counter(re.sub(r"(?<=%)\d+\$| ", "", one) for one in _PLACEHOLDER.findall(text))
+
+
+def _numbers(text: str) -> list[str]:
+    """In ASCII digits, whatever the script and the separator of thousands."""
+    found = ([c for c in number if c.isdecimal()] for number in _NUMBER.findall(text))
+    return ["".join(str(unicodedata.decimal(c)) for c in digits).lstrip("0") for digits in found]
+
+
+def _numbers_differ(source: str, translation: str) -> bool:
+    ours, theirs = set(_numbers(source)), set(_numbers(translation))
+    return ours != theirs
+
+
+def _repetition(words: list[str]) -> float:
+    """The share of the words that end a run of three which has occurred before."""
+    runs = list(zip(words, words[1:], words[2:], strict=False))
+    return (len(runs) - len(set(runs))) / max(len(words), 1)
+
+
+def flagged(estimate: Estimate, pair: Pair, codes_differ: bool = False) -> Estimate:
+    if not all(map(str.strip, pair)):
+        return replace(estimate, flags=("empty", *estimate.flags))
+    source, translation = map(_prose, pair)
+    ours, theirs = (_WORD.findall(text.casefold()) for text in (source, translation))
+    raised = {
+        "copied": ours == theirs and any(map(str.isalpha, source)),
+        "too_long": "too_long" in estimate.flags,
+        "repeated": _repetition(theirs) - _repetition(ours) >= 0.2,
+        "numbers_differ": _numbers_differ(source, translation),
+        "placeholders_differ": codes_differ or _placeholders(pair[0]) != _placeholders(pair[1]),
+    }
+    return replace(estimate, flags=tuple(name for name, up in raised.items() if up))

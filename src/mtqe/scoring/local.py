@@ -1,0 +1,83 @@
+"""The engine that runs a model in this process."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import torch
+
+from mtqe.errors import UserError
+from mtqe.models import loading
+from mtqe.models.inference import ForScoring, usual_precision
+from mtqe.models.model import Encoded, predict
+from mtqe.scoring.choices import Precision
+from mtqe.scoring.engine import About, Pending
+from mtqe.scoring.estimate import Estimate, Pair
+from mtqe.scoring.parts import halves
+
+# On a CPU, enough to repay reading the weights, and few enough to stay in its cache.
+BATCH_TOKENS = {"cpu": 2048, "cuda": 32768}
+
+
+def device_named(name: str) -> torch.device:
+    if not (match := re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", name)):
+        raise UserError(f"'{name}' is not a device. The choices are auto, cpu, cuda and cuda:N.")
+    gpus = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
+    index = int(match[1] or 0)
+    if name.startswith("cuda") and index >= gpus:
+        raise UserError(f"The device {name} was asked for, but torch finds {gpus or 'no'} GPUs.")
+    return torch.device("cuda", index) if gpus else torch.device("cpu")
+
+
+class LocalEngine:
+    ahead = 1
+
+    def __init__(self, name: str, folder: Path, device: str, precision: Precision) -> None:
+        if precision not in get_args(Precision):
+            choices = ", ".join(get_args(Precision))
+            raise UserError(f"'{precision}' is not a precision. The choices are {choices}.")
+        self._device = device_named(device)
+        model = None if loading.is_bare_encoder(folder) else loading.load(folder)
+        if model is None or model.label is None:
+            raise UserError(
+                f"{name} is {'a predictor' if model else 'an encoder'} with no estimator, so it "
+                f"cannot score yet. Train one with `mtqe finetune RECIPE --init {name} --out DIR`."
+            )
+        chosen = usual_precision(model.network, self._device) if precision == "auto" else precision
+        self._encode = model.encode
+        self._network = ForScoring(model.network, self._device, chosen)
+        self.about = About.of(model.label, chosen, folder)
+
+    def _encoded(self, pairs: Sequence[Pair]) -> Encoded:
+        return self._encode([pair[0] for pair in pairs], [pair[1] for pair in pairs])
+
+    def _parts(self, pair: Pair, too_long: bool) -> Iterator[Pair]:
+        if too_long and max(map(len, pair)) > 1:
+            both = halves(pair)
+            for half, still in zip(both, self._encoded(both).too_long, strict=True):
+                yield from self._parts(half, still)
+        else:
+            yield pair
+
+    def start(self, pairs: Sequence[Pair]) -> Pending:
+        encoded = self._encoded(pairs)
+        too_long = encoded.too_long
+        split = list(map(list, map(self._parts, pairs, too_long)))
+        if any(too_long):
+            encoded = self._encoded([part for parts in split for part in parts])
+
+        def finish() -> list[Estimate]:
+            outputs = predict(self._network, encoded, self._device, BATCH_TOKENS[self._device.type])
+            scores = self.about.label.to_score(outputs)
+            owners = np.repeat(np.arange(len(pairs)), [len(parts) for parts in split])
+            weights = np.add(*encoded.lengths)
+            shares = weights / np.bincount(owners, weights)[owners]
+            means = np.bincount(owners, shares * scores).tolist()
+            return [
+                Estimate(mean, ("too_long",) if long else ())
+                for mean, long in zip(means, too_long, strict=True)
+            ]
+
+        return finish

@@ -1,0 +1,62 @@
+"""Score a file's pieces as they are read. The next chunk is read and tokenised meanwhile."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from itertools import islice
+
+from mtqe.data.cells import check_length
+from mtqe.data.formats.pieces import Piece, Row
+from mtqe.scoring.ahead import Ahead
+from mtqe.scoring.cache import Cached
+from mtqe.scoring.engine import Engine, Pending
+from mtqe.scoring.estimate import Estimate, Pair
+from mtqe.scoring.flags import flagged
+
+# A chunk is sorted by length. The first are small, so that results come early.
+FIRST_CHUNK, LARGEST_CHUNK = 32, 1024
+PAUSE = 0.2  # Seconds without input, after which a pipe gets the results so far.
+
+Scored = tuple[Piece, list[Estimate]]
+
+
+def _pair(row: Row) -> Pair:
+    source, translation = row.values
+    return source, translation
+
+
+def _checked(pieces: Iterator[Piece]) -> Iterator[Piece]:
+    for piece in pieces:
+        for row in piece.rows:
+            check_length(*row.values, place=row.place)
+        yield piece
+
+
+def _chunks(pieces: Iterator[Piece]) -> Iterator[list[Piece]]:
+    chunk, rows, size = [], 0, FIRST_CHUNK
+    for piece in pieces:
+        chunk.append(piece)
+        rows += len(piece.rows)
+        paused = isinstance(pieces, Ahead) and not pieces.is_ready(PAUSE)
+        if rows >= size or paused or len(chunk) >= 4 * LARGEST_CHUNK:
+            yield chunk
+            chunk, rows, size = [], 0, min(2 * size, LARGEST_CHUNK)
+    yield chunk
+
+
+def scored(
+    pieces: Iterator[Piece], engine: Engine, live: bool, after_chunk: Callable[[], None]
+) -> Generator[Scored, None, None]:
+    """`live` is for a pipe whose writer may wait for an answer. Chunks then depend on timing."""
+    cached, pieces = Cached(engine), _checked(pieces)
+
+    def started(chunk: list[Piece]) -> tuple[list[Piece], Pending]:
+        return chunk, cached.start([_pair(row) for piece in chunk for row in piece.rows])
+
+    chunks = _chunks(Ahead(pieces, LARGEST_CHUNK) if live else pieces)
+    with closing(Ahead(map(started, chunks), engine.ahead)) as coming:
+        for chunk, pending in coming:
+            estimates = iter(pending())
+            for piece in chunk:
+                own = zip(islice(estimates, len(piece.rows)), piece.rows, strict=True)
+                yield piece, [flagged(one, _pair(row), row.codes_differ) for one, row in own]
+            after_chunk()

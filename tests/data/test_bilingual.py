@@ -1,0 +1,212 @@
+"""XLIFF, TMX and PO."""
+
+import os
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from mtqe import UserError
+from mtqe.data import reader
+from mtqe.data.columns import Column
+from mtqe.data.formats import xml_units
+from mtqe.data.reading import Reading
+
+XLIFF_1 = """<?xml version="1.0"?>
+<xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2">
+<file original="app" source-language="en" target-language="de"><body><group>
+  <trans-unit id="a"><source>Open <bpt id="1">&lt;b></bpt>it<ept id="1">&lt;/b></ept>
+      now</source><target><![CDATA[Öffnen & ]]><g id="2">los</g></target><note>Hi</note>
+  </trans-unit>
+  <trans-unit id="b"><source>Close</source>
+    <alt-trans><source>Closed</source><target>Geschlossen</target></alt-trans></trans-unit>
+  <trans-unit id="c" translate="no"><source><x id="3"/></source></trans-unit>
+  <trans-unit id="d"><source>One. Two.</source>
+    <seg-source><mrk mtype="seg" mid="1">One.</mrk> <mrk mtype="seg" mid="2">Two.</mrk></seg-source>
+    <target><mrk mtype="seg" mid="1"><mrk mtype="x-sdl-deleted">Ein</mrk>Eins.</mrk>
+      <mrk mtype="seg" mid="2"/></target></trans-unit><trans-unit id="e"><source>a</source><target/>
+  </trans-unit>
+</group></body></file></xliff>"""
+XLIFF_2 = """<x:xliff xmlns:x="urn:oasis:names:tc:xliff:document:2.0" xmlns:m="urn:matches"
+  version="2.0" srcLang="en" trgLang="de"><x:file id="f">
+  <x:unit id="a"><m:matches><m:match><x:source>No</x:source><x:target>Nein</x:target></m:match>
+    </m:matches><x:originalData><x:data id="d">&lt;br/></x:data></x:originalData>
+    <x:segment id="1"><x:source>Yes<x:ph id="1" subType="xlf:lb"/>sir</x:source></x:segment>
+    <x:ignorable><x:source> </x:source></x:ignorable>
+    <x:segment id="2"><x:source><x:pc id="2">Go</x:pc></x:source>
+      <x:target>Los</x:target></x:segment>
+  </x:unit>
+  <x:unit id="b"><x:notes><x:note>Hi</x:note></x:notes>
+    <x:segment><x:source>Up</x:source><x:target>Auf</x:target></x:segment></x:unit>
+</x:file></x:xliff>"""
+TMX = """<!DOCTYPE tmx SYSTEM "tmx14.dtd"><tmx version="1.4"><header srclang="en"/><body>
+<tu tuid="a"><prop type="hter">0.5</prop><tuv xml:lang="de-DE"><seg>Größe<ph>{1}</ph></seg></tuv>
+  <tuv xml:lang="EN-US"><seg><hi>Size</hi></seg></tuv></tu>
+<tu><prop type="hter">1</prop><tuv xml:lang="EN-US"><seg>Alone</seg></tuv></tu>
+</body></tmx>"""
+THREE = TMX.replace("Alone</seg></tuv>", 'Alone</seg></tuv><tuv lang="de-CH"><seg>Eis</seg></tuv>')
+PO = r"""msgid ""
+msgstr "Language: pl\n"
+
+#: main.c:1
+#, fuzzy
+#| msgid "Earlier"
+msgctxt "menu"
+msgid ""
+"Say \"hi\"\n"
+"again"
+msgstr "Cześć\\n"
+msgid "%d file"
+msgid_plural "%d files"
+msgstr[0] "%d plik"
+msgstr[1] "%d pliki"
+msgstr[2] ""
+
+#, fuzzy
+#~ msgid "Gone"
+#~ msgstr "Poszło"
+
+msgid "Last"
+msgstr "Ostatni"
+"""
+EXPECTED = {
+    "a.sdlxliff": (
+        XLIFF_1,
+        [
+            ["Open it now", "Öffnen & los"],
+            ["Close", ""],
+            ["One.", "Eins."],
+            ["Two.", ""],
+            ["a", ""],
+        ],
+    ),
+    "a.xlf": (XLIFF_2, [["Yes sir", ""], ["Go", "Los"], ["Up", "Auf"]]),
+    "a.tmx": (TMX, [["Size", "Größe"], ["Alone", ""]]),
+    "a.po": (
+        PO,
+        [
+            ['Say "hi"\nagain', "Cześć\\n"],
+            ["%d file", "%d plik"],
+            ["%d files", "%d pliki"],
+            ["%d files", ""],
+            ["Last", "Ostatni"],
+        ],
+    ),
+}
+
+
+def pieces(path, content=None, **settings):
+    if content is not None:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    how = Reading(**settings)
+    return list(reader.open_file(path, how.pair, how)[1])
+
+
+def values(found):
+    return [row.values for row in reader.rows_of(found)]
+
+
+def joined(parts):
+    return b"".join(part.encode() if isinstance(part, str) else part for part in parts)
+
+
+def noted(found, note):
+    return joined(p.with_notes([note] * len(p.rows)) if p.rows else p.raw for p in found)
+
+
+@pytest.mark.parametrize("block", [7, 2**16])
+@pytest.mark.parametrize("saved", ["utf-8", "windows", "utf-16"])
+@pytest.mark.parametrize("name", EXPECTED)
+def test_rows_are_read_and_notes_change_nothing_else(tmp_path, monkeypatch, name, saved, block):
+    monkeypatch.setattr(xml_units, "_BLOCK", block)
+    (content, expected), path = EXPECTED[name], tmp_path / name
+    if saved == "windows":
+        content = "\ufeff" + content.replace("\n", "\r\n")
+    encoding = "utf-16" if saved == "utf-16" and name != "a.po" else "utf-8"
+    found = pieces(path, content.encode(encoding))
+    assert values(found) == expected
+    assert joined(piece.raw for piece in found) == path.read_bytes()
+
+    first = noted(found, "score 0.25 (<&ü)")
+    again = noted(pieces(path, first), "score 0.75")
+    assert again == noted(found, "score 0.75")
+    assert values(pieces(path, again)) == expected
+    assert reader.read_numbers(str(path), Column.named("score")) == [0.75] * len(expected)
+    ours = r"(<x:notes>)?(<(x:)?note[^>]*>mtqe: [^<]*</(x:)?note>)+(?(1)</x:notes>)|# mtqe: .*\n"
+    assert re.sub(ours, "", first.decode(encoding)) == content
+
+
+def test_notes_go_where_the_schemas_allow_them(tmp_path):
+    def order(name, tag):
+        root = ElementTree.fromstring(noted(pieces(tmp_path / name, EXPECTED[name][0]), "n"))
+        return " ".join(child.tag.split("}")[-1] for child in root.find(f".//{{*}}{tag}"))
+
+    assert order("a.sdlxliff", "trans-unit") == "source target note note"
+    assert order("a.xlf", "unit") == "matches notes originalData segment ignorable segment"
+    assert order("a.tmx", "tu") == "prop note tuv tuv"
+
+
+def test_ids_and_differing_codes_are_kept(tmp_path):
+    rows = list(reader.rows_of(pieces(tmp_path / "a.xlf", XLIFF_1)))
+    assert [row.cells["id"] + row.cells["segment"] for row in rows] == ["a", "b", "d1", "d2", "e"]
+    assert [row.codes_differ for row in rows] == [True, False, False, False, False]
+    rows = list(reader.rows_of(pieces(tmp_path / "a.po", PO)))
+    assert [row.cells["context"] + row.cells["state"] for row in rows] == ["menufuzzy", *[""] * 4]
+
+
+def test_a_tmx_property_can_be_a_label(tmp_path):
+    (tmp_path / "a.tmx").write_text(TMX, encoding="utf-8")
+    assert reader.read_numbers(str(tmp_path / "a.tmx"), Column.named("hter")) == [0.5, 1]
+
+
+@pytest.mark.parametrize("pair", ["de_CH-en", "de-CH-en", "de-ch-en-us"])
+def test_a_language_pair_chooses_among_several(tmp_path, pair):
+    found = pieces(tmp_path / "a.tmx", THREE, lang_pair=pair)
+    assert values(found) == [["", "Size"], ["Eis", "Alone"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "pair", "message"),
+    [
+        ("a.tmx", THREE, None, "more than two languages.*de-CH.*--lang-pair"),
+        ("a.tmx", THREE, "en-de", "several kinds of 'de'"),
+        ("a.tmx", TMX, "en-fr", "has no 'fr'"),
+        ("a.tmx", TMX, "english", "not a language pair"),
+        ("a.tmx", TMX.replace('"en"', '"*all*"'), None, "which language is the source"),
+        ("a.tmx", XLIFF_1, None, "begins with <xliff>"),
+        ("a.tmx", TMX.replace("Alone", "&nbsp;"), None, "line 4 has the XML entity 'nbsp'"),
+        ("a.xlf", '<!DOCTYPE xliff [<!ENTITY a "aa">]><xliff/>', None, "entity 'a'"),
+        ("a.xlf", '<!DOCTYPE xliff [<!ENTITY a SYSTEM "a.xlf">]><xliff/>', None, "entity 'a'"),
+        ("a.xlf", "<xliff>" + "<g>" * 1000, None, "nested more than 100"),
+        ("a.xlf", XLIFF_1[:-20], None, "not well-formed"),
+        ("a.xlf", XLIFF_1.encode("cp1252"), None, "not in the encoding"),
+        ("a.po", 'msgid "a"b"\nmsgstr ""', None, "line 1 is not valid PO"),
+        ("a.po", 'msgid "a"\nmsgstr ""\n\nmsgid "b"', None, "line 4 begins an entry that lacks"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_a_bad_or_ambiguous_file_is_refused(tmp_path, name, content, pair, message):
+    with pytest.raises(UserError, match=message):
+        pieces(tmp_path / name, content, lang_pair=pair)
+
+
+def test_a_unit_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(xml_units, "LARGEST_UNIT", 1000)
+    with pytest.raises(UserError, match="over 1,000 bytes"):
+        pieces(tmp_path / "a.tmx", TMX.replace("Alone", "a" * 200_000))
+
+
+@pytest.mark.real_data
+def test_other_tools_files_have_their_true_numbers_of_rows():
+    paths = sorted(Path(os.environ["MTQE_DATA"], "formats").iterdir())
+    assert paths
+    for path in paths:
+        found = pieces(path, lang_pair="en_US-fr" if path.name.startswith("en-US_") else None)
+        if path.suffix == ".po":
+            true = len(re.findall(rb"^msgstr", path.read_bytes(), re.MULTILINE)) - 1
+        else:
+            tags = [element.tag.split("}")[-1] for element in ElementTree.parse(path).iter()]
+            true = sum(map(tags.count, ["tu", "trans-unit", "segment"]))
+        assert len(values(found)) == true, path
+        assert joined(piece.raw for piece in found) == path.read_bytes()
