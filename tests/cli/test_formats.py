@@ -143,5 +143,5 @@ def test_finetune_reads_with_the_same_flags(cli, finetuning, text, tmp_path):
     lines = ["en\tde\thter", *map("\t".join, zip(*columns(text, "train"), strict=True))]
     (tmp_path / "a.txt").write_text("\n".join(lines), encoding="utf-16")
     flags = "--source-column", "en", "--translation-column", "de", "--encoding", "utf-16"
-    data = "--train", tmp_path / "a.txt", "--out", tmp_path / "run", "--dry-run"
+    data = "--train", tmp_path / "a.txt", "--out", tmp_path / "run"
     assert "160 rows to train on" in cli("finetune", finetuning, *data, *flags).err

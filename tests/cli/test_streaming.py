@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import subprocess
 import sys
 import time
@@ -59,7 +58,7 @@ def test_a_killed_run_goes_on_and_ends_with_the_same_file(cli, model, lines, tmp
     assert "after the 224 pairs" in cli(*command, out, table).err
     assert out.read_bytes() == (tmp_path / "unbroken.tsv.gz").read_bytes()
     assert len(gzip.decompress(out.read_bytes()).splitlines()) in (2501, 1251)
-    assert os.listdir(out.parent) == [out.name]
+    assert list(out.parent.iterdir()) == [out]
 
 
 @pytest.mark.parametrize(("change", "scored_again"), [(None, 76), ("row", 268), ("model", 300)])

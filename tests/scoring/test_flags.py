@@ -24,6 +24,7 @@ from mtqe.scoring.flags import flagged
         ("Take 1.5 mg.", "Nehmen Sie 15 mg.", "numbers_differ"),
         ("Wait 5 minutes.", "Warten Sie fünf Minuten.", ""),
         ("It costs 12,500.75 on 3/07.", "Am 7.3. kostet es 12 500,75.", ""),
+        ("2.5 million in May", "5月有250万", ""),
         ("सन् १९९० मा", "In 1990", ""),
         ("Copy %s to %d", "Nach %2$d kopiere %1$s", ""),
         ("Copy %s to {folder}", "Kopiere %s nach {Ordner}", "placeholders_differ"),

@@ -21,7 +21,8 @@ class FloatLinear(nn.Module):
     ) -> None:
         super().__init__()
         self._dtype, self._gelu = dtype, gelu
-        self._weight, self._bias = weight.to(dtype), None if bias is None else bias.to(dtype)
+        self._weight = weight.detach().to(dtype)
+        self._bias = None if bias is None else bias.to(dtype)
         if weight.is_cpu and _has_one_dnn(dtype):
             self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight, None)
 
@@ -57,7 +58,7 @@ class Int8Linear(nn.Module):
         whole = (weight / self._scales[:, None]).round()
         self._packed = torch.ops.onednn.qlinear_prepack(whole.to(torch.int8), None)
         self._zeros = torch.zeros(len(weight), dtype=torch.int64)
-        self._bias = weight.new_zeros(len(weight)) if bias is None else bias
+        self._bias = weight.new_zeros(len(weight)) if bias is None else bias.detach()
         if after_gelu:
             self._bias = self._bias + _GELU_FLOOR * whole.sum(1) * self._scales
 

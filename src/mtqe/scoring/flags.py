@@ -17,7 +17,9 @@ _PLACEHOLDER = re.compile(
 _ATTRIBUTES = re.compile(r"(?<=\w) [\w:-]{1,40}=[^<>]{0,500}>")
 _ADDRESS = re.compile(r"(?<!\S)\S*?(?:://|www\.|\w@\w)\S*")
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\s\u3040-\u30ff\u3400-\u9fff!-/:-@\[-`{-~]+")
-_NUMBER = re.compile(r"\d+(?:(?:,\d\d)*[,.'’\s]\d{3}(?!\d))*")
+_DIGITS = re.compile(r"\d+")
+_GROUPED = re.compile(r"\d{1,3}(?:(?:,\d\d){0,4}[,.'’\s]\d{3}(?!\d))+|\d+")
+_SCALE = re.compile("[万萬亿億만억]|लाख|करोड")
 _ESCAPE = re.compile(r"&#?\w+;")
 
 
@@ -33,15 +35,25 @@ def _placeholders(text: str) -> Counter[str]:
     return Counter(re.sub(r"(?<=%)\d+\$| ", "", one) for one in _PLACEHOLDER.findall(text))
 
 
-def _numbers(text: str) -> list[str]:
-    """In ASCII digits, whatever the script and the separator of thousands."""
-    found = ([c for c in number if c.isdecimal()] for number in _NUMBER.findall(text))
-    return ["".join(str(unicodedata.decimal(c)) for c in digits).lstrip("0") for digits in found]
+def _numbers(pattern: re.Pattern[str], text: str) -> set[str]:
+    """In ASCII digits, whatever the script."""
+    found = (filter(str.isdecimal, number) for number in pattern.findall(text))
+    return {"".join(str(unicodedata.decimal(c)) for c in digits).lstrip("0") for digits in found}
 
 
-def _numbers_differ(source: str, translation: str) -> bool:
-    ours, theirs = set(_numbers(source)), set(_numbers(translation))
-    return ours != theirs
+def _differ(ours: set[str], theirs: set[str]) -> bool:
+    """One language writes a month or a small number in figures, and another in words."""
+    lost, added = ours - theirs, theirs - ours
+    return bool(lost and added) or any(len(n) > 2 or int(n or 0) > 12 for n in lost | added)
+
+
+def _numbers_differ(*pair: str) -> bool:
+    """However they are read: a separator may group thousands, or stand between two numbers."""
+    readings = [[_numbers(pattern, text) for text in pair] for pattern in (_DIGITS, _GROUPED)]
+    if any(map(_SCALE.search, pair)):  # 2.5 million is 250万.
+        whole = (_numbers(_GROUPED, text.replace(".", "")) for text in pair)
+        readings.append([{number.rstrip("0") for number in numbers} for numbers in whole])
+    return all(_differ(*reading) for reading in readings)
 
 
 def _repetition(words: list[str]) -> float:
