@@ -18,7 +18,7 @@ help:
 	@echo 'make finetune   [CONFIG=sample] [NODES=1] [HOSTFILE=] [OUT=runs/finetune/CONFIG] [SET="key=value ..."]'
 	@echo 'make tune       [CONFIG=sample] [OUT=runs/tune/CONFIG] [SET="key=value ..."]'
 	@echo 'make test       run the tests'
-	@echo 'make faults     run the slow tests: kills, restarts and, as root, four hosts over SSH [KILLS=3]'
+	@echo 'make faults     run the slow tests: kills, restarts and, as root, hosts under SSH and Slurm [KILLS=3]'
 	@echo 'make lint       run ruff, mypy and import-linter'
 	@echo 'make install    only set up .venv, which the others do too'
 

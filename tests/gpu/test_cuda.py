@@ -3,11 +3,12 @@
 import pytest
 import torch
 
+import mtqe
 from mtqe.data.batches import Layout
 from mtqe.data.ragged import Ragged
 from mtqe.models import attention
 from mtqe.training.ranks import Ranks
-from tests.support import metrics, sentences, torchrun, train
+from tests.support import columns, metrics, sentences, torchrun, train
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no GPU")
 
@@ -48,3 +49,12 @@ def test_pretraining_follows_the_cpu(pretraining, on_cpu, tmp_path, stage, compi
     else:
         train("pretrain", pretraining, tmp_path, *settings, ranks=Ranks(torch.device("cuda", 0)))
     assert metrics(tmp_path, "loss") == pytest.approx(on_cpu, rel=0.02)
+
+
+@pytest.mark.parametrize(("precision", "bound"), [("fp32", 1e-4), ("bf16", 0.02)])
+def test_scores_follow_the_cpus(model, mono, text, tmp_path, precision, bound):
+    pairs = columns(text, "dev")[:2]
+    for folder in (model, train("finetune", mono, tmp_path).model):
+        expected = mtqe.load(folder, device="cpu", precision="fp32").score(*pairs)
+        found = mtqe.load(folder, device="cuda", precision=precision).score(*pairs)
+        assert [e.score for e in found] == pytest.approx([e.score for e in expected], abs=bound)

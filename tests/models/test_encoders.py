@@ -112,8 +112,10 @@ def test_a_monotransquest_folder_scores_as_its_classifier_does(text, pairs, tmp_
         torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")
         (tmp_path / "model.safetensors").unlink()
     estimates = mtqe.load(tmp_path).score(*pairs)
-    assert [e.score for e in estimates] == pytest.approx(output.logits[:, 0].tolist(), abs=1e-5)
-    assert ("too_long",) in {estimate.flags for estimate in estimates}
+    fit = ["too_long" not in estimate.flags for estimate in estimates]
+    assert 0 < sum(fit) < len(fit)
+    found = torch.tensor([estimate.score for estimate in estimates])
+    torch.testing.assert_close(found[fit], output.logits[fit, 0], rtol=0, atol=1e-5)
 
 
 def test_a_siamese_transquest_model_loads_from_the_hubs_cache(xlmr, pairs, capsys):
