@@ -4,7 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-_GELU_FLOOR = -0.17
+SMOOTHING = 0.5  # As in SmoothQuant (Xiao et al. 2023).
+
+_GELU_FLOOR, _LEVELS_BELOW_ZERO = -0.17, 12
 
 
 def _has_one_dnn(dtype: torch.dtype) -> bool:
@@ -44,37 +46,47 @@ def has_int8() -> bool:
 class Int8Linear(nn.Module):
     """Each token is scaled by itself, so its result does not depend on the rest of the batch.
 
-    `after_gelu` promises inputs with a floor, which leaves them twice the resolution.
+    A few of an encoder's channels are fifty times the others, and would use up all the resolution.
+    So the mean of some `typical` inputs, and part of each channel's size, go into the weights.
+    What comes `after_gelu` is left as it is: mostly zeros, which must stay exact, and a floor.
     """
 
     def __init__(
-        self, weight: Tensor, bias: Tensor | None, gelu: bool = False, after_gelu: bool = False
+        self, weight: Tensor, bias: Tensor | None, typical: Tensor, gelu: bool, after_gelu: bool
     ) -> None:
         super().__init__()
         self._gelu, self._after_gelu = gelu, after_gelu
+        mean = typical.mean(0)
+        self._bias = F.linear(mean, weight, bias)
+        if not after_gelu:
+            spread = typical.std(0).clamp(min=1e-6)
+            self._shrink = (spread / spread.median()).clamp(min=1) ** -SMOOTHING
+            self._shift, weight = -mean * self._shrink, weight / self._shrink
         # Without VNNI, products are added in pairs in 16 bits, which 8-bit weights would overflow.
         levels = 127 if torch.cpu._is_vnni_supported() else 63
         self._scales = weight.abs().amax(1).clamp(min=1e-12) / levels
         whole = (weight / self._scales[:, None]).round()
+        if after_gelu:
+            self._bias -= (whole @ mean) * self._scales
         self._packed = torch.ops.onednn.qlinear_prepack(whole.to(torch.int8), None)
         self._zeros = torch.zeros(len(weight), dtype=torch.int64)
-        self._bias = weight.new_zeros(len(weight)) if bias is None else bias.detach()
-        if after_gelu:
-            self._bias = self._bias + _GELU_FLOOR * whole.sum(1) * self._scales
+        self._zero = _LEVELS_BELOW_ZERO if after_gelu else 128
+        # The half turns the conversion's truncation into rounding.
+        self._offset = torch.full_like(mean, self._zero + 0.5)
 
     def forward(self, x: Tensor) -> Tensor:
-        highest = x.amax(-1, keepdim=True)
+        """After a GELU, `x` is overwritten."""
         if self._after_gelu:
-            step, zero = (highest - _GELU_FLOOR).clamp(min=1e-6) / 255, 0
-            offset = 0.5 - _GELU_FLOOR / step
+            step = x.amax(-1, keepdim=True) / (255 - self._zero)
+            step = step.clamp(min=-_GELU_FLOOR / self._zero)
         else:
-            step, zero = highest.maximum(-x.amin(-1, keepdim=True)).clamp(min=1e-6) / 127, 128
-            offset = torch.full_like(step, 128.5)
-        # The half that is added turns the conversion's truncation into rounding.
-        whole = (x / step).add_(offset).to(torch.uint8)
+            x = torch.addcmul(self._shift, x, self._shrink)
+            largest = x.amax(-1, keepdim=True).maximum(-x.amin(-1, keepdim=True))
+            step = largest.clamp(min=1e-6) / 127
+        whole = torch.addcmul(self._offset, x, 1 / step, out=x).to(torch.uint8)
         weights = self._packed, self._scales, self._zeros, None
         y = torch.ops.onednn.qlinear_pointwise(
-            whole, 1.0, zero, *weights, 1.0, 0, torch.float32, "none", [], ""
+            whole, 1.0, self._zero, *weights, 1.0, 0, torch.float32, "none", [], ""
         )
         torch.addcmul(self._bias, y, step, out=y)
         return torch.ops.aten.gelu_(y) if self._gelu else y

@@ -18,8 +18,8 @@ _ATTRIBUTES = re.compile(r"(?<=\w) [\w:-]{1,40}=[^<>]{0,500}>")
 _ADDRESS = re.compile(r"(?<!\S)\S*?(?:://|www\.|\w@\w)\S*")
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\s\u3040-\u30ff\u3400-\u9fff!-/:-@\[-`{-~]+")
 _DIGITS = re.compile(r"\d+")
-_GROUPED = re.compile(r"\d{1,3}(?:(?:,\d\d){0,4}[,.'’\s]\d{3}(?!\d))+|\d+")
-_SCALE = re.compile("[万萬亿億만억]|लाख|करोड")
+_GROUPED = re.compile(r"\d{1,3}(?:(?: ?, ?\d\d){0,4}(?: ?, ?|[.'’\s])\d{3}(?!\d))+|\d+")
+_SCALE = re.compile("[万萬亿億만억]|हजार|लाख|करोड")
 _ESCAPE = re.compile(r"&#?\w+;")
 
 

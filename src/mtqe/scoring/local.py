@@ -47,7 +47,7 @@ class LocalEngine:
             )
         chosen = usual_precision(model.network, self._device) if precision == "auto" else precision
         self._encode = model.encode
-        self._network = ForScoring(model.network, self._device, chosen)
+        self._network = ForScoring(model, self._device, chosen)
         self.about = About.of(model.label, chosen, folder)
 
     def _encoded(self, pairs: Sequence[Pair]) -> Encoded:
