@@ -92,12 +92,16 @@ def refusal(cli):
 
 @pytest.fixture(scope="session")
 def text(tmp_path_factory, private_home):
-    """A folder with a small cut of the sample: the prefixes `parallel`, `train` and `dev`."""
+    """A folder with a small cut of the sample: the prefixes `parallel`, `train` and `dev`.
+
+    It has no word tags.
+    """
     folder = tmp_path_factory.mktemp("text")
     for split, rows in {"parallel": 600, "train": 200, "dev": 60}.items():
         prefix = sample.prefix(split)
         for path in prefix.parent.glob(f"{split}.*"):
-            write_lines(folder / path.name, read_lines(path)[:rows])
+            if path.suffix != ".tags":
+                write_lines(folder / path.name, read_lines(path)[:rows])
     return folder
 
 

@@ -22,8 +22,10 @@ import mtqe
 from mtqe.config import load_recipe
 from mtqe.data.batches import Pairs
 from mtqe.data.ragged import Ragged
+from mtqe.data.reading import WITHOUT_FLAGS
 from mtqe.data.tokenizer import BOUNDARY
 from mtqe.errors import Stopped
+from mtqe.evaluation.graded import Graded
 from mtqe.launch import rank
 from mtqe.training.ranks import Ranks
 from mtqe.training.reporters import Console
@@ -40,6 +42,10 @@ def read_lines(path):
 def write_lines(path, lines):
     path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
     return path
+
+
+def numbers(data, column):
+    return Graded.read(data, column, WITHOUT_FLAGS).numbers.tolist()
 
 
 def columns(text, split):

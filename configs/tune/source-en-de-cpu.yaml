@@ -14,6 +14,7 @@ members:
     recipe: source-en-de-cpu
     trials: 10
     space:
+      train.word_weight: 0 # An ensemble marks no words.
       model.layers: [1, 2]
       model.hidden: [64, 128]
       model.dropout: {low: 0.2, high: 0.5}
@@ -22,6 +23,7 @@ members:
     recipe: source-en-de-cpu
     trials: 4
     space:
+      train.word_weight: 0
       model.encoder: transformer
       model.layers: [1, 2]
       model.dropout: {low: 0.1, high: 0.3}

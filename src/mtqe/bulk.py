@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -101,7 +102,7 @@ class Spread:
         )
         if len({about.precision for about in abouts}) > 1:
             raise UserError("Only some of the workers have bf16. Choose one --precision for all.")
-        self.about = About.of(abouts[0].label, abouts[0].precision, folder)
+        self.about = replace(abouts[0], stamp=expected)
         self.ahead, self._turns = 2 * workers, cycle(actors)
 
     def start(self, pairs: Sequence[Pair]) -> Pending:

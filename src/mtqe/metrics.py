@@ -8,6 +8,7 @@ from scipy import stats
 
 RESAMPLES = 2000
 
+Floats = NDArray[np.float64]
 Groups = Mapping[str, NDArray[np.integer]]  # The rows of each language pair.
 
 
@@ -46,19 +47,98 @@ def merit(figures: Mapping[str, float]) -> float:
     return figures["dev_pearson"] if "dev_pearson" in figures else -figures["dev_loss"]
 
 
-def pearson_gain_interval(
-    ours: NDArray[np.float64],
-    theirs: NDArray[np.float64],
-    gold: NDArray[np.float64],
-    groups: Groups,
-) -> tuple[float, float]:
-    """The 95% interval of our mean Pearson less theirs, from resampling the same rows for both."""
-    rng, gains = np.random.default_rng(0), np.zeros(RESAMPLES)
-    for rows in groups.values():
-        for resample in range(RESAMPLES):
-            drawn = rng.choice(rows, len(rows))
-            with np.errstate(invalid="ignore", divide="ignore"):
-                pearson = np.nan_to_num(np.corrcoef([gold[drawn], ours[drawn], theirs[drawn]])[0])
-            gains[resample] += (pearson[1] - pearson[2]) / len(groups)
-    low, high = np.quantile(gains, [0.025, 0.975])
+def resampled(predicted: Floats, gold: Floats, seed: int = 0) -> dict[str, Floats]:
+    """Each figure on resamples of the rows. They are the same for any predictions, so are paired.
+
+    Spearman's is on the ranks in the whole set.
+    """
+    sides = [
+        one - one.mean() for one in (predicted, gold, *stats.rankdata([predicted, gold], axis=1))
+    ]
+    terms = [term for x, y in (sides[:2], sides[2:]) for term in (x, y, x * x, y * y, x * y)]
+    table, rows = (
+        np.array([*terms, np.abs(predicted - gold), np.square(predicted - gold)]),
+        len(gold),
+    )
+    rng = np.random.default_rng(seed)
+    draws = (np.bincount(rng.integers(rows, size=rows), minlength=rows) for _ in range(RESAMPLES))
+    means = np.array([table @ (counts / rows) for counts in draws]).T
+
+    def correlation(x: Floats, y: Floats, xx: Floats, yy: Floats, xy: Floats) -> Floats:
+        spread = (xx - x * x) * (yy - y * y)
+        varied = spread > 1e-12 * xx * yy
+        return np.where(varied, xy - x * y, 0) / np.sqrt(np.where(varied, spread, 1))
+
+    return {
+        "pearson": correlation(*means[:5]),
+        "spearman": correlation(*means[5:10]),
+        "mae": means[10],
+        "rmse": np.sqrt(means[11]),
+    }
+
+
+def interval(resamples: Floats) -> tuple[float, float]:
+    """The middle 95%."""
+    low, high = np.quantile(resamples, [0.025, 0.975])
     return float(low), float(high)
+
+
+def two_sided(gains: Floats) -> float:
+    """The p-value of no gain, from its resamples."""
+    rarer = min((gains <= 0).sum(), (gains >= 0).sum())
+    return min(1.0, 2 * float(rarer + 1) / (len(gains) + 1))
+
+
+def williams(ours: Floats, theirs: Floats, gold: Floats) -> float:
+    """The two-sided p-value of two equal Pearsons with one gold (Graham and Baldwin 2014)."""
+    rows = len(gold)
+    if rows < 4 or not all(map(np.ptp, (ours, theirs, gold))):
+        return np.nan
+    matrix = np.asarray(np.corrcoef([gold, ours, theirs]))
+    first, second, between = matrix[0, 1], matrix[0, 2], matrix[1, 2]
+    spread = 2 * np.linalg.det(matrix) * (rows - 1) / (rows - 3)
+    spread += (first + second) ** 2 / 4 * (1 - between) ** 3
+    t = (first - second) * np.sqrt((rows - 1) * (1 + between) / max(spread, 1e-18))
+    return float(2 * stats.t.sf(abs(t), rows - 3))
+
+
+def pearson_gain_interval(
+    ours: Floats, theirs: Floats, gold: Floats, groups: Groups
+) -> tuple[float, float]:
+    """The 95% interval of our mean Pearson over the groups, less theirs."""
+    gains = [
+        resampled(ours[rows], gold[rows], seed)["pearson"]
+        - resampled(theirs[rows], gold[rows], seed)["pearson"]
+        for seed, rows in enumerate(groups.values())
+    ]
+    return interval(np.mean(gains, axis=0))
+
+
+def _mcc(hits: ArrayLike, called: ArrayLike, bad: int, total: int) -> NDArray[np.float64]:
+    """From the numbers of items that are called bad, that are bad, and that are both."""
+    hits, called = np.asarray(hits, np.float64), np.asarray(called, np.float64)
+    spread = np.sqrt(called * (total - called) * bad * (total - bad))
+    return (hits * total - called * bad) / np.maximum(spread, 1)
+
+
+def tag_agreement(predicted: ArrayLike, gold: ArrayLike) -> dict[str, float]:
+    """Matthews' correlation, and the product of the F1 scores of BAD and OK. True means BAD."""
+    predicted, gold = np.asarray(predicted, bool), np.asarray(gold, bool)
+    f1_bad, f1_ok = (
+        2 * (ours & theirs).sum() / max(1, ours.sum() + theirs.sum())
+        for ours, theirs in ((predicted, gold), (~predicted, ~gold))
+    )
+    mcc = _mcc((predicted & gold).sum(), predicted.sum(), gold.sum(), len(gold))
+    return {"mcc": float(mcc), "f1_mult": float(f1_bad * f1_ok)}
+
+
+def best_cut(logits: ArrayLike, gold: ArrayLike) -> tuple[float, float]:
+    """The value above which to call an item bad for the highest MCC, and that MCC."""
+    order = np.argsort(np.negative(logits), kind="stable")
+    falling, hits = np.asarray(logits)[order], np.cumsum(np.asarray(gold, bool)[order])
+    between = np.flatnonzero((falling[:-1] > falling[1:]) & np.isfinite(falling[1:]))
+    if not (len(between) and hits[-1]):
+        return 0.0, 0.0
+    each = _mcc(hits[between], between + 1, hits[-1], len(hits))
+    best = between[each.argmax()]
+    return float(falling[best : best + 2].mean()), float(each.max())

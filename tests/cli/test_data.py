@@ -3,14 +3,14 @@ from collections import defaultdict
 
 import pytest
 
-from mtqe.data import catalog, reader
+from mtqe.data import catalog
 from mtqe.data.columns import label_column
 from mtqe.data.damage import BADNESS
 from mtqe.data.labels import Labelled
 from mtqe.data.text import existing
 from mtqe.models.translator import Translator
 from tests import hugging_face
-from tests.support import read_lines, write_lines
+from tests.support import numbers, read_lines, write_lines
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_label_gives_hter(cli, tmp_path):
 def test_label_reproduces_the_published_labels(cli, name):
     mt, pe = (existing(catalog.locate(name).with_suffix(end)) for end in (".mt", ".pe"))
     labels = list(map(float, cli("data", "label", "-t", mt, "-p", pe).out.split()))
-    assert labels == pytest.approx(reader.read_numbers(name, label_column(None)), abs=1e-5)
+    assert labels == pytest.approx(numbers(name, label_column(None)), abs=1e-5)
 
 
 def test_another_systems_output_is_labelled_and_can_be_trained_on(synthesize, tmp_path):

@@ -127,7 +127,7 @@ def test_filter_follows_a_label_for_which_higher_is_better(cli, model, table, ex
         ("score --encoding latin-99", "not an encoding"),
         ("score --source-column en", "--source-column"),
         ("score -o .", "is a folder"),
-        ("filter", "one of --better-than and --best-share"),
+        ("filter", "one of --better-than, --best-share and --accepted"),
         ("filter --best-share 25", "from 0 to 1"),
         ("filter --best-share 1 --better higher", "A higher hter is worse"),
         ("filter --best-share 1 -o a.tmx", "input's kind"),

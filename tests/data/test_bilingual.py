@@ -12,6 +12,7 @@ from mtqe.data import reader
 from mtqe.data.columns import Column
 from mtqe.data.formats import xml_units
 from mtqe.data.reading import Reading
+from tests.support import numbers
 
 XLIFF_1 = """<?xml version="1.0"?>
 <xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2">
@@ -132,7 +133,7 @@ def test_rows_are_read_and_notes_change_nothing_else(tmp_path, monkeypatch, name
     again = noted(pieces(path, first), "score 0.75")
     assert again == noted(found, "score 0.75")
     assert values(pieces(path, again)) == expected
-    assert reader.read_numbers(str(path), Column.named("score")) == [0.75] * len(expected)
+    assert numbers(str(path), Column.named("score")) == [0.75] * len(expected)
     ours = r"(<x:notes>)?(<(x:)?note[^>]*>mtqe: [^<]*</(x:)?note>)+(?(1)</x:notes>)|# mtqe: .*\n"
     assert re.sub(ours, "", first.decode(encoding)) == content
 
@@ -157,7 +158,7 @@ def test_ids_and_differing_codes_are_kept(tmp_path):
 
 def test_a_tmx_property_can_be_a_label(tmp_path):
     (tmp_path / "a.tmx").write_text(TMX, encoding="utf-8")
-    assert reader.read_numbers(str(tmp_path / "a.tmx"), Column.named("hter")) == [0.5, 1]
+    assert numbers(str(tmp_path / "a.tmx"), Column.named("hter")) == [0.5, 1]
 
 
 @pytest.mark.parametrize("pair", ["de_CH-en", "de-CH-en", "de-ch-en-us"])

@@ -14,6 +14,7 @@ from mtqe.data import reader, text, writer
 from mtqe.data.columns import SOURCE, TRANSLATION, Column, label_column
 from mtqe.data.names import COMPRESSIONS
 from mtqe.data.reading import WITHOUT_FLAGS, Reading
+from tests.support import numbers
 
 PAIR = [SOURCE, TRANSLATION]
 ROWS = [['Say "hi', "Sag, „hallo“"], ["NA", "null"]]
@@ -88,14 +89,14 @@ def test_only_a_line_feed_ends_a_line_of_aligned_files(tmp_path):
 )
 def test_numbers_as_people_write_them(tmp_path, content):
     (tmp_path / "gold").write_text(content, encoding="utf-8")
-    assert reader.read_numbers(str(tmp_path / "gold"), label_column(None)) == [0.5, -1]
+    assert numbers(str(tmp_path / "gold"), label_column(None)) == [0.5, -1]
 
 
 def test_numbers_come_through_a_pipe():
     reading, writing = os.pipe()
     os.write(writing, b"1\n2\n")
     os.close(writing)
-    assert reader.read_numbers(f"/dev/fd/{reading}", label_column(None)) == [1, 2]
+    assert numbers(f"/dev/fd/{reading}", label_column(None)) == [1, 2]
     os.close(reading)
 
 

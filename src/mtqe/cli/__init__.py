@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from mtqe.cli import data, ensembles, evaluation, registry, scoring, training
+from mtqe.cli import calibration, data, ensembles, evaluation, registry, scoring, training
 from mtqe.console import say
 from mtqe.errors import NodeFailed, UserError
 
@@ -34,6 +34,7 @@ for command in (
     training.finetune,
     ensembles.tune,
     ensembles.stack,
+    calibration.calibrate,
     scoring.score,
     scoring.filter,
     evaluation.evaluate,

@@ -33,17 +33,25 @@ def label(
     tokenize: Annotated[
         bool, typer.Option("--tokenize", help="For raw text: split off punctuation and CJK.")
     ] = False,
+    tags: Annotated[bool, typer.Option("--tags", help="Give word and gap tags instead.")] = False,
+    source: Annotated[
+        Path | None,
+        typer.Option("--source", "-s", help="To make a table that is ready to train on."),
+    ] = None,
 ) -> None:
-    """Give each translation's HTER against its post-edit, one a line."""
-    from mtqe.data import cells, reader, writer
-    from mtqe.data.hter import hter
+    """Give each translation's HTER against its post-edit, or its word tags. A table gets both."""
+    from mtqe.data import edits, names, reader, writer
 
-    rows = reader.read_aligned([translation, post_edit], ["mt", "pe"])
+    files = {"src": source, "mt": translation, "pe": post_edit}
+    given = {name: path for name, path in files.items() if path}
+    rows = reader.read_aligned(list(given.values()), list(given))
+    labelled = (edits.labelled(row, tokenize) for row in rows)
+    form = names.format_of(output) or ("tsv" if source else "")
     with writer.output(output) as file:
-        for row in rows:
-            cells.check_length(*row.values, place=row.place)
-            rate = hter(row.cells["mt"], row.cells["pe"], tokenize=tokenize)
-            writer.write_lines([cells.number(rate)], file)
+        if form in writer.TABLE_FORMATS:
+            writer.write_table(labelled, file, form)
+        else:
+            writer.write_lines((cells["tags" if tags else "hter"] for cells in labelled), file)
 
 
 @app.command()

@@ -27,7 +27,8 @@ SourceColumn = Annotated[str | None, _option("--source-column", "COLUMN", _BY_NU
 TranslationColumn = Annotated[str | None, _option("--translation-column", "COLUMN", _BY_NUMBER)]
 Sheet = Annotated[str | None, _option("--sheet", "NAME", "For a workbook with several.")]
 LangPair = Annotated[
-    str | None, _option("--lang-pair", "XX-YY", "For a TMX with several, and for --format wmt.")
+    str | None,
+    _option("--lang-pair", "XX-YY", "For a TMX with several, and for rows that name none."),
 ]
 
 

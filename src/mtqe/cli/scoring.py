@@ -108,6 +108,9 @@ def score(
     ] = None,
     better: Better = None,
     method: Annotated[str, typer.Option(help="Your system's name, for --format wmt.")] = "mtqe",
+    report: Annotated[
+        Path | None, typer.Option(metavar="HTML", help="Also write a page with the worst rows.")
+    ] = None,
     encoding: reading.Encoding = None,
     input_format: reading.InputFormat = None,
     source_column: reading.SourceColumn = None,
@@ -122,7 +125,7 @@ def score(
     from mtqe.scoring.output import Scoring
 
     given = _input(context, file, source, translation)
-    job = Scoring(given, _named(output), form, rank, mean_by or [], better, method)
+    job = Scoring(given, _named(output), form, rank, mean_by or [], better, method, report)
     _run(job.run, model, device, precision, workers)
 
 
@@ -140,6 +143,9 @@ def filter(
     best_share: Annotated[
         float | None, typer.Option(metavar="P", help="Keep this share, from 0 to 1.")
     ] = None,
+    accepted: Annotated[
+        bool, typer.Option("--accepted", help="Keep what a calibrated model accepts.")
+    ] = False,
     better: Better = None,
     encoding: reading.Encoding = None,
     input_format: reading.InputFormat = None,
@@ -155,5 +161,5 @@ def filter(
     from mtqe.scoring.filtering import Filtering
 
     given = _input(context, file, source, translation)
-    job = Filtering(given, _named(output), better_than, best_share, better)
+    job = Filtering(given, _named(output), better_than, best_share, accepted, better)
     _run(job.run, model, device, precision, workers)

@@ -16,7 +16,7 @@ from urllib.request import urlopen
 from xopen import xopen
 
 from mtqe.config import suggestion
-from mtqe.data import sample, text
+from mtqe.data import mlqe, sample, text
 from mtqe.errors import UserError
 from mtqe.files import atomically, cache_home, data_home, sha256
 
@@ -88,8 +88,25 @@ def _published() -> dict[str, list[Published]]:
     return sets
 
 
+@cache
+def _joined() -> dict[str, list[str]]:
+    """The sets that are made from two published ones."""
+    ends = [name.removeprefix("mlqe-da/") for name in _published() if name.startswith("mlqe-da/")]
+    sets = {f"mlqe/{end}": [f"mlqe-da/{end}", f"mlqe-pe/{end}"] for end in ends}
+    return sets | {
+        name.replace("train", "calibration"): parts
+        for name, parts in sets.items()
+        if "train" in name
+    }
+
+
 def names() -> list[str]:
-    return [*(f"sample/{split}" for split in sample.SPLITS), *_published()]
+    return [*(f"sample/{split}" for split in sample.SPLITS), *_published(), *_joined()]
+
+
+def lang_pair(data: str) -> str | None:
+    """Of a published set."""
+    return data.split("/")[1][:5] if data in _published() or data in _joined() else None
 
 
 def locate(name: str) -> Path:
@@ -97,6 +114,12 @@ def locate(name: str) -> Path:
     family, *_, split = name.split("/")
     if family == "sample":
         return sample.prefix(split)
+    if family == "mlqe":
+        assessed, edited = map(locate, _joined()[name])
+        table = cache_home() / "data" / f"{name}.jsonl"
+        if not table.exists():
+            mlqe.join(assessed, edited, name.split("/")[1], split, table)
+        return table
     copies = [file.find() for file in _published()[name]]
     if not all(copies):
         raise UserError(
@@ -144,8 +167,8 @@ def get(wanted: str) -> dict[str, Path]:
     if not chosen:
         groups = dict.fromkeys(name.rpartition("/")[0] for name in names())
         raise UserError(f"There is no data set called '{wanted}'. {suggestion(wanted, groups)}")
-    for name in chosen:
-        for file in _published().get(name, ()):
+    for part in (part for name in chosen for part in _joined().get(name, [name])):
+        for file in _published().get(part, ()):
             if not file.find():
                 file.download()
     return {name: locate(name) for name in chosen}

@@ -30,6 +30,8 @@ GOOD_TRANSLATION = Column(
     "target", ("pe", "post_edit", "ref", "reference", *_TARGET, "translation")
 )
 LANG_PAIR = Column("language pair", ("lang_pair", "language_pair", "lp"))
+TAGS = Column("word tags", ("tags", "target_tags"))
+SPANS = Column.named("spans")
 SEGMENT_ID = Column("segment id", ("segid", "segment_id", "index", "id"))
 
 

@@ -1,6 +1,6 @@
 """Pairs as a pretrained encoder reads them: joined into one sequence, or each side by itself."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,6 +21,7 @@ class EncodedTexts:
     pairs: int
     separate: bool  # Whether sources and translations go to an encoder each.
     too_long: Sequence[bool]
+    places: Callable[[int], Ints]
 
     @property
     def lengths(self) -> tuple[Ints, Ints]:
@@ -66,4 +67,10 @@ class EncoderTokenizer:
             len(sources),
             separate,
             list(map(bool, cut.reshape(-1, len(sources)).sum(0))),
+            lambda row: self._places(sources[row], translations[row]),
         )
+
+    def _places(self, source: str, translation: str) -> Ints:
+        encoding = self._tokenizer.encode(source, translation)
+        translated = [side == 1 for side in encoding.sequence_ids]
+        return np.array(encoding.offsets) * np.array(translated)[:, None]

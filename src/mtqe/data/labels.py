@@ -1,5 +1,6 @@
 """Labelled pairs, and what their label means."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +11,14 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from mtqe.config import Settings
-from mtqe.data import catalog, reader, text
+from mtqe.data import catalog, reader, spans, text
 from mtqe.data.cells import as_number, check_length
-from mtqe.data.columns import LANG_PAIR, label_column
+from mtqe.data.columns import LANG_PAIR, SPANS, TAGS, label_column
+from mtqe.data.formats.pieces import Row
+from mtqe.data.languages import plain_pair
 from mtqe.data.ragged import Ints
 from mtqe.data.reading import WITHOUT_FLAGS, Reading
+from mtqe.data.spans import Spans
 from mtqe.errors import UserError
 from mtqe.files import fingerprint
 
@@ -79,6 +83,8 @@ class Labelled:
     labels: NDArray[np.float64]
     groups: list[str]  # Each row's language pair or, where it names none, its file.
     column: str
+    lang_pairs: list[str]  # Empty where it is not known.
+    spans: list[Spans | None]  # The wrong words, where they are known.
 
     @classmethod
     def read(
@@ -94,8 +100,10 @@ class Labelled:
         columns = [*how.pair, label_column(column)]
         for path in reader.files(data, columns):
             text.existing(path)
-        sources, translations, labels, groups, found = [], [], [], [], None
-        for row in reader.read(data, columns, how):
+        sources, translations, labels, pairs, found = [], [], [], [], None
+        wrong: list[Spans | None] = []
+        usual = how.lang_pair or catalog.lang_pair(data) or ""
+        for row in reader.read(data, columns, how, also=[TAGS]):
             source, translation, cell = row.values
             if not (source + translation + cell).strip():
                 continue
@@ -108,11 +116,12 @@ class Labelled:
             sources.append(source)
             translations.append(translation)
             labels.append(as_number(cell, row.place))
-            pair_column = LANG_PAIR.among(row.cells)
-            groups.append((row.cells[pair_column].strip() if pair_column else "") or group)
+            pairs.append(row.get(LANG_PAIR).strip())
+            wrong.append(marked_in(row, translation))
         if found is None:
             raise UserError(f"{data} has no rows.")
-        return cls(sources, translations, np.array(labels), groups, found)
+        groups, known = [pair or group for pair in pairs], [plain_pair(p or usual) for p in pairs]
+        return cls(sources, translations, np.array(labels), groups, found, known, wrong)
 
     @classmethod
     def join(cls, parts: Sequence["Labelled"]) -> "Labelled":
@@ -122,6 +131,8 @@ class Labelled:
             np.concatenate([part.labels for part in parts]),
             [group for part in parts for group in part.groups],
             parts[0].column,
+            [pair for part in parts for pair in part.lang_pairs],
+            [wrong for part in parts for wrong in part.spans],
         )
 
     def __len__(self) -> int:
@@ -138,11 +149,35 @@ class Labelled:
             self.labels[rows],
             [self.groups[row] for row in rows],
             self.column,
+            [self.lang_pairs[row] for row in rows],
+            [self.spans[row] for row in rows],
         )
 
     def by_group(self) -> dict[str, Ints]:
-        groups = np.array(self.groups)
-        return {name: np.flatnonzero(groups == name) for name in sorted(set(self.groups))}
+        return rows_by_name(self.groups)
+
+    def by_lang_pair(self) -> dict[str, Ints]:
+        return rows_by_name(self.lang_pairs)
+
+    @property
+    def has_spans(self) -> bool:
+        return any(self.spans)
+
+
+def rows_by_name(names: Sequence[str]) -> dict[str, Ints]:
+    rows = defaultdict(list)
+    for row, name in enumerate(names):
+        rows[name].append(row)
+    return {name: np.array(rows[name]) for name in sorted(rows) if name}
+
+
+def marked_in(row: Row, translation: str) -> Spans | None:
+    """A column called `tags` may hold something else, such as topics, and is then passed over."""
+    if name := SPANS.among(row.cells):
+        return spans.parse(translation, row.cells[name], row.place)
+    tags = row.get(TAGS)
+    tagged = tags.split()[:1] in (["OK"], ["BAD"])
+    return spans.from_tags(translation, tags, row.place) if tagged else None
 
 
 def _short_name(data: str, among: Sequence[str]) -> str:

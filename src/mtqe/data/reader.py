@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from mtqe.data import catalog, text
-from mtqe.data.cells import as_number
+from mtqe.data import catalog, spans, text
 from mtqe.data.columns import Column
 from mtqe.data.formats import delimited, json_lines, po, tmx, xliff
 from mtqe.data.formats.pieces import Piece, Row, Wanted
@@ -26,15 +25,16 @@ def locate(data: str) -> Path:
     return path
 
 
+def _aligned_file(prefix: Path, column: Column) -> Path | None:
+    return next(filter(None, (text.find(Path(f"{prefix}.{name}")) for name in column.names)), None)
+
+
 def files(data: str, columns: Sequence[Column]) -> list[Path]:
     """One file, or an aligned file for each column."""
     path = locate(data)
     if path == STANDARD_INPUT or (path.exists() and not path.is_dir()):
         return [path]
-    found = [
-        next(filter(None, (text.find(Path(f"{path}.{name}")) for name in column.names)), None)
-        for column in columns
-    ]
+    found = [_aligned_file(path, column) for column in columns]
     if not any(found):
         raise UserError(
             f"'{data}' is not a file, a data set's name, or the prefix of a file such as "
@@ -77,11 +77,16 @@ def rows_of(pieces: Iterable[Piece]) -> Iterator[Row]:
     return (row for piece in pieces for row in piece.rows)
 
 
-def read(data: str, columns: Sequence[Column], how: Reading = WITHOUT_FLAGS) -> Iterator[Row]:
+def read(
+    data: str, columns: Sequence[Column], how: Reading = WITHOUT_FLAGS, also: Sequence[Column] = ()
+) -> Iterator[Row]:
+    """Aligned files for `also` join the cells if they exist, like a table's other columns."""
     paths, named = files(data, columns), locate(data)
     if paths == [named]:
         return rows_of(open_file(named, columns, how)[1])
-    return read_aligned(paths, endings(data, paths), how)
+    others = list(filter(None, (_aligned_file(named, column) for column in also)))
+    rows = read_aligned(others + paths, endings(data, others + paths), how)
+    return (row._replace(names=row.names[len(others) :]) for row in rows) if others else rows
 
 
 def endings(data: str, paths: Sequence[Path]) -> list[str]:
@@ -99,25 +104,36 @@ def read_aligned(
     )
 
 
-def read_numbers(data: str, column: Column, how: Reading = WITHOUT_FLAGS) -> list[float]:
-    """A column of DATA, a file with one number a line, or a submission to WMT20."""
+def read_column(
+    data: str, column: Column, how: Reading = WITHOUT_FLAGS, also: Sequence[Column] = ()
+) -> Iterator[Row]:
+    """The rows of DATA, of a submission to WMT20, or of a file with a number or tags a line."""
     (path,) = files(data, [column])
-    if (how.input_format or format_of(path)) in ("xlsx", "xliff", "tmx"):
-        return _column(open_file(path, [column], how)[1])
+    if path != locate(data) or (how.input_format or format_of(path)) in ("xlsx", "xliff", "tmx"):
+        return _less_blank_end(read(data, [column], how, also))
     lines = text.raw_lines(path, how)
     first = next(lines, "")
-    submission = re.fullmatch(_WMT20_ROW, text.content(first))
-    bare = path != locate(data) or re.fullmatch(_NUMBER, text.content(first))
-    if not (submission or bare) or column.role.isdigit():
-        return _column(_of_lines(chain([first], lines), Wanted(path, [column], how))[1])
-    cells = [text.content(line) for line in chain([first], lines)]
-    while cells and not cells[-1].strip():
-        cells.pop()
-    return [
-        as_number(cell.split("\t")[-1] if submission else cell, f"{text.shown(path)}, line {line}")
-        for line, cell in enumerate(cells, 1)
-    ]
+    lines, first = chain([first], lines), text.content(first)
+    if re.fullmatch(_WMT20_ROW, first) and not column.role.isdigit():
+        return _less_blank_end(_bare(path, lines, ("lang_pair", "method", "segid", "score")))
+    if re.fullmatch(_NUMBER, first) or spans.is_tags(first):
+        # The ending of `dev.hter` says what its numbers are.
+        name = "tags" if spans.is_tags(first) else column.among([plain_suffix(path)[1:]]) or "score"
+        return _less_blank_end(_bare(path, lines, (name,)))
+    return rows_of(_of_lines(lines, Wanted(path, [column], how))[1])
 
 
-def _column(pieces: Iterable[Piece]) -> list[float]:
-    return [as_number(row.values[0], row.place) for row in rows_of(pieces)]
+def _bare(path: Path, lines: Iterable[str], names: tuple[str, ...]) -> Iterator[Row]:
+    """The last name is that of the wanted column."""
+    for number, line in enumerate(map(text.content, lines), 1):
+        cells = [""] * len(names) + line.split("\t", len(names) - 1)
+        yield Row(path, number, names[-1:], dict(zip(names, cells[-len(names) :], strict=True)))
+
+
+def _less_blank_end(rows: Iterable[Row]) -> Iterator[Row]:
+    blank: list[Row] = []
+    for row in rows:
+        blank.append(row)
+        if "".join(row.cells.values()).strip():
+            yield from blank
+            blank.clear()

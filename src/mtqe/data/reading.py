@@ -1,16 +1,12 @@
 """What a user can say about how their files are to be read."""
 
-import re
-
 from pydantic import field_validator
 
 from mtqe.config import Settings
 from mtqe.data.columns import SOURCE, TRANSLATION, Column
+from mtqe.data.languages import split_pair
 from mtqe.data.names import InputFormat
 from mtqe.errors import UserError
-
-_TAG = r"[a-z]{2,3}(?:[-_](?:[A-Z]{2}|[A-Z][a-z]{3}|\d{3}))*"
-_PAIRS = (r"(\w+)-(\w+)", rf"({_TAG})-({_TAG})", r"(\w+-\w+)-(\w+-\w+)")
 
 
 class Reading(Settings):
@@ -40,9 +36,8 @@ class Reading(Settings):
     def languages(self) -> tuple[str, str] | None:
         if self.lang_pair is None:
             return None
-        for pattern in _PAIRS:
-            if match := re.fullmatch(pattern, self.lang_pair):
-                return match[1], match[2]
+        if languages := split_pair(self.lang_pair):
+            return languages
         raise UserError(f"'{self.lang_pair}' is not a language pair, such as en-de or en_US-fr.")
 
     def cure(self, advice: str) -> str:

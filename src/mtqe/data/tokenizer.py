@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Self
 
+import numpy as np
 from pydantic import Field, PositiveInt
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from mtqe.config import Settings
 from mtqe.data.normalization import Normalization, normalizer
-from mtqe.data.ragged import Ragged
+from mtqe.data.ragged import Ints, Ragged
 from mtqe.errors import UserError
 
 TOKENIZER_FILE = "tokenizer.model"
@@ -62,6 +63,16 @@ class Tokenizer:
 
     def __len__(self) -> int:
         return self._pieces.get_piece_size()
+
+    def places(self, text: str) -> Ints:
+        """Where each token comes from. The pieces' own offsets would count added spaces."""
+        _, origins = self._pieces.normalize(text, with_offsets=True)
+        found, at = [], 0
+        for piece in self._pieces.encode(text, out_type=str):
+            first, at = at + piece.startswith("▁"), at + len(piece)
+            later = (origin for origin in origins[at:] if origin > origins[at - 1])
+            found.append((origins[first], next(later, len(text))) if first < at else (0, 0))
+        return np.array([*found, (0, 0)])
 
     def encode(self, texts: Sequence[str], threads: int = -1) -> Ragged:
         """Each text's pieces, closed by the boundary token. By default it uses every core."""

@@ -15,11 +15,13 @@ from mtqe.data.columns import SOURCE, TRANSLATION, Column
 from mtqe.data.corpus import Corpus
 from mtqe.data.damage import BADNESS, damage
 from mtqe.data.labels import Label, Labelled
+from mtqe.data.spans import Span, Spans
 from mtqe.data.writer import as_typed
 from mtqe.errors import UserError
 
 # The worst label is taken from this far into the training labels: z-scores have far outliers.
 WORST_QUANTILE = 0.01
+_NO_WORD_RIGHT = ("empty", "copied", "unrelated")
 
 
 class Amount(Settings):
@@ -63,6 +65,11 @@ class Made(NamedTuple):
     source: str
     translation: str
     label: float
+    spans: Spans | None = None
+
+
+def _all_of(text: str) -> Spans:
+    return (Span(0, len(text)),)
 
 
 class Mixer:
@@ -124,7 +131,15 @@ class Mixer:
             self._good(settings.data) if settings.data else good, settings, "damaged"
         )
         broken = damage([row[:2] for row in drawn], self._rng)
-        return [Made(source, text, self._label(BADNESS[kind])) for source, text, kind in broken]
+        return [
+            Made(
+                source,
+                text,
+                self._label(BADNESS[kind]),
+                _all_of(text) if kind in _NO_WORD_RIGHT else None,
+            )
+            for source, text, kind in broken
+        ]
 
     def rows(self, settings: ArtificialSettings) -> dict[str, list[Made]]:
         parallel, synthesized = settings.parallel, settings.synthesized

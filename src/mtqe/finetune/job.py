@@ -7,10 +7,10 @@ from mtqe.data.encoder_text import EncodedTexts
 from mtqe.errors import UserError
 from mtqe.files import fingerprint, sha256
 from mtqe.finetune import rows as labelled_rows
-from mtqe.finetune import starting
+from mtqe.finetune import starting, words
 from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.finetune.stream import ShuffledStream, smallest_batch
-from mtqe.finetune.task import EstimatorTask
+from mtqe.finetune.task import EstimatorTask, Loss
 from mtqe.models.encoder_model import EncoderModel
 from mtqe.models.source_model import EncodedPairs, SourceModel
 from mtqe.tracking.locate import pinned
@@ -25,7 +25,7 @@ def check(recipe: Recipe, ranks: int) -> tuple[Recipe, str]:
     recipe = recipe.model_copy(update={"init": pinned(recipe.init)})
     if smallest_batch(len(rows.train), recipe.train.batch_pairs) < ranks:
         raise UserError(f"A batch has too few pairs for {ranks} ranks. Raise train.batch_pairs.")
-    model, _ = starting.start(recipe, rows.label)
+    model, _ = starting.start(recipe, rows.label, rows.words)
     for note in rows.notes:
         say(note)
     parts = rows.train, rows.dev
@@ -33,7 +33,9 @@ def check(recipe: Recipe, ranks: int) -> tuple[Recipe, str]:
     if cut and isinstance(model, EncoderModel):
         say(f"Warning: {cut:,} pairs are longer than the encoder's window, and are cut to fit it.")
     files = [sha256(path) for path in sorted(starting.locate(recipe).iterdir()) if path.is_file()]
-    content = [(part.sources, part.translations, part.labels.tolist()) for part in parts]
+    content = [
+        (part.sources, part.translations, part.labels.tolist(), part.spans) for part in parts
+    ]
     return recipe, fingerprint([files, content])
 
 
@@ -45,7 +47,7 @@ def require_inputs(recipe: Recipe) -> None:
 
 def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, ShuffledStream]:
     rows = labelled_rows.read(recipe)
-    model, lr_scales = starting.start(recipe, rows.label)
+    model, lr_scales = starting.start(recipe, rows.label, rows.words)
     train, dev = (model.encode(part.sources, part.translations) for part in (rows.train, rows.dev))
     dtype = compute_dtype(recipe, device)
     if isinstance(model, SourceModel) and recipe.predictor.frozen:
@@ -57,5 +59,8 @@ def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, Shuffled
         assert isinstance(model, EncoderModel) and isinstance(train, EncodedTexts)
         starting.standardize(model, train, device)
     targets = torch.from_numpy(rows.label.to_output(rows.train.labels)).float()
-    task = EstimatorTask(model, lr_scales, recipe.train.centering, rows, dev, device, dtype)
-    return task, ShuffledStream(train, targets, recipe.train.batch_pairs, recipe.seed)
+    marks = words.targets(rows.train, train) if rows.words else None
+    word_weight = recipe.train.word_weight / words.per_row(marks) if marks else 0
+    loss = Loss(model.network, recipe.train.centering, word_weight)
+    task = EstimatorTask(model, loss, lr_scales, rows, dev, device, dtype)
+    return task, ShuffledStream(train, targets, marks, recipe.train.batch_pairs, recipe.seed)

@@ -47,6 +47,7 @@ class EncoderUse(Settings):
 
 
 class FinetuneSettings(TrainSettings):
+    word_weight: float = Field(default=1, ge=0)
     batch_pairs: PositiveInt = 32
     centering: float = Field(default=0, ge=0, lt=1)
 

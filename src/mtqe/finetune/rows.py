@@ -20,6 +20,8 @@ class Rows:
     dev: Labelled
     dev_groups: dict[str, Ints]  # Those that are evaluated.
     label: Label
+    words: bool  # Whether the wrong words are learnt too.
+    real: str  # A fingerprint of train, without the artificial rows.
     notes: list[str]  # For the user.
 
 
@@ -60,6 +62,13 @@ def read(recipe: FinetuneRecipe) -> Rows:
         f"{len(train):,} rows to train on, {len(dev):,} for dev ({origin}); label {label.name}"
     ]
 
+    words = train.has_spans and recipe.model.kind != "siamese" and recipe.train.word_weight > 0
+    if words:
+        notes.append(f"{sum(one is not None for one in train.spans):,} of them have word tags")
+    if words and not dev.has_spans:
+        notes.append("Warning: dev has no word tags to tune on, so few words will be marked.")
+    real = train.fingerprint
+
     normalize = normalizer(Normalization()).normalize
     train_sources, dev_sources = (set(map(normalize, part.sources)) for part in (train, dev))
     if shared := len(train_sources & dev_sources):
@@ -72,11 +81,12 @@ def read(recipe: FinetuneRecipe) -> Rows:
     for name, made in mixer.rows(recipe.artificial).items():
         if made:
             notes.append(f"{len(made):,} artificial rows mixed in: {name}")
-            sources, translations, labels = map(list, zip(*made, strict=True))
+            sources, translations, labels, wrong = map(list, zip(*made, strict=True))
+            groups, pairs = [name] * len(made), [""] * len(made)
             extra = Labelled(
-                sources, translations, np.array(labels), [name] * len(made), label.name
+                sources, translations, np.array(labels), groups, label.name, pairs, wrong
             )
             train = Labelled.join([train, extra])
     if mixer.left_out:
         notes.append(f"{mixer.left_out:,} rows were not drawn from: in dev, empty or too long")
-    return Rows(train, dev, evaluated_groups(dev, notes), label, notes)
+    return Rows(train, dev, evaluated_groups(dev, notes), label, words, real, notes)

@@ -17,7 +17,7 @@ from mtqe.models.encoder_model import Adapter, EncoderModel, add_adapters, weigh
 from mtqe.models.encoders import Encoder
 from mtqe.models.ensemble import Ensemble
 from mtqe.models.estimator import Estimator, EstimatorSettings
-from mtqe.models.regressors import RegressorSettings
+from mtqe.models.regressors import Mono, RegressorSettings
 from mtqe.models.source_model import SourceModel
 from mtqe.tracking.locate import REGISTRY
 from mtqe.tracking.locate import locate as locate_model
@@ -36,7 +36,10 @@ def locate(recipe: FinetuneRecipe) -> Path:
     return locate_model(recipe.init)
 
 
-def start(recipe: FinetuneRecipe, label: Label) -> tuple[SourceModel | EncoderModel, Scales]:
+def start(
+    recipe: FinetuneRecipe, label: Label, words: bool
+) -> tuple[SourceModel | EncoderModel, Scales]:
+    """Without `words`, a word head is dropped: it would not keep up with the layers under it."""
     folder, settings = locate(recipe), recipe.model
     model = None if loading.is_bare_encoder(folder) else loading.load(folder)
     if isinstance(model, Ensemble):
@@ -47,10 +50,11 @@ def start(recipe: FinetuneRecipe, label: Label) -> tuple[SourceModel | EncoderMo
                 f"{recipe.init} is no SOURCE predictor. Use a recipe such as mono-base."
             )
         model, scales = _source(recipe, settings, model)
+        model.network.estimator.mark_words(words)
     elif isinstance(model, SourceModel):
         raise UserError(f"{recipe.init} is a SOURCE model. Use a recipe such as source-en-de-cpu.")
     else:
-        model, scales = _on_encoder(recipe, settings, folder, model)
+        model, scales = _on_encoder(recipe, settings, folder, model, words)
     # A predictor keeps the dropout of its own settings.
     network = model.network.estimator if isinstance(model, SourceModel) else model.network
     for module in network.modules():
@@ -79,7 +83,11 @@ def _source(
 
 
 def _on_encoder(
-    recipe: FinetuneRecipe, settings: RegressorSettings, folder: Path, model: EncoderModel | None
+    recipe: FinetuneRecipe,
+    settings: RegressorSettings,
+    folder: Path,
+    model: EncoderModel | None,
+    words: bool,
 ) -> tuple[EncoderModel, Scales]:
     use = recipe.encoder
     if model:
@@ -96,6 +104,9 @@ def _on_encoder(
             )
             architecture = model.architecture.model_copy(update={"adapter": adapter})
             model = replace(model, architecture=architecture)
+    if isinstance(model.network, Mono):
+        model.network.mark_words(words)
+        model = replace(model, architecture=model.architecture.model_copy(update={"words": words}))
     depth = len(model.network.readers[0].encoder.layers)
     if use.frozen_layers >= depth and (use.frozen_layers or use.lora_rank or use.lr_decay < 1):
         raise UserError(
@@ -122,7 +133,8 @@ def standardize(model: EncoderModel, train: EncodedTexts, device: torch.device) 
     rows = np.linspace(0, train.pairs - 1, min(train.pairs, STANDARDIZING_ROWS), dtype=int)
     batches = [train.batch(part).to(device) for part in np.array_split(rows, len(rows) // 16 + 1)]
     for side, reader in enumerate(model.network.to(device).eval().readers):
-        reader.standardizer.fit(torch.cat([reader.pool(batch.parts[side]) for batch in batches]))
+        texts = (batch.parts[side] for batch in batches)
+        reader.standardizer.fit(torch.cat([reader.pool(reader.states(t), t.layout) for t in texts]))
 
 
 def _tune(encoder: Encoder, use: EncoderUse) -> Scales:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from mtqe.data.batches import Inputs
-from mtqe.data.ragged import Ints
+from mtqe.data.ragged import Ints, Ragged
 from mtqe.models.model import Encoded
 from mtqe.training.task import Microbatch
 
@@ -21,6 +22,7 @@ POOL_BATCHES = 32
 class Graded(Microbatch):
     inputs: Inputs
     targets: Tensor
+    marks: Tensor | None  # For each token, where words are learnt.
 
 
 def smallest_batch(pairs: int, batch_pairs: int) -> int:
@@ -28,8 +30,10 @@ def smallest_batch(pairs: int, batch_pairs: int) -> int:
 
 
 class ShuffledStream:
-    def __init__(self, pairs: Encoded, targets: Tensor, batch_pairs: int, seed: int) -> None:
-        self._pairs, self._targets, self._seed = pairs, targets, seed
+    def __init__(
+        self, pairs: Encoded, targets: Tensor, marks: Ragged | None, batch_pairs: int, seed: int
+    ) -> None:
+        self._pairs, self._targets, self._marks, self._seed = pairs, targets, marks, seed
         self._epoch_steps = math.ceil(len(targets) / batch_pairs)
 
     def steps_in(self, epochs: float) -> int:
@@ -50,4 +54,6 @@ class ShuffledStream:
             for rows in self._epoch(epoch)[skip if epoch == first else 0 :]:
                 mine = rows[rank::ranks].copy()
                 inputs = self._pairs.batch(mine)
-                yield [Graded(len(mine), inputs.tokens, inputs.cells, inputs, self._targets[mine])]
+                marks = torch.from_numpy(self._marks.take(mine).values) if self._marks else None
+                sizes = len(mine), inputs.tokens, inputs.cells
+                yield [Graded(*sizes, inputs, self._targets[mine], marks)]

@@ -10,10 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from mtqe.console import say
+from mtqe.finetune import words
 from mtqe.finetune.rows import Rows
 from mtqe.finetune.stream import Graded
 from mtqe.metrics import grouped_agreement
-from mtqe.models.model import Encoded, Model, predict
+from mtqe.models.model import Encoded, Model, predict, predict_words
+from mtqe.models.word_head import WordHead
 from mtqe.training.ranks import mean_over_ranks
 from mtqe.training.task import Weights, load_trained
 
@@ -22,19 +24,26 @@ LEAST_SPREAD = 0.001
 PROBE_ROWS = 32
 
 
-class SquaredError(nn.Module):
-    """`centering` is the share of a step's mean error that is forgiven.
+class Loss(nn.Module):
+    """The scores' squared error, and the tokens' cross-entropy times `word_weight`.
 
-    An encoder shifts all its outputs far more readily than it tells them apart, so that the chance
-    mean of a small batch would otherwise make up most of the gradient.
+    `centering` is the share of a step's mean error that is forgiven. An encoder shifts all its
+    outputs far more readily than it tells them apart, so that the chance mean of a small batch
+    would otherwise make up most of the gradient.
     """
 
-    def __init__(self, network: nn.Module, centering: float = 0) -> None:
+    def __init__(self, network: nn.Module, centering: float = 0, word_weight: float = 0) -> None:
         super().__init__()
-        self.network, self._centering = network, centering
+        self.network, self._centering, self._word_weight = network, centering, word_weight
 
     def forward(self, batch: Graded) -> Tensor:
-        errors = self.network(batch.inputs) - batch.targets
+        if batch.marks is None:
+            return self._squared_error(self.network(batch.inputs) - batch.targets)
+        outputs, logits = self.network(batch.inputs, words=True)
+        of_words = self._word_weight * words.summed_loss(logits, batch.marks)
+        return self._squared_error(outputs - batch.targets) + of_words
+
+    def _squared_error(self, errors: Tensor) -> Tensor:
         if self._centering:
             errors = errors - self._centering * mean_over_ranks(errors.detach())
         return errors.square().sum()
@@ -44,33 +53,46 @@ class EstimatorTask:
     def __init__(
         self,
         model: Model,
+        loss: Loss,
         lr_scales: Mapping[Tensor, float],
-        centering: float,
         rows: Rows,
         dev: Encoded,
         device: torch.device,
         dtype: torch.dtype,
     ) -> None:
-        self.model, self.lr_scales = SquaredError(model.network, centering), lr_scales
+        self.model, self.lr_scales = loss, lr_scales
         self._label, self._gold, self._dev = rows.label, rows.dev, dev
         self._groups, self._device, self._dtype = rows.dev_groups, device, dtype
+        self._judge = words.Judge(rows.dev, dev) if rows.words and rows.dev.has_spans else None
+        self._fingerprints = {
+            "train_fingerprint": rows.real,
+            "dev_fingerprint": rows.dev.fingerprint,
+        }
         # On a CPU the copy shares the frozen weights, which are most of an XLM-R.
         frozen = (weight for weight in self.model.parameters() if not weight.requires_grad)
         self._copy = deepcopy(model, {id(w): nn.Parameter(w.data, False) for w in frozen})
 
     def _with(self, weights: Weights, device: torch.device) -> nn.Module:
         network = self._copy.network
-        load_trained(SquaredError(network), weights)
+        load_trained(Loss(network), weights)
         return network.to(device).eval()
 
     def _figures(self, scores: np.ndarray) -> dict[str, float]:
         return grouped_agreement(scores, self._gold.labels, self._groups)
 
-    def evaluate(self, weights: Weights) -> dict[str, float]:
+    def _tried(self, weights: Weights) -> tuple[dict[str, float], Tensor | None]:
+        """Dev figures, and where to cut the words' logits."""
         network = self._with(weights, self._device)
         with torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32):
-            scores = self._label.to_score(predict(network, self._dev, self._device))
-        return self._figures(scores)
+            if not self._judge:
+                outputs = predict(network, self._dev, self._device)
+                return self._figures(self._label.to_score(outputs)), None
+            outputs, logits = predict_words(network, self._dev, self._device)
+        cuts, figures = self._judge.cuts(logits)
+        return self._figures(self._label.to_score(outputs)) | figures, cuts
+
+    def evaluate(self, weights: Weights) -> dict[str, float]:
+        return self._tried(weights)[0]
 
     @torch.no_grad()
     def collapsed(self, weights: Weights) -> bool:
@@ -80,8 +102,11 @@ class EstimatorTask:
         return float(outputs.std()) < LEAST_SPREAD * self._label.to_output(self._gold.labels).std()
 
     def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None:
-        self._with(weights, torch.device("cpu"))
-        self._copy.save(folder, {**provenance, "dev_fingerprint": self._gold.fingerprint})
+        cuts = self._tried(weights)[1] if self._judge else None
+        for module in self._with(weights, torch.device("cpu")).modules():
+            if isinstance(module, WordHead) and cuts is not None:
+                module.bias.data -= cuts  # So that a stored model calls bad what is above 0.
+        self._copy.save(folder, {**provenance, **self._fingerprints})
         lengths = np.array([len(text) for text in self._gold.translations])
         ours, theirs = provenance["figures"]["dev_pearson"], self._figures(lengths)["dev_pearson"]
         if ours <= abs(theirs):

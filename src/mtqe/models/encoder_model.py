@@ -15,7 +15,7 @@ from mtqe.data.labels import Label
 from mtqe.errors import UserError
 from mtqe.models import encoders, hub, lora
 from mtqe.models import folder as folders
-from mtqe.models.regressors import Regressor, RegressorSettings, regressor
+from mtqe.models.regressors import Mono, Regressor, RegressorSettings, regressor
 
 TOKENIZER_FILE = "tokenizer.json"
 WEIGHTS_FILE = "network.safetensors"
@@ -35,6 +35,7 @@ class Architecture(Settings):
     encoder: encoders.Config
     max_tokens: int
     adapter: Adapter | None = None
+    words: bool = False  # Whether it has a word head.
 
 
 def weights_hash(encoder: nn.Module) -> str:
@@ -67,6 +68,10 @@ class EncoderModel:
         network = regressor(settings, encoders.pretrained(folder, config), config)
         return cls(EncoderTokenizer(serialized, window), architecture, network)
 
+    @property
+    def marks_words(self) -> bool:
+        return self.architecture.words
+
     def encode(self, sources: Sequence[str], translations: Sequence[str]) -> EncodedTexts:
         settings = self.architecture.regressor
         joined = settings.kind == "mono"
@@ -89,24 +94,31 @@ class EncoderModel:
     def load(cls, stored: folders.Stored) -> Self:
         folder, description = stored.folder, stored.description
         architecture = Architecture.model_validate(description.architecture)
-        settings, config = architecture.regressor, architecture.encoder
+        config = architecture.encoder
         weights = load_file(stored.file(WEIGHTS_FILE))
         if adapter := architecture.adapter:
             backbone = encoders.pretrained(hub.locate(adapter.backbone), config)
             if weights_hash(backbone) != adapter.sha256:
                 raise UserError(f"{adapter.backbone} is not as it was when {folder} was trained.")
-            network = regressor(settings, backbone, config)
+            network = _network(architecture, backbone)
             add_adapters(network, adapter.rank, adapter.frozen_layers)
             trained = _trained(network)
             weights |= {k: v for k, v in network.state_dict().items() if k not in trained}
         else:
-            network = regressor(settings, encoders.blank(config), config)
+            network = _network(architecture, encoders.blank(config))
         network.load_state_dict(weights, assign=True)
         lora.merge(network)
         serialized = stored.file(TOKENIZER_FILE).read_text(encoding="utf-8")
         tokenizer = EncoderTokenizer(serialized, architecture.max_tokens)
         whole = architecture.model_copy(update={"adapter": None})
         return cls(tokenizer, whole, network.requires_grad_().eval(), description.label)
+
+
+def _network(architecture: Architecture, encoder: encoders.Encoder) -> Regressor:
+    network = regressor(architecture.regressor, encoder, architecture.encoder)
+    if isinstance(network, Mono):
+        network.mark_words(architecture.words)
+    return network
 
 
 def _trained(network: nn.Module) -> dict[str, Any]:

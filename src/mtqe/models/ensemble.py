@@ -117,6 +117,7 @@ class EncodedForEachPanel:
         first, second = np.max([part.lengths for part in parts], axis=0)
         self.lengths = first, second
         self.too_long: list[bool] = np.any([part.too_long for part in parts], axis=0).tolist()
+        self.places = parts[0].places
 
     def batch(self, rows: Ints) -> ForEachPanel:
         return ForEachPanel(tuple(part.batch(rows) for part in self._parts))
@@ -139,6 +140,7 @@ class WeightedSum(nn.Module):
 class Ensemble:
     network: WeightedSum
     label: Label | None  # Its offset is the intercept.
+    marks_words = False
 
     @classmethod
     def load(cls, stored: Stored) -> Self:

@@ -10,6 +10,7 @@ from mtqe.config import Settings
 from mtqe.data.batches import Layout
 from mtqe.models.layers import Dropout, Stack, sinusoids
 from mtqe.models.predictor import MISMATCH_FEATURES, Predictor
+from mtqe.models.word_head import Outputs, WordHead
 
 
 class EstimatorSettings(Settings):
@@ -74,13 +75,18 @@ class Estimator(nn.Module):
                 settings.layers, hidden, settings.heads, 4 * hidden, settings.dropout
             )
             self.head = nn.Linear(hidden, 1)
+        self.words: WordHead | None = None
 
-    def forward(self, quality: Tensor, layout: Layout) -> Tensor:
+    def mark_words(self, wanted: bool) -> None:
+        self.words = (self.words or WordHead(self.head.in_features)) if wanted else None
+
+    def forward(self, quality: Tensor, layout: Layout, words: bool = False) -> Outputs:
         """A standardised score for each sentence."""
         states, mismatch = quality.float().split(self.parts, dim=1)
         x = self.read_states(self.dropout(states)) + self.read_mismatch(mismatch)
         if self.settings.encoder == "transformer":
             x = x + sinusoids(layout.from_start, self.settings.hidden)
-        pooled = layout.mean(self.encoder(x, layout).float())
+        x = self.encoder(x, layout).float()
         with torch.autocast(x.device.type, enabled=False):  # bf16 has only three digits.
-            return self.head(pooled)[:, 0]
+            scores = self.head(layout.mean(x))[:, 0]
+        return (scores, self.words(x)) if words and self.words else scores

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
 
 from mtqe.config import Settings, explain
 from mtqe.data.labels import Label
 from mtqe.errors import UserError
-from mtqe.files import atomically, read_versioned, sha256
+from mtqe.files import atomically, fingerprint, read_versioned, sha256
+from mtqe.models.calibration import Calibration
 
 FORMAT = 1
 DESCRIPTION_FILE = "model.json"
@@ -29,6 +31,7 @@ class Description(Settings):
     label: Label | None
     files: dict[str, str]
     provenance: dict[str, Any]
+    calibration: Calibration | None = None
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -86,10 +89,11 @@ def strictly(folder: Path) -> Iterator[None]:
 def write(
     folder: Path,
     kind: Kind,
-    architecture: Settings,
+    architecture: Settings | dict[str, Any],
     label: Label | None,
     files: Mapping[str, bytes | Path],
     provenance: Mapping[str, Any],
+    calibration: Calibration | None = None,
 ) -> None:
     with atomically(folder) as scratch:
         scratch.mkdir()
@@ -102,10 +106,23 @@ def write(
         description = Description(
             format=FORMAT,
             kind=kind,
-            architecture=architecture.model_dump(mode="json"),
+            architecture=to_jsonable_python(architecture),
             label=label,
             files={name: sha256(scratch / name) for name in sorted(files)},
             provenance=dict(provenance),
+            calibration=calibration,
         )
         text = description.model_dump_json(indent=2) + "\n"
         (scratch / DESCRIPTION_FILE).write_text(text, encoding="utf-8")
+
+
+def copy(stored: Stored, folder: Path, calibration: Calibration) -> None:
+    old = stored.description
+    write(folder, old.kind, old.architecture, old.label, stored.files, old.provenance, calibration)
+
+
+def content_hash(folder: Path) -> str:
+    """That of `model.json`, which has every other file's. A folder of another kind has none."""
+    if (folder / DESCRIPTION_FILE).is_file():
+        return sha256(folder / DESCRIPTION_FILE)
+    return fingerprint([sha256(path) for path in sorted(folder.iterdir()) if path.is_file()])

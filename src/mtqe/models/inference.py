@@ -14,8 +14,9 @@ from mtqe.models import xlmr
 from mtqe.models.attention import attend
 from mtqe.models.encoders import PaddedEncoder
 from mtqe.models.linear import FloatLinear, Int8Linear, has_int8
-from mtqe.models.model import Model
+from mtqe.models.model import Scoring
 from mtqe.models.predictor import Predictor
+from mtqe.models.word_head import Outputs
 
 Precision = Literal["fp32", "bf16", "int8"]
 
@@ -46,7 +47,7 @@ def usual_precision(network: nn.Module, device: torch.device) -> Precision:
     return "bf16" if has_bf16(device) and width >= NARROWEST_IN_BF16 else "fp32"
 
 
-def _typical_inputs(model: Model, network: nn.Module) -> dict[nn.Module, Tensor]:
+def _typical_inputs(model: Scoring, network: nn.Module) -> dict[nn.Module, Tensor]:
     """What each linear layer is given, for a text that is always the same."""
     seen: dict[nn.Module, Tensor] = {}
     hooks = [
@@ -109,7 +110,7 @@ def _rewrite(module: nn.Module, convert: _Converter) -> None:
 class ForScoring(nn.Module):
     """It takes the network over: that can no longer be trained, saved or moved."""
 
-    def __init__(self, model: Model, device: torch.device, precision: Precision) -> None:
+    def __init__(self, model: Scoring, device: torch.device, precision: Precision) -> None:
         super().__init__()
         if precision == "int8" and not (device.type == "cpu" and has_int8()):
             raise UserError("int8 needs a CPU, and a torch that has oneDNN. Use bf16 or fp32.")
@@ -123,6 +124,6 @@ class ForScoring(nn.Module):
             if precision == "int8" or not isinstance(body, PaddedEncoder):
                 _rewrite(body, convert)
 
-    def forward(self, batch: Inputs) -> Tensor:
+    def forward(self, batch: Inputs, **wanted: bool) -> Outputs:
         with torch.autocast(self._device, torch.bfloat16, self._in_bf16):
-            return self.network(batch)
+            return self.network(batch, **wanted)

@@ -1,6 +1,6 @@
 """What every kind of model offers to scoring and to fine-tuning."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -25,10 +25,14 @@ class Encoded(Protocol):
     def too_long(self) -> Sequence[bool]:
         """Which pairs are longer than the model's window. An encoder's are cut to fit it."""
 
+    @property
+    def places(self) -> Callable[[int], Ints]:
+        """The start and end in a row's translation of each token of its second sequence."""
+
     def batch(self, rows: Ints) -> Inputs: ...
 
 
-class Model(Protocol):
+class Scoring(Protocol):
     @property
     def label(self) -> Label | None: ...
 
@@ -36,7 +40,15 @@ class Model(Protocol):
     def network(self) -> nn.Module:
         """From a batch to an output for each pair, which the label turns into a score."""
 
+    @property
+    def marks_words(self) -> bool:
+        """Whether the network, called with `words=True`, gives each token's logits too."""
+
     def encode(self, sources: Sequence[str], translations: Sequence[str]) -> Encoded: ...
+
+
+class Model(Scoring, Protocol):
+    """One that can be trained."""
 
     def save(self, folder: Path, provenance: Mapping[str, Any]) -> None: ...
 
@@ -49,3 +61,16 @@ def predict(
     batches = list(by_token_budget(*pairs.lengths, tokens))
     outputs = torch.cat([network(pairs.batch(rows).to(device)) for rows in batches])
     return outputs.cpu().double().numpy()[np.argsort(np.concatenate(batches))]
+
+
+@torch.inference_mode()
+def predict_words(
+    network: nn.Module, pairs: Encoded, device: torch.device, tokens: int = INFERENCE_TOKENS
+) -> tuple[NDArray[np.float64], list[NDArray[np.floating]]]:
+    """The outputs, and each row's logits."""
+    batches = list(by_token_budget(*pairs.lengths, tokens))
+    found = (network(pairs.batch(rows).to(device), words=True) for rows in batches)
+    outputs, logits = (torch.cat(parts).cpu() for parts in zip(*found, strict=True))
+    order = np.concatenate(batches)
+    each, back = np.split(logits.numpy(), np.cumsum(pairs.lengths[1][order])), np.argsort(order)
+    return outputs.double().numpy()[back], [each[at] for at in back]

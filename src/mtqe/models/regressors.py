@@ -9,9 +9,10 @@ from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 
 from mtqe.config import Settings
-from mtqe.data.batches import Sequences, Texts
+from mtqe.data.batches import Layout, Sequences, Texts
 from mtqe.models.encoders import Config, Encoder
 from mtqe.models.layers import Dropout
+from mtqe.models.word_head import Outputs, WordHead
 
 
 class RegressorSettings(Settings):
@@ -63,14 +64,21 @@ class Reader(nn.Module):
         self.mix = nn.Parameter(torch.linspace(-3, 0, depth)) if settings.layer_mix else None
         self.standardizer = Standardizer(width) if settings.standardize else None
 
-    def forward(self, text: Sequences) -> Tensor:
-        return self.standardizer(self.pool(text)) if self.standardizer else self.pool(text)
+    def forward(self, text: Sequences) -> tuple[Tensor, Tensor]:
+        """The vector, and the tokens' own states."""
+        x = self.states(text)
+        return self.standardized(self.pool(x, text.layout)), x
 
-    def pool(self, text: Sequences) -> Tensor:
-        states, layout = self.encoder(text), text.layout
-        x = states[-1].float()
-        if self.mix is not None:
-            x = (torch.stack(states) * self.mix.softmax(0)[:, None, None]).sum(0)
+    def standardized(self, vectors: Tensor) -> Tensor:
+        return self.standardizer(vectors) if self.standardizer else vectors
+
+    def states(self, text: Sequences) -> Tensor:
+        states = self.encoder(text)
+        if self.mix is None:
+            return states[-1].float()
+        return (torch.stack(states) * self.mix.softmax(0)[:, None, None]).sum(0)
+
+    def pool(self, x: Tensor, layout: Layout) -> Tensor:
         if self.pooling == "mean":
             return layout.mean(x)
         if self.pooling == "max":
@@ -86,12 +94,19 @@ class Mono(nn.Module):
         self.readers: Any = nn.ModuleList([reader])
         self.dense, self.out = nn.Linear(width, width), nn.Linear(width, 1)
         self.dropout = Dropout()
+        self.words: WordHead | None = None
 
-    def forward(self, texts: Texts) -> Tensor:
-        pooled = self.readers[0](texts.parts[0])
+    def mark_words(self, wanted: bool) -> None:
+        self.words = (self.words or WordHead(self.dense.in_features)) if wanted else None
+
+    def forward(self, texts: Texts, words: bool = False) -> Outputs:
+        pooled, states = self.readers[0](texts.parts[0])
         # bf16 would leave a score only three digits.
         with torch.autocast(pooled.device.type, enabled=False):
-            return self.out(self.dropout(self.dense(self.dropout(pooled)).tanh()))[:, 0]
+            scores = self.out(self.dropout(self.dense(self.dropout(pooled)).tanh()))[:, 0]
+        if words and self.words:
+            return scores, self.words(self.readers[0].standardized(states))
+        return scores
 
 
 class Siamese(nn.Module):
@@ -104,7 +119,7 @@ class Siamese(nn.Module):
     def forward(self, texts: Texts) -> Tensor:
         """One shared reader is given all sources and then all translations, as one batch."""
         parts = zip(self.readers, texts.parts, strict=True)
-        sources, translations = torch.cat([read(text) for read, text in parts]).chunk(2)
+        sources, translations = torch.cat([read(text)[0] for read, text in parts]).chunk(2)
         return F.cosine_similarity(sources, translations)
 
 

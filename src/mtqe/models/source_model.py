@@ -1,6 +1,6 @@
 """A SOURCE model: a tokenizer, a predictor and, once fine-tuned, an estimator and its label."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +19,7 @@ from mtqe.data.tokenizer import TOKENIZER_FILE, Tokenizer
 from mtqe.models import folder as folders
 from mtqe.models.estimator import Estimator, EstimatorSettings
 from mtqe.models.predictor import Predictor, PredictorSettings
+from mtqe.models.word_head import Outputs
 
 # A file each, so that estimators on one frozen predictor have identical copies of it.
 PREDICTOR_FILE = "predictor.safetensors"
@@ -30,6 +31,7 @@ WINDOW = 512  # Tokens a side. Positions have no end, but attention costs the le
 class Architecture(Settings):
     predictor: PredictorSettings
     estimator: EstimatorSettings | None = None
+    words: bool = False  # Whether the estimator has a word head.
     normalization: Normalization  # For people to read: the tokenizer holds the rules themselves.
 
 
@@ -46,8 +48,8 @@ class Qualities(Inputs):
 
 
 class EncodedPairs:
-    def __init__(self, sources: Ragged, targets: Ragged) -> None:
-        self._sources, self._targets = sources, targets
+    def __init__(self, sources: Ragged, targets: Ragged, places: Callable[[int], Ints]) -> None:
+        self._sources, self._targets, self.places = sources, targets, places
         self._vectors: Tensor | None = None
         self.lengths = sources.lengths, targets.lengths
         self.too_long = (np.maximum(*self.lengths) > WINDOW).tolist()
@@ -72,10 +74,10 @@ class PredictorEstimator(nn.Module):
         super().__init__()
         self.predictor, self.estimator = predictor, estimator
 
-    def forward(self, batch: Pairs | Qualities) -> Tensor:
+    def forward(self, batch: Pairs | Qualities, words: bool = False) -> Outputs:
         if isinstance(batch, Pairs):
             batch = Qualities(self.predictor(batch), batch.target_layout)
-        return self.estimator(batch.vectors, batch.layout)
+        return self.estimator(batch.vectors, batch.layout, words)
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,16 @@ class SourceModel:
         assert self.estimator, "a predictor alone gives no scores"
         return PredictorEstimator(self.predictor, self.estimator)
 
+    @property
+    def marks_words(self) -> bool:
+        return bool(self.estimator and self.estimator.words)
+
     def encode(self, sources: Sequence[str], translations: Sequence[str]) -> EncodedPairs:
-        return EncodedPairs(self.tokenizer.encode(sources), self.tokenizer.encode(translations))
+        return EncodedPairs(
+            self.tokenizer.encode(sources),
+            self.tokenizer.encode(translations),
+            lambda row: self.tokenizer.places(translations[row]),
+        )
 
     def save(self, folder: Path, provenance: Mapping[str, Any]) -> None:
         parts = {PREDICTOR_FILE: self.predictor, ESTIMATOR_FILE: self.estimator}
@@ -101,6 +111,7 @@ class SourceModel:
         architecture = Architecture(
             predictor=self.predictor.settings,
             estimator=self.estimator.settings if self.estimator else None,
+            words=self.marks_words,
             normalization=self.normalization,
         )
         kind: folders.Kind = "predictor-estimator" if self.estimator else "predictor"
@@ -119,6 +130,7 @@ class SourceModel:
         estimator = None
         if architecture.estimator:
             estimator = Estimator(architecture.estimator, predictor).eval()
+            estimator.mark_words(architecture.words)
             estimator.load_state_dict(load_file(stored.file(ESTIMATOR_FILE)))
         label = stored.description.label
         return cls(tokenizer, architecture.normalization, predictor, estimator, label)

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Protocol
 
 from mtqe.data.labels import Label
 from mtqe.files import fingerprint
+from mtqe.models.calibration import Calibration
 from mtqe.scoring.estimate import Estimate, Pair
 
 Pending = Callable[[], list[Estimate]]
@@ -22,12 +23,15 @@ def stamp(folder: Path) -> str:
 @dataclass(frozen=True)
 class About:
     label: Label
+    marks_words: bool
+    calibration: Calibration | None
     precision: str
-    identity: str  # Changes if the scores might.
+    stamp: str
 
-    @classmethod
-    def of(cls, label: Label, precision: str, folder: Path) -> Self:
-        return cls(label, precision, f"{version('mtqe')} {precision} {stamp(folder)}")
+    @property
+    def identity(self) -> str:
+        """Changes if the scores might."""
+        return f"{version('mtqe')} {self.precision} {self.stamp}"
 
 
 class Engine(Protocol):

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from mtqe.data import reader, text, writer
+from mtqe.data import catalog, reader, text, writer
 from mtqe.data.formats.pieces import Piece
 from mtqe.data.names import STANDARD_INPUT, InputFormat
 from mtqe.data.reading import Reading
@@ -26,11 +26,13 @@ class Input:
     names: Sequence[str]  # Of aligned files' columns.
     pieces: Iterator[Piece]
     how: Reading
+    lang_pair: str | None  # Of the rows that name none.
 
     @classmethod
     def open(
         cls, data: str | None, source: Path | None, translation: Path | None, how: Reading
     ) -> Self:
+        pair = how.lang_pair or catalog.lang_pair(data or "")
         if source and translation and not data:
             paths, names = [source, translation], ["src", "mt"]
         elif source or translation:
@@ -40,10 +42,10 @@ class Input:
             paths = reader.files(data, how.pair)
             if len(paths) == 1:
                 form, pieces = reader.open_file(paths[0], how.pair, how)
-                return cls(form, paths, [], _begun(pieces), how)
+                return cls(form, paths, [], _begun(pieces), how, pair)
             names = reader.endings(data, paths)
         rows = reader.read_aligned(paths, names, how)
-        return cls(None, paths, names, (Piece("", [row]) for row in rows), how)
+        return cls(None, paths, names, (Piece("", [row]) for row in rows), how, pair)
 
 
 def _begun(pieces: Iterator[Piece]) -> Iterator[Piece]:
@@ -76,4 +78,5 @@ def running(
         files = [stack.enter_context(writer.output(output)) for output in outputs]
         live = not whole and any(map(text.is_stream, given.paths))
         flush = (lambda: None) if whole else files[0].flush
-        yield stack.enter_context(closing(scored(given.pieces, engine, live, flush))), files
+        results = scored(given.pieces, engine, given.lang_pair, live, flush)
+        yield stack.enter_context(closing(results)), files

@@ -14,6 +14,7 @@ from mtqe.errors import UserError
 from mtqe.scoring import order
 from mtqe.scoring.choices import Direction
 from mtqe.scoring.engine import Engine
+from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.files import Input, require_outputs, running, write_raw
 from mtqe.scoring.stream import Scored
 
@@ -24,11 +25,12 @@ class Filtering:
     output: Path | None
     better_than: float | None
     best_share: float | None
+    accepted: bool
     better: Direction | None
 
     def __post_init__(self) -> None:
-        if (self.better_than is None) == (self.best_share is None):
-            raise UserError("Give one of --better-than and --best-share.")
+        if (self.better_than is not None) + (self.best_share is not None) + self.accepted != 1:
+            raise UserError("Give one of --better-than, --best-share and --accepted.")
         if self.best_share is not None and not 0 <= self.best_share <= 1:
             raise UserError("--best-share is from 0 to 1, such as 0.25 for the best quarter.")
         if self.better_than is not None and not math.isfinite(self.better_than):
@@ -53,14 +55,15 @@ class Filtering:
         return [Path(f"{prefix}.{name}{compression}") for name in self.given.names]
 
     def _kept(self, scored: Iterable[Scored], sign: int, rows: Counter[bool]) -> Iterator[Piece]:
-        if self.better_than is None:
-            judged = order.best_share(scored, sign, self.best_share or 0)
+        def passes(estimate: Estimate) -> bool:
+            if self.better_than is None:
+                return estimate.decision == "accept"
+            return order.goodness(estimate.score, sign) > sign * self.better_than
+
+        if self.best_share is not None:
+            judged = order.best_share(scored, sign, self.best_share)
         else:
-            bar = sign * self.better_than
-            judged = (
-                ((piece, estimates), all(order.goodness(e.score, sign) > bar for e in estimates))
-                for piece, estimates in scored
-            )
+            judged = ((one, all(map(passes, one[1]))) for one in scored)
         for (piece, _), keep in judged:
             rows[keep] += len(piece.rows)
             if keep:
@@ -68,6 +71,8 @@ class Filtering:
 
     def run(self, engine: Engine) -> None:
         sign, encoding = order.sign(engine.about.label, self.better), self.given.how.encoding
+        if self.accepted and not (engine.about.calibration and engine.about.calibration.promise):
+            raise UserError("This model makes no decisions. Run `mtqe calibrate --worse-than X`.")
         rows: Counter[bool] = Counter()
         with running(self.given, engine, self.outputs) as (scored, files):
             kept = self._kept(scored, sign, rows)

@@ -1,19 +1,25 @@
 """The engine that runs a model in this process."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import get_args
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
+from mtqe.data import spans, token_marks
+from mtqe.data.spans import Span, Spans
 from mtqe.errors import UserError
-from mtqe.models import loading
+from mtqe.models import loading, transquest
+from mtqe.models.folder import Description
 from mtqe.models.inference import ForScoring, usual_precision
-from mtqe.models.model import Encoded, predict
+from mtqe.models.model import Encoded, predict, predict_words
 from mtqe.scoring.choices import Precision
-from mtqe.scoring.engine import About, Pending
+from mtqe.scoring.engine import About, Pending, stamp
 from mtqe.scoring.estimate import Estimate, Pair
 from mtqe.scoring.parts import halves
 
@@ -48,7 +54,8 @@ class LocalEngine:
         chosen = usual_precision(model.network, self._device) if precision == "auto" else precision
         self._encode = model.encode
         self._network = ForScoring(model, self._device, chosen)
-        self.about = About.of(model.label, chosen, folder)
+        calibration = None if transquest.holds(folder) else Description.read(folder).calibration
+        self.about = About(model.label, model.marks_words, calibration, chosen, stamp(folder))
 
     def _encoded(self, pairs: Sequence[Pair]) -> Encoded:
         return self._encode([pair[0] for pair in pairs], [pair[1] for pair in pairs])
@@ -68,16 +75,39 @@ class LocalEngine:
         if any(too_long):
             encoded = self._encoded([part for parts in split for part in parts])
 
-        def finish() -> list[Estimate]:
-            outputs = predict(self._network, encoded, self._device, BATCH_TOKENS[self._device.type])
-            scores = self.about.label.to_score(outputs)
-            owners = np.repeat(np.arange(len(pairs)), [len(parts) for parts in split])
-            weights = np.add(*encoded.lengths)
-            shares = weights / np.bincount(owners, weights)[owners]
-            means = np.bincount(owners, shares * scores).tolist()
-            return [
-                Estimate(mean, ("too_long",) if long else ())
-                for mean, long in zip(means, too_long, strict=True)
-            ]
+        return partial(self._finish, split, too_long, encoded)
 
-        return finish
+    def _finish(
+        self, split: list[list[Pair]], too_long: Sequence[bool], encoded: Encoded
+    ) -> list[Estimate]:
+        arguments = self._network, encoded, self._device, BATCH_TOKENS[self._device.type]
+        marked: Iterable[Spans | None]
+        if self.about.marks_words:
+            outputs, logits = predict_words(*arguments)
+            marked = _marked(split, encoded, logits)
+        else:
+            outputs, marked = predict(*arguments), [None] * len(split)
+        owners = np.repeat(np.arange(len(split)), [len(parts) for parts in split])
+        weights = np.add(*encoded.lengths)
+        shares = weights / np.bincount(owners, weights)[owners]
+        means = np.bincount(owners, shares * self.about.label.to_score(outputs)).tolist()
+        return [
+            Estimate(mean, ("too_long",) if long else (), spans=wrong)
+            for mean, long, wrong in zip(means, too_long, marked, strict=True)
+        ]
+
+
+def _marked(
+    split: list[list[Pair]], encoded: Encoded, logits: Sequence[NDArray[np.floating]]
+) -> Iterator[Spans]:
+    """Each pair's spans, from those of its parts."""
+    rows = count()
+    for parts in split:
+        found, offset = [], 0
+        for (_, text), row in zip(parts, rows, strict=False):
+            if logits[row].max() > 0:  # Or there is no need to find where the tokens are.
+                words, values = token_marks.by_word(text, encoded.places(row), logits[row])
+                own = spans.from_marks(words, [value > 0 for value in values])
+                found += [Span(start + offset, end + offset) for start, end in own]
+            offset += len(text)
+        yield tuple(dict.fromkeys(found))

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
-from mtqe.data import writer
+from mtqe.data import spans, writer
 from mtqe.data.cells import Typed, number
 from mtqe.data.columns import LANG_PAIR, SEGMENT_ID, Column
 from mtqe.data.formats.pieces import Row
@@ -17,6 +18,7 @@ from mtqe.scoring.choices import Direction, Format
 from mtqe.scoring.engine import Engine
 from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.files import Input, require_outputs, running, write_raw
+from mtqe.scoring.report import ScoreReport
 from mtqe.scoring.stream import Scored
 
 WITH_NOTES = ("xliff", "tmx", "po")
@@ -37,9 +39,19 @@ def _joined(cells: dict[str, str], added: dict[str, str]) -> dict[str, str]:
     return row | added
 
 
-def _cells(estimate: Estimate) -> dict[str, str]:
-    flags = Typed.of(estimate.flags, " ".join(estimate.flags))
-    return {"score": number(estimate.score), "flags": flags}
+def _cells(row: Row, estimate: Estimate) -> dict[str, str]:
+    cells: dict[str, str] = {"score": number(estimate.score)}
+    cells["flags"] = Typed.of(estimate.flags, " ".join(estimate.flags))
+    if estimate.interval:
+        low, high = map(number, estimate.interval)
+        cells["interval"] = Typed.of([low.value, high.value], f"[{low}, {high}]")
+    if estimate.decision:
+        cells["decision"] = estimate.decision
+    if estimate.spans is not None:
+        text = row.values[1]
+        whole = [span._asdict() | {"text": text[slice(*span)]} for span in estimate.spans]
+        cells["spans"] = Typed.of(whole, spans.as_text(estimate.spans))
+    return cells
 
 
 def _whole(value: int) -> Typed:
@@ -49,7 +61,7 @@ def _whole(value: int) -> Typed:
 def _ranked(scored: Iterable[Scored], sign: int) -> Iterator[dict[str, str]]:
     for (piece, estimates), ranks in order.ranked(scored, sign):
         for row, estimate, rank in zip(piece.rows, estimates, ranks, strict=True):
-            yield _joined(row.cells, _cells(estimate) | {"rank": _whole(rank)})
+            yield _joined(row.cells, _cells(row, estimate) | {"rank": _whole(rank)})
 
 
 @dataclass
@@ -84,21 +96,27 @@ def _means(scored: Iterable[Scored], by: Sequence[str], sign: int) -> Iterator[d
 def _submission(scored: Iterable[Scored], lang_pair: str | None, method: str) -> Iterator[str]:
     """WMT20's: the language pair, the method, the segment's id and its score."""
     for position, (row, estimate) in enumerate(_by_row(scored)):
-        pair, name = LANG_PAIR.among(row.cells), SEGMENT_ID.among(row.cells)
-        if not (languages := lang_pair or (pair and row.cells[pair])):
+        if not (languages := lang_pair or row.get(LANG_PAIR)):
             raise UserError("A submission to WMT20 names its language pair. Add --lang-pair.")
-        fields = languages, method, row.cells[name] if name else str(position)
+        fields = languages, method, row.get(SEGMENT_ID) or str(position)
         yield "\t".join([*("_".join(field.split()) for field in fields), number(estimate.score)])
+
+
+def _note(row: Row, estimate: Estimate, meaning: str) -> str:
+    text = row.values[1]
+    wrong = [
+        " ".join(text[start:end].split()) for start, end in estimate.spans or () if start < end
+    ]
+    words = f"check: {' | '.join(wrong)}" if wrong else ""
+    parts = f"score {number(estimate.score)} {meaning}", ", ".join(estimate.flags)
+    return "; ".join(filter(None, [*parts, estimate.decision, words]))
 
 
 def _with_notes(scored: Iterable[Scored], label: Label) -> Iterator[str | bytes]:
     better = {True: ", higher is better", False: ", lower is better", None: ""}
     meaning = f"({' '.join(label.name.split())}{better[label.higher_is_better]})"
     for piece, estimates in scored:
-        notes = [
-            f"score {number(one.score)} {meaning}{'; ' * bool(one.flags)}{', '.join(one.flags)}"
-            for one in estimates
-        ]
+        notes = [_note(row, one, meaning) for row, one in zip(piece.rows, estimates, strict=True)]
         yield piece.with_notes(notes) if piece.with_notes else piece.raw
 
 
@@ -111,9 +129,10 @@ class Scoring:
     mean_by: Sequence[str]
     better: Direction | None
     method: str
+    report: Path | None
 
     def __post_init__(self) -> None:
-        require_outputs([self.output])
+        require_outputs([self.output, self.report])
         named = format_of(self.output)
         if self.form == "notes" and (
             self.given.form not in WITH_NOTES or named not in (None, self.given.form)
@@ -137,21 +156,32 @@ class Scoring:
         return "tsv" if self.given.form or self.rank or self.mean_by else "scores"
 
     def run(self, engine: Engine) -> None:
-        label, how = engine.about.label, self.given.how
-        sign = order.sign(label, self.better) if self.rank else 0
+        about = engine.about
+        sign = order.sign(about.label, self.better) if self.rank or self.report else 0
+        if self.form == "tags" and not about.marks_words:
+            raise UserError("This model marks no words. Fine-tune one on data with word tags.")
+        page = ScoreReport(about.label, sign)
         with running(self.given, engine, [self.output]) as (scored, (file,)):
-            if self.form == "notes":
-                write_raw(_with_notes(scored, label), file, how.encoding)
-            elif self.form == "wmt":
-                writer.write_lines(_submission(scored, how.lang_pair, self.method), file)
-            elif self.form in ("scores", "wmt19"):
-                writer.write_lines((number(one.score) for _, one in _by_row(scored)), file)
-            else:
-                writer.write_table(self._table(scored, sign), file, self.form)
+            self._write(map(page.add, scored) if self.report else scored, file, about.label, sign)
+        if self.report:
+            page.write(self.report, ", ".join(path.name for path in self.given.paths))
+
+    def _write(self, scored: Iterable[Scored], file: BinaryIO, label: Label, sign: int) -> None:
+        if self.form == "notes":
+            write_raw(_with_notes(scored, label), file, self.given.how.encoding)
+        elif self.form == "wmt":
+            writer.write_lines(_submission(scored, self.given.lang_pair, self.method), file)
+        elif self.form in ("scores", "wmt19"):
+            writer.write_lines((number(one.score) for _, one in _by_row(scored)), file)
+        elif self.form == "tags":
+            tags = (spans.as_tags(row.values[1], one.spans or ()) for row, one in _by_row(scored))
+            writer.write_lines(tags, file)
+        else:
+            writer.write_table(self._table(scored, sign if self.rank else 0), file, self.form)
 
     def _table(self, scored: Iterable[Scored], sign: int) -> Iterator[dict[str, str]]:
         if self.mean_by:
             return _means(scored, self.mean_by, sign)
         if sign:
             return _ranked(scored, sign)
-        return (_joined(row.cells, _cells(estimate)) for row, estimate in _by_row(scored))
+        return (_joined(row.cells, _cells(row, estimate)) for row, estimate in _by_row(scored))

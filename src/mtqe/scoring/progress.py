@@ -8,18 +8,23 @@ import json
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import astuple
 from hashlib import blake2b
 from pathlib import Path
 from typing import BinaryIO
 
 from mtqe.console import say
+from mtqe.data.spans import Span
 from mtqe.files import check_format, held, remove_scratch
 from mtqe.scoring.cache import digest
 from mtqe.scoring.engine import Engine, Pending
 from mtqe.scoring.estimate import Estimate, Pair
 
 FORMAT = 1
+
+
+def _restored(score: float, flags: list[str], spans: list[list[int]] | None) -> Estimate:
+    wrong = None if spans is None else tuple(Span(*span) for span in spans)
+    return Estimate(score, tuple(flags), spans=wrong)
 
 
 class Resumable:
@@ -37,7 +42,7 @@ class Resumable:
         check_format(entry.get("format", FORMAT), FORMAT, self._journal.name)
         if entry.get("chunk") == key:
             self._reused += len(entry["estimates"])
-            return [Estimate(score, tuple(flags)) for score, flags in entry["estimates"]]
+            return [_restored(*stored) for stored in entry["estimates"]]
         if self._reused:
             say(f"Going on after the {self._reused:,} pairs that were already scored.")
         self._journal.seek(position)
@@ -53,7 +58,11 @@ class Resumable:
 
         def finish() -> list[Estimate]:
             estimates = pending()
-            entry = {"format": FORMAT, "chunk": key, "estimates": list(map(astuple, estimates))}
+            entry = {
+                "format": FORMAT,
+                "chunk": key,
+                "estimates": [(e.score, e.flags, e.spans) for e in estimates],
+            }
             self._journal.write(f"{json.dumps(entry)}\n".encode())
             self._journal.flush()
             return estimates

@@ -11,6 +11,7 @@ from mtqe.scoring.engine import Engine
 from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.flags import flagged
 from mtqe.scoring.stream import LARGEST_CHUNK
+from mtqe.scoring.verdicts import Verdicts
 
 
 def _segments(texts: Iterable[str], name: str) -> list[str]:
@@ -32,7 +33,7 @@ class Scorer:
     """A loaded model. Get one from `mtqe.load`."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+        self._engine, self._verdicts = engine, Verdicts(engine.about)
 
     @property
     def label(self) -> str:
@@ -44,8 +45,10 @@ class Scorer:
         """None for a TransQuest model, which does not say."""
         return self._engine.about.label.higher_is_better
 
-    def score(self, sources: Iterable[str], translations: Iterable[str]) -> list[Estimate]:
-        """One estimate for each source and its translation."""
+    def score(
+        self, sources: Iterable[str], translations: Iterable[str], *, lang_pair: str | None = None
+    ) -> list[Estimate]:
+        """One estimate for each source and its translation. `lang_pair` chooses a calibration."""
         sources = _segments(sources, "sources")
         translations = _segments(translations, "translations")
         if len(sources) != len(translations):
@@ -56,4 +59,4 @@ class Scorer:
         chunks = (pairs[at : at + LARGEST_CHUNK] for at in range(0, len(pairs), LARGEST_CHUNK))
         with closing(Ahead(map(Cached(self._engine).start, chunks), self._engine.ahead)) as coming:
             estimates = [estimate for pending in coming for estimate in pending()]
-        return list(map(flagged, estimates, pairs))
+        return [self._verdicts.added(one, lang_pair) for one in map(flagged, estimates, pairs)]

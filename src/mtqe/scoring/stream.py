@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from itertools import islice
 
 from mtqe.data.cells import check_length
+from mtqe.data.columns import LANG_PAIR
 from mtqe.data.formats.pieces import Piece, Row
 from mtqe.scoring.ahead import Ahead
 from mtqe.scoring.cache import Cached
 from mtqe.scoring.engine import Engine, Pending
 from mtqe.scoring.estimate import Estimate, Pair
 from mtqe.scoring.flags import flagged
+from mtqe.scoring.verdicts import Verdicts
 
 # A chunk is sorted by length. The first are small, so that results come early.
 FIRST_CHUNK, LARGEST_CHUNK = 32, 1024
@@ -44,19 +45,26 @@ def _chunks(pieces: Iterator[Piece]) -> Iterator[list[Piece]]:
 
 
 def scored(
-    pieces: Iterator[Piece], engine: Engine, live: bool, after_chunk: Callable[[], None]
+    pieces: Iterator[Piece],
+    engine: Engine,
+    lang_pair: str | None,
+    live: bool,
+    after_chunk: Callable[[], None],
 ) -> Generator[Scored, None, None]:
     """`live` is for a pipe whose writer may wait for an answer. Chunks then depend on timing."""
-    cached, pieces = Cached(engine), _checked(pieces)
+    cached, verdicts, pieces = Cached(engine), Verdicts(engine.about), _checked(pieces)
 
     def started(chunk: list[Piece]) -> tuple[list[Piece], Pending]:
         return chunk, cached.start([_pair(row) for piece in chunk for row in piece.rows])
+
+    def finished(estimate: Estimate, row: Row) -> Estimate:
+        estimate = flagged(estimate, _pair(row), row.codes_differ)
+        return verdicts.added(estimate, row.get(LANG_PAIR) or lang_pair)
 
     chunks = _chunks(Ahead(pieces, LARGEST_CHUNK) if live else pieces)
     with closing(Ahead(map(started, chunks), engine.ahead)) as coming:
         for chunk, pending in coming:
             estimates = iter(pending())
             for piece in chunk:
-                own = zip(islice(estimates, len(piece.rows)), piece.rows, strict=True)
-                yield piece, [flagged(one, _pair(row), row.codes_differ) for one, row in own]
+                yield piece, [finished(next(estimates), row) for row in piece.rows]
             after_chunk()

@@ -17,6 +17,9 @@ HEADER_WITHIN = 20  # lines
 NOTE_MARK = "mtqe: "  # Begins the notes that scoring writes, and replaces when it runs again.
 
 
+_name_of = lru_cache(maxsize=256)(Column.among)
+
+
 class Row(NamedTuple):
     file: Path  # That of the last wanted column.
     line: int
@@ -27,6 +30,11 @@ class Row(NamedTuple):
     @property
     def values(self) -> list[str]:
         return [self.cells[name] for name in self.names]
+
+    def get(self, column: Column) -> str:
+        """The cell of a column that may be absent."""
+        name = _name_of(column, tuple(self.cells))
+        return self.cells[name] if name else ""
 
     @property
     def place(self) -> str:

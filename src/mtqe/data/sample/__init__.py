@@ -8,8 +8,10 @@ import random
 from functools import cache
 from pathlib import Path
 
+from mtqe.data.edits import changed
 from mtqe.data.sample.damage import damage
 from mtqe.data.sample.grammar import sentence
+from mtqe.data.spans import as_tags
 from mtqe.files import atomically, cache_home, fingerprint, sha256
 
 SPLITS = {"parallel": 16_000, "train": 2_000, "dev": 300, "test": 300}
@@ -34,7 +36,8 @@ def generate(seed: int = 0) -> dict[str, dict[str, list[str]]]:
         if split != "parallel":
             damaged = [damage(source, german[source], rng) for source in sources]
             labels = [f"{hter(mt, pe):.6f}" for mt, pe in zip(damaged, clean, strict=True)]
-            splits[split] |= {"mt": damaged, "hter": labels}
+            tags = [as_tags(mt, changed(mt, pe)) for mt, pe in zip(damaged, clean, strict=True)]
+            splits[split] |= {"mt": damaged, "hter": labels, "tags": tags}
     return splits
 
 

@@ -1,0 +1,107 @@
+"""The wrong words of a translation: as spans of its characters, and as the WMT tasks' tags."""
+
+import json
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import regex
+
+from mtqe.errors import UserError
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTERS = rf"[[\p{{L}}\p{{N}}\p{{M}}\u200c\u200d]--[{_UNSPACED}]]+"
+_WORD = regex.compile(rf"(?V1){_LETTERS}(?:[-'’.,_/]{_LETTERS})*|(?!\s)\X")
+
+
+class Span(NamedTuple):
+    """`translation[start:end]` is wrong. Where the two are equal, something is missing there."""
+
+    start: int
+    end: int
+
+
+Spans = tuple[Span, ...]
+
+
+def words(text: str) -> list[Span]:
+    """A punctuation mark is a word, and so is each character of a script that has no spaces."""
+    return [Span(*match.span()) for match in _WORD.finditer(text)]
+
+
+def at_spaces(text: str) -> list[Span]:
+    return [Span(*match.span()) for match in re.finditer(r"\S+", text)]
+
+
+def from_marks(units: Sequence[Span], marks: Sequence[bool]) -> Spans:
+    """`marks` are for a gap, a unit, a gap and so on. Neighbouring bad units become one span."""
+    spans: list[Span] = []
+    for at in (at for at, bad in enumerate(marks) if bad):
+        if at % 2 == 0:
+            place = units[at // 2].start if at // 2 < len(units) else units[-1].end if units else 0
+            spans.append(Span(place, place))
+        elif at > 1 and marks[at - 2] and not marks[at - 1]:
+            spans[-1] = Span(spans[-1].start, units[at // 2].end)
+        else:
+            spans.append(units[at // 2])
+    return tuple(spans)
+
+
+def to_marks(units: Sequence[Span], spans: Iterable[Span]) -> list[bool]:
+    """A unit is bad if a span touches it. Something missing inside one counts as after it."""
+    marks = [False] * (2 * len(units) + 1)
+    starts, ends = [unit.start for unit in units], [unit.end for unit in units]
+    for start, end in spans:
+        if start == end:
+            marks[2 * bisect_left(starts, start)] = True
+        else:
+            for at in range(bisect_left(ends, start + 1), bisect_left(starts, end)):
+                marks[2 * at + 1] = True
+    return marks
+
+
+def as_tags(text: str, spans: Spans) -> str:
+    return " ".join("BAD" if bad else "OK" for bad in to_marks(at_spaces(text), spans))
+
+
+def is_tags(cell: str) -> bool:
+    return bool(re.fullmatch(r"\s*(?:(?:OK|BAD)\b\s*)++", cell))
+
+
+def parse_tags(cell: str, place: str) -> list[bool]:
+    if not is_tags(cell):
+        raise UserError(f"{place}: {cell[:40]!r} is not a row of OK and BAD tags.")
+    return [tag == "BAD" for tag in cell.split()]
+
+
+def from_tags(text: str, cell: str, place: str) -> Spans:
+    units, marks = at_spaces(text), parse_tags(cell, place)
+    if len(marks) == len(units):  # No gaps, as from 2022 on.
+        marks = [mark for bad in marks for mark in (False, bad)] + [False]
+    if len(marks) != 2 * len(units) + 1:
+        raise UserError(
+            f"{place} has {len(marks)} tags, but its translation's {len(units)} words need "
+            f"{2 * len(units) + 1} with the gaps, or {len(units)} without."
+        )
+    return from_marks(units, marks)
+
+
+def as_text(spans: Spans) -> str:
+    """In brackets, so that a spreadsheet takes none for a date or a time."""
+    return " ".join(f"[{start}:{end}]" for start, end in spans)
+
+
+def parse(text: str, cell: str, place: str) -> Spans:
+    """What scoring writes, as text or as JSON."""
+    try:
+        if re.fullmatch(r"\s*(?:\[\d+:\d+\]\s*)*+", cell):
+            found = re.findall(r"(\d+):(\d+)", cell)
+        else:
+            found = [(span["start"], span["end"]) for span in json.loads(cell)]
+        spans = tuple(Span(int(start), int(end)) for start, end in found)
+        if all(0 <= start <= end <= len(text) for start, end in spans):
+            return spans
+    except (ValueError, TypeError, KeyError):
+        pass
+    raise UserError(f"{place}: {cell[:40]!r} is not spans of its translation, such as [0:4] [9:9].")

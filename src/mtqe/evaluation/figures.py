@@ -1,0 +1,112 @@
+"""The figures of `mtqe evaluate`, and the tables that show them."""
+
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from mtqe import metrics
+from mtqe.data.labels import rows_by_name
+from mtqe.errors import UserError
+from mtqe.evaluation.graded import Graded, word_marks
+from mtqe.metrics import Floats
+
+Figures = dict[str, Any]
+Table = list[list[str]]
+
+_OF_SENTENCES = "pearson", "spearman", "mae", "rmse"
+
+
+def _with_intervals(scores: Floats, gold: Floats) -> Figures:
+    intervals = {key: metrics.interval(one) for key, one in metrics.resampled(scores, gold).items()}
+    return metrics.agreement(scores, gold) | {"n": len(gold), "intervals": intervals}
+
+
+def _of_sentences(scores: Floats, gold: Floats, lang_pairs: Sequence[str]) -> Figures:
+    figures = _with_intervals(scores, gold)
+    if len(pairs := rows_by_name(lang_pairs)) > 1:
+        each = {pair: _with_intervals(scores[rows], gold[rows]) for pair, rows in pairs.items()}
+        figures["by_lang_pair"] = each
+        figures["mean_pearson"] = float(np.mean([one["pearson"] for one in each.values()]))
+    return figures
+
+
+def _against(ours: Floats, theirs: Floats, gold: Floats) -> Figures:
+    first, second = (metrics.resampled(one, gold)["pearson"] for one in (ours, theirs))
+    pearsons = [metrics.agreement(one, gold)["pearson"] for one in (ours, theirs)]
+    return {
+        "pearson_gain": pearsons[0] - pearsons[1],
+        "interval": metrics.interval(first - second),
+        "bootstrap_p": metrics.two_sided(first - second),
+        "williams_p": metrics.williams(ours, theirs, gold),
+    }
+
+
+def _figures(ours: Graded, others: Sequence[Graded], gold: Graded) -> Figures:
+    if len(ours.rows) != len(gold.rows):
+        raise UserError(
+            f"{ours.name} has {len(ours.rows):,} scores, "
+            f"but {gold.name} has {len(gold.rows):,} rows."
+        )
+    figures: Figures = {"predictions": ours.name, "n": len(gold.rows)}
+    if ours.numbers is not None and gold.numbers is not None:
+        pairs = gold.lang_pairs if any(gold.lang_pairs) else ours.lang_pairs
+        figures |= _of_sentences(ours.numbers, gold.numbers, pairs)
+        if rivals := [
+            {"predictions": other.name, **_against(ours.numbers, other.numbers, gold.numbers)}
+            for other in others
+            if other.numbers is not None
+        ]:
+            figures["against"] = rivals
+    if marks := word_marks(ours, gold):
+        found, true, is_word = marks
+        figures |= metrics.tag_agreement(found[is_word], true[is_word])
+        figures["gaps"] = metrics.tag_agreement(found[~is_word], true[~is_word])
+        figures["words_and_gaps"] = metrics.tag_agreement(found, true)
+    elif "pearson" not in figures:
+        raise UserError(
+            f"Of {ours.name} and {gold.name}, one has only scores and the other only tags."
+        )
+    made = f"model:{ours.model}" if ours.model else f"predictions:{ours.fingerprint}"
+    signature = (
+        f"mtqe:{version('mtqe')}|gold:{gold.fingerprint}|{made}|resamples:{metrics.RESAMPLES}"
+    )
+    return figures | {"signature": signature}
+
+
+def evaluate(gold: Graded, systems: Sequence[Graded]) -> list[Figures]:
+    """Each is compared with those before it."""
+    if len(gold.rows) < 2:
+        raise UserError(
+            f"A correlation needs at least two rows, and {gold.name} has {len(gold.rows)}."
+        )
+    return [_figures(ours, systems[:at], gold) for at, ours in enumerate(systems)]
+
+
+def _sentence_line(figures: Figures, name: str) -> list[str]:
+    low, high = figures["intervals"]["pearson"]
+    values = (f"{figures[key]:.4f}" for key in _OF_SENTENCES)
+    return [*values, str(figures["n"]), f"[{low:.3f}, {high:.3f}]", name]
+
+
+def tables(results: Sequence[Figures]) -> Iterator[Table]:
+    """Each has a header, and ends its lines with a name."""
+    sentences = [[*_OF_SENTENCES, "n", "pearson's 95%", ""]]
+    words = [["word mcc", "f1-mult", "gap mcc", "f1-mult", "both, mcc", "f1-mult", ""]]
+    rivals = [["pearson's gain", "95%", "bootstrap p", "williams p", ""]]
+    for one in results:
+        name = one["predictions"]
+        if "pearson" in one:
+            sentences.append(_sentence_line(one, name))
+        if each := one.get("by_lang_pair"):
+            sentences += [_sentence_line(own, f"  {pair}") for pair, own in each.items()]
+            sentences.append([f"{one['mean_pearson']:.4f}", *[""] * 5, "  mean of the pairs"])
+        if "mcc" in one:
+            kinds = one, one["gaps"], one["words_and_gaps"]
+            words.append([*(f"{k[key]:.4f}" for k in kinds for key in ("mcc", "f1_mult")), name])
+        for rival in one.get("against", ()):
+            gain = f"{rival['pearson_gain']:+.4f}", "[{:+.3f}, {:+.3f}]".format(*rival["interval"])
+            chances = (f"{rival[key]:.3f}" for key in ("bootstrap_p", "williams_p"))
+            rivals.append([*gain, *chances, f"{name} over {rival['predictions']}"])
+    return (table for table in (sentences, words, rivals) if len(table) > 1)

@@ -1,0 +1,32 @@
+"""A calibrated model's interval and decision for each score."""
+
+from dataclasses import replace
+
+from mtqe.console import say
+from mtqe.data.languages import plain_pair
+from mtqe.scoring.engine import About
+from mtqe.scoring.estimate import Estimate
+
+
+class Verdicts:
+    def __init__(self, about: About) -> None:
+        self._label, self._calibration = about.label, about.calibration
+        self._warned = False
+
+    def added(self, estimate: Estimate, lang_pair: str | None) -> Estimate:
+        if not (calibration := self._calibration):
+            return estimate
+        pair = plain_pair(lang_pair)
+        if pair and calibration.by_lang_pair and pair not in calibration.by_lang_pair:
+            if not self._warned:
+                say(f"Warning: the model was not calibrated on {pair}, so nothing is promised.")
+            self._warned = True
+        fitted, score = calibration.by_lang_pair.get(pair, calibration.overall), estimate.score
+        low, high = score - fitted.margin, score + fitted.margin
+        if self._label.name.lower() == "hter":
+            low = max(low, 0.0)
+        if not calibration.promise:
+            return replace(estimate, interval=(low, high))
+        sign = 1 if self._label.higher_is_better else -1
+        accepted = fitted.threshold is not None and sign * score > sign * fitted.threshold
+        return replace(estimate, interval=(low, high), decision="accept" if accepted else "review")

@@ -1,0 +1,61 @@
+import json
+
+import numpy as np
+import pytest
+
+import mtqe
+from mtqe.data import sample
+from tests.support import columns, scores, write_lines
+
+
+@pytest.fixture(scope="module")
+def table(model, tmp_path_factory):
+    """Labels that the model knows closely in en-de, and hardly in en-fr."""
+    sources, translations, _ = (
+        one[-600:] for one in columns(sample.prefix("train").parent, "train")
+    )
+    found = np.array(scores(model, sources, translations))
+    noise = np.random.default_rng(0).normal(size=600) * found.std() * np.tile([0.1, 5], 300)
+    rows = zip(
+        ["en-US-de", "en-fr"] * 300, sources, translations, map(str, found + noise), strict=True
+    )
+    path = tmp_path_factory.mktemp("calibration") / "rows.tsv"
+    return write_lines(path, ["lang_pair\tsrc\tmt\thter", *map("\t".join, rows)]), np.median(found)
+
+
+def test_each_language_pair_gets_its_interval_and_threshold(cli, model, table, tmp_path):
+    rows, bar = table
+    result = cli("calibrate", model, "--data", rows, "--out", tmp_path, "--worse-than", bar)
+    assert "en-fr has too few rows, or too few that the model can tell are good" in result.err
+    out = cli("score", rows, "-m", tmp_path, "--format", "jsonl").out
+    found = [json.loads(line) for line in out.splitlines()]
+    for own in (found[::2], found[1::2]):
+        covered = [row["interval"][0] <= float(row["hter"]) <= row["interval"][1] for row in own]
+        assert np.mean(covered) == pytest.approx(0.9, abs=0.03)
+    accepted = [row for row in found if row["decision"] == "accept"]
+    assert len(accepted) > 100
+    assert {row["lang_pair"] for row in accepted} == {"en-US-de"}
+    assert np.mean([float(row["hter"]) > bar for row in accepted]) <= 0.05
+    assert f"Kept {len(accepted)} of 600" in cli("filter", rows, "-m", tmp_path, "--accepted").err
+
+    best, scorer = min(accepted, key=lambda row: row["score"]), mtqe.load(tmp_path)
+    pair = [best["src"]], [best["mt"]]
+    assert [scorer.score(*pair, lang_pair=p)[0].decision for p in ("en-de", "en-fr")] == [
+        "accept",
+        "review",
+    ]
+    other = cli("score", "sample/dev", "-m", tmp_path, "--lang-pair", "en-it")
+    assert other.err.count("not calibrated on en-it") == 1
+
+
+def test_what_cannot_be_promised_is_refused(refusal, model, table, text, tmp_path):
+    command = "calibrate", model, "--out", tmp_path, "--data"
+    assert "too few for that promise" in refusal(
+        *command, table[0], "--worse-than", 1, "--risk", 0.001
+    )
+    assert "too few for that coverage" in refusal(*command, table[0], "--coverage", 0.9999)
+    assert "between 0 and 1" in refusal(*command, table[0], "--coverage", 90)
+    for seen in ("train", "dev"):
+        assert "would flatter it" in refusal(*command, text / seen)
+    assert "makes no decisions" in refusal("filter", table[0], "-m", model, "--accepted")
+    assert not list(tmp_path.iterdir())

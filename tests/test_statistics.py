@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.metrics import f1_score, matthews_corrcoef
+
+from mtqe import guarantees, metrics
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_tag_figures_are_scikit_learns(rng):
+    gold = rng.random(500) < 0.2
+    logits = gold + rng.normal(size=500)
+    cut, best = metrics.best_cut(logits, gold)
+    assert best == pytest.approx(max(matthews_corrcoef(gold, logits > one) for one in logits))
+    expected = {"mcc": best, "f1_mult": f1_score(gold, logits > cut, average=None).prod()}
+    assert metrics.tag_agreement(logits > cut, gold) == pytest.approx(expected)
+
+
+def test_the_bootstrap_interval_is_near_fishers(rng):
+    gold = rng.normal(size=1000)
+    scores = 50 + gold + rng.normal(size=1000)
+    resamples = metrics.resampled(scores, gold)
+    expected = stats.pearsonr(scores, gold).confidence_interval()
+    assert metrics.interval(resamples["pearson"]) == pytest.approx(expected, abs=0.006)
+    middles = {name: np.median(values) for name, values in resamples.items()}
+    assert middles == pytest.approx(metrics.agreement(scores, gold), abs=0.005)
+
+
+def test_williams_rejects_equal_systems_as_often_as_it_should(rng):
+    def p_value(noise):
+        gold, shared, first, second = rng.normal(size=(4, 200))
+        return metrics.williams(gold + shared + first, gold + shared + noise * second, gold)
+
+    assert np.mean([p_value(1) < 0.05 for _ in range(2000)]) == pytest.approx(0.05, abs=0.015)
+    assert np.mean([p_value(3) < 0.05 for _ in range(100)]) > 0.9
+
+
+@pytest.mark.parametrize("rows", [9, 19, 200])
+def test_intervals_cover_what_they_should(rng, rows):
+    margins = [guarantees.margin(rng.normal(size=rows), 0.9) for _ in range(2000)]
+    assert np.mean(2 * stats.norm.cdf(margins) - 1) == pytest.approx(0.9, abs=0.007)
+
+
+@pytest.mark.parametrize("floor", [0, 0.051])
+def test_the_promise_is_kept_and_is_of_use(rng, floor):
+    """A row's chance of being bad rises from the floor by 0.2, from the best score to the worst."""
+    shares = []
+    for _ in range(300):
+        goodness = rng.random(1000)
+        bad = rng.random(1000) < floor + 0.2 * (1 - goodness) ** 2
+        found = guarantees.threshold(goodness, bad, 0.05, 0.9)
+        shares.append(0 if found is None else 1 - found)
+    shares = np.array(shares)
+    assert np.mean((shares > 0) & (floor + 0.2 * shares**2 / 3 > 0.05)) <= 0.1
+    assert floor or np.median(shares) > 0.6
