@@ -72,7 +72,8 @@ def test_a_token_lies_where_its_text_does(marking):
 
 
 def test_training_on_without_tags_drops_the_head(refusal, marking, recipe, text, tmp_path):
-    model = train("finetune", recipe, tmp_path, f"init={marking}").model
+    hidden = ["model.hidden=32"] if recipe.stem == "finetune" else []
+    model = train("finetune", recipe, tmp_path, f"init={marking}", *hidden).model
     assert mtqe.load(model).score(["a"], ["b"])[0].spans is None
     assert "marks no words" in refusal("score", text / "dev", "-m", model, "--format", "tags")
 

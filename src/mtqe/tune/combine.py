@@ -75,10 +75,12 @@ def forward(method: Method, limit: int) -> Method:
         while len(best.members) < min(limit, predictions.shape[1]):
             others = [column for column in _all(predictions) if column not in best.members]
             sets = ([*best.members, column] for column in others)
-            fits = (replace(method(predictions[:, one], gold), members=one) for one in sets)
+            fits = [replace(method(predictions[:, one], gold), members=one) for one in sets]
             # A weight below 0 bets on the gap between two like members, which is mostly noise.
-            sound = [fit for fit in fits if not best.members or fit.weights.min() > 0]
-            larger = min(sound, key=lambda fit: fit.error, default=best)
+            sound = [fit for fit in fits if fit.weights.min() > 0]
+            larger = min(
+                sound if sound or best.members else fits, key=lambda fit: fit.error, default=best
+            )
             if larger.error >= best.error * (1 - LEAST_GAIN):
                 break
             best = larger
