@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-LEFT, RIGHT, TOP, BOTTOM = 56, 440, 12, 262  # Of the plot, in a picture of 456 by 306.
+LEFT, RIGHT, TOP, BOTTOM = 56, 432, 12, 262  # Of the plot, in a picture of 456 by 306.
 
 
 class Axis:
