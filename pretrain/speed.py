@@ -3,6 +3,7 @@
 python pretrain/speed.py RECIPE [KEY=VALUE ...] [--steps 12] [--eole VENV/bin/eole]
 
 The first quarter of the steps is not timed. The others train with AdamW, whatever the recipe says.
+eole 0.6.4 needs an environment of its own, with aiohttp.
 """
 
 import argparse

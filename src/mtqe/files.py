@@ -15,6 +15,11 @@ from platformdirs import user_cache_path, user_data_path
 from mtqe.errors import UserError
 
 
+def user_path(name: str | Path) -> Path:
+    """With `~` as the home folder. `Path.expanduser` would fail on Excel's `~$job.xlsx`."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 def data_home() -> Path:
     """For what should be kept: downloaded data sets and the MLflow store."""
     return user_data_path("mtqe", appauthor=False)

@@ -5,7 +5,7 @@ import pytest
 
 import mtqe
 from mtqe.data import sample
-from tests.support import columns, scores, write_lines
+from tests.support import columns, scores, train, write_lines
 
 
 @pytest.fixture(scope="module")
@@ -59,3 +59,14 @@ def test_what_cannot_be_promised_is_refused(refusal, model, table, text, tmp_pat
         assert "would flatter it" in refusal(*command, text / seen)
     assert "makes no decisions" in refusal("filter", table[0], "-m", model, "--accepted")
     assert not list(tmp_path.iterdir())
+
+
+def test_rows_are_recognised_after_a_split_and_more_training(
+    refusal, finetuning, model, text, table, tmp_path
+):
+    settings = f"init={model}", f"data.train={table[0]}", "data.dev=null"
+    further = train("finetune", finetuning, tmp_path / "run", *settings).model
+    for seen in (table[0], text / "train"):
+        assert "would flatter it" in refusal(
+            "calibrate", further, "--data", seen, "--out", tmp_path
+        )

@@ -127,6 +127,9 @@ def test_filter_follows_a_label_for_which_higher_is_better(cli, model, table, ex
         ("score --encoding latin-99", "not an encoding"),
         ("score --source-column en", "--source-column"),
         ("score -o .", "is a folder"),
+        ("score --format scores -o in.tsv", "would lose what it holds"),
+        ("filter --best-share 1 -o in.tsv", "would lose what it holds"),
+        ("score --report in.tsv", "would lose what it holds"),
         ("filter", "one of --better-than, --best-share and --accepted"),
         ("filter --best-share 25", "from 0 to 1"),
         ("filter --best-share 1 --better higher", "A higher hter is worse"),
@@ -137,6 +140,10 @@ def test_mistakes_are_named(refusal, model, table, monkeypatch, tmp_path, argume
     monkeypatch.chdir(tmp_path)
     assert message in refusal(*arguments.split(), table, "-m", model)
     assert list(tmp_path.iterdir()) == [table]
+
+
+def test_excels_lock_file_is_named(refusal, model):
+    assert "'~$job.xlsx' is not a file" in refusal("score", "~$job.xlsx", "-m", model)
 
 
 def test_finetune_reads_with_the_same_flags(cli, finetuning, text, tmp_path):

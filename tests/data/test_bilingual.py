@@ -175,6 +175,7 @@ def test_a_language_pair_chooses_among_several(tmp_path, pair):
         ("a.tmx", TMX, "en-fr", "has no 'fr'"),
         ("a.tmx", TMX, "english", "not a language pair"),
         ("a.tmx", TMX.replace('"en"', '"*all*"'), None, "which language is the source"),
+        ("a.tmx", TMX.replace("<tu>", '<tu srclang="de">'), None, "both directions"),
         ("a.tmx", XLIFF_1, None, "begins with <xliff>"),
         ("a.tmx", TMX.replace("Alone", "&nbsp;"), None, "line 4 has the XML entity 'nbsp'"),
         ("a.xlf", '<!DOCTYPE xliff [<!ENTITY a "aa">]><xliff/>', None, "entity 'a'"),

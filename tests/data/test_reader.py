@@ -62,6 +62,7 @@ def test_a_table_as_people_save_it(tmp_path, name, content):
         ("a.tsv", TSV.encode("utf-16-le"), "line 1: not UTF-8"),
         ("a.jsonl", '{"src": "a", "mt": {"de": "b"}}', "an object as its 'mt'"),
         ("a.jsonl", "[" * 100_000, "line 1 is not a valid JSON object"),
+        ("a.jsonl", '{"src":"","mt":"","target":""}\n{"src":"","target":""}', "above it have 'mt'"),
         ("a.xlsx", TSV, "not an xlsx workbook"),
         ("a.ods", TSV, "Save it as xlsx or CSV"),
         ("a.tsv", "src\tmt\na\tü\n".encode("latin-1"), "line 2: not UTF-8"),
@@ -129,6 +130,11 @@ def test_two_stray_marks_do_not_join_the_rows_of_a_tsv(tmp_path):
     assert read(tmp_path / "a.tsv", 'src\tmt\n"a\tb\nc"\td\n') == [['"a', "b"], ['c"', "d"]]
 
 
+def test_rows_that_a_csvs_quotes_join_are_named(tmp_path, capsys):
+    assert read(tmp_path / "a.csv", 'src,mt\na,"b\nc,d"\n') == [["a", "b\nc,d"]]
+    assert "line 2: quotation marks make one row of 2 lines" in capsys.readouterr().err
+
+
 def test_a_spreadsheets_tsv_may_break_a_line_in_a_cell(tmp_path):
     assert read(tmp_path / "a.tsv", 'src\tmt\na\t"b\nc"\nd\te\n') == [["a", "b\nc"], ["d", "e"]]
 
@@ -167,7 +173,7 @@ def test_what_is_written_reads_back(tmp_path_factory, rows, form):
     file = io.BytesIO()
     writer.write_table(({"src": source, "mt": mt} for source, mt in rows), file, form)
     again = read(tmp_path_factory.getbasetemp() / f"again.{form}", file.getvalue())
-    assert [list(map(writer.as_typed, row)) for row in again] == rows
+    assert again == rows
 
 
 @given(TABLE, st.sampled_from(",;"), st.sampled_from(["\n", "\r\n"]), st.booleans())

@@ -10,7 +10,14 @@ from mtqe.data import reader, writer
 from mtqe.data.formats import workbook
 from mtqe.data.reading import Reading
 
-ROWS = [["Job 7"], [], ["ID", "Source", "Target", "Due"], [1, "NA", 2.5], [], [2, "a\nb", None]]
+ROWS = [
+    ["Job 7"],
+    [],
+    ["ID", "Source", "Target", "Due"],
+    [1, "NA", 2.5],
+    [],
+    [2, "a\nb_xD83D__xDE00_", None],
+]
 
 
 def saved(path, **sheets):
@@ -30,7 +37,7 @@ def read(path, **settings):
 
 def test_the_sheet_and_its_header_are_found(tmp_path):
     rows = read(saved(tmp_path / "a.xlsx", about=[["Made by us"]], job=ROWS))
-    assert [(row.line, row.values) for row in rows] == [(4, ["NA", "2.5"]), (6, ["a\nb", ""])]
+    assert [(row.line, row.values) for row in rows] == [(4, ["NA", "2.5"]), (6, ["a\nb😀", ""])]
 
 
 def test_several_sheets_need_a_choice(tmp_path):

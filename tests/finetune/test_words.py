@@ -84,3 +84,12 @@ def test_post_edits_become_a_table_to_train_on(cli, text, tmp_path):
     cli("data", "label", *files, "--tags", "-o", tmp_path / "a.tags")
     found = cli("evaluate", "--gold", tmp_path / "a.csv", tmp_path / "a.tags", "--json").out
     assert json.loads(found)["words_and_gaps"] == {"mcc": pytest.approx(1), "f1_mult": 1}
+
+
+def test_gold_marks_in_the_input_do_not_pass_for_a_models(cli, model, text, tmp_path):
+    gold, out = tmp_path / "gold.jsonl", tmp_path / "out.jsonl"
+    files = "-s", text / "dev.src", "-t", text / "dev.mt", "-p", text / "dev.pe"
+    cli("data", "label", *files, "-o", gold)
+    cli("score", gold, "-m", model, "-o", out)
+    figures = json.loads(cli("evaluate", "--gold", gold, out, "--json").out)
+    assert "pearson" in figures and "mcc" not in figures

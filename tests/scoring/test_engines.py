@@ -15,11 +15,12 @@ from tests.support import columns, train
 BOUNDS = {"fp32": 1e-5, "bf16": 0.02, "int8": 0.02}
 
 
-@pytest.fixture(scope="module", params=["source", "xlmr", "bert"])
+@pytest.fixture(scope="module", params=["source", "xlmr", "bert", "siamese"])
 def folder(request, model, mono, tmp_path_factory):
     if request.param == "source":
         return model
-    init = f"init={request.getfixturevalue(request.param)}"
+    siamese = request.param == "siamese"
+    init = "model.kind=siamese" if siamese else f"init={request.getfixturevalue(request.param)}"
     return train("finetune", mono, tmp_path_factory.mktemp("engine"), init).model
 
 

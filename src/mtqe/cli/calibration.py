@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from mtqe.cli import reading
+from mtqe.cli.scoring import InPrecision
 from mtqe.console import say
 from mtqe.errors import UserError
 
@@ -35,6 +36,7 @@ def calibrate(
     translation_column: reading.TranslationColumn = None,
     sheet: reading.Sheet = None,
     lang_pair: reading.LangPair = None,
+    precision: InPrecision = "auto",
 ) -> None:
     """Give a model intervals, and a threshold that keeps a promise about what it accepts."""
     for flag, value in {"coverage": coverage, "risk": risk, "confidence": confidence}.items():
@@ -53,5 +55,8 @@ def calibrate(
     if worse_than is not None:
         promise = Promise(worse_than=worse_than, risk=risk, confidence=confidence)
     how = reading.settings(context)
-    print(*calibrate(model, locate(model), data, label, how, coverage, promise, out), sep="\n")
+    print(
+        *calibrate(model, locate(model), data, label, how, coverage, promise, precision, out),
+        sep="\n",
+    )
     say(f"The calibrated model is {out / 'model'}. It holds for text like these rows only.")

@@ -16,10 +16,11 @@ if TYPE_CHECKING:
     from mtqe.evaluation.graded import Graded
 
 
-def _scored_by(model: str, gold: "Graded") -> "Graded":
+def _scored_by(model: str, gold: "Graded", label: str | None) -> "Graded":
     import numpy as np
 
     from mtqe.data import spans
+    from mtqe.data.columns import Column
     from mtqe.evaluation.graded import Graded
     from mtqe.models.folder import content_hash
     from mtqe.scoring.local import LocalEngine
@@ -30,13 +31,19 @@ def _scored_by(model: str, gold: "Graded") -> "Graded":
     if not (sources and translations):
         raise UserError(f"{gold.name} has no sources and translations for {model} to score.")
     folder = locate(model)
-    estimates = Scorer(LocalEngine(model, folder, "auto", "auto")).score(sources, translations)
+    engine, first = LocalEngine(model, folder, "auto", "auto"), gold.rows[0]
+    own = Column.named(engine.about.label.name).among(first.cells)
+    if own and own != first.names[0] and not label:
+        raise UserError(f"{model} predicts {own}, but {gold.name} has several labels. Add --label.")
+    estimates = Scorer(engine).score(sources, translations)
     rows = [
         row._replace(cells={} if one.spans is None else {"spans": spans.as_text(one.spans)})
         for row, one in zip(gold.rows, estimates, strict=True)
     ]
     scores = np.array([one.score for one in estimates])
-    return Graded(model, rows, scores, gold.how, content_hash(folder)[:12])
+    return Graded(
+        model, rows, scores, gold.how, f"{content_hash(folder)[:12]}/{engine.about.precision}"
+    )
 
 
 def _print(table: list[list[str]]) -> None:
@@ -93,7 +100,7 @@ def evaluate(
     true = Graded.read(gold, label_column(label), reading.settings(context))
     as_written = Reading(lang_pair=lang_pair)
     systems = [Graded.read(name, PREDICTION, as_written) for name in predictions or ()]
-    systems += [_scored_by(model, true) for model in models or ()]
+    systems += [_scored_by(model, true, label) for model in models or ()]
     results = figures.evaluate(true, systems)
     if report:
         page.write(report, true, systems, results, better, worse_than)

@@ -18,7 +18,7 @@ from xopen import xopen
 from mtqe.config import suggestion
 from mtqe.data import mlqe, sample, text
 from mtqe.errors import UserError
-from mtqe.files import atomically, cache_home, data_home, sha256
+from mtqe.files import atomically, cache_home, data_home, sha256, user_path
 
 _GITHUB = "https://raw.githubusercontent.com"
 _MLQE_PE = f"{_GITHUB}/sheffieldnlp/mlqe-pe/2a670a1140416cf80507b5a829659383c878feb8"
@@ -44,7 +44,7 @@ class Published:
     def find(self) -> Path | None:
         """The checked copy under MTQE_DATA, or else the downloaded one."""
         for root in filter(None, (os.environ.get("MTQE_DATA"), str(data_home() / "data"))):
-            if found := text.find(Path(root).expanduser() / self.path):
+            if found := text.find(user_path(root) / self.path):
                 if not self._matches(found):
                     raise UserError(f"{found} differs from the published file. Remove it.")
                 return found

@@ -1,12 +1,15 @@
 """A cell is text. Some stand for a number or another value."""
 
 import math
+import re
 import unicodedata
 from typing import Self
 
 from mtqe.errors import UserError
 
 LONGEST_SEGMENT = 10_000  # characters
+
+_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 
 
 class Typed(str):
@@ -38,6 +41,17 @@ def as_number(cell: str, place: str) -> float:
     if not math.isfinite(value):
         raise UserError(f"{place}: {cell[:40]!r} is not a number.")
     return value
+
+
+def inert(cell: str) -> str:
+    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
+    formula = cell.startswith(("=", "+", "-", "@", "\t", "\r")) and not _NUMBER.fullmatch(cell)
+    return f"'{cell}" if formula else cell
+
+
+def as_typed(cell: str) -> str:
+    """A cell less the apostrophe that keeps it from being a formula."""
+    return cell[1:] if cell.startswith("'") and inert(cell[1:]) == cell else cell
 
 
 def check_length(*segments: str, place: str) -> None:

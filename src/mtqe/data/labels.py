@@ -12,7 +12,7 @@ from pydantic import Field
 
 from mtqe.config import Settings
 from mtqe.data import catalog, reader, spans, text
-from mtqe.data.cells import as_number, check_length
+from mtqe.data.cells import as_number, check_length, value_of
 from mtqe.data.columns import LANG_PAIR, SPANS, TAGS, label_column
 from mtqe.data.formats.pieces import Row
 from mtqe.data.languages import plain_pair
@@ -110,9 +110,7 @@ class Labelled:
             if not (source + translation).strip():
                 raise UserError(f"{row.place} has a label but no text. Is it a row of totals?")
             check_length(source, translation, place=row.place)
-            found = found or row.names[2]
-            if row.names[2] != found:
-                raise UserError(f"{row.place} has no '{found}', the label of the rows above it.")
+            found = row.names[2]
             sources.append(source)
             translations.append(translation)
             labels.append(as_number(cell, row.place))
@@ -141,6 +139,12 @@ class Labelled:
     @property
     def fingerprint(self) -> str:
         return fingerprint([self.sources, self.translations, self.labels.tolist(), self.column])
+
+    @property
+    def contents(self) -> set[str]:
+        """A fingerprint of each group's text, in whatever order."""
+        pairs = list(zip(self.sources, self.translations, strict=True))
+        return {fingerprint(sorted(pairs[at] for at in own)) for own in self.by_group().values()}
 
     def take(self, rows: Ints) -> "Labelled":
         return Labelled(
@@ -171,13 +175,15 @@ def rows_by_name(names: Sequence[str]) -> dict[str, Ints]:
     return {name: np.array(rows[name]) for name in sorted(rows) if name}
 
 
-def marked_in(row: Row, translation: str) -> Spans | None:
+def has_tags(row: Row) -> bool:
     """A column called `tags` may hold something else, such as topics, and is then passed over."""
-    if name := SPANS.among(row.cells):
+    return row.get(TAGS).split()[:1] in (["OK"], ["BAD"])
+
+
+def marked_in(row: Row, translation: str) -> Spans | None:
+    if (name := SPANS.among(row.cells)) and value_of(row.cells[name]) is not None:
         return spans.parse(translation, row.cells[name], row.place)
-    tags = row.get(TAGS)
-    tagged = tags.split()[:1] in (["OK"], ["BAD"])
-    return spans.from_tags(translation, tags, row.place) if tagged else None
+    return spans.from_tags(translation, row.get(TAGS), row.place) if has_tags(row) else None
 
 
 def _short_name(data: str, among: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ from mtqe.data.formats.pieces import Piece, Row, Wanted
 from mtqe.data.names import STANDARD_INPUT, InputFormat, format_of, plain_suffix, uncompressed
 from mtqe.data.reading import WITHOUT_FLAGS, Reading
 from mtqe.errors import UserError
+from mtqe.files import user_path
 
 _NUMBER = r"\s*[-+−]?[\d.,]+([eE][-+]?\d+)?\s*"
 _WMT20_ROW = rf"[\w-]+\t[^\t]+\t[^\t]+\t{_NUMBER}"
@@ -19,7 +20,7 @@ _WMT20_ROW = rf"[\w-]+\t[^\t]+\t[^\t]+\t{_NUMBER}"
 
 def locate(data: str) -> Path:
     """The file or prefix that DATA stands for. The user's own files win over a data set's name."""
-    path = Path(data).expanduser()
+    path = user_path(data)
     if data in catalog.names() and not (path.is_file() or any(Path().glob(f"{data}.*"))):
         return catalog.locate(data)
     return path

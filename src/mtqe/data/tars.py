@@ -15,6 +15,7 @@ from mtqe.data import text
 from mtqe.data.columns import Column, describe
 from mtqe.data.names import plain_suffix
 from mtqe.errors import UserError
+from mtqe.files import user_path
 
 LARGEST_MEMBER = 2**20  # Bytes. Larger ones, such as sound or pictures, are passed over.
 
@@ -26,7 +27,7 @@ def is_tar(data: str) -> bool:
 def files(pattern: str) -> list[Path]:
     """`part-{00..99}.tar` names each of its files, and `part-*.tar` those that there are."""
     found: list[Path] = []
-    for path in (Path(name).expanduser() for name in braceexpand(pattern)):
+    for path in (user_path(name) for name in braceexpand(pattern)):
         matches = sorted(path.parent.glob(escape(path.name).replace("[*]", "*")))
         found += [text.existing(match) for match in matches or [path]]
     return found

@@ -13,6 +13,7 @@ from xopen import xopen
 from mtqe.data.names import COMPRESSIONS, STANDARD_INPUT
 from mtqe.data.reading import WITHOUT_FLAGS, Reading
 from mtqe.errors import UserError
+from mtqe.files import user_path
 
 LONGEST_LINE = 10_000_000  # characters
 BYTE_ORDER_MARK = "\ufeff"
@@ -116,7 +117,7 @@ def _side_by_side(paths: Sequence[Path], how: Reading) -> Iterator[tuple[str, ..
 
 def existing(path: Path) -> Path:
     """The file or its compressed copy, which can be read more than once."""
-    if found := find(path.expanduser()):
+    if found := find(user_path(path)):
         return found
     if path.exists() or path == STANDARD_INPUT:
         raise UserError(

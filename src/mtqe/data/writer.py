@@ -12,25 +12,13 @@ from typing import BinaryIO
 
 from xopen import xopen
 
-from mtqe.data.cells import value_of
+from mtqe.data.cells import inert, value_of
 from mtqe.errors import UserError
 from mtqe.files import atomically
 
 TABLE_FORMATS = ("tsv", "csv", "jsonl", "xlsx")
 
 _ON_ONE_LINE = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})
-_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
-    formula = cell.startswith(("=", "+", "-", "@", "\t", "\r")) and not _NUMBER.fullmatch(cell)
-    return f"'{cell}" if formula else cell
-
-
-def as_typed(cell: str) -> str:
-    """A cell that was written here, less the apostrophe that kept it from being a formula."""
-    return cell[1:] if cell.startswith("'") and _inert(cell[1:]) == cell else cell
 
 
 def _under_a_header(rows: Iterable[dict[str, str]]) -> Iterator[list[str]]:
@@ -57,11 +45,12 @@ def write_table(rows: Iterable[dict[str, str]], file: BinaryIO, form: str) -> No
         separator, escapes = ("\t", _ON_ONE_LINE) if form == "tsv" else (",", {})
         stream = codecs.getwriter("utf-8")(file)
         minimal = csv.writer(stream, delimiter=separator, lineterminator="\n")
-        # The minimal one leaves a lone CR bare, and a spreadsheet would begin a row there.
+        # The minimal one leaves these bare, and a spreadsheet may begin a row or a cell there.
+        risky = re.compile(r"\r|;[-=+@]" if form == "csv" else r"\r")
         quoting = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
         for given in _under_a_header(rows):
-            written = [_inert(cell).translate(escapes) for cell in given]
-            (quoting if "\r" in "".join(written) else minimal).writerow(written)
+            written = [inert(cell).translate(escapes) for cell in given]
+            (quoting if any(map(risky.search, written)) else minimal).writerow(written)
 
 
 def write_lines(lines: Iterable[str], file: BinaryIO) -> None:
@@ -70,7 +59,7 @@ def write_lines(lines: Iterable[str], file: BinaryIO) -> None:
 
 def is_replaceable(path: Path | None) -> bool:
     """/dev/stdout and pipes can only be written to."""
-    if path is None or path.is_relative_to("/dev"):
+    if path is None or re.match("/dev/(std|fd/)", str(path)):
         return False
     return path.is_file() or not path.exists()
 

@@ -69,9 +69,8 @@ def _figures(ours: Graded, others: Sequence[Graded], gold: Graded) -> Figures:
             f"Of {ours.name} and {gold.name}, one has only scores and the other only tags."
         )
     made = f"model:{ours.model}" if ours.model else f"predictions:{ours.fingerprint}"
-    signature = (
-        f"mtqe:{version('mtqe')}|gold:{gold.fingerprint}|{made}|resamples:{metrics.RESAMPLES}"
-    )
+    against = f"gold:{gold.rows[0].names[0]}/{gold.fingerprint}"
+    signature = f"mtqe:{version('mtqe')}|{against}|{made}|resamples:{metrics.RESAMPLES}"
     return figures | {"signature": signature}
 
 

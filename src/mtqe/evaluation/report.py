@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mtqe.data.labels import HIGHER_IS_BETTER
+from mtqe.data.labels import HIGHER_IS_BETTER, marked_in
 from mtqe.errors import UserError
 from mtqe.evaluation.figures import Figures, tables
 from mtqe.evaluation.graded import Graded
@@ -78,7 +78,14 @@ def _analysis(ours: Graded, gold: Graded, sign: int, worse_than: float | None) -
             for at in rows
         )
         return [
-            (at + 1, scores[at], labels[at], source, text, ours.spans(at, text) if text else None)
+            (
+                at + 1,
+                scores[at],
+                labels[at],
+                source,
+                text,
+                marked_in(ours.rows[at], text) if text else None,
+            )
             for at, source, text in texts
         ]
 

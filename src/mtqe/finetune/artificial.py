@@ -16,7 +16,6 @@ from mtqe.data.corpus import Corpus
 from mtqe.data.damage import BADNESS, damage
 from mtqe.data.labels import Label, Labelled
 from mtqe.data.spans import Span, Spans
-from mtqe.data.writer import as_typed
 from mtqe.errors import UserError
 
 # The worst label is taken from this far into the training labels: z-scores have far outliers.
@@ -121,7 +120,7 @@ class Mixer:
                 if not (same or 0 <= value <= 1):
                     raise UserError(f"{row.place}: {row.names[2]} is {cell}, and not from 0 to 1.")
                 label = value if same else self._label(value)
-                yield Made(as_typed(source), as_typed(translation), label)
+                yield Made(source, translation, label)
 
     def _damaged(self, settings: FromCorpora) -> list[Made]:
         real = self._real

@@ -12,6 +12,7 @@ from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.finetune.stream import ShuffledStream, smallest_batch
 from mtqe.finetune.task import EstimatorTask, Loss
 from mtqe.models.encoder_model import EncoderModel
+from mtqe.models.folder import rows_seen
 from mtqe.models.source_model import EncodedPairs, SourceModel
 from mtqe.tracking.locate import pinned
 from mtqe.training.machine import compute_dtype
@@ -47,6 +48,7 @@ def require_inputs(recipe: Recipe) -> None:
 
 def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, ShuffledStream]:
     rows = labelled_rows.read(recipe)
+    rows.seen.update(rows_seen(starting.locate(recipe)))
     model, lr_scales = starting.start(recipe, rows.label, rows.words)
     train, dev = (model.encode(part.sources, part.translations) for part in (rows.train, rows.dev))
     dtype = compute_dtype(recipe, device)

@@ -21,7 +21,7 @@ class Rows:
     dev_groups: dict[str, Ints]  # Those that are evaluated.
     label: Label
     words: bool  # Whether the wrong words are learnt too.
-    real: str  # A fingerprint of train, without the artificial rows.
+    seen: set[str]  # What the real rows are recognised by.
     notes: list[str]  # For the user.
 
 
@@ -67,7 +67,7 @@ def read(recipe: FinetuneRecipe) -> Rows:
         notes.append(f"{sum(one is not None for one in train.spans):,} of them have word tags")
     if words and not dev.has_spans:
         notes.append("Warning: dev has no word tags to tune on, so few words will be marked.")
-    real = train.fingerprint
+    seen = train.contents | dev.contents | Labelled.join([train, dev]).contents
 
     normalize = normalizer(Normalization()).normalize
     train_sources, dev_sources = (set(map(normalize, part.sources)) for part in (train, dev))
@@ -89,4 +89,4 @@ def read(recipe: FinetuneRecipe) -> Rows:
             train = Labelled.join([train, extra])
     if mixer.left_out:
         notes.append(f"{mixer.left_out:,} rows were not drawn from: in dev, empty or too long")
-    return Rows(train, dev, evaluated_groups(dev, notes), label, words, real, notes)
+    return Rows(train, dev, evaluated_groups(dev, notes), label, words, seen, notes)

@@ -11,6 +11,7 @@ from mtqe.config import Settings
 from mtqe.data.encoder_text import EncodedTexts
 from mtqe.data.labels import Label
 from mtqe.errors import UserError
+from mtqe.files import user_path
 from mtqe.finetune.recipe import EncoderUse, FinetuneRecipe
 from mtqe.models import hub, loading
 from mtqe.models.encoder_model import Adapter, EncoderModel, add_adapters, weights_hash
@@ -29,7 +30,7 @@ STANDARDIZING_ROWS = 256
 
 def locate(recipe: FinetuneRecipe) -> Path:
     is_path = not recipe.init.startswith((hub.HUB, REGISTRY))
-    if recipe.model.kind == "source" and is_path and not Path(recipe.init).expanduser().exists():
+    if recipe.model.kind == "source" and is_path and not user_path(recipe.init).exists():
         raise UserError(
             f"The predictor {recipe.init} does not exist. Pretrain it first, or give --init."
         )

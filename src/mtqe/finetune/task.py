@@ -65,7 +65,7 @@ class EstimatorTask:
         self._groups, self._device, self._dtype = rows.dev_groups, device, dtype
         self._judge = words.Judge(rows.dev, dev) if rows.words and rows.dev.has_spans else None
         self._fingerprints = {
-            "train_fingerprint": rows.real,
+            "seen": sorted(rows.seen),
             "dev_fingerprint": rows.dev.fingerprint,
         }
         # On a CPU the copy shares the frozen weights, which are most of an XLM-R.

@@ -18,6 +18,7 @@ class Fitted(Settings):
 
 
 class Calibration(Settings):
+    precision: str
     coverage: float
     promise: Promise | None
     overall: Fitted

@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 
 from mtqe.console import say
 from mtqe.errors import UserError
+from mtqe.files import user_path
 from mtqe.models.folder import DESCRIPTION_FILE
 
 HUB = "hf:"
@@ -21,7 +22,7 @@ _TOKENIZERS = ("tokenizer.json", "*.model", "*.spm", "vocab.*")
 def locate(model: str) -> Path:
     if model.startswith(HUB):
         return _snapshot(model.removeprefix(HUB))
-    folder = Path(model).expanduser()
+    folder = user_path(model)
     if not folder.exists():
         on_hub = re.fullmatch(r"[\w-]+/[\w.-]+", model) and not folder.parent.exists()
         hint = f" For the Hugging Face hub, write {HUB}{model}." if on_hub else ""

@@ -11,7 +11,7 @@ from mtqe.data.cells import check_length
 from mtqe.data.columns import SOURCE
 from mtqe.data.tokenizer import TOKENIZER_FILE
 from mtqe.errors import UserError
-from mtqe.files import cache_home, fingerprint, remove_scratch, sha256
+from mtqe.files import cache_home, fingerprint, remove_scratch, sha256, user_path
 from mtqe.pretrain import shards
 from mtqe.pretrain.making import filter_table, make
 from mtqe.pretrain.recipe import CorpusSettings
@@ -25,7 +25,7 @@ def prepared(settings: CorpusSettings) -> tuple[Shards, bool]:
     if settings.prepared_already:
         return Shards(settings.shards or ""), False
     inputs = _inputs_fingerprint(settings)
-    folder = Path(settings.shards or cache_home() / "shards" / inputs).expanduser()
+    folder = user_path(settings.shards or cache_home() / "shards" / inputs)
     missing = not (folder / shards.MANIFEST_FILE).exists()
     if missing:
         _check(settings)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any, TypeVar
 
 import fsspec
@@ -12,6 +11,7 @@ from fsspec.implementations.local import LocalFileSystem
 from pyarrow.fs import FileSystem
 
 from mtqe.errors import UserError
+from mtqe.files import user_path
 
 T = TypeVar("T")
 
@@ -41,7 +41,7 @@ def _file_system(location: str) -> tuple[Any, str]:
 class ShardStore:
     def __init__(self, location: str) -> None:
         self._remote = is_url(location)
-        self.location = location.rstrip("/") if self._remote else str(Path(location).expanduser())
+        self.location = location.rstrip("/") if self._remote else str(user_path(location))
         self._system, self._root = _file_system(self.location)
 
     def place(self, name: str) -> str:

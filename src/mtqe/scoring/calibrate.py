@@ -16,6 +16,7 @@ from mtqe.metrics import Floats
 from mtqe.models import folder as folders
 from mtqe.models import transquest
 from mtqe.models.calibration import Calibration, Fitted, Promise
+from mtqe.scoring.choices import Precision
 from mtqe.scoring.local import LocalEngine
 from mtqe.scoring.scorer import Scorer
 
@@ -61,14 +62,12 @@ def _line(name: str, fitted: Fitted, scores: Floats, label: Label, promise: Prom
     return f"{line}\t{fitted.threshold:.4f}\t{accepted.mean():.0%}"
 
 
-def _unseen_rows(
-    description: folders.Description, data: Sequence[str], column: str, how: Reading
-) -> Labelled:
-    seen = {description.provenance.get(f"{part}_fingerprint") for part in ("train", "dev")}
+def _unseen_rows(folder: Path, data: Sequence[str], column: str, how: Reading) -> Labelled:
+    seen = folders.rows_seen(folder)
     parts = [Labelled.read([name], column, how) for name in data]
     rows = Labelled.join(parts)
     for name, part in zip([*data, "That data"], [*parts, rows], strict=True):
-        if part.fingerprint in seen:
+        if seen & {part.fingerprint, *part.contents}:
             raise UserError(
                 f"{name} trained the model or chose its weights, so it would flatter it. "
                 "Calibrate on rows that did neither."
@@ -84,6 +83,7 @@ def calibrate(
     how: Reading,
     coverage: float,
     promise: Promise | None,
+    precision: Precision,
     out: Path,
 ) -> list[str]:
     """Gives the lines of a table of what was found."""
@@ -95,11 +95,11 @@ def calibrate(
             f"{name} does not say what it predicts. Put it on your labels' scale first, "
             "with `mtqe stack`."
         )
-    engine = LocalEngine(name, folder, "auto", "auto")
+    engine = LocalEngine(name, folder, "auto", precision)
     stored, label = folders.Stored.at(folder), engine.about.label
     if promise and label.higher_is_better is None:
         raise UserError(f"{name} does not say which scores are good, so it can promise nothing.")
-    rows = _unseen_rows(stored.description, data, column or label.name, how)
+    rows = _unseen_rows(folder, data, column or label.name, how)
     _require_enough(len(rows), coverage, promise)
     scores = np.array([one.score for one in Scorer(engine).score(rows.sources, rows.translations)])
     overall, by_pair = fit(scores, rows.labels, label, coverage, promise), {}
@@ -113,6 +113,7 @@ def calibrate(
     if [fitted.rows for fitted in by_pair.values()] != [len(rows)]:
         lines.append(_line("all", overall, scores, label, promise))
     calibration = Calibration(
+        precision=engine.about.precision,
         coverage=coverage,
         promise=promise,
         overall=overall,

@@ -59,8 +59,10 @@ def write_raw(parts: Iterable[str | bytes], file: BinaryIO, encoding: str) -> No
     file.writelines(encode(part) if isinstance(part, str) else part for part in parts if part)
 
 
-def require_outputs(outputs: Sequence[Path | None]) -> None:
+def require_outputs(outputs: Sequence[Path | None], to_keep: Sequence[Path]) -> None:
     for output in outputs:
+        if output and output.resolve() in [path.resolve() for path in to_keep]:
+            raise UserError(f"Writing {output} would lose what it holds. Choose another name.")
         if output and output.is_dir():
             raise UserError(f"{output} is a folder. Name a file to write.")
         if output and writer.is_replaceable(output):

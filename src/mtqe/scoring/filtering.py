@@ -1,5 +1,6 @@
 """`mtqe filter`: the input again, less its worse rows."""
 
+import codecs
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -39,7 +40,7 @@ class Filtering:
             raise UserError("Aligned files and workbooks cannot go to standard output. Add -o.")
         if self.form not in (self.given.form, *writer.TABLE_FORMATS):
             raise UserError(f"{self.output} must be of the input's kind, or a table.")
-        require_outputs(self.outputs)
+        require_outputs(self.outputs, self.given.paths)
 
     @property
     def form(self) -> str | None:
@@ -77,9 +78,10 @@ class Filtering:
         with running(self.given, engine, self.outputs) as (scored, files):
             kept = self._kept(scored, sign, rows)
             if self.form is None:
+                sides = [codecs.getwriter(encoding)(file) for file in files]
                 for row in reader.rows_of(kept):
-                    for file, value in zip(files, row.values, strict=True):
-                        writer.write_lines([value], file)
+                    for side, value in zip(sides, row.values, strict=True):
+                        side.write(f"{value}\n")
             elif self.form == self.given.form != "xlsx":
                 write_raw((piece.raw for piece in kept), files[0], encoding)
             else:

@@ -17,8 +17,11 @@ _PLACEHOLDER = re.compile(
 _ATTRIBUTES = re.compile(r"(?<=\w) [\w:-]{1,40}=[^<>]{0,500}>")
 _ADDRESS = re.compile(r"(?<!\S)\S*?(?:://|www\.|\w@\w)\S*")
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\s\u3040-\u30ff\u3400-\u9fff!-/:-@\[-`{-~]+")
-_DIGITS = re.compile(r"\d+")
-_GROUPED = re.compile(r"\d{1,3}(?:(?: ?, ?\d\d){0,4}(?: ?, ?|[.'’\s])\d{3}(?!\d))+|\d+")
+_FRACTION = r"(?<![\d.,])0[.,]\d+"
+_DIGITS = re.compile(rf"{_FRACTION}|\d+(?:[,.'’\s]000(?!\d))*")
+_GROUPED = re.compile(
+    _FRACTION + r"|\d{1,3}(?:(?: ?, ?\d\d){0,4}(?: ?, ?|[.'’\s])\d{3}(?!\d))+|\d+"
+)
 _SCALE = re.compile("[万萬亿億만억]|हजार|लाख|करोड")
 _ESCAPE = re.compile(r"&#?\w+;")
 
@@ -36,9 +39,10 @@ def _placeholders(text: str) -> Counter[str]:
 
 
 def _numbers(pattern: re.Pattern[str], text: str) -> set[str]:
-    """In ASCII digits, whatever the script."""
+    """In ASCII digits, whatever the script. A day or an hour may have a leading zero."""
     found = (filter(str.isdecimal, number) for number in pattern.findall(text))
-    return {"".join(str(unicodedata.decimal(c)) for c in digits).lstrip("0") for digits in found}
+    numbers = ("".join(str(unicodedata.decimal(c)) for c in digits) for digits in found)
+    return {number.removeprefix("0") if len(number) == 2 else number for number in numbers}
 
 
 def _differ(ours: set[str], theirs: set[str]) -> bool:
@@ -52,7 +56,7 @@ def _numbers_differ(*pair: str) -> bool:
     readings = [[_numbers(pattern, text) for text in pair] for pattern in (_DIGITS, _GROUPED)]
     if any(map(_SCALE.search, pair)):  # 2.5 million is 250万.
         whole = (_numbers(_GROUPED, text.replace(".", "")) for text in pair)
-        readings.append([{number.rstrip("0") for number in numbers} for numbers in whole])
+        readings.append([{number.strip("0") for number in numbers} for numbers in whole])
     return all(_differ(*reading) for reading in readings)
 
 

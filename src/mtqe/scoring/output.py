@@ -11,6 +11,7 @@ from mtqe.data.cells import Typed, number
 from mtqe.data.columns import LANG_PAIR, SEGMENT_ID, Column
 from mtqe.data.formats.pieces import Row
 from mtqe.data.labels import Label
+from mtqe.data.languages import plain_pair
 from mtqe.data.names import format_of
 from mtqe.errors import UserError
 from mtqe.scoring import order
@@ -22,6 +23,8 @@ from mtqe.scoring.report import ScoreReport
 from mtqe.scoring.stream import Scored
 
 WITH_NOTES = ("xliff", "tmx", "po")
+# Or gold spans, or an earlier model's decisions, would pass for this one's.
+_ALWAYS_OURS = ("spans", "decision")
 
 
 def _by_row(scored: Iterable[Scored]) -> Iterator[tuple[Row, Estimate]]:
@@ -32,7 +35,7 @@ def _joined(cells: dict[str, str], added: dict[str, str]) -> dict[str, str]:
     """The user's own columns are renamed to leave the added names free."""
     row = {}
     for name, cell in cells.items():
-        if name.lower() in added:
+        if name.lower() in added or name.lower() in _ALWAYS_OURS:
             while name in cells:
                 name = f"input_{name}"
         row[name] = cell
@@ -96,7 +99,7 @@ def _means(scored: Iterable[Scored], by: Sequence[str], sign: int) -> Iterator[d
 def _submission(scored: Iterable[Scored], lang_pair: str | None, method: str) -> Iterator[str]:
     """WMT20's: the language pair, the method, the segment's id and its score."""
     for position, (row, estimate) in enumerate(_by_row(scored)):
-        if not (languages := lang_pair or row.get(LANG_PAIR)):
+        if not (languages := plain_pair(row.get(LANG_PAIR) or lang_pair)):
             raise UserError("A submission to WMT20 names its language pair. Add --lang-pair.")
         fields = languages, method, row.get(SEGMENT_ID) or str(position)
         yield "\t".join([*("_".join(field.split()) for field in fields), number(estimate.score)])
@@ -132,7 +135,11 @@ class Scoring:
     report: Path | None
 
     def __post_init__(self) -> None:
-        require_outputs([self.output, self.report])
+        loses_nothing = self.form in ("notes", self.given.form) and self.form != "xlsx"
+        require_outputs(
+            [self.output], [] if loses_nothing and not self.mean_by else self.given.paths
+        )
+        require_outputs([self.report], [*self.given.paths, *filter(None, [self.output])])
         named = format_of(self.output)
         if self.form == "notes" and (
             self.given.form not in WITH_NOTES or named not in (None, self.given.form)

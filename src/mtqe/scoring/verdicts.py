@@ -11,16 +11,24 @@ from mtqe.scoring.estimate import Estimate
 class Verdicts:
     def __init__(self, about: About) -> None:
         self._label, self._calibration = about.label, about.calibration
-        self._warned = False
+        self._warned: set[str] = set()
+        fitted_in = about.calibration.precision if about.calibration else about.precision
+        if (fitted_in == "int8") != (about.precision == "int8"):
+            say(f"Warning: the model was calibrated in {fitted_in}, and not in {about.precision}.")
+
+    def _warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            say(f"Warning: {message}")
 
     def added(self, estimate: Estimate, lang_pair: str | None) -> Estimate:
         if not (calibration := self._calibration):
             return estimate
         pair = plain_pair(lang_pair)
         if pair and calibration.by_lang_pair and pair not in calibration.by_lang_pair:
-            if not self._warned:
-                say(f"Warning: the model was not calibrated on {pair}, so nothing is promised.")
-            self._warned = True
+            self._warn(f"the model was not calibrated on {pair}, so nothing is promised.")
+        if not pair and len(calibration.by_lang_pair) > 1:
+            self._warn("the model's promises are for each language pair. Name yours: --lang-pair.")
         fitted, score = calibration.by_lang_pair.get(pair, calibration.overall), estimate.score
         low, high = score - fitted.margin, score + fitted.margin
         if self._label.name.lower() == "hter":

@@ -10,7 +10,7 @@ from mtqe.config import load_recipe
 from mtqe.console import say
 from mtqe.data.labels import Label, Labelled
 from mtqe.errors import Stopped, UserError
-from mtqe.files import fingerprint, held, require_writable
+from mtqe.files import fingerprint, held, require_writable, user_path
 from mtqe.finetune.rows import train_and_dev
 from mtqe.launch import cluster
 from mtqe.launch.stopping import stop_requests
@@ -60,9 +60,7 @@ def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
 
 
 def _uri(storage: str | None) -> str | None:
-    return (
-        storage if not storage or "://" in storage else str(Path(storage).expanduser().absolute())
-    )
+    return storage if not storage or "://" in storage else str(user_path(storage).absolute())
 
 
 def _search(searches: list[Plan], ledger: Ledger, storage: Storage, journal: Journal) -> None:

@@ -6,9 +6,12 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, islice
+from pathlib import Path
 
+from mtqe.console import say
+from mtqe.data.cells import as_typed
 from mtqe.data.formats.pieces import HEADER_WITHIN, Piece, Wanted
-from mtqe.data.text import content
+from mtqe.data.text import content, is_stream, shown
 
 SEPARATORS = "\t,;"
 MOST_LINES = 1000  # Of one row. A quotation mark that is open for longer is a stray one.
@@ -72,18 +75,23 @@ class _Dialect:
         except csv.Error:
             return [], 1
 
-    def next_row(self, lines: _Lines, line: str, width: int) -> tuple[list[str], int]:
+    def next_row(self, lines: _Lines, line: str, width: int, path: Path) -> tuple[list[str], int]:
         cells = self.alone(line)
-        if '"' not in line:
+        seldom_quoted = self.separator == "\t" and not self.all_quoted
+        # A pipe's writer may send no next line until it has its answer.
+        if '"' not in line or (seldom_quoted and _fits(cells, width) and is_stream(path)):
             return cells, 1
         standard, spanned = self.standard(lines)
         if not _fits(standard, width):
             return cells, 1
-        if self.separator == "\t" and not self.all_quoted:
-            # Most TSV has no quoting, and there two stray marks must not join rows.
-            each = (self.alone(one) for one in islice(lines.ahead(), spanned) if one.strip())
-            if all(_fits(row, width) for row in each):
+        each = (self.alone(one) for one in islice(lines.ahead(), spanned) if one.strip())
+        if (seldom_quoted or spanned > 1) and all(_fits(row, width) for row in each):
+            if seldom_quoted:  # Two stray marks must not join rows.
                 return cells, 1
+            say(
+                f"Warning: {shown(path)}, line {lines.number}: quotation marks make one row of "
+                f"{spanned} lines that would each fit as a row. If they are text, double them."
+            )
         return standard, spanned
 
 
@@ -131,12 +139,13 @@ def pieces(raw_lines: Iterator[str], wanted: Wanted) -> Iterator[Piece]:
         dialect, names = _Dialect("\t"), []
     while (line := next(lines.ahead(), None)) is not None:
         number = lines.number
-        cells, spanned = dialect.next_row(lines, line, len(names))
+        cells, spanned = dialect.next_row(lines, line, len(names), wanted.path)
         raw = lines.take(spanned)
         if not "".join(cells).strip():
             yield Piece(raw)
         elif _fits(cells, len(names)):
-            yield Piece(raw, [wanted.row(number, dict(zip(names, cells, strict=False)))])
+            named = dict(zip(names, map(as_typed, cells), strict=False))
+            yield Piece(raw, [wanted.row(number, named)])
         else:
             raise wanted.error(
                 number,

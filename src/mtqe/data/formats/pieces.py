@@ -62,6 +62,7 @@ class Wanted:
         self.path, self.columns, self.how = path, columns, how
         self.by_position = all(column.role.isdigit() for column in columns)
         self._match = lru_cache(maxsize=64)(self._names)
+        self._first: tuple[str, ...] = ()
 
     def _names(self, names: Sequence[str]) -> tuple[str, ...]:
         return tuple(column.among(names) or "" for column in self.columns)
@@ -112,6 +113,10 @@ class Wanted:
             flag = ("--source-column", "--translation-column", "")[min(names.index(""), 2)]
             cure = self.how.cure(f"Name it with {flag}.") if flag and len(names) > 1 else ""
             raise self.error(line, f"has no column for {missing}.{cure}")
+        self._first = self._first or names
+        for name, above in zip(names, self._first, strict=True):
+            if name != above and column_names.plain(name) != column_names.plain(above):
+                raise self.error(line, f"has '{name}' where the rows above it have '{above}'.")
         if spare:
             cells = cells | {name: spare[name] for name in names if name not in cells}
         for name in names:

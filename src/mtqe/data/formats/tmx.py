@@ -49,6 +49,11 @@ class _Languages:
                 self.source = unit.attributes.get("srclang", "*all*")
             if not (source := self._find(self.source, {_plain(one) for one in self._seen})):
                 raise self._problem("does not say which language is the source")
+            if self._find(unit.attributes.get("srclang", ""), set(map(_plain, self._seen))) not in (
+                "",
+                source,
+            ):
+                raise self._problem("has units in both directions")
             self.target = next((one for one in self._seen if _plain(one) != source), "")
         for language in self._asked or ():
             self._find(language, set(map(_plain, self._seen)))  # It must mean one in all units.

@@ -27,7 +27,8 @@ _TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)
 
 def _cell(value: object) -> str:
     if isinstance(value, str):
-        return unescape(value)
+        # An escape is a unit of UTF-16, so an emoji takes two.
+        return unescape(value).encode("utf-16", "surrogatepass").decode("utf-16")
     if isinstance(value, datetime) and value.time() == time():
         return Typed.of(value, value.date().isoformat())
     if isinstance(value, bool):
