@@ -103,6 +103,7 @@ def test_an_adapter_on_a_hub_backbone_is_small_and_checks_it(mono, xlmr, text, t
     run = train("finetune", mono, tmp_path / "run", *overrides, standardized)
     names = load_file(run.model / "network.safetensors")
     assert {name.split(".")[-2] for name in names} == {"down", "up", "dense", "out", "standardizer"}
+    assert not (run.model / "tokenizer.json").exists()
     assert_gives_its_dev_figure(run, text)
     further = train(
         "finetune",
@@ -112,6 +113,11 @@ def test_an_adapter_on_a_hub_backbone_is_small_and_checks_it(mono, xlmr, text, t
         "encoder.lora_rank=2",
         standardized,
     )
+    tokenizer = (cached / "tokenizer.json").read_bytes()
+    (cached / "tokenizer.json").write_bytes(tokenizer + b" ")
+    with pytest.raises(UserError, match="hf:tests/backbone is not as it was"):
+        mtqe.load(run.model)
+    (cached / "tokenizer.json").write_bytes(tokenizer)
     weights = load_file(cached / "model.safetensors")
     save_file({name: w + 1 for name, w in weights.items()}, cached / "model.safetensors")
     with pytest.raises(UserError, match="hf:tests/backbone is not as it was"):

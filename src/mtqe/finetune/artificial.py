@@ -1,6 +1,7 @@
 """Artificial rows, to mix into the training set and never into dev."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from random import Random
 from typing import NamedTuple, Self
@@ -129,7 +130,11 @@ class Mixer:
         drawn = self._draw(
             self._good(settings.data) if settings.data else good, settings, "damaged"
         )
-        broken = damage([row[:2] for row in drawn], self._rng)
+        # An unrelated translation in another language would be too easy to see.
+        groups, by_group = dict(zip(real.sources, real.groups, strict=True)), defaultdict(list)
+        for row in drawn:
+            by_group[groups.get(row.source)].append(row[:2])
+        broken = (one for pairs in by_group.values() for one in damage(pairs, self._rng))
         return [
             Made(
                 source,

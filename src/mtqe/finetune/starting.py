@@ -14,7 +14,7 @@ from mtqe.errors import UserError
 from mtqe.files import user_path
 from mtqe.finetune.recipe import EncoderUse, FinetuneRecipe
 from mtqe.models import hub, loading
-from mtqe.models.encoder_model import Adapter, EncoderModel, add_adapters, weights_hash
+from mtqe.models.encoder_model import EncoderModel, add_adapters
 from mtqe.models.encoders import Encoder
 from mtqe.models.ensemble import Ensemble
 from mtqe.models.estimator import Estimator, EstimatorSettings
@@ -97,14 +97,7 @@ def _on_encoder(
         model = EncoderModel.on_pretrained(folder, settings)
         # Only the hub's name for a backbone holds on other machines. A folder's is merged in.
         if use.lora_rank and recipe.init.startswith(hub.HUB):
-            adapter = Adapter(
-                backbone=recipe.init,
-                sha256=weights_hash(model.network.readers[0].encoder),
-                rank=use.lora_rank,
-                frozen_layers=use.frozen_layers,
-            )
-            architecture = model.architecture.model_copy(update={"adapter": adapter})
-            model = replace(model, architecture=architecture)
+            model = model.as_adapter(recipe.init, use.lora_rank, use.frozen_layers)
     if isinstance(model.network, Mono):
         model.network.mark_words(words)
         model = replace(model, architecture=model.architecture.model_copy(update={"words": words}))

@@ -80,19 +80,14 @@ class EstimatorTask:
     def _figures(self, scores: np.ndarray) -> dict[str, float]:
         return grouped_agreement(scores, self._gold.labels, self._groups)
 
-    def _tried(self, weights: Weights) -> tuple[dict[str, float], Tensor | None]:
-        """Dev figures, and where to cut the words' logits."""
+    def evaluate(self, weights: Weights) -> dict[str, float]:
         network = self._with(weights, self._device)
         with torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32):
             if not self._judge:
                 outputs = predict(network, self._dev, self._device)
-                return self._figures(self._label.to_score(outputs)), None
+                return self._figures(self._label.to_score(outputs))
             outputs, logits = predict_words(network, self._dev, self._device)
-        cuts, figures = self._judge.cuts(logits)
-        return self._figures(self._label.to_score(outputs)) | figures, cuts
-
-    def evaluate(self, weights: Weights) -> dict[str, float]:
-        return self._tried(weights)[0]
+        return self._figures(self._label.to_score(outputs)) | self._judge.figures(logits)
 
     @torch.no_grad()
     def collapsed(self, weights: Weights) -> bool:
@@ -102,13 +97,14 @@ class EstimatorTask:
         return float(outputs.std()) < LEAST_SPREAD * self._label.to_output(self._gold.labels).std()
 
     def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None:
-        cuts = self._tried(weights)[1] if self._judge else None
+        figures = provenance["figures"]
         for module in self._with(weights, torch.device("cpu")).modules():
-            if isinstance(module, WordHead) and cuts is not None:
-                module.bias.data -= cuts  # So that a stored model calls bad what is above 0.
+            if isinstance(module, WordHead) and self._judge:
+                # So that a stored model calls bad what is above 0.
+                module.bias.data -= torch.tensor([figures[name] for name in words.CUTS])
         self._copy.save(folder, {**provenance, **self._fingerprints})
         lengths = np.array([len(text) for text in self._gold.translations])
-        ours, theirs = provenance["figures"]["dev_pearson"], self._figures(lengths)["dev_pearson"]
+        ours, theirs = figures["dev_pearson"], self._figures(lengths)["dev_pearson"]
         if ours <= abs(theirs):
             say(
                 f"Warning: dev Pearson {ours:.3f} is no better than the translations' length "

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
@@ -14,6 +13,8 @@ from mtqe.data.ragged import Ragged
 from mtqe.data.token_marks import GAP, UNKNOWN, WORD
 from mtqe.metrics import best_cut
 from mtqe.models.model import Encoded
+
+CUTS = "word_cut", "gap_cut"
 
 
 def targets(rows: Labelled, encoded: Encoded) -> Ragged:
@@ -50,8 +51,7 @@ class Judge:
             if wrong is not None
         ]
 
-    def cuts(self, logits: Sequence[NDArray[np.floating]]) -> tuple[Tensor, dict[str, float]]:
-        """With the figures that they give."""
+    def figures(self, logits: Sequence[NDArray[np.floating]]) -> dict[str, float]:
         found: tuple[list[float], ...] = [], []
         gold: tuple[list[bool], ...] = [], []
         for row, text, places, wrong in self._rows:
@@ -61,4 +61,5 @@ class Judge:
                 found[kind].extend(values[first::2])
                 gold[kind].extend(marks[first::2])
         (word_cut, word_mcc), (gap_cut, gap_mcc) = map(best_cut, found, gold)
-        return torch.tensor([word_cut, gap_cut]), {"dev_word_mcc": word_mcc, "dev_gap_mcc": gap_mcc}
+        cuts = dict(zip(CUTS, (word_cut, gap_cut), strict=True))
+        return {"dev_word_mcc": word_mcc, "dev_gap_mcc": gap_mcc} | cuts

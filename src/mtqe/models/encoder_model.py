@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from mtqe.config import Settings
 from mtqe.data.encoder_text import EncodedTexts, EncoderTokenizer
 from mtqe.data.labels import Label
 from mtqe.errors import UserError
+from mtqe.files import sha256
 from mtqe.models import encoders, hub, lora
 from mtqe.models import folder as folders
 from mtqe.models.regressors import Mono, Regressor, RegressorSettings, regressor
@@ -26,6 +27,7 @@ class Adapter(Settings):
 
     backbone: str
     sha256: str  # Of the backbone's weights, whatever files they came in.
+    tokenizer_sha256: str | None  # Of the backbone's file. Where it has none, the folder does.
     rank: int
     frozen_layers: int
 
@@ -38,11 +40,15 @@ class Architecture(Settings):
     words: bool = False  # Whether it has a word head.
 
 
-def weights_hash(encoder: nn.Module) -> str:
+def _weights_hash(encoder: nn.Module) -> str:
     digest = hashlib.sha256()
     for _, weight in sorted(encoder.named_parameters()):
         digest.update(weight.detach().contiguous().numpy().data)
     return digest.hexdigest()
+
+
+def _tokenizer_hash(backbone: Path) -> str | None:
+    return sha256(backbone / TOKENIZER_FILE) if (backbone / TOKENIZER_FILE).is_file() else None
 
 
 def add_adapters(network: Regressor, rank: int, frozen_layers: int) -> None:
@@ -68,6 +74,21 @@ class EncoderModel:
         network = regressor(settings, encoders.pretrained(folder, config), config)
         return cls(EncoderTokenizer(serialized, window), architecture, network)
 
+    def as_adapter(self, backbone: str, rank: int, frozen_layers: int) -> Self:
+        """To be saved without what it has from this hub model, which it has not changed yet."""
+        folder, tokenizer = hub.locate(backbone), self.tokenizer
+        adapter = Adapter(
+            backbone=backbone,
+            sha256=_weights_hash(self.network.readers[0].encoder),
+            tokenizer_sha256=_tokenizer_hash(folder),
+            rank=rank,
+            frozen_layers=frozen_layers,
+        )
+        if adapter.tokenizer_sha256:
+            tokenizer = _tokenizer(folder / TOKENIZER_FILE, self.architecture)
+        architecture = self.architecture.model_copy(update={"adapter": adapter})
+        return replace(self, tokenizer=tokenizer, architecture=architecture)
+
     @property
     def marks_words(self) -> bool:
         return self.architecture.words
@@ -78,15 +99,14 @@ class EncoderModel:
         return self.tokenizer.encode(sources, translations, joined, settings.separate_encoders)
 
     def save(self, folder: Path, provenance: Mapping[str, Any]) -> None:
-        if self.architecture.adapter:
-            weights = _trained(self.network)
+        if adapter := self.architecture.adapter:
+            weights = {k: w.half() if w.dim() > 1 else w for k, w in _trained(self.network).items()}
         else:
             lora.merge(self.network)
             weights = self.network.state_dict()
-        files = {
-            TOKENIZER_FILE: self.tokenizer.serialized.encode(),
-            WEIGHTS_FILE: save({name: weight.contiguous() for name, weight in weights.items()}),
-        }
+        files = {WEIGHTS_FILE: save({name: w.contiguous() for name, w in weights.items()})}
+        if not (adapter and adapter.tokenizer_sha256):
+            files[TOKENIZER_FILE] = self.tokenizer.serialized.encode()
         kind = self.architecture.regressor.kind
         folders.write(folder, kind, self.architecture, self.label, files, provenance)
 
@@ -95,23 +115,30 @@ class EncoderModel:
         folder, description = stored.folder, stored.description
         architecture = Architecture.model_validate(description.architecture)
         config = architecture.encoder
-        weights = load_file(stored.file(WEIGHTS_FILE))
+        weights, borrowed = load_file(stored.file(WEIGHTS_FILE)), None
         if adapter := architecture.adapter:
-            backbone = encoders.pretrained(hub.locate(adapter.backbone), config)
-            if weights_hash(backbone) != adapter.sha256:
+            cached = hub.locate(adapter.backbone)
+            backbone = encoders.pretrained(cached, config)
+            borrowed = cached / TOKENIZER_FILE if adapter.tokenizer_sha256 else None
+            if _weights_hash(backbone) != adapter.sha256 or (
+                borrowed and _tokenizer_hash(cached) != adapter.tokenizer_sha256
+            ):
                 raise UserError(f"{adapter.backbone} is not as it was when {folder} was trained.")
             network = _network(architecture, backbone)
             add_adapters(network, adapter.rank, adapter.frozen_layers)
-            trained = _trained(network)
+            trained, weights = _trained(network), {k: w.float() for k, w in weights.items()}
             weights |= {k: v for k, v in network.state_dict().items() if k not in trained}
         else:
             network = _network(architecture, encoders.blank(config))
         network.load_state_dict(weights, assign=True)
         lora.merge(network)
-        serialized = stored.file(TOKENIZER_FILE).read_text(encoding="utf-8")
-        tokenizer = EncoderTokenizer(serialized, architecture.max_tokens)
+        tokenizer = _tokenizer(borrowed or stored.file(TOKENIZER_FILE), architecture)
         whole = architecture.model_copy(update={"adapter": None})
         return cls(tokenizer, whole, network.requires_grad_().eval(), description.label)
+
+
+def _tokenizer(path: Path, architecture: Architecture) -> EncoderTokenizer:
+    return EncoderTokenizer(path.read_text(encoding="utf-8"), architecture.max_tokens)
 
 
 def _network(architecture: Architecture, encoder: encoders.Encoder) -> Regressor:

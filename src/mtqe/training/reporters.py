@@ -19,7 +19,8 @@ class Reporter(Protocol):
 
 
 def dev_summary(row: Row) -> str:
-    return "  ".join(f"{key.replace('_', ' ')} {row[key]:.4f}" for key in row if key != "step")
+    shown = (key for key in row if key.startswith("dev"))
+    return "  ".join(f"{key.replace('_', ' ')} {row[key]:.4f}" for key in shown)
 
 
 class Console:
