@@ -7,26 +7,11 @@ many steps as fit in the time.
 """
 
 import argparse
-import json
 import statistics
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-TIMING_STEPS = 30
-
-
-def train(recipe: str, optimizer: str, rate: float, steps: int) -> tuple[list[float], float]:
-    """The seconds that each step took, and the last dev loss."""
-    settings = f"optimizer.name={optimizer} optimizer.lr={rate} optimizer.warmup=0.1"
-    settings += f" train.steps={steps} train.eval_every={steps} train.log_every=1"
-    with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "mtqe", "pretrain", recipe, "--out", out]
-        subprocess.run([*command, *settings.split()], check=True)
-        *rows, last = map(json.loads, Path(out, "metrics.jsonl").read_text().splitlines())
-    seconds = [row["seconds_left"] / (steps - row["step"]) for row in rows[:-1]]
-    return seconds, last["dev_loss"]
+from budget import pretrain, steps_in
 
 
 def main() -> None:
@@ -38,13 +23,14 @@ def main() -> None:
     arguments = parser.parse_args()
     print("optimizer\trate\tsteps\tseconds\tdev loss", flush=True)
     for optimizer in ("adamw", "muon"):
-        rates = getattr(arguments, optimizer)
-        seconds, _ = train(arguments.recipe, optimizer, rates[0], TIMING_STEPS)
-        steps = round(arguments.seconds / statistics.median(seconds))
-        for rate in rates:
-            seconds, loss = train(arguments.recipe, optimizer, rate, steps)
+        settings = f"optimizer.name={optimizer}", "optimizer.warmup=0.1"
+        steps = steps_in(arguments.seconds, arguments.recipe, *settings)
+        for rate in getattr(arguments, optimizer):
+            with tempfile.TemporaryDirectory() as out:
+                run = arguments.recipe, Path(out), steps, f"optimizer.lr={rate}"
+                seconds, last = pretrain(*run, *settings)
             taken = statistics.mean(seconds) * steps
-            print(f"{optimizer}\t{rate}\t{steps}\t{taken:.0f}\t{loss:.3f}", flush=True)
+            print(f"{optimizer}\t{rate}\t{steps}\t{taken:.0f}\t{last['dev_loss']:.3f}", flush=True)
 
 
 if __name__ == "__main__":

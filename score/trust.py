@@ -51,7 +51,9 @@ def main() -> None:
     model, table = mtqe.load(arguments.model), []
 
     def scores(rows: Labelled, translations: list[str]) -> np.ndarray:
-        return np.array([one.score for one in model.score(rows.sources, translations)])
+        return np.array(
+            [one.score for one in model.score(rows.sources, translations, lang_pair=rows.groups[0])]
+        )
 
     print("pair\tpearson\tempty\tcopied\tunrelated\thalf\tcovered\tpromise kept\taccepted")
     for name in catalog.names():

@@ -33,6 +33,7 @@ from mtqe.training.run_folder import RunFolder
 
 ROOT = Path(__file__).parents[1]
 VOCABULARY = 50
+USERS_ENVIRONMENT = dict(os.environ)  # From before the tests got caches of their own.
 
 
 def read_lines(path):

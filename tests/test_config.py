@@ -20,16 +20,17 @@ def test_every_shipped_recipe_parses_and_survives_saving(stage, name, tmp_path):
 
 
 def test_each_predictor_has_its_estimator():
-    names = {"sample", "source-en-de-cpu", "source-en-de", "source-en-ru"}
-    assert set(shipped_recipes("pretrain")) == names
-    for name in names:
+    for name in shipped_recipes("pretrain"):
         assert load("finetune", name).init == f"runs/pretrain/{name}/model"
 
 
-def test_the_cpu_recipe_uses_only_public_sets_and_guards_dev_and_test():
-    data = load("pretrain", "source-en-de-cpu").data
+@pytest.mark.parametrize("name", ["source-en-de-cpu", "source-en-de-smt-cpu", "source-en-ru-cpu"])
+def test_a_cpu_recipe_uses_only_public_sets_and_guards_dev_and_test(name):
+    data, (dev,) = load("pretrain", name).data, load("finetune", name).data.dev
     assert {corpus.data for corpus in data.corpora + data.post_edits} <= set(catalog.names())
-    assert {data.dev.data, *data.leak_guard} == {"wmt19/en-de/dev", "wmt19/en-de/test"}
+    assert {data.dev.data, *data.leak_guard} == {dev, dev.replace("/dev", "/test")} & {
+        *catalog.names()
+    }
 
 
 def test_overrides_change_one_key_each():

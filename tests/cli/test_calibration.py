@@ -44,8 +44,9 @@ def test_each_language_pair_gets_its_interval_and_threshold(cli, model, table, t
         "accept",
         "review",
     ]
-    other = cli("score", "sample/dev", "-m", tmp_path, "--lang-pair", "en-it")
+    other = cli("score", "sample/dev", "-m", tmp_path, "--lang-pair", "en-it", "--format", "tsv")
     assert other.err.count("not calibrated on en-it") == 1
+    assert not cli("score", "sample/dev", "-m", tmp_path, "--format", "scores").err
 
 
 def test_what_cannot_be_promised_is_refused(refusal, model, table, text, tmp_path):

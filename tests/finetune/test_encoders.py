@@ -113,6 +113,13 @@ def test_an_adapter_on_a_hub_backbone_is_small_and_checks_it(mono, xlmr, text, t
         "encoder.lora_rank=2",
         standardized,
     )
+    again = f"init={run.model}", "encoder={lora_rank: 2, frozen_layers: 2}", standardized
+    still_small = train("finetune", mono, tmp_path / "again", *again)
+    later = load_file(still_small.model / "network.safetensors")
+    assert later.keys() == names.keys()
+    for name in filter(lambda name: ".layers." in name, names):
+        assert later[name].equal(names[name]) == (".layers.1." in name)
+    assert_gives_its_dev_figure(still_small, text)
     tokenizer = (cached / "tokenizer.json").read_bytes()
     (cached / "tokenizer.json").write_bytes(tokenizer + b" ")
     with pytest.raises(UserError, match="hf:tests/backbone is not as it was"):

@@ -95,3 +95,14 @@ def test_a_trained_estimator_is_trained_further(finetuning, model, text, tmp_pat
     run = train("finetune", finetuning, tmp_path, f"init={model}", "optimizer.lr=1e-9", "seed=1")
     pairs = columns(text, "dev")[:2]
     assert scores(run.model, *pairs) == pytest.approx(scores(model, *pairs), abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["finetuning", "mono"])
+def test_a_model_is_turned_round_for_a_label_that_points_the_other_way(
+    request, kind, text, tmp_path
+):
+    recipe, pairs = request.getfixturevalue(kind), columns(text, "dev")[:2]
+    first = train("finetune", recipe, tmp_path / "first").model
+    overrides = f"init={first}", "optimizer.lr=1e-9", "label.higher_is_better=true"
+    second = train("finetune", recipe, tmp_path / "second", *overrides).model
+    assert np.corrcoef(scores(first, *pairs), scores(second, *pairs))[0, 1] < -0.99

@@ -10,9 +10,11 @@ import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import pandas
 import psutil
 import pytest
 
+import mtqe
 from mtqe.files import cache_home
 from mtqe.tracking import registry
 from tests.support import closed_port, columns, scores, train
@@ -82,6 +84,21 @@ print(json.dumps([theirs, [one.score for one in mtqe.load(uri).score(sources, tr
     command = [sys.executable, "-c", script, json.dumps(pairs)]
     out = subprocess.check_output(command, cwd=tmp_path, env=os.environ | QUIET)
     assert json.loads(out.splitlines()[-1]) == [pytest.approx(expected, abs=1e-6)] * 2
+
+
+def test_mlflow_gives_intervals_and_spans_where_the_model_has_them(cli, finetuning, tmp_path):
+    run = train("finetune", finetuning, tmp_path / "run", "data={train: sample/dev, dev: null}")
+    calibration = "--data", "sample/test", "--out", tmp_path, "--worse-than", 2
+    assert cli("calibrate", run.model, *calibration).status == 0
+    assert cli("push", tmp_path / "model", "whole").status == 0
+    import mlflow  # Only now has mtqe turned its telemetry off.
+
+    frame = pandas.DataFrame({"source": ["Close it."], "translation": ["Schließen Sie es."]})
+    served = mlflow.pyfunc.load_model("models:/whole/1").predict(frame, {"lang_pair": "en-de"})
+    (ours,) = mtqe.load(tmp_path).score(frame["source"], frame["translation"])
+    (row,) = served.to_dict("records")
+    assert (row["interval"], row["decision"]) == (list(ours.interval), "accept")
+    assert row["spans"] == [span._asdict() for span in ours.spans]
 
 
 def test_mlflow_serves_an_ensemble_that_holds_no_pickle(

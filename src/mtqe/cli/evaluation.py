@@ -25,6 +25,7 @@ def _scored_by(model: str, gold: "Graded", label: str | None) -> "Graded":
     from mtqe.models.folder import content_hash
     from mtqe.scoring.local import LocalEngine
     from mtqe.scoring.scorer import Scorer
+    from mtqe.scoring.verdicts import without_verdicts
     from mtqe.tracking.locate import locate
 
     sources, translations = gold.texts(0), gold.texts(1)
@@ -35,7 +36,7 @@ def _scored_by(model: str, gold: "Graded", label: str | None) -> "Graded":
     own = Column.named(engine.about.label.name).among(first.cells)
     if own and own != first.names[0] and not label:
         raise UserError(f"{model} predicts {own}, but {gold.name} has several labels. Add --label.")
-    estimates = Scorer(engine).score(sources, translations)
+    estimates = Scorer(without_verdicts(engine)).score(sources, translations)
     rows = [
         row._replace(cells={} if one.spans is None else {"spans": spans.as_text(one.spans)})
         for row, one in zip(gold.rows, estimates, strict=True)

@@ -29,7 +29,7 @@ STANDARDIZING_ROWS = 256
 
 
 def locate(recipe: FinetuneRecipe) -> Path:
-    is_path = not recipe.init.startswith((hub.HUB, REGISTRY))
+    is_path = not recipe.init.startswith((hub.HUB, hub.BUILTIN, REGISTRY))
     if recipe.model.kind == "source" and is_path and not user_path(recipe.init).exists():
         raise UserError(
             f"The predictor {recipe.init} does not exist. Pretrain it first, or give --init."
@@ -42,7 +42,7 @@ def start(
 ) -> tuple[SourceModel | EncoderModel, Scales]:
     """Without `words`, a word head is dropped: it would not keep up with the layers under it."""
     folder, settings = locate(recipe), recipe.model
-    model = None if loading.is_bare_encoder(folder) else loading.load(folder)
+    model = None if loading.is_bare_encoder(folder) else loading.load(folder, keep_adapters=True)
     if isinstance(model, Ensemble):
         raise UserError(f"{recipe.init} is an ensemble, and only a single model can be trained.")
     if isinstance(settings, EstimatorSettings):
@@ -56,12 +56,22 @@ def start(
         raise UserError(f"{recipe.init} is a SOURCE model. Use a recipe such as source-en-de-cpu.")
     else:
         model, scales = _on_encoder(recipe, settings, folder, model, words)
+    if model.label and model.label.higher_is_better == (not label.higher_is_better):
+        _reverse(model)
     # A predictor keeps the dropout of its own settings.
     network = model.network.estimator if isinstance(model, SourceModel) else model.network
     for module in network.modules():
         if isinstance(module, nn.Dropout):
             module.p = settings.dropout
     return replace(model, label=label), scales
+
+
+def _reverse(model: SourceModel | EncoderModel) -> None:
+    """For a label that points the other way. A cosine needs none of it: 1 is always the best."""
+    for module in model.network.modules():
+        if isinstance(module, Estimator | Mono):
+            for weight in (module.out if isinstance(module, Mono) else module.head).parameters():
+                weight.data = -weight.data
 
 
 def _require_same(trained: Settings, wanted: Settings, init: str) -> None:
@@ -90,9 +100,13 @@ def _on_encoder(
     model: EncoderModel | None,
     words: bool,
 ) -> tuple[EncoderModel, Scales]:
-    use = recipe.encoder
+    use, adapted = recipe.encoder, False
     if model:
         _require_same(model.architecture.regressor, settings, recipe.init)
+        # Its own adapters go on learning if they are the ones asked for, so that it stays small.
+        if own := model.architecture.adapter:
+            adapted = own.rank == use.lora_rank and own.frozen_layers <= use.frozen_layers
+        model = model if adapted else model.merged()
     else:
         model = EncoderModel.on_pretrained(folder, settings)
         # Only the hub's name for a backbone holds on other machines. A folder's is merged in.
@@ -107,7 +121,7 @@ def _on_encoder(
             f"The encoder has {depth} separate layers, and encoder.frozen_layers, lora_rank and "
             "lr_decay need at least one to train."
         )
-    if use.lora_rank:
+    if use.lora_rank and not adapted:
         add_adapters(model.network, use.lora_rank, use.frozen_layers)
     scales: Scales = dict.fromkeys(model.network.parameters(), use.head_lr_scale)
     for reader in model.network.readers:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from safetensors.torch import load_file, save
-from torch import nn
+from torch import Tensor, nn
 
 from mtqe.config import Settings
 from mtqe.data.encoder_text import EncodedTexts, EncoderTokenizer
@@ -89,6 +89,12 @@ class EncoderModel:
         architecture = self.architecture.model_copy(update={"adapter": adapter})
         return replace(self, tokenizer=tokenizer, architecture=architecture)
 
+    def merged(self) -> Self:
+        """With any adapters folded into the network, which this takes over."""
+        lora.merge(self.network)
+        self.network.requires_grad_()
+        return replace(self, architecture=self.architecture.model_copy(update={"adapter": None}))
+
     @property
     def marks_words(self) -> bool:
         return self.architecture.words
@@ -100,7 +106,7 @@ class EncoderModel:
 
     def save(self, folder: Path, provenance: Mapping[str, Any]) -> None:
         if adapter := self.architecture.adapter:
-            weights = {k: w.half() if w.dim() > 1 else w for k, w in _trained(self.network).items()}
+            weights = {k: w.half() if w.dim() > 1 else w for k, w in _own(self.network).items()}
         else:
             lora.merge(self.network)
             weights = self.network.state_dict()
@@ -126,15 +132,13 @@ class EncoderModel:
                 raise UserError(f"{adapter.backbone} is not as it was when {folder} was trained.")
             network = _network(architecture, backbone)
             add_adapters(network, adapter.rank, adapter.frozen_layers)
-            trained, weights = _trained(network), {k: w.float() for k, w in weights.items()}
-            weights |= {k: v for k, v in network.state_dict().items() if k not in trained}
+            own, weights = _own(network), {k: w.float() for k, w in weights.items()}
+            weights |= {k: v for k, v in network.state_dict().items() if k not in own}
         else:
             network = _network(architecture, encoders.blank(config))
         network.load_state_dict(weights, assign=True)
-        lora.merge(network)
         tokenizer = _tokenizer(borrowed or stored.file(TOKENIZER_FILE), architecture)
-        whole = architecture.model_copy(update={"adapter": None})
-        return cls(tokenizer, whole, network.requires_grad_().eval(), description.label)
+        return cls(tokenizer, architecture, network.eval(), description.label)
 
 
 def _tokenizer(path: Path, architecture: Architecture) -> EncoderTokenizer:
@@ -148,6 +152,8 @@ def _network(architecture: Architecture, encoder: encoders.Encoder) -> Regressor
     return network
 
 
-def _trained(network: nn.Module) -> dict[str, Any]:
-    fitted = {name: value for name, value in network.named_buffers() if ".standardizer." in name}
-    return fitted | {name: one for name, one in network.named_parameters() if one.requires_grad}
+def _own(network: nn.Module) -> dict[str, Tensor]:
+    """All that an adapted network does not have from its backbone."""
+    adapters = lora.names(network)
+    weights = network.state_dict().items()
+    return {name: one for name, one in weights if name in adapters or ".encoder." not in name}

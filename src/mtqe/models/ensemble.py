@@ -75,7 +75,7 @@ class Panel(nn.Module):
             for member in members:
                 self.estimators.append(SourceModel.load(member, first).network.estimator)
         else:
-            first = EncoderModel.load(members[0])
+            first = EncoderModel.load(members[0]).merged()
             self.shared = first.network
         self.encode = first.encode
         self._labels: list[Any] = [member.description.label for member in members]

@@ -16,7 +16,7 @@ def is_bare_encoder(folder: Path) -> bool:
     return (folder / "config.json").is_file() and not trained
 
 
-def load(folder: Path) -> SourceModel | EncoderModel | Ensemble:
+def load(folder: Path, *, keep_adapters: bool = False) -> SourceModel | EncoderModel | Ensemble:
     # Building a network draws its first weights, and the caller's random state is not ours.
     with torch.random.fork_rng(devices=[]), strictly(folder):
         if transquest.holds(folder):
@@ -25,5 +25,6 @@ def load(folder: Path) -> SourceModel | EncoderModel | Ensemble:
         if stored.description.kind == "ensemble":
             return Ensemble.load(stored)
         if stored.description.kind in ("mono", "siamese"):
-            return EncoderModel.load(stored)
+            model = EncoderModel.load(stored)
+            return model if keep_adapters else model.merged()
         return SourceModel.load(stored)

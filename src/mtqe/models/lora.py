@@ -31,6 +31,12 @@ def adapt(module: nn.Module, rank: int) -> None:
         setattr(parent, name, Adapted(getattr(parent, name), rank))
 
 
+def names(module: nn.Module) -> set[str]:
+    """Of the adapters' weights."""
+    adapted = (name for name, one in module.named_modules() if isinstance(one, Adapted))
+    return {f"{name}.{part}.weight" for name in adapted for part in ("down", "up")}
+
+
 def merge(module: nn.Module) -> None:
     """Fold the adapters into their matrices, after which they cost nothing."""
     for parent, name in _children(module, Adapted):

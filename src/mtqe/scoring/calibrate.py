@@ -19,6 +19,7 @@ from mtqe.models.calibration import Calibration, Fitted, Promise
 from mtqe.scoring.choices import Precision
 from mtqe.scoring.local import LocalEngine
 from mtqe.scoring.scorer import Scorer
+from mtqe.scoring.verdicts import without_verdicts
 
 
 def _is_bad(gold: Floats, label: Label, promise: Promise) -> NDArray[np.bool_]:
@@ -95,7 +96,7 @@ def calibrate(
             f"{name} does not say what it predicts. Put it on your labels' scale first, "
             "with `mtqe stack`."
         )
-    engine = LocalEngine(name, folder, "auto", precision)
+    engine = without_verdicts(LocalEngine(name, folder, "auto", precision))
     stored, label = folders.Stored.at(folder), engine.about.label
     if promise and label.higher_is_better is None:
         raise UserError(f"{name} does not say which scores are good, so it can promise nothing.")

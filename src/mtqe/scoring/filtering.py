@@ -18,6 +18,7 @@ from mtqe.scoring.engine import Engine
 from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.files import Input, require_outputs, running, write_raw
 from mtqe.scoring.stream import Scored
+from mtqe.scoring.verdicts import without_verdicts
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Filtering:
         sign, encoding = order.sign(engine.about.label, self.better), self.given.how.encoding
         if self.accepted and not (engine.about.calibration and engine.about.calibration.promise):
             raise UserError("This model makes no decisions. Run `mtqe calibrate --worse-than X`.")
+        engine = engine if self.accepted else without_verdicts(engine)
         rows: Counter[bool] = Counter()
         with running(self.given, engine, self.outputs) as (scored, files):
             kept = self._kept(scored, sign, rows)

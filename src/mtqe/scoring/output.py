@@ -21,6 +21,7 @@ from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.files import Input, require_outputs, running, write_raw
 from mtqe.scoring.report import ScoreReport
 from mtqe.scoring.stream import Scored
+from mtqe.scoring.verdicts import without_verdicts
 
 WITH_NOTES = ("xliff", "tmx", "po")
 # Or gold spans, or an earlier model's decisions, would pass for this one's.
@@ -167,6 +168,8 @@ class Scoring:
         sign = order.sign(about.label, self.better) if self.rank or self.report else 0
         if self.form == "tags" and not about.marks_words:
             raise UserError("This model marks no words. Fine-tune one on data with word tags.")
+        if not self.report and (self.mean_by or self.form not in ("notes", *writer.TABLE_FORMATS)):
+            engine = without_verdicts(engine)
         page = ScoreReport(about.label, sign)
         with running(self.given, engine, [self.output]) as (scored, (file,)):
             self._write(map(page.add, scored) if self.report else scored, file, about.label, sign)

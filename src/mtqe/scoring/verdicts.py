@@ -4,8 +4,14 @@ from dataclasses import replace
 
 from mtqe.console import say
 from mtqe.data.languages import plain_pair
-from mtqe.scoring.engine import About
+from mtqe.scoring.engine import About, Engine
 from mtqe.scoring.estimate import Estimate
+
+
+def without_verdicts(engine: Engine) -> Engine:
+    """For a job that shows none, so that it is not warned about them either."""
+    engine.about = replace(engine.about, calibration=None)
+    return engine
 
 
 class Verdicts:

@@ -191,7 +191,7 @@ def _package(folder: Path, description: Description, scratch: Path) -> Path:
     """An MLflow model, made from code and with no pickle, around a copy of the folder."""
     from mlflow.models import ModelSignature
     from mlflow.pyfunc import save_model
-    from mlflow.types import ColSpec, Schema
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
     # MLflow records where an artifact came from, and copies all that lies there.
     staged = scratch / "model"
@@ -206,6 +206,7 @@ def _package(folder: Path, description: Description, scratch: Path) -> Path:
         signature=ModelSignature(
             Schema([ColSpec("string", "source"), ColSpec("string", "translation")]),
             Schema([ColSpec("double", "score"), ColSpec("string", "flags")]),
+            ParamSchema([ParamSpec("lang_pair", "string", "")]),
         ),
         pip_requirements=[f"mtqe[registry]>={version('mtqe')}"],
     )
