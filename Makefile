@@ -20,6 +20,7 @@ help:
 	@echo 'make test       run the tests'
 	@echo 'make faults     run the slow tests: kills, restarts and, as root, hosts under SSH and Slurm [KILLS=3]'
 	@echo 'make lint       run ruff, mypy and import-linter'
+	@echo 'make results-T  make a table of docs/results.md again. T is one of: $(TABLES)'
 	@echo 'make install    only set up .venv, which the others do too'
 
 install: $(INSTALLED)
@@ -63,3 +64,5 @@ test: $(INSTALLED)
 
 faults: $(INSTALLED)
 	$(BIN)/pytest tests/faults --kills $(KILLS)
+
+include results.mk

@@ -1,0 +1,67 @@
+# A target for each table of quality figures in docs/results.md. They resume, as their commands do.
+R := runs/results
+MTQE := $(BIN)/mtqe
+PAIRS := en-de en-zh et-en ne-en ro-en ru-en si-en
+TABLES := builtin words source sweep ablations transquest parallel
+
+.PHONY: $(TABLES:%=results-%)
+$(TABLES:%=results-%): $(INSTALLED)
+
+# $(call source,RECIPE): both stages, on the sentence labels alone.
+define source
+$(MTQE) pretrain $1 --nodes 2 --out $R/$1-predictor
+$(MTQE) finetune $1 --init $R/$1-predictor --out $R/$1 train.word_weight=0
+endef
+
+results-builtin:
+	$(MTQE) data get mlqe
+	$(MTQE) finetune builtin --out $R/builtin
+	test -d $R/mlqe-1 || $(MTQE) calibrate $R/builtin $(PAIRS:%=--data mlqe/%/calibration) --worse-than -1 --out $R/mlqe-1
+	$(BIN)/python score/trust.py $R/mlqe-1 --split test
+
+results-source:
+	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
+	$(call source,source-en-de-cpu)
+	$(MTQE) evaluate --gold wmt19/en-de/test -m $R/source-en-de-cpu
+	$(call source,source-en-de-smt-cpu)
+	$(MTQE) evaluate --gold wmt18/en-de-smt/dev -m $R/source-en-de-smt-cpu
+	$(call source,source-en-ru-cpu)
+	$(MTQE) evaluate --gold wmt19/en-ru/dev -m $R/source-en-ru-cpu
+
+results-words:
+	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
+	$(MTQE) finetune mono-base-cpu --train wmt19/en-de/train --dev wmt19/en-de/dev --out $R/mono-words
+	$(MTQE) pretrain source-en-de-cpu --nodes 2 --out $R/source-en-de-cpu-predictor
+	$(MTQE) finetune source-en-de-cpu --init $R/source-en-de-cpu-predictor --out $R/source-words
+	$(MTQE) evaluate --gold wmt19/en-de/test -m $R/source-words -m $R/mono-words
+
+results-sweep:
+	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
+	$(MTQE) tune source-en-de-cpu --out $R/sweep keep_weights=true
+	$(BIN)/python tune/against_members.py $R/sweep wmt19/en-de/test
+
+$R/round-trip.tsv: | $(INSTALLED)
+	mkdir -p $R
+	smt=$$($(MTQE) data get wmt18/en-de-smt/train | cut -f 2) && \
+		for side in src ref; do gzip -cdf "$$smt".$$side* | tail -n 4500 > $R/round-trip.$$side; done
+	$(MTQE) data synthesize -s $R/round-trip.src -r $R/round-trip.ref --translator hf:google-t5/t5-small -o $@
+
+results-ablations: $R/round-trip.tsv
+	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
+	$(BIN)/python pretrain/ablations.py $R/ablations --round-trip $R/round-trip.tsv
+
+results-transquest:
+	$(MTQE) data get mlqe-da/ro-en
+	for name in mono-base mono-large siamese-base; do $(MTQE) finetune $$name-cpu --out $R/$$name || exit; done
+	$(MTQE) stack $R/mono-large $R/mono-base --average --dev mlqe-da/ro-en/dev --out $R/average
+	$(MTQE) evaluate --gold mlqe-da/ro-en/test $(foreach name,siamese-base mono-base mono-large average,-m $R/$(name))
+
+# The prefix of any raw English-German parallel text. The figures are for the WMT news test sets.
+PARALLEL ?= $(MTQE_DATA)/parallel/en-de/news
+EN_DE := mono-base-cpu --train mlqe-da/en-de/train --dev mlqe-da/en-de/dev
+results-parallel:
+	$(MTQE) data get mlqe-da/en-de
+	$(MTQE) finetune $(EN_DE) --out $R/en-de
+	$(MTQE) finetune $(EN_DE) --out $R/en-de-parallel artificial.parallel.count=2000 \
+		'artificial.parallel.data={source: $(PARALLEL).en, target: $(PARALLEL).de}'
+	$(MTQE) evaluate --gold mlqe-da/en-de/test -m $R/en-de -m $R/en-de-parallel
