@@ -2,6 +2,7 @@
 
 python score/speed.py MODEL [--source MODEL] [--comet PYTHON] [--transquest PYTHON] [--ct2 PYTHON]
 
+The systems take turns, --rounds times, and each one's fastest counts, as does the matrix rate's.
 MODEL is a Mono model with all the layers of --encoder, which the peers run with untrained heads.
 Each peer needs an environment of its own, with torch and:
 
@@ -17,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -59,7 +61,7 @@ def useful_operations(folder: Path, rows: Labelled) -> float:
     return config["num_hidden_layers"] * float(each @ lengths)
 
 
-def timed(python: str, system: str, rows: Labelled, *settings: object) -> dict:
+def timed(rows: Labelled, python: str, system: str, *settings: object) -> dict:
     with tempfile.TemporaryDirectory() as scratch:
         table = Path(scratch, "pairs.json")
         table.write_text(json.dumps(list(zip(rows.sources, rows.translations, strict=True))))
@@ -76,31 +78,37 @@ def main() -> None:
     parser.add_argument("--source", type=Path, help="A SOURCE model.")
     parser.add_argument("--encoder", default="hf:FacebookAI/xlm-roberta-base")
     parser.add_argument("--data", default="mlqe-da/ro-en/dev")
+    parser.add_argument("--rounds", type=int, default=3)
     for flag in ("--comet", "--transquest", "--ct2"):
         parser.add_argument(flag, metavar="PYTHON")
     arguments = parser.parse_args()
     rows, encoder = Labelled.read([arguments.data], None), hub.locate(arguments.encoder).absolute()
     operations = useful_operations(arguments.model, rows)
     print(f"bf16: {has_bf16(CPU)}, VNNI: {torch.cpu._is_vnni_supported()}")
-    print("system\tpairs/s\tto the first\tof the matrix rate\tPearson")
-    times: list[float] = []
-
-    def show(name: str, seconds: float, *more: str) -> None:
-        times.append(seconds)
-        print(name, f"{len(rows) / seconds:.1f}", f"{times[0] / seconds:.2f}", *more, sep="\t")
-
     peers = {"comet": arguments.comet, "transquest": arguments.transquest}
-    for system, python in (peers | {"ctranslate2": arguments.ct2}).items():
-        if python:
-            show(system, timed(python, system, rows, encoder)["seconds"])
-    for precision in ("fp32", *["bf16"] * has_bf16(CPU), "int8"):
-        found = timed(sys.executable, "mtqe", rows, arguments.model.absolute(), precision)
-        share = operations / found["seconds"] / matrix_rate(precision)
-        pearson = np.corrcoef(found["scores"], rows.labels)[0, 1]
-        show(f"mtqe, {precision}", found["seconds"], f"{share:.0%}", f"{pearson:.4f}")
+    peers["ctranslate2"] = arguments.ct2
+    systems = {name: (python, name, encoder) for name, python in peers.items() if python}
+    precisions = {f"mtqe, {one}": one for one in ("fp32", *["bf16"] * has_bf16(CPU), "int8")}
+    for name, precision in precisions.items():
+        systems[name] = sys.executable, "mtqe", arguments.model.absolute(), precision
     if arguments.source:
-        found = timed(sys.executable, "mtqe", rows, arguments.source.absolute(), "auto")
-        show("mtqe, SOURCE", found["seconds"])
+        systems["mtqe, SOURCE"] = sys.executable, "mtqe", arguments.source.absolute(), "auto"
+    runs, rates = defaultdict(list), defaultdict(list)
+    for _ in range(arguments.rounds):
+        for name, command in systems.items():
+            runs[name].append(timed(rows, *command))
+            if name in precisions:
+                rates[name].append(matrix_rate(precisions[name]))
+
+    print("system\tpairs/s\tslowest round\tto the first\tof the matrix rate\tPearson")
+    seconds = {name: sorted(run["seconds"] for run in found) for name, found in runs.items()}
+    first = next(iter(seconds.values()))[0]
+    for name, times in seconds.items():
+        row = [f"{len(rows) / times[at]:.1f}" for at in (0, -1)] + [f"{first / times[0]:.2f}"]
+        if name in precisions:
+            pearson = np.corrcoef(runs[name][0]["scores"], rows.labels)[0, 1]
+            row += f"{operations / times[0] / max(rates[name]):.0%}", f"{pearson:.4f}"
+        print(name, *row, sep="\t")
 
 
 if __name__ == "__main__":

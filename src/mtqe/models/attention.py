@@ -1,5 +1,7 @@
 """Attention over flat batches: as they are on a GPU that can, and otherwise in a padded grid."""
 
+from itertools import groupby
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -66,3 +68,23 @@ def attend(
     else:
         mixed = F.scaled_dot_product_attention(*grids, mask, dropout, causal)
     return layout.unpad(mixed.transpose(1, 2))
+
+
+def attend_within(joined: Tensor, heads: int, layout: Layout) -> Tensor:
+    """Self-attention for scoring. `joined` holds the queries, keys and values side by side.
+
+    A batch for scoring is sorted, and a run of sentences of one length is a grid as it lies.
+    """
+    if not joined.is_cpu:
+        query, key, value = joined.chunk(3, 1)
+        return attend(query, key, value, heads, layout, layout)
+    runs = [(len(list(run)), length) for length, run in groupby(layout.lengths.tolist())]
+    mixed = []
+    for shape, run in zip(runs, joined.split([n * length for n, length in runs]), strict=True):
+        query, key, value = run.view(*shape, 3, heads, -1).permute(2, 0, 3, 1, 4)
+        if joined.dtype == torch.bfloat16:
+            grid = (query @ key.mT).mul_(query.shape[3] ** -0.5).softmax(3) @ value
+        else:
+            grid = F.scaled_dot_product_attention(query, key, value)
+        mixed.append(grid.transpose(1, 2).flatten(0, 1))
+    return torch.cat(mixed).flatten(1)

@@ -37,16 +37,17 @@ class PaddedEncoder(nn.Module):
             raise UserError(f"A {self.model.config.model_type} has no encoder.checkpointing.")
         self.model.gradient_checkpointing_enable({"use_reentrant": False})
 
-    def forward(self, text: Sequences) -> list[Tensor]:
+    def forward(self, text: Sequences, every: bool = True) -> list[Tensor]:
         layout = text.layout
         ids, segments = layout.pad(torch.stack([text.ids, text.segments], 1)).unbind(2)
         output = self.model(
             input_ids=ids,
             attention_mask=layout.real.long(),
-            output_hidden_states=True,
+            output_hidden_states=every,
             **({"token_type_ids": segments} if self._has_segments else {}),
         )
-        return [*map(layout.unpad, (*output.hidden_states[1:-1], output.last_hidden_state))]
+        lower = output.hidden_states[1:-1] if every else ()
+        return [*map(layout.unpad, (*lower, output.last_hidden_state))]
 
 
 Encoder = xlmr.XLMR | PaddedEncoder

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from mtqe.data.batches import Inputs, Layout
 from mtqe.errors import UserError
 from mtqe.models import xlmr
-from mtqe.models.attention import attend
+from mtqe.models.attention import attend_within
 from mtqe.models.encoders import PaddedEncoder
 from mtqe.models.linear import FloatLinear, Int8Linear, has_int8
 from mtqe.models.model import Scoring
@@ -91,9 +91,8 @@ class FusedLayer(nn.Module):
         self.ff_out = convert(layer.ff_out, after_gelu=True)
 
     def forward(self, x: Tensor, layout: Layout) -> Tensor:
-        query, key, value = self.project(x)[: len(layout.cells)].chunk(3, 1)
-        mixed = xlmr.with_rows(attend(query, key, value, self.heads, layout, layout), len(x))
-        x = self.attention_norm(x + self.out(mixed))
+        mixed = attend_within(self.project(x)[: len(layout.cells)], self.heads, layout)
+        x = self.attention_norm(x + self.out(xlmr.with_rows(mixed, len(x))))
         return self.ff_norm(x + self.ff_out(self.ff_in(x)))
 
 

@@ -83,7 +83,8 @@ class Int8Linear(nn.Module):
             x = torch.addcmul(self._shift, x, self._shrink)
             largest = x.amax(-1, keepdim=True).maximum(-x.amin(-1, keepdim=True))
             step = largest.clamp(min=1e-6) / 127
-        whole = torch.addcmul(self._offset, x, 1 / step, out=x).to(torch.uint8)
+        # torch converts to bytes twice as fast by way of shorts.
+        whole = torch.addcmul(self._offset, x, 1 / step, out=x).short().byte()
         weights = self._packed, self._scales, self._zeros, None
         y = torch.ops.onednn.qlinear_pointwise(
             whole, 1.0, self._zero, *weights, 1.0, 0, torch.float32, "none", [], ""

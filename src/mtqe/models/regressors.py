@@ -73,7 +73,7 @@ class Reader(nn.Module):
         return self.standardizer(vectors) if self.standardizer else vectors
 
     def states(self, text: Sequences) -> Tensor:
-        states = self.encoder(text)
+        states = self.encoder(text, every=self.mix is not None)
         if self.mix is None:
             return states[-1].float()
         return (torch.stack(states) * self.mix.softmax(0)[:, None, None]).sum(0)

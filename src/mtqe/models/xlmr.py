@@ -97,8 +97,8 @@ class XLMR(nn.Module):
     def recompute_activations(self) -> None:
         self._recompute = True
 
-    def forward(self, text: Sequences) -> list[Tensor]:
-        """Each layer's output, [tokens, width], from the lowest up."""
+    def forward(self, text: Sequences, every: bool = True) -> list[Tensor]:
+        """The output, [tokens, width], of `every` layer from the lowest up, or of the top one."""
         layout = text.layout
         x = self.words(text.ids) + self.positions(layout.from_start + self.first_position)
         # This family was trained on one kind of segment, whatever a tokenizer says.
@@ -111,5 +111,6 @@ class XLMR(nn.Module):
                 x = checkpoint(layer, x, layout, use_reentrant=False)
             else:
                 x = layer(x, layout)
-            states.append(x[:tokens])
+            if every or layer is self.layers[-1]:
+                states.append(x[:tokens])
         return states

@@ -24,7 +24,7 @@ from mtqe.scoring.estimate import Estimate, Pair
 from mtqe.scoring.parts import halves
 
 # On a CPU, enough to repay reading the weights, and few enough to stay in its cache.
-BATCH_TOKENS = {"cpu": 2048, "cuda": 32768}
+BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
 
 
 def device_named(name: str) -> torch.device:
