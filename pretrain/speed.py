@@ -131,7 +131,7 @@ def main() -> None:
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("--steps", type=int, default=12)
     parser.add_argument("--eole", help="Its command, in an environment of its own.")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     recipe = load_recipe(PretrainRecipe, "pretrain", arguments.recipe, arguments.overrides)
     if recipe.model.objective != "source":
         parser.error("The FLOP count is that of model.objective=source.")
