@@ -4,6 +4,7 @@ python pretrain/sizing.py RECIPE [KEY=VALUE ...]
 
 Linux only. Bytes are counted on loopback, so nothing else may use it. The measured steps are of
 one small micro-batch for each rank: neither figure depends on its size, but activations do.
+Counting those takes several minutes on a CPU without bf16.
 """
 
 import argparse
