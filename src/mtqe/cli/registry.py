@@ -17,10 +17,10 @@ def push(
     force: Annotated[bool, typer.Option("--force", help="Move the alias in any case.")] = False,
 ) -> None:
     """Register a model in MLflow, and print its models:/ name."""
-    from mtqe.tracking import registry
+    from mtqe.tracking import pushing
     from mtqe.tracking.locate import locate
 
-    print(registry.push(locate(model), name, alias, force).uri)
+    print(pushing.push(locate(model), name, alias, force).uri)
 
 
 def pull(
@@ -28,7 +28,7 @@ def pull(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="It becomes the model folder.")],
 ) -> None:
     """Copy a registered model into a folder."""
-    from mtqe.tracking import registry
+    from mtqe.tracking import pulling
 
-    registry.pull(uri, folder)
+    pulling.pull(uri, folder)
     say(f"{uri} is in {folder}")

@@ -16,7 +16,7 @@ from mtqe.launch.rank import job_of, train
 from mtqe.launch.stopping import WARNING
 from mtqe.launch.survey import survey, survey_run
 from mtqe.models.folder import describe
-from mtqe.tracking import registry
+from mtqe.tracking import pushing, registry
 from mtqe.training import machine
 from mtqe.training.ranks import join_ranks, launched_ranks
 from mtqe.training.recipe import TrainingRecipe
@@ -111,4 +111,4 @@ def _conclude(recipe: TrainingRecipe, run: RunFolder, was_finished: bool) -> Non
         f"{'This run is already finished' if was_finished else 'Finished'}. "
         f"The model from step {best['step']:,} is in {run.model}\n{dev_summary(best['figures'])}"
     )
-    registry.push_after_training(run.model, run.mlflow_run, **recipe.registry.model_dump())
+    pushing.push_after_training(run.model, run.mlflow_run, **recipe.registry.model_dump())

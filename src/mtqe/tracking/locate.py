@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from mtqe.models import hub
-from mtqe.tracking import registry
+from mtqe.tracking import pulling, registry
 
 REGISTRY = registry.SCHEME
 
 
 def locate(model: str) -> Path:
-    return registry.fetch(model) if model.startswith(REGISTRY) else hub.locate(model)
+    return pulling.fetch(model) if model.startswith(REGISTRY) else hub.locate(model)
 
 
 def pinned(model: str) -> str:

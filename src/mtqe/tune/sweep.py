@@ -15,7 +15,7 @@ from mtqe.finetune.rows import train_and_dev
 from mtqe.launch import cluster
 from mtqe.launch.stopping import stop_requests
 from mtqe.models.folder import Stored
-from mtqe.tracking import registry
+from mtqe.tracking import pushing, registry
 from mtqe.tune import report
 from mtqe.tune.journal import Journal, journal_of
 from mtqe.tune.ledger import RUN_ID, Ledger
@@ -55,7 +55,7 @@ def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
             with journal_of(recipe, out, data) as journal:
                 _search(searches, ledger, storage, journal)
                 _stack(recipe, dev, ledger, storage, journal)
-        registry.push_after_training(ledger.model, out / RUN_ID, **recipe.registry.model_dump())
+        pushing.push_after_training(ledger.model, out / RUN_ID, **recipe.registry.model_dump())
     return report.read(out)
 
 
