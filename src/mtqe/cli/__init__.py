@@ -25,7 +25,9 @@ app = typer.Typer(
     help="Estimate the quality of machine translations, without references.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"max_content_width": 120},
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Importing rich would double the time that --help takes.
 )
 app.add_typer(data.app, name="data")
 for command in (

@@ -38,7 +38,7 @@ def calibrate(
     lang_pair: reading.LangPair = None,
     precision: InPrecision = "auto",
 ) -> None:
-    """Give a model intervals, and a threshold that keeps a promise about what it accepts."""
+    """Give a model intervals, and a threshold for accepting rows."""
     for flag, value in {"coverage": coverage, "risk": risk, "confidence": confidence}.items():
         if not 0 < value < 1:
             raise UserError(f"--{flag} is between 0 and 1, and not {value:g}.")

@@ -121,7 +121,7 @@ def score(
     precision: InPrecision = "auto",
     workers: Workers = None,
 ) -> None:
-    """Score translations: one row out for each row in, in the same order."""
+    """Score translations. There is one row out for each row in, in the same order."""
     from mtqe.scoring.output import Scoring
 
     given = _input(context, file, source, translation)

@@ -66,7 +66,7 @@ def _start(
 
 
 def prepare(recipe: Recipe, overrides: Overrides = None) -> None:
-    """Turn a pretraining recipe's parallel text into a tokenizer and shards."""
+    """Turn a recipe's parallel text into a tokenizer and shards."""
     from mtqe.config import load_recipe
     from mtqe.pretrain.prepare import prepared, summary
     from mtqe.pretrain.recipe import PretrainRecipe
