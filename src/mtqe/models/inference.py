@@ -41,10 +41,20 @@ def _bodies(network: nn.Module) -> Iterator[nn.Module]:
     return (m for m in network.modules() if isinstance(m, xlmr.XLMR | PaddedEncoder | Predictor))
 
 
-def usual_precision(network: nn.Module, device: torch.device) -> Precision:
+def _width(network: nn.Module) -> int:
     linears = (m for body in _bodies(network) for m in body.modules() if isinstance(m, nn.Linear))
-    width = max((min(linear.weight.shape) for linear in linears), default=0)
-    return "bf16" if has_bf16(device) and width >= NARROWEST_IN_BF16 else "fp32"
+    return max((min(linear.weight.shape) for linear in linears), default=1)
+
+
+def usual_precision(network: nn.Module, device: torch.device) -> Precision:
+    return "bf16" if has_bf16(device) and _width(network) >= NARROWEST_IN_BF16 else "fp32"
+
+
+def usual_batch_tokens(network: nn.Module, device: torch.device) -> int:
+    """On a CPU, enough to repay reading the weights, and few enough to stay in its cache."""
+    if device.type == "cuda":
+        return 32768
+    return 1024 * min(max(768 // _width(network), 1), 8)
 
 
 def _typical_inputs(model: Scoring, network: nn.Module) -> dict[nn.Module, Tensor]:

@@ -6,6 +6,8 @@ from torch import Tensor, nn
 
 SMOOTHING = 0.5  # As in SmoothQuant (Xiao et al. 2023).
 
+# oneDNN compiles and keeps a kernel for each number of rows. A small fp32 matrix never repays it.
+_NARROWEST_PACKED = 256
 _GELU_FLOOR, _LEVELS_BELOW_ZERO = -0.17, 12
 
 
@@ -25,7 +27,8 @@ class FloatLinear(nn.Module):
         self._dtype, self._gelu = dtype, gelu
         self._weight = weight.detach().to(dtype)
         self._bias = None if bias is None else bias.to(dtype)
-        if weight.is_cpu and _has_one_dnn(dtype):
+        repays = dtype != torch.float32 or min(weight.shape) >= _NARROWEST_PACKED
+        if weight.is_cpu and repays and _has_one_dnn(dtype):
             self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight, None)
 
     def forward(self, x: Tensor) -> Tensor:

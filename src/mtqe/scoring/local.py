@@ -16,15 +16,12 @@ from mtqe.data.spans import Span, Spans
 from mtqe.errors import UserError
 from mtqe.models import loading, transquest
 from mtqe.models.folder import Description
-from mtqe.models.inference import ForScoring, usual_precision
+from mtqe.models.inference import ForScoring, usual_batch_tokens, usual_precision
 from mtqe.models.model import Encoded, predict, predict_words
 from mtqe.scoring.choices import Precision
 from mtqe.scoring.engine import About, Pending, stamp
 from mtqe.scoring.estimate import Estimate, Pair
 from mtqe.scoring.parts import halves
-
-# On a CPU, enough to repay reading the weights, and few enough to stay in its cache.
-BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
 
 
 def device_named(name: str) -> torch.device:
@@ -53,6 +50,7 @@ class LocalEngine:
             )
         chosen = usual_precision(model.network, self._device) if precision == "auto" else precision
         self._encode = model.encode
+        self._batch_tokens = usual_batch_tokens(model.network, self._device)
         self._network = ForScoring(model, self._device, chosen)
         calibration = None if transquest.holds(folder) else Description.read(folder).calibration
         self.about = About(model.label, model.marks_words, calibration, chosen, stamp(folder))
@@ -80,7 +78,7 @@ class LocalEngine:
     def _finish(
         self, split: list[list[Pair]], too_long: Sequence[bool], encoded: Encoded
     ) -> list[Estimate]:
-        arguments = self._network, encoded, self._device, BATCH_TOKENS[self._device.type]
+        arguments = self._network, encoded, self._device, self._batch_tokens
         marked: Iterable[Spans | None]
         if self.about.marks_words:
             outputs, logits = predict_words(*arguments)
