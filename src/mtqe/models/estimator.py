@@ -47,6 +47,8 @@ class BiLSTM(nn.Module):
             with (
                 torch.autocast(x.device.type, enabled=False),
                 torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
+                # oneDNN keeps a kernel for each shape, so a long scoring job would keep growing.
+                torch.backends.mkldnn.flags(self.training, allow_tf32=None),
             ):
                 return layout.unpad(lstm(layout.pad(x.float()))[0])
 
