@@ -7,7 +7,7 @@ from torch.utils._pytree import tree_leaves
 
 from mtqe.config import load_recipe
 from mtqe.launch.rank import job_of
-from mtqe.models.vocabulary import CPU_CHUNK, cross_entropy
+from mtqe.models import vocabulary
 from mtqe.training.engine import TorchEngine
 from mtqe.training.optimizer import Optimizer, OptimizerSettings
 
@@ -43,11 +43,13 @@ def test_a_step_is_fused_and_never_reads_a_tensor_back(pretraining, objective):
     assert not seen.names & {"_local_scalar_dense", "nonzero", "masked_select", "equal"}
 
 
-def test_the_vocabulary_loss_never_holds_all_logits():
+def test_the_vocabulary_loss_never_holds_all_logits(monkeypatch):
+    monkeypatch.setattr(vocabulary, "CHUNK", 2**21)
     states, weight = (torch.randn(rows, 8, requires_grad=True) for rows in (4000, 4000))
     with Operations() as seen:
-        cross_entropy(states, weight, torch.zeros(4000), torch.arange(4000), 0.1).backward()
-    assert CPU_CHUNK / 2 < seen.largest <= CPU_CHUNK
+        bias, labels = torch.zeros(4000), torch.arange(4000)
+        vocabulary.cross_entropy(states, weight, bias, labels, 0.1, compiled=False).backward()
+    assert 2**20 < seen.largest <= 2**21
 
 
 @pytest.mark.parametrize(
