@@ -1,13 +1,16 @@
-"""What each part of SOURCE adds on WMT19 English-German dev, in equal time. Run it when idle.
+"""What each part of SOURCE adds on WMT19 English-German dev, with equal budgets.
 
-python pretrain/ablations.py OUT --round-trip TABLE [--minutes 10] [--seeds 0 1]
+python pretrain/ablations.py OUT --round-trip TABLE [--minutes 10] [--seeds 0 1] [--jobs 1]
+
+Each objective gets the steps that fit in --minutes on this CPU, so start it when idle. The counts
+are kept in OUT/*.steps. The runs then use a GPU if there is one, which --jobs of them can share.
 
 A system's Pearson is the mean over its seeds. Intervals resample the dev rows, alike for every
 system, and leave out the chance of the seeds. The same command again resumes.
 """
 
 import argparse
-import statistics
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -18,21 +21,21 @@ from mtqe.config import as_override
 from mtqe.data.labels import Labelled
 
 RECIPE, DEV = "source-en-de-cpu", "wmt19/en-de/dev"
-PRETRAINING = {
-    "source": [],
-    "expert": ["model.objective=expert"],
-    "masked": ["model.objective=masked"],
-    "no-pretraining": ["optimizer.lr=1e-12"],
-    "no-post-edits": ["data.post_edits=[]"],
+# Each predictor's objective, and its other settings.
+PREDICTORS = {
+    "source": ("source", []),
+    "expert": ("expert", []),
+    "masked": ("masked", []),
+    "no-pretraining": ("source", ["optimizer.lr=1e-12"]),
+    "no-post-edits": ("source", ["data.post_edits=[]"]),
 }
 
 
-def budgeted_steps(name: str, out: Path, minutes: float) -> int:
-    if name == "no-pretraining":
-        return 3
-    memo = out / f"{name}.steps"
+def budgeted_steps(objective: str, out: Path, minutes: float) -> int:
+    memo = out / f"{objective}.steps"
     if not memo.exists():
-        memo.write_text(str(steps_in(60 * minutes, RECIPE, *PRETRAINING[name])))
+        settings = "device=cpu", "precision=fp32", f"model.objective={objective}"
+        memo.write_text(str(steps_in(60 * minutes, RECIPE, *settings)))
     return int(memo.read_text())
 
 
@@ -43,37 +46,52 @@ def main() -> None:
     parser.add_argument("--round-trip-rows", type=int, default=4000)
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
+    parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
-    out, dev = arguments.out, Labelled.read([DEV], None)
+    out, seeds, dev = arguments.out, arguments.seeds, Labelled.read([DEV], None)
     out.mkdir(parents=True, exist_ok=True)
+    steps = {
+        name: budgeted_steps(one, out, arguments.minutes) for name, (one, _) in PREDICTORS.items()
+    }
+    steps["no-pretraining"] = 3
     artificial = {"data": arguments.round_trip, "count": arguments.round_trip_rows}
-    systems = {name: (name, []) for name in PRETRAINING}
+    systems = {name: (name, []) for name in PREDICTORS}
     systems["round-trip"] = "source", [as_override("artificial.synthesized", artificial)]
 
-    print("system\tsteps\tminutes\taccuracy\tPearson by seed\tmean\t95%\tbeside source", flush=True)
+    def token_accuracy(name: str, seed: int) -> float:
+        objective, settings = PREDICTORS[name]
+        own = f"seed={seed}", f"model.objective={objective}", "train.compile=false", *settings
+        return pretrain(RECIPE, out / f"{name}-{seed}", steps[name], *own)[1]["dev_accuracy"]
+
+    def run(name: str, seed: int) -> tuple[float, np.ndarray]:
+        (predictor, settings), folder = systems[name], out / f"{name}-{seed}-estimator"
+        accuracy, init = accuracies[predictor, seed].result(), out / f"{predictor}-{seed}"
+        own = f"seed={seed}", "train.word_weight=0", *settings
+        mtqe("finetune", RECIPE, "--init", init, "--out", folder, *own)
+        estimates = load(folder, device="cpu", precision="fp32").score(
+            dev.sources, dev.translations
+        )
+        return accuracy, np.array([one.score for one in estimates])
+
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        accuracies = {(n, s): pool.submit(token_accuracy, n, s) for n in PREDICTORS for s in seeds}
+        runs = {name: [pool.submit(run, name, seed) for seed in seeds] for name in systems}
+
+    print("system\tsteps\taccuracy\tPearson by seed\tmean\t95%\tbeside source")
     resampled = {}
-    for name, (predictor, settings) in systems.items():
-        steps, runs = budgeted_steps(predictor, out, arguments.minutes), []
-        for seed in arguments.seeds:
-            first, second = out / f"{predictor}-{seed}", out / f"{name}-{seed}-estimator"
-            seconds, last = pretrain(RECIPE, first, steps, f"seed={seed}", *PRETRAINING[predictor])
-            own = f"seed={seed}", "train.word_weight=0", *settings
-            mtqe("finetune", RECIPE, "--init", first, "--out", second, *own)
-            estimates = load(second).score(dev.sources, dev.translations)
-            scores = np.array([one.score for one in estimates])
-            runs.append((statistics.mean(seconds) * steps / 60, last["dev_accuracy"], scores))
-        minutes, accuracies, predictions = zip(*runs, strict=True)
+    for name, (predictor, _) in systems.items():
+        accuracy, predictions = zip(*(one.result() for one in runs[name]), strict=True)
         each = [metrics.agreement(one, dev.labels)["pearson"] for one in predictions]
         draws = [metrics.resampled(one, dev.labels)["pearson"] for one in predictions]
         resampled[name] = np.mean(draws, 0)
         cells = [
-            f"{steps}\t{np.mean(minutes):.1f}\t{np.mean(accuracies):.3f}",
+            f"{steps[predictor]}\t{np.mean(accuracy):.3f}",
             " ".join(f"{one:.3f}" for one in each),
             f"{np.mean(each):.3f}",
             "{:.3f} to {:.3f}".format(*metrics.interval(resampled[name])),
             "{:+.3f} to {:+.3f}".format(*metrics.interval(resampled[name] - resampled["source"])),
         ]
-        print(name, *cells, sep="\t", flush=True)
+        print(name, *cells, sep="\t")
 
 
 if __name__ == "__main__":

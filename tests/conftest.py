@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
-from moto.server import ThreadedMotoServer
 
 from mtqe.cli import main
 from mtqe.data import sample
@@ -47,6 +46,8 @@ def private_home(tmp_path_factory):
 
 @pytest.fixture
 def bucket(monkeypatch):
+    from moto.server import ThreadedMotoServer  # So that the GPU tests need no more than training.
+
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.setenv(name, "none")
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
