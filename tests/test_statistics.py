@@ -30,6 +30,15 @@ def test_the_bootstrap_interval_is_near_fishers(rng):
     assert middles == pytest.approx(metrics.agreement(scores, gold), abs=0.005)
 
 
+def test_an_mcc_interval_is_no_narrower_for_errors_that_come_in_runs(rng):
+    gold = rng.random(500) < 0.3
+    predicted, rows = gold ^ (rng.random(500) < 0.2), np.arange(500)
+    draws = rng.integers(500, size=(1000, 500))
+    plain = [np.corrcoef(predicted[at], gold[at])[0, 1] for at in draws]
+    in_runs = metrics.mcc_interval(predicted.repeat(9), gold.repeat(9), rows.repeat(9))
+    assert in_runs == pytest.approx(np.quantile(plain, [0.025, 0.975]), abs=0.015)
+
+
 def test_williams_rejects_equal_systems_as_often_as_it_should(rng):
     def p_value(noise):
         gold, shared, first, second = rng.normal(size=(4, 200))

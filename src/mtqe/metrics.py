@@ -47,6 +47,13 @@ def merit(figures: Mapping[str, float]) -> float:
     return figures["dev_pearson"] if "dev_pearson" in figures else -figures["dev_loss"]
 
 
+def _resampled_sums(table: Floats, seed: int) -> Floats:
+    """From [quantities, rows] to [quantities, resamples]."""
+    rng, rows = np.random.default_rng(seed), table.shape[1]
+    draws = (np.bincount(rng.integers(rows, size=rows), minlength=rows) for _ in range(RESAMPLES))
+    return np.array([table @ counts for counts in draws]).T
+
+
 def resampled(predicted: Floats, gold: Floats, seed: int = 0) -> dict[str, Floats]:
     """Each figure on resamples of the rows. They are the same for any predictions, so are paired.
 
@@ -56,13 +63,8 @@ def resampled(predicted: Floats, gold: Floats, seed: int = 0) -> dict[str, Float
         one - one.mean() for one in (predicted, gold, *stats.rankdata([predicted, gold], axis=1))
     ]
     terms = [term for x, y in (sides[:2], sides[2:]) for term in (x, y, x * x, y * y, x * y)]
-    table, rows = (
-        np.array([*terms, np.abs(predicted - gold), np.square(predicted - gold)]),
-        len(gold),
-    )
-    rng = np.random.default_rng(seed)
-    draws = (np.bincount(rng.integers(rows, size=rows), minlength=rows) for _ in range(RESAMPLES))
-    means = np.array([table @ (counts / rows) for counts in draws]).T
+    table = np.array([*terms, np.abs(predicted - gold), np.square(predicted - gold)])
+    means = _resampled_sums(table, seed) / len(gold)
 
     def correlation(x: Floats, y: Floats, xx: Floats, yy: Floats, xy: Floats) -> Floats:
         spread = (xx - x * x) * (yy - y * y)
@@ -114,9 +116,9 @@ def pearson_gain_interval(
     return interval(np.mean(gains, axis=0))
 
 
-def _mcc(hits: ArrayLike, called: ArrayLike, bad: int, total: int) -> NDArray[np.float64]:
+def _mcc(hits: ArrayLike, called: ArrayLike, bad: ArrayLike, total: ArrayLike) -> Floats:
     """From the numbers of items that are called bad, that are bad, and that are both."""
-    hits, called = np.asarray(hits, np.float64), np.asarray(called, np.float64)
+    hits, called, bad, total = (np.asarray(n, np.float64) for n in (hits, called, bad, total))
     spread = np.sqrt(called * (total - called) * bad * (total - bad))
     return (hits * total - called * bad) / np.maximum(spread, 1)
 
@@ -130,6 +132,15 @@ def tag_agreement(predicted: ArrayLike, gold: ArrayLike) -> dict[str, float]:
     )
     mcc = _mcc((predicted & gold).sum(), predicted.sum(), gold.sum(), len(gold))
     return {"mcc": float(mcc), "f1_mult": float(f1_bad * f1_ok)}
+
+
+def mcc_interval(
+    predicted: NDArray[np.bool_], gold: NDArray[np.bool_], rows: ArrayLike
+) -> tuple[float, float]:
+    """`rows` numbers each item's row. Whole rows are resampled, since errors come in runs."""
+    counted = predicted & gold, predicted, gold, np.ones(len(gold))
+    table = np.array([np.bincount(rows, one, minlength=1) for one in counted], float)
+    return interval(_mcc(*_resampled_sums(table, 0)))
 
 
 def best_cut(logits: ArrayLike, gold: ArrayLike) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mtqe import metrics
 from mtqe.data.labels import rows_by_name
@@ -30,6 +31,16 @@ def _of_sentences(scores: Floats, gold: Floats, lang_pairs: Sequence[str]) -> Fi
         figures["by_lang_pair"] = each
         figures["mean_pearson"] = float(np.mean([one["pearson"] for one in each.values()]))
     return figures
+
+
+def _of_words(marks: Sequence[NDArray[np.bool_]]) -> Figures:
+    found, true, is_word = np.concatenate(marks, axis=1)
+    rows = np.repeat(np.arange(len(marks)), [one.shape[1] for one in marks])
+    return metrics.tag_agreement(found[is_word], true[is_word]) | {
+        "mcc_interval": metrics.mcc_interval(found[is_word], true[is_word], rows[is_word]),
+        "gaps": metrics.tag_agreement(found[~is_word], true[~is_word]),
+        "words_and_gaps": metrics.tag_agreement(found, true),
+    }
 
 
 def _against(ours: Floats, theirs: Floats, gold: Floats) -> Figures:
@@ -60,10 +71,7 @@ def _figures(ours: Graded, others: Sequence[Graded], gold: Graded) -> Figures:
         ]:
             figures["against"] = rivals
     if marks := word_marks(ours, gold):
-        found, true, is_word = marks
-        figures |= metrics.tag_agreement(found[is_word], true[is_word])
-        figures["gaps"] = metrics.tag_agreement(found[~is_word], true[~is_word])
-        figures["words_and_gaps"] = metrics.tag_agreement(found, true)
+        figures |= _of_words(marks)
     elif "pearson" not in figures:
         raise UserError(
             f"Of {ours.name} and {gold.name}, one has only scores and the other only tags."
@@ -92,7 +100,9 @@ def _sentence_line(figures: Figures, name: str) -> list[str]:
 def tables(results: Sequence[Figures]) -> Iterator[Table]:
     """Each has a header, and ends its lines with a name."""
     sentences = [[*_OF_SENTENCES, "n", "pearson's 95%", ""]]
-    words = [["word mcc", "f1-mult", "gap mcc", "f1-mult", "both, mcc", "f1-mult", ""]]
+    words = [
+        ["word mcc", "f1-mult", "gap mcc", "f1-mult", "both, mcc", "f1-mult", "word mcc's 95%", ""]
+    ]
     rivals = [["pearson's gain", "95%", "bootstrap p", "williams p", ""]]
     for one in results:
         name = one["predictions"]
@@ -103,7 +113,8 @@ def tables(results: Sequence[Figures]) -> Iterator[Table]:
             sentences.append([f"{one['mean_pearson']:.4f}", *[""] * 5, "  mean of the pairs"])
         if "mcc" in one:
             kinds = one, one["gaps"], one["words_and_gaps"]
-            words.append([*(f"{k[key]:.4f}" for k in kinds for key in ("mcc", "f1_mult")), name])
+            values = (f"{kind[key]:.4f}" for kind in kinds for key in ("mcc", "f1_mult"))
+            words.append([*values, "[{:.3f}, {:.3f}]".format(*one["mcc_interval"]), name])
         for rival in one.get("against", ()):
             gain = f"{rival['pearson_gain']:+.4f}", "[{:+.3f}, {:+.3f}]".format(*rival["interval"])
             chances = (f"{rival[key]:.3f}" for key in ("bootstrap_p", "williams_p"))

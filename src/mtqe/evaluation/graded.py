@@ -66,8 +66,8 @@ class Graded:
         return fingerprint([numbers, marks, self.texts(0), self.texts(1)])[:12]
 
 
-def word_marks(ours: Graded, gold: Graded) -> tuple[NDArray[np.bool_], ...] | None:
-    """Ours and the gold's for all words and gaps, and which of those are words."""
+def word_marks(ours: Graded, gold: Graded) -> list[NDArray[np.bool_]] | None:
+    """For each row, of its words and gaps: our marks, the gold's, and which of those are words."""
     if not any(has_tags(row) or SPANS.among(row.cells) for row in ours.rows):
         return None
     translations, each = gold.texts(1) or ours.texts(1), []
@@ -85,4 +85,4 @@ def word_marks(ours: Graded, gold: Graded) -> tuple[NDArray[np.bool_], ...] | No
                 "Both need one for each word and each gap."
             )
         each.append(np.array([found, true, np.arange(len(true)) % 2 == 1]))
-    return tuple(np.concatenate(each, axis=1)) if each else None
+    return each or None
