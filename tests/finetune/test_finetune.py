@@ -38,7 +38,8 @@ def test_the_saved_model_gives_its_dev_figure(
     assert (before != after) == ("predictor.frozen=false" in overrides)
 
 
-def test_a_frozen_predictor_reads_each_pair_once(finetuning, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("most", "dev_rows"), [("null", 60), (25, 25), (1000, 60)])
+def test_a_frozen_predictor_reads_each_pair_once(finetuning, tmp_path, monkeypatch, most, dev_rows):
     seen, forward = [], Predictor.forward
 
     def counting(self, pairs):
@@ -46,8 +47,9 @@ def test_a_frozen_predictor_reads_each_pair_once(finetuning, tmp_path, monkeypat
         return forward(self, pairs)
 
     monkeypatch.setattr(Predictor, "forward", counting)
-    train("finetune", finetuning, tmp_path, "train.steps=30", "train.eval_every=10")
-    assert sum(seen) == 200 + 60
+    settings = "train.steps=30", "train.eval_every=10", f"data.dev_rows={most}"
+    train("finetune", finetuning, tmp_path, *settings)
+    assert sum(seen) == 200 + dev_rows
 
 
 def test_scores_come_back_in_the_users_units(cli, finetuning, graded, text, tmp_path):
@@ -58,6 +60,18 @@ def test_scores_come_back_in_the_users_units(cli, finetuning, graded, text, tmp_
     scorer = mtqe.load(tmp_path / "run" / "model")
     assert (scorer.label, scorer.higher_is_better) == ("Score", True)
     assert 60 < np.mean(scores(tmp_path / "run" / "model", *columns(text, "dev")[:2])) < 100
+
+
+def test_guarded_sources_are_not_trained_on(cli, refusal, finetuning, text, tmp_path):
+    sources = columns(text, "train")[0]
+    guard = write_lines(
+        tmp_path / "test.tsv", ["src\tmt", *(f"{s.upper()}\tx" for s in sources[:9])]
+    )
+    left = sum(source not in sources[:9] for source in sources)
+    arguments = "finetune", finetuning, "--out"
+    status, _, err = cli(*arguments, tmp_path / "some", f"data.leak_guard={guard}")
+    assert (status, f"{left} rows to train on, 60 for dev" in err) == (0, True)
+    assert "Every" in refusal(*arguments, tmp_path / "all", f"data.leak_guard={text}/train")
 
 
 def test_an_unknown_labels_direction_is_asked_for(refusal, finetuning, graded, tmp_path):

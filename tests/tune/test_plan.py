@@ -29,8 +29,8 @@ def test_only_source_members_draw_a_predictor(sweeping, mono):
 
 
 def test_the_sweeps_dev_set_is_kept_out_of_the_predictors_text(sweeping):
-    predictors, source = plans(load(sweeping, "data.dev=other.tsv"))
-    assert predictors.example().data.leak_guard == ["other.tsv"]
+    predictors, source = plans(load(sweeping, "data.dev=other.tsv", "data.leak_guard=test.tsv"))
+    assert predictors.example().data.leak_guard == ["other.tsv", "test.tsv"]
     assert source.example().data.dev == ["other.tsv"]
 
 

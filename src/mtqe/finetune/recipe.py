@@ -30,6 +30,8 @@ class LabelledSettings(Reading):
     train: OneOrMore[str] = Field(min_length=1)
     dev: OneOrMore[str] = Field(default_factory=list)
     held_out: float = Field(default=0.2, gt=0, lt=1)  # Of train, where dev is unset.
+    dev_rows: int | None = Field(default=None, ge=20)  # The most that are evaluated.
+    leak_guard: OneOrMore[str] = Field(default_factory=list)
 
 
 class PredictorUse(Settings):

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mtqe.data import reader
+from mtqe.data.columns import SOURCE
 from mtqe.data.labels import Label, Labelled
 from mtqe.data.normalization import Normalization, normalizer
 from mtqe.data.ragged import Ints
@@ -25,6 +27,14 @@ class Rows:
     notes: list[str]  # For the user.
 
 
+def _plain(source: str) -> str:
+    return normalizer(Normalization()).normalize(source)
+
+
+def _guarded(data: LabelledSettings) -> set[str]:
+    return {_plain(row.values[0]) for one in data.leak_guard for row in reader.read(one, [SOURCE])}
+
+
 def train_and_dev(data: LabelledSettings, column: str | None) -> tuple[Labelled, Labelled]:
     train = Labelled.read(data.train, column, data)
     if data.dev:
@@ -33,6 +43,10 @@ def train_and_dev(data: LabelledSettings, column: str | None) -> tuple[Labelled,
         # Not the run's seed: runs that differ only in that must be comparable on one dev set.
         order = np.random.default_rng(0).permutation(len(train))
         dev, train = map(train.take, np.split(order, [round(len(train) * data.held_out)]))
+    if guarded := _guarded(data):
+        train = train.take(np.flatnonzero([_plain(one) not in guarded for one in train.sources]))
+        if not len(train):
+            raise UserError("Every training row's source is in data.leak_guard.")
     for name, labels in (("training rows", train.labels), ("dev rows", dev.labels)):
         if len(set(labels)) < 2:
             raise UserError(
@@ -69,15 +83,15 @@ def read(recipe: FinetuneRecipe) -> Rows:
         notes.append("Warning: dev has no word tags to tune on, so few words will be marked.")
     seen = train.contents | dev.contents | Labelled.join([train, dev]).contents
 
-    normalize = normalizer(Normalization()).normalize
-    train_sources, dev_sources = (set(map(normalize, part.sources)) for part in (train, dev))
+    train_sources, dev_sources = (set(map(_plain, part.sources)) for part in (train, dev))
     if shared := len(train_sources & dev_sources):
         notes.append(
             f"Warning: {shared:,} of the dev sources also occur in train, which flatters the dev "
-            "figures."
+            "figures. Naming dev in data.leak_guard leaves those rows out of training."
         )
 
-    mixer = Mixer(train, label, lambda source: normalize(source) in dev_sources, recipe.seed)
+    barred = dev_sources | _guarded(recipe.data)
+    mixer = Mixer(train, label, lambda source: _plain(source) in barred, recipe.seed)
     for name, made in mixer.rows(recipe.artificial).items():
         if made:
             notes.append(f"{len(made):,} artificial rows mixed in: {name}")
@@ -89,4 +103,7 @@ def read(recipe: FinetuneRecipe) -> Rows:
             train = Labelled.join([train, extra])
     if mixer.left_out:
         notes.append(f"{mixer.left_out:,} rows were not drawn from: in dev, empty or too long")
+    if (most := recipe.data.dev_rows) and most < len(dev):
+        dev = dev.take(np.sort(np.random.default_rng(0).permutation(len(dev))[:most]))
+        notes.append(f"{most:,} random dev rows are evaluated")
     return Rows(train, dev, evaluated_groups(dev, notes), label, words, seen, notes)

@@ -107,7 +107,7 @@ def _for_predictors(sweep: SweepRecipe, search: Search) -> Plan:
     assert isinstance(example, PretrainRecipe)
     data = example.data
     guarded = [*data.leak_guard, *([data.dev.data] if data.dev else [])]
-    missing = [dev for dev in sweep.data.dev if dev not in guarded]
+    missing = [one for one in sweep.data.dev + sweep.data.leak_guard if one not in guarded]
     if missing and not data.prepared_already:
         return replace(plan, shared={"data.leak_guard": [*data.leak_guard, *missing]})
     if missing:
