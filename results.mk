@@ -28,9 +28,16 @@ results-source:
 	$(call source,source-en-ru-cpu)
 	$(MTQE) evaluate --gold wmt19/en-ru/dev -m $R/source-en-ru-cpu
 
-results-words:
+$R/smt.jsonl: | $(INSTALLED)
+	mkdir -p $R
+	smt=$$($(MTQE) data get wmt18/en-de-smt/train | cut -f 2) && \
+		$(MTQE) data label -s "$$smt".src* -t "$$smt".mt* -p "$$smt".pe* -o $@
+
+results-words: $R/smt.jsonl
 	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
-	$(MTQE) finetune mono-base-cpu --train wmt19/en-de/train --dev wmt19/en-de/dev --out $R/mono-words
+	$(MTQE) finetune mono-words-cpu --train $R/smt.jsonl --out $R/mono-smt train.epochs=1 \
+		'data.leak_guard=[wmt19/en-de/dev, wmt19/en-de/test]'
+	$(MTQE) finetune mono-words-cpu --init $R/mono-smt --out $R/mono-words
 	$(MTQE) pretrain source-en-de-cpu --nodes 2 --out $R/source-en-de-cpu-predictor
 	$(MTQE) finetune source-en-de-cpu --init $R/source-en-de-cpu-predictor --out $R/source-words
 	$(MTQE) evaluate --gold wmt19/en-de/test -m $R/source-words -m $R/mono-words

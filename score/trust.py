@@ -3,7 +3,7 @@
 python score/trust.py MODEL [--split dev] [--worse-than -1]
 
 Damage is done to each pair's 100 best translations. Calibration is fitted on a random half of the
-rows and checked on the other, 200 times.
+rows and checked on the other, 200 times. The last three columns use the model's own.
 """
 
 import argparse
@@ -11,12 +11,16 @@ import argparse
 import numpy as np
 
 import mtqe
-from mtqe import guarantees
-from mtqe.data import catalog
+from mtqe import guarantees, metrics
+from mtqe.data import catalog, spans
 from mtqe.data.labels import Labelled
 
 GOOD_ROWS, SPLITS = 100, 200
 COVERAGE, RISK, CONFIDENCE = 0.9, 0.05, 0.9
+
+
+def scores(estimates: list[mtqe.Estimate]) -> np.ndarray:
+    return np.array([one.score for one in estimates])
 
 
 def damaged(rows: Labelled) -> dict[str, list[str]]:
@@ -42,30 +46,56 @@ def calibrated(scores: np.ndarray, gold: np.ndarray, worse_than: float) -> np.nd
     return np.mean(found, axis=0)
 
 
+def as_stored(estimates: list[mtqe.Estimate], gold: np.ndarray, worse_than: float) -> list[float]:
+    """The coverage, the share accepted, and the share of those that are bad."""
+    low, high = np.transpose([one.interval or (np.nan, np.nan) for one in estimates])
+    accepted = np.array([one.decision == "accept" for one in estimates])
+    bad = (accepted & (gold < worse_than)).sum() / max(1, accepted.sum())
+    return [((low <= gold) & (gold <= high)).mean(), accepted.mean(), bad]
+
+
+def word_mcc(estimates: list[mtqe.Estimate], rows: Labelled) -> float:
+    found, true = [], []
+    for estimate, text, wrong in zip(estimates, rows.translations, rows.spans, strict=True):
+        found += spans.to_marks(spans.words(text), estimate.spans or ())[1::2]
+        true += spans.to_marks(spans.words(text), wrong)[1::2]
+    return metrics.tag_agreement(found, true)["mcc"]
+
+
+def show(name: str, pearsons: np.ndarray, figures: list[float]) -> None:
+    first, *others = (f"{value:.3f}" for value in figures)
+    low, high = metrics.interval(pearsons)
+    print(name, first, f"{low:.3f} to {high:.3f}", *others, sep="\t", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="One for which higher is better.")
     parser.add_argument("--split", default="dev")
     parser.add_argument("--worse-than", type=float, default=-1)
     arguments = parser.parse_args()
-    model, table = mtqe.load(arguments.model), []
-
-    def scores(rows: Labelled, translations: list[str]) -> np.ndarray:
-        return np.array(
-            [one.score for one in model.score(rows.sources, translations, lang_pair=rows.groups[0])]
-        )
-
-    print("pair\tpearson\tempty\tcopied\tunrelated\thalf\tcovered\tpromise kept\taccepted")
+    model, worse_than, table, resampled = mtqe.load(arguments.model), arguments.worse_than, [], []
+    print(
+        "pair\tpearson\t95%\tword mcc\tempty\tcopied\tunrelated\thalf",
+        "covered\tpromise kept\taccepted\tcovered\taccepted\tbad of those",
+        sep="\t",
+    )
     for name in catalog.names():
         if name.startswith("mlqe/") and name.endswith(arguments.split):
-            rows = Labelled.read([name], None)
-            found, best = scores(rows, rows.translations), np.argsort(-rows.labels)[:GOOD_ROWS]
+            rows, pair = Labelled.read([name], None), catalog.lang_pair(name)
+            estimates = model.score(rows.sources, rows.translations, lang_pair=pair)
+            found, best = scores(estimates), np.argsort(-rows.labels)[:GOOD_ROWS]
             good = rows.take(best)
-            wins = [(found[best] > scores(good, texts)).mean() for texts in damaged(good).values()]
-            pearson = np.corrcoef(found, rows.labels)[0, 1]
-            table.append([pearson, *wins, *calibrated(found, rows.labels, arguments.worse_than)])
-            print(catalog.lang_pair(name), *(f"{x:.3f}" for x in table[-1]), sep="\t", flush=True)
-    print("mean", *(f"{x:.3f}" for x in np.mean(table, axis=0)), sep="\t")
+            wins = [
+                (found[best] > scores(model.score(good.sources, texts, lang_pair=pair))).mean()
+                for texts in damaged(good).values()
+            ]
+            quality = np.corrcoef(found, rows.labels)[0, 1], word_mcc(estimates, rows), *wins
+            again = calibrated(found, rows.labels, worse_than)
+            table.append([*quality, *again, *as_stored(estimates, rows.labels, worse_than)])
+            resampled.append(metrics.resampled(found, rows.labels, seed=len(table))["pearson"])
+            show(pair, resampled[-1], table[-1])
+    show("mean", np.mean(resampled, axis=0), np.mean(table, axis=0))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 from mtqe.errors import UserError
-from mtqe.scoring.choices import Precision
+from mtqe.scoring.choices import DEFAULT_MODEL, Precision
 from mtqe.scoring.estimate import Estimate
 
 if TYPE_CHECKING:
@@ -14,9 +14,12 @@ __all__ = ["Estimate", "UserError", "load"]
 
 
 def load(
-    model: str | os.PathLike[str], *, device: str = "auto", precision: Precision = "auto"
+    model: str | os.PathLike[str] = DEFAULT_MODEL,
+    *,
+    device: str = "auto",
+    precision: Precision = "auto",
 ) -> "Scorer":
-    """Open a model: a folder, `models:/name@alias` or `hf:org/name`."""
+    """Open a model: the built-in one, a folder, `models:/name@alias` or `hf:org/name`."""
     # torch takes seconds to import, and `mtqe --help` should not wait for it.
     from mtqe.scoring.local import LocalEngine
     from mtqe.scoring.scorer import Scorer

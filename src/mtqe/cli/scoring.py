@@ -9,7 +9,7 @@ import typer
 
 from mtqe.cli import reading
 from mtqe.errors import UserError
-from mtqe.scoring.choices import Direction, Format, Precision
+from mtqe.scoring.choices import DEFAULT_MODEL, Direction, Format, Precision
 
 if TYPE_CHECKING:
     from mtqe.scoring.engine import Engine
@@ -92,10 +92,10 @@ def _named(output: Path | None) -> Path | None:
 
 def score(
     context: typer.Context,
-    model: Model,
     file: File = None,
     source: Source = None,
     translation: Translation = None,
+    model: Model = DEFAULT_MODEL,
     output: Output = None,
     form: Annotated[
         Format | None,
@@ -131,10 +131,10 @@ def score(
 
 def filter(
     context: typer.Context,
-    model: Model,
     file: File = None,
     source: Source = None,
     translation: Translation = None,
+    model: Model = DEFAULT_MODEL,
     output: Output = None,
     better_than: Annotated[
         float | None,

@@ -29,7 +29,7 @@ STANDARDIZING_ROWS = 256
 
 
 def locate(recipe: FinetuneRecipe) -> Path:
-    is_path = not recipe.init.startswith((hub.HUB, REGISTRY))
+    is_path = not recipe.init.startswith((hub.HUB, hub.BUILTIN, REGISTRY))
     if recipe.model.kind == "source" and is_path and not user_path(recipe.init).exists():
         raise UserError(
             f"The predictor {recipe.init} does not exist. Pretrain it first, or give --init."

@@ -9,12 +9,13 @@ from typing import Any
 
 from safetensors import SafetensorError
 
+from mtqe.config import suggestion
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.files import user_path
 from mtqe.models.folder import DESCRIPTION_FILE
 
-HUB = "hf:"
+HUB, BUILTIN = "hf:", "builtin:"
 _WEIGHTS = ("*.safetensors", "pytorch_model*.bin")  # In order of preference.
 _TOKENIZERS = ("tokenizer.json", "*.model", "*.spm", "vocab.*")
 
@@ -22,6 +23,8 @@ _TOKENIZERS = ("tokenizer.json", "*.model", "*.spm", "vocab.*")
 def locate(model: str) -> Path:
     if model.startswith(HUB):
         return _snapshot(model.removeprefix(HUB))
+    if model.startswith(BUILTIN):
+        return _builtin(model)
     folder = user_path(model)
     if not folder.exists():
         on_hub = re.fullmatch(r"[\w-]+/[\w.-]+", model) and not folder.parent.exists()
@@ -29,6 +32,13 @@ def locate(model: str) -> Path:
         raise UserError(f"The model {model} does not exist.{hint}")
     # A run's folder stands for its model.
     return folder / "model" if (folder / "model" / DESCRIPTION_FILE).is_file() else folder
+
+
+def _builtin(name: str) -> Path:
+    shipped = {f"{BUILTIN}{one.name}": one for one in Path(__file__).with_name("builtin").iterdir()}
+    if name not in shipped:
+        raise UserError(f"There is no model {name}. {suggestion(name, shipped)}")
+    return shipped[name]
 
 
 def _snapshot(name: str) -> Path:

@@ -5,3 +5,5 @@ from typing import Literal
 Precision = Literal["auto", "fp32", "bf16", "int8"]
 Format = Literal["scores", "tsv", "csv", "jsonl", "xlsx", "wmt", "wmt19", "tags", "notes"]
 Direction = Literal["higher", "lower"]
+
+DEFAULT_MODEL = "builtin:mlqe-1"
