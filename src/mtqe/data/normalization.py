@@ -70,3 +70,13 @@ def normalizer(settings: Normalization, *, for_pieces: bool = False) -> Sentence
         add_dummy_prefix=for_pieces,
         escape_whitespaces=for_pieces,
     )
+
+
+@cache
+def _usual_normalizer() -> SentencePieceNormalizer:
+    return normalizer(Normalization())
+
+
+def plain(text: str) -> str:
+    """The form in which texts are compared, to find leaks and duplicates."""
+    return _usual_normalizer().normalize(text)

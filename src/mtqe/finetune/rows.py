@@ -7,7 +7,7 @@ import numpy as np
 from mtqe.data import reader
 from mtqe.data.columns import SOURCE
 from mtqe.data.labels import Label, Labelled
-from mtqe.data.normalization import Normalization, normalizer
+from mtqe.data.normalization import plain
 from mtqe.data.ragged import Ints
 from mtqe.errors import UserError
 from mtqe.finetune.artificial import Mixer
@@ -27,12 +27,8 @@ class Rows:
     notes: list[str]  # For the user.
 
 
-def _plain(source: str) -> str:
-    return normalizer(Normalization()).normalize(source)
-
-
 def _guarded(data: LabelledSettings) -> set[str]:
-    return {_plain(row.values[0]) for one in data.leak_guard for row in reader.read(one, [SOURCE])}
+    return {plain(row.values[0]) for one in data.leak_guard for row in reader.read(one, [SOURCE])}
 
 
 def train_and_dev(data: LabelledSettings, column: str | None) -> tuple[Labelled, Labelled]:
@@ -44,7 +40,7 @@ def train_and_dev(data: LabelledSettings, column: str | None) -> tuple[Labelled,
         order = np.random.default_rng(0).permutation(len(train))
         dev, train = map(train.take, np.split(order, [round(len(train) * data.held_out)]))
     if guarded := _guarded(data):
-        train = train.take(np.flatnonzero([_plain(one) not in guarded for one in train.sources]))
+        train = train.take(np.flatnonzero([plain(one) not in guarded for one in train.sources]))
         if not len(train):
             raise UserError("Every training row's source is in data.leak_guard.")
     for name, labels in (("training rows", train.labels), ("dev rows", dev.labels)):
@@ -83,7 +79,7 @@ def read(recipe: FinetuneRecipe) -> Rows:
         notes.append("Warning: dev has no word tags to tune on, so few words will be marked.")
     seen = train.contents | dev.contents | Labelled.join([train, dev]).contents
 
-    train_sources, dev_sources = (set(map(_plain, part.sources)) for part in (train, dev))
+    train_sources, dev_sources = (set(map(plain, part.sources)) for part in (train, dev))
     if shared := len(train_sources & dev_sources):
         notes.append(
             f"Warning: {shared:,} of the dev sources also occur in train, which flatters the dev "
@@ -91,7 +87,7 @@ def read(recipe: FinetuneRecipe) -> Rows:
         )
 
     barred = dev_sources | _guarded(recipe.data)
-    mixer = Mixer(train, label, lambda source: _plain(source) in barred, recipe.seed)
+    mixer = Mixer(train, label, lambda source: plain(source) in barred, recipe.seed)
     for name, made in mixer.rows(recipe.artificial).items():
         if made:
             notes.append(f"{len(made):,} artificial rows mixed in: {name}")

@@ -1,13 +1,12 @@
 """Which pairs are kept. Pairs are compared in lower case, with their punctuation split off."""
 
 import hashlib
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Iterable
 
 from pydantic import Field, PositiveInt
 
 from mtqe.config import Settings
-from mtqe.data.normalization import Normalization, normalizer
+from mtqe.data.normalization import plain
 
 REASONS = ("empty", "leak", "length", "ratio", "overlap", "duplicate")
 KEY_LENGTH = 24
@@ -19,11 +18,6 @@ class FilterSettings(Settings):
     max_ratio: float | None = Field(default=3.0, ge=1)
     max_overlap: float | None = Field(default=0.9, ge=0, le=1)
     drop_duplicates: bool = True
-
-
-@cache
-def _normalizer() -> Callable[[str], str]:
-    return normalizer(Normalization()).normalize
 
 
 def _words(normalized: str) -> list[str]:
@@ -40,11 +34,11 @@ def overlap(source: list[str], target: list[str]) -> float:
 class Filters:
     def __init__(self, settings: FilterSettings, guarded_sources: Iterable[str]) -> None:
         self.settings = settings
-        self._guarded = set(map(_normalizer(), guarded_sources))
+        self._guarded = set(map(plain, guarded_sources))
 
     def judge(self, source: str, target: str) -> tuple[str | None, str]:
         """Why the pair is dropped, if it is, and a random-looking key that its duplicates share."""
-        source, target = map(_normalizer(), (source, target))
+        source, target = map(plain, (source, target))
         digest = hashlib.blake2b(f"{source}\t{target}".encode(), digest_size=KEY_LENGTH // 2)
         return self._fault(source, target), digest.hexdigest()
 
