@@ -9,7 +9,7 @@ from hypothesis import settings
 from mtqe.cli import main
 from mtqe.data import sample
 from tests import hugging_face
-from tests.support import read_lines, train, write_lines
+from tests.support import columns, read_lines, train, write_lines
 
 # huggingface_hub reads these once, when it is imported. No test may reach the hub.
 HUB_CACHE = tempfile.TemporaryDirectory()
@@ -144,6 +144,17 @@ def finetuning(text, predictor):
             "train: {steps: 6, batch_pairs: 15, log_every: 1, eval_every: 6}",
         ],
     )
+
+
+@pytest.fixture(scope="session")
+def with_long_pairs(text, finetuning):
+    """The same recipe on two batches of pairs, of which three have hundreds of tokens."""
+    rows = [list(row) for row in zip(*columns(text, "train"), strict=True)][:30]
+    for row, side, times in ((0, 0, 30), (1, 1, 30), (2, 1, 70)):
+        rows[row][side] = " ".join(one[side] for one in rows[3:] * 3)[: 45 * times]
+    table = write_lines(text / "long.tsv", ["src\tmt\thter", *map("\t".join, rows)])
+    lines = [line.replace(f"{text}/train", str(table)) for line in read_lines(finetuning)]
+    return write_lines(text / "long.yaml", lines)
 
 
 @pytest.fixture(scope="session")

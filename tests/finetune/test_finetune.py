@@ -5,7 +5,7 @@ import mtqe
 from mtqe.metrics import agreement
 from mtqe.models.folder import describe
 from mtqe.models.predictor import Predictor
-from tests.support import columns, metrics, scores, train, write_lines
+from tests.support import assert_same_run, columns, metrics, scores, train, write_lines
 
 
 @pytest.fixture
@@ -36,6 +36,17 @@ def test_the_saved_model_gives_its_dev_figure(
     assert figures["pearson"] == pytest.approx(best, abs=1e-4)
     before, after = (describe(m).files["predictor.safetensors"] for m in (start, run.model))
     assert (before != after) == ("predictor.frozen=false" in overrides)
+
+
+def test_long_pairs_pad_no_others_and_the_steps_stay_the_same(
+    with_long_pairs, tmp_path, monkeypatch
+):
+    apart = train("finetune", with_long_pairs, tmp_path / "apart", "predictor.frozen=false")
+    monkeypatch.setattr("mtqe.finetune.stream.MOST_PADDED_TOKENS", 10**6)
+    whole = train("finetune", with_long_pairs, tmp_path / "whole", "predictor.frozen=false")
+    assert_same_run(apart.path, whole.path, 2e-4)
+    ours, theirs = (min(metrics(run.path, "real_token_share").values()) for run in (apart, whole))
+    assert ours > 0.6 and theirs < 0.3
 
 
 @pytest.mark.parametrize(("most", "dev_rows"), [("null", 60), (25, 25), (1000, 60)])

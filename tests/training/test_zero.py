@@ -6,6 +6,8 @@ import pytest
 
 from tests.support import assert_same_run, metrics, on_ranks, train
 
+pytestmark = pytest.mark.slow
+
 STAGES = [1, 2, 3]
 TOLERANCE = 2e-4
 CASES = {
@@ -15,6 +17,7 @@ CASES = {
     "masked": ("pretrain", ["model.objective=masked"]),
     "lstm": ("finetune", []),
     "unfrozen": ("finetune", ["model.encoder=transformer", "predictor.frozen=false"]),
+    "long": ("long", ["predictor.frozen=false"]),
     "mono": ("mono", ["encoder={frozen_embeddings: true, frozen_layers: 1, lr_decay: 0.8}"]),
     "siamese": ("mono", ["model.kind=siamese", "model.layer_mix=true", "encoder.lora_rank=2"]),
     "centered": ("mono", ["model.standardize=true", "train.centering=0.9"]),
@@ -23,11 +26,12 @@ CASES = {
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory, pretraining, finetuning, mono):
+def runs(tmp_path_factory, pretraining, finetuning, with_long_pairs, mono):
     folder = tmp_path_factory.mktemp("zero")
     recipes = {
         "pretrain": ("pretrain", pretraining),
         "finetune": ("finetune", finetuning),
+        "long": ("finetune", with_long_pairs),
         "mono": ("finetune", mono),
     }
     for name, (kind, overrides) in CASES.items():

@@ -16,6 +16,8 @@ from mtqe.training.task import Microbatch
 
 # Pairs are sorted by length within a pool of this many batches.
 POOL_BATCHES = 32
+# Attention's memory is the square of the longest length, for every pair that is padded to it.
+MOST_PADDED_TOKENS = 256
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,16 @@ class Graded(Microbatch):
 
 def smallest_batch(pairs: int, batch_pairs: int) -> int:
     return pairs // math.ceil(pairs / batch_pairs)
+
+
+def _parts(rows: Ints, lengths: Ints, fewest: int) -> list[Ints]:
+    """A step's micro-batches, of at least `fewest` rows. Very long pairs go apart from the rest."""
+    rising = rows[np.argsort(lengths[rows], kind="stable")]
+    longest = lengths[rising[-1]]
+    cut = min(int(np.searchsorted(lengths[rising], longest / 2)), len(rows) - fewest)
+    if longest <= MOST_PADDED_TOKENS or cut < fewest:
+        return [rows]
+    return [*_parts(rising[:cut], lengths, fewest), rising[cut:]]
 
 
 class ShuffledStream:
@@ -48,12 +60,15 @@ class ShuffledStream:
         batches = np.array_split(order, self._epoch_steps)
         return [batches[number] for number in rng.permutation(self._epoch_steps)]
 
+    def _graded(self, rows: Ints) -> Graded:
+        inputs = self._pairs.batch(rows)
+        marks = torch.from_numpy(self._marks.take(rows).values) if self._marks else None
+        return Graded(len(rows), inputs.tokens, inputs.cells, inputs, self._targets[rows], marks)
+
     def batches(self, rank: int, ranks: int, start: int) -> Iterator[list[Graded]]:
         first, skip = divmod(start, self._epoch_steps)
+        lengths = np.maximum(*self._pairs.lengths)
         for epoch in count(first):
             for rows in self._epoch(epoch)[skip if epoch == first else 0 :]:
-                mine = rows[rank::ranks].copy()
-                inputs = self._pairs.batch(mine)
-                marks = torch.from_numpy(self._marks.take(mine).values) if self._marks else None
-                sizes = len(mine), inputs.tokens, inputs.cells
-                yield [Graded(*sizes, inputs, self._targets[mine], marks)]
+                parts = _parts(rows, lengths, ranks)
+                yield [self._graded(part[rank::ranks].copy()) for part in parts]
