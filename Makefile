@@ -18,7 +18,7 @@ help:
 	@echo 'make finetune   [CONFIG=sample] [NODES=1] [HOSTFILE=] [OUT=runs/finetune/CONFIG] [SET="key=value ..."]'
 	@echo 'make tune       [CONFIG=sample] [OUT=runs/tune/CONFIG] [SET="key=value ..."]'
 	@echo 'make test       run the tests'
-	@echo 'make faults     run the slow tests: kills, restarts and, as root, hosts under SSH and Slurm [KILLS=3]'
+	@echo 'make faults     run the slow tests: several nodes, sweeps, kills and, as root, SSH and Slurm [KILLS=3]'
 	@echo 'make lint       run ruff, mypy and import-linter'
 	@echo 'make results-T  make a table of docs/results.md again. T is one of: $(TABLES)'
 	@echo 'make install    only set up .venv, which the others do too'
@@ -60,9 +60,9 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 test: $(INSTALLED)
-	$(BIN)/pytest --ignore tests/faults
+	$(BIN)/pytest -m 'not slow'
 
 faults: $(INSTALLED)
-	$(BIN)/pytest tests/faults --kills $(KILLS)
+	$(BIN)/pytest -m slow --kills $(KILLS)
 
 include results.mk

@@ -11,6 +11,8 @@ from mtqe.training import checkpoint
 from tests.launch.launcher import launched, ranks_of
 from tests.support import assert_same_run, metrics, on_ranks, still_running, train
 
+pytestmark = pytest.mark.slow
+
 
 def wait_for(condition):
     deadline = time.monotonic() + 120

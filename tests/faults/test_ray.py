@@ -12,6 +12,8 @@ import pytest
 
 from tests.support import columns, scores, write_lines
 
+pytestmark = pytest.mark.slow
+
 HEAD = "192.0.2.2:6379"
 
 

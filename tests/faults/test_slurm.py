@@ -8,7 +8,10 @@ import pytest
 from tests.faults.slurm import SLURMCTLD, SLURMD, Slurm
 from tests.support import ROOT, metrics, read_lines, train, write_lines
 
-pytestmark = pytest.mark.skipif(not (SLURMCTLD and SLURMD), reason="Slurm is not installed")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not (SLURMCTLD and SLURMD), reason="Slurm is not installed"),
+]
 
 
 def until(condition, seconds=240):

@@ -5,6 +5,8 @@ import pytest
 from tests.launch.launcher import launched, ranks_of
 from tests.support import assert_same_run, metrics, still_running, train, write_lines
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def hosts(network):

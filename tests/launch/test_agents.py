@@ -9,6 +9,8 @@ import pytest
 from tests.launch.launcher import launched, ranks_of
 from tests.support import assert_same_run, metrics, still_running, torchrun, train
 
+pytestmark = pytest.mark.slow
+
 ENDLESS = "--nodes", 2, "train.steps=100000"
 
 

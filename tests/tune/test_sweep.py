@@ -15,6 +15,8 @@ from pyarrow import fs
 from mtqe.tracking.store import open_experiment
 from tests.support import closed_port, columns, metrics, scores, still_running
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
 def running(recipe, out, *overrides):
