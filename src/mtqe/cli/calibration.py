@@ -2,18 +2,22 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mtqe.cli import reading
+from mtqe.cli.reading import reads_files
 from mtqe.cli.scoring import InPrecision
 from mtqe.console import say
 from mtqe.errors import UserError
 
+if TYPE_CHECKING:
+    from mtqe.data.reading import Reading
 
+
+@reads_files
 def calibrate(
-    context: typer.Context,
+    how: "Reading",
     model: Annotated[str, typer.Argument(help="A folder, models:/name@alias or hf:org/name.")],
     data: Annotated[
         list[str],
@@ -30,12 +34,6 @@ def calibrate(
     label: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="If it is not called as the model's is.")
     ] = None,
-    encoding: reading.Encoding = None,
-    input_format: reading.InputFormat = None,
-    source_column: reading.SourceColumn = None,
-    translation_column: reading.TranslationColumn = None,
-    sheet: reading.Sheet = None,
-    lang_pair: reading.LangPair = None,
     precision: InPrecision = "auto",
 ) -> None:
     """Give a model intervals, and a threshold for accepting rows."""
@@ -54,7 +52,6 @@ def calibrate(
     promise = None
     if worse_than is not None:
         promise = Promise(worse_than=worse_than, risk=risk, confidence=confidence)
-    how = reading.settings(context)
     print(
         *calibrate(model, locate(model), data, label, how, coverage, promise, precision, out),
         sep="\n",

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mtqe.cli import reading
+from mtqe.cli.reading import reads_files
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.scoring.choices import Direction
 
 if TYPE_CHECKING:
+    from mtqe.data.reading import Reading
     from mtqe.evaluation.graded import Graded
 
 
@@ -54,8 +55,9 @@ def _print(table: list[list[str]]) -> None:
     print()
 
 
+@reads_files
 def evaluate(
-    context: typer.Context,
+    how: "Reading",
     gold: Annotated[
         str, typer.Option(metavar="DATA", help="Labelled data, or a number or tags on each line.")
     ],
@@ -81,12 +83,6 @@ def evaluate(
         float | None,
         typer.Option(metavar="X", help="For the report: errors are labels worse than X."),
     ] = None,
-    encoding: reading.Encoding = None,
-    input_format: reading.InputFormat = None,
-    source_column: reading.SourceColumn = None,
-    translation_column: reading.TranslationColumn = None,
-    sheet: reading.Sheet = None,
-    lang_pair: reading.LangPair = None,
 ) -> None:
     """Compare predictions with gold labels, and with each other."""
     if not (predictions or models):
@@ -98,8 +94,8 @@ def evaluate(
     from mtqe.evaluation import report as page
     from mtqe.evaluation.graded import PREDICTION, Graded
 
-    true = Graded.read(gold, label_column(label), reading.settings(context))
-    as_written = Reading(lang_pair=lang_pair)
+    true = Graded.read(gold, label_column(label), how)
+    as_written = Reading(lang_pair=how.lang_pair)
     systems = [Graded.read(name, PREDICTION, as_written) for name in predictions or ()]
     systems += [_scored_by(model, true, label) for model in models or ()]
     results = figures.evaluate(true, systems)

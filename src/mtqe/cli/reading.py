@@ -1,51 +1,61 @@
 """The flags that say how a file is to be read."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mtqe.data import names
+from mtqe.data.names import InputFormat
 from mtqe.errors import UserError
 
 if TYPE_CHECKING:
     from mtqe.data.reading import Reading
 
 
-def _option(flag: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Reading files")
+def _flag(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Parameter:
+    option = typer.Option(metavar=metavar, help=text, rich_help_panel="Reading files")
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[kind | None, option],
+    )
 
 
 _BY_NUMBER = "Its name or, with no header, its number from 1."
-
-Encoding = Annotated[
-    str | None, _option("--encoding", "NAME", "Such as cp1252 or utf-16. The default is UTF-8.")
-]
-InputFormat = Annotated[
-    names.InputFormat | None, _option("--input-format", None, "If the file's name does not say.")
-]
-SourceColumn = Annotated[str | None, _option("--source-column", "COLUMN", _BY_NUMBER)]
-TranslationColumn = Annotated[str | None, _option("--translation-column", "COLUMN", _BY_NUMBER)]
-Sheet = Annotated[str | None, _option("--sheet", "NAME", "For a workbook with several.")]
-LangPair = Annotated[
-    str | None,
-    _option("--lang-pair", "XX-YY", "For a TMX with several, and for rows that name none."),
+_FLAGS = [
+    _flag("encoding", str, "NAME", "Such as cp1252 or utf-16. The default is UTF-8."),
+    _flag("input_format", InputFormat, None, "If the file's name does not say."),
+    _flag("source_column", str, "COLUMN", _BY_NUMBER),
+    _flag("translation_column", str, "COLUMN", _BY_NUMBER),
+    _flag("sheet", str, "NAME", "For a workbook with several."),
+    _flag("lang_pair", str, "XX-YY", "For a TMX with several, and for rows that name none."),
 ]
 
 
-def given(context: typer.Context) -> dict[str, Any]:
-    """Those of these flags that the command was given, by their names as settings."""
-    from mtqe.data.reading import Reading
-
-    return {key: value for key in Reading.model_fields if (value := context.params.get(key))}
-
-
-def settings(context: typer.Context) -> "Reading":
+def _settings(given: dict[str, Any]) -> "Reading":
     from pydantic import ValidationError
 
     from mtqe.config import explain
     from mtqe.data.reading import Reading
 
     try:
-        return Reading(**given(context))
+        return Reading(**given)
     except ValidationError as error:
         raise UserError(f"--{explain(error)}") from None
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command these flags. Its first parameter receives them, as one `Reading`."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        given = {flag.name: value for flag in _FLAGS if (value := arguments.pop(flag.name))}
+        command(_settings(given), **arguments)
+
+    _, *own = inspect.signature(command).parameters.values()
+    run.__signature__ = inspect.Signature([*own, *_FLAGS])  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in (*own, *_FLAGS)}
+    return run

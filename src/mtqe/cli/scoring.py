@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mtqe.cli import reading
+from mtqe.cli.reading import reads_files
 from mtqe.errors import UserError
 from mtqe.scoring.choices import DEFAULT_MODEL, Direction, Format, Precision
 
 if TYPE_CHECKING:
+    from mtqe.data.reading import Reading
     from mtqe.scoring.engine import Engine
     from mtqe.scoring.files import Input
 
@@ -57,13 +58,13 @@ Workers = Annotated[
 
 
 def _input(
-    context: typer.Context, file: str | None, source: Path | None, translation: Path | None
+    how: "Reading", file: str | None, source: Path | None, translation: Path | None
 ) -> "Input":
     if not (file or source or translation) and sys.stdin.isatty():
         raise UserError("Give a FILE, or both -s and -t, or pipe a table in.")
     from mtqe.scoring.files import Input
 
-    return Input.open(file, source, translation, reading.settings(context))
+    return Input.open(file, source, translation, how)
 
 
 def _run(
@@ -90,8 +91,9 @@ def _named(output: Path | None) -> Path | None:
     return None if output == Path("-") else output
 
 
+@reads_files
 def score(
-    context: typer.Context,
+    how: "Reading",
     file: File = None,
     source: Source = None,
     translation: Translation = None,
@@ -111,12 +113,6 @@ def score(
     report: Annotated[
         Path | None, typer.Option(metavar="HTML", help="Also write a page with the worst rows.")
     ] = None,
-    encoding: reading.Encoding = None,
-    input_format: reading.InputFormat = None,
-    source_column: reading.SourceColumn = None,
-    translation_column: reading.TranslationColumn = None,
-    sheet: reading.Sheet = None,
-    lang_pair: reading.LangPair = None,
     device: Device = "auto",
     precision: InPrecision = "auto",
     workers: Workers = None,
@@ -124,13 +120,14 @@ def score(
     """Score translations. There is one row out for each row in, in the same order."""
     from mtqe.scoring.output import Scoring
 
-    given = _input(context, file, source, translation)
+    given = _input(how, file, source, translation)
     job = Scoring(given, _named(output), form, rank, mean_by or [], better, method, report)
     _run(job.run, model, device, precision, workers)
 
 
+@reads_files
 def filter(
-    context: typer.Context,
+    how: "Reading",
     file: File = None,
     source: Source = None,
     translation: Translation = None,
@@ -147,12 +144,6 @@ def filter(
         bool, typer.Option("--accepted", help="Keep what a calibrated model accepts.")
     ] = False,
     better: Better = None,
-    encoding: reading.Encoding = None,
-    input_format: reading.InputFormat = None,
-    source_column: reading.SourceColumn = None,
-    translation_column: reading.TranslationColumn = None,
-    sheet: reading.Sheet = None,
-    lang_pair: reading.LangPair = None,
     device: Device = "auto",
     precision: InPrecision = "auto",
     workers: Workers = None,
@@ -160,6 +151,6 @@ def filter(
     """Keep the better rows, as they were written. Aligned files go to OUT.src and OUT.mt."""
     from mtqe.scoring.filtering import Filtering
 
-    given = _input(context, file, source, translation)
+    given = _input(how, file, source, translation)
     job = Filtering(given, _named(output), better_than, best_share, accepted, better)
     _run(job.run, model, device, precision, workers)

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mtqe.cli import reading
+from mtqe.cli.reading import reads_files
 from mtqe.console import say
 from mtqe.errors import Stopped
 
 if TYPE_CHECKING:
     from mtqe.config import Stage
+    from mtqe.data.reading import Reading
 
 Recipe = Annotated[str, typer.Argument(help="A YAML file, or the name of a shipped recipe.")]
 Overrides = Annotated[
@@ -87,8 +88,9 @@ def pretrain(
     _start("pretrain", recipe, overrides or [], out, nodes, hostfile, dry_run)
 
 
+@reads_files
 def finetune(
-    context: typer.Context,
+    how: "Reading",
     recipe: Recipe,
     out: Out,
     overrides: Overrides = None,
@@ -107,18 +109,12 @@ def finetune(
     nodes: Nodes = None,
     hostfile: Hostfile = None,
     dry_run: DryRun = False,
-    encoding: reading.Encoding = None,
-    input_format: reading.InputFormat = None,
-    source_column: reading.SourceColumn = None,
-    translation_column: reading.TranslationColumn = None,
-    sheet: reading.Sheet = None,
-    lang_pair: reading.LangPair = None,
 ) -> None:
     """Train an estimator on labelled pairs. The same command again resumes."""
     from mtqe.config import as_override
 
     flags = {"data.train": train, "data.dev": dev, "init": init}
-    flags |= {f"data.{key}": value for key, value in reading.given(context).items()}
+    flags |= {f"data.{key}": value for key, value in how.model_dump(exclude_unset=True).items()}
     # The recipe's dev set goes with the recipe's training set, not with the user's.
     settings = ["data.dev=null"] if train else []
     settings += [as_override(key, value) for key, value in flags.items() if value]
