@@ -100,8 +100,8 @@ def test_members_whose_labels_differ_in_meaning_are_refused(
     table = write_lines(tmp_path / "da.tsv", ["src\tmt\tz_mean", *rows])
     other = train("finetune", finetuning, tmp_path / "da", f"data={{train: {table}, dev: null}}")
     message = refusal("stack", model, other.model, "--dev", text / "dev", "--out", tmp_path / "out")
-    assert "predicts hter (lower is better)" in message
-    assert "predicts z_mean (higher is better)" in message
+    assert "(hter, lower is better)" in message
+    assert "(z_mean, higher is better)" in message
 
 
 def test_mistakes_are_named(refusal, model, members, predictor, text, tmp_path):

@@ -67,6 +67,16 @@ class Label(Settings):
             highest=highest,
         )
 
+    @property
+    def sign(self) -> int:
+        """Times this, higher is better. For a label whose direction is known."""
+        return 1 if self.higher_is_better else -1
+
+    @property
+    def meaning(self) -> str:
+        better = {True: ", higher is better", False: ", lower is better", None: ""}
+        return " ".join(self.name.split()) + better[self.higher_is_better]
+
     def to_output(self, labels: NDArray[np.float64]) -> NDArray[np.float64]:
         return (labels - self.offset) / self.scale
 

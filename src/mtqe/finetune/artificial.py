@@ -77,7 +77,7 @@ class Mixer:
         self, real: Labelled, label: Label, in_dev: Callable[[str], bool], seed: int
     ) -> None:
         self._real, self._in_dev, self._rng = real, in_dev, Random(seed)
-        self._sign = 1 if label.higher_is_better else -1
+        self._sign = label.sign
         merits = self._sign * real.labels
         self._best, self._worst = self._sign * np.quantile(merits, [1, WORST_QUANTILE])
         self.left_out = 0

@@ -16,6 +16,9 @@ class Fitted(Settings):
     margin: float  # An interval reaches this far on either side of the score.
     threshold: float | None  # A better score is accepted. With none, nothing is.
 
+    def accepts(self, score: float, sign: int) -> bool:
+        return self.threshold is not None and sign * score > sign * self.threshold
+
 
 class Calibration(Settings):
     precision: str

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mtqe import guarantees
 from mtqe.console import say
@@ -22,16 +21,12 @@ from mtqe.scoring.scorer import Scorer
 from mtqe.scoring.verdicts import without_verdicts
 
 
-def _is_bad(gold: Floats, label: Label, promise: Promise) -> NDArray[np.bool_]:
-    return gold < promise.worse_than if label.higher_is_better else gold > promise.worse_than
-
-
 def fit(
     scores: Floats, gold: Floats, label: Label, coverage: float, promise: Promise | None
 ) -> Fitted:
-    sign, found = 1 if label.higher_is_better else -1, None
+    sign, found = label.sign, None
     if promise:
-        bad = _is_bad(gold, label, promise)
+        bad = sign * gold < sign * promise.worse_than
         found = guarantees.threshold(sign * scores, bad, promise.risk, promise.confidence)
     margin = guarantees.margin(scores - gold, coverage)
     return Fitted(rows=len(gold), margin=margin, threshold=None if found is None else sign * found)
@@ -59,8 +54,8 @@ def _line(name: str, fitted: Fitted, scores: Floats, label: Label, promise: Prom
             "keep the promise. None will be accepted."
         )
         return f"{line}\tnone\t0%"
-    accepted = scores > fitted.threshold if label.higher_is_better else scores < fitted.threshold
-    return f"{line}\t{fitted.threshold:.4f}\t{accepted.mean():.0%}"
+    accepted = np.mean([fitted.accepts(score, label.sign) for score in scores])
+    return f"{line}\t{fitted.threshold:.4f}\t{accepted:.0%}"
 
 
 def _unseen_rows(folder: Path, data: Sequence[str], column: str, how: Reading) -> Labelled:

@@ -106,21 +106,19 @@ def _submission(scored: Iterable[Scored], lang_pair: str | None, method: str) ->
         yield "\t".join([*("_".join(field.split()) for field in fields), number(estimate.score)])
 
 
-def _note(row: Row, estimate: Estimate, meaning: str) -> str:
+def _note(row: Row, estimate: Estimate, label: Label) -> str:
     text = row.values[1]
     wrong = [
         " ".join(text[start:end].split()) for start, end in estimate.spans or () if start < end
     ]
     words = f"check: {' | '.join(wrong)}" if wrong else ""
-    parts = f"score {number(estimate.score)} {meaning}", ", ".join(estimate.flags)
+    parts = f"score {number(estimate.score)} ({label.meaning})", ", ".join(estimate.flags)
     return "; ".join(filter(None, [*parts, estimate.decision, words]))
 
 
 def _with_notes(scored: Iterable[Scored], label: Label) -> Iterator[str | bytes]:
-    better = {True: ", higher is better", False: ", lower is better", None: ""}
-    meaning = f"({' '.join(label.name.split())}{better[label.higher_is_better]})"
     for piece, estimates in scored:
-        notes = [_note(row, one, meaning) for row, one in zip(piece.rows, estimates, strict=True)]
+        notes = [_note(row, one, label) for row, one in zip(piece.rows, estimates, strict=True)]
         yield piece.with_notes(notes) if piece.with_notes else piece.raw
 
 

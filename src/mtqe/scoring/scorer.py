@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from contextlib import closing
 
+from mtqe.ahead import Ahead
 from mtqe.data.cells import check_length
 from mtqe.errors import UserError
-from mtqe.scoring.ahead import Ahead
 from mtqe.scoring.cache import Cached
 from mtqe.scoring.engine import Engine
 from mtqe.scoring.estimate import Estimate

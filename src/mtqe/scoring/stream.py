@@ -3,10 +3,10 @@
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 
+from mtqe.ahead import Ahead
 from mtqe.data.cells import check_length
 from mtqe.data.columns import LANG_PAIR
 from mtqe.data.formats.pieces import Piece, Row
-from mtqe.scoring.ahead import Ahead
 from mtqe.scoring.cache import Cached
 from mtqe.scoring.engine import Engine, Pending
 from mtqe.scoring.estimate import Estimate, Pair

@@ -41,6 +41,5 @@ class Verdicts:
             low = max(low, 0.0)
         if not calibration.promise:
             return replace(estimate, interval=(low, high))
-        sign = 1 if self._label.higher_is_better else -1
-        accepted = fitted.threshold is not None and sign * score > sign * fitted.threshold
+        accepted = fitted.accepts(score, self._label.sign)
         return replace(estimate, interval=(low, high), decision="accept" if accepted else "review")

@@ -9,19 +9,20 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from mtqe.ahead import Ahead
 from mtqe.errors import Stopped, UserError
 from mtqe.metrics import merit
 from mtqe.training import checkpoint
 from mtqe.training.checkpoint import Checkpoint, Progress
 from mtqe.training.engine import Engine
 from mtqe.training.meter import Meter
-from mtqe.training.prefetch import prefetch
 from mtqe.training.ranks import Ranks
 from mtqe.training.recipe import TrainingRecipe
 from mtqe.training.reporters import Reporter, Row
 from mtqe.training.task import Stream, Task, Weights
 
 COLLAPSED_ROUNDS = 2  # In a row, and the run is given up.
+STEPS_AHEAD = 4  # Whose batches are made while this one is computed.
 FEWEST_STEPS_BETWEEN_LOOKS = 20
 MOST_SKIPPED_IN_A_ROW = 4
 
@@ -53,9 +54,8 @@ class Loop:
         eval_every = settings.eval_every or tenth
         checkpoint_every = settings.checkpoint_every or eval_every
         meter = Meter(ranks)
-        with closing(
-            prefetch(self.stream.batches(ranks.index, ranks.count, progress.step))
-        ) as data:
+        coming = self.stream.batches(ranks.index, ranks.count, progress.step)
+        with closing(Ahead(coming, STEPS_AHEAD)) as data:
             while progress.step < steps and progress.rounds_since_best != settings.patience:
                 batches = meter.wait_for(data)
                 counts = np.sum([(b.weight, b.tokens, b.cells) for b in batches], axis=0)

@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import PositiveInt
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GroupKFold
 
 from mtqe.config import Settings
-
-Floats = NDArray[np.float64]
+from mtqe.metrics import Floats
 
 FOLDS = 10
 STRENGTHS = np.logspace(-4, 1, 21)  # For each row, on standardised predictions.

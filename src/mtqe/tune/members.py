@@ -8,11 +8,11 @@ import torch
 
 from mtqe.data.labels import Label, Labelled
 from mtqe.errors import UserError
+from mtqe.metrics import Floats
 from mtqe.models import ensemble, loading, transquest
 from mtqe.models.folder import Stored, strictly
 from mtqe.models.model import predict
 from mtqe.tracking.locate import locate
-from mtqe.tune.combine import Floats
 
 
 def opened(models: Sequence[str], scratch: Path) -> dict[str, Stored]:
@@ -37,11 +37,6 @@ def opened(models: Sequence[str], scratch: Path) -> dict[str, Stored]:
     return members
 
 
-def _meaning(label: Label) -> str:
-    direction = {True: " (higher is better)", False: " (lower is better)", None: ""}
-    return label.name.lower() + direction[label.higher_is_better]
-
-
 def common_label(members: Mapping[str, Stored], rescaled: bool) -> Label:
     """A TransQuest model does not say what it predicts, which matters unless it is `rescaled`."""
     labels = {name: one.description.label for name, one in members.items() if one.description.label}
@@ -49,10 +44,10 @@ def common_label(members: Mapping[str, Stored], rescaled: bool) -> Label:
         labels = {name: one for name, one in labels.items() if one != transquest.LABEL} or labels
     (first_name, first), *others = labels.items()
     for name, label in others:
-        if _meaning(label) != _meaning(first):
+        if label.meaning.lower() != first.meaning.lower():
             raise UserError(
-                f"{first_name} predicts {_meaning(first)} and {name} predicts {_meaning(label)}. "
-                "The members of an ensemble must predict the same label."
+                f"The members of an ensemble must predict the same label, unlike {first_name} "
+                f"({first.meaning}) and {name} ({label.meaning})."
             )
     lows = [label.lowest for label in labels.values() if label.lowest is not None]
     highs = [label.highest for label in labels.values() if label.highest is not None]

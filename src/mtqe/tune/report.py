@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from mtqe.console import say
-from mtqe.tune.combine import FOLDS, Floats
+from mtqe.metrics import Floats
+from mtqe.tune.combine import FOLDS
 
 FILE = "report.txt"
 

@@ -14,13 +14,13 @@ from mtqe.errors import UserError
 from mtqe.files import fingerprint, held, require_writable
 from mtqe.finetune.rows import evaluated_groups
 from mtqe.finetune.task import LEAST_SPREAD
-from mtqe.metrics import Groups, grouped_agreement, pearson_gain_interval
+from mtqe.metrics import Floats, Groups, grouped_agreement, pearson_gain_interval
 from mtqe.models import ensemble, transquest
 from mtqe.models.folder import Stored, describe
 from mtqe.tracking.reporter import code_version
 from mtqe.tune import combine, report
 from mtqe.tune import members as offered
-from mtqe.tune.combine import Floats, StackSettings
+from mtqe.tune.combine import StackSettings
 from mtqe.tune.report import Rival, Stacked
 
 FEWEST_SOURCES = 2 * combine.FOLDS
