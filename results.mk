@@ -2,15 +2,19 @@
 R := runs/results
 MTQE := $(BIN)/mtqe
 PAIRS := en-de en-zh et-en ne-en ro-en ru-en si-en
-TABLES := builtin words source sweep ablations transquest parallel
+TABLES := builtin source words stack sweep ablations transquest parallel
 
 .PHONY: $(TABLES:%=results-%)
 $(TABLES:%=results-%): $(INSTALLED)
 
-# $(call source,RECIPE): both stages, on the sentence labels alone.
+# Raw parallel text of your own, as PAIR/NAME.LANGUAGE. docs/results.md says what the figures had.
+PARALLEL ?= $(MTQE_DATA)/parallel
+raw = {source: $(PARALLEL)/$1.en, target: $(PARALLEL)/$1.$2}
+
+# $(call source,RECIPE,SETTINGS): both stages.
 define source
 $(MTQE) pretrain $1 --nodes 2 --out $R/$1-predictor
-$(MTQE) finetune $1 --init $R/$1-predictor --out $R/$1 train.word_weight=0
+$(MTQE) finetune $1 --init $R/$1-predictor --out $R/$1 $2
 endef
 
 results-builtin:
@@ -21,12 +25,15 @@ results-builtin:
 
 results-source:
 	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
-	$(call source,source-en-de-cpu)
+	$(call source,source-en-de-cpu,train.word_weight=0)
 	$(MTQE) evaluate --gold wmt19/en-de/test -m $R/source-en-de-cpu
 	$(call source,source-en-de-smt-cpu)
 	$(MTQE) evaluate --gold wmt18/en-de-smt/dev -m $R/source-en-de-smt-cpu
 	$(call source,source-en-ru-cpu)
-	$(MTQE) evaluate --gold wmt19/en-ru/dev -m $R/source-en-ru-cpu
+	$(MTQE) pretrain source-en-ru-cpu --nodes 2 --out $R/raw-en-ru-predictor train.epochs=3 \
+		data.filters.max_words=35 'data.corpora=[$(call raw,en-ru/software,ru), $(call raw,en-ru/news,ru)]'
+	$(MTQE) finetune source-en-ru-cpu --init $R/raw-en-ru-predictor --out $R/raw-en-ru
+	$(MTQE) evaluate --gold wmt19/en-ru/dev -m $R/source-en-ru-cpu -m $R/raw-en-ru
 
 $R/smt.jsonl: | $(INSTALLED)
 	mkdir -p $R
@@ -39,8 +46,13 @@ results-words: $R/smt.jsonl
 		'data.leak_guard=[wmt19/en-de/dev, wmt19/en-de/test]'
 	$(MTQE) finetune mono-words-cpu --init $R/mono-smt --out $R/mono-words
 	$(MTQE) pretrain source-en-de-cpu --nodes 2 --out $R/source-en-de-cpu-predictor
-	$(MTQE) finetune source-en-de-cpu --init $R/source-en-de-cpu-predictor --out $R/source-words
+	$(MTQE) finetune source-en-de-cpu --init $R/source-en-de-cpu-predictor --out $R/source-words \
+		train.word_weight=10 train.epochs=3
 	$(MTQE) evaluate --gold wmt19/en-de/test -m $R/source-words -m $R/mono-words
+
+results-stack: results-words
+	$(MTQE) stack $R/source-words $R/mono-words --dev wmt19/en-de/dev --out $R/stack
+	$(MTQE) evaluate --gold wmt19/en-de/test -m $R/source-words -m $R/mono-words -m $R/stack
 
 results-sweep:
 	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
@@ -63,12 +75,10 @@ results-transquest:
 	$(MTQE) stack $R/mono-large $R/mono-base --average --dev mlqe-da/ro-en/dev --out $R/average
 	$(MTQE) evaluate --gold mlqe-da/ro-en/test $(foreach name,siamese-base mono-base mono-large average,-m $R/$(name))
 
-# The prefix of any raw English-German parallel text. The figures are for the WMT news test sets.
-PARALLEL ?= $(MTQE_DATA)/parallel/en-de/news
 EN_DE := mono-base-cpu --train mlqe-da/en-de/train --dev mlqe-da/en-de/dev
 results-parallel:
 	$(MTQE) data get mlqe-da/en-de
 	$(MTQE) finetune $(EN_DE) --out $R/en-de
 	$(MTQE) finetune $(EN_DE) --out $R/en-de-parallel artificial.parallel.count=2000 \
-		'artificial.parallel.data={source: $(PARALLEL).en, target: $(PARALLEL).de}'
+		'artificial.parallel.data=$(call raw,en-de/news,de)'
 	$(MTQE) evaluate --gold mlqe-da/en-de/test -m $R/en-de -m $R/en-de-parallel

@@ -1,9 +1,10 @@
 """What each part of SOURCE adds on WMT19 English-German dev, with equal budgets.
 
-python pretrain/ablations.py OUT --round-trip TABLE [--minutes 10] [--seeds 0 1] [--jobs 1]
+python pretrain/ablations.py OUT --round-trip TABLE [--minutes 10] [--steps N N N]
 
 Each objective gets the steps that fit in --minutes on this CPU, so start it when idle. The counts
-are kept in OUT/*.steps. The runs then use a GPU if there is one, which --jobs of them can share.
+are kept in OUT/*.steps. --steps gives them instead, to repeat another machine's budget. The runs
+use a GPU if there is one, which --jobs of them can share.
 
 A system's Pearson is the mean over its seeds. Intervals resample the dev rows, alike for every
 system, and leave out the chance of the seeds. The same command again resumes.
@@ -21,6 +22,7 @@ from mtqe.config import as_override
 from mtqe.data.labels import Labelled
 
 RECIPE, DEV = "source-en-de-cpu", "wmt19/en-de/dev"
+OBJECTIVES = "source", "expert", "masked"
 # Each predictor's objective, and its other settings.
 PREDICTORS = {
     "source": ("source", []),
@@ -45,14 +47,14 @@ def main() -> None:
     parser.add_argument("--round-trip", required=True, help="From `mtqe data synthesize`.")
     parser.add_argument("--round-trip-rows", type=int, default=4000)
     parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--steps", type=int, nargs=3, metavar=OBJECTIVES)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
     out, seeds, dev = arguments.out, arguments.seeds, Labelled.read([DEV], None)
     out.mkdir(parents=True, exist_ok=True)
-    steps = {
-        name: budgeted_steps(one, out, arguments.minutes) for name, (one, _) in PREDICTORS.items()
-    }
+    counts = arguments.steps or [budgeted_steps(one, out, arguments.minutes) for one in OBJECTIVES]
+    steps = {name: counts[OBJECTIVES.index(one)] for name, (one, _) in PREDICTORS.items()}
     steps["no-pretraining"] = 3
     artificial = {"data": arguments.round_trip, "count": arguments.round_trip_rows}
     systems = {name: (name, []) for name in PREDICTORS}
