@@ -29,6 +29,7 @@ results-source:
 	$(MTQE) evaluate --gold wmt19/en-de/test -m $R/source-en-de-cpu
 	$(call source,source-en-de-smt-cpu)
 	$(MTQE) evaluate --gold wmt18/en-de-smt/dev -m $R/source-en-de-smt-cpu
+	$(MTQE) data get mlqe-pe/ru-en
 	$(call source,source-en-ru-cpu)
 	$(MTQE) pretrain source-en-ru-cpu --nodes 2 --out $R/raw-en-ru-predictor train.epochs=3 \
 		data.filters.max_words=35 'data.corpora=[$(call raw,en-ru/software,ru), $(call raw,en-ru/news,ru)]'
