@@ -68,7 +68,8 @@ $R/round-trip.tsv: | $(INSTALLED)
 
 results-ablations: $R/round-trip.tsv
 	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
-	$(BIN)/python pretrain/ablations.py $R/ablations --round-trip $R/round-trip.tsv
+	OMP_NUM_THREADS=1 $(BIN)/python pretrain/ablations.py $R/ablations --round-trip $R/round-trip.tsv \
+		--steps 1077 1140 2272 --jobs 2
 
 results-transquest:
 	$(MTQE) data get mlqe-da/ro-en

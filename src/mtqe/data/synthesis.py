@@ -16,7 +16,7 @@ Translator = Callable[[Sequence[str]], list[str]]
 Cells = dict[str, str]
 
 
-def _chunks(rows: Iterable[Row]) -> Iterator[list[list[str]]]:
+def _chunks(rows: Iterable[Row], say_every: int = 10 * CHUNK_ROWS) -> Iterator[list[list[str]]]:
     rows, done, blank = iter(rows), 0, 0
     while chunk := list(islice(rows, CHUNK_ROWS)):
         for row in chunk:
@@ -26,7 +26,7 @@ def _chunks(rows: Iterable[Row]) -> Iterator[list[list[str]]]:
         blank += len(chunk) - len(whole)
         if whole:
             yield whole
-        if (done := done + len(chunk)) % (10 * CHUNK_ROWS) == 0:
+        if (done := done + len(chunk)) % say_every == 0:
             say(f"{done:,} rows")
     if blank:
         say(f"Warning: {blank:,} rows have a blank source or reference, and were left out.")
@@ -44,7 +44,7 @@ def from_output(rows: Iterable[Row]) -> Iterator[Cells]:
 
 
 def by_translating(rows: Iterable[Row], translate: Translator) -> Iterator[Cells]:
-    for chunk in _chunks(rows):
+    for chunk in _chunks(rows, say_every=CHUNK_ROWS):  # On a CPU, each takes half a minute.
         sources, references = zip(*chunk, strict=True)
         yield from map(_labelled, sources, references, translate(sources))
 
