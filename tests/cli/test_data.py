@@ -59,6 +59,13 @@ def test_a_translators_output_stays_with_its_source(synthesize, text, tmp_path):
     assert len({row["mt"] for row in rows}) > 1
 
 
+def test_translating_says_how_far_it_is(cli, text, tmp_path, monkeypatch):
+    monkeypatch.setattr("mtqe.data.synthesis.CHUNK_ROWS", 2)
+    lines = write_lines(tmp_path / "lines", read_lines(text / "dev.src")[:5])
+    how = "--translator", hugging_face.t5(tmp_path / "t5", text), "-o", tmp_path / "out.tsv"
+    assert "2 rows\n4 rows\n" in cli("data", "synthesize", "-s", lines, "-r", lines, *how).err
+
+
 def test_each_kind_of_damage_is_what_it_says(synthesize):
     names = ["Anna", "Boris", "Chloe"] * 70
     sources = [f"Give {name} {n} more files today." for n, name in enumerate(names)]
