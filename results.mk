@@ -80,7 +80,7 @@ results-transquest:
 EN_DE := mono-base-cpu --train mlqe-da/en-de/train --dev mlqe-da/en-de/dev
 results-parallel:
 	$(MTQE) data get mlqe-da/en-de
-	$(MTQE) finetune $(EN_DE) --out $R/en-de
-	$(MTQE) finetune $(EN_DE) --out $R/en-de-parallel artificial.parallel.count=2000 \
+	$(MTQE) finetune $(EN_DE) --out $R/en-de train.epochs=1
+	$(MTQE) finetune $(EN_DE) --out $R/en-de-parallel train.epochs=1 artificial.parallel.count=2000 \
 		'artificial.parallel.data=$(call raw,en-de/news,de)'
 	$(MTQE) evaluate --gold mlqe-da/en-de/test -m $R/en-de -m $R/en-de-parallel
