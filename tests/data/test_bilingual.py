@@ -156,6 +156,12 @@ def test_ids_and_differing_codes_are_kept(tmp_path):
     assert [row.cells["context"] + row.cells["state"] for row in rows] == ["menufuzzy", *[""] * 4]
 
 
+def test_po_rows_have_the_languages_of_the_header(tmp_path):
+    content = PO.replace("Language: pl", r"Language: sr@latin\nX-Source-Language: en_US")
+    rows = reader.rows_of(pieces(tmp_path / "a.po", content))
+    assert {(row.source_language, row.target_language) for row in rows} == {("en_US", "sr@latin")}
+
+
 def test_a_tmx_property_can_be_a_label(tmp_path):
     (tmp_path / "a.tmx").write_text(TMX, encoding="utf-8")
     assert numbers(str(tmp_path / "a.tmx"), Column.named("hter")) == [0.5, 1]

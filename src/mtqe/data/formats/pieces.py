@@ -26,6 +26,9 @@ class Row(NamedTuple):
     names: tuple[str, ...]  # What the wanted columns are called here.
     cells: dict[str, str]  # All of the row, wanted or not.
     codes_differ: bool = False  # The inline codes that were stripped from the two sides.
+    # As a PO file's header writes them, such as `zh_CN` or `sr@latin`.
+    source_language: str = ""
+    target_language: str = ""
 
     @property
     def values(self) -> list[str]:

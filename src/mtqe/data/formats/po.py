@@ -54,10 +54,15 @@ def _with_notes(entry: list[str], notes: Sequence[str]) -> str:
     return "".join([mark, *(f"{_OWN_NOTE}{note}{end}" for note in notes), *kept])
 
 
-def _piece(entry: list[str], first: int, wanted: Wanted) -> Piece:
-    fields = _fields(entry, first, wanted)
-    if not (fields.get("msgid") or "msgctxt" in fields):  # The header, or an obsolete entry.
-        return Piece("".join(entry))
+def _header(text: str) -> dict[str, str]:
+    lines = (line.partition(":") for line in text.split("\n"))
+    return {name.strip().lower(): value.strip() for name, _, value in lines}
+
+
+def _piece(
+    entry: list[str], first: int, fields: dict[str, str], header: dict[str, str], wanted: Wanted
+) -> Piece:
+    source, target = header.get("x-source-language", ""), header.get("language", "")
     forms = [name for name in fields if name.startswith("msgstr")]
     fuzzy = any(line.startswith("#,") and "fuzzy" in line for line in entry)
     scores = noted_scores([line for line in entry if line.startswith(_OWN_NOTE)], len(forms))
@@ -72,12 +77,19 @@ def _piece(entry: list[str], first: int, wanted: Wanted) -> Piece:
             "source": fields["msgid" if singular else "msgid_plural"],
             "target": fields[form],
         }
-        rows.append(wanted.row(first, cells, score))
+        row = wanted.row(first, cells, score)
+        rows.append(row._replace(source_language=source, target_language=target))
     return Piece("".join(entry), rows, partial(_with_notes, entry))
 
 
 def pieces(raw_lines: Iterator[str], wanted: Wanted) -> Iterator[Piece]:
     first = 1
+    header: dict[str, str] = {}
     for entry in _entries(raw_lines):
-        yield _piece(entry, first, wanted)
+        fields = _fields(entry, first, wanted)
+        if fields.get("msgid") or "msgctxt" in fields:
+            yield _piece(entry, first, fields, header, wanted)
+        else:  # The header, or an obsolete entry.
+            header = _header(fields["msgstr"]) if "msgstr" in fields else header
+            yield Piece("".join(entry))
         first += len(entry)
