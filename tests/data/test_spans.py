@@ -32,6 +32,30 @@ def test_tags_and_spans_say_the_same(text, data):
     assert spans.parse(text, spans.as_text(found), "") == found
 
 
+@pytest.mark.parametrize("cell", ["OK BAD", '["OK", "BAD"]', "['OK', 'BAD']", "['OK' 'BAD']"])
+def test_tags_may_be_a_list(cell):
+    assert spans.holds_tags(cell)
+    assert spans.from_tags("b c", cell, "") == (Span(2, 3),)
+
+
+@pytest.mark.parametrize("cell", ["", "[]", "legal", '["legal", "OK"]', "[0, 1]", "[3, 1, 0]"])
+def test_topics_are_not_tags(cell):
+    assert not spans.holds_tags(cell)
+
+
+@pytest.mark.parametrize("cell", ["[0, 1, 0]", "1 1 0"])
+def test_tags_of_0_and_1_are_refused_as_ambiguous(cell):
+    assert spans.holds_tags(cell)
+    with pytest.raises(UserError, match="Write OK and BAD"):
+        spans.from_tags("a b c", cell, "")
+
+
+@pytest.mark.parametrize("cell", ["[" * 100_000, '[{"start": 0, "end": 1e999}]'], ids=len)
+def test_json_that_is_not_spans_is_refused(cell):
+    with pytest.raises(UserError, match="is not spans"):
+        spans.parse("a", cell, "")
+
+
 def test_a_post_edit_gives_word_and_gap_tags():
     text = "the big dog  barks"
     found = edits.changed(text, "The dog barks loudly")

@@ -65,14 +65,35 @@ def as_tags(text: str, spans: Spans) -> str:
     return " ".join("BAD" if bad else "OK" for bad in to_marks(at_spaces(text), spans))
 
 
+def _items(cell: str) -> list[str]:
+    """Those between spaces, or those of a list as JSON or Python writes it."""
+    return re.findall(r"""[^\s,'"\[\]]+""", cell)
+
+
+def _is_binary(items: Sequence[str]) -> bool:
+    """Fewer than three could be the numbers of topics."""
+    return len(items) > 2 and set(items) <= {"0", "1"}
+
+
 def is_tags(cell: str) -> bool:
-    return bool(re.fullmatch(r"\s*(?:(?:OK|BAD)\b\s*)++", cell))
+    return bool(items := set(_items(cell))) and items <= {"OK", "BAD"}
+
+
+def holds_tags(cell: str) -> bool:
+    """Whether a cell of a `tags` column is meant as word tags, and not as topics or the like."""
+    items = _items(cell)
+    return items[:1] in (["OK"], ["BAD"]) or _is_binary(items)
 
 
 def parse_tags(cell: str, place: str) -> list[bool]:
+    if _is_binary(_items(cell)):
+        raise UserError(
+            f"{place} has tags of 0 and 1, and tools differ on which of those is a wrong word. "
+            "Write OK and BAD, or rename the column if it does not hold word tags."
+        )
     if not is_tags(cell):
         raise UserError(f"{place}: {cell[:40]!r} is not a row of OK and BAD tags.")
-    return [tag == "BAD" for tag in cell.split()]
+    return [tag == "BAD" for tag in _items(cell)]
 
 
 def from_tags(text: str, cell: str, place: str) -> Spans:
@@ -102,6 +123,6 @@ def parse(text: str, cell: str, place: str) -> Spans:
         spans = tuple(Span(int(start), int(end)) for start, end in found)
         if all(0 <= start <= end <= len(text) for start, end in spans):
             return spans
-    except (ValueError, TypeError, KeyError):
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
         pass
     raise UserError(f"{place}: {cell[:40]!r} is not spans of its translation, such as [0:4] [9:9].")
