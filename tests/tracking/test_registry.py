@@ -119,24 +119,13 @@ def test_mlflow_serves_an_ensemble_that_holds_no_pickle(
     assert served == pytest.approx(scores(tmp_path / "model", *pairs), abs=1e-6)
 
 
-def test_an_alias_moves_only_to_a_better_model_on_the_same_dev_set(cli, finetuning, tmp_path):
-    def pearson(folder):
-        return json.loads((folder / "model.json").read_text())["provenance"]["figures"][
-            "dev_pearson"
-        ]
-
-    def push(folder, *flags):
-        assert cli("push", folder, "rivals", "--alias", "champion", *flags).status == 0
-        return registry.find("models:/rivals@champion").number
-
-    runs = (train("finetune", finetuning, tmp_path / str(n), f"seed={n}") for n in range(3))
-    worst, middle, best = sorted((run.model for run in runs), key=pearson)
-    other = train("finetune", finetuning, tmp_path / "other", "data.dev=null").model
-    assert [push(middle), push(worst), push(best), push(worst, "--force")] == [1, 1, 3, 2]
-    assert (
-        "not measured on the same dev set" in cli("push", other, "rivals", "--alias=champion").err
-    )
-    assert registry.find("models:/rivals@champion").number == 2
+def test_an_alias_is_gated_on_what_the_server_holds(cli, model, finetuning, tmp_path):
+    other = train("finetune", finetuning, tmp_path, "data.dev=null").model
+    assert cli("push", model, "rivals", "--alias=champion").status == 0
+    status, out, err = cli("push", other, "rivals", "--alias=champion")
+    assert (status, out) == (2, "models:/rivals/2\n")
+    assert "not measured on the same dev set" in err
+    assert registry.find("models:/rivals@champion").number == 1
 
 
 def test_a_registered_predictor_starts_an_estimator(

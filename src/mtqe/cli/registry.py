@@ -12,15 +12,20 @@ def push(
     model: Annotated[str, typer.Argument(help="A predictor, a single model or an ensemble.")],
     name: Annotated[str, typer.Argument(help="Its name in the registry.")],
     alias: Annotated[
-        str | None, typer.Option(help="Move this alias to it, if it is better on the same dev set.")
+        str | None,
+        typer.Option(help="Move this alias to it. Fails unless it is better on the same dev set."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Move the alias in any case.")] = False,
 ) -> None:
     """Register a model in MLflow, and print its models:/ name."""
-    from mtqe.tracking import pushing
+    from mtqe.tracking import aliases, pushing, registry
     from mtqe.tracking.locate import locate
 
-    print(pushing.push(locate(model), name, alias, force).uri)
+    registry.check_names(name, alias)
+    version = pushing.register(locate(model), name)
+    print(version.uri)
+    if alias:
+        aliases.move(alias, version, force, "--force")
 
 
 def pull(

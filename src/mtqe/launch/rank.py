@@ -11,7 +11,8 @@ from mtqe.config import Stage
 from mtqe.console import say
 from mtqe.files import remove_scratch
 from mtqe.launch.stopping import stop_requests
-from mtqe.tracking.reporter import MlflowReporter, code_version
+from mtqe.tracking.provenance import code_version, model_tag, portable
+from mtqe.tracking.reporter import MlflowReporter
 from mtqe.training import checkpoint, machine
 from mtqe.training.engine import Engine, TorchEngine
 from mtqe.training.loop import Loop
@@ -47,6 +48,7 @@ def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) ->
 
     with ExitStack() as stack:
         reporters: list[Reporter] = []
+        mlflow = None
         if ranks.first:
             reporters = [JsonLines(run.metrics, saved.progress.step if saved else 0), Console()]
         if ranks.first and recipe.track:
@@ -62,6 +64,9 @@ def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) ->
         if ranks.first:
             result = {"step": loop.progress.best_step, "figures": loop.progress.best_figures}
             remove_scratch(run.path)
-            task.save(loop.best, run.model, origin | {"seed": recipe.seed} | result)
+            settings = {"recipe": portable(recipe.model_dump(mode="json")), "seed": recipe.seed}
+            task.save(loop.best, run.model, origin | settings | result)
+            if mlflow:
+                mlflow.tag(model_tag(run.model))
             shutil.rmtree(run.checkpoints, ignore_errors=True)
         ranks.sum([0])  # The launcher ends the job when any node is done.

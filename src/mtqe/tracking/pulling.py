@@ -4,13 +4,13 @@ import re
 import shutil
 import tempfile
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from filelock import FileLock
 
 from mtqe.errors import UserError
 from mtqe.files import atomically, cache_home, sha256
-from mtqe.models.folder import DESCRIPTION_FILE, describe
+from mtqe.models.folder import DESCRIPTION_FILE, Description, describe
 from mtqe.tracking.registry import CONTENT, Version, failing_as, find_or_recall
 from mtqe.tracking.store import open_client, patiently
 
@@ -46,17 +46,25 @@ def fetch(uri: str) -> Path:
     return folder
 
 
-def _download(wanted: Version, folder: str) -> None:
+def description_of(wanted: Version, member: str = "") -> Description:
+    """That of a version, or of a member of an ensemble, with no download of the weights."""
+    inside = PurePosixPath(_INSIDE, member, DESCRIPTION_FILE)
+    with tempfile.TemporaryDirectory() as scratch:
+        _download(wanted, scratch, str(inside))
+        return Description.read(Path(scratch, inside).parent)
+
+
+def _download(wanted: Version, folder: str, inside: str = _INSIDE) -> None:
     with failing_as(f"download {wanted.uri}"):
         client = open_client()
         from mlflow.artifacts import download_artifacts
 
         place = client.get_model_version_download_uri(wanted.name, str(wanted.number))
-        Path(folder, _INSIDE).parent.mkdir()
+        Path(folder, inside).parent.mkdir(parents=True)
         with patiently():
             download_artifacts(
-                f"{place}/{_INSIDE}",
-                dst_path=str(Path(folder, _INSIDE).parent),
+                f"{place}/{inside}",
+                dst_path=str(Path(folder, inside).parent),
                 tracking_uri=client.tracking_uri,
             )
 

@@ -1,4 +1,4 @@
-"""Model folders into the registry, whole. An alias moves only to a better one."""
+"""Model folders into the registry, whole."""
 
 import json
 import shlex
@@ -11,15 +11,13 @@ from pathlib import Path
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.files import sha256
-from mtqe.metrics import merit
 from mtqe.models.folder import DESCRIPTION_FILE, Description, describe
+from mtqe.tracking import aliases
 from mtqe.tracking.registry import (
     CONTENT,
     DEV_SET,
     FIGURES,
-    SCHEME,
     Version,
-    check_names,
     failing_as,
     registered_model,
     versions_of,
@@ -73,49 +71,35 @@ def _create(folder: Path, description: Description, name: str, run_id: str | Non
     return Version.of(client.create_model_version(name, source, run_id, tags, description=about))
 
 
-def _why_it_stays(new: Version, old: Version) -> str | None:
-    if not new.tags.get(DEV_SET) or new.tags[DEV_SET] != old.tags.get(DEV_SET):
-        alike = ", tokenizer and objective" if "dev_loss" in new.tags[FIGURES] else ""
-        return f"the two were not measured on the same dev set{alike}"
-    ours, theirs = (json.loads(one.tags[FIGURES]) for one in (new, old))
-    if merit(ours) > merit(theirs):
-        return None
-    key = "dev_pearson" if "dev_pearson" in ours else "dev_loss"
-    return f"its {key.replace('_', ' ')} is {theirs[key]:.4f}, and the new one's {ours[key]:.4f}"
-
-
-def push(
-    folder: Path, name: str, alias: str | None, force: bool, run_id: str | None = None
-) -> Version:
-    """Register a folder, unless a version of `name` holds it already, and offer it the alias."""
-    check_names(name, alias)
+def register(folder: Path, name: str, run_id: str | None = None) -> Version:
+    """Make a version of `name` from a folder, unless one holds it already."""
     description, content = describe(folder), sha256(folder / DESCRIPTION_FILE)
     with failing_as(f"register {name}"):
         client = open_client()
-        registered = registered_model(client, name) or client.create_registered_model(name)
+        if not registered_model(client, name):
+            client.create_registered_model(name)
         versions = versions_of(client, name)
         same = next((one for one in versions if one.tags.get(CONTENT) == content), None)
         new = same or _create(folder, description, name, run_id)
-        say(f"{'Registered already' if same else 'Registered'} as {new.uri}")
-        if alias:
-            holder = str(registered.aliases.get(alias))
-            old = next((one for one in versions if str(one.number) == holder), new)
-            if old != new and not force and (why := _why_it_stays(new, old)):
-                say(f"The alias {alias} stays on version {old.number}: {why}. --force moves it.")
-            else:
-                client.set_registered_model_alias(name, alias, str(new.number))
-                say(f"{SCHEME}{name}@{alias} is version {new.number}.")
+    say(f"{'Registered already' if same else 'Registered'} as {new.uri}")
     return new
 
 
 def push_after_training(
     folder: Path, id_file: Path, name: str | None, alias: str | None, force: bool
 ) -> None:
-    """The model is on disk by now, so a registry that is down costs only a warning."""
+    """The model is on disk by now, so a registry that is down fails only a move of an alias."""
     if not name:
         return
     try:
-        push(folder, name, alias, force, id_file.read_text().strip() if id_file.exists() else None)
+        new = register(folder, name, id_file.read_text().strip() if id_file.exists() else None)
     except UserError as error:
-        command = ["mtqe", "push", str(folder), name, *(["--alias", alias] if alias else [])]
-        say(f"Warning: {error}\nThe model is on disk. To register it: {shlex.join(command)}")
+        command = ["mtqe", "push", str(folder), name]
+        command += ["--alias", alias, *["--force"] * force] if alias else []
+        cure = f"The model is on disk. To register it: {shlex.join(command)}"
+        if alias:
+            raise UserError(f"{error} {cure}") from None
+        say(f"Warning: {error}\n{cure}")
+        return
+    if alias:
+        aliases.move(alias, new, force, "registry.force=true")

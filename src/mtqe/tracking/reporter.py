@@ -6,23 +6,15 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
 from mtqe.config import Settings, to_yaml
 from mtqe.console import say
-from mtqe.files import fingerprint, sha256
 from mtqe.tracking.store import open_experiment, reason
 
 SECONDS_BETWEEN_SENDS = 10
-
-
-def code_version() -> dict[str, str]:
-    """The release, and a fingerprint of the source, which tells apart the states between two."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return {"mtqe": version("mtqe"), "code": fingerprint([*map(sha256, sources)])}
 
 
 class MlflowReporter:

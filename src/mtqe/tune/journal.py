@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mtqe.config import Settings
-from mtqe.tracking.reporter import MlflowReporter, code_version
+from mtqe.tracking.provenance import code_version, model_tag
+from mtqe.tracking.reporter import MlflowReporter
 from mtqe.tune.ledger import RUN_ID, RUN_IDS, Trial
 from mtqe.tune.recipe import SweepRecipe
 from mtqe.tune.report import as_overrides
@@ -45,11 +46,14 @@ class Journal:
             child.report({"step": 0} | {f"model/{key}": v for key, v in trial.figures.items()})
             child.close(_STATUSES[trial.status])
 
-    def conclude(self, figures: Mapping[str, float], summary: str, report: str) -> None:
+    def conclude(
+        self, model: Path, figures: Mapping[str, float], summary: str, report: str
+    ) -> None:
         """The page is as wide as the `summary`'s longest line, so that has no settings in it."""
         if self._parent:
             self._parent.report({"step": 0} | {f"model/{key}": v for key, v in figures.items()})
             self._parent.tag({"outcome": "dev figures are out of fold"} | _note(summary))
+            self._parent.tag(model_tag(model))
             self._parent.keep_text("report.txt", report)
 
 

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from mtqe.finetune.task import LEAST_SPREAD
 from mtqe.metrics import Floats, Groups, grouped_agreement, pearson_gain_interval
 from mtqe.models import ensemble, transquest
 from mtqe.models.folder import Stored, describe
-from mtqe.tracking.reporter import code_version
+from mtqe.tracking.provenance import code_version, portable
 from mtqe.tune import combine, report
 from mtqe.tune import members as offered
 from mtqe.tune.combine import StackSettings
@@ -95,7 +96,15 @@ class Stack:
         pearson = grouped_agreement(theirs, gold, groups)["dev_pearson"]
         return Rival(name, pearson, pearson_gain_interval(ours, theirs, gold, groups))
 
-    def save(self, stacked: Stacked, text: str, out: Path) -> None:
+    def _in_sample(self, stacked: Stacked) -> dict[str, float]:
+        """The figures of the final weights on dev, which is how a single model's are measured."""
+        gold, weights = self.dev.labels, [*stacked.weights.values()]
+        scores = self.label.to_score((stacked.errors + gold[:, None]) @ weights + stacked.intercept)
+        return grouped_agreement(scores, gold, evaluated_groups(self.dev, []))
+
+    def save(
+        self, stacked: Stacked, text: str, out: Path, recipe: dict[str, Any], data_fingerprint: str
+    ) -> None:
         """The model comes last, since it is what marks the folder as finished."""
         (out / report.FILE).write_text(f"{text}\n", encoding="utf-8")
         (out / "metrics.jsonl").write_text(
@@ -104,10 +113,13 @@ class Stack:
         provenance = {
             "stage": "stack",
             **code_version(),
+            "data_fingerprint": data_fingerprint,
+            "recipe": portable(recipe),
             "inputs": self.inputs,
             "dev_fingerprint": self.dev.fingerprint,
             "figures": stacked.figures,
             "out_of_fold": True,
+            "in_sample_figures": self._in_sample(stacked),
             "ridge_strength": stacked.strength,
         }
         weighted = [(self.members[name], weight) for name, weight in stacked.weights.items()]
@@ -146,5 +158,11 @@ def stack_models(
                 raise UserError(f"{out} holds a run or a sweep. Choose another --out.")
             else:
                 stacked = stack.fit()
-                stack.save(stacked, report.text(stacked, {}), out)
+                recipe = {
+                    "members": [*models],
+                    "dev": [*data],
+                    "weights": [*given],
+                    "stack": settings.model_dump(mode="json"),
+                }
+                stack.save(stacked, report.text(stacked, {}), out, recipe, dev.fingerprint)
     return report.read(out)

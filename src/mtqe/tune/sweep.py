@@ -54,9 +54,14 @@ def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
                 plan.check_inputs()
             with journal_of(recipe, out, data) as journal:
                 _search(searches, ledger, storage, journal)
-                _stack(recipe, dev, ledger, storage, journal)
-        pushing.push_after_training(ledger.model, out / RUN_ID, **recipe.registry.model_dump())
-    return report.read(out)
+                _stack(recipe, dev, data, ledger, storage, journal)
+        text = report.read(out)
+        try:
+            pushing.push_after_training(ledger.model, out / RUN_ID, **recipe.registry.model_dump())
+        except UserError:
+            print(text)  # The sweep has its result, whatever becomes of the alias.
+            raise
+    return text
 
 
 def _uri(storage: str | None) -> str | None:
@@ -91,7 +96,12 @@ def _require_a_model(searches: list[str], ledger: Ledger) -> None:
 
 
 def _stack(
-    recipe: SweepRecipe, dev: Labelled, ledger: Ledger, storage: Storage, journal: Journal
+    recipe: SweepRecipe,
+    dev: Labelled,
+    data: str,
+    ledger: Ledger,
+    storage: Storage,
+    journal: Journal,
 ) -> None:
     finished = [trial for search in recipe.members for trial in ledger.finished(search)]
     members = {trial.name: Stored.at(storage.trials / trial.name / "model") for trial in finished}
@@ -104,8 +114,8 @@ def _stack(
     if predictors := ledger.finished(PREDICTORS):
         lines = {t.name: f"{report.headline(t.figures)}  {about[t.name]}" for t in predictors}
         text += f"\n\n{report.listing('Predictors', lines)}"
-    stack.save(stacked, text, ledger.folder)
-    journal.conclude(stacked.figures, report.text(stacked, {}), text)
+    stack.save(stacked, text, ledger.folder, recipe.model_dump(mode="json"), data)
+    journal.conclude(ledger.model, stacked.figures, report.text(stacked, {}), text)
 
     needed = {*stacked.weights}
     needed |= {str(trial.point.get("init")) for trial in finished if trial.name in stacked.weights}
