@@ -25,7 +25,7 @@ WEIGHTS_FILE = "network.safetensors"
 class Adapter(Settings):
     """A folder with this holds only what was trained. The rest is in the hub's cache."""
 
-    backbone: str
+    backbone: str  # As `hf:org/name@commit`. With no commit, it is the main branch.
     sha256: str  # Of the backbone's weights, whatever files they came in.
     tokenizer_sha256: str | None  # Of the backbone's file. Where it has none, the folder does.
     rank: int
@@ -78,7 +78,7 @@ class EncoderModel:
         """To be saved without what it has from this hub model, which it has not changed yet."""
         folder, tokenizer = hub.locate(backbone), self.tokenizer
         adapter = Adapter(
-            backbone=backbone,
+            backbone=hub.pinned(backbone),
             sha256=_weights_hash(self.network.readers[0].encoder),
             tokenizer_sha256=_tokenizer_hash(folder),
             rank=rank,
@@ -123,13 +123,19 @@ class EncoderModel:
         config = architecture.encoder
         weights, borrowed = load_file(stored.file(WEIGHTS_FILE)), None
         if adapter := architecture.adapter:
+            # If it is trained further, the new folder names the commit that was used.
+            adapter = adapter.model_copy(update={"backbone": hub.pinned(adapter.backbone)})
+            architecture = architecture.model_copy(update={"adapter": adapter})
             cached = hub.locate(adapter.backbone)
             backbone = encoders.pretrained(cached, config)
             borrowed = cached / TOKENIZER_FILE if adapter.tokenizer_sha256 else None
             if _weights_hash(backbone) != adapter.sha256 or (
                 borrowed and _tokenizer_hash(cached) != adapter.tokenizer_sha256
             ):
-                raise UserError(f"{adapter.backbone} is not as it was when {folder} was trained.")
+                raise UserError(
+                    f"{hub.unpinned(adapter.backbone)} is not as it was when {folder} was "
+                    f"trained. It was read from {cached}"
+                )
             network = _network(architecture, backbone)
             add_adapters(network, adapter.rank, adapter.frozen_layers)
             own, weights = _own(network), {k: w.float() for k, w in weights.items()}

@@ -13,7 +13,7 @@ from mtqe.config import suggestion
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.files import user_path
-from mtqe.models.folder import DESCRIPTION_FILE
+from mtqe.models.folder import DESCRIPTION_FILE, Description
 
 HUB, BUILTIN = "hf:", "builtin:"
 _WEIGHTS = ("*.safetensors", "pytorch_model*.bin")  # In order of preference.
@@ -41,32 +41,87 @@ def _builtin(name: str) -> Path:
     return shipped[name]
 
 
-def _snapshot(name: str) -> Path:
-    """A whole copy in the hub's cache is used with no network."""
+def pinned(model: str) -> str:
+    """A model on the hub with its commit, since a branch or a tag may move. Any other as it is."""
+    return f"{unpinned(model)}@{locate(model).name}" if model.startswith(HUB) else model
+
+
+def unpinned(model: str) -> str:
+    return model.partition("@")[0]
+
+
+def _snapshot(model: str) -> Path:
+    """A whole copy in the hub's cache is used with no network, and a part of one is completed."""
     from huggingface_hub import snapshot_download
 
-    def fetch(weights: str, cached: bool) -> Path | None:
-        wanted = ["*.json", "*.txt", *_TOKENIZERS, weights]
-        folder = snapshot_download(
-            name, allow_patterns=wanted, ignore_patterns="*/*", local_files_only=cached
+    name, at, revision = model.partition("@")
+    if at and not revision:
+        raise UserError(f"{HUB}{model} should be {HUB}ORG/NAME or {HUB}ORG/NAME@REVISION.")
+    revision = revision or "main"
+    with suppress(OSError, ValueError):
+        cached = snapshot_download(
+            name, revision=revision, allow_patterns=[], local_files_only=True
         )
-        return Path(folder) if any(Path(folder).glob(weights)) else None
+        revision = Path(cached).name
+        if _can_be_checked(name, Path(cached)) and (folder := _fetch(name, revision, cached=True)):
+            return folder
+    say(f"Fetching {model} from the Hugging Face hub")
+    try:
+        folder = _fetch(name, revision, cached=False)
+    except UserError:
+        raise
+    except Exception as error:  # The hub passes on those of its HTTP library.
+        raise UserError(
+            f"Cannot fetch {model} from the Hugging Face hub: {_first_line(error)} "
+            "Check the name and the network, or give a folder."
+        ) from None
+    if not folder:
+        raise UserError(
+            f"Cannot fetch {model}: it has no safetensors or PyTorch weights, or the hub cannot "
+            "be reached."
+        )
+    return folder
 
+
+def _can_be_checked(name: str, snapshot: Path) -> bool:
+    """Only the cache's list of a commit's files shows what is missing, and some tools keep none.
+
+    A snapshot with no list is taken as whole if it has all that an encoder is usually saved as.
+    """
+    from huggingface_hub import get_cached_repo_tree
+    from huggingface_hub.errors import CachedRepoTreeNotFoundError
+
+    with suppress(CachedRepoTreeNotFoundError):
+        return bool(get_cached_repo_tree(name, revision=snapshot.name))
+    files = {path.name for path in snapshot.iterdir() if path.is_file()}
+    has_weights = bool(files & {"model.safetensors", "pytorch_model.bin"})
+    return has_weights and files >= {"config.json", "tokenizer.json", "tokenizer_config.json"}
+
+
+def _fetch(name: str, revision: str, *, cached: bool) -> Path | None:
+    """The small files, which say what kind of model it is, and then its weights, if it has any."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import IncompleteSnapshotError
+
+    def download(revision: str, wanted: list[str], unwanted: str | None = "*/*") -> Path:
+        return Path(
+            snapshot_download(
+                name,
+                revision=revision,
+                allow_patterns=wanted,
+                ignore_patterns=unwanted,
+                local_files_only=cached,
+            )
+        )
+
+    folder = download(revision, ["*.json", "*.txt", *_TOKENIZERS])
+    if (folder / DESCRIPTION_FILE).is_file():
+        return download(folder.name, [*Description.read(folder).files], None)
     for weights in _WEIGHTS:
-        with suppress(OSError, ValueError):
-            if folder := fetch(weights, cached=True):
+        with suppress(IncompleteSnapshotError):  # The cache may have the other kind.
+            if any(download(folder.name, [weights]).glob(weights)):
                 return folder
-    say(f"Fetching {name} from the Hugging Face hub")
-    for weights in _WEIGHTS:
-        try:
-            if folder := fetch(weights, cached=False):
-                return folder
-        except Exception as error:  # The hub passes on those of its HTTP library.
-            raise UserError(
-                f"Cannot fetch {name} from the Hugging Face hub: {_first_line(error)} "
-                "Check the name and the network, or give a folder."
-            ) from None
-    raise UserError(f"{name} has no safetensors or PyTorch weights.")
+    return None
 
 
 def _first_line(error: Exception) -> str:

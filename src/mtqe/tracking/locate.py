@@ -13,5 +13,5 @@ def locate(model: str) -> Path:
 
 
 def pinned(model: str) -> str:
-    """With a version in place of an alias, which may move while a run goes on."""
-    return registry.pinned(model) if model.startswith(REGISTRY) else model
+    """With a version or a commit in place of an alias or a branch, which may move during a run."""
+    return registry.pinned(model) if model.startswith(REGISTRY) else hub.pinned(model)
