@@ -13,11 +13,12 @@ from pathlib import Path
 import pandas
 import psutil
 import pytest
+from packaging.requirements import Requirement
 
 import mtqe
 from mtqe.files import cache_home
-from mtqe.tracking import registry
-from tests.support import closed_port, columns, scores, train
+from mtqe.tracking import pushing, registry
+from tests.support import closed_port, columns, read_lines, scores, train
 
 QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -58,6 +59,7 @@ def server(tmp_path_factory):
 def using_the_server(server, monkeypatch, tmp_path):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", server[0])
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(sys, "path", [*sys.path])  # MLflow adds a loaded version's code to it.
 
 
 @pytest.fixture
@@ -65,9 +67,16 @@ def pairs(text):
     return [column[:8] for column in columns(text, "dev")[:2]]
 
 
-def test_a_new_process_in_another_folder_needs_none_of_the_runs_files(
-    cli, finetuning, pairs, tmp_path
-):
+def without_mtqe(folder):
+    """A folder with all the installed packages but mtqe."""
+    folder.mkdir()
+    for path in Path(pandas.__file__).parents[1].iterdir():
+        if "mtqe" not in path.name:
+            (folder / path.name).symlink_to(path)
+    return folder
+
+
+def test_a_new_process_needs_neither_the_runs_files_nor_mtqe(cli, finetuning, pairs, tmp_path):
     run = tmp_path / "run"
     assert (
         cli("finetune", finetuning, "--out", run, "registry={name: new, alias: champion}")[0] == 0
@@ -75,15 +84,44 @@ def test_a_new_process_in_another_folder_needs_none_of_the_runs_files(
     expected = scores(run / "model", *pairs)
     shutil.rmtree(run)
     script = """
-import json, sys, mlflow.pyfunc, mtqe, pandas
+import importlib.util, json, sys, mlflow.pyfunc, pandas
+assert not importlib.util.find_spec("mtqe")
 uri, (sources, translations) = "models:/new@champion", json.loads(sys.argv[1])
 frame = pandas.DataFrame({"source": sources, "translation": translations})
 theirs = mlflow.pyfunc.load_model(uri).predict(frame)["score"].tolist()
+import mtqe
 print(json.dumps([theirs, [one.score for one in mtqe.load(uri).score(sources, translations)]]))
 """
-    command = [sys.executable, "-c", script, json.dumps(pairs)]
-    out = subprocess.check_output(command, cwd=tmp_path, env=os.environ | QUIET)
+    command = [sys.executable, "-S", "-c", script, json.dumps(pairs)]
+    packages = {"PYTHONPATH": str(without_mtqe(tmp_path / "packages"))}
+    out = subprocess.check_output(command, cwd=tmp_path, env=os.environ | QUIET | packages)
     assert json.loads(out.splitlines()[-1]) == [pytest.approx(expected, abs=1e-6)] * 2
+
+
+def test_a_version_requires_only_other_peoples_packages(cli, model):
+    assert cli("push", model, "required").status == 0
+    import mlflow
+
+    listed = read_lines(mlflow.pyfunc.get_model_dependencies("models:/required/1"))
+    names = {Requirement(line).name for line in listed}
+    assert names >= {"mlflow", "torch", "sentencepiece"}
+    assert not names & {"mtqe", "deepspeed"}
+
+
+def test_a_push_from_another_machine_at_the_same_moment_makes_no_second_version(
+    cli, model, tmp_path, monkeypatch
+):
+    upload = pushing._upload
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(pushing, "_upload", upload)
+        monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "their home"))
+        pushing.register(model, "raced", tmp_path / "mlflow-run")
+        return upload(*arguments)
+
+    monkeypatch.setattr(pushing, "_upload", overtaken)
+    assert cli("push", model, "raced").out == "models:/raced/1\n"
+    assert registry.find("models:/raced/latest").number == 1
 
 
 def test_mlflow_gives_intervals_and_spans_where_the_model_has_them(cli, finetuning, tmp_path):

@@ -1,7 +1,13 @@
+from pathlib import Path
+
 import pytest
 
+from mtqe.config import load_recipe
 from mtqe.files import data_home
+from mtqe.pretrain.recipe import PretrainRecipe
+from mtqe.tracking.reporter import MlflowReporter
 from mtqe.tracking.store import open_experiment
+from mtqe.training.run_folder import RunFolder
 from tests.support import closed_port, metrics, train
 
 
@@ -39,3 +45,13 @@ def test_a_store_that_is_down_costs_one_warning(cli, pretraining, tmp_path, monk
         status, _, err = cli("pretrain", pretraining, "--out", tmp_path)
     assert status == 0
     assert err.count("cannot log to MLflow") == 1
+
+
+def test_credentials_in_a_recipes_urls_stay_out_of_the_store(pretraining, tmp_path):
+    url = "https://me:secret@host/shards?signature=secret"
+    recipe = load_recipe(PretrainRecipe, "pretrain", str(pretraining), [f"data.shards='{url}'"])
+    with MlflowReporter("secretive", recipe, {}, tmp_path / "mlflow-run"):
+        client, run = logged(RunFolder(tmp_path))
+    kept = Path(client.download_artifacts(run.info.run_id, "recipe.yaml", tmp_path)).read_text()
+    assert run.data.params["data.shards"] == "https://host/shards"
+    assert "shards: https://host/shards\n" in kept

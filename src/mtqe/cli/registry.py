@@ -22,7 +22,8 @@ def push(
     from mtqe.tracking.locate import locate
 
     registry.check_names(name, alias)
-    version = pushing.register(locate(model), name)
+    folder = locate(model).absolute()
+    version = pushing.register(folder, name, folder.parent / "mlflow-run")
     print(version.uri)
     if alias:
         aliases.move(alias, version, force, "--force")

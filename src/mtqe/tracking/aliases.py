@@ -9,14 +9,14 @@ from mtqe.metrics import merit
 from mtqe.models.folder import Description
 from mtqe.tracking.pulling import description_of
 from mtqe.tracking.registry import CONTENT, SCHEME, Version, failing_as
-from mtqe.tracking.store import open_client
+from mtqe.tracking.store import lock, open_client
 
 Figures = Mapping[str, float]
 
 
 def move(alias: str, new: Version, force: bool, force_option: str) -> None:
     """A move that is refused raises a UserError, which names `force_option` as the way round."""
-    with failing_as(f"move the alias {alias}"):
+    with failing_as(f"move the alias {alias}"), lock("registry"):
         client = open_client()
         holder = client.get_registered_model(new.name).aliases.get(alias)
         if holder and int(holder) != new.number and not force:

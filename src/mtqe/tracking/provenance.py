@@ -47,8 +47,8 @@ def code_version() -> dict[str, str]:
 
 
 def without_secrets(text: str) -> str:
-    """A URL loses its user, its password and its query, which may hold a key or a signature."""
-    return re.sub(r"^([\w+]+://)(?:[^/]*@)?([^?]*).*", r"\1\2", text)
+    """Each URL loses its user, its password and its query, which may hold a key or a signature."""
+    return re.sub(r"""(://)(?:[^\s/]*@)?([^\s?'"]*)[^\s'"]*""", r"\1\2", text)
 
 
 def portable(value: Any) -> Any:
@@ -59,7 +59,7 @@ def portable(value: Any) -> Any:
         return [portable(one) for one in value]
     if not isinstance(value, str):
         return value
-    if not (path := Path(value)).is_absolute():
+    if not (path := Path(value.removeprefix("file://"))).is_absolute():
         return without_secrets(value)
     here = Path.cwd()
     inside = path.is_relative_to(here) and here != here.parent

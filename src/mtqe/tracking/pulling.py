@@ -11,8 +11,9 @@ from filelock import FileLock
 from mtqe.errors import UserError
 from mtqe.files import atomically, cache_home, sha256
 from mtqe.models.folder import DESCRIPTION_FILE, Description, describe
+from mtqe.tracking import database
 from mtqe.tracking.registry import CONTENT, Version, failing_as, find_or_recall
-from mtqe.tracking.store import open_client, patiently
+from mtqe.tracking.store import open_client, patiently, registry_uri
 
 _INSIDE = "artifacts/model"  # Where the folder lies in the MLflow model.
 
@@ -60,6 +61,7 @@ def _download(wanted: Version, folder: str, inside: str = _INSIDE) -> None:
         from mlflow.artifacts import download_artifacts
 
         place = client.get_model_version_download_uri(wanted.name, str(wanted.number))
+        place = database.where_now(place, database.file_of(registry_uri()))
         Path(folder, inside).parent.mkdir(parents=True)
         with patiently():
             download_artifacts(

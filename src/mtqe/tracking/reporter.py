@@ -8,13 +8,33 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from mtqe.config import Settings, to_yaml
 from mtqe.console import say
+from mtqe.tracking.provenance import without_secrets
 from mtqe.tracking.store import open_experiment, reason
 
+if TYPE_CHECKING:
+    from mlflow.entities import Metric
+
 SECONDS_BETWEEN_SENDS = 10
+
+
+def run_tags(tags: dict[str, str]) -> dict[str, str]:
+    """With the commit under MLflow's own name too, which its pages show."""
+    commit = tags.get("project_commit") or tags.get("git_commit")
+    return tags | ({"mlflow.source.git.commit": commit.removesuffix("-dirty")} if commit else {})
+
+
+def as_metrics(milliseconds: int, row: Mapping[str, float]) -> list["Metric"]:
+    from mlflow.entities import Metric
+
+    return [
+        Metric(re.sub(r"[^\w./-]", "_", key), value, milliseconds, int(row["step"]))
+        for key, value in row.items()
+        if key not in ("step", "steps") and math.isfinite(value)
+    ]
 
 
 class MlflowReporter:
@@ -49,11 +69,12 @@ class MlflowReporter:
             self._run_id = same[0].info.run_id
             self._client.update_run(self._run_id, status="RUNNING")
             return
-        self._run_id = self._client.create_run(experiment, tags=tags, run_name=name).info.run_id
+        run = self._client.create_run(experiment, tags=run_tags(tags), run_name=name)
+        self._run_id = run.info.run_id
         id_file.write_text(f"{self._run_id}\n")
-        settings = [Param(key, str(value)) for key, value in recipe.by_dotted_key().items()]
+        settings = [Param(k, without_secrets(str(v))) for k, v in recipe.by_dotted_key().items()]
         self._client.log_batch(self._run_id, params=settings)
-        self._client.log_text(self._run_id, to_yaml(recipe), "recipe.yaml")
+        self._client.log_text(self._run_id, without_secrets(to_yaml(recipe)), "recipe.yaml")
 
     @property
     def live_run(self) -> str | None:
@@ -80,14 +101,7 @@ class MlflowReporter:
             self._thread.submit(self._try, lambda: self._log(run_id, rows))
 
     def _log(self, run_id: str, rows: list[tuple[int, Mapping[str, float]]]) -> None:
-        from mlflow.entities import Metric
-
-        metrics = [
-            Metric(re.sub(r"[^\w./-]", "_", key), value, milliseconds, int(row["step"]))
-            for milliseconds, row in rows
-            for key, value in row.items()
-            if key not in ("step", "steps") and math.isfinite(value)
-        ]
+        metrics = [one for milliseconds, row in rows for one in as_metrics(milliseconds, row)]
         self._client.log_batch(run_id, metrics=metrics)
 
     def close(self, status: str) -> None:

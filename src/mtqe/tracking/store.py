@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from mtqe.errors import UserError
 from mtqe.files import data_home
+from mtqe.tracking import database
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -42,10 +43,10 @@ def registry_uri() -> str:
     return os.environ.get("MLFLOW_REGISTRY_URI") or _tracking_uri()
 
 
-def _lock() -> FileLock:
-    """Two processes that both find a new SQLite file both try to create its tables."""
+def lock(name: str) -> FileLock:
+    """It keeps out this user's other processes."""
     data_home().mkdir(parents=True, exist_ok=True)
-    return FileLock(data_home() / "mlflow.lock")
+    return FileLock(data_home() / f"{name}.lock")
 
 
 def open_client() -> "MlflowClient":
@@ -56,7 +57,9 @@ def open_client() -> "MlflowClient":
     from mlflow import MlflowClient
 
     logging.getLogger("mlflow").setLevel(logging.ERROR)
-    with _lock():
+    with lock("mlflow"):  # Two processes that find a new database both try to create its tables.
+        for file in filter(None, map(database.file_of, [_tracking_uri(), registry_uri()])):
+            database.set_up(file)
         return MlflowClient(_tracking_uri(), registry_uri())
 
 
@@ -71,15 +74,35 @@ def patiently() -> Iterator[None]:
         os.environ[_TIMEOUT] = before
 
 
+@contextmanager
+def unless_it_exists() -> Iterator[None]:
+    """Around the creation of something that another process may create at the same moment."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+
+
+def _artifact_root() -> str | None:
+    """A server chooses its own. For a database, MLflow would choose the working folder's mlruns."""
+    if file := database.file_of(_tracking_uri()):
+        return (file.parent / database.ARTIFACTS).as_uri()
+    is_database = _tracking_uri().startswith(("postgresql", "mysql", "mssql"))
+    return (data_home() / database.ARTIFACTS).as_uri() if is_database else None
+
+
 def open_experiment() -> tuple["MlflowClient", str]:
     """A client, and the id of the experiment that runs go in."""
     client, name = open_client(), os.environ.get("MLFLOW_EXPERIMENT_NAME", "mtqe")
-    embedded = not os.environ.get("MLFLOW_TRACKING_URI")
-    artifacts = (data_home() / "artifacts").as_uri() if embedded else None
-    with _lock():
-        if found := client.get_experiment_by_name(name):
-            return client, found.experiment_id
-        return client, client.create_experiment(name, artifacts, _TRAINING_VIEW)
+    if not (found := client.get_experiment_by_name(name)):
+        with unless_it_exists():
+            return client, client.create_experiment(name, _artifact_root(), _TRAINING_VIEW)
+        found = client.get_experiment_by_name(name)
+    assert found
+    return client, found.experiment_id
 
 
 def reason(error: Exception) -> str:
