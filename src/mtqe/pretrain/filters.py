@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pydantic import Field, PositiveInt
 
 from mtqe.config import Settings
-from mtqe.data.normalization import plain
+from mtqe.pretrain.words import overlap, split
 
 REASONS = ("empty", "leak", "length", "ratio", "overlap", "duplicate")
 KEY_LENGTH = 24
@@ -20,31 +20,21 @@ class FilterSettings(Settings):
     drop_duplicates: bool = True
 
 
-def _words(normalized: str) -> list[str]:
-    # Each punctuation mark stands alone by now.
-    return [word for word in normalized.split() if len(word) > 1 or word.isalnum()]
-
-
-def overlap(source: list[str], target: list[str]) -> float:
-    """The share of the shorter side's words that are also in the other."""
-    shorter, longer = sorted((source, target), key=len)
-    return sum(map(set(longer).__contains__, shorter)) / len(shorter)
-
-
 class Filters:
     def __init__(self, settings: FilterSettings, guarded_sources: Iterable[str]) -> None:
         self.settings = settings
-        self._guarded = set(map(plain, guarded_sources))
+        self._guarded = {split(source)[0] for source in guarded_sources}
 
     def judge(self, source: str, target: str) -> tuple[str | None, str]:
         """Why the pair is dropped, if it is, and a random-looking key that its duplicates share."""
-        source, target = map(plain, (source, target))
+        (source, source_words), (target, target_words) = split(source), split(target)
         digest = hashlib.blake2b(f"{source}\t{target}".encode(), digest_size=KEY_LENGTH // 2)
-        return self._fault(source, target), digest.hexdigest()
+        return self._fault(source, target, source_words, target_words), digest.hexdigest()
 
-    def _fault(self, source: str, target: str) -> str | None:
+    def _fault(
+        self, source: str, target: str, source_words: list[str], target_words: list[str]
+    ) -> str | None:
         limits = self.settings
-        source_words, target_words = _words(source), _words(target)
         fewer, more = sorted((len(source_words), len(target_words)))
         if not fewer:
             return "empty"
