@@ -9,6 +9,8 @@ KILLS ?= 3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 DEMO := runs/demo
+# Several nodes of a -cpu recipe share this machine's cores, so that they start beside a single GPU.
+DEVICE := $(if $(HOSTFILE),,$(if $(filter-out 1,$(NODES)),$(if $(filter %-cpu %-cpu.yaml,$(CONFIG)),device=cpu)))
 
 .PHONY: help install demo pretrain finetune tune lint test faults
 
@@ -48,7 +50,7 @@ demo: $(INSTALLED)
 
 pretrain finetune: $(INSTALLED)
 	$(BIN)/mtqe $@ "$(CONFIG)" $(if $(NODES),--nodes $(NODES)) $(if $(HOSTFILE),--hostfile "$(HOSTFILE)") \
-		--out "$(OUT)" $(SET)
+		--out "$(OUT)" $(DEVICE) $(SET)
 
 tune: $(INSTALLED)
 	$(BIN)/mtqe tune "$(CONFIG)" --out "$(OUT)" $(SET)

@@ -38,7 +38,6 @@ spec:
             - /opt/mtqe/pretrain/train.py
             - source-en-de
             - --out=runs/source-en-de
-            - train.lanes=32
             - data.corpora=[]
             - data.post_edits=[]
           env:

@@ -56,9 +56,3 @@ def test_the_nodes_end_when_the_launcher_is_killed(pretraining, tmp_path):
 def test_the_script_runs_under_the_users_own_torchrun(pretraining, predictor, tmp_path):
     torchrun(2, "pretrain/train.py", pretraining, "--out", tmp_path)
     assert_same_run(tmp_path, predictor.parent, 2e-4)
-
-
-def test_lanes_that_the_nodes_cannot_share_are_refused_at_once(refusal, pretraining, tmp_path):
-    message = refusal("pretrain", pretraining, "--out", tmp_path / "run", "--nodes", 4)
-    assert "Set train.lanes to a multiple of 4" in message
-    assert not (tmp_path / "run").exists()

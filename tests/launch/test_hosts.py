@@ -44,13 +44,3 @@ def test_a_host_gets_a_rank_for_each_slot_or_gpu():
     assert place([None, 2], gpus=[8, 8], device="cpu") == place([None, 2], gpus=[0, 0]) == [1, 2]
     with pytest.raises(UserError, match="h1 has 0 GPUs and needs 1"):
         place([None, None], gpus=[8, 0])
-
-
-def test_a_dry_run_prints_the_agents_and_makes_nothing(cli, pretraining, tmp_path):
-    shards, out = f"data.shards={tmp_path}/shards", tmp_path / "run"
-    status, printed, _ = cli(
-        "pretrain", pretraining, "--out", out, "--nodes", 2, "--dry-run", shards
-    )
-    assert status == 0
-    assert all(f"--nnodes=2 --node-rank={number}" in printed for number in (0, 1))
-    assert not list(tmp_path.iterdir())

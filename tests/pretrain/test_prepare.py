@@ -11,10 +11,10 @@ from webdataset.tariterators import tar_file_iterator
 
 from mtqe import UserError
 from mtqe.pretrain import buckets, workers
-from mtqe.pretrain.filters import overlap
 from mtqe.pretrain.prepare import prepared, summary
 from mtqe.pretrain.recipe import CorpusSettings
 from mtqe.pretrain.shards import Shards
+from mtqe.pretrain.words import overlap
 from tests.support import read_lines, write_lines
 
 
@@ -64,9 +64,22 @@ def test_each_filter_drops_its_pairs_and_says_so(pairs, text, tmp_path):
     guard = table(tmp_path / "test.tsv", [("it &apos;s a secret , isn 't it ?", "x")], "src\tmt")
     corpus = table(tmp_path / "corpus.tsv", pairs + faulty)
     shards = prepare(tmp_path / "out", corpora=[corpus], leak_guard=[guard], dev=f"{text}/dev")
-    for reason in ("empty", "leak", "length", "ratio", "overlap", "duplicate"):
-        assert f"dropped: {reason} 1 0" in " ".join(summary(shards).split())
+    header, row = (line.split() for line in summary(shards).splitlines()[:2])
+    assert header == ["read", "empty", "leak", "length", "ratio", "overlap", "duplicate", "kept"]
+    assert row == ["606", "1", "1", "1", "1", "1", "1", "600", corpus]
     assert Counter(stored(shards, shards.train)) == Counter(encoded(shards, pairs))
+
+
+def test_each_corpus_has_its_own_counts(pairs, tmp_path):
+    first = table(tmp_path / "first.tsv", [*pairs[:400], ("Nothing.", " ")])
+    second = table(tmp_path / "second.tsv", pairs[390:])
+    edits = table(tmp_path / "edits.tsv", [*pairs[:5], ("Same.", "Same.")])
+    shards = prepare(tmp_path / "out", corpora=[first, second], post_edits=[edits])
+    assert [" ".join(line.split()) for line in summary(shards).splitlines()[1:4]] == [
+        f"401 1 0 0 0 0 0 400 {first}",
+        f"210 0 0 0 0 0 10 200 {second}",
+        f"6 0 0 0 0 1 0 5 post-edits: {edits}",
+    ]
 
 
 def test_dev_sources_are_dropped_from_corpora_and_post_edits(pairs, tmp_path):
@@ -156,7 +169,7 @@ def test_shards_of_other_text_are_not_reused(pairs, tmp_path):
 
 def test_a_corpus_that_is_all_dropped_shows_why(pairs, tmp_path):
     copies = table(tmp_path / "copies.tsv", [(source, source) for source, _ in pairs])
-    with pytest.raises(UserError, match=r"overlap\s+600"):
+    with pytest.raises(UserError, match=r"600(\s+0){4}\s+600(\s+0){2}"):
         prepare(tmp_path / "out", corpora=[copies])
     assert not list((tmp_path / "out").glob("[!.]*"))
 

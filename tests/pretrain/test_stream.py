@@ -1,14 +1,16 @@
+import zlib
 from collections import Counter
 from itertools import islice
 
 import pytest
+import torch
 
-from mtqe import UserError
-from mtqe.config import load_recipe
-from mtqe.pretrain import shards
+from mtqe.config import load_recipe, shipped_recipes
+from mtqe.pretrain import job, shards
 from mtqe.pretrain.prepare import prepared
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.pretrain.stream import LaneStream
+from tests.support import ROOT
 
 
 def stream_of(recipe, *overrides):
@@ -23,6 +25,8 @@ def stream(request, pretraining, tmp_path, monkeypatch):
 
 
 def sources(batch):
+    if not batch.tokens:
+        return []
     lengths = batch.pairs.source_layout.lengths.tolist()
     return [tuple(source.tolist()) for source in batch.pairs.source.split(lengths)]
 
@@ -42,7 +46,7 @@ def test_ranks_read_disjoint_pairs_that_cover_the_corpus(stream):
     assert stream.steps_in(1) == max(ends)
 
 
-@pytest.mark.parametrize("ranks", [2, 3, 6])
+@pytest.mark.parametrize("ranks", [2, 3, 4, 5, 6, 12])
 def test_a_steps_batch_does_not_depend_on_the_number_of_ranks(stream, ranks):
     shares = [steps(stream, 70, rank, ranks) for rank in range(ranks)]
     together = [sorted(s for share in step for s in share) for step in zip(*shares, strict=True)]
@@ -64,6 +68,48 @@ def test_batches_keep_to_the_budget_with_little_padding(pretraining):
     assert sum(tokens) / sum(batch.cells for step in taken for batch in step) > 0.9
 
 
-def test_a_corpus_too_small_for_its_lanes_is_refused(pretraining):
-    with pytest.raises(UserError, match="600 pairs cannot fill 1000 lanes"):
-        stream_of(pretraining, "train.lanes=1000")
+@pytest.mark.parametrize("name", shipped_recipes("pretrain"))
+def test_a_shipped_recipe_starts_on_any_number_of_ranks(name):
+    data = load_recipe(PretrainRecipe, "pretrain", "sample").data
+    recipe = load_recipe(PretrainRecipe, "pretrain", name).model_copy(update={"data": data})
+    stream = LaneStream(prepared(data)[0], recipe)
+    whole = next(stream.batches(0, 1, 0))
+    for ranks in (3, 5, 8, 32):
+        job.check(recipe, ranks)
+        shares = [next(stream.batches(rank, ranks, 0)) for rank in range(ranks)]
+        assert len({len(share) for share in shares}) == 1
+        found = [source for share in shares for batch in share for source in sources(batch)]
+        assert sorted(found) == sorted(source for batch in whole for source in sources(batch))
+        assert all(any(batch.weight for batch in share) for share in shares)
+
+
+@pytest.mark.parametrize("smoothing", [0, 0.1])
+@pytest.mark.parametrize("objective", ["source", "expert", "masked"])
+def test_a_steps_gradient_does_not_depend_on_the_number_of_ranks(pretraining, objective, smoothing):
+    settings = f"model.objective={objective}", f"train.label_smoothing={smoothing}", "train.lanes=2"
+    recipe = load_recipe(PretrainRecipe, "pretrain", str(pretraining), settings)
+    task, stream = job.build(job.check(recipe, 1)[0], torch.device("cpu"))
+
+    def step(ranks):
+        batches = [batch for rank in range(ranks) for batch in next(stream.batches(rank, ranks, 3))]
+        weights = [batch.weight for batch in batches]
+        loss = sum(map(task.model, batches)) / sum(weights)
+        return weights, (loss, *torch.autograd.grad(loss, list(task.model.parameters())))
+
+    weights, expected = step(1)
+    for ranks in (3, 4, 9):
+        parts, found = step(ranks)
+        assert sum(parts) == sum(weights)
+        torch.testing.assert_close(found, expected)
+    assert 0 in parts  # Nine ranks leave some with no pair of a lane.
+
+
+@pytest.mark.parametrize(
+    ("objective", "checksum"), [("source", 1400218224), ("masked", 3489380829)]
+)
+def test_stored_shards_give_the_batches_that_stopped_runs_expect(objective, checksum):
+    stored = ROOT / "tests/promises/format-1"
+    settings = "data.corpora=[]", f"data.shards={stored}/shards", f"model.objective={objective}"
+    taken = islice(stream_of(stored / "pretrain.yaml", *settings).batches(1, 2, 0), 80)
+    found = [(b.weight, sources(b), b.masked is None or b.masked.tolist()) for (b,) in taken]
+    assert zlib.crc32(repr(found).encode()) == checksum

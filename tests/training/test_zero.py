@@ -15,6 +15,8 @@ CASES = {
     "adamw": ("pretrain", ["optimizer.name=adamw", "train.label_smoothing=0.1"]),
     "expert": ("pretrain", ["model.objective=expert"]),
     "masked": ("pretrain", ["model.objective=masked"]),
+    # Two ranks split each of three lanes, and some of the parts are empty.
+    "split": ("pretrain", ["train.lanes=3", "train.batch_tokens=240", "model.objective=masked"]),
     "lstm": ("finetune", []),
     "unfrozen": ("finetune", ["model.encoder=transformer", "predictor.frozen=false"]),
     "long": ("long", ["predictor.frozen=false"]),

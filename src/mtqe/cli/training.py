@@ -36,7 +36,7 @@ Hostfile = Annotated[
     typer.Option(metavar="FILE", help="Hosts to reach by SSH: lines of HOST, or HOST slots=N."),
 ]
 DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Check the nodes, and print what would be started.")
+    bool, typer.Option("--dry-run", help="Make every check, and print what would be started.")
 ]
 
 
@@ -71,8 +71,11 @@ def prepare(recipe: Recipe, overrides: Overrides = None) -> None:
     from mtqe.config import load_recipe
     from mtqe.pretrain.prepare import prepared, summary
     from mtqe.pretrain.recipe import PretrainRecipe
+    from mtqe.training.idle import refuse_idle_settings
 
-    shards, _ = prepared(load_recipe(PretrainRecipe, "pretrain", recipe, overrides or []).data)
+    settings = load_recipe(PretrainRecipe, "pretrain", recipe, overrides or [])
+    refuse_idle_settings(settings, recipe, overrides or [])
+    shards, _ = prepared(settings.data)
     print(summary(shards))
 
 

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
@@ -83,6 +83,17 @@ def restore_home() -> None:
     """In a process that Ray started, so that the user's caches and credentials are found."""
     if home := os.environ.get(USER_HOME):
         os.environ["HOME"] = home
+
+
+def true_on_any_node(question: Callable[[], bool]) -> bool:
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    def ask(node: str) -> "ray.ObjectRef":
+        there = NodeAffinitySchedulingStrategy(node, soft=True)
+        return ray.remote(num_cpus=0, scheduling_strategy=there)(question).remote()
+
+    return any(ray.get([ask(node["NodeID"]) for node in ray.nodes() if node["Alive"]]))
 
 
 def on_each_node(resource: str) -> list[float]:

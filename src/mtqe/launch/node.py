@@ -11,12 +11,13 @@ import socket
 import sys
 from contextlib import suppress
 from dataclasses import asdict
+from operator import eq
 from pathlib import Path
 from typing import cast
 
-from mtqe.config import Stage, load_recipe
+from mtqe.config import Stage
 from mtqe.errors import UserError
-from mtqe.launch.request import REPORT_MARK, Report, Request, versions
+from mtqe.launch.request import REPORT_MARK, Report, Request, stamp, versions
 from mtqe.launch.stopping import WARNING, stop_with_parent
 
 
@@ -37,17 +38,22 @@ def free_port() -> int:
 def _problem(request: Request) -> str | None:
     if not Path(request.folder).is_dir():
         return f"cannot see the current folder, {request.folder}."
-    if not request.run:
+    if not request.stage:
         return None
     from mtqe.launch.rank import job_of
     from mtqe.training.run_folder import RunFolder
 
-    run, stage = RunFolder(Path(request.run)), cast(Stage, request.stage)
-    if not ((run.logs / str(request.token)).exists() and os.access(run.logs, os.W_OK)):
-        return f"cannot see or write in the output folder, {run.path}."
+    if request.run:
+        run = RunFolder(Path(request.run))
+        if not ((run.logs / str(request.token)).exists() and os.access(run.logs, os.W_OK)):
+            return f"cannot see or write in the output folder, {run.path}."
+    for name, theirs in request.shared.items():
+        if not (os.access(name, os.W_OK) and any(map(eq, stamp(Path(name)), theirs))):
+            return f"cannot see or write in {name}, which all hosts must share."
     try:
-        job = job_of(stage)
-        job.require_inputs(load_recipe(job.Recipe, stage, str(run.recipe)))
+        if request.recipe:
+            job = job_of(cast(Stage, request.stage))
+            job.require_inputs(job.Recipe.model_validate(request.recipe))
     except (UserError, OSError) as error:
         return f"cannot read the run's inputs: {error}"
     return None
@@ -55,15 +61,17 @@ def _problem(request: Request) -> str | None:
 
 def _report(request: Request) -> Report:
     import psutil
-    import torch
 
-    from mtqe.training.machine import cores
+    from mtqe.training import machine
 
     address = _address(request.peer)
     interfaces = psutil.net_if_addrs().items()
     own = (name for name, entries in interfaces if any(e.address == address for e in entries))
-    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    return Report(versions(), gpus, cores(), address, next(own, ""), free_port(), _problem(request))
+    try:
+        gpus, problem = machine.gpus(request.device), _problem(request)
+    except UserError as error:
+        gpus, problem = 0, f"cannot train: {error}"
+    return Report(versions(), gpus, machine.cores(), address, next(own, ""), free_port(), problem)
 
 
 def _be_agent(arguments: list[str]) -> None:

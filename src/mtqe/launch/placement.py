@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mtqe.config import Stage
-from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.launch.hosts import Host
 from mtqe.launch.node import free_port
@@ -51,19 +50,14 @@ def _environment(threads: int, interface: str) -> dict[str, str]:
     return {name: os.environ.get(name, value) for name, value in defaults.items() if value}
 
 
-def for_this_machine(recipe: TrainingRecipe, nodes: int) -> TrainingRecipe:
-    if not 0 < (gpus := machine.gpus(recipe)) < nodes:
-        return recipe
-    shortage = f"{nodes} nodes on this machine need a GPU each, and it has {gpus}"
-    if recipe.device == "cuda":
-        raise UserError(f"{shortage}. Use fewer nodes, or set device=cpu.")
-    say(f"{shortage}, so they use the CPU.")
-    return recipe.model_copy(update={"device": "cpu"})
-
-
 def on_this_machine(recipe: TrainingRecipe, count: int) -> Placement:
     """The nodes share its cores and its GPUs."""
-    gpus = machine.gpus(recipe) // count
+    if 0 < (gpus := machine.gpus(recipe.device)) < count:
+        raise UserError(
+            f"{count} nodes on this machine need a GPU each, and it has {gpus}. "
+            "Use fewer nodes, or set device=cpu."
+        )
+    gpus //= count
     ranks = max(1, gpus)
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     ids = visible.split(",") if visible else [str(n) for n in range(count * gpus)]

@@ -4,6 +4,10 @@ import os
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # A node sets its environment before it imports torch.
+    from mtqe.training.recipe import Device
 
 # What a process here would be configured by. Those that name this machine's devices stay behind.
 _PASSED_ON = (
@@ -22,6 +26,12 @@ def versions() -> dict[str, str]:
     return {name: version(name) for name in ("mtqe", "torch", "deepspeed")}
 
 
+def stamp(folder: Path) -> list[int]:
+    """A shared folder has the same inode on every host, or else the same time of change."""
+    status = folder.stat()
+    return [status.st_ino, status.st_mtime_ns]
+
+
 @dataclass(frozen=True)
 class Request:
     """With `torchrun`'s arguments, the node trains. Without them, it only reports."""
@@ -29,9 +39,13 @@ class Request:
     environment: dict[str, str] = field(default_factory=passed_on)
     folder: str = field(default_factory=lambda: str(Path.cwd()))
     peer: str | None = None  # Another node's name, if that is how to find this one's own address.
+    device: "Device" = "cpu"
     stage: str | None = None
+    recipe: dict[str, Any] | None = None  # Whose inputs the node must see.
     run: str | None = None
     token: str | None = None  # Of a file that the launcher has just made in the run's folder.
+    # A dry run makes no file. It names the folders that it would write in, with their stamps.
+    shared: dict[str, list[int]] = field(default_factory=dict)
     torchrun: list[str] | None = None
 
 

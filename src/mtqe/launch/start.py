@@ -1,24 +1,31 @@
 """Start a training run: in this process, on torchrun agents, or as one rank of the user's own."""
 
+import os
 import shlex
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 
 from mtqe.config import Stage, load_recipe
 from mtqe.console import say
+from mtqe.errors import UserError
+from mtqe.files import held
 from mtqe.launch.agents import run_agents
 from mtqe.launch.hosts import Host
-from mtqe.launch.placement import Placement, for_this_machine, on_hosts, on_this_machine
+from mtqe.launch.next_step import next_step
+from mtqe.launch.placement import Placement, on_hosts, on_this_machine
 from mtqe.launch.rank import job_of, train
+from mtqe.launch.request import Request
 from mtqe.launch.stopping import WARNING
-from mtqe.launch.survey import survey, survey_run
+from mtqe.launch.survey import survey, survey_dry_run, survey_run
 from mtqe.models.folder import describe
+from mtqe.pretrain import job as pretraining
 from mtqe.tracking import pushing, registry
-from mtqe.training import machine
-from mtqe.training.ranks import join_ranks, launched_ranks
+from mtqe.training import checkpoint
+from mtqe.training.idle import refuse_idle_settings
+from mtqe.training.ranks import join_ranks, launched_ranks, own_device
 from mtqe.training.recipe import TrainingRecipe
 from mtqe.training.reporters import dev_summary
 from mtqe.training.run_folder import RunFolder
@@ -33,6 +40,7 @@ def start(
     hosts: Sequence[Host] = (),
     *,
     dry_run: bool = False,
+    in_sweep: bool = False,
 ) -> None:
     """On `hosts` if there are any, and otherwise on this machine as that many `nodes`."""
     for number in (signal.SIGTERM, WARNING):  # A scheduler's signal then cleans up as Ctrl-C does.
@@ -43,36 +51,71 @@ def start(
     recipe = load_recipe(job.Recipe, stage, name, overrides)
     run.check(recipe)
     registry.check_names(recipe.registry.name, recipe.registry.alias)
-    if launched_ranks() or (not hosts and nodes == 1 and machine.gpus(recipe) <= 1):
-        if dry_run:
-            print("It would train in this process.")
-        else:
-            recipe, data = job.check(recipe, launched_ranks() or 1)
-            _here(stage, recipe, data, run)
+    resumed = run if run._has_work else None
+    # A sweep may vary a setting that only some of its trials use.
+    if not (resumed or in_sweep):
+        refuse_idle_settings(recipe, name, overrides)
+    placement = _first_placement(recipe, nodes, list(hosts))
+    ranks = placement.ranks if placement else launched_ranks() or 1
+    if dry_run:
+        _dry_run(stage, recipe, ranks, run, resumed, list(hosts))
+        _show(placement, stage, run, recipe.launch.timeout)
         return
 
+    if stage == "pretrain":
+        recipe, data = pretraining.check(recipe, ranks, resumed)
+    else:
+        recipe, data = job.check(recipe, ranks)
+    if placement:
+        _on_agents(stage, recipe, data, run, placement, list(hosts))
+    is_first = bool(placement) or _here(stage, recipe, data, run)
+    if is_first and not in_sweep:
+        say(next_step(name, recipe, run))
+
+
+def _first_placement(recipe: TrainingRecipe, nodes: int, hosts: list[Host]) -> Placement | None:
+    """None, if this process is to train."""
+    if launched_ranks():
+        if hosts or nodes > 1:
+            raise UserError("--nodes and --hostfile have no effect under torchrun. Leave them out.")
+        own_device(recipe)  # It refuses too few GPUs.
+        return None
     if hosts:
-        timeout, remote = recipe.launch.timeout, list(hosts)
-        placement = on_hosts(recipe, remote, survey(remote, timeout))
-        where = f"{placement.ranks} ranks run on {', '.join(host.name for host in hosts)}"
-    else:
-        recipe = for_this_machine(recipe, nodes)
-        placement = on_this_machine(recipe, nodes)
-        where = f"No hosts were given, so all {nodes} nodes run on this machine"
+        reports = survey(hosts, recipe.launch.timeout, Request(device=recipe.device))
+        return on_hosts(recipe, hosts, reports)
+    placement = on_this_machine(recipe, nodes)
+    return placement if placement.ranks > 1 else None
 
-    def place(restart: bool) -> Placement:
+
+def _dry_run(
+    stage: Stage,
+    recipe: TrainingRecipe,
+    ranks: int,
+    run: RunFolder,
+    resumed: RunFolder | None,
+    hosts: list[Host],
+) -> None:
+    """The checks that the real run makes from here on."""
+    if isinstance(recipe, pretraining.Recipe):
+        recipe, data, unmade = pretraining.dry_check(recipe, ranks, resumed)
+    else:
+        (recipe, data), unmade = job_of(stage).check(recipe, ranks), None
+    # The user's own ranks would refuse each other.
+    if (run.path / ".lock").exists() and not int(os.environ.get("RANK", 0)):
+        with held(run.path):
+            pass
+    if resumed:
+        run._require_same(recipe, data)
+    if not run.finished:
+        checkpoint.load_newest(run.checkpoints)  # It refuses a run with none that is whole.
         if hosts:
-            return on_hosts(recipe, remote, survey_run(remote, stage, run, timeout, wait=restart))
-        return on_this_machine(recipe, nodes)
-
-    if dry_run:
-        _show(placement, stage, run, recipe.launch.timeout)
-    else:
-        recipe, data = job.check(recipe, placement.ranks)
-        _on_agents(stage, recipe, data, run, place, where)
+            survey_dry_run(hosts, stage, recipe, run, unmade)
 
 
-def _show(placement: Placement, stage: Stage, run: RunFolder, timeout: int) -> None:
+def _show(placement: Placement | None, stage: Stage, run: RunFolder, timeout: int) -> None:
+    if not placement:
+        print("It would train in this process.")
+        return
     for number, node in enumerate(placement.nodes):
         variables = [f"{name}={value}" for name, value in node.environment.items()]
         agent = [*variables, "torchrun", *placement.torchrun(number, stage, run.path, timeout)]
@@ -85,9 +128,18 @@ def _on_agents(
     recipe: TrainingRecipe,
     data: str,
     run: RunFolder,
-    place: Callable[[bool], Placement],
-    where: str,
+    first: Placement,
+    hosts: list[Host],
 ) -> None:
+    def place(restart: bool) -> Placement:
+        if hosts:
+            return on_hosts(recipe, hosts, survey_run(hosts, stage, recipe, run, wait=restart))
+        return on_this_machine(recipe, len(first.nodes))
+
+    if hosts:
+        where = f"{first.ranks} ranks run on {', '.join(host.name for host in hosts)}"
+    else:
+        where = f"No hosts were given, so all {len(first.nodes)} nodes run on this machine"
     with run.claim(recipe, data):
         finished = run.finished
         if not finished:
@@ -96,13 +148,15 @@ def _on_agents(
         _conclude(recipe, run, finished)
 
 
-def _here(stage: Stage, recipe: TrainingRecipe, data: str, run: RunFolder) -> None:
+def _here(stage: Stage, recipe: TrainingRecipe, data: str, run: RunFolder) -> bool:
+    """Gives whether this was the first rank."""
     with join_ranks(recipe) as ranks, run.claim(recipe, data) if ranks.first else nullcontext():
         finished = ranks.from_first(run.finished)
         if not finished:
             train(stage, recipe, run, ranks)
         if ranks.first:
             _conclude(recipe, run, finished)
+    return ranks.first
 
 
 def _conclude(recipe: TrainingRecipe, run: RunFolder, was_finished: bool) -> None:

@@ -7,12 +7,14 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from ipaddress import ip_address
+from pathlib import Path
 
 from mtqe.config import Stage
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.launch.hosts import Host
-from mtqe.launch.request import REPORT_MARK, Report, Request, versions
+from mtqe.launch.request import REPORT_MARK, Report, Request, stamp, versions
+from mtqe.training.recipe import TrainingRecipe
 from mtqe.training.run_folder import RunFolder
 
 SECONDS_BETWEEN_CALLS = 5
@@ -44,10 +46,10 @@ def _ask(host: Host, request: Request, timeout: int) -> Report | str:
     return fields["problem"] or Report(**fields)
 
 
-def survey(hosts: list[Host], timeout: int, request: Request | None = None) -> list[Report]:
+def survey(hosts: list[Host], timeout: int, request: Request) -> list[Report]:
     def ask(number: int) -> Report | str:
         peer = hosts[number - 1].name if hosts[number].via == "slurm" else None
-        return _ask(hosts[number], replace(request or Request(), peer=peer), timeout)
+        return _ask(hosts[number], replace(request, peer=peer), timeout)
 
     with ThreadPoolExecutor(len(hosts)) as threads:
         answers = list(threads.map(ask, range(len(hosts))))
@@ -65,13 +67,28 @@ def survey(hosts: list[Host], timeout: int, request: Request | None = None) -> l
     return reports
 
 
+def _about(stage: Stage, recipe: TrainingRecipe) -> Request:
+    return Request(device=recipe.device, stage=stage, recipe=recipe.model_dump(mode="json"))
+
+
+def survey_dry_run(
+    hosts: list[Host], stage: Stage, recipe: TrainingRecipe, run: RunFolder, unmade: Path | None
+) -> None:
+    """What `survey_run` asks, with nothing written. `unmade` is where the inputs are to be made."""
+    wanted = [path.absolute() for path in (run.path, unmade) if path]
+    nearest = [next(one for one in (path, *path.parents) if one.exists()) for path in wanted]
+    request = replace(_about(stage, recipe), shared={str(one): stamp(one) for one in nearest})
+    survey(hosts, recipe.launch.timeout, replace(request, recipe=None) if unmade else request)
+
+
 def survey_run(
-    hosts: list[Host], stage: Stage, run: RunFolder, timeout: int, *, wait: bool
+    hosts: list[Host], stage: Stage, recipe: TrainingRecipe, run: RunFolder, *, wait: bool
 ) -> list[Report]:
     """They must also see the run's folder and inputs. With `wait`, a node has time to come back."""
     # A new file tells the shared folder from another at the same path.
     token = run.logs / f".{uuid.uuid4().hex}"
-    request = Request(stage=stage, run=str(run.path.absolute()), token=token.name)
+    request = replace(_about(stage, recipe), run=str(run.path.absolute()), token=token.name)
+    timeout = recipe.launch.timeout
     deadline = time.monotonic() + timeout
     token.touch()
     try:

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, count, islice
+from itertools import accumulate, chain, count, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from mtqe.console import say
 from mtqe.data.corpus import Corpus
 from mtqe.files import atomically
 from mtqe.pretrain import workers
+from mtqe.pretrain.counts import Tallies
 from mtqe.pretrain.filters import KEY_LENGTH, Filters
 
 CHUNK_PAIRS = 100_000
@@ -31,25 +32,32 @@ Pairs = list[list[str]]
 
 @dataclass(frozen=True)
 class Bucket:
-    parts: list[tuple[Path, int, int]]  # A chunk, and where in it the part starts and ends.
+    # A corpus's number, a chunk of it, and where in that the part starts and ends.
+    parts: list[tuple[int, Path, int, int]]
     drop_duplicates: bool
 
-    def _lines(self) -> list[bytes]:
-        lines: list[bytes] = []
-        for path, start, end in self.parts:
+    def _lines(self) -> Iterator[tuple[int, list[bytes]]]:
+        for corpus, path, start, end in self.parts:
             with path.open("rb") as file:
                 file.seek(start)
-                lines += file.read(end - start).split(b"\n")[:-1]
-        if self.drop_duplicates:
-            return list({line[:KEY_LENGTH]: line for line in lines}.values())
-        return lines
+                yield corpus, file.read(end - start).split(b"\n")[:-1]
 
-    def size(self) -> int:
-        return len(self._lines())
+    def duplicates(self) -> list[tuple[int, int]]:
+        """For each part, its corpus and how many of its pairs are dropped as repeats."""
+        seen: set[bytes] = set()
+        counts = []
+        for corpus, lines in self._lines() if self.drop_duplicates else ():
+            before = len(seen)
+            seen.update(line[:KEY_LENGTH] for line in lines)
+            counts.append((corpus, len(lines) - (len(seen) - before)))
+        return counts
 
     def pairs(self) -> Pairs:
         """By key, which is to say at random."""
-        return [line[KEY_LENGTH:].decode().split("\t") for line in sorted(self._lines())]
+        lines = [line for _, part in self._lines() for line in part]
+        if self.drop_duplicates:
+            lines = list({line[:KEY_LENGTH]: line for line in lines}.values())
+        return [line[KEY_LENGTH:].decode().split("\t") for line in sorted(lines)]
 
 
 def _write_chunk(pairs: Pairs, filters: Filters, path: Path) -> dict[str, Any]:
@@ -77,31 +85,28 @@ def _chunk_jobs(corpus: Corpus, filters: Filters, stem: Path) -> Iterator[worker
         yield Path(f"{path}.json"), partial(_write_chunk, chunk, filters, path)
 
 
-def sieve(
-    corpora: list[Corpus], filters: Filters, folder: Path
-) -> tuple[list[Bucket], Counter[str]]:
-    """The pairs that pass, and how many were read, dropped for each reason, and kept."""
-    tally: Counter[str] = Counter()
-    chunks: dict[Path, np.ndarray] = {}
-    for number, corpus in enumerate(corpora):
+def sieve(corpora: list[Corpus], filters: Filters, folder: Path) -> tuple[list[Bucket], Tallies]:
+    """The pairs that pass, and each corpus's counts."""
+    tallies = [Counter[str]() for _ in corpora]
+    chunks: list[tuple[int, Path, np.ndarray]] = []
+    for number, (corpus, tally) in enumerate(zip(corpora, tallies, strict=True)):
         say(f"Reading {corpus}")
-        kept_before = tally["kept"]
         for chunk in workers.results(_chunk_jobs(corpus, filters, folder / f"chunk-{number}")):
             tally.update(chunk["tally"])
-            chunks[folder / chunk["name"]] = np.array(chunk["offsets"])
+            chunks.append((number, folder / chunk["name"], np.array(chunk["offsets"])))
             if len(chunks) % 20 == 0:
                 say(f"{tally['read']:,} pairs read")
-        if tally["kept"] == kept_before:
+        if not tally["kept"]:
             say(f"Warning: the filters dropped every pair of {corpus}.")
-    ranges = np.array_split(range(_RANGES), min(_RANGES, tally["kept"] // BUCKET_PAIRS + 1))
+    kept = sum(tally["kept"] for tally in tallies)
     buckets = [
         Bucket(
-            [(path, int(at[own[0]]), int(at[own[-1] + 1])) for path, at in chunks.items()],
+            [(number, path, int(at[own[0]]), int(at[own[-1] + 1])) for number, path, at in chunks],
             filters.settings.drop_duplicates,
         )
-        for own in ranges
+        for own in np.array_split(range(_RANGES), min(_RANGES, kept // BUCKET_PAIRS + 1))
     ]
-    sizes = ((folder / f"size-{n}.json", bucket.size) for n, bucket in enumerate(buckets))
-    kept = sum(workers.results(sizes))
-    tally["duplicate"], tally["kept"] = tally["kept"] - kept, kept
-    return buckets, tally
+    jobs = ((folder / f"duplicates-{n}.json", one.duplicates) for n, one in enumerate(buckets))
+    for number, repeats in chain.from_iterable(workers.results(jobs)):
+        tallies[number].update(duplicate=repeats, kept=-repeats)
+    return buckets, tallies

@@ -1,6 +1,6 @@
 """The steps from parallel text to a tokenizer and shards. Each keeps its work for a restart."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -16,17 +16,46 @@ from mtqe.errors import UserError
 from mtqe.files import atomically
 from mtqe.pretrain import shards, workers
 from mtqe.pretrain.buckets import Bucket, Pairs, sieve
-from mtqe.pretrain.filters import REASONS, Filters
+from mtqe.pretrain.counts import filter_table, report_of
+from mtqe.pretrain.filters import Filters
 from mtqe.pretrain.recipe import CorpusSettings
 
 HELD_OUT_PAIRS = 1000  # For dev, where the recipe names none; a twentieth of the corpus at most.
+NONE_LEFT = "No pairs are left once dev is held out. Add text, or set data.dev."
 
 
-def _guarded_sources(settings: CorpusSettings) -> Iterator[str]:
+def guarded_sources(settings: CorpusSettings) -> Iterator[str]:
     for data in settings.leak_guard:
         yield from (row.values[0] for row in reader.read(data, [SOURCE]))
     if settings.dev:
         yield from (source for source, _ in settings.dev.pairs())
+
+
+def require_enough(settings: CorpusSettings, report: dict[str, Any]) -> None:
+    kept, edited = report["corpora"]["kept"], report["post_edits"]["kept"]
+    if kept + edited < 2 or (settings.corpora and not kept):
+        raise UserError(f"Too few pairs are left to train on.\n{filter_table(report)}")
+
+
+def copies_of_post_edits(settings: CorpusSettings, kept: int) -> int:
+    return max(1, kept // settings.pairs_per_copy)
+
+
+def train_tokenizer(
+    settings: CorpusSettings, pairs: Iterable[list[str]], post_edits: Pairs
+) -> Tokenizer:
+    sample = chain(islice(pairs, settings.tokenizer.sample_pairs), post_edits)
+    return Tokenizer.train(chain.from_iterable(sample), settings.tokenizer)
+
+
+def dev_pairs(
+    settings: CorpusSettings, pairs: Iterable[list[str]], count: int
+) -> tuple[Pairs, set[str]]:
+    """The dev set, and the sources that it takes from the `count` shuffled `pairs`."""
+    if settings.dev:
+        return list(settings.dev.pairs()), set()
+    dev = list(islice(pairs, max(1, min(HELD_OUT_PAIRS, count // 20))))
+    return dev, {source for source, _ in dev}
 
 
 def _pairs(buckets: list[Bucket]) -> Iterator[list[str]]:
@@ -44,29 +73,21 @@ def _write_bucket(
 
 
 def make(settings: CorpusSettings, folder: Path, work: Path, inputs: str) -> None:
-    filters = Filters(settings.filters, _guarded_sources(settings))
-    buckets, tally = sieve(settings.corpora, filters, work / "corpora")
-    edited, edited_tally = sieve(settings.post_edits, filters, work / "post-edits")
-    report: dict[str, Any] = {"corpora": tally, "post_edits": edited_tally}
-    if tally["kept"] + edited_tally["kept"] < 2 or (settings.corpora and not tally["kept"]):
-        raise UserError(f"Too few pairs are left to train on.\n{filter_table(report)}")
-    post_edits = list(_pairs(edited))
-    copies = max(1, tally["kept"] // settings.pairs_per_copy) if post_edits else 0
+    filters = Filters(settings.filters, guarded_sources(settings))
+    buckets, tallies = sieve(settings.corpora, filters, work / "corpora")
+    edited, edited_tallies = sieve(settings.post_edits, filters, work / "post-edits")
+    report = report_of(settings, tallies, edited_tallies)
+    require_enough(settings, report)
+    kept, post_edits = report["corpora"]["kept"], list(_pairs(edited))
+    copies = copies_of_post_edits(settings, kept) if post_edits else 0
 
     if not (folder / TOKENIZER_FILE).exists():
         say("Training the tokenizer")
-        sample = chain(islice(_pairs(buckets), settings.tokenizer.sample_pairs), post_edits)
-        trained = Tokenizer.train(chain.from_iterable(sample), settings.tokenizer)
+        trained = train_tokenizer(settings, _pairs(buckets), post_edits)
         with atomically(folder / TOKENIZER_FILE) as scratch:
             scratch.write_bytes(trained.serialized)
     tokenizer = Tokenizer((folder / TOKENIZER_FILE).read_bytes())
-
-    if settings.dev:
-        dev, held_out = list(settings.dev.pairs()), set()
-    else:
-        count = min(HELD_OUT_PAIRS, (tally["kept"] + len(post_edits)) // 20)
-        dev = list(islice(chain(_pairs(buckets), post_edits), max(1, count)))
-        held_out = {source for source, _ in dev}
+    dev, held_out = dev_pairs(settings, chain(_pairs(buckets), post_edits), kept + len(post_edits))
 
     def jobs() -> Iterator[workers.Job]:
         order = np.random.default_rng(0).permutation(copies * len(post_edits))
@@ -83,7 +104,7 @@ def make(settings: CorpusSettings, folder: Path, work: Path, inputs: str) -> Non
         if number % 10 == 0:
             say(f"{number:,} of {len(buckets):,} shards written")
     if not train:
-        raise UserError("No pairs are left once dev is held out. Add text, or set data.dev.")
+        raise UserError(NONE_LEFT)
     about = {
         "inputs": inputs,
         "normalization": settings.tokenizer.normalization.model_dump(),
@@ -92,12 +113,3 @@ def make(settings: CorpusSettings, folder: Path, work: Path, inputs: str) -> Non
     shards.write_manifest(
         folder, train, shards.write_shard(folder / "dev.tar", dev, tokenizer), about
     )
-
-
-def filter_table(report: dict[str, Any]) -> str:
-    rows = [f"{'':<20}{'corpora':>12}{'post-edits':>12}"]
-    for key in ("read", *REASONS, "kept"):
-        name = f"dropped: {key}" if key in REASONS else key
-        corpora, post_edits = (report[part].get(key, 0) for part in ("corpora", "post_edits"))
-        rows.append(f"{name:<20}{corpora:>12,}{post_edits:>12,}")
-    return "\n".join(rows)

@@ -59,3 +59,19 @@ class PretrainRecipe(TrainingRecipe):
     data: CorpusSettings
     model: PredictorSettings = PredictorSettings()
     train: PretrainSettings = PretrainSettings()
+
+    def idle(self) -> dict[str, str]:
+        found, data = super().idle(), self.data
+        if self.model.objective != "masked":
+            found["model.mask_every"] = "without model.objective=masked"
+        if not data.prepared_already and not (data.corpora and data.post_edits):
+            found["data.pairs_per_copy"] = "without both data.corpora and data.post_edits"
+        if not data.prepared_already and not data.corpora:
+            found["data.tokenizer.sample_pairs"] = "without data.corpora"
+        return found
+
+    def outranked(self) -> dict[str, str]:
+        unread = CorpusSettings.model_fields.keys() - {"shards"}
+        why = f"on {self.data.shards}, which is prepared already"
+        own = {f"data.{name}": why for name in unread if self.data.prepared_already}
+        return super().outranked() | own

@@ -1,25 +1,27 @@
 """The order in which pretraining meets its pairs.
 
 Each epoch shuffles the blocks and deals them to a fixed number of lanes. A step takes one
-micro-batch from each lane, and the lanes are shared out among the ranks. So a step's batch does not
-depend on the number of ranks, and each rank reads only its own blocks. The manifest says how many
-batches each stretch of blocks gives, so a lane finds any step without reading what came before.
+micro-batch from each lane, and the lanes are shared out among the ranks. Where the ranks do not
+divide the lanes, teams of ranks share them out, and a team splits each of its micro-batches. So a
+step's batch does not depend on the number of ranks, and each rank reads only its team's blocks.
+The manifest says how many batches each stretch of blocks gives, so a lane finds any step without
+reading what came before.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from mtqe.data.batches import Pairs
-from mtqe.data.ragged import Ragged, by_length
+from mtqe.data.ragged import Ints, Ragged, by_length
 from mtqe.errors import UserError
-from mtqe.pretrain.recipe import PretrainRecipe
+from mtqe.pretrain.recipe import PretrainRecipe, PretrainSettings
 from mtqe.pretrain.shards import Block, Shards
 from mtqe.training.task import Microbatch
 
@@ -35,6 +37,43 @@ class Translations(Microbatch):
     masked: Tensor | None
 
 
+class Extent(NamedTuple):
+    """The size of a prepared corpus."""
+
+    blocks: int
+    fewest_pairs: int  # In a block.
+    pair_tokens: float  # On average.
+
+    @classmethod
+    def of(cls, blocks: Sequence[Block]) -> Self:
+        pairs = [block.pairs for block in blocks]
+        return cls(len(blocks), min(pairs), sum(block.tokens for block in blocks) / sum(pairs))
+
+    def parts(self, lanes: int) -> int:
+        """Lanes deal a small corpus out pair by pair: each takes its part of every block."""
+        return lanes if self.blocks < FEWEST_BLOCKS * lanes else 1
+
+    def require_room(self, settings: PretrainSettings, ranks: int) -> None:
+        if self.fewest_pairs < self.parts(settings.lanes):
+            raise UserError(
+                f"A block of {self.fewest_pairs} pairs cannot fill {settings.lanes} lanes. "
+                "Add text, or lower train.lanes."
+            )
+        if (pairs := max(settings.lanes, round(settings.batch_tokens / self.pair_tokens))) < ranks:
+            raise UserError(
+                f"A batch of about {pairs:,} pairs cannot fill {ranks} ranks. "
+                "Use fewer, or raise train.batch_tokens."
+            )
+
+
+class _Drawn(NamedTuple):
+    """A lane's pairs for one step."""
+
+    sources: Ragged
+    targets: Ragged
+    seed: list[int]
+
+
 class _Window(NamedTuple):
     blocks: list[Block]
     batches: int
@@ -46,13 +85,7 @@ class LaneStream:
         self._lanes = recipe.train.lanes
         self._budget = recipe.train.batch_tokens / self._lanes
         blocks = shards.train
-        # Lanes deal a small corpus out pair by pair instead: each takes its part of every block.
-        self._parts = self._lanes if len(blocks) < FEWEST_BLOCKS * self._lanes else 1
-        if (fewest := min(block.pairs for block in blocks)) < self._parts:
-            raise UserError(
-                f"A block of {fewest} pairs cannot fill {self._lanes} lanes. "
-                "Add text, or lower train.lanes."
-            )
+        self._parts = Extent.of(blocks).parts(self._lanes)
         block_tokens = sum(block.tokens for block in blocks) / len(blocks) / self._parts
         self._window_blocks = math.ceil(WINDOW_BATCHES * self._budget / block_tokens)
 
@@ -81,33 +114,49 @@ class LaneStream:
 
         return math.ceil(max(map(steps, range(self._lanes))))
 
-    def batches(self, rank: int, ranks: int, start: int) -> Iterator[tuple[Translations, ...]]:
-        lanes = [self._lane(lane, start) for lane in range(rank, self._lanes, ranks)]
-        return zip(*lanes, strict=True)
+    def batches(self, rank: int, ranks: int, start: int) -> Iterator[list[Translations]]:
+        teams = math.gcd(ranks, self._lanes)
+        members, (member, team) = ranks // teams, divmod(rank, teams)
+        lanes = [self._lane(lane, start) for lane in range(team, self._lanes, teams)]
+        for step in zip(*lanes, strict=True):
+            shares, dealt = [], 0
+            for drawn in step:
+                # The deal goes on from lane to lane, so that the members get equally many pairs.
+                rows = np.arange((member - dealt) % members, len(drawn.sources), members)
+                shares.append(self._microbatch(drawn, rows))
+                dealt += len(drawn.sources)
+            yield shares
 
-    def _lane(self, lane: int, skip: int) -> Iterator[Translations]:
+    def _lane(self, lane: int, skip: int) -> Iterator[_Drawn]:
         for epoch in count():
             for number, window in enumerate(self._windows(lane, epoch)):
                 if skip < window.batches:
                     yield from self._window(window, lane, [self._seed, epoch, lane, number], skip)
                 skip = max(0, skip - window.batches)
 
-    def _window(
-        self, window: _Window, lane: int, seed: list[int], skip: int
-    ) -> Iterator[Translations]:
+    def _window(self, window: _Window, lane: int, seed: list[int], skip: int) -> Iterator[_Drawn]:
         sources, targets = self._shards.read(window.blocks)
         rng = np.random.default_rng(seed)
         mine = rng.permutation(np.arange(lane % self._parts, len(sources), self._parts))
         groups = by_length(sources.lengths[mine], targets.lengths[mine], window.batches)
         for number in rng.permutation(window.batches)[skip:]:
             rows = mine[groups[number]]
-            yield self._microbatch(sources.take(rows), targets.take(rows), [*seed, number])
+            yield _Drawn(sources.take(rows), targets.take(rows), [*seed, number])
 
-    def _microbatch(self, sources: Ragged, targets: Ragged, seed: list[int]) -> Translations:
-        pairs = Pairs.of(sources, targets)
-        masked, weight = None, self._model.guesses * len(pairs.target)
+    def _hidden(self, drawn: _Drawn, rows: Ints) -> Ints:
+        """Where the masked tokens lie in these rows. They are drawn for the whole micro-batch."""
+        tokens = len(drawn.targets.values)
+        count = math.ceil(tokens / self._model.mask_every)
+        chosen = np.random.default_rng(drawn.seed).choice(tokens, count, replace=False)
+        own = drawn.targets.index(rows)
+        return np.searchsorted(own, chosen[np.isin(chosen, own)])
+
+    def _microbatch(self, drawn: _Drawn, rows: Ints) -> Translations:
+        """All ranks must make each pass, so one with nothing to guess gets a pass of no weight."""
+        taken = rows if len(rows) else np.array([0])
+        pairs = Pairs.of(drawn.sources.take(taken), drawn.targets.take(taken))
+        masked, weight = None, self._model.guesses * int(drawn.targets.lengths[rows].sum())
         if self._model.objective == "masked":
-            weight = math.ceil(len(pairs.target) / self._model.mask_every)
-            rng = np.random.default_rng(seed)
-            masked = torch.from_numpy(rng.choice(len(pairs.target), weight, replace=False))
-        return Translations(weight, pairs.tokens, pairs.cells, pairs, masked)
+            hidden = self._hidden(drawn, rows)
+            masked, weight = torch.from_numpy(hidden if len(hidden) else np.array([0])), len(hidden)
+        return Translations(weight, pairs.tokens if len(rows) else 0, pairs.cells, pairs, masked)

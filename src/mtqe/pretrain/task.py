@@ -24,7 +24,8 @@ class TokenLoss(nn.Module):
         self.predictor, self.smoothing = predictor, smoothing
 
     def forward(self, batch: Translations) -> Tensor:
-        return self.predictor(batch.pairs, smoothing=self.smoothing, masked=batch.masked)
+        loss = self.predictor(batch.pairs, smoothing=self.smoothing, masked=batch.masked)
+        return loss if batch.weight else loss * 0
 
 
 class PretrainTask:

@@ -9,17 +9,26 @@ import torch
 
 from mtqe.errors import UserError
 from mtqe.models.inference import has_bf16
-from mtqe.training.recipe import TrainingRecipe
+from mtqe.training import cards
+from mtqe.training.recipe import Device, TrainingRecipe
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def gpus(recipe: TrainingRecipe) -> int:
-    """How many GPUs the recipe uses on this machine."""
-    count = torch.cuda.device_count() if recipe.device != "cpu" and torch.cuda.is_available() else 0
-    if recipe.device == "cuda" and not count:
+def cpu_was_asked_for(device: Device) -> bool:
+    return device == "cpu" or (device == "auto" and cards.hidden())
+
+
+def gpus(device: Device) -> int:
+    """How many GPUs training uses on this machine. It never passes one over by itself."""
+    if cpu_was_asked_for(device):
+        return 0
+    if not cards.hidden() and (fault := cards.fault()):
+        raise UserError(f"There is a GPU, but {fault}, or set device=cpu.")
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if device == "cuda" and not count:
         raise UserError("The recipe has device=cuda, but torch finds no GPU. Set device=cpu.")
     return count
 

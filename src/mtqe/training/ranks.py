@@ -10,6 +10,7 @@ from typing import TypeVar
 import torch
 import torch.distributed as dist
 
+from mtqe.errors import UserError
 from mtqe.training.machine import gpus
 from mtqe.training.recipe import TrainingRecipe
 
@@ -46,11 +47,22 @@ class Ranks:
         return box[0]
 
 
+def own_device(recipe: TrainingRecipe) -> torch.device:
+    if not (count := gpus(recipe.device)):
+        return torch.device("cpu")
+    index = int(os.environ.get("LOCAL_RANK", 0))
+    if (here := int(os.environ.get("LOCAL_WORLD_SIZE", index + 1))) > count:
+        raise UserError(
+            f"{here} ranks on this machine need a GPU each, and it has {count}. "
+            "Start fewer, or set device=cpu."
+        )
+    return torch.device("cuda", index)
+
+
 @contextmanager
 def join_ranks(recipe: TrainingRecipe) -> Iterator[Ranks]:
-    device = torch.device("cpu")
-    if gpus(recipe):
-        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+    device = own_device(recipe)
+    if device.type == "cuda":
         torch.cuda.set_device(device)
     if not launched_ranks():
         yield Ranks(device)

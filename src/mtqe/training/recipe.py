@@ -7,6 +7,8 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from mtqe.config import Settings
 from mtqe.training.optimizer import OptimizerSettings
 
+Device = Literal["auto", "cpu", "cuda"]
+
 
 class TrainSettings(Settings):
     epochs: PositiveFloat = 1.0
@@ -38,9 +40,17 @@ class RegistrySettings(Settings):
 class TrainingRecipe(Settings):
     seed: int = Field(default=0, ge=0, lt=2**32)
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Device = "auto"
     optimizer: OptimizerSettings = OptimizerSettings()
     train: TrainSettings = TrainSettings()
     launch: LaunchSettings = LaunchSettings()
     track: bool = True
     registry: RegistrySettings = RegistrySettings()
+
+    def idle(self) -> dict[str, str]:
+        """The settings that mean nothing beside the others' values, and why."""
+        return {} if self.registry.alias else {"registry.force": "without registry.alias"}
+
+    def outranked(self) -> dict[str, str]:
+        """Those that another wins over. A recipe may hold them, so that it can be overridden."""
+        return {"train.epochs": "unless train.steps=null"} if self.train.steps else {}

@@ -28,7 +28,8 @@ def _train(order: Order, scratch: Path) -> None:
         overrides.append(as_override("init", str(init)))
     (scratch / "recipe.yaml").write_text(order.recipe, encoding="utf-8")
     storage.download(order.name, order.folder)
-    start(order.stage, str(scratch / "recipe.yaml"), overrides, order.folder, order.nodes)
+    recipe = str(scratch / "recipe.yaml")
+    start(order.stage, recipe, overrides, order.folder, order.nodes, in_sweep=True)
 
 
 def _status_of(action: Callable[[], None]) -> int:

@@ -4,6 +4,7 @@ Tune's own record of an experiment is a pickle, which a later release could not 
 is a new experiment to Tune, and gets from the ledger the trials that are still to run.
 """
 
+import math
 import os
 import tempfile
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from ray.tune.search import Searcher
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.launch import cluster
+from mtqe.training import cards, machine
 from mtqe.tune.ledger import Trial
 from mtqe.tune.order import Order
 from mtqe.tune.plan import Plan
@@ -92,11 +94,28 @@ def _asha(progress: Progress) -> ASHAScheduler | None:
     return scheduler
 
 
+def _gpus(plan: Plan) -> float:
+    """Of one trial. One that gets none trains on the CPU."""
+    search, device = plan.search, plan.example().device
+    if search.gpus and device == "cpu":
+        raise UserError(f"The `gpus` of '{plan.name}' have no effect with its recipe's device=cpu.")
+    if search.gpus and math.ceil(search.gpus) < search.nodes:
+        raise UserError(f"The nodes of '{plan.name}' need a GPU each. Raise its `gpus`.")
+    if search.gpus is not None or device == "cpu":
+        return search.gpus or 0
+    if max(cluster.on_each_node("GPU")):
+        return search.nodes
+    if not machine.cpu_was_asked_for(device) and cluster.true_on_any_node(cards.nvidia_present):
+        raise UserError(
+            "A node has a GPU, but Ray finds none. See to its driver, or set `gpus` to 0 in "
+            f"'{plan.name}' to train on the CPU."
+        )
+    return 0
+
+
 def resources(plan: Plan) -> dict[str, float]:
     """Of one trial. Tune would wait for ever for more than a node has."""
-    search, most_gpus = plan.search, max(cluster.on_each_node("GPU"))
-    default = search.nodes if most_gpus and plan.example().device != "cpu" else 0
-    wanted = {"CPU": search.cpus, "GPU": default if search.gpus is None else search.gpus}
+    wanted = {"CPU": plan.search.cpus, "GPU": _gpus(plan)}
     for kind, count in wanted.items():
         if count > (most := max(cluster.on_each_node(kind))):
             shortage = f"A trial of '{plan.name}' needs {count:g} {kind}s, and a node has {most:g}"
