@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path, user_data_path
 
 from mtqe.errors import UserError
+
+DEEPEST_JSON = 100
 
 
 def user_path(name: str | Path) -> Path:
@@ -36,14 +38,34 @@ def atomically(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
     try:
+        if path.is_file():  # It may be private, and so what replaces it is until it is whole.
+            scratch.touch(0o600)
         yield scratch
         # Or a machine that loses power could keep the name and lose the content.
         for written in filter(Path.is_file, [scratch, *scratch.rglob("*")]):
-            with written.open("rb") as file:
-                os.fsync(file.fileno())
+            _sync(written)
+        if path.is_file():
+            _copy_permissions(path, scratch)
         scratch.replace(path)
     finally:
         _remove(scratch)
+
+
+def _sync(path: Path) -> None:
+    """Windows syncs a file only if it is open for writing."""
+    writable = os.access(path, os.W_OK)
+    if writable or os.name != "nt":
+        with path.open("r+b" if writable else "rb") as file:
+            os.fsync(file.fileno())
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    """Its group and its owner too, where this user may set them."""
+    if os.name != "nt":
+        with suppress(OSError):
+            os.chown(new, -1, old.stat().st_gid)
+            os.chown(new, old.stat().st_uid, -1)
+    shutil.copymode(old, new)
 
 
 def _remove(path: Path) -> None:
@@ -90,6 +112,21 @@ def fingerprint(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def parse_json(raw: str | bytes, strict: bool = True) -> Any:
+    """What is too deep is a ValueError, or it might be parsed and then fail to be written."""
+    too_deep = ValueError(f"it is nested more than {DEEPEST_JSON} deep")
+    try:
+        value = json.loads(raw, strict=strict)
+    except RecursionError:
+        raise too_deep from None
+    level = [value]
+    for _ in range(DEEPEST_JSON + 1):
+        if not (nested := [one for one in level if isinstance(one, list | dict)]):
+            return value
+        level = [x for one in nested for x in (one.values() if isinstance(one, dict) else one)]
+    raise too_deep
+
+
 def read_versioned(path: Path, known: int) -> dict[str, Any]:
     return parse_versioned(path.read_bytes(), known, path)
 
@@ -97,9 +134,11 @@ def read_versioned(path: Path, known: int) -> dict[str, Any]:
 def parse_versioned(raw: bytes, known: int, path: Path | str) -> dict[str, Any]:
     """A JSON file of ours, unless it is damaged or its `format` is newer than `known`."""
     try:
-        content = json.loads(raw)
+        content = parse_json(raw)
         check_format(content["format"], known, path)
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+    except UserError:
+        raise
+    except (ValueError, KeyError, TypeError):
         raise UserError(f"{path} is damaged, or was not written by mtqe.") from None
     return content
 

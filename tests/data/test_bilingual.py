@@ -162,6 +162,77 @@ def test_po_rows_have_the_languages_of_the_header(tmp_path):
     assert {(row.source_language, row.target_language) for row in rows} == {("en_US", "sr@latin")}
 
 
+def test_units_of_another_pair_are_not_rows(tmp_path):
+    french = (
+        '<tu><tuv xml:lang="EN-US"><seg>a</seg></tuv><tuv xml:lang="fr"><seg>b</seg></tuv></tu>'
+    )
+    found = pieces(tmp_path / "a.tmx", TMX.replace("<body>", f"<body>{french}"), lang_pair="en-de")
+    assert values(found) == [["Size", "Größe"], ["Alone", ""]]
+
+
+@pytest.mark.parametrize(
+    ("escaped", "text"),
+    [(r"\303\226ffnen \x41", "Öffnen A"), ('\\303"\n"\\226', "Ö"), (r"C:\dir\\101", r"C:\dir\101")],
+)
+def test_escapes_in_po(tmp_path, escaped, text):
+    assert values(pieces(tmp_path / "a.po", f'msgid "a"\nmsgstr "{escaped}"')) == [["a", text]]
+
+
+def declaring(name, encoding, text):
+    if name == "a.po":
+        header = f'msgid ""\nmsgstr ""\n"Content-Type: text/plain; charset={encoding}\\n"\n\n'
+        return f'# A translator\n{header}msgid "Size"\nmsgstr "{text}"\n'
+    return f'<?xml version="1.0" encoding="{encoding}"?>\n' + TMX.replace("Größe", text)
+
+
+@pytest.mark.parametrize("name", ["a.po", "a.tmx"])
+@pytest.mark.parametrize(
+    ("encoding", "text"), [("ISO-8859-1", "Größe"), ("Shift_JIS", "表示"), ("UTF-16", "Größe")]
+)
+def test_a_file_is_read_and_written_in_the_encoding_that_it_declares(
+    tmp_path, monkeypatch, name, encoding, text
+):
+    monkeypatch.setattr(xml_units, "_BLOCK", 1)
+    content = declaring(name, encoding, text).encode(encoding)
+    found = pieces(tmp_path / name, content)
+    assert values(found)[0] == ["Size", text]
+    assert joined(piece.raw for piece in found) == content
+    assert values(pieces(tmp_path / name, noted(found, text)))[0] == ["Size", text]
+
+
+@pytest.mark.parametrize(
+    ("declared", "flags"), [("CHARSET", {}), ("ASCII", {}), ("latin1", {"encoding": "utf-8"})]
+)
+def test_a_po_header_may_be_wrong_about_utf8(tmp_path, declared, flags):
+    found = pieces(tmp_path / "a.po", declaring("a.po", declared, "Größe"), **flags)
+    assert values(found) == [["Size", "Größe"]]
+
+
+def test_po_may_end_its_lines_with_cr(tmp_path):
+    found = pieces(tmp_path / "a.po", PO.replace("\n", "\r"))
+    assert values(pieces(tmp_path / "a.po", noted(found, "n"))) == EXPECTED["a.po"][1]
+
+
+@pytest.mark.parametrize(
+    ("content", "old", "new", "text"),
+    [
+        (XLIFF_1, ">Close<", '>Ctrl<x id="1" equiv-text="+"/>C<', "Ctrl+C"),
+        (XLIFF_1, ">Close<", '><x id="1" equiv-text="&lt;b>"/>Go<', "Go"),
+        (XLIFF_2, ">Up<", '>a<x:cp hex="0001"/>b<x:ph id="1" equiv=" "/>c<', "a\x01b c"),
+        (XLIFF_2, ">Up<", '><x:pc id="1" equivStart="(" equivEnd=")">a</x:pc><', "(a)"),
+    ],
+    ids=["equiv-text", "markup", "cp", "pc"],
+)
+def test_a_code_gives_the_text_that_it_stands_for(tmp_path, content, old, new, text):
+    assert text in [row[0] for row in values(pieces(tmp_path / "a.xlf", content.replace(old, new)))]
+
+
+def test_a_targets_code_stands_for_what_the_sources_does(tmp_path):
+    content = XLIFF_2.replace(">Up<", '>a<x:ph id="1" equiv="-"/>b<')
+    content = content.replace(">Auf<", '>c<x:ph id="1"/>d<')
+    assert values(pieces(tmp_path / "a.xlf", content))[-1] == ["a-b", "c-d"]
+
+
 def test_a_tmx_property_can_be_a_label(tmp_path):
     (tmp_path / "a.tmx").write_text(TMX, encoding="utf-8")
     assert numbers(str(tmp_path / "a.tmx"), Column.named("hter")) == [0.5, 1]
@@ -170,7 +241,7 @@ def test_a_tmx_property_can_be_a_label(tmp_path):
 @pytest.mark.parametrize("pair", ["de_CH-en", "de-CH-en", "de-ch-en-us"])
 def test_a_language_pair_chooses_among_several(tmp_path, pair):
     found = pieces(tmp_path / "a.tmx", THREE, lang_pair=pair)
-    assert values(found) == [["", "Size"], ["Eis", "Alone"]]
+    assert values(found) == [["Eis", "Alone"]]
 
 
 @pytest.mark.parametrize(
@@ -189,6 +260,10 @@ def test_a_language_pair_chooses_among_several(tmp_path, pair):
         ("a.xlf", "<xliff>" + "<g>" * 1000, None, "nested more than 100"),
         ("a.xlf", XLIFF_1[:-20], None, "not well-formed"),
         ("a.xlf", XLIFF_1.encode("cp1252"), None, "not in the encoding"),
+        ("a.xlf", XLIFF_2.replace("Up", '<x:cp hex="D800"/>'), None, "line 11 has a <cp>"),
+        ("a.tmx", declaring("a.tmx", "klingon", "a"), None, "unknown encoding 'klingon'"),
+        ("a.po", declaring("a.po", "klingon", "a"), None, "unknown encoding 'klingon'"),
+        ("a.po", 'msgid "a"\nmsgstr "\\326"', None, "escaped bytes that are not UTF-8"),
         ("a.po", 'msgid "a"b"\nmsgstr ""', None, "line 1 is not valid PO"),
         ("a.po", 'msgid "a"\nmsgstr ""\n\nmsgid "b"', None, "line 4 begins an entry that lacks"),
     ],

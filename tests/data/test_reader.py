@@ -5,13 +5,15 @@ import lzma
 import os
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from xopen import xopen
 
 from mtqe import UserError
 from mtqe.data import reader, text, writer
+from mtqe.data.cells import as_typed, inert
 from mtqe.data.columns import SOURCE, TRANSLATION, Column, label_column
+from mtqe.data.formats import delimited
 from mtqe.data.names import COMPRESSIONS
 from mtqe.data.reading import WITHOUT_FLAGS, Reading
 from tests.support import numbers
@@ -31,6 +33,12 @@ def read(path, content, how=WITHOUT_FLAGS):
     [
         ("plain.tsv", TSV),
         ("windows.txt", "\ufeff" + TSV.replace("\n", "\r\n")),
+        ("mac.tsv", TSV.replace("\n", "\r")),
+        ("mac-edited.tsv", TSV.replace("\n", "\r") + "\n"),
+        ("unicode.txt", TSV.encode("utf-16")),
+        ("unicode.txt.gz", gzip.compress(("\ufeff" + TSV).encode("utf-32-be"))),
+        ("broken.csv", 'src,mt,"Note,\nif any"\n"Say ""hi","Sag, „hallo“",\nNA,null,\n'),
+        ("broken.tsv", TSV.replace("src\tmt", '"Source\ntext"\tmt')),
         ("unended.tsv", TSV.rstrip()),
         ("spaced.tsv", "\n" + TSV.replace("\n", "\n\n")),
         ("titled.tsv", "Export of job 7\n\n" + TSV),
@@ -66,7 +74,13 @@ def test_a_table_as_people_save_it(tmp_path, name, content):
         ("a.xlsx", TSV, "not an xlsx workbook"),
         ("a.ods", TSV, "Save it as xlsx or CSV"),
         ("a.tsv", "src\tmt\na\tü\n".encode("latin-1"), "line 2: not UTF-8"),
-        ("a.tsv", "src\tmt\ra\tb\r", "CR alone"),
+        ("a.csv", "src,mt,id\ra,b,1\nc,d,2\n", "line 1 ends with CR, and other lines with LF"),
+        (
+            "a.jsonl",
+            '{"src": "", "mt": "", "a": ' + "[" * 100 + "]" * 100 + "}",
+            "at most 100 deep",
+        ),
+        ("a.jsonl", '{"translation": {"en": "a", "de": "b"}}', "texts by language: en, de"),
         ("a.tsv.gz", gzip.compress(TSV.encode(), mtime=0)[:-12], "cannot be read"),
         ("a.jsonl", '{"src": "a", "mt": "b"}\n[1]\n', "line 2 is not a valid JSON object"),
         ("a.jsonl", '{"src": "a"}\n', "line 1 has no column for a translation"),
@@ -78,11 +92,27 @@ def test_a_bad_table_is_refused_with_its_line(tmp_path, name, content, message):
         read(tmp_path / name, content)
 
 
-def test_only_a_line_feed_ends_a_line_of_aligned_files(tmp_path):
+def test_a_stray_cr_does_not_shift_aligned_files(tmp_path):
     (tmp_path / "train.src").write_bytes("a\u2028b\rc\x0cd\n\nlast".encode())
     (tmp_path / "train.mt.gz").write_bytes(gzip.compress(b"one\ntwo\nthree\n"))
     rows = [row.values for row in reader.read(str(tmp_path / "train"), PAIR)]
     assert rows == [["a\u2028b\rc\x0cd", "one"], ["", "two"], ["last", "three"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "lines"),
+    [
+        ("a\rb\r\rc", ["a", "b", "", "c"]),
+        ("a\rb", ["a", "b"]),
+        ("a\rb\rc\r\n", ["a", "b", "c"]),
+        ("a\rb\n", ["a\rb"]),
+        ("a\rb\rc\rd\ne\rf\n", ["a\rb\rc\rd", "e\rf"]),
+        ("a\r\r\nb\r\r\n", ["a", "b"]),
+    ],
+)
+def test_a_cr_ends_lines_only_where_no_line_feed_does(tmp_path, content, lines):
+    (tmp_path / "a").write_bytes(content.encode())
+    assert list(text.lines(tmp_path / "a")) == lines
 
 
 @pytest.mark.parametrize(
@@ -139,6 +169,76 @@ def test_a_spreadsheets_tsv_may_break_a_line_in_a_cell(tmp_path):
     assert read(tmp_path / "a.tsv", 'src\tmt\na\t"b\nc"\nd\te\n') == [["a", "b\nc"], ["d", "e"]]
 
 
+@pytest.mark.parametrize("piped", [False, True])
+@pytest.mark.parametrize(
+    ("lines", "rows"),
+    [
+        (['a\t"b\nc"', '"d\ne"\t"f\ng"'], [["a", "b\nc"], ["d\ne", "f\ng"]]),
+        (['"Yes, please"\t"Ja; bitte"', "a\tb"], [["Yes, please", "Ja; bitte"], ["a", "b"]]),
+        (['"a b"\tc, d', 'e\t"""f"""'], [["a b", "c, d"], ["e", '"f"']]),
+        # No spreadsheet wrote these, so their marks are text.
+        (['"Yes, please"\ta', "b, c\td"], [['"Yes, please"', "a"], ["b, c", "d"]]),
+        (['"Yes, please"\ta', 'b "c"\td'], [['"Yes, please"', "a"], ['b "c"', "d"]]),
+        (['"Yes"\t"Ja"'], [['"Yes"', '"Ja"']]),
+        (['"a\tb"\t'], [['"a', 'b"']]),
+    ],
+)
+def test_a_tsvs_marks_are_syntax_if_a_spreadsheet_wrote_them(tmp_path, lines, rows, piped):
+    content = "".join(f"{line}\r\n" for line in ["src\tmt", *lines]).encode()
+    if not piped:
+        assert read(tmp_path / "a.tsv", content) == rows
+        return
+    reading, writing = os.pipe()
+    os.write(writing, content)
+    os.close(writing)
+    assert [row.values for row in reader.read(f"/dev/fd/{reading}", PAIR)] == rows
+    os.close(reading)
+
+
+@pytest.mark.parametrize("first", ['"Hi', '"Yes"'])
+def test_a_pipe_that_waits_for_its_answer_gets_its_row(monkeypatch, first):
+    monkeypatch.setattr(delimited, "LONGEST_WAIT", 0.01)
+    reading, writing = os.pipe()
+    os.write(writing, f"src\tmt\n{first}\tb\n".encode())
+    rows = reader.read(f"/dev/fd/{reading}", PAIR)
+    assert next(rows).values == [first, "b"]
+    os.close(writing)
+    assert not list(rows)
+    os.close(reading)
+
+
+@pytest.mark.parametrize(
+    ("cell", "typed"),
+    [
+        *((cell, cell) for cell in ["'-' is a dash", "'+'-Taste", "'-v'は", "''='' isn't", "'tis"]),
+        ("'=1+1", "=1+1"),
+        ("'- I don't say 'no'.", "- I don't say 'no'."),
+    ],
+)
+def test_only_an_apostrophe_that_guards_a_formula_is_dropped(tmp_path, cell, typed):
+    assert read(tmp_path / "a.tsv", f"src\tmt\n{cell}\ta\n") == [[typed, "a"]]
+
+
+@given(st.text("'=-a 1", max_size=6))
+@settings(max_examples=500)
+def test_a_guarded_cell_is_no_formula_and_reads_back(cell):
+    assert as_typed(inert(cell)) == cell
+    assert not inert(cell).startswith("=")
+
+
+NESTED = '{"source": "web", "translation": {"fr": "c", "en": "a", "de_DE": "b"}}'
+
+
+def test_texts_that_are_nested_by_language(tmp_path):
+    path = tmp_path / "a.jsonl"
+    assert read(path, NESTED, Reading(lang_pair="en-de")) == [["a", "b"]]
+    assert read(path, NESTED, Reading(source_column="fr", translation_column="en")) == [["c", "a"]]
+    with_output = NESTED.replace('"source"', '"hyp"')
+    assert read(path, with_output, Reading(lang_pair="en-de")) == [["a", "web"]]
+    with pytest.raises(UserError, match="line 1 has no 'it' among fr, en, de_DE"):
+        read(path, NESTED, Reading(lang_pair="en-it"))
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
 def test_a_stated_encoding(tmp_path, encoding):
     assert read(tmp_path / "a.tsv", TSV.encode(encoding), Reading(encoding=encoding)) == ROWS
@@ -168,7 +268,23 @@ CELL = st.text('ab ü中\u2028",;\t\n=\\_x0D\x0b', max_size=8)
 TABLE = st.lists(st.tuples(CELL, CELL).map(list).filter(lambda r: "".join(r).strip()), max_size=6)
 
 
-@given(TABLE, st.sampled_from(["csv", "jsonl", "xlsx"]))
+@given(
+    st.lists(
+        st.lists(st.text("a ,\"'-\t\n\r\ufeff", max_size=4), min_size=3, max_size=3), max_size=4
+    )
+)
+@settings(max_examples=300)
+@pytest.mark.parametrize("form", ["tsv", "csv"])
+def test_any_text_reads_back_from_a_delimited_file(tmp_path_factory, form, rows):
+    cells = [dict(zip(["src", "mt", "a, b"], row, strict=True)) for row in rows]
+    cells = [row for row in cells if "".join(row.values()).strip()]
+    path = tmp_path_factory.getbasetemp() / f"text.{form}"
+    with path.open("wb") as file:
+        writer.write_table(cells, file, form)
+    assert [row.cells for row in reader.read(str(path), PAIR)] == cells
+
+
+@given(TABLE, st.sampled_from(["jsonl", "xlsx"]))
 def test_what_is_written_reads_back(tmp_path_factory, rows, form):
     file = io.BytesIO()
     writer.write_table(({"src": source, "mt": mt} for source, mt in rows), file, form)

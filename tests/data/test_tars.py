@@ -52,6 +52,7 @@ def test_a_shard_that_is_cut_anywhere_never_reads_as_a_shorter_one(tmp_path):
         ({"en": "a", "de": "b"}, "has en, de, and needs a source"),
         ({"src": "a"}, "has src, and needs"),
         ({"src": "a", "tgt": b"\xe4"}, "is not UTF-8"),
+        ({"json": "[" * 100_000}, "is not UTF-8 or not JSON: it is nested more than 100 deep"),
     ],
 )
 def test_a_sample_that_is_no_pair_is_named(tmp_path, sample, message):

@@ -1,5 +1,6 @@
 import datetime
 import io
+import re
 import zipfile
 
 import openpyxl
@@ -56,6 +57,49 @@ def test_values_keep_their_types_and_text_stays_text(tmp_path):
     writer.write_table([row.cells | {"Source": "=1+1", "Target": "#N/A"}], file, "xlsx")
     cells = [(cell.value, cell.data_type) for cell in openpyxl.load_workbook(file).active[2]]
     assert cells == [(7, "n"), ("=1+1", "s"), ("#N/A", "s"), (due, "d")]
+
+
+def test_a_merged_cell_belongs_to_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    rows = [["system", "src", "mt"], [], ["A", "a", "b"], [None, "c", "d"], [], [None, "e", "f"]]
+    for row in rows:
+        book.active.append(row)
+    for merged in ("A1:A2", "B1:B2", "A3:A5"):
+        book.active.merge_cells(merged)
+    book.save(tmp_path / "a.xlsx")
+    found = [list(row.cells.values()) for row in read(tmp_path / "a.xlsx")]
+    assert found == [["A", "a", "b"], ["A", "c", "d"], ["", "e", "f"]]
+
+
+@pytest.mark.parametrize(
+    ("stored", "text"),
+    [
+        ("><f>B1</f><v/>", None),
+        ("><f>B1</f><v>0</v>", None),  # The workbook asks to be calculated when it is opened.
+        ("><f>B1</f><v>7</v>", "7"),
+        (' t="str"><f>B1</f><v></v>', ""),
+    ],
+)
+def test_a_formula_is_read_as_its_value_or_named(tmp_path, stored, text):
+    path = saved(tmp_path / "a.xlsx", job=[["=TODAY()"], ["src", "mt"], ["a", "=B1"]])
+    with zipfile.ZipFile(path) as given, zipfile.ZipFile(tmp_path / "b.xlsx", "w") as changed:
+        for name in given.namelist():
+            cell = f'<c r="B3"{stored}</c>'.encode()
+            changed.writestr(name, re.sub(rb'<c r="B3".*?</c>', cell, given.read(name)))
+    if text is None:
+        with pytest.raises(UserError, match="formula with no value, in cell B3"):
+            read(tmp_path / "b.xlsx")
+    else:
+        assert [row.values for row in read(tmp_path / "b.xlsx")] == [["a", text]]
+
+
+def test_a_number_that_a_spreadsheet_would_change_is_written_as_text(tmp_path):
+    line = '{"src": 1234567890123456789, "mt": 123456789012345, "a": Infinity}'
+    (tmp_path / "a.jsonl").write_text(line)
+    file = io.BytesIO()
+    writer.write_table([row.cells for row in read(tmp_path / "a.jsonl")], file, "xlsx")
+    _, row = openpyxl.load_workbook(file).active.values
+    assert row == ("1234567890123456789", 123456789012345, "Infinity")
 
 
 def test_a_workbook_cannot_expand(tmp_path, monkeypatch):

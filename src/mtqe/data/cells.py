@@ -8,8 +8,11 @@ from typing import Self
 from mtqe.errors import UserError
 
 LONGEST_SEGMENT = 10_000  # characters
+QUOTED_IN_TSV = re.compile(r"[\t\n\r]|^\ufeff")  # What would be lost from a bare cell.
 
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
+_LETTER = r"[0-9A-Za-z\u00c0-\u052f]"  # Of the alphabets that have apostrophes within words.
+_OUTSIDE_A_WORD = re.compile(rf"(?<!{_LETTER})'|'(?!{_LETTER})")
 
 
 class Typed(str):
@@ -43,15 +46,34 @@ def as_number(cell: str, place: str) -> float:
     return value
 
 
+def _is_formula(cell: str) -> bool:
+    """Whether it begins like one, after any apostrophes."""
+    bare = cell.lstrip("'")
+    return bare.startswith(("=", "+", "-", "@", "\t", "\r")) and not _NUMBER.fullmatch(bare)
+
+
+def _is_unpaired(cell: str) -> bool:
+    """Whether an apostrophe is left over, once the others are taken as quotation marks."""
+    return len(_OUTSIDE_A_WORD.findall(cell)) % 2 == 1
+
+
 def inert(cell: str) -> str:
-    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
-    formula = cell.startswith(("=", "+", "-", "@", "\t", "\r")) and not _NUMBER.fullmatch(cell)
-    return f"'{cell}" if formula else cell
+    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first.
+
+    What is added leaves one unpaired. That tells it from the text `'-' is a dash`.
+    """
+    if not _is_formula(cell):
+        return cell
+    if _is_unpaired(cell):
+        return f"''{cell}"
+    return cell if cell.startswith("'") else f"'{cell}"
 
 
 def as_typed(cell: str) -> str:
-    """A cell less the apostrophe that keeps it from being a formula."""
-    return cell[1:] if cell.startswith("'") and inert(cell[1:]) == cell else cell
+    """A cell less the apostrophes that keep it from being a formula."""
+    if cell.startswith("'") and _is_formula(cell) and _is_unpaired(cell):
+        return cell[1:].removeprefix("'")
+    return cell
 
 
 def check_length(*segments: str, place: str) -> None:

@@ -53,9 +53,13 @@ def _of_lines(lines: Iterator[str], wanted: Wanted) -> tuple[InputFormat, Iterat
         first = next(lines, "")
         form = "jsonl" if re.match(r'\s*\{\s*"', text.content(first)) else "tsv"
         lines = chain(filter(None, [first]), lines)
-    if form == "po":
-        return form, po.pieces(lines, wanted)
     return form, (json_lines if form == "jsonl" else delimited).pieces(lines, wanted)
+
+
+def _as_declared(pieces: Iterator[Piece], lines: text.RawLines, how: Reading) -> Iterator[Piece]:
+    return (
+        one if lines.encoding == how.encoding else one.encoded(lines.encoding) for one in pieces
+    )
 
 
 def open_file(
@@ -71,7 +75,11 @@ def open_file(
         return form, (xliff if form == "xliff" else tmx).pieces(wanted)
     if not form and plain_suffix(path) in (".xls", ".xlsb", ".ods", ".numbers", ".parquet"):
         raise UserError(f"{path} is not in a format that mtqe reads. Save it as xlsx or CSV.")
-    return _of_lines(text.raw_lines(path, how), wanted)
+    lines = text.RawLines(path, how, po.declared_encoding if form == "po" else None)
+    form, pieces = (
+        (form, po.pieces(lines, wanted)) if form == "po" else _of_lines(iter(lines), wanted)
+    )
+    return form, _as_declared(pieces, lines, how)
 
 
 def rows_of(pieces: Iterable[Piece]) -> Iterator[Row]:
@@ -110,7 +118,8 @@ def read_column(
 ) -> Iterator[Row]:
     """The rows of DATA, of a submission to WMT20, or of a file with a number or tags a line."""
     (path,) = files(data, [column])
-    if path != locate(data) or (how.input_format or format_of(path)) in ("xlsx", "xliff", "tmx"):
+    form = how.input_format or format_of(path)
+    if path != locate(data) or form in ("xlsx", "xliff", "tmx", "po"):
         return _less_blank_end(read(data, [column], how, also))
     lines = text.raw_lines(path, how)
     first = next(lines, "")

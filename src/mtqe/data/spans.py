@@ -1,6 +1,5 @@
 """The wrong words of a translation: as spans of its characters, and as the WMT tasks' tags."""
 
-import json
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
@@ -9,6 +8,7 @@ from typing import NamedTuple
 import regex
 
 from mtqe.errors import UserError
+from mtqe.files import parse_json
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTERS = rf"[[\p{{L}}\p{{N}}\p{{M}}\u200c\u200d]--[{_UNSPACED}]]+"
@@ -119,10 +119,10 @@ def parse(text: str, cell: str, place: str) -> Spans:
         if re.fullmatch(r"\s*(?:\[\d+:\d+\]\s*)*+", cell):
             found = re.findall(r"(\d+):(\d+)", cell)
         else:
-            found = [(span["start"], span["end"]) for span in json.loads(cell)]
+            found = [(span["start"], span["end"]) for span in parse_json(cell)]
         spans = tuple(Span(int(start), int(end)) for start, end in found)
         if all(0 <= start <= end <= len(text) for start, end in spans):
             return spans
-    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+    except (ValueError, TypeError, KeyError, OverflowError):
         pass
     raise UserError(f"{place}: {cell[:40]!r} is not spans of its translation, such as [0:4] [9:9].")

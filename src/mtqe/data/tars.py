@@ -1,6 +1,5 @@
 """WebDataset shards of plain text, with one pair a sample. Nothing in them is run or unpickled."""
 
-import json
 import tarfile
 from collections.abc import Iterator, Sequence
 from glob import escape
@@ -15,7 +14,7 @@ from mtqe.data import text
 from mtqe.data.columns import Column, describe
 from mtqe.data.names import plain_suffix
 from mtqe.errors import UserError
-from mtqe.files import user_path
+from mtqe.files import parse_json, user_path
 
 LARGEST_MEMBER = 2**20  # Bytes. Larger ones, such as sound or pictures, are passed over.
 
@@ -64,7 +63,7 @@ def _members(path: Path) -> Iterator[tuple[str, str, bytes]]:
 
 def _cells(parts: dict[str, bytes]) -> dict[str, bytes | str]:
     cells: dict[str, bytes | str] = {key.removesuffix(".txt"): part for key, part in parts.items()}
-    if "json" in parts and isinstance(fields := json.loads(parts["json"]), dict):
+    if "json" in parts and isinstance(fields := parse_json(parts["json"]), dict):
         return {key: value for key, value in fields.items() if isinstance(value, str)} | cells
     return cells
 

@@ -1,12 +1,15 @@
 """Lines of text from a file or standard input, compressed or not."""
 
+import codecs
 import io
-from collections.abc import Iterator, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from xopen import xopen
 
@@ -17,6 +20,9 @@ from mtqe.files import user_path
 
 LONGEST_LINE = 10_000_000  # characters
 BYTE_ORDER_MARK = "\ufeff"
+
+# UTF-32's mark begins with UTF-16's, so it comes first.
+_WITH_A_MARK = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 
 
 def find(path: Path) -> Path | None:
@@ -55,33 +61,91 @@ def opened(path: Path) -> Iterator[BinaryIO]:
         yield stack.enter_context(xopen(source, "rb", threads=0))
 
 
+def marked_encoding(head: bytes) -> str | None:
+    """The one that a byte-order mark declares. Decoding with it keeps the mark in the text."""
+    return next((one for one in _WITH_A_MARK if head.startswith(BYTE_ORDER_MARK.encode(one))), None)
+
+
+def known_encoding(name: bytes, path: Path) -> str:
+    """Python's name for the one that a file declares."""
+    try:
+        "a".encode(declared := name.decode())
+    except (LookupError, ValueError):
+        raise UserError(
+            f"{shown(path)} declares the unknown encoding '{name.decode(errors='replace')}'."
+        ) from None
+    return codecs.lookup(declared).name
+
+
+def _ends_lines_with_cr(head: Sequence[str]) -> bool:
+    """A line feed may then stand only within a quoted cell, or at the very end."""
+    ends = Counter(part[-1] for part in head)
+    unquoted = re.sub(r'"[^"]*+"?', "", "".join(head).rstrip("\r\n"))
+    return ends["\r"] > ends["\n"] and "\n" not in unquoted
+
+
+def _whole_lines(parts: Iterator[str]) -> Iterator[str]:
+    """From parts that end at each CR or LF. A stray CR in an LF file must not shift its lines."""
+    head, line = list(islice(parts, 1)), ""
+    if head and head[0].endswith("\r"):
+        head += islice(parts, 1000)
+    ends = ("\r", "\r\n") if _ends_lines_with_cr(head) else ("\n",)
+    for part in chain(head, parts):
+        line += part
+        if line.endswith(ends) or len(line) > LONGEST_LINE:
+            yield line
+            line = ""
+    if line:
+        yield line
+
+
+class RawLines:
+    """A file's lines with their ends. Its `encoding` is known once the first has been read."""
+
+    def __init__(
+        self,
+        path: Path,
+        how: Reading = WITHOUT_FLAGS,
+        declared: Callable[[bytes, Path], str | None] | None = None,
+    ) -> None:
+        """`declared` finds the encoding in the head of a file whose format has a place for it."""
+        self._path, self._how, self._declared = path, how, declared
+        self.encoding = how.encoding
+
+    def _undecodable(self, number: int) -> UserError:
+        cure = self._how.cure("Or name its encoding, as in --encoding cp1252 or --encoding utf-16.")
+        place = f"{shown(self._path)}, line {number}"
+        return UserError(f"{place}: not {self.encoding.upper()}. Save it as UTF-8.{cure}")
+
+    def _decoded(self, file: Any) -> io.TextIOWrapper:
+        if marked := marked_encoding(file.peek(4)):
+            self.encoding = marked
+        elif self._declared and "encoding" not in self._how.model_fields_set:
+            file = io.BufferedReader(file, 2**20)
+            self.encoding = self._declared(file.peek(), self._path) or self.encoding
+        return io.TextIOWrapper(file, self.encoding, newline="")
+
+    def __iter__(self) -> Iterator[str]:
+        with opened(self._path) as file, self._decoded(file) as decoded:
+            parts, number = iter(partial(decoded.readline, LONGEST_LINE + 1), ""), 0
+            try:
+                for number, line in enumerate(_whole_lines(parts), 1):
+                    if number == 1 and "\0" in line:
+                        raise self._undecodable(1)
+                    if len(line) > LONGEST_LINE:
+                        raise UserError(
+                            f"{shown(self._path)}, line {number} is over the limit of "
+                            f"{LONGEST_LINE:,} characters."
+                        )
+                    yield line
+            except UnicodeDecodeError as error:
+                before = error.object[: error.start]
+                within = before.count(b"\n") or before.count(b"\r")
+                raise self._undecodable(number + 1 + within) from None
+
+
 def raw_lines(path: Path, how: Reading = WITHOUT_FLAGS) -> Iterator[str]:
-    """With their ends. Only a line feed is one: a stray CR or U+2028 must not shift a file."""
-
-    def undecodable(number: int) -> UserError:
-        cure = how.cure("Or name its encoding, as in --encoding cp1252 or --encoding utf-16.")
-        return UserError(
-            f"{shown(path)}, line {number}: not {how.encoding.upper()}. Save it as UTF-8.{cure}"
-        )
-
-    with opened(path) as file, io.TextIOWrapper(file, how.encoding, newline="\n") as decoded:
-        number = 0
-        try:
-            for number, line in enumerate(iter(partial(decoded.readline, LONGEST_LINE + 1), ""), 1):
-                if number == 1 and "\0" in line:
-                    raise undecodable(1)
-                if number == 1 and "\r" in line.rstrip() and not line.endswith("\n"):
-                    raise UserError(
-                        f"{shown(path)} ends its lines with CR alone. Save it with LF or CRLF."
-                    )
-                if len(line) > LONGEST_LINE:
-                    raise UserError(
-                        f"{shown(path)}, line {number} is over the limit of {LONGEST_LINE:,} "
-                        "characters."
-                    )
-                yield line
-        except UnicodeDecodeError as error:
-            raise undecodable(number + 1 + error.object.count(b"\n", 0, error.start)) from None
+    return iter(RawLines(path, how))
 
 
 def content(line: str) -> str:

@@ -7,18 +7,21 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from xopen import xopen
 
-from mtqe.data.cells import inert, value_of
+from mtqe.data.cells import QUOTED_IN_TSV, inert, value_of
 from mtqe.errors import UserError
 from mtqe.files import atomically
 
 TABLE_FORMATS = ("tsv", "csv", "jsonl", "xlsx")
 
-_ON_ONE_LINE = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})
+# A row with one of these has all of its cells quoted. Bare, a spreadsheet may begin a row or a
+# cell there, and a reader may take a TSV's quotation marks for text.
+_RISKY = {"csv": re.compile(r"\r|;[-=+@]|^\ufeff"), "tsv": QUOTED_IN_TSV}
 
 
 def _under_a_header(rows: Iterable[dict[str, str]]) -> Iterator[list[str]]:
@@ -42,15 +45,12 @@ def write_table(rows: Iterable[dict[str, str]], file: BinaryIO, form: str) -> No
 
         workbook.write(_under_a_header(rows), file)
     else:
-        separator, escapes = ("\t", _ON_ONE_LINE) if form == "tsv" else (",", {})
-        stream = codecs.getwriter("utf-8")(file)
-        minimal = csv.writer(stream, delimiter=separator, lineterminator="\n")
-        # The minimal one leaves these bare, and a spreadsheet may begin a row or a cell there.
-        risky = re.compile(r"\r|;[-=+@]" if form == "csv" else r"\r")
-        quoting = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
+        stream, separator = codecs.getwriter("utf-8")(file), "\t" if form == "tsv" else ","
+        table = partial(csv.writer, stream, delimiter=separator, lineterminator="\n")
+        minimal, quoting = table(), table(quoting=csv.QUOTE_ALL)
         for given in _under_a_header(rows):
-            written = [inert(cell).translate(escapes) for cell in given]
-            (quoting if any(map(risky.search, written)) else minimal).writerow(written)
+            written = list(map(inert, given))
+            (quoting if any(map(_RISKY[form].search, written)) else minimal).writerow(written)
 
 
 def write_lines(lines: Iterable[str], file: BinaryIO) -> None:

@@ -74,14 +74,20 @@ class Resumable:
 def resumable(engine: Engine, outputs: Sequence[Path]) -> Iterator[Engine]:
     folder = outputs[0].with_name(f".{outputs[0].name}.progress")
     path = folder / "chunks.jsonl"
-    with held(folder, f"Another run is writing {outputs[0]}."):
-        for output in map(Path.resolve, outputs):
-            remove_scratch(output.parent, output.name)
-        path.touch()
-        try:
-            with path.open("r+b") as journal:
-                yield Resumable(engine, journal)
-            path.write_bytes(b"")
-        finally:
-            if not path.stat().st_size:
-                shutil.rmtree(folder)
+    emptied = False
+    try:
+        with held(folder, f"Another run is writing {outputs[0]}."):
+            path.touch()
+            try:
+                for output in map(Path.resolve, outputs):
+                    remove_scratch(output.parent, output.name)
+                with path.open("r+b") as journal:
+                    yield Resumable(engine, journal)
+                path.write_bytes(b"")
+            finally:
+                if emptied := not path.stat().st_size:
+                    path.unlink()
+    finally:
+        # Windows cannot remove the lock's file while it is open. By then another run may hold it.
+        if emptied and not path.exists():
+            shutil.rmtree(folder, ignore_errors=True)

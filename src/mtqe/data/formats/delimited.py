@@ -4,17 +4,18 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count, islice
-from pathlib import Path
 
+from mtqe.ahead import Ahead
 from mtqe.console import say
-from mtqe.data.cells import as_typed
+from mtqe.data.cells import QUOTED_IN_TSV, as_typed
 from mtqe.data.formats.pieces import HEADER_WITHIN, Piece, Wanted
-from mtqe.data.text import content, is_stream, shown
+from mtqe.data.text import BYTE_ORDER_MARK, content, is_stream, shown
 
 SEPARATORS = "\t,;"
 MOST_LINES = 1000  # Of one row. A quotation mark that is open for longer is a stray one.
+LONGEST_WAIT = 1.0  # Seconds. A pipe's writer may send no next line until it has its answer.
 
 _QUOTED = r'"((?:[^"]++|"")*+)"'
 
@@ -22,22 +23,75 @@ _QUOTED = r'"((?:[^"]++|"")*+)"'
 class _Lines:
     """Lines that can be looked at before they are taken."""
 
-    def __init__(self, lines: Iterator[str]) -> None:
-        self._rest = lines
+    def __init__(self, lines: Iterator[str], piped: bool) -> None:
+        self._rest, self._piped = lines, piped
         self._ahead: deque[str] = deque()
+        self._keeps_cr: bool | None = None
         self.number = 1  # Of the next one.
 
-    def ahead(self) -> Iterator[str]:
+    def _is_coming(self) -> bool:
+        if self._piped and not isinstance(self._rest, Ahead):
+            self._rest = Ahead(self._rest, MOST_LINES)
+        return not isinstance(self._rest, Ahead) or self._rest.is_ready(LONGEST_WAIT)
+
+    def _raw(self, patient: bool) -> Iterator[str]:
         for at in count():
             if at == len(self._ahead):
-                if (line := next(self._rest, None)) is None:
+                if not (patient or self._is_coming()) or (line := next(self._rest, None)) is None:
                     return
                 self._ahead.append(line)
-            yield content(self._ahead[at])
+            yield self._ahead[at]
+
+    def ahead(self, patient: bool = True) -> Iterator[str]:
+        """Unless `patient`, they end where a pipe pauses."""
+        return map(content, self._raw(patient))
+
+    def of_a_row(self, skip: int, patient: bool) -> Iterator[str]:
+        """A line break in a cell is read as LF, but a CR is text where lines end without one."""
+        for at, line in enumerate(islice(self._raw(patient), skip, skip + MOST_LINES)):
+            line = line if at else line.removeprefix(BYTE_ORDER_MARK)
+            yield line if self._keeps_cr else line.rstrip("\r\n") + "\n"
 
     def take(self, lines: int) -> str:
         self.number += lines
-        return "".join(self._ahead.popleft() for _ in range(lines))
+        taken = "".join(self._ahead.popleft() for _ in range(lines))
+        if self._keeps_cr is None:
+            self._keeps_cr = not taken.endswith(("\r", "\r\n"))
+        return taken
+
+
+@dataclass
+class _Habits:
+    """What a TSV has shown of its quoting. Spreadsheets quote cells, and most programs do not."""
+
+    stray: bool = False  # A quotation mark inside a cell was not doubled.
+    doubled: bool = False
+    bare: set[str] = field(default_factory=set)  # The separators that unquoted cells have held.
+    looked_ahead: bool = False
+
+    def note(self, line: str, width: int) -> None:
+        if self.stray:
+            return
+        if '"' in line:
+            self.stray = bool(re.search(r'[^\t]"[^\t]', line.replace('""', "")))
+            quoted = (re.fullmatch(_QUOTED, cell) for cell in line.split("\t"))
+            self.doubled |= any('"' in match[1] for match in quoted if match)
+        if line.count("\t") + 1 >= width:
+            unquoted = re.sub(r'[^\t"]*+"[^\t]*+|([^\t]*+)', r"\1", line) if '"' in line else line
+            self.bare.update(one for one in ",;" if one in unquoted)
+
+    @property
+    def quotes(self) -> bool:
+        return self.doubled and not self.stray
+
+    def would_quote(self, text: str, lines: _Lines, width: int) -> bool:
+        """Whether the marks around a plain text are syntax. Excel adds them for a comma."""
+        if not (self.stray or self.doubled or self.looked_ahead):
+            self.looked_ahead = True
+            for line in islice(lines.ahead(patient=False), MOST_LINES):
+                self.note(line, width)
+        for_a_comma = any(one in text and one not in self.bare for one in ",;")
+        return not self.stray and (self.doubled or for_a_comma)
 
 
 @dataclass(frozen=True)
@@ -45,6 +99,7 @@ class _Dialect:
     separator: str
     all_quoted: bool = False
     spaced: bool = False  # A space follows each separator.
+    habits: _Habits = field(default_factory=_Habits)
 
     def alone(self, line: str) -> list[str]:
         """A line's cells, where a quotation mark that closes no cell is text."""
@@ -59,39 +114,53 @@ class _Dialect:
         ]
 
     def _unquoted(self, cell: str) -> str:
-        """Between tabs, quotation marks are syntax only if the header or a doubled one says so."""
+        """Between tabs, a cell alone shows that its marks are syntax only by a doubled one."""
         match = re.fullmatch(_QUOTED, cell)
         syntax = match and (self.all_quoted or '"' in match[1])
         return match[1].replace('""', '"') if match and syntax else cell
 
-    def standard(self, lines: _Lines) -> tuple[list[str], int]:
+    def standard(self, lines: _Lines, skip: int = 0, patient: bool = True) -> tuple[list[str], int]:
         """The next row by RFC 4180 and its number of lines, or no cells if it is not valid."""
-        ended = (f"{line}\n" for line in islice(lines.ahead(), MOST_LINES))
         rows = csv.reader(
-            ended, delimiter=self.separator, strict=True, skipinitialspace=self.spaced
+            lines.of_a_row(skip, patient),
+            delimiter=self.separator,
+            strict=True,
+            skipinitialspace=self.spaced,
         )
         try:
             return next(rows), rows.line_num
         except csv.Error:
             return [], 1
 
-    def next_row(self, lines: _Lines, line: str, width: int, path: Path) -> tuple[list[str], int]:
+    def _is_syntax(self, standard: list[str], spanned: int, lines: _Lines, width: int) -> bool:
+        """Of the marks in a TSV's row, which would fit with them as text too."""
+        written = "\n".join(islice(lines.ahead(), spanned))
+        if any(QUOTED_IN_TSV.search(cell) for cell in standard):
+            # Two stray marks must not join cells or rows. The writer quotes all of such a row.
+            return bool(re.fullmatch(rf"{_QUOTED}(?:\t{_QUOTED})*+", written))
+        plain = re.findall(r'(?:^|\t)"([^"\t]*+)"(?=\t|$)', written)
+        return bool(plain) and all(self.habits.would_quote(one, lines, width) for one in plain)
+
+    def next_row(self, lines: _Lines, line: str, width: int, name: str) -> tuple[list[str], int]:
         cells = self.alone(line)
         seldom_quoted = self.separator == "\t" and not self.all_quoted
-        # A pipe's writer may send no next line until it has its answer.
-        if '"' not in line or (seldom_quoted and _fits(cells, width) and is_stream(path)):
+        if seldom_quoted:
+            self.habits.note(line, width)
+        if '"' not in line:
             return cells, 1
-        standard, spanned = self.standard(lines)
+        patient = not (seldom_quoted and _fits(cells, width)) or self.habits.quotes
+        standard, spanned = self.standard(lines, patient=patient)
         if not _fits(standard, width):
             return cells, 1
         each = (self.alone(one) for one in islice(lines.ahead(), spanned) if one.strip())
         if (seldom_quoted or spanned > 1) and all(_fits(row, width) for row in each):
-            if seldom_quoted:  # Two stray marks must not join rows.
+            if not seldom_quoted:
+                say(
+                    f"Warning: {name}, line {lines.number}: quotation marks make one row of "
+                    f"{spanned} lines that would each fit as a row. If they are text, double them."
+                )
+            elif not self._is_syntax(standard, spanned, lines, width):
                 return cells, 1
-            say(
-                f"Warning: {shown(path)}, line {lines.number}: quotation marks make one row of "
-                f"{spanned} lines that would each fit as a row. If they are text, double them."
-            )
         return standard, spanned
 
 
@@ -100,15 +169,22 @@ def _fits(cells: list[str], width: int) -> bool:
 
 
 def _find_header(lines: _Lines, wanted: Wanted) -> tuple[int, _Dialect, list[str]] | None:
-    """How many lines are above it, how it is written, and its names."""
+    """How many lines there are up to its end, how it is written, and its names."""
     first = ""
     for above, line in enumerate(islice(lines.ahead(), HEADER_WITHIN)):
-        first = first or line.strip()
+        first, outside_quotes = first or line.strip(), re.sub(r'"[^"]*+"?', '"', line)
         for separator in SEPARATORS:
-            spaced = separator != "\t" and f"{separator} " in line
+            spaced = separator != "\t" and f"{separator} " in outside_quotes
             dialect = _Dialect(separator, line.lstrip(separator).startswith('"'), spaced)
-            if wanted.is_header(cells := dialect.alone(line)):
-                return above, dialect, wanted.header(above + 1, [c.strip('" ') for c in cells])
+            cells, spanned = dialect.standard(lines, above) if '"' in line else ([], 1)
+            if not wanted.is_header(cells):
+                cells, spanned = [cell.strip('" ') for cell in dialect.alone(line)], 1
+            if wanted.is_header(cells):
+                if "\r" in outside_quotes:
+                    problem = "ends with CR, and other lines with LF. Save it with one kind of end."
+                    raise wanted.error(above + 1, problem)
+                names = wanted.header(above + 1, list(map(as_typed, cells)))
+                return above + spanned, dialect, names
     if first:
         raise wanted.no_header(first)
     return None
@@ -129,17 +205,17 @@ def _without_header(lines: _Lines, wanted: Wanted) -> tuple[_Dialect, list[str]]
 
 
 def pieces(raw_lines: Iterator[str], wanted: Wanted) -> Iterator[Piece]:
-    lines = _Lines(raw_lines)
+    lines, name = _Lines(raw_lines, is_stream(wanted.path)), shown(wanted.path)
     if wanted.by_position:
         dialect, names = _without_header(lines, wanted)
     elif found := _find_header(lines, wanted):
-        above, dialect, names = found
-        yield Piece(lines.take(above + 1))
+        head, dialect, names = found
+        yield Piece(lines.take(head))
     else:
         dialect, names = _Dialect("\t"), []
     while (line := next(lines.ahead(), None)) is not None:
         number = lines.number
-        cells, spanned = dialect.next_row(lines, line, len(names), wanted.path)
+        cells, spanned = dialect.next_row(lines, line, len(names), name)
         raw = lines.take(spanned)
         if not "".join(cells).strip():
             yield Piece(raw)

@@ -4,9 +4,13 @@ import json
 from collections.abc import Iterator
 from itertools import chain
 
-from mtqe.data.cells import Typed
-from mtqe.data.formats.pieces import Piece, Wanted
+from mtqe.data.cells import Typed, value_of
+from mtqe.data.columns import TRANSLATION
+from mtqe.data.formats.pieces import Piece, Row, Wanted, matching
 from mtqe.data.text import content
+from mtqe.files import DEEPEST_JSON, parse_json
+
+_NESTED = "translation"
 
 
 def _cell(value: object) -> str:
@@ -15,16 +19,44 @@ def _cell(value: object) -> str:
     return Typed.of(value, "" if value is None else json.dumps(value, ensure_ascii=False))
 
 
+def _in_language(texts: dict[str, object], language: str, number: int, wanted: Wanted) -> str:
+    if not (found := matching(language, texts)) or len(found) > 1:
+        problem = "several kinds of" if found else "no"
+        raise wanted.error(number, f"has {problem} '{language}' among {', '.join(texts)}.")
+    return _cell(texts[found[0]])
+
+
+def _row(cells: dict[str, str], number: int, wanted: Wanted) -> Row:
+    """Hugging Face's sets have both sides in one object: `"translation": {"en": …, "de": …}`."""
+    texts = value_of(cells.get(_NESTED, ""))
+    if not isinstance(texts, dict):
+        return wanted.row(number, cells)
+    others = {name: cell for name, cell in cells.items() if name != _NESTED}
+    spare = {language: _cell(text) for language, text in texts.items()}
+    if languages := wanted.how.languages:
+        if "src" not in others:
+            others["src"] = _in_language(texts, languages[0], number, wanted)
+        if not TRANSLATION.among(others):
+            others["mt"] = _in_language(texts, languages[1], number, wanted)
+    elif not wanted.is_header([*others, *spare]):
+        cure = wanted.how.cure("Choose two with --lang-pair, as in en-de.")
+        raise wanted.error(number, f"has its texts by language: {', '.join(texts)}.{cure}")
+    row = wanted.row(number, others, spare)
+    return row._replace(cells=cells | row.cells)
+
+
 def pieces(raw_lines: Iterator[str], wanted: Wanted) -> Iterator[Piece]:
     for number, raw in enumerate(raw_lines, 1):
         if not (line := content(raw).strip()):
             yield Piece(raw)
             continue
         try:
-            cells = {key: _cell(value) for key, value in json.loads(line, strict=False).items()}
+            cells = {key: _cell(value) for key, value in parse_json(line, strict=False).items()}
             "".join(chain(cells, cells.values())).encode()  # Half a surrogate pair is not text.
-        except (ValueError, AttributeError, RecursionError):
+        except (ValueError, AttributeError):
             raise wanted.error(
-                number, "is not a valid JSON object. JSON Lines has a whole one on each line."
+                number,
+                "is not a valid JSON object. JSON Lines has a whole one on each line, "
+                f"nested at most {DEEPEST_JSON} deep.",
             ) from None
-        yield Piece(raw, [wanted.row(number, cells)])
+        yield Piece(raw, [_row(cells, number, wanted)])

@@ -1,10 +1,10 @@
 """A file is read as pieces that add up to it, so that it can be written back with few changes."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from mtqe.data import columns as column_names
 from mtqe.data.cells import value_of
@@ -16,7 +16,10 @@ from mtqe.errors import UserError
 HEADER_WITHIN = 20  # lines
 NOTE_MARK = "mtqe: "  # Begins the notes that scoring writes, and replaces when it runs again.
 
-
+_NOTED = re.compile(
+    r"\bscore (?P<score>-?\d+\.\d+)"
+    r"(?: \((?P<label>[^)]*?)(?:, (?P<better>higher|lower) is better)?\))?"
+)
 _name_of = lru_cache(maxsize=256)(Column.among)
 
 
@@ -51,11 +54,45 @@ class Piece(NamedTuple):
     rows: Sequence[Row] = ()
     with_notes: Callable[[Sequence[str]], str | bytes] | None = None  # Given one for each row.
 
+    def encoded(self, encoding: str) -> "Piece":
+        """For a file that declares its encoding, and so has to be written back in that."""
+
+        def encode(part: str | bytes) -> bytes:
+            return part.encode(encoding, "replace") if isinstance(part, str) else part
+
+        noted = self.with_notes
+        return Piece(encode(self.raw), self.rows, noted and (lambda notes: encode(noted(notes))))
+
+
+class NotedScore(str):
+    """A score from a note, which goes on to say what it measures."""
+
+    label: str
+    higher_is_better: bool | None
+
+    @classmethod
+    def of(cls, match: re.Match[str]) -> Self:
+        score = cls(match["score"])
+        score.label = match["label"] or ""
+        score.higher_is_better = {"higher": True, "lower": False}.get(match["better"])
+        return score
+
 
 def noted_scores(notes: Sequence[str], rows: int) -> list[dict[str, str]]:
     """For each row, the score in the note that was written for it, if any."""
-    found = [match for note in notes if (match := re.search(r"\bscore (-?\d+\.\d+)", note))]
-    return [{"score": match[1]} for match in found] if len(found) == rows else [{}] * rows
+    found = [match for note in notes if (match := _NOTED.search(note))]
+    return [{"score": NotedScore.of(one)} for one in found] if len(found) == rows else [{}] * rows
+
+
+def plain_language(language: str) -> str:
+    return language.lower().replace("_", "-")
+
+
+def matching(language: str, among: Collection[str]) -> list[str]:
+    """`en` stands for `en-US` and the other kinds of English, unless there is an `en` itself."""
+    language = plain_language(language)
+    found = [one for one in among if plain_language(one) == language]
+    return found or [one for one in among if plain_language(one).startswith(f"{language}-")]
 
 
 class Wanted:

@@ -3,14 +3,33 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 
 from mtqe.data.formats.pieces import NOTE_MARK, Piece, Wanted, noted_scores
-from mtqe.data.text import BYTE_ORDER_MARK, content
+from mtqe.data.text import BYTE_ORDER_MARK, RawLines, content, known_encoding
 
 _OWN_NOTE = f"# {NOTE_MARK}"
 _FIELD = re.compile(r'(msgctxt|msgid|msgid_plural|msgstr(?:\[\d+\])?)?\s*"((?:[^"\\]++|\\.)*+)"')
 _GOES_ON = re.compile(r'(#~\s*)?("|msgstr)|$')
-_ESCAPES = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
+_ESCAPES = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True)) | {c: c for c in "\\\"'?"}
+_ESCAPE = re.compile(r"\\(?:([0-3][0-7]{2}|[0-7]{1,2})|x([0-9A-Fa-f]{1,2})|(.))")
+
+
+def declared_encoding(head: bytes, path: Path) -> str | None:
+    """A template's header has the word CHARSET in its place, and UTF-8 reads all of ASCII."""
+    header = re.search(rb'(?:^|[\r\n])msgid\s*""\s*msgstr((?:\s*"(?:[^"\\]|\\.)*+")++)', head)
+    joined = re.sub(rb'"\s*"', b"", header[1]) if header else b""
+    found = re.search(rb"(?i)content-type:[^\\]*charset=\s*(?!charset)([\w.:-]+)", joined)
+    encoding = known_encoding(found[1], path) if found else None
+    return None if encoding == "ascii" else encoding
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    """A number stands for a byte, which is a lone surrogate until its whole string is there."""
+    if escape[3]:
+        return _ESCAPES.get(escape[3], escape[0])
+    byte = int(escape[1], 8) if escape[1] else int(escape[2], 16)
+    return bytes([byte]).decode("ascii", "surrogateescape")
 
 
 def _entries(raw_lines: Iterator[str]) -> Iterator[list[str]]:
@@ -27,7 +46,7 @@ def _entries(raw_lines: Iterator[str]) -> Iterator[list[str]]:
     yield entry
 
 
-def _fields(entry: list[str], first: int, wanted: Wanted) -> dict[str, str]:
+def _fields(entry: list[str], first: int, encoding: str, wanted: Wanted) -> dict[str, str]:
     parts: dict[str, list[str]] = {}
     name = ""
     for number, line in enumerate((content(raw).strip() for raw in entry), first):
@@ -36,18 +55,24 @@ def _fields(entry: list[str], first: int, wanted: Wanted) -> dict[str, str]:
         match = _FIELD.fullmatch(line)
         if not match or match[1] in parts or not (name := match[1] or name):
             raise wanted.error(number, f"is not valid PO: {line[:60]!r}.")
-        text = re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), match[2])
-        parts.setdefault(name, []).append(text)
+        parts.setdefault(name, []).append(_ESCAPE.sub(_unescaped, match[2]))
     if parts and not ("msgid" in parts and name.startswith("msgstr")):
         raise wanted.error(first, "begins an entry that lacks its msgid or msgstr.")
-    return {name: "".join(texts) for name, texts in parts.items()}
+    try:
+        return {
+            name: "".join(texts).encode(encoding, "surrogateescape").decode(encoding)
+            for name, texts in parts.items()
+        }
+    except UnicodeError:
+        problem = f"begins an entry with escaped bytes that are not {encoding.upper()}."
+        raise wanted.error(first, problem) from None
 
 
 def _with_notes(entry: list[str], notes: Sequence[str]) -> str:
     """They are translators' comments, which come first in an entry."""
     if len(notes) > 1:
         notes = [f"form {form}: {note}" for form, note in enumerate(notes)]
-    end = "\r\n" if entry[0].endswith("\r\n") else "\n"
+    end = next((end for end in ("\r\n", "\r") if entry[0].endswith(end)), "\n")
     mark = BYTE_ORDER_MARK if entry[0].startswith(BYTE_ORDER_MARK) else ""
     lines = [entry[0].removeprefix(mark), *entry[1:]]
     kept = (line for line in lines if not line.startswith(_OWN_NOTE))
@@ -82,11 +107,11 @@ def _piece(
     return Piece("".join(entry), rows, partial(_with_notes, entry))
 
 
-def pieces(raw_lines: Iterator[str], wanted: Wanted) -> Iterator[Piece]:
+def pieces(lines: RawLines, wanted: Wanted) -> Iterator[Piece]:
     first = 1
     header: dict[str, str] = {}
-    for entry in _entries(raw_lines):
-        fields = _fields(entry, first, wanted)
+    for entry in _entries(iter(lines)):
+        fields = _fields(entry, first, lines.encoding, wanted)
         if fields.get("msgid") or "msgctxt" in fields:
             yield _piece(entry, first, fields, header, wanted)
         else:  # The header, or an obsolete entry.

@@ -5,13 +5,9 @@ from functools import partial
 
 from mtqe.data import text
 from mtqe.data.formats import inline
-from mtqe.data.formats.pieces import Piece, Wanted, noted_scores
+from mtqe.data.formats.pieces import Piece, Wanted, matching, noted_scores, plain_language
 from mtqe.data.formats.xml_units import Element, Unit, units
 from mtqe.errors import UserError
-
-
-def _plain(language: str) -> str:
-    return language.lower().replace("_", "-")
 
 
 class _Languages:
@@ -28,12 +24,9 @@ class _Languages:
         return UserError(f"{name} {problem}. Its languages include {', '.join(self._seen)}.{cure}")
 
     def _find(self, language: str, among: Collection[str]) -> str:
-        """`en` stands for `en-US`, if that is the only English."""
-        language = _plain(language)
-        found = [one for one in among if _plain(one) == language]
-        found = found or [one for one in among if _plain(one).startswith(f"{language}-")]
+        found = matching(language, among)
         if len(found) > 1:
-            raise self._problem(f"has several kinds of '{language}'")
+            raise self._problem(f"has several kinds of '{plain_language(language)}'")
         return found[0] if found else ""
 
     def of(self, unit: Element) -> tuple[Element | None, Element | None]:
@@ -43,26 +36,32 @@ class _Languages:
             raise self._wanted.error(unit.line, "has a unit with two texts in one language.")
         self._seen |= dict.fromkeys(segments)
         if not self._asked and segments:
-            if len(set(map(_plain, self._seen))) > 2:
+            if len(set(map(plain_language, self._seen))) > 2:
                 raise self._problem("has more than two languages")
             if self.source in ("", "*all*"):
                 self.source = unit.attributes.get("srclang", "*all*")
-            if not (source := self._find(self.source, {_plain(one) for one in self._seen})):
+            if not (source := self._find(self.source, {plain_language(one) for one in self._seen})):
                 raise self._problem("does not say which language is the source")
-            if self._find(unit.attributes.get("srclang", ""), set(map(_plain, self._seen))) not in (
+            if self._find(
+                unit.attributes.get("srclang", ""), set(map(plain_language, self._seen))
+            ) not in (
                 "",
                 source,
             ):
                 raise self._problem("has units in both directions")
-            self.target = next((one for one in self._seen if _plain(one) != source), "")
+            self.target = next((one for one in self._seen if plain_language(one) != source), "")
         for language in self._asked or ():
-            self._find(language, set(map(_plain, self._seen)))  # It must mean one in all units.
+            self._find(
+                language, set(map(plain_language, self._seen))
+            )  # It must mean one in all units.
         source, target = (self._find(one, segments) for one in (self.source, self.target))
+        if not (source and target) and segments.keys() - {source, target}:
+            return None, None  # It is a unit of another pair, and not one that is untranslated.
         return segments.get(source), segments.get(target) if target != source else None
 
     def require_found(self) -> None:
         for language in self._asked or ():
-            if self._seen and not self._find(language, {_plain(one) for one in self._seen}):
+            if self._seen and not self._find(language, {plain_language(one) for one in self._seen}):
                 raise self._problem(f"has no '{language}'")
 
 

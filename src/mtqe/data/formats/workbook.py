@@ -1,9 +1,11 @@
 """Excel workbooks, read and written a row at a time."""
 
 import io
+import math
 import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime, time
 from itertools import islice
@@ -12,6 +14,9 @@ from typing import Any, BinaryIO
 import openpyxl
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils.escape import unescape
+from openpyxl.worksheet.cell_range import CellRange
+from openpyxl.xml.constants import ARC_WORKBOOK, SHEET_MAIN_NS
+from openpyxl.xml.functions import iterparse
 
 from mtqe.data import text
 from mtqe.data.cells import Typed, value_of
@@ -20,6 +25,9 @@ from mtqe.errors import UserError
 
 LARGEST = 2**30  # bytes, unpacked
 MOST_ROWS, LONGEST_CELL = 2**20, 32_767  # Excel's own limits
+MOST_DIGITS = 15  # A spreadsheet rounds a longer number, such as an id.
+
+_MAIN = f"{{{SHEET_MAIN_NS}}}"
 
 # What XML cannot hold, and what would be read as the escape for it.
 _TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -75,6 +83,45 @@ def _open(wanted: Wanted) -> Any:
     return openpyxl.load_workbook(packed, read_only=True, data_only=True, keep_links=False)
 
 
+def _survey(sheet: Any) -> tuple[list[CellRange], dict[int, str]]:
+    """What a row at a time does not show: merged cells, and each row's formula with no value."""
+    # Programs that do not calculate may store a 0, and ask for all to be calculated on opening.
+    archive = sheet.parent._archive
+    settings = archive.read(ARC_WORKBOOK) if ARC_WORKBOOK in archive.namelist() else b""
+    missing = ("", "0") if re.search(rb'fullCalcOnLoad="(1|true)"', settings) else ("",)
+    merged, uncalculated, number = [], {}, 0
+    with sheet._get_source() as source:
+        for _, element in iterparse(source):
+            if element.tag == f"{_MAIN}mergeCell":
+                merged.append(CellRange(element.get("ref")))
+            elif element.tag == f"{_MAIN}row":
+                number = int(float(element.get("r", number + 1)))
+                for at, cell in enumerate(element, 1):
+                    value = cell.findtext(f"{_MAIN}v")
+                    lacks = value is None or (value in missing and cell.get("t") != "str")
+                    if lacks and cell.find(f"{_MAIN}f") is not None:
+                        uncalculated.setdefault(number, cell.get("r", f"number {at}"))
+                element.clear()
+    return merged, uncalculated
+
+
+class _Merged:
+    """A cell that is merged over several rows belongs to each of them."""
+
+    def __init__(self, ranges: Iterable[CellRange]) -> None:
+        self._beginning: dict[int, list[CellRange]] = defaultdict(list)
+        for one in ranges:
+            self._beginning[one.min_row].append(one)
+        self._open: dict[int, tuple[int, str]] = {}  # For each column, its last row and its cell.
+
+    def filled(self, number: int, cells: list[str]) -> list[str]:
+        for one in self._beginning.pop(number, ()):
+            if one.min_col <= len(cells):
+                self._open[one.min_col - 1] = one.max_row, cells[one.min_col - 1]
+        above = {at: cell for at, (last, cell) in self._open.items() if last >= number}
+        return [above.get(at, cell) for at, cell in enumerate(cells)]
+
+
 def _pieces(sheet: Any, wanted: Wanted) -> Iterator[Piece]:
     head, rows = _head(sheet), enumerate(_rows(sheet), 1)
     if wanted.by_position or not head:
@@ -83,13 +130,21 @@ def _pieces(sheet: Any, wanted: Wanted) -> Iterator[Piece]:
         names = wanted.header(*next(row for row in rows if wanted.is_header(row[1])))
     else:
         raise wanted.no_header(", ".join(head[0]))
+    ranges, uncalculated = _survey(sheet)
+    merged = _Merged(ranges)
     for number, cells in rows:
         if number > MOST_ROWS:
             raise wanted.error(number, "is past the end of a sheet.")
+        if number in uncalculated:
+            raise wanted.error(
+                number,
+                f"has a formula with no value, in cell {uncalculated[number]}. "
+                "Open the workbook in a spreadsheet program and save it, to calculate that.",
+            )
         if "".join(cells[len(names) :]).strip():
             raise wanted.error(number, "has a cell in a column with no name. Give it one.")
         if "".join(cells).strip():
-            cells += [_cell(None)] * (len(names) - len(cells))
+            cells = merged.filled(number, cells + [_cell(None)] * (len(names) - len(cells)))
             yield Piece("", [wanted.row(number, dict(zip(names, cells, strict=False)))])
 
 
@@ -100,9 +155,17 @@ def pieces(wanted: Wanted) -> Iterator[Piece]:
         yield from _pieces(sheet, wanted)
 
 
+def _has_a_type(value: object) -> bool:
+    """Whether a cell can hold it as anything but text."""
+    if isinstance(value, int):
+        return abs(value) < 10**MOST_DIGITS
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return not isinstance(value, str | list | tuple | dict)
+
+
 def _written(sheet: Any, cell: str) -> object:
-    value = value_of(cell)
-    if not isinstance(value, str | list | tuple | dict):
+    if _has_a_type(value := value_of(cell)):
         return value
     escaped = _TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", cell)
     if len(escaped) > LONGEST_CELL:

@@ -35,8 +35,8 @@ def _segments(unit: Element) -> list[_Segment]:
     return [_Segment("", unit.child("source"), target)]
 
 
-def _text(side: Element | None) -> str:
-    text = inline.text_of(side)
+def _text(side: Element | None, source: Element | None = None) -> str:
+    text = inline.text_of(side, source)
     if side and side.inherited("space") == "preserve":
         return text
     return re.sub(r"[ \t\r\n]+", " ", text).strip(" ")
@@ -70,6 +70,9 @@ def _piece(unit: Unit, wanted: Wanted) -> Piece:
     segments = _segments(element)
     if any(segment.source is None for segment in segments):
         raise wanted.error(element.line, "has a unit with no source.")
+    for one in inline.within(element):
+        if one.name == "cp" and inline.character(one) is None:
+            raise wanted.error(one.line, "has a <cp> whose hex is not that of a character.")
     if element.inherited("translate") == "no":  # Such units hold a document's structure.
         segments = [segment for segment in segments if _text(segment.target).strip()]
     languages = (
@@ -85,7 +88,7 @@ def _piece(unit: Unit, wanted: Wanted) -> Piece:
             "segment": segment.id,
             "lang_pair": "-".join(languages) if all(languages) else "",
             "source": _text(segment.source),
-            "target": _text(segment.target),
+            "target": _text(segment.target, segment.source),
         }
         differ = inline.codes_differ(segment.source, segment.target)
         rows.append(wanted.row(element.line, cells, score, differ))

@@ -3,9 +3,14 @@
 No entity is expanded and nothing is fetched.
 """
 
+import codecs
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NoReturn
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import NoReturn, Self
 from xml.parsers import expat
 from xml.sax.saxutils import escape
 
@@ -16,7 +21,7 @@ from mtqe.errors import UserError
 DEEPEST = 100
 LARGEST_UNIT = 10_000_000  # bytes
 
-_BLOCK = 2**16
+_BLOCK, _DECLARATION = 2**16, 100  # bytes
 
 
 @dataclass(eq=False)
@@ -60,24 +65,47 @@ class Element:
 
 
 @dataclass(frozen=True)
+class _Encoding:
+    """expat reads UTF-8 and UTF-16. A file in any other encoding is given to it as UTF-8."""
+
+    added: str  # What is added is ASCII, which only UTF-16 spells differently.
+    other: str | None = None
+
+    @classmethod
+    def of(cls, head: bytes, path: Path) -> Self:
+        if wide := {b"\xff\xfe": "le", b"<\0": "le", b"\xfe\xff": "be", b"\0<": "be"}.get(head[:2]):
+            return cls(f"utf-16-{wide}")
+        found = re.match(rb"""<\?xml[^>]*\sencoding\s*=\s*["']([\w.:-]+)""", head)
+        declared = text.known_encoding(found[1], path) if found else "utf-8"
+        return cls("ascii", None if declared.startswith("utf-") else declared)
+
+    def restored(self, parsed: bytes) -> bytes:
+        return parsed.decode().encode(self.other) if self.other else parsed
+
+
+@dataclass(frozen=True)
 class Unit:
     element: Element
-    raw: bytes
-    encoding: str
+    parsed: bytes
+    encoding: "_Encoding"
+
+    @property
+    def raw(self) -> bytes:
+        return self.encoding.restored(self.parsed)
 
     def edited(self, without: Sequence[Element], markup: str, at: int) -> bytes:
         """The unit's bytes, less some elements, and with markup put in at a place in the file."""
-        new = markup.encode(self.encoding, "xmlcharrefreplace")
+        new = markup.encode(self.encoding.added, "xmlcharrefreplace")
         edits = sorted([(at, at, new), *((old.start, old.end, b"") for old in without)])
         parts, origin, done = [], self.element.start, 0
         for start, end, replacement in edits:
-            parts += [self.raw[done : start - origin], replacement]
+            parts += [self.parsed[done : start - origin], replacement]
             done = end - origin
-        return b"".join([*parts, self.raw[done:]])
+        return self.encoding.restored(b"".join([*parts, self.parsed[done:]]))
 
 
 class _Scanner:
-    def __init__(self, wanted: Wanted, root: str, names: Collection[str]) -> None:
+    def __init__(self, wanted: Wanted, root: str, names: Collection[str], as_utf8: bool) -> None:
         self._wanted, self._root, self._names = wanted, root, names
         self._namespace = ""
         self._open: list[Element] = []
@@ -85,7 +113,7 @@ class _Scanner:
         self.unit: Element | None = None  # The one that has begun and not ended.
         self.finished: list[Element] = []
         self.position = 0  # Where the latest event began.
-        self.parser = parser = expat.ParserCreate(namespace_separator=" ")
+        self.parser = parser = expat.ParserCreate("utf-8" if as_utf8 else None, " ")
         parser.namespace_prefixes = parser.specified_attributes = True
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler = self._characters
@@ -151,7 +179,7 @@ def _parts(qualified: str) -> tuple[str, str, str]:
 
 def units(wanted: Wanted, root: str, names: Collection[str]) -> Iterator[Unit | bytes]:
     """The elements with these names, and the bytes between them."""
-    scanner, held, origin, encoding = _Scanner(wanted, root, names), b"", 0, ""
+    held, origin = b"", 0
 
     def take(end: int) -> bytes:
         nonlocal held, origin
@@ -159,11 +187,12 @@ def units(wanted: Wanted, root: str, names: Collection[str]) -> Iterator[Unit | 
         return taken
 
     with text.opened(wanted.path) as file:
-        while True:
-            block = file.read(_BLOCK)
-            # What is added is ASCII, which only UTF-16 spells differently.
-            wide = {b"\xff\xfe": "le", b"<\0": "le", b"\xfe\xff": "be", b"\0<": "be"}.get(block[:2])
-            encoding = encoding or (f"utf-16-{wide}" if wide else "ascii")
+        head = file.read(_DECLARATION)
+        encoding = _Encoding.of(head, wanted.path)
+        scanner = _Scanner(wanted, root, names, bool(encoding.other))
+        blocks = chain([head], iter(partial(file.read, _BLOCK), b""))
+        utf8 = map(str.encode, codecs.iterdecode(blocks, encoding.other or "utf-8"))
+        for block in chain(utf8 if encoding.other else blocks, [b""]):
             held += block
             try:
                 scanner.parser.Parse(block, not block)
@@ -173,12 +202,12 @@ def units(wanted: Wanted, root: str, names: Collection[str]) -> Iterator[Unit | 
                     f"that its first line names: {error}."
                 ) from None
             for element in scanner.finished:
-                yield take(element.start)
+                yield encoding.restored(take(element.start))
                 yield Unit(element, take(element.end), encoding)
             scanner.finished.clear()
             if not block:
-                yield held
+                yield encoding.restored(held)
                 return
-            yield take(scanner.unit.start if scanner.unit else scanner.position)
+            yield encoding.restored(take(scanner.unit.start if scanner.unit else scanner.position))
             if len(held) > LARGEST_UNIT:
                 scanner.refuse(f"is in a unit of over {LARGEST_UNIT:,} bytes, which is the limit.")
