@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
-from tests.support import write_lines
+from tests.support import columns, write_lines
 
 HOSTILE = '<script>alert("x")</script> & <img src=//a>'
 
@@ -42,6 +42,84 @@ def test_systems_are_compared_and_pairs_are_shown_apart(cli, files):
     ]
     assert same == [True, True, False, True]
     assert f"{files[2]} over {files[1]}" in cli("evaluate", "--gold", *files).out
+
+
+GOLD = ["id\ten\tde\thter", "0\ta\tw\t0.1", "1\ta\tx\t0.4", "2\tc\ty  z\t0.2", "3\td\tz\t0.3"]
+NAMED = "--source-column", "en", "--translation-column", "de"
+
+
+@pytest.mark.parametrize("header", ["src,mt,score", "en,de,score"])
+def test_predictions_are_matched_to_the_gold_by_their_text(cli, refusal, tmp_path, header):
+    start = "evaluate", *NAMED, "--gold", write_lines(tmp_path / "gold.tsv", GOLD)
+    rows = [header, "a,w,0.1", "c,y z,0.2", "d,z,0.3"]
+    found = cli(*start, write_lines(tmp_path / "a.csv", [*rows, "a,x,0.4"]), "--json").out
+    assert json.loads(found)["mae"] == 0
+    other = write_lines(tmp_path / "a.csv", [*rows, "a,other,0.4"])
+    assert "gold.tsv, line 3: 'x'" in refusal(*start, other)
+
+
+@pytest.mark.parametrize(
+    "rows", [["id,score", "0,1", "2,2", "3,3", "1,4"], ["src,score", "a,1", "c,2", "d,3", "a,4"]]
+)
+def test_another_order_with_no_translations_is_refused(refusal, tmp_path, rows):
+    files = write_lines(tmp_path / "gold.tsv", GOLD), write_lines(tmp_path / "a.csv", rows)
+    assert "Sort them alike" in refusal("evaluate", *NAMED, "--gold", *files)
+
+
+@pytest.mark.parametrize("last", ["\t\t\t0.25", "\tAverage:\t\t0.25", "Total\t\t\t1"])
+def test_a_row_of_totals_is_named(refusal, tmp_path, last):
+    files = write_lines(tmp_path / "gold.tsv", [*GOLD, last]), write_lines(tmp_path / "a", range(5))
+    assert "line 6 has a label but no pair of texts" in refusal(
+        "evaluate", *NAMED, "--gold", *files
+    )
+
+
+@pytest.fixture
+def labelled(text, tmp_path):
+    """Writes the dev rows with some labels. Their `z_mean` falls in a line with their `hter`."""
+
+    def write(*labels):
+        rows = (
+            {"src": source, "mt": mt, "hter": float(hter), "z_mean": 1 - 4 * float(hter)}
+            for source, mt, hter in zip(*columns(text, "dev"), strict=True)
+        )
+        kept = (json.dumps({key: row[key] for key in ("src", "mt", *labels)}) for row in rows)
+        return write_lines(tmp_path / f"{'-'.join(labels)}.jsonl", kept)
+
+    return write
+
+
+@pytest.mark.parametrize("given", ["model", "scores.hter", "notes.po"])
+def test_predictions_of_hter_are_turned_to_meet_z_mean(
+    cli, refusal, model, labelled, text, tmp_path, given
+):
+    entries = (
+        "msgid {}\nmsgstr {}".format(*(json.dumps(side, ensure_ascii=False) for side in pair))
+        for *pair, _ in zip(*columns(text, "dev"), strict=True)
+    )
+    job = write_lines(tmp_path / "job.po", entries) if given == "notes.po" else text / "dev"
+    cli("score", job, "-m", model, "-o", tmp_path / given)
+    system = ["-m", model] if given == "model" else [tmp_path / given]
+    start = "evaluate", *system, "--json", "--report", tmp_path / "a.html", "--gold"
+    same, other = (json.loads(cli(*start, labelled(one)).out) for one in ("hter", "z_mean"))
+    assert other["pearson"] == pytest.approx(same["pearson"]) != 0
+    assert same["mae"] > 0
+    assert (other["mae"], other["rmse"]) == (None, None)
+    assert "predicts hter, but" in refusal(*start, labelled("z_mean", "hter"))
+
+
+def test_predictions_that_do_not_say_their_label(cli, refusal, labelled, text, tmp_path):
+    start = "evaluate", write_lines(tmp_path / "a", columns(text, "dev")[2]), "--json", "--gold"
+    assert "both z_mean and hter" in refusal(*start, labelled("z_mean", "hter"))
+    assert json.loads(cli(*start, labelled("z_mean", "hter"), "--label", "hter").out)["mae"] == 0
+    assert "seem to be of another label" in refusal(*start, labelled("z_mean"))
+    insisted = cli(*start, labelled("z_mean"), "--label", "z_mean").out
+    assert json.loads(insisted)["pearson"] == pytest.approx(-1)
+    assert "Leave --better out" in refusal(*start, labelled("hter"), "--better", "higher")
+
+
+def test_a_report_does_not_replace_an_input(refusal, files):
+    assert "would lose" in refusal("evaluate", "--report", files[1], "--gold", *files)
 
 
 class Page(HTMLParser):

@@ -2,6 +2,7 @@
 
 import json
 import math
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,8 +22,8 @@ def _scored_by(model: str, gold: "Graded", label: str | None) -> "Graded":
     import numpy as np
 
     from mtqe.data import spans
-    from mtqe.data.columns import Column
     from mtqe.evaluation.graded import Graded
+    from mtqe.evaluation.matching import require_label
     from mtqe.models.folder import content_hash
     from mtqe.scoring.local import LocalEngine
     from mtqe.scoring.scorer import Scorer
@@ -33,19 +34,19 @@ def _scored_by(model: str, gold: "Graded", label: str | None) -> "Graded":
     if not (sources and translations):
         raise UserError(f"{gold.name} has no sources and translations for {model} to score.")
     folder = locate(model)
-    engine, first = LocalEngine(model, folder, "auto", "auto"), gold.rows[0]
-    own = Column.named(engine.about.label.name).among(first.cells)
-    if own and own != first.names[0] and not label:
-        raise UserError(f"{model} predicts {own}, but {gold.name} has several labels. Add --label.")
+    engine = LocalEngine(model, folder, "auto", "auto")
+    higher_is_better = engine.about.label.higher_is_better
+    own = "" if higher_is_better is None else engine.about.label.name
+    if not label:
+        require_label(model, own, gold)  # Before the wait for its scores.
     estimates = Scorer(without_verdicts(engine)).score(sources, translations)
     rows = [
         row._replace(cells={} if one.spans is None else {"spans": spans.as_text(one.spans)})
         for row, one in zip(gold.rows, estimates, strict=True)
     ]
     scores = np.array([one.score for one in estimates])
-    return Graded(
-        model, rows, scores, gold.how, f"{content_hash(folder)[:12]}/{engine.about.precision}"
-    )
+    made_by = f"{content_hash(folder)[:12]}/{engine.about.precision}"
+    return Graded(model, rows, scores, gold.how, made_by, own, higher_is_better)
 
 
 def _print(table: list[list[str]]) -> None:
@@ -70,14 +71,14 @@ def evaluate(
     ] = None,
     label: Annotated[
         str | None,
-        typer.Option(metavar="COLUMN", help="The gold column, if it is not a usual one."),
+        typer.Option(metavar="COLUMN", help="The gold column, if it is unusual or one of several."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="A JSON object a line.")] = False,
     report: Annotated[
         Path | None, typer.Option(metavar="HTML", help="Also write a page that shows the errors.")
     ] = None,
     better: Annotated[
-        Direction | None, typer.Option(help="For the report: which gold labels are good.")
+        Direction | None, typer.Option(help="Which gold labels are good, if not z_mean or hter.")
     ] = None,
     worse_than: Annotated[
         float | None,
@@ -88,19 +89,18 @@ def evaluate(
     if not (predictions or models):
         raise UserError("Give files of predictions, or a model with -m.")
 
-    from mtqe.data.columns import label_column
-    from mtqe.data.reading import Reading
-    from mtqe.evaluation import figures
+    from mtqe.evaluation import figures, matching
     from mtqe.evaluation import report as page
-    from mtqe.evaluation.graded import PREDICTION, Graded
+    from mtqe.scoring.files import require_outputs
 
-    true = Graded.read(gold, label_column(label), how)
-    as_written = Reading(lang_pair=how.lang_pair)
-    systems = [Graded.read(name, PREDICTION, as_written) for name in predictions or ()]
-    systems += [_scored_by(model, true, label) for model in models or ()]
+    true = matching.read_gold(gold, label, better, how)
+    given = [matching.read_predictions(name, true) for name in predictions or ()]
+    require_outputs([report], [row.file for one in (true, *given) for row in one.rows[:1]])
+    scored = (_scored_by(model, true, label) for model in models or ())
+    systems = [matching.matched(one, true, bool(label)) for one in chain(given, scored)]
     results = figures.evaluate(true, systems)
     if report:
-        page.write(report, true, systems, results, better, worse_than)
+        page.write(report, true, systems, results, worse_than)
     for one in results:
         if math.isnan(one.get("pearson", 0)):
             say(f"Warning: {one['predictions']} or the gold is constant: no correlation.")

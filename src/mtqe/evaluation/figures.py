@@ -19,15 +19,24 @@ Table = list[list[str]]
 _OF_SENTENCES = "pearson", "spearman", "mae", "rmse"
 
 
-def _with_intervals(scores: Floats, gold: Floats) -> Figures:
+def _with_intervals(scores: Floats, gold: Floats, on_scale: bool) -> Figures:
+    """There is no error between numbers in different units."""
     intervals = {key: metrics.interval(one) for key, one in metrics.resampled(scores, gold).items()}
-    return metrics.agreement(scores, gold) | {"n": len(gold), "intervals": intervals}
+    lacking = () if on_scale else ("mae", "rmse")
+    intervals |= dict.fromkeys(lacking, (np.nan, np.nan))
+    figures = metrics.agreement(scores, gold) | dict.fromkeys(lacking, np.nan)
+    return figures | {"n": len(gold), "intervals": intervals}
 
 
-def _of_sentences(scores: Floats, gold: Floats, lang_pairs: Sequence[str]) -> Figures:
-    figures = _with_intervals(scores, gold)
+def _of_sentences(
+    scores: Floats, gold: Floats, lang_pairs: Sequence[str], on_scale: bool
+) -> Figures:
+    figures = _with_intervals(scores, gold, on_scale)
     if len(pairs := rows_by_name(lang_pairs)) > 1:
-        each = {pair: _with_intervals(scores[rows], gold[rows]) for pair, rows in pairs.items()}
+        each = {
+            pair: _with_intervals(scores[rows], gold[rows], on_scale)
+            for pair, rows in pairs.items()
+        }
         figures["by_lang_pair"] = each
         figures["mean_pearson"] = float(np.mean([one["pearson"] for one in each.values()]))
     return figures
@@ -55,15 +64,10 @@ def _against(ours: Floats, theirs: Floats, gold: Floats) -> Figures:
 
 
 def _figures(ours: Graded, others: Sequence[Graded], gold: Graded) -> Figures:
-    if len(ours.rows) != len(gold.rows):
-        raise UserError(
-            f"{ours.name} has {len(ours.rows):,} scores, "
-            f"but {gold.name} has {len(gold.rows):,} rows."
-        )
     figures: Figures = {"predictions": ours.name, "n": len(gold.rows)}
     if ours.numbers is not None and gold.numbers is not None:
         pairs = gold.lang_pairs if any(gold.lang_pairs) else ours.lang_pairs
-        figures |= _of_sentences(ours.numbers, gold.numbers, pairs)
+        figures |= _of_sentences(ours.numbers, gold.numbers, pairs, ours.on_scale)
         if rivals := [
             {"predictions": other.name, **_against(ours.numbers, other.numbers, gold.numbers)}
             for other in others
@@ -83,17 +87,13 @@ def _figures(ours: Graded, others: Sequence[Graded], gold: Graded) -> Figures:
 
 
 def evaluate(gold: Graded, systems: Sequence[Graded]) -> list[Figures]:
-    """Each is compared with those before it."""
-    if len(gold.rows) < 2:
-        raise UserError(
-            f"A correlation needs at least two rows, and {gold.name} has {len(gold.rows)}."
-        )
+    """Each is compared with those before it. They have been through `matching.matched`."""
     return [_figures(ours, systems[:at], gold) for at, ours in enumerate(systems)]
 
 
 def _sentence_line(figures: Figures, name: str) -> list[str]:
     low, high = figures["intervals"]["pearson"]
-    values = (f"{figures[key]:.4f}" for key in _OF_SENTENCES)
+    values = ("-" if np.isnan(figures[key]) else f"{figures[key]:.4f}" for key in _OF_SENTENCES)
     return [*values, str(figures["n"]), f"[{low:.3f}, {high:.3f}]", name]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mtqe.data.labels import HIGHER_IS_BETTER, marked_in
+from mtqe.data.labels import marked_in
 from mtqe.errors import UserError
 from mtqe.evaluation.figures import Figures, tables
 from mtqe.evaluation.graded import Graded
@@ -17,14 +17,13 @@ from mtqe.pages.charts import Axis, Chart
 MOST_DOTS, MISSES, LENGTH_GROUPS = 3000, 10, 8
 
 
-def sign_of(gold: Graded, better: str | None) -> int:
-    higher = better == "higher" if better else HIGHER_IS_BETTER.get(gold.rows[0].names[0].lower())
-    if higher is None:
+def sign_of(gold: Graded) -> int:
+    if gold.higher_is_better is None:
         raise UserError(
             f"A report needs to know which labels of {gold.name} are good. "
             "Add --better higher or --better lower."
         )
-    return 1 if higher else -1
+    return 1 if gold.higher_is_better else -1
 
 
 def _scatter(scores: Floats, gold: Floats) -> Chart:
@@ -68,7 +67,9 @@ def _analysis(ours: Graded, gold: Graded, sign: int, worse_than: float | None) -
     scores, labels = ours.numbers, gold.numbers
     if scores is None or labels is None:
         return {"charts": [], "misses": {}}
-    sources, translations = (gold.texts(side) or ours.texts(side) for side in (0, 1))
+    if not ours.on_scale:  # The other charts are of errors, which need the gold's units.
+        return {"charts": [_let_through(scores, labels, sign, worse_than)], "misses": {}}
+    sources, translations = (ours.texts(side) or gold.texts(side) for side in (0, 1))
     by_length = [_by_length(scores - labels, translations)] if translations else []
 
     def largest(excess: Floats) -> list[tuple[object, ...]]:
@@ -107,10 +108,9 @@ def write(
     gold: Graded,
     systems: Sequence[Graded],
     results: Sequence[Figures],
-    better: str | None,
     worse_than: float | None,
 ) -> None:
-    sign = 1 if gold.numbers is None else sign_of(gold, better)
+    sign = 1 if gold.numbers is None else sign_of(gold)
     page.write(
         path,
         "evaluation.html",
