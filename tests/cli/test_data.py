@@ -97,3 +97,16 @@ def test_synthesize_needs_one_method_and_a_table(refusal):
     start = "data", "synthesize", "-s", "a", "-r", "b", "-o"
     assert "one of --translator" in refusal(*start, "out.tsv")
     assert "should end in .tsv" in refusal(*start, "out", "--damage")
+
+
+@pytest.mark.parametrize("command", ["label -s a -t a -p a", "synthesize -s a -r a -t a"])
+def test_files_are_read_in_a_stated_encoding_and_kept(cli, refusal, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a").write_bytes("Größe\n".encode("cp1252"))
+    start = "data", *command.split(), "-o", "out.jsonl"
+    assert "--encoding cp1252" in refusal(*start)
+    cli(*start, "--encoding", "cp1252")
+    assert json.loads(read_lines(tmp_path / "out.jsonl")[0])["mt"] == "Größe"
+    (tmp_path / "out.jsonl").unlink()
+    (tmp_path / "out.jsonl").symlink_to("a")
+    assert "would lose what it holds" in refusal(*start)

@@ -2,9 +2,13 @@
 
 import gzip
 import json
+import shutil
 import statistics
+import subprocess
+import sys
 
 import openpyxl
+import psutil
 import pytest
 
 from tests.data.test_bilingual import EXPECTED
@@ -140,6 +144,76 @@ def test_mistakes_are_named(refusal, model, table, monkeypatch, tmp_path, argume
     monkeypatch.chdir(tmp_path)
     assert message in refusal(*arguments.split(), table, "-m", model)
     assert list(tmp_path.iterdir()) == [table]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("title.csv", b"Job 12\nsrc,mt\na,b\n"),
+        ("semicolons.csv", b"src;mt\na;b\n"),
+        ("raw.tsv", b'src\tmt\nSay "hi\tb\n'),
+        ("windows.csv", "\ufeffsrc,mt\r\na,b\r\n".encode()),
+        ("wide.tsv", "src\tmt\na\tb\n".encode("utf-16")),
+        ("digits.jsonl", b'{"src": "a", "mt": "b", "id": 1234567890.1234567890123}\n'),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_table_is_not_replaced_by_one_that_has_less(refusal, model, tmp_path, name, content):
+    (path := tmp_path / name).write_bytes(content)
+    assert "would lose what it holds" in refusal("score", path, "-m", model, "-o", path)
+    assert path.read_bytes() == content
+
+
+def test_a_plain_table_is_scored_in_place_and_keeps_its_mode(cli, model, tmp_path):
+    before = ["id\tsrc\tmt", "007\tOpen, now\tÖffnen", '8\t"Say ""hi"""\t']
+    table = write_lines(tmp_path / "a.tsv", before)
+    table.chmod(0o640)
+    cli("score", table, "-m", model, "-o", table)
+    assert [line.rsplit("\t", 2)[0] for line in read_lines(table)] == before
+    assert read_lines(table)[0].endswith("\tscore\tflags")
+    assert table.stat().st_mode & 0o777 == 0o640
+
+
+def test_the_file_behind_standard_input_is_not_replaced(model, table):
+    command = [
+        sys.executable,
+        "-m",
+        "mtqe",
+        "score",
+        "-m",
+        model,
+        "--format",
+        "scores",
+        "-o",
+        table,
+    ]
+    with table.open() as file:
+        assert b"would lose" in subprocess.run(command, stdin=file, capture_output=True).stderr
+
+
+def test_a_line_break_survives_a_tsv(cli, model, tmp_path):
+    job = write_lines(tmp_path / "a.csv", ["src,mt", '"Open.\nClose it.","Auf.\nDatei\tzu."'])
+    cli("score", job, "-m", model, "-o", tmp_path / "a.tsv")
+    (first,), (again,) = (
+        objects(cli("score", path, "-m", model, "--format", "jsonl").out)
+        for path in (job, tmp_path / "a.tsv")
+    )
+    assert first["mt"] == "Auf.\nDatei\tzu."
+    assert first.items() <= again.items()
+
+
+def test_no_open_file_is_removed_as_windows_needs(cli, model, table, tmp_path, monkeypatch):
+    still_open, rmtree = [], shutil.rmtree
+
+    def watched(folder, **options):
+        files = psutil.Process().open_files()
+        still_open.append([one.path for one in files if one.path.startswith(str(folder))])
+        rmtree(folder, **options)
+
+    monkeypatch.setattr(shutil, "rmtree", watched)
+    cli("score", table, "-m", model, "-o", tmp_path / "out.tsv")
+    assert still_open == [[]]
+    assert {path.name for path in tmp_path.iterdir()} == {"in.tsv", "out.tsv"}
 
 
 def test_excels_lock_file_is_named(refusal, model):

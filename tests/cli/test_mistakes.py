@@ -14,8 +14,8 @@ def pretrain(refusal, pretraining, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Tokenizer, "train", lambda *_: pytest.fail("long work began"))
 
-    def run(*overrides):
-        message = refusal("pretrain", pretraining, "--out", "run", *overrides)
+    def run(*overrides, out="run"):
+        message = refusal("pretrain", pretraining, "--out", out, *overrides)
         assert not (tmp_path / "run").exists()
         return message
 
@@ -75,6 +75,19 @@ def test_scoring_unequal_or_missing_files(refusal, model, unequal):
     assert "both -s and -t" in refusal("score", "-s", unequal[0], "-m", model)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "option"),
+    [
+        ("score -s a -t b --translation=c", "--translation or -t"),
+        ("data label -t a -p b -p c", "--post-edit or -p"),
+        ("evaluate --gold a --gold b c", "--gold"),
+        ("pretrain sample --out a --out b", "--out"),
+    ],
+)
+def test_a_repeated_option(refusal, arguments, option):
+    assert f"{option} is given 2 times" in refusal(*arguments.split())
+
+
 def test_evaluating_too_few_scores(refusal, text, tmp_path):
     few = write_lines(tmp_path / "few", [1, 2])
     assert "has 2 scores" in refusal("evaluate", "--gold", text / "dev", few)
@@ -89,4 +102,4 @@ def test_a_missing_extra_is_named_in_one_line():
 
 
 def test_an_unusable_output_folder(pretrain, unequal):
-    assert "a.en is not a folder" in pretrain("--out", "a.en/run", "data.tokenizer.vocab_size=99")
+    assert "a.en is not a folder" in pretrain("data.tokenizer.vocab_size=99", out="a.en/run")

@@ -1,10 +1,12 @@
 """The `mtqe` command: parse, call, print. A command imports its stage only when it is called."""
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from mtqe.cli import calibration, data, ensembles, evaluation, registry, scoring, training
 from mtqe.console import say
@@ -20,6 +22,18 @@ _EXTRAS = {
     "ray": "tune",
     "sklearn": "tune",
 }
+
+
+class _Command(TyperCommand):
+    """Left alone, the parser keeps the last value of an option that is repeated."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for one, times in Counter(given).items():
+            if times > 1 and isinstance(one, TyperOption) and not (one.multiple or one.is_flag):
+                raise UserError(f"{' or '.join(one.opts)} is given {times} times. Give it once.")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     help="Estimate the quality of machine translations, without references.",
@@ -44,6 +58,8 @@ for command in (
     registry.pull,
 ):
     app.command()(command)
+for registered in (*app.registered_commands, *data.app.registered_commands):
+    registered.cls = _Command
 
 
 def _fail(message: object, status: int) -> NoReturn:

@@ -1,11 +1,15 @@
 """`mtqe data`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mtqe.cli.reading import reads_lines
 from mtqe.errors import UserError
+
+if TYPE_CHECKING:
+    from mtqe.data.reading import Reading
 
 app = typer.Typer(help="Get, label and make data.", no_args_is_help=True)
 
@@ -22,7 +26,9 @@ def get(
 
 
 @app.command()
+@reads_lines
 def label(
+    how: "Reading",
     translation: Annotated[
         Path, typer.Option("--translation", "-t", help="MT output, one a line.")
     ],
@@ -41,10 +47,12 @@ def label(
 ) -> None:
     """Give each translation's HTER against its post-edit, or its word tags. A table gets both."""
     from mtqe.data import edits, names, reader, writer
+    from mtqe.scoring.files import require_outputs
 
     files = {"src": source, "mt": translation, "pe": post_edit}
     given = {name: path for name, path in files.items() if path}
-    rows = reader.read_aligned(list(given.values()), list(given))
+    require_outputs([output], list(given.values()))
+    rows = reader.read_aligned(list(given.values()), list(given), how)
     labelled = (edits.labelled(row, tokenize) for row in rows)
     form = names.format_of(output) or ("tsv" if source else "")
     with writer.output(output) as file:
@@ -55,7 +63,9 @@ def label(
 
 
 @app.command()
+@reads_lines
 def synthesize(
+    how: "Reading",
     source: Annotated[Path, typer.Option("--source", "-s", help="Sources, one a line.")],
     reference: Annotated[Path, typer.Option("--reference", "-r", help="Their good translations.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A .tsv, .csv or .jsonl table.")],
@@ -74,13 +84,15 @@ def synthesize(
 ) -> None:
     """Make artificial labelled rows from parallel text."""
     from mtqe.data import names, reader, synthesis, writer
+    from mtqe.scoring.files import require_outputs
 
     if sum(map(bool, (translator, translation, damage))) != 1:
         raise UserError("Give one of --translator, -t and --damage.")
     if (form := str(names.format_of(output))) not in writer.TABLE_FORMATS:
         raise UserError(f"The name of {output} should end in .tsv, .csv, .jsonl or .xlsx.")
     files = [source, reference, *filter(None, [translation])]
-    rows = reader.read_aligned(files, ["src", "pe", "mt"][: len(files)])
+    require_outputs([output], files)
+    rows = reader.read_aligned(files, ["src", "pe", "mt"][: len(files)], how)
     if translator:
         from mtqe.models import hub
         from mtqe.models.translator import Translator

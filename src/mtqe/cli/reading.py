@@ -25,8 +25,9 @@ def _flag(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Param
 
 
 _BY_NUMBER = "Its name or, with no header, its number from 1."
+_ENCODING = _flag("encoding", str, "NAME", "Such as cp1252 or utf-16. The default is UTF-8.")
 _FLAGS = [
-    _flag("encoding", str, "NAME", "Such as cp1252 or utf-16. The default is UTF-8."),
+    _ENCODING,
     _flag("input_format", InputFormat, None, "If the file's name does not say."),
     _flag("source_column", str, "COLUMN", _BY_NUMBER),
     _flag("translation_column", str, "COLUMN", _BY_NUMBER),
@@ -47,15 +48,25 @@ def _settings(given: dict[str, Any]) -> "Reading":
         raise UserError(f"--{explain(error)}") from None
 
 
-def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command these flags. Its first parameter receives them, as one `Reading`."""
-
+def _with_flags(
+    command: Callable[..., None], flags: list[inspect.Parameter]
+) -> Callable[..., None]:
     @wraps(command)
     def run(**arguments: Any) -> None:
-        given = {flag.name: value for flag in _FLAGS if (value := arguments.pop(flag.name))}
+        given = {flag.name: value for flag in flags if (value := arguments.pop(flag.name))}
         command(_settings(given), **arguments)
 
     _, *own = inspect.signature(command).parameters.values()
-    run.__signature__ = inspect.Signature([*own, *_FLAGS])  # type: ignore[attr-defined]
-    run.__annotations__ = {one.name: one.annotation for one in (*own, *_FLAGS)}
+    run.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in (*own, *flags)}
     return run
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command these flags. Its first parameter receives them, as one `Reading`."""
+    return _with_flags(command, _FLAGS)
+
+
+def reads_lines(command: Callable[..., None]) -> Callable[..., None]:
+    """The same for a command whose files have a segment on each line, and so no columns."""
+    return _with_flags(command, [_ENCODING])

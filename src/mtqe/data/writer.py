@@ -75,4 +75,8 @@ def output(path: Path | None) -> Iterator[BinaryIO]:
         atomically(path.resolve()) if is_replaceable(path) else nullcontext(path) as target,
         xopen(target, "wb", threads=0) as file,
     ):
-        yield file
+        try:
+            yield file
+        except UnicodeEncodeError as error:
+            text = error.object[error.start : error.end][:20]
+            raise UserError(f"{path} cannot hold {text!r} in the encoding asked for.") from None

@@ -1,8 +1,11 @@
 """What `score` and `filter` share: opening the input, and running its pieces to the output."""
 
 import codecs
+import hashlib
+import os
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -47,6 +50,27 @@ class Input:
         rows = reader.read_aligned(paths, names, how)
         return cls(None, paths, names, (Piece("", [row]) for row in rows), how, pair)
 
+    def is_replaced_by(self, output: Path | None) -> bool:
+        return output is not None and any(_is_same(output, path) for path in self.paths)
+
+    def is_as_written(self) -> bool:
+        """Whether it is a table that the writer would give back, byte for byte."""
+        if self.form not in ("tsv", "csv", "jsonl") or text.is_stream(path := self.paths[0]):
+            return False
+        rows = reader.rows_of(reader.open_file(path, self.how.pair, self.how)[1])
+        with tempfile.TemporaryFile() as again:
+            writer.write_table((row.cells for row in rows), again, self.form)
+            again.seek(0)
+            with text.opened(path) as file:
+                return _digest(again) == _digest(file)
+
+
+def _digest(file: BinaryIO) -> bytes:
+    digest = hashlib.sha256()
+    while block := file.read(2**20):
+        digest.update(block)
+    return digest.digest()
+
 
 def _begun(pieces: Iterator[Piece]) -> Iterator[Piece]:
     """Reading the first piece shows most mistakes, and spares the wait for a model."""
@@ -59,9 +83,17 @@ def write_raw(parts: Iterable[str | bytes], file: BinaryIO, encoding: str) -> No
     file.writelines(encode(part) if isinstance(part, str) else part for part in parts if part)
 
 
+def _is_same(output: Path, other: Path) -> bool:
+    """By any name: through a link, in another case, or as `< FILE`."""
+    with suppress(OSError):
+        status = os.fstat(0) if other == STANDARD_INPUT else other.stat()
+        return output.is_file() and os.path.samestat(output.stat(), status)
+    return output.resolve() == other.resolve()
+
+
 def require_outputs(outputs: Sequence[Path | None], to_keep: Sequence[Path]) -> None:
     for output in outputs:
-        if output and output.resolve() in [path.resolve() for path in to_keep]:
+        if output and any(_is_same(output, path) for path in to_keep):
             raise UserError(f"Writing {output} would lose what it holds. Choose another name.")
         if output and output.is_dir():
             raise UserError(f"{output} is a folder. Name a file to write.")

@@ -134,10 +134,8 @@ class Scoring:
     report: Path | None
 
     def __post_init__(self) -> None:
-        loses_nothing = self.form in ("notes", self.given.form) and self.form != "xlsx"
-        require_outputs(
-            [self.output], [] if loses_nothing and not self.mean_by else self.given.paths
-        )
+        in_place = self.given.is_replaced_by(self.output) and self._loses_nothing()
+        require_outputs([self.output], [] if in_place else self.given.paths)
         require_outputs([self.report], [*self.given.paths, *filter(None, [self.output])])
         named = format_of(self.output)
         if self.form == "notes" and (
@@ -151,6 +149,12 @@ class Scoring:
             raise UserError("Ranks and means are written as a table, such as with --format tsv.")
         if self.form == "xlsx" and not self.output:
             raise UserError("A workbook needs a name. Add -o scores.xlsx.")
+
+    def _loses_nothing(self) -> bool:
+        """A table is written anew, without the input's title, separator, encoding or line ends."""
+        if self.mean_by or self.form not in ("notes", self.given.form):
+            return False
+        return self.form == "notes" or self.given.is_as_written()
 
     @property
     def form(self) -> str:

@@ -89,7 +89,8 @@ def _survey(sheet: Any) -> tuple[list[CellRange], dict[int, str]]:
     archive = sheet.parent._archive
     settings = archive.read(ARC_WORKBOOK) if ARC_WORKBOOK in archive.namelist() else b""
     missing = ("", "0") if re.search(rb'fullCalcOnLoad="(1|true)"', settings) else ("",)
-    merged, uncalculated, number = [], {}, 0
+    uncalculated: dict[int, str] = {}
+    merged, number = [], 0
     with sheet._get_source() as source:
         for _, element in iterparse(source):
             if element.tag == f"{_MAIN}mergeCell":
