@@ -11,9 +11,11 @@ $(TABLES:%=results-%): $(INSTALLED)
 PARALLEL ?= $(MTQE_DATA)/parallel
 raw = {source: $(PARALLEL)/$1.en, target: $(PARALLEL)/$1.$2}
 
+TWO_CORES := --nodes 2 device=cpu
+
 # $(call source,RECIPE,SETTINGS): both stages.
 define source
-$(MTQE) pretrain $1 --nodes 2 --out $R/$1-predictor
+$(MTQE) pretrain $1 $(TWO_CORES) --out $R/$1-predictor
 $(MTQE) finetune $1 --init $R/$1-predictor --out $R/$1 $2
 endef
 
@@ -31,7 +33,7 @@ results-source:
 	$(MTQE) evaluate --gold wmt18/en-de-smt/dev -m $R/source-en-de-smt-cpu
 	$(MTQE) data get mlqe-pe/ru-en
 	$(call source,source-en-ru-cpu)
-	$(MTQE) pretrain source-en-ru-cpu --nodes 2 --out $R/raw-en-ru-predictor train.epochs=3 \
+	$(MTQE) pretrain source-en-ru-cpu $(TWO_CORES) --out $R/raw-en-ru-predictor train.epochs=3 \
 		data.filters.max_words=35 'data.corpora=[$(call raw,en-ru/software,ru), $(call raw,en-ru/news,ru)]'
 	$(MTQE) finetune source-en-ru-cpu --init $R/raw-en-ru-predictor --out $R/raw-en-ru
 	$(MTQE) evaluate --gold wmt19/en-ru/dev -m $R/source-en-ru-cpu -m $R/raw-en-ru
@@ -46,7 +48,7 @@ results-words: $R/smt.jsonl
 	$(MTQE) finetune mono-words-cpu --train $R/smt.jsonl --out $R/mono-smt train.epochs=1 \
 		'data.leak_guard=[wmt19/en-de/dev, wmt19/en-de/test]'
 	$(MTQE) finetune mono-words-cpu --init $R/mono-smt --out $R/mono-words
-	$(MTQE) pretrain source-en-de-cpu --nodes 2 --out $R/source-en-de-cpu-predictor
+	$(MTQE) pretrain source-en-de-cpu $(TWO_CORES) --out $R/source-en-de-cpu-predictor
 	$(MTQE) finetune source-en-de-cpu --init $R/source-en-de-cpu-predictor --out $R/source-words \
 		train.word_weight=10 train.epochs=3
 	$(MTQE) evaluate --gold wmt19/en-de/test -m $R/source-words -m $R/mono-words

@@ -139,7 +139,7 @@ def finetuning(text, predictor):
             "device: cpu",
             f"init: {predictor}",
             f"data: {{train: {text}/train, dev: {text}/dev}}",
-            "model: {hidden: 8, heads: 2, dropout: 0}",
+            "model: {hidden: 8, dropout: 0}",
             "optimizer: {lr: 0.01, warmup: 1}",
             "train: {steps: 6, batch_pairs: 15, log_every: 1, eval_every: 6}",
         ],

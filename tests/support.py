@@ -87,7 +87,8 @@ def train(stage, recipe, out, *overrides, ranks=None, stop_after=None, poison=()
                 signal.raise_signal(signal.SIGTERM)
 
     job, run = rank.job_of(stage), RunFolder(Path(out))
-    recipe, data = job.check(load_recipe(job.Recipe, stage, str(recipe), overrides), ranks.count)
+    recipe = run.check(load_recipe(job.Recipe, stage, str(recipe), overrides))
+    recipe, data = job.check(recipe, ranks.count)
     with run.claim(recipe, data) if ranks.first else nullcontext():
         ranks.sum([0])  # Wait for the first rank to set the folder up.
         with patch.multiple(rank, Console=Stopper, Loop=Poisoned), suppress(Stopped):

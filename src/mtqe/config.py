@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -38,6 +39,13 @@ T = TypeVar("T")
 OneOrMore = Annotated[list[T], BeforeValidator(_as_list)]
 
 
+@dataclass(frozen=True)
+class Formerly:
+    """Annotates a setting with the value in effect for runs that began before it existed."""
+
+    value: object
+
+
 class Settings(BaseModel):
     """A section of a recipe."""
 
@@ -55,6 +63,22 @@ class Settings(BaseModel):
 
     def by_dotted_key(self) -> dict[str, Any]:
         return dict(flat(self.model_dump(mode="json")))
+
+    @classmethod
+    def as_stored(cls, stored: dict[str, Any]) -> Self:
+        return cls.model_validate(stored).continuing(stored)
+
+    def continuing(self, stored: dict[str, Any]) -> Self:
+        """For going on with a run that `stored` its settings. Those that it lacks are as it ran."""
+        changes: dict[str, Any] = {}
+        for name, field in type(self).model_fields.items():
+            value = getattr(self, name)
+            former = next((one for one in field.metadata if isinstance(one, Formerly)), None)
+            if isinstance(value, Settings):
+                changes[name] = value.continuing(stored.get(name) or {})
+            elif former and name not in stored and value == field.default:
+                changes[name] = former.value
+        return self.model_copy(update=changes)
 
     def differences(self, other: Self) -> dict[str, tuple[Any, Any]]:
         """Each dotted key whose value differs, with the value here and the value in `other`."""

@@ -1,7 +1,11 @@
+from itertools import islice
+
 import pytest
+import torch
 
 from mtqe import UserError
 from mtqe.config import load_recipe
+from mtqe.finetune import job
 from mtqe.finetune import rows as labelled_rows
 from mtqe.finetune.recipe import FinetuneRecipe
 from tests.support import columns, metrics, train, write_lines
@@ -32,6 +36,35 @@ def test_parallel_pairs_get_the_best_label(finetuning, text, z_scores):
     assert made(read(finetuning, parallel, *z_scores), "parallel").labels.tolist() == [1] * 50
     first, second = (made(read(finetuning, parallel, f"seed={n}"), "parallel") for n in (0, 1))
     assert first.sources != second.sources
+
+
+def test_an_outlier_is_not_the_best_label(finetuning, text, tmp_path):
+    rows = [f"s{n}\tt\t{label}" for n, label in enumerate([*[-1, 0, 1] * 20, 9])]
+    table = write_lines(tmp_path / "z.tsv", ["src\tmt\tz_mean", *rows])
+    settings = f"artificial.parallel={{data: {text}/parallel, count: 1}}", "data.dev=null"
+    found = read(finetuning, f"data.train={table}", "data.held_out=0.05", *settings)
+    assert (found.label.highest, made(found, "parallel").labels.tolist()) == (9, [1])
+
+
+@pytest.mark.parametrize(("steps", "opening"), [("null", 3), (4, 2)])
+def test_synthesized_rows_come_first_and_once(finetuning, tmp_path, steps, opening):
+    table = write_lines(tmp_path / "made.tsv", ["src\tmt\thter", *["a\tb\t9"] * 150])
+    settings = f"artificial.synthesized={{data: {table}, count: 150}}", "train.batch_pairs=50"
+    recipe = load_recipe(
+        FinetuneRecipe, "finetune", str(finetuning), [*settings, f"train.steps={steps}"]
+    )
+    _, stream = job.build(recipe, torch.device("cpu"))
+
+    def targets(start):
+        return [
+            batch.targets.tolist() for (batch,) in islice(stream.batches(0, 1, start), 12 - start)
+        ]
+
+    whole = targets(0)
+    assert [min(one) > 10 for one in whole] == [max(one) > 10 for one in whole]
+    assert [min(one) > 10 for one in whole] == [True] * opening + [False] * (12 - opening)
+    assert all(targets(start) == whole[start:] for start in (1, 3, 8))
+    assert stream.steps_in(2) == opening + 8
 
 
 def test_hter_is_kept_or_spread_over_another_label(finetuning, tmp_path, z_scores):

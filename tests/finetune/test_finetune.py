@@ -41,9 +41,10 @@ def test_the_saved_model_gives_its_dev_figure(
 def test_long_pairs_pad_no_others_and_the_steps_stay_the_same(
     with_long_pairs, tmp_path, monkeypatch
 ):
-    apart = train("finetune", with_long_pairs, tmp_path / "apart", "predictor.frozen=false")
+    settings = "predictor.frozen=false", "train.centering=0.9"
+    apart = train("finetune", with_long_pairs, tmp_path / "apart", *settings)
     monkeypatch.setattr("mtqe.finetune.stream.MOST_PADDED_TOKENS", 10**6)
-    whole = train("finetune", with_long_pairs, tmp_path / "whole", "predictor.frozen=false")
+    whole = train("finetune", with_long_pairs, tmp_path / "whole", *settings)
     assert_same_run(apart.path, whole.path, 2e-4)
     ours, theirs = (min(metrics(run.path, "real_token_share").values()) for run in (apart, whole))
     assert ours > 0.6 and theirs < 0.3
@@ -101,14 +102,19 @@ def test_an_unknown_labels_direction_is_asked_for(refusal, finetuning, graded, t
     ],
 )
 def test_bad_labels_are_named(refusal, finetuning, tmp_path, labels, message):
-    path = write_lines(tmp_path / "bad.tsv", ["src\tmt\thter", *(f"a\tb\t{x}" for x in labels)])
+    path = write_lines(
+        tmp_path / "bad.tsv", ["src\tmt\thter", *(f"a{n}\tb\t{x}" for n, x in enumerate(labels))]
+    )
     assert message in refusal("finetune", finetuning, "--train", path, "--out", tmp_path / "run")
 
 
-def test_a_row_of_totals_is_not_trained_on(refusal, finetuning, tmp_path):
-    path = write_lines(tmp_path / "sum.tsv", ["src\tmt\thter", "a\tb\t1", "c\td\t2", "\t\t3"])
+@pytest.mark.parametrize("name", ["", "Total"])
+def test_a_row_of_totals_is_not_trained_on(refusal, finetuning, tmp_path, name):
+    path = write_lines(
+        tmp_path / "sum.tsv", ["src\tmt\thter", "a\tb\t1", "c\td\t2", f"{name}\t\t3"]
+    )
     message = refusal("finetune", finetuning, "--train", path, "--out", tmp_path / "run")
-    assert "line 4 has a label but no text" in message
+    assert "line 4 has a label but no pair of texts" in message
 
 
 def test_a_missing_predictor_says_what_to_do(refusal, finetuning, tmp_path):

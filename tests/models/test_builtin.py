@@ -6,9 +6,11 @@ import sys
 import pytest
 
 from mtqe.config import load_recipe
+from mtqe.data.labels import Labelled
 from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.models import hub
-from mtqe.models.folder import describe
+from mtqe.models.folder import Stored, describe
+from mtqe.models.seen import Seen
 from mtqe.scoring.choices import DEFAULT_MODEL
 from tests.support import USERS_ENVIRONMENT, write_lines
 
@@ -25,6 +27,17 @@ def test_it_is_whole_small_and_what_the_recipes_describe():
     for name in ("builtin", "from-builtin"):
         recipe = load_recipe(FinetuneRecipe, "finetune", name)
         assert recipe.model.model_dump() == architecture["regressor"]
+
+
+@pytest.mark.real_data
+def test_it_knows_the_rows_that_made_it():
+    seen = Seen.by([Stored.at(hub.locate(DEFAULT_MODEL))])
+    train, dev, test = (
+        Labelled.read([f"mlqe/et-en/{x}"], None) for x in ("train", "dev", "calibration")
+    )
+    assert (
+        len(seen.new(Labelled.join([train.take(range(99)), dev.take(range(99)), test]), [])) == 500
+    )
 
 
 def test_a_mistyped_name_gets_the_right_one(refusal):

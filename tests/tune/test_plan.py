@@ -1,6 +1,10 @@
+import re
+
 import pytest
 
 from mtqe.config import load_recipe, shipped_recipes, to_yaml
+from mtqe.pretrain.making import guarded_sources
+from mtqe.tune.ledger import Ledger, Trial, continuing
 from mtqe.tune.plan import plans
 from mtqe.tune.recipe import SweepRecipe
 from tests.support import write_lines
@@ -34,6 +38,31 @@ def test_the_sweeps_dev_set_is_kept_out_of_the_predictors_text(sweeping):
     assert source.example().data.dev == ["other.tsv"]
 
 
+def test_a_predictors_guard_reads_dev_as_the_sweep_does(sweeping, tmp_path):
+    dev = tmp_path / "dev.tsv"
+    dev.write_text("source\tEnglish\nweb\tA café\n", encoding="cp1252")
+    flags = "data.encoding=cp1252", "data.source_column=English"
+    predictors, _ = plans(load(sweeping, f"data.dev={dev}", *flags))
+    sources = list(guarded_sources(predictors.example().data))
+    assert "A café" in sources and "web" not in sources
+
+
+def test_a_sweep_of_format_1_goes_on_with_its_own_rows(sweeping, tmp_path):
+    recipe = load(sweeping)
+    examples = {plan.name: plan.example() for plan in plans(recipe)}
+    ledger = Ledger(tmp_path, recipe, examples, "data")
+    ledger.trials.append(Trial("source-1", "source", {}, curve=[(0.5, 0.1)]))
+    ledger.save()
+    newer = r',\s*"(disjoint_sources|first|best_quantile)": [\w.]+'
+    path = tmp_path / "sweep.json"
+    path.write_text(re.sub(newer, "", path.read_text()))
+    for _ in range(2):
+        going_on = continuing(tmp_path, recipe)
+        assert not going_on.data.disjoint_sources
+        examples = {plan.name: plan.example() for plan in plans(going_on)}
+        assert len(Ledger(tmp_path, going_on, examples, "data").trials) == 1
+
+
 def test_with_no_dev_set_no_member_uses_that_of_its_own_recipe(sweeping):
     (source,) = plans(load(sweeping, "predictors=null", "data.dev=null"))
     assert source.example().data.dev == []
@@ -48,6 +77,8 @@ def test_with_no_dev_set_no_member_uses_that_of_its_own_recipe(sweeping):
         ("members.source.space={data.dev: [a, b]}", "members share one dev set"),
         ("members.source.method=random", "give a number of `trials`"),
         ("members.source.recipe=missing.yaml", "'missing.yaml' is not a file"),
+        ("members.source.space={model.encoder: lstm, model.heads: [2, 4]}", "with no effect"),
+        ("registry.force=true", "registry.force has no effect"),
         ("data.train=missing.tsv", "missing.tsv"),
         ("registry.name=a/b", "cannot name a model"),
         ("storage=nowhere://bucket", "Cannot use the storage"),

@@ -1,12 +1,16 @@
 """`mtqe tune` and `mtqe stack`."""
 
 import re
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mtqe.cli.reading import reads_files
 from mtqe.cli.training import Out, Overrides, Recipe, stoppable
 from mtqe.errors import UserError
+
+if TYPE_CHECKING:
+    from mtqe.data.reading import Reading
 
 
 def tune(recipe: Recipe, out: Out, overrides: Overrides = None) -> None:
@@ -17,7 +21,9 @@ def tune(recipe: Recipe, out: Out, overrides: Overrides = None) -> None:
         print(sweep(recipe, overrides or [], out))
 
 
+@reads_files
 def stack(
+    how: "Reading",
     models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="The members.")],
     dev: Annotated[
         list[str],
@@ -47,4 +53,4 @@ def stack(
 
     method = "average" if average or given else "ridge"
     settings = StackSettings.model_validate({"method": method, "max_members": max_members})
-    print(stack_models(models, dev, settings, given, out))
+    print(stack_models(models, dev, settings, given, out, how))

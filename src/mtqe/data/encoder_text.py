@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import torch
-from tokenizers import Encoding, Tokenizer
+from tokenizers import Encoding, Tokenizer, normalizers
 
 from mtqe.data.batches import Layout, Sequences, Texts
 from mtqe.data.ragged import Ints, Ragged
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,13 @@ class EncoderTokenizer:
         self.serialized = serialized
         self._tokenizer = Tokenizer.from_str(serialized)
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(max_tokens)
+        # Its own truncation keeps every combination of the two sides' windows, in quadratic memory.
+        self._tokenizer.no_truncation()
+        self._max_tokens = max_tokens
+        steps = filter(None, [normalizers.NFC(), self._tokenizer.normalizer])
+        self._tokenizer.normalizer = normalizers.Sequence(list(steps))
+        added = self._tokenizer.get_added_tokens_decoder()
+        self._special = {number for number, token in added.items() if token.special}
         self._tokenizer.encode_special_tokens = True  # A user's "[SEP]" is text.
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -60,17 +68,40 @@ class EncoderTokenizer:
             list(zip(sources, translations, strict=True)) if joined else [*sources, *translations]
         )
         found: list[Encoding] = self._tokenizer.encode_batch_fast(texts)
-        cut = np.array([bool(encoding.overflowing) for encoding in found])
+        cut = np.array([len(encoding) > self._max_tokens for encoding in found])
         return EncodedTexts(
-            Ragged.of([encoding.ids for encoding in found]),
-            Ragged.of([encoding.type_ids for encoding in found]),
+            Ragged.of([self._fitted(encoding, encoding.ids) for encoding in found]),
+            Ragged.of([self._fitted(encoding, encoding.type_ids) for encoding in found]),
             len(sources),
             separate,
             list(map(bool, cut.reshape(-1, len(sources)).sum(0))),
             lambda row: self._places(sources[row], translations[row]),
         )
 
+    def spells(self, character: str) -> bool:
+        """The token for what is unknown is the only special one that text can give."""
+        found = self._tokenizer.encode(character, add_special_tokens=False)
+        return self._special.isdisjoint(found.ids)
+
+    def _fitted(self, encoding: Encoding, values: list[T]) -> list[T]:
+        """The values of the tokens that fit in the window. The longer text loses its end first."""
+        if len(values) <= self._max_tokens:
+            return values
+        sides = encoding.sequence_ids
+        lengths = sides.count(0), sides.count(1)
+        room = self._max_tokens - (len(sides) - sum(lengths))
+        shorter = min(*lengths, room // 2)
+        left = [shorter, room - shorter] if lengths[0] <= lengths[1] else [room - shorter, shorter]
+        kept = []
+        for side, value in zip(sides, values, strict=True):
+            if side is not None:
+                left[side] -= 1
+            if side is None or left[side] >= 0:
+                kept.append(value)
+        return kept
+
     def _places(self, source: str, translation: str) -> Ints:
         encoding = self._tokenizer.encode(source, translation)
         translated = [side == 1 for side in encoding.sequence_ids]
-        return np.array(encoding.offsets) * np.array(translated)[:, None]
+        offsets = np.array(self._fitted(encoding, encoding.offsets))
+        return offsets * np.array(self._fitted(encoding, translated))[:, None]

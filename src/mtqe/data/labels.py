@@ -1,8 +1,10 @@
 """Labelled pairs, and what their label means."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -20,7 +22,7 @@ from mtqe.data.ragged import Ints
 from mtqe.data.reading import WITHOUT_FLAGS, Reading
 from mtqe.data.spans import Spans
 from mtqe.errors import UserError
-from mtqe.files import fingerprint
+from mtqe.files import fingerprint, user_path
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -28,6 +30,9 @@ if TYPE_CHECKING:
 Numbers = TypeVar("Numbers", NDArray[np.float64], "Tensor")
 
 HIGHER_IS_BETTER = {"z_mean": True, "hter": False}
+FEWEST_FOR_A_RANGE = 20  # Fewer labels do not show how far their scale reaches.
+
+_SUMMARY = re.compile(r"(?i)\W*(grand )?(totals?|sum|mean|average|avg|overall)\W*")
 
 
 class LabelSettings(Settings):
@@ -77,6 +82,20 @@ class Label(Settings):
         better = {True: ", higher is better", False: ", lower is better", None: ""}
         return " ".join(self.name.split()) + better[self.higher_is_better]
 
+    def require_same_scale(self, rows: "Labelled", scores: NDArray[np.float64]) -> None:
+        """`scores` are what the model gives those rows."""
+        if self.lowest is None or self.highest is None:
+            return
+        least, most = rows.labels.min(), rows.labels.max()
+        has_range = len(rows) >= FEWEST_FOR_A_RANGE and least < most
+        if _is_off_scale(rows.labels, self.lowest, self.highest) or (
+            has_range and _is_far_outside(scores, least, most)
+        ):
+            raise UserError(
+                f"'{rows.column}' is from {least:g} to {most:g} in these rows, and was from "
+                f"{self.lowest:g} to {self.highest:g} in training. Put it on that scale."
+            )
+
     def to_output(self, labels: NDArray[np.float64]) -> NDArray[np.float64]:
         return (labels - self.offset) / self.scale
 
@@ -102,34 +121,37 @@ class Labelled:
     ) -> "Labelled":
         """All of the data must have the label that the first has."""
         first = cls._read(data[0], column, _short_name(data[0], data), how)
-        rest = (cls._read(name, first.column, _short_name(name, data), how) for name in data[1:])
+        rest = [cls._read(name, first.column, _short_name(name, data), how) for name in data[1:]]
+        labels = {name: part.labels for name, part in zip(data, [first, *rest], strict=True)}
+        require_one_scale(labels, first.column)
         return cls.join([first, *rest])
 
     @classmethod
     def _read(cls, data: str, column: str | None, group: str, how: Reading) -> Self:
+        how = reading_for(data, how)
         columns = [*how.pair, label_column(column)]
         for path in reader.files(data, columns):
             text.existing(path)
-        sources, translations, labels, pairs, found = [], [], [], [], None
+        sources, translations, labels, pairs, last = [], [], [], [], None
         wrong: list[Spans | None] = []
         usual = how.lang_pair or catalog.lang_pair(data) or ""
         for row in reader.read(data, columns, how, also=[TAGS]):
             source, translation, cell = row.values
             if not (source + translation + cell).strip():
                 continue
-            if not (source + translation).strip():
-                raise UserError(f"{row.place} has a label but no text. Is it a row of totals?")
+            refuse_totals(row, [source, translation], is_last=False)
             check_length(source, translation, place=row.place)
-            found = row.names[2]
+            last = row
             sources.append(source)
             translations.append(translation)
             labels.append(as_number(cell, row.place))
             pairs.append(row.get(LANG_PAIR).strip())
             wrong.append(marked_in(row, translation))
-        if found is None:
+        if last is None:
             raise UserError(f"{data} has no rows.")
+        refuse_totals(last, last.values[:2], is_last=True)
         groups, known = [pair or group for pair in pairs], [plain_pair(p or usual) for p in pairs]
-        return cls(sources, translations, np.array(labels), groups, found, known, wrong)
+        return cls(sources, translations, np.array(labels), groups, last.names[2], known, wrong)
 
     @classmethod
     def join(cls, parts: Sequence["Labelled"]) -> "Labelled":
@@ -178,6 +200,48 @@ class Labelled:
         return any(self.spans)
 
 
+def refuse_totals(row: Row, texts: Sequence[str], *, is_last: bool) -> None:
+    """A spreadsheet's sum or mean of the labels must not pass for one of them."""
+    filled = sum(bool(one.strip()) for one in texts)
+    named = is_last and any(map(_SUMMARY.fullmatch, row.cells.values()))
+    if (len(texts) == 2 and not filled) or (named and filled < 2):
+        raise UserError(f"{row.place} has a label but no pair of texts. Is it a row of totals?")
+
+
+def reading_for(data: str, how: Reading) -> Reading:
+    """The flags describe the user's own files, and not a data set that is named beside them."""
+    if reader.locate(data) == user_path(data):
+        return how
+    return Reading(lang_pair=catalog.lang_pair(data) or how.lang_pair)
+
+
+def read_sources(data: str, how: Reading) -> Iterator[str]:
+    how = reading_for(data, how)
+    return (row.values[0] for row in reader.read(data, how.pair[:1], how))
+
+
+def _is_far_outside(labels: NDArray[np.float64], lowest: float, highest: float) -> bool:
+    beyond = np.maximum(lowest - labels, labels - highest)
+    return bool(np.mean(beyond > 2 * (highest - lowest)) > 0.1)
+
+
+def _is_off_scale(labels: NDArray[np.float64], lowest: float, highest: float) -> bool:
+    """Whether nearly all of the labels are outside of a range, or a tenth are far outside."""
+    outside = np.mean((labels < lowest) | (labels > highest))
+    return bool(outside > 0.8) or _is_far_outside(labels, lowest, highest)
+
+
+def require_one_scale(labels: Mapping[str, NDArray[np.float64]], column: str) -> None:
+    for (name, ours), (other, theirs) in permutations(labels.items(), 2):
+        has_range = len(ours) >= FEWEST_FOR_A_RANGE and np.ptp(ours)
+        if has_range and _is_off_scale(theirs, ours.min(), ours.max()):
+            raise UserError(
+                f"'{column}' is on different scales: from {ours.min():g} to {ours.max():g} in "
+                f"{name}, and from {theirs.min():g} to {theirs.max():g} in {other}. "
+                "Put them on one scale, or name another label."
+            )
+
+
 def rows_by_name(names: Sequence[str]) -> dict[str, Ints]:
     rows = defaultdict(list)
     for row, name in enumerate(names):
@@ -187,7 +251,7 @@ def rows_by_name(names: Sequence[str]) -> dict[str, Ints]:
 
 def has_tags(row: Row) -> bool:
     """A column called `tags` may hold something else, such as topics, and is then passed over."""
-    return row.get(TAGS).split()[:1] in (["OK"], ["BAD"])
+    return spans.holds_tags(row.get(TAGS))
 
 
 def marked_in(row: Row, translation: str) -> Spans | None:

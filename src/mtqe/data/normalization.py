@@ -77,6 +77,16 @@ def _usual_normalizer() -> SentencePieceNormalizer:
     return normalizer(Normalization())
 
 
+def composed(text: str) -> str:
+    """With each accent joined to its letter (NFC), as some systems store it and others do not."""
+    return unicodedata.normalize("NFC", text)
+
+
 def plain(text: str) -> str:
     """The form in which texts are compared, to find leaks and duplicates."""
-    return _usual_normalizer().normalize(text)
+    return _usual_normalizer().normalize(composed(text))
+
+
+def source_key(source: str) -> str:
+    """Equal for a source and its tokenised twin, even where a segmenter has put spaces in."""
+    return plain(source).replace(" ", "")

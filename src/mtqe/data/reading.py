@@ -1,5 +1,7 @@
 """What a user can say about how their files are to be read."""
 
+from typing import Any
+
 from pydantic import field_validator
 
 from mtqe.config import Settings
@@ -39,6 +41,11 @@ class Reading(Settings):
         if languages := split_pair(self.lang_pair):
             return languages
         raise UserError(f"'{self.lang_pair}' is not a language pair, such as en-de or en_US-fr.")
+
+    @property
+    def changed(self) -> dict[str, Any]:
+        """The settings for reading that are not at their defaults."""
+        return self.model_dump(include=set(Reading.model_fields), exclude_defaults=True)
 
     def cure(self, advice: str) -> str:
         """The end of a message that names a flag, unless the command has none."""

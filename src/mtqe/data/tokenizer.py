@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 from typing import Self
 
 import numpy as np
+import regex
 from pydantic import Field, PositiveInt
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from mtqe.config import Settings
-from mtqe.data.normalization import Normalization, normalizer
+from mtqe.data.normalization import Normalization, composed, normalizer
 from mtqe.data.ragged import Ints, Ragged
 from mtqe.errors import UserError
 
@@ -66,14 +67,21 @@ class Tokenizer:
 
     def places(self, text: str) -> Ints:
         """Where each token comes from. The pieces' own offsets would count added spaces."""
-        _, origins = self._pieces.normalize(text, with_offsets=True)
+        _, origins = self._pieces.normalize(composed(text), with_offsets=True)
+        if composed(text) != text:
+            starts = [one.start() for one in regex.finditer(r"\X", text) for _ in composed(one[0])]
+            origins = np.append(starts, len(text))[origins]
         found, at = [], 0
-        for piece in self._pieces.encode(text, out_type=str):
+        for piece in self._pieces.encode(composed(text), out_type=str):
             first, at = at + piece.startswith("▁"), at + len(piece)
             later = (origin for origin in origins[at:] if origin > origins[at - 1])
             found.append((origins[first], next(later, len(text))) if first < at else (0, 0))
         return np.array([*found, (0, 0)])
 
+    def spells(self, character: str) -> bool:
+        return UNKNOWN not in self._pieces.encode(character)
+
     def encode(self, texts: Sequence[str], threads: int = -1) -> Ragged:
         """Each text's pieces, closed by the boundary token. By default it uses every core."""
-        return Ragged.of(self._pieces.encode(list(texts), add_eos=True, num_threads=threads))
+        texts = list(map(composed, texts))
+        return Ragged.of(self._pieces.encode(texts, add_eos=True, num_threads=threads))

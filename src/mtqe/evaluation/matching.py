@@ -1,6 +1,5 @@
 """Before any figure: that predictions are of the gold's rows, and of what its label measures."""
 
-import re
 import unicodedata
 from collections import defaultdict, deque
 from dataclasses import replace
@@ -8,12 +7,10 @@ from dataclasses import replace
 from mtqe import metrics
 from mtqe.console import say
 from mtqe.data.columns import SEGMENT_ID, Column, label_column, plain
-from mtqe.data.labels import HIGHER_IS_BETTER
+from mtqe.data.labels import HIGHER_IS_BETTER, refuse_totals
 from mtqe.data.reading import Reading
 from mtqe.errors import UserError
 from mtqe.evaluation.graded import PREDICTION, Graded, known_label
-
-_SUMMARY = re.compile(r"(?i)\W*(grand )?(totals?|sum|mean|average|avg|overall)\W*")
 
 
 def read_gold(data: str, label: str | None, better: str | None, how: Reading) -> Graded:
@@ -22,10 +19,7 @@ def read_gold(data: str, label: str | None, better: str | None, how: Reading) ->
         raise UserError(f"A correlation needs at least two rows, and {data} has {len(gold.rows)}.")
     sides = [side for side in (gold.texts(0), gold.texts(1)) if side]
     for at, row in enumerate(gold.rows):
-        filled = sum(bool(side[at].strip()) for side in sides)
-        named = row is gold.rows[-1] and any(map(_SUMMARY.fullmatch, row.cells.values()))
-        if (len(sides) == 2 and not filled) or (named and filled < 2):
-            raise UserError(f"{row.place} has a label but no pair of texts. Is it a row of totals?")
+        refuse_totals(row, [side[at] for side in sides], is_last=row is gold.rows[-1])
     if better is None:
         return gold
     if gold.higher_is_better not in (None, higher := better == "higher"):

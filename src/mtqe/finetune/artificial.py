@@ -4,12 +4,12 @@ import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from random import Random
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
-from mtqe.config import OneOrMore, Settings
+from mtqe.config import Formerly, OneOrMore, Settings
 from mtqe.data import reader
 from mtqe.data.cells import LONGEST_SEGMENT, as_number
 from mtqe.data.columns import SOURCE, TRANSLATION, Column
@@ -44,16 +44,23 @@ class FromCorpora(Amount):
 
 class FromLabelled(Amount):
     data: OneOrMore[str] = Field(default_factory=list)
+    first: Annotated[bool, Formerly(False)] = True  # Or else among the real rows, in every epoch.
 
 
 class ArtificialSettings(Settings):
     parallel: FromCorpora = FromCorpora()
     synthesized: FromLabelled = FromLabelled()
     damaged: FromCorpora = FromCorpora()  # With no data, the better half of the real rows.
+    # The best label is this quantile of the training labels, counted from the bad end.
+    best_quantile: Annotated[float, Field(ge=0.5, le=1), Formerly(1.0)] = 0.9
+
+    @property
+    def parts(self) -> dict[str, FromCorpora | FromLabelled]:
+        return {"parallel": self.parallel, "synthesized": self.synthesized, "damaged": self.damaged}
 
     @model_validator(mode="after")
     def _has_data(self) -> Self:
-        for name, part in self:
+        for name, part in self.parts.items():
             if (part.count or part.share) and not part.data and name != "damaged":
                 raise ValueError(f"{name} needs `data`.")
             if part.data and part.count is None and part.share is None:
@@ -74,12 +81,17 @@ def _all_of(text: str) -> Spans:
 
 class Mixer:
     def __init__(
-        self, real: Labelled, label: Label, in_dev: Callable[[str], bool], seed: int
+        self,
+        settings: ArtificialSettings,
+        real: Labelled,
+        label: Label,
+        in_dev: Callable[[str], bool],
+        seed: int,
     ) -> None:
-        self._real, self._in_dev, self._rng = real, in_dev, Random(seed)
+        self._settings, self._real, self._in_dev, self._rng = settings, real, in_dev, Random(seed)
         self._sign = label.sign
-        merits = self._sign * real.labels
-        self._best, self._worst = self._sign * np.quantile(merits, [1, WORST_QUANTILE])
+        ends = np.quantile(self._sign * real.labels, [settings.best_quantile, WORST_QUANTILE])
+        self._best, self._worst = self._sign * ends
         self.left_out = 0
 
     def _label(self, badness: float) -> float:
@@ -145,12 +157,12 @@ class Mixer:
             for source, text, kind in broken
         ]
 
-    def rows(self, settings: ArtificialSettings) -> dict[str, list[Made]]:
-        parallel, synthesized = settings.parallel, settings.synthesized
+    def rows(self) -> dict[str, list[Made]]:
+        parallel, synthesized = self._settings.parallel, self._settings.synthesized
         return {
             "parallel": self._draw(self._good(parallel.data), parallel, "parallel"),
             "synthesized": self._draw(
                 self._synthesized(synthesized.data), synthesized, "synthesized"
             ),
-            "damaged": self._damaged(settings.damaged),
+            "damaged": self._damaged(self._settings.damaged),
         }

@@ -9,10 +9,9 @@ from mtqe.files import fingerprint, sha256
 from mtqe.finetune import rows as labelled_rows
 from mtqe.finetune import starting, words
 from mtqe.finetune.recipe import FinetuneRecipe
-from mtqe.finetune.stream import ShuffledStream, smallest_batch
+from mtqe.finetune.stream import ShuffledStream
 from mtqe.finetune.task import EstimatorTask, Loss
 from mtqe.models.encoder_model import EncoderModel
-from mtqe.models.folder import rows_seen
 from mtqe.models.source_model import EncodedPairs, SourceModel
 from mtqe.tracking.locate import pinned
 from mtqe.training.machine import compute_dtype
@@ -22,10 +21,14 @@ Recipe = FinetuneRecipe
 
 def check(recipe: Recipe, ranks: int) -> tuple[Recipe, str]:
     """Read all inputs once. Gives the recipe, and a fingerprint of the rows and the first model."""
-    rows = labelled_rows.read(recipe)
     recipe = recipe.model_copy(update={"init": pinned(recipe.init)})
-    if smallest_batch(len(rows.train), recipe.train.batch_pairs) < ranks:
-        raise UserError(f"A batch has too few pairs for {ranks} ranks. Raise train.batch_pairs.")
+    labelled_rows.train_and_dev(recipe.data, recipe.label.column)  # Before any download.
+    rows = labelled_rows.read(recipe, starting.seen(recipe))
+    if recipe.train.batch_pairs < ranks:
+        raise UserError(
+            f"A batch of {recipe.train.batch_pairs} pairs cannot fill {ranks} ranks. "
+            "Raise train.batch_pairs."
+        )
     model, _ = starting.start(recipe, rows.label, rows.words)
     for note in rows.notes:
         say(note)
@@ -47,8 +50,7 @@ def require_inputs(recipe: Recipe) -> None:
 
 
 def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, ShuffledStream]:
-    rows = labelled_rows.read(recipe)
-    rows.seen.update(rows_seen(starting.locate(recipe)))
+    rows = labelled_rows.read(recipe, starting.seen(recipe))
     model, lr_scales = starting.start(recipe, rows.label, rows.words)
     train, dev = (model.encode(part.sources, part.translations) for part in (rows.train, rows.dev))
     dtype = compute_dtype(recipe, device)
@@ -65,4 +67,4 @@ def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, Shuffled
     word_weight = recipe.train.word_weight / words.per_row(marks) if marks else 0
     loss = Loss(model.network, recipe.train.centering, word_weight)
     task = EstimatorTask(model, loss, lr_scales, rows, dev, device, dtype)
-    return task, ShuffledStream(train, targets, marks, recipe.train.batch_pairs, recipe.seed)
+    return task, ShuffledStream(train, targets, marks, rows.first, recipe)

@@ -1,6 +1,6 @@
 """The settings of `mtqe finetune`."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
@@ -11,7 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-from mtqe.config import OneOrMore, Settings, suggestion
+from mtqe.config import Formerly, OneOrMore, Settings, suggestion
 from mtqe.data.labels import LabelSettings
 from mtqe.data.reading import Reading
 from mtqe.finetune.artificial import ArtificialSettings
@@ -32,6 +32,7 @@ class LabelledSettings(Reading):
     held_out: float = Field(default=0.2, gt=0, lt=1)  # Of train, where dev is unset.
     dev_rows: int | None = Field(default=None, ge=20)  # The most that are evaluated.
     leak_guard: OneOrMore[str] = Field(default_factory=list)
+    disjoint_sources: Annotated[bool, Formerly(False)] = True  # No dev source is trained on.
 
 
 class PredictorUse(Settings):
@@ -80,3 +81,25 @@ class FinetuneRecipe(TrainingRecipe):
         if getattr(self, name) != type(self).model_fields[name].default:
             raise ValueError(f"the `{name}` settings do not apply to model.kind={self.model.kind}.")
         return self
+
+    def idle(self) -> dict[str, str]:
+        found, model, artificial = super().idle(), self.model, self.artificial
+        if isinstance(model, EstimatorSettings) and model.encoder == "lstm":
+            found["model.heads"] = "without model.encoder=transformer"
+        if self.predictor.frozen:
+            found["predictor.lr_scale"] = "without predictor.frozen=false"
+        if isinstance(model, RegressorSettings) and model.kind == "siamese" and not model.layer_mix:
+            found["encoder.head_lr_scale"] = "on a Siamese model, which has no head"
+        if not artificial.synthesized.data:
+            found["artificial.synthesized.first"] = "without artificial.synthesized.data"
+        if not any(part.count or part.share for part in artificial.parts.values()):
+            found["artificial.best_quantile"] = "without artificial rows"
+        return found
+
+    def outranked(self) -> dict[str, str]:
+        found = super().outranked()
+        if self.data.dev:
+            found["data.held_out"] = "beside data.dev"
+        if self.model.kind == "siamese" and self.train.word_weight:
+            found["train.word_weight"] = "on a Siamese model, which marks no words"
+        return found

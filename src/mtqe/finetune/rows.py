@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mtqe.data import reader
-from mtqe.data.columns import SOURCE
-from mtqe.data.labels import Label, Labelled
-from mtqe.data.normalization import plain
+from mtqe.data.labels import Label, Labelled, read_sources, require_one_scale
+from mtqe.data.normalization import source_key
 from mtqe.data.ragged import Ints
 from mtqe.errors import UserError
 from mtqe.finetune.artificial import Mixer
 from mtqe.finetune.recipe import FinetuneRecipe, LabelledSettings
+from mtqe.models.seen import Seen
 
 FEWEST_GROUP_ROWS = 20  # A language pair with fewer would swing the mean over the pairs.
 
@@ -19,36 +18,62 @@ FEWEST_GROUP_ROWS = 20  # A language pair with fewer would swing the mean over t
 @dataclass(frozen=True)
 class Rows:
     train: Labelled
+    first: Ints  # The rows of train that are met once, before the others.
     dev: Labelled
     dev_groups: dict[str, Ints]  # Those that are evaluated.
     label: Label
     words: bool  # Whether the wrong words are learnt too.
-    seen: set[str]  # What the real rows are recognised by.
+    seen: Seen  # With what the first model saw.
     notes: list[str]  # For the user.
 
 
 def _guarded(data: LabelledSettings) -> set[str]:
-    return {plain(row.values[0]) for one in data.leak_guard for row in reader.read(one, [SOURCE])}
+    return {source_key(source) for name in data.leak_guard for source in read_sources(name, data)}
 
 
-def train_and_dev(data: LabelledSettings, column: str | None) -> tuple[Labelled, Labelled]:
-    train = Labelled.read(data.train, column, data)
+def _split(rows: Labelled, data: LabelledSettings) -> tuple[Labelled, Labelled]:
+    """Into train and dev. All the translations of a source go to the same one."""
+    numbers: dict[object, int] = {}
+    keys = map(source_key, rows.sources) if data.disjoint_sources else range(len(rows))
+    groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+    # Not the run's seed: runs that differ only in that must be comparable on one dev set.
+    places = np.random.default_rng(0).permutation(len(numbers)).argsort()[groups]
+    order, ends = places.argsort(kind="stable"), np.cumsum(np.bincount(places))
+    cut = ends[np.abs(ends - round(len(rows) * data.held_out)).argmin()]
+    return rows.take(order[cut:]), rows.take(order[:cut])
+
+
+def _without(train: Labelled, sources: set[str], where: str, notes: list[str]) -> Labelled:
+    kept = train.take(np.flatnonzero([source_key(one) not in sources for one in train.sources]))
+    if len(train) and not len(kept):
+        raise UserError(f"Every training row's source is in {where}, so none is left to train on.")
+    if len(kept) < len(train):
+        notes.append(f"{len(train) - len(kept):,} rows are left out, for a source in {where}")
+    return kept
+
+
+def _require_variety(name: str, rows: Labelled) -> None:
+    if len(set(rows.labels)) < 2:
+        raise UserError(
+            f"The {len(rows):,} {name} do not have two different values of '{rows.column}', so "
+            "there is nothing to learn or to measure."
+        )
+
+
+def train_and_dev(
+    data: LabelledSettings, column: str | None, notes: list[str] | None = None
+) -> tuple[Labelled, Labelled]:
+    train, notes = Labelled.read(data.train, column, data), [] if notes is None else notes
     if data.dev:
         dev = Labelled.read(data.dev, train.column, data)
+        require_one_scale({"train": train.labels, "dev": dev.labels}, train.column)
     else:
-        # Not the run's seed: runs that differ only in that must be comparable on one dev set.
-        order = np.random.default_rng(0).permutation(len(train))
-        dev, train = map(train.take, np.split(order, [round(len(train) * data.held_out)]))
-    if guarded := _guarded(data):
-        train = train.take(np.flatnonzero([plain(one) not in guarded for one in train.sources]))
-        if not len(train):
-            raise UserError("Every training row's source is in data.leak_guard.")
-    for name, labels in (("training rows", train.labels), ("dev rows", dev.labels)):
-        if len(set(labels)) < 2:
-            raise UserError(
-                f"The {len(labels):,} {name} do not have two different values of "
-                f"'{train.column}', so there is nothing to learn or to measure."
-            )
+        train, dev = _split(train, data)
+    if data.disjoint_sources:
+        train = _without(train, set(map(source_key, dev.sources)), "dev", notes)
+    train = _without(train, _guarded(data), "data.leak_guard", notes)
+    _require_variety("training rows", train)
+    _require_variety("dev rows", dev)
     return train, dev
 
 
@@ -64,33 +89,36 @@ def evaluated_groups(dev: Labelled, notes: list[str]) -> dict[str, Ints]:
     return usable or {"all": np.arange(len(dev))}
 
 
-def read(recipe: FinetuneRecipe) -> Rows:
-    train, dev = train_and_dev(recipe.data, recipe.label.column)
+def read(recipe: FinetuneRecipe, before: Seen | None = None) -> Rows:
+    """`before` is what the model that the run starts from has seen."""
+    notes: list[str] = []
+    train, dev = train_and_dev(recipe.data, recipe.label.column, notes)
+    barred, whole_dev = set(map(source_key, dev.sources)) | _guarded(recipe.data), dev
+    if before and recipe.data.disjoint_sources:
+        dev = before.untrained(dev, notes)
+        _require_variety("dev rows", dev)
     label = Label.fit(train, recipe.label, as_cosine=recipe.model.kind == "siamese")
     origin = ", ".join(recipe.data.dev) or "held out"
-    notes = [
+    notes.append(
         f"{len(train):,} rows to train on, {len(dev):,} for dev ({origin}); label {label.name}"
-    ]
+    )
 
     words = train.has_spans and recipe.model.kind != "siamese" and recipe.train.word_weight > 0
     if words:
         notes.append(f"{sum(one is not None for one in train.spans):,} of them have word tags")
     if words and not dev.has_spans:
         notes.append("Warning: dev has no word tags to tune on, so few words will be marked.")
-    seen = train.contents | dev.contents | Labelled.join([train, dev]).contents
 
-    train_sources, dev_sources = (set(map(plain, part.sources)) for part in (train, dev))
-    if shared := len(train_sources & dev_sources):
-        notes.append(
-            f"Warning: {shared:,} of the dev sources also occur in train, which flatters the dev "
-            "figures. Naming dev in data.leak_guard leaves those rows out of training."
-        )
-
-    barred = dev_sources | _guarded(recipe.data)
-    mixer = Mixer(train, label, lambda source: plain(source) in barred, recipe.seed)
-    for name, made in mixer.rows(recipe.artificial).items():
+    mixer = Mixer(
+        recipe.artificial, train, label, lambda one: source_key(one) in barred, recipe.seed
+    )
+    first = np.arange(0)
+    for name, made in mixer.rows().items():
         if made:
-            notes.append(f"{len(made):,} artificial rows mixed in: {name}")
+            if comes_first := name == "synthesized" and recipe.artificial.synthesized.first:
+                first = len(train) + np.arange(len(made))
+            when = "come first" if comes_first else "mixed in"
+            notes.append(f"{len(made):,} artificial rows {when}: {name}")
             sources, translations, labels, wrong = map(list, zip(*made, strict=True))
             groups, pairs = [name] * len(made), [""] * len(made)
             extra = Labelled(
@@ -99,7 +127,8 @@ def read(recipe: FinetuneRecipe) -> Rows:
             train = Labelled.join([train, extra])
     if mixer.left_out:
         notes.append(f"{mixer.left_out:,} rows were not drawn from: in dev, empty or too long")
+    seen = (before or Seen()).adding(train.sources, whole_dev.sources)
     if (most := recipe.data.dev_rows) and most < len(dev):
         dev = dev.take(np.sort(np.random.default_rng(0).permutation(len(dev))[:most]))
         notes.append(f"{most:,} random dev rows are evaluated")
-    return Rows(train, dev, evaluated_groups(dev, notes), label, words, seen, notes)
+    return Rows(train, first, dev, evaluated_groups(dev, notes), label, words, seen, notes)

@@ -18,7 +18,9 @@ from mtqe.models.encoder_model import EncoderModel, add_adapters
 from mtqe.models.encoders import Encoder
 from mtqe.models.ensemble import Ensemble
 from mtqe.models.estimator import Estimator, EstimatorSettings
+from mtqe.models.folder import DESCRIPTION_FILE, Stored
 from mtqe.models.regressors import Mono, RegressorSettings
+from mtqe.models.seen import Seen
 from mtqe.models.source_model import SourceModel
 from mtqe.tracking.locate import REGISTRY
 from mtqe.tracking.locate import locate as locate_model
@@ -35,6 +37,11 @@ def locate(recipe: FinetuneRecipe) -> Path:
             f"The predictor {recipe.init} does not exist. Pretrain it first, or give --init."
         )
     return locate_model(recipe.init)
+
+
+def seen(recipe: FinetuneRecipe) -> Seen:
+    folder = locate(recipe)
+    return Seen.by([Stored.at(folder)] if (folder / DESCRIPTION_FILE).is_file() else [])
 
 
 def start(
@@ -77,6 +84,8 @@ def _reverse(model: SourceModel | EncoderModel) -> None:
 def _require_same(trained: Settings, wanted: Settings, init: str) -> None:
     differences = trained.differences(wanted)
     differences.pop("dropout", None)
+    if isinstance(trained, EstimatorSettings) and trained.encoder == "lstm":
+        differences.pop("heads", None)
     if differences:
         needed = " ".join(f"model.{key}={was}" for key, (was, _) in differences.items())
         raise UserError(f"To go on training {init}, set {needed.replace('=None', '=null')}.")

@@ -11,6 +11,8 @@ from torch import Tensor
 
 from mtqe.data.batches import Inputs
 from mtqe.data.ragged import Ints, Ragged
+from mtqe.data.token_marks import UNKNOWN
+from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.models.model import Encoded
 from mtqe.training.task import Microbatch
 
@@ -22,53 +24,82 @@ MOST_PADDED_TOKENS = 256
 
 @dataclass(frozen=True)
 class Graded(Microbatch):
-    inputs: Inputs
-    targets: Tensor
+    """A rank's whole share of a step, since the loss needs the step's mean error."""
+
+    parts: tuple[Inputs, ...]  # Each is padded by itself.
+    counted: Tensor  # Which of the parts' pairs are in the loss.
+    targets: Tensor  # For those pairs.
     marks: Tensor | None  # For each token, where words are learnt.
 
 
-def smallest_batch(pairs: int, batch_pairs: int) -> int:
-    return pairs // math.ceil(pairs / batch_pairs)
-
-
-def _parts(rows: Ints, lengths: Ints, fewest: int) -> list[Ints]:
-    """A step's micro-batches, of at least `fewest` rows. Very long pairs go apart from the rest."""
+def _parts(rows: Ints, lengths: Ints) -> list[Ints]:
+    """Very long pairs go apart from the rest."""
     rising = rows[np.argsort(lengths[rows], kind="stable")]
     longest = lengths[rising[-1]]
-    cut = min(int(np.searchsorted(lengths[rising], longest / 2)), len(rows) - fewest)
-    if longest <= MOST_PADDED_TOKENS or cut < fewest:
+    cut = np.searchsorted(lengths[rising], longest / 2)
+    if longest <= MOST_PADDED_TOKENS or not cut:
         return [rows]
-    return [*_parts(rising[:cut], lengths, fewest), rising[cut:]]
+    return [*_parts(rising[:cut], lengths), rising[cut:]]
 
 
 class ShuffledStream:
+    """One pass over the rows that come `first`, if there are any, and then epochs of the others."""
+
     def __init__(
-        self, pairs: Encoded, targets: Tensor, marks: Ragged | None, batch_pairs: int, seed: int
+        self,
+        pairs: Encoded,
+        targets: Tensor,
+        marks: Ragged | None,
+        first: Ints,
+        recipe: FinetuneRecipe,
     ) -> None:
-        self._pairs, self._targets, self._marks, self._seed = pairs, targets, marks, seed
-        self._epoch_steps = math.ceil(len(targets) / batch_pairs)
+        self._pairs, self._targets, self._marks = pairs, targets, marks
+        self._seed, self._batch_pairs = recipe.seed, recipe.train.batch_pairs
+        self._lengths = np.maximum(*pairs.lengths)
+        self._rows = np.setdiff1d(np.arange(len(targets)), first)
+        self._epoch_steps = math.ceil(len(self._rows) / self._batch_pairs)
+        self._opening = self._shuffled(first, [self._seed, 0, 1]) if len(first) else []
+        if recipe.train.steps:  # The real rows get at least half of a fixed number of steps.
+            del self._opening[recipe.train.steps // 2 :]
 
     def steps_in(self, epochs: float) -> int:
-        return math.ceil(epochs * self._epoch_steps)
+        return len(self._opening) + math.ceil(epochs * self._epoch_steps)
 
-    def _epoch(self, epoch: int) -> list[Ints]:
-        rng = np.random.default_rng([self._seed, epoch])
-        order = rng.permutation(len(self._targets))
-        pools = np.array_split(order, math.ceil(self._epoch_steps / POOL_BATCHES))
+    def _shuffled(self, rows: Ints, seed: list[int]) -> list[Ints]:
+        rng, steps = np.random.default_rng(seed), math.ceil(len(rows) / self._batch_pairs)
+        pools = np.array_split(rng.permutation(rows), math.ceil(steps / POOL_BATCHES))
         lengths = self._pairs.lengths[1]
         order = np.concatenate([pool[np.argsort(lengths[pool], kind="stable")] for pool in pools])
-        batches = np.array_split(order, self._epoch_steps)
-        return [batches[number] for number in rng.permutation(self._epoch_steps)]
+        batches = np.array_split(order, steps)
+        return [batches[number] for number in rng.permutation(steps)]
 
-    def _graded(self, rows: Ints) -> Graded:
-        inputs = self._pairs.batch(rows)
-        marks = torch.from_numpy(self._marks.take(rows).values) if self._marks else None
-        return Graded(len(rows), inputs.tokens, inputs.cells, inputs, self._targets[rows], marks)
+    def _steps(self, start: int) -> Iterator[Ints]:
+        yield from self._opening[start:]
+        first, skip = divmod(max(0, start - len(self._opening)), self._epoch_steps)
+        for epoch in count(first):
+            yield from self._shuffled(self._rows, [self._seed, epoch])[skip * (epoch == first) :]
+
+    def _share(self, rows: Ints, rank: int, ranks: int) -> Graded:
+        own = [part[rank::ranks] for part in _parts(rows, self._lengths)]
+        # ZeRO needs every rank to run the network equally often. One that has no pair of a part
+        # computes the step's shortest pair, and does not count it.
+        filler = rows[self._lengths[rows].argmin(0, keepdims=True)]
+        computed = [part if len(part) else filler for part in own]
+        counted = np.repeat([len(part) > 0 for part in own], [len(part) for part in computed])
+        parts, marks = tuple(map(self._pairs.batch, computed)), None
+        if self._marks:
+            taken = self._marks.take(np.concatenate(computed))
+            taken.values[np.repeat(~counted, taken.lengths)] = UNKNOWN
+            marks = torch.from_numpy(taken.values)
+        return Graded(
+            int(counted.sum()),
+            sum(part.tokens for part in parts),
+            sum(part.cells for part in parts),
+            parts,
+            torch.from_numpy(np.flatnonzero(counted)),
+            self._targets[np.concatenate(own)],
+            marks,
+        )
 
     def batches(self, rank: int, ranks: int, start: int) -> Iterator[list[Graded]]:
-        first, skip = divmod(start, self._epoch_steps)
-        lengths = np.maximum(*self._pairs.lengths)
-        for epoch in count(first):
-            for rows in self._epoch(epoch)[skip if epoch == first else 0 :]:
-                parts = _parts(rows, lengths, ranks)
-                yield [self._graded(part[rank::ranks].copy()) for part in parts]
+        return ([self._share(rows, rank, ranks)] for rows in self._steps(start))

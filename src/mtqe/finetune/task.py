@@ -38,12 +38,14 @@ class Loss(nn.Module):
 
     def forward(self, batch: Graded) -> Tensor:
         if batch.marks is None:
-            return self._squared_error(self.network(batch.inputs) - batch.targets)
-        outputs, logits = self.network(batch.inputs, words=True)
+            return self._squared_error(torch.cat([*map(self.network, batch.parts)]), batch)
+        found = (self.network(part, words=True) for part in batch.parts)
+        outputs, logits = map(torch.cat, zip(*found, strict=True))
         of_words = self._word_weight * words.summed_loss(logits, batch.marks)
-        return self._squared_error(outputs - batch.targets) + of_words
+        return self._squared_error(outputs, batch) + of_words
 
-    def _squared_error(self, errors: Tensor) -> Tensor:
+    def _squared_error(self, outputs: Tensor, batch: Graded) -> Tensor:
+        errors = outputs.index_select(0, batch.counted) - batch.targets
         if self._centering:
             errors = errors - self._centering * mean_over_ranks(errors.detach())
         return errors.square().sum()
@@ -64,8 +66,9 @@ class EstimatorTask:
         self._label, self._gold, self._dev = rows.label, rows.dev, dev
         self._groups, self._device, self._dtype = rows.dev_groups, device, dtype
         self._judge = words.Judge(rows.dev, dev) if rows.words and rows.dev.has_spans else None
+        self._seen = rows.seen
         self._fingerprints = {
-            "seen": sorted(rows.seen),
+            "seen": sorted(rows.seen.whole_sets),
             "dev_fingerprint": rows.dev.fingerprint,
         }
         # On a CPU the copy shares the frozen weights, which are most of an XLM-R.
@@ -102,7 +105,7 @@ class EstimatorTask:
             if isinstance(module, WordHead) and self._judge:
                 # So that a stored model calls bad what is above 0.
                 module.bias.data -= torch.tensor([figures[name] for name in words.CUTS])
-        self._copy.save(folder, {**provenance, **self._fingerprints})
+        self._copy.save(folder, {**provenance, **self._fingerprints}, self._seen.files)
         lengths = np.array([len(text) for text in self._gold.translations])
         ours, theirs = figures["dev_pearson"], self._figures(lengths)["dev_pearson"]
         if ours <= abs(theirs):

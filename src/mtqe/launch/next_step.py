@@ -7,7 +7,6 @@ from itertools import chain, count
 from pathlib import Path
 
 from mtqe.config import load_recipe, shipped_recipes
-from mtqe.data.reading import Reading
 from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.training import machine
 from mtqe.training.recipe import TrainingRecipe
@@ -53,7 +52,7 @@ def _finetuning(name: str, recipe: TrainingRecipe, run: RunFolder) -> str:
 def _scoring(recipe: FinetuneRecipe, run: RunFolder) -> str:
     data = (recipe.data.dev or recipe.data.train)[0]
     words = [data, "--model", run.model, "--output", _unused(run.path / "scores.jsonl")]
-    how = recipe.data.model_dump(include=set(Reading.model_fields), exclude_defaults=True)
+    how = recipe.data.changed
     words += [f"--{key.replace('_', '-')}={value}" for key, value in how.items()]
     words += ["--device", "cpu"] if machine.cpu_was_asked_for(recipe.device) else []
     return f"Next, score these pairs, or any others:\n  {_command('score', *words)}"

@@ -48,10 +48,9 @@ def start(
     if not find_spec("deepspeed"):  # Imported only later, and perhaps in a rank.
         raise ModuleNotFoundError(name="deepspeed")
     job, run = job_of(stage), RunFolder(out)
-    recipe = load_recipe(job.Recipe, stage, name, overrides)
-    run.check(recipe)
+    recipe = run.check(load_recipe(job.Recipe, stage, name, overrides))
     registry.check_names(recipe.registry.name, recipe.registry.alias)
-    resumed = run if run._has_work else None
+    resumed = run if run.has_work else None
     # A sweep may vary a setting that only some of its trials use.
     if not (resumed or in_sweep):
         refuse_idle_settings(recipe, name, overrides)
@@ -105,7 +104,7 @@ def _dry_run(
         with held(run.path):
             pass
     if resumed:
-        run._require_same(recipe, data)
+        run.require_same(recipe, data)
     if not run.finished:
         checkpoint.load_newest(run.checkpoints)  # It refuses a run with none that is whole.
         if hosts:

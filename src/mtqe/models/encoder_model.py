@@ -104,7 +104,9 @@ class EncoderModel:
         joined = settings.kind == "mono"
         return self.tokenizer.encode(sources, translations, joined, settings.separate_encoders)
 
-    def save(self, folder: Path, provenance: Mapping[str, Any]) -> None:
+    def save(
+        self, folder: Path, provenance: Mapping[str, Any], others: folders.Files = folders.NO_FILES
+    ) -> None:
         if adapter := self.architecture.adapter:
             weights = {k: w.half() if w.dim() > 1 else w for k, w in _own(self.network).items()}
         else:
@@ -114,7 +116,7 @@ class EncoderModel:
         if not (adapter and adapter.tokenizer_sha256):
             files[TOKENIZER_FILE] = self.tokenizer.serialized.encode()
         kind = self.architecture.regressor.kind
-        folders.write(folder, kind, self.architecture, self.label, files, provenance)
+        folders.write(folder, kind, self.architecture, self.label, {**files, **others}, provenance)
 
     @classmethod
     def load(cls, stored: folders.Stored) -> Self:

@@ -37,9 +37,10 @@ def save(
     weighted: Sequence[tuple[Stored, float]],
     label: Label,
     provenance: Mapping[str, Any],
+    others: folders.Files,
 ) -> None:
     """A file that several members have is stored for the first of them alone."""
-    members, files, seen = [], {}, set()
+    members, files, seen = [], dict(others), set()
     for number, (stored, weight) in enumerate(weighted, 1):
         members.append(Member(folder=f"members/{number}", weight=weight))
         files[f"members/{number}/{DESCRIPTION_FILE}"] = stored.folder / DESCRIPTION_FILE
@@ -77,7 +78,7 @@ class Panel(nn.Module):
         else:
             first = EncoderModel.load(members[0]).merged()
             self.shared = first.network
-        self.encode = first.encode
+        self.encode, self.tokenizer = first.encode, first.tokenizer
         self._labels: list[Any] = [member.description.label for member in members]
 
     def forward(self, batch: Inputs) -> Tensor:
@@ -148,6 +149,13 @@ class Ensemble:
         places, loaded = zip(*panels(members), strict=True)
         in_order = [weights[place] for together in places for place in together]
         return cls(WeightedSum(loaded, in_order).eval(), stored.description.label)
+
+    @property
+    def tokenizer(self) -> Self:
+        return self
+
+    def spells(self, character: str) -> bool:
+        return all(panel.tokenizer.spells(character) for panel in self.network.panels)
 
     def encode(self, sources: Sequence[str], translations: Sequence[str]) -> EncodedForEachPanel:
         return EncodedForEachPanel([p.encode(sources, translations) for p in self.network.panels])

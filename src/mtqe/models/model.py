@@ -12,6 +12,7 @@ from torch import nn
 from mtqe.data.batches import INFERENCE_TOKENS, Inputs
 from mtqe.data.labels import Label
 from mtqe.data.ragged import Ints, by_token_budget
+from mtqe.models.folder import Files
 
 
 class Encoded(Protocol):
@@ -32,7 +33,15 @@ class Encoded(Protocol):
     def batch(self, rows: Ints) -> Inputs: ...
 
 
+class Speller(Protocol):
+    def spells(self, character: str) -> bool:
+        """Whether it has tokens for this, other than the one for what is unknown."""
+
+
 class Scoring(Protocol):
+    @property
+    def tokenizer(self) -> Speller: ...
+
     @property
     def label(self) -> Label | None: ...
 
@@ -50,7 +59,7 @@ class Scoring(Protocol):
 class Model(Scoring, Protocol):
     """One that can be trained."""
 
-    def save(self, folder: Path, provenance: Mapping[str, Any]) -> None: ...
+    def save(self, folder: Path, provenance: Mapping[str, Any], others: Files) -> None: ...
 
 
 @torch.inference_mode()

@@ -104,7 +104,9 @@ class SourceModel:
             lambda row: self.tokenizer.places(translations[row]),
         )
 
-    def save(self, folder: Path, provenance: Mapping[str, Any]) -> None:
+    def save(
+        self, folder: Path, provenance: Mapping[str, Any], others: folders.Files = folders.NO_FILES
+    ) -> None:
         parts = {PREDICTOR_FILE: self.predictor, ESTIMATOR_FILE: self.estimator}
         files = {name: save(part.state_dict()) for name, part in parts.items() if part}
         files[TOKENIZER_FILE] = self.tokenizer.serialized
@@ -115,7 +117,7 @@ class SourceModel:
             normalization=self.normalization,
         )
         kind: folders.Kind = "predictor-estimator" if self.estimator else "predictor"
-        folders.write(folder, kind, architecture, self.label, files, provenance)
+        folders.write(folder, kind, architecture, self.label, {**files, **others}, provenance)
 
     @classmethod
     def load(cls, stored: folders.Stored, sibling: Self | None = None) -> Self:

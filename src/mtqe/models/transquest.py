@@ -1,6 +1,5 @@
 """Folders that the TransQuest package saved. Their pickled arguments are never opened."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ from tokenizers import Tokenizer, normalizers, processors
 from mtqe.data.encoder_text import EncoderTokenizer
 from mtqe.data.labels import Label
 from mtqe.errors import UserError
+from mtqe.files import parse_json
 from mtqe.models import encoders, xlmr
 from mtqe.models.encoder_model import EncoderModel
 from mtqe.models.hub import transformers_reading
@@ -41,7 +41,7 @@ def load(folder: Path) -> EncoderModel:
 
 
 def _settings(path: Path) -> dict[str, Any]:
-    return json.loads(path.read_bytes()) if path.is_file() else {}
+    return parse_json(path.read_bytes()) if path.is_file() else {}
 
 
 def _mono_tokenizer(serialized: str, arguments: dict[str, Any]) -> str:

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from mtqe.console import say
-from mtqe.data import reader
-from mtqe.data.columns import SOURCE
+from mtqe.data.labels import read_sources
 from mtqe.data.tokenizer import TOKENIZER_FILE, Tokenizer
 from mtqe.errors import UserError
 from mtqe.files import atomically
@@ -25,8 +24,8 @@ NONE_LEFT = "No pairs are left once dev is held out. Add text, or set data.dev."
 
 
 def guarded_sources(settings: CorpusSettings) -> Iterator[str]:
-    for data in settings.leak_guard:
-        yield from (row.values[0] for row in reader.read(data, [SOURCE]))
+    for data, how in settings.guards:
+        yield from read_sources(data, how)
     if settings.dev:
         yield from (source for source, _ in settings.dev.pairs())
 

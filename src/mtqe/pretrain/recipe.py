@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 from mtqe.config import Settings
 from mtqe.data.corpus import Corpus
+from mtqe.data.reading import WITHOUT_FLAGS, Reading
 from mtqe.data.tokenizer import TokenizerSettings
 from mtqe.models.predictor import PredictorSettings
 from mtqe.pretrain.filters import FilterSettings
@@ -15,12 +16,18 @@ from mtqe.pretrain.shard_store import is_url
 from mtqe.training.recipe import TrainingRecipe, TrainSettings
 
 
+class Guard(Reading):
+    """DATA whose sources must not be trained on, with the settings for reading it."""
+
+    data: str
+
+
 class CorpusSettings(Settings):
     corpora: list[Corpus] = Field(default_factory=list)
     post_edits: list[Corpus] = Field(default_factory=list)
     pairs_per_copy: PositiveInt = 1_000_000
     dev: Corpus | None = None
-    leak_guard: list[str] = Field(default_factory=list)
+    leak_guard: list[str | Guard] = Field(default_factory=list)
     filters: FilterSettings = FilterSettings()
     tokenizer: TokenizerSettings = TokenizerSettings()
     shards: str | None = None
@@ -30,6 +37,11 @@ class CorpusSettings(Settings):
         if not (self.corpora or self.post_edits or self.shards):
             raise ValueError("name some `corpora`, or a folder of prepared `shards`.")
         return self
+
+    @property
+    def guards(self) -> list[tuple[str, Reading]]:
+        given = self.leak_guard
+        return [(one, WITHOUT_FLAGS) if isinstance(one, str) else (one.data, one) for one in given]
 
     @property
     def prepared_already(self) -> bool:

@@ -92,6 +92,10 @@ def _load(path: Path) -> Checkpoint | None:
     for key, tensor in tensors.items():
         part, name = key.split("/", 1)
         parts[part][name] = tensor
+    for name, momentum in list(parts["moments"].items()):
+        # In some format-1 runs Muon trained the word head. AdamW needs a second moment for it.
+        if name.endswith(".words.weight/exp_avg"):
+            parts["moments"].setdefault(f"{name}_sq", momentum.square())
     return Checkpoint(Progress(**json.loads(metadata["progress"])), **parts)
 
 

@@ -8,7 +8,7 @@ order ZeRO laid them out, and the momentum stays sharded.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
 import torch
 from pydantic import Field, PositiveFloat
@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from mtqe.config import Settings
+from mtqe.models.word_head import WordHead
 
 MUON_MOMENTUM = 0.95
 
@@ -61,14 +62,16 @@ def _on_whole_matrices(
     return list(function(torch.stack(held)))
 
 
+def _is_hidden(module: nn.Module) -> TypeGuard[nn.Linear]:
+    """Muon would move all outputs of a head equally far, however rare their signal is."""
+    is_head = isinstance(module, WordHead) or getattr(module, "out_features", None) == 1
+    return isinstance(module, nn.Linear) and not is_head
+
+
 def _groups(
     model: nn.Module, settings: OptimizerSettings, lr_scales: Mapping[Tensor, float]
 ) -> list[dict[str, Any]]:
-    hidden = {
-        module.weight
-        for module in model.modules()
-        if settings.name == "muon" and isinstance(module, nn.Linear) and module.out_features > 1
-    }
+    hidden = {one.weight for one in model.modules() if settings.name == "muon" and _is_hidden(one)}
     groups = defaultdict(list)
     for parameter in model.parameters():
         if parameter.requires_grad:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from mtqe.config import to_yaml
 from mtqe.errors import UserError
@@ -12,6 +13,8 @@ from mtqe.training import checkpoint
 from mtqe.training.recipe import TrainingRecipe
 
 FORMAT = 1
+
+R = TypeVar("R", bound=TrainingRecipe)
 
 # These change how a run is carried out or where its data lies, and not what it learns. What is in
 # the data is compared by its fingerprint.
@@ -50,24 +53,26 @@ class RunFolder:
         return read_versioned(self._identity, FORMAT)["data"]
 
     @property
-    def _has_work(self) -> bool:
+    def has_work(self) -> bool:
         return self._identity.exists() and bool(self.finished or checkpoint.saved(self.checkpoints))
 
-    def check(self, recipe: TrainingRecipe) -> None:
-        """What can be refused before the data is read."""
+    def check(self, recipe: R) -> R:
+        """What can be refused before the data is read. Gives the recipe to go on with."""
         require_writable(self.path)
-        if self._has_work:
-            self._require_same(recipe, self.data_fingerprint)
+        if self.has_work:
+            recipe = recipe.continuing(read_versioned(self._identity, FORMAT)["recipe"])
+            self.require_same(recipe, self.data_fingerprint)
         for path in (self.model, self.checkpoints, self.recipe, self.metrics):
             if path.exists() and not self._identity.exists():
                 raise UserError(f"{path} exists, and is not a run's own. Choose another --out.")
+        return recipe
 
     @contextmanager
     def claim(self, recipe: TrainingRecipe, data_fingerprint: str) -> Iterator[None]:
         """Hold the folder for this run, unless another is using it or has left its work there."""
         with held(self.path):
-            if self._has_work:
-                self._require_same(recipe, data_fingerprint)
+            if self.has_work:
+                self.require_same(recipe, data_fingerprint)
             else:
                 self._begin(recipe, data_fingerprint)
             if not self.finished:
@@ -82,10 +87,10 @@ class RunFolder:
             identity = {"format": FORMAT, "data": data_fingerprint, "recipe": settings}
             scratch.write_text(json.dumps(identity, indent=2) + "\n")
 
-    def _require_same(self, recipe: TrainingRecipe, data_fingerprint: str) -> None:
+    def require_same(self, recipe: TrainingRecipe, data_fingerprint: str) -> None:
         identity = read_versioned(self._identity, FORMAT)
         try:
-            earlier = type(recipe).model_validate(identity["recipe"])
+            earlier = type(recipe).as_stored(identity["recipe"])
         except ValueError:
             raise UserError(
                 f"{self.path} holds another stage's run. Choose another --out."

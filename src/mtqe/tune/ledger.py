@@ -15,6 +15,7 @@ from mtqe.files import atomically, read_versioned
 from mtqe.tune.recipe import SweepRecipe
 
 FORMAT = 1
+FILE = "sweep.json"
 RUN_ID, RUN_IDS = "mlflow-run", ".mlflow-runs"  # The sweep's in MLflow, and its trials'.
 
 _MAY_CHANGE = re.compile(r"track|keep_weights|registry\..*")
@@ -43,16 +44,25 @@ class Trial:
         return max(merit for _, merit in self.curve)
 
 
+def continuing(folder: Path, recipe: SweepRecipe) -> SweepRecipe:
+    """The recipe, as it is to go on with the sweep in that folder, if there is one."""
+    if not (folder / FILE).exists():
+        return recipe
+    stored = read_versioned(folder / FILE, FORMAT)
+    begun = any(trial["curve"] for trial in stored["trials"])
+    return recipe.continuing(stored["recipe"]) if begun else recipe
+
+
 class Ledger:
     def __init__(
         self, folder: Path, recipe: SweepRecipe, examples: Mapping[str, Settings], data: str
     ) -> None:
         """`examples` has a trial's recipe for each search: the files that they name may change."""
-        self.folder, self.model, self._path = folder, folder / "model", folder / "sweep.json"
+        self.folder, self.model, self._path = folder, folder / "model", folder / FILE
         self.id = secrets.token_hex(6)
         self.seconds: dict[str, float] = {}  # That each search has spent.
         self.trials: list[Trial] = []
-        self._identity = {
+        self._identity: dict[str, Any] = {
             "format": FORMAT,
             "data": data,
             "recipe": recipe.model_dump(mode="json"),
@@ -72,16 +82,15 @@ class Ledger:
     ) -> None:
         changes = {
             key: values
-            for key, values in SweepRecipe.model_validate(stored["recipe"])
-            .differences(recipe)
-            .items()
+            for key, values in SweepRecipe.as_stored(stored["recipe"]).differences(recipe).items()
             if not _MAY_CHANGE.fullmatch(key)
             and (self.model.exists() or not _MAY_CHANGE_UNTIL_FINISHED.fullmatch(key))
         }
         if not any(trial["status"] == "finished" for trial in stored["trials"]):
             changes.pop("storage", None)
         for name, now in () if changes else examples.items():
-            before = type(now).model_validate(stored["examples"][name])
+            before = type(now).as_stored(stored["examples"][name])
+            now = now.continuing(stored["examples"][name])
             changes |= {
                 f"in the recipe of {name}, {k}": v for k, v in before.differences(now).items()
             }
@@ -100,6 +109,9 @@ class Ledger:
                 f"{'; '.join(named[:5]) or 'the content of train or dev has changed'}. "
                 "Choose another --out, or remove that folder to start again."
             )
+        # These cannot have changed, and must go on lacking settings that came after they began.
+        self._identity["examples"] = stored["examples"]
+        self._identity["recipe"]["data"] = stored["recipe"]["data"]
         self.id, self.seconds = stored["id"], stored["seconds"]
         self.trials = [Trial(**trial) for trial in stored["trials"]]
 

@@ -5,10 +5,13 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from mtqe.config import Stage, as_override, load_recipe
 from mtqe.console import say
+from mtqe.data.names import format_of
+from mtqe.data.reading import Reading
 from mtqe.errors import UserError
 from mtqe.finetune import rows, starting
 from mtqe.finetune.recipe import FinetuneRecipe
@@ -79,6 +82,20 @@ class Plan:
         except UserError as error:
             raise UserError(f"The search '{self.name}' cannot run. {error}") from None
 
+    def refuse_idle_settings(self) -> None:
+        """A space may vary a setting that only some of its trials use, but not one that none do."""
+        recipes = [
+            self.example(**{key: value})
+            for key, dimension in self.search.space.items()
+            for value in space.extremes(dimension)
+        ]
+        for key, dimension in self.search.space.items():
+            reasons = [(recipe.idle() | recipe.outranked()).get(key) for recipe in recipes]
+            if all(reasons) and len(space.extremes(dimension)) > 1:
+                raise UserError(
+                    f"The search '{self.name}' varies {key}, with no effect {reasons[0]}."
+                )
+
     def check_inputs(self) -> None:
         """Members start only when the predictors are done, which is late to find a wrong path."""
         if self.stage == "pretrain":
@@ -101,6 +118,14 @@ def _plan(sweep: SweepRecipe, name: str, search: Search, shared: Point) -> Plan:
     return Plan(name, search, shared, zlib.crc32(f"{sweep.seed} {name}".encode()))
 
 
+def _guard(data: str, how: Reading) -> str | dict[str, Any]:
+    """One of the sweep's files, for a predictor's leak guard to read as the sweep does."""
+    settings = how.changed
+    if (how.input_format or format_of(Path(data))) != "tmx":
+        settings.pop("lang_pair", None)
+    return {"data": data, **settings} if settings else data
+
+
 def _for_predictors(sweep: SweepRecipe, search: Search) -> Plan:
     plan = _plan(sweep, PREDICTORS, search, {})
     example = plan.example()
@@ -109,7 +134,9 @@ def _for_predictors(sweep: SweepRecipe, search: Search) -> Plan:
     guarded = [*data.leak_guard, *([data.dev.data] if data.dev else [])]
     missing = [one for one in sweep.data.dev + sweep.data.leak_guard if one not in guarded]
     if missing and not data.prepared_already:
-        return replace(plan, shared={"data.leak_guard": [*data.leak_guard, *missing]})
+        own = data.model_dump(mode="json")["leak_guard"]
+        added = (_guard(one, sweep.data) for one in missing)
+        return replace(plan, shared={"data.leak_guard": [*own, *added]})
     if missing:
         say(f"Warning: {data.shards} is prepared already, and may hold sources of {missing[0]}.")
     return plan

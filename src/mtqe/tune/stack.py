@@ -11,6 +11,7 @@ import numpy as np
 
 from mtqe.console import say
 from mtqe.data.labels import HIGHER_IS_BETTER, Label, Labelled
+from mtqe.data.reading import WITHOUT_FLAGS, Reading
 from mtqe.errors import UserError
 from mtqe.files import fingerprint, held, require_writable
 from mtqe.finetune.rows import evaluated_groups
@@ -18,6 +19,7 @@ from mtqe.finetune.task import LEAST_SPREAD
 from mtqe.metrics import Floats, Groups, grouped_agreement, pearson_gain_interval
 from mtqe.models import ensemble, transquest
 from mtqe.models.folder import Stored, describe
+from mtqe.models.seen import Seen
 from mtqe.tracking.provenance import code_version, portable
 from mtqe.tune import combine, report
 from mtqe.tune import members as offered
@@ -33,6 +35,16 @@ def require_enough(dev: Labelled) -> None:
             f"Stacking needs a dev set with at least {FEWEST_SOURCES} different sources, and "
             f"labels that vary. This one has {len(set(dev.sources))} and {len(set(dev.labels))}."
         )
+
+
+def untrained(dev: Labelled, members: Mapping[str, Stored]) -> Labelled:
+    """Less the rows that any member was trained on, which would give it too much weight."""
+    notes: list[str] = []
+    dev = Seen.by(members.values()).untrained(dev, notes)
+    for note in notes:
+        say(note)
+    require_enough(dev)
+    return dev
 
 
 def _fault(scores: Floats, gold: Floats) -> str | None:
@@ -68,6 +80,7 @@ class Stack:
         names = [name for name in faults if name not in unusable]
         scores = scores[:, [not fault for fault in faults.values()]]
 
+        self.label.require_same_scale(self.dev, self.label.to_score(scores.mean(1)))
         groups = evaluated_groups(self.dev, [])
         method = combine.method_of(self.settings, self.given)
         fit, unseen = method(scores, gold), self._out_of_fold(method, scores)
@@ -124,7 +137,8 @@ class Stack:
         }
         weighted = [(self.members[name], weight) for name, weight in stacked.weights.items()]
         label = self.label.model_copy(update={"offset": stacked.intercept})
-        ensemble.save(out / "model", weighted, label, provenance)
+        seen = Seen().adding([], self.dev.sources)
+        ensemble.save(out / "model", weighted, label, provenance, seen.files)
 
 
 def stack_models(
@@ -133,6 +147,7 @@ def stack_models(
     settings: StackSettings,
     given: Sequence[float],
     out: Path,
+    how: Reading = WITHOUT_FLAGS,
 ) -> str:
     """`mtqe stack`. Gives the report."""
     require_writable(out)
@@ -143,8 +158,8 @@ def stack_models(
                 f"--weights needs a positive number for each of {len(members)} members."
             )
         label = offered.common_label(members, rescaled=settings.method == "ridge")
-        dev = Labelled.read(data, None if label == transquest.LABEL else label.name)
-        require_enough(dev)
+        dev = Labelled.read(data, None if label == transquest.LABEL else label.name, how)
+        dev = untrained(dev, members)
         if label == transquest.LABEL and settings.method == "ridge":
             direction = HIGHER_IS_BETTER.get(dev.column.lower())
             label = label.model_copy(update={"name": dev.column, "higher_is_better": direction})

@@ -18,12 +18,12 @@ from mtqe.models.folder import Stored
 from mtqe.tracking import pushing, registry
 from mtqe.tune import report
 from mtqe.tune.journal import Journal, journal_of
-from mtqe.tune.ledger import RUN_ID, Ledger
+from mtqe.tune.ledger import RUN_ID, Ledger, continuing
 from mtqe.tune.members import common_label
 from mtqe.tune.plan import Plan, plans
 from mtqe.tune.progress import Progress
 from mtqe.tune.recipe import PREDICTORS, SweepRecipe
-from mtqe.tune.stack import Stack, require_enough
+from mtqe.tune.stack import Stack, require_enough, untrained
 from mtqe.tune.storage import Storage
 
 ROUNDS = 3  # Of a search. The later ones run the trials whose worker or node was lost.
@@ -35,7 +35,7 @@ def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
     for library in ("ray", "deepspeed"):  # Imported only later, and in other processes.
         if not find_spec(library):
             raise ModuleNotFoundError(name=library)
-    recipe = load_recipe(SweepRecipe, "tune", name, overrides)
+    recipe = continuing(out, load_recipe(SweepRecipe, "tune", name, overrides))
     require_writable(out)
     registry.check_names(recipe.registry.name, recipe.registry.alias)
     searches = plans(recipe)
@@ -52,6 +52,8 @@ def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
             storage.check()
             for plan in searches:
                 plan.check_inputs()
+            if not ledger.trials:
+                _refuse_idle_settings(recipe, searches)
             with journal_of(recipe, out, data) as journal:
                 _search(searches, ledger, storage, journal)
                 _stack(recipe, dev, data, ledger, storage, journal)
@@ -62,6 +64,13 @@ def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
             print(text)  # The sweep has its result, whatever becomes of the alias.
             raise
     return text
+
+
+def _refuse_idle_settings(recipe: SweepRecipe, searches: list[Plan]) -> None:
+    if recipe.registry.force and not recipe.registry.alias:
+        raise UserError("registry.force has no effect without registry.alias.")
+    for plan in searches:
+        plan.refuse_idle_settings()
 
 
 def _uri(storage: str | None) -> str | None:
@@ -105,6 +114,7 @@ def _stack(
 ) -> None:
     finished = [trial for search in recipe.members for trial in ledger.finished(search)]
     members = {trial.name: Stored.at(storage.trials / trial.name / "model") for trial in finished}
+    dev = untrained(dev, members) if recipe.data.disjoint_sources else dev
     stack = Stack(members, common_label(members, rescaled=False), dev, recipe.stack)
     stacked = stack.fit()
 
