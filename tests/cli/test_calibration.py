@@ -5,19 +5,19 @@ import pytest
 
 import mtqe
 from mtqe.data import sample
-from tests.support import columns, scores, train, write_lines
+from tests.support import ROOT, columns, read_lines, scores, train, write_lines
 
 
 @pytest.fixture(scope="module")
 def table(model, tmp_path_factory):
-    """Labels that the model knows closely in en-de, and hardly in en-fr."""
+    """Labels that the model knows closely in en-de, and hardly in en-gsw, which is as German."""
     sources, translations, _ = (
         one[-600:] for one in columns(sample.prefix("train").parent, "train")
     )
     found = np.array(scores(model, sources, translations))
     noise = np.random.default_rng(0).normal(size=600) * found.std() * np.tile([0.1, 5], 300)
     rows = zip(
-        ["en-US-de", "en-fr"] * 300, sources, translations, map(str, found + noise), strict=True
+        ["en-US-de", "en-gsw"] * 300, sources, translations, map(str, found + noise), strict=True
     )
     path = tmp_path_factory.mktemp("calibration") / "rows.tsv"
     return write_lines(path, ["lang_pair\tsrc\tmt\thter", *map("\t".join, rows)]), np.median(found)
@@ -26,7 +26,7 @@ def table(model, tmp_path_factory):
 def test_each_language_pair_gets_its_interval_and_threshold(cli, model, table, tmp_path):
     rows, bar = table
     result = cli("calibrate", model, "--data", rows, "--out", tmp_path, "--worse-than", bar)
-    assert "en-fr has too few rows, or too few that the model can tell are good" in result.err
+    assert "en-gsw has too few rows, or too few that the model can tell are good" in result.err
     out = cli("score", rows, "-m", tmp_path, "--format", "jsonl").out
     found = [json.loads(line) for line in out.splitlines()]
     for own in (found[::2], found[1::2]):
@@ -40,7 +40,7 @@ def test_each_language_pair_gets_its_interval_and_threshold(cli, model, table, t
 
     best, scorer = min(accepted, key=lambda row: row["score"]), mtqe.load(tmp_path)
     pair = [best["src"]], [best["mt"]]
-    assert [scorer.score(*pair, lang_pair=p)[0].decision for p in ("en-de", "en-fr")] == [
+    assert [scorer.score(*pair, lang_pair=p)[0].decision for p in ("en-de", "en-gsw")] == [
         "accept",
         "review",
     ]
@@ -71,3 +71,38 @@ def test_rows_are_recognised_after_a_split_and_more_training(
         assert "would flatter it" in refusal(
             "calibrate", further, "--data", seen, "--out", tmp_path
         )
+
+
+def test_rows_are_recognised_in_any_part_of_a_set(cli, refusal, finetuning, text, table, tmp_path):
+    """The leak guard has changed the set too, and the rows are in capitals."""
+    rows = ["\t".join(row).upper() for row in zip(*columns(text, "train"), strict=True)]
+    guard = write_lines(tmp_path / "guard.tsv", ["src\tmt\thter", *rows[:5]])
+    model = train("finetune", finetuning, tmp_path / "run", f"data.leak_guard={guard}").model
+    part = write_lines(tmp_path / "part.tsv", ["src\tmt\thter", *rows[50:150]])
+    mixed = [*read_lines(table[0]), *(f"en-de\t{row}" for row in rows[:45])]
+    mixed = write_lines(tmp_path / "mixed.tsv", mixed)
+    for name, flag in {"calibrate": "--data", "stack": "--dev"}.items():
+        command = name, model, "--out", tmp_path / name, flag
+        assert "would flatter it" in refusal(*command, part)
+        assert "40 of 645 rows are left out" in cli(*command, mixed).err
+    chosen_on = write_lines(tmp_path / "chosen.tsv", read_lines(table[0])[:100])
+    command = "calibrate", tmp_path / "stack", "--out", tmp_path / "again", "--data", chosen_on
+    assert "would flatter it" in refusal(*command)
+
+
+def test_a_model_of_format_1_knows_its_whole_sets(refusal, text, tmp_path):
+    stored = ROOT / "tests/promises/format-1/source"
+    assert "flatter" in refusal("calibrate", stored, "--data", text / "train", "--out", tmp_path)
+
+
+@pytest.mark.parametrize(("command", "flag"), [("calibrate", "--data"), ("stack", "--dev")])
+def test_the_reading_flags_apply_and_the_scale_must_be_the_models(
+    cli, refusal, model, table, tmp_path, command, flag
+):
+    header, *rows = read_lines(table[0])
+    percent = [f"{rest}\t{100 * float(x)}" for rest, x in (row.rsplit("\t", 1) for row in rows)]
+    path = write_lines(tmp_path / "percent.tsv", [header, *percent])
+    assert "Put it on that scale" in refusal(command, model, flag, path, "--out", tmp_path / "a")
+    path.write_text("\n".join([header.replace("src", "English"), *rows]), encoding="utf-16-le")
+    flags = "--encoding", "utf-16-le", "--source-column", "English"
+    assert cli(command, model, flag, path, "--out", tmp_path / "b", *flags).status == 0

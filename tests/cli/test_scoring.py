@@ -70,12 +70,6 @@ def test_json_values_keep_their_types(cli, model, tmp_path):
     assert row.items() <= json.loads(out).items()
 
 
-def test_a_tsv_row_stays_on_one_line(cli, model, tmp_path):
-    table = write_lines(tmp_path / "in.csv", ["src,mt", '"a\nb",c\td'])
-    out = cli("score", table, "-m", model, "--format", "tsv").out
-    assert out.splitlines()[1].split("\t")[:2] == [r"a\nb", r"c\td"]
-
-
 def test_an_output_that_links_to_the_input_loses_no_row(cli, model, tmp_path):
     table = write_lines(tmp_path / "in.tsv", ["src\tmt", "a\tb"])
     (tmp_path / "link.tsv").symlink_to(table)

@@ -1,6 +1,13 @@
+import os
+import unicodedata
+from pathlib import Path
+
 import pytest
 
 from mtqe import Estimate
+from mtqe.data import reader, text
+from mtqe.data.columns import SOURCE, TRANSLATION
+from mtqe.data.languages import Languages, languages_of
 from mtqe.scoring.flags import flagged
 
 
@@ -38,3 +45,48 @@ from mtqe.scoring.flags import flagged
 )
 def test_flags(source, translation, flags):
     assert flagged(Estimate(0.5), (source, translation)) == Estimate(0.5, tuple(flags.split()))
+
+
+CLOSED = "The old bridge was closed after the flood."
+
+
+@pytest.mark.parametrize(
+    ("pair", "source", "translation", "flags"),
+    [
+        ("en-de", CLOSED, "Die alte Brücke wurde nach der Flut gesperrt.", ""),
+        ("en-de", CLOSED, "Старый мост закрыли после наводнения.", "wrong_language"),
+        ("en-de", CLOSED, "De oude brug werd na de overstroming gesloten.", "wrong_language"),
+        ("en-de", CLOSED, "After the flood, they shut the old bridge.", "wrong_language"),
+        ("en-de", CLOSED, CLOSED, "copied"),
+        ("ro-en", "Die alte Brücke wurde nach der Flut gesperrt.", CLOSED, "wrong_language"),
+        ("en-de", "File", "Файл", "wrong_language"),
+        ("en-de", "Layer name", "Layer-Name", "copied"),
+        ("en-ru", "Use Unicode", "Unicode", ""),
+        ("en-zh_Hant", CLOSED, "洪水過後，舊橋被封閉了。", ""),
+        ("en-bs", CLOSED, "Stari most je zatvoren nakon poplave prošlog tjedna.", ""),
+        ("en-nb", CLOSED, "Den gamle broen ble stengt etter flommen.", ""),
+        ("en-hi_Latn", CLOSED, "Baadh ke baad purana pul band kar diya gaya.", ""),
+        ("en-haw", CLOSED, "Ua pani ʻia ke alahaka kahiko.", ""),  # The identifier lacks it.
+        ("fr-de", "Déjà vu", unicodedata.normalize("NFD", "Déjà vu"), "copied"),
+    ],
+)
+def test_languages(pair, source, translation, flags):
+    assert flagged(Estimate(0), (source, translation), languages_of(pair)).flags == (
+        *flags.split(),
+    )
+
+
+@pytest.mark.real_data
+def test_right_translations_are_seldom_taken_for_another_language():
+    """A sample of the rows. `score/flag_rates.py` reads them all."""
+    data, pairs = Path(os.environ["MTQE_DATA"]), []
+    for path in sorted(data.glob("godot/editor/*.po.gz"))[::3]:
+        rows = list(reader.read(str(path), [SOURCE, TRANSLATION]))[::10]
+        pairs += [(row.values, Languages("en", row.target_language)) for row in rows]
+    (sources,) = data.glob("ntrex/*/*src.eng*")
+    for path in data.glob("ntrex/*/*-ref.*"):
+        languages = Languages("en", path.name.split(".")[1])
+        pairs += [(pair, languages) for pair in list(text.aligned([sources, path]))[::20]]
+    raised = ["wrong_language" in flagged(Estimate(0), *pair).flags for pair in pairs]
+    assert len(raised) > 5000
+    assert sum(raised) <= 0.005 * len(raised)

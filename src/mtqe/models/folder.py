@@ -20,6 +20,8 @@ FORMAT = 1
 DESCRIPTION_FILE = "model.json"
 
 Kind = Literal["predictor", "predictor-estimator", "mono", "siamese", "ensemble"]
+Files = Mapping[str, bytes | Path]  # By their names in the folder.
+NO_FILES: Files = {}
 
 
 class Description(Settings):
@@ -91,7 +93,7 @@ def write(
     kind: Kind,
     architecture: Settings | dict[str, Any],
     label: Label | None,
-    files: Mapping[str, bytes | Path],
+    files: Files,
     provenance: Mapping[str, Any],
     calibration: Calibration | None = None,
 ) -> None:
@@ -126,12 +128,3 @@ def content_hash(folder: Path) -> str:
     if (folder / DESCRIPTION_FILE).is_file():
         return sha256(folder / DESCRIPTION_FILE)
     return fingerprint([sha256(path) for path in sorted(folder.iterdir()) if path.is_file()])
-
-
-def rows_seen(folder: Path) -> set[str]:
-    """Fingerprints of the labelled data that trained or chose a model, or any of its members."""
-    paths = [*folder.glob(DESCRIPTION_FILE), *folder.glob(f"members/*/{DESCRIPTION_FILE}")]
-    each = [Description.read(path.parent).provenance for path in paths]
-    return {
-        one for own in each for one in [*own.get("seen", ()), own.get("dev_fingerprint")] if one
-    }

@@ -20,6 +20,7 @@ from mtqe.files import require_writable
 from mtqe.scoring.engine import Engine
 from mtqe.scoring.progress import resumable
 from mtqe.scoring.stream import Scored, scored
+from mtqe.scoring.verdicts import require_lang_pair
 
 
 @dataclass(frozen=True)
@@ -43,26 +44,38 @@ class Input:
         else:
             data = data or str(STANDARD_INPUT)
             paths = reader.files(data, how.pair)
-            if len(paths) == 1:
-                form, pieces = reader.open_file(paths[0], how.pair, how)
-                return cls(form, paths, [], _begun(pieces), how, pair)
-            names = reader.endings(data, paths)
-        rows = reader.read_aligned(paths, names, how)
-        return cls(None, paths, names, (Piece("", [row]) for row in rows), how, pair)
+            names = reader.endings(data, paths) if len(paths) > 1 else []
+        form, pieces = _opened(paths, names, how)
+        return cls(form, paths, names, _begun(pieces) if form else pieces, how, pair)
+
+    @property
+    def is_stream(self) -> bool:
+        return any(map(text.is_stream, self.paths))
+
+    def read_again(self) -> Iterator[Piece]:
+        return _opened(self.paths, self.names, self.how)[1]
 
     def is_replaced_by(self, output: Path | None) -> bool:
         return output is not None and any(_is_same(output, path) for path in self.paths)
 
     def is_as_written(self) -> bool:
         """Whether it is a table that the writer would give back, byte for byte."""
-        if self.form not in ("tsv", "csv", "jsonl") or text.is_stream(path := self.paths[0]):
+        if self.form not in ("tsv", "csv", "jsonl") or self.is_stream:
             return False
-        rows = reader.rows_of(reader.open_file(path, self.how.pair, self.how)[1])
+        rows = reader.rows_of(self.read_again())
         with tempfile.TemporaryFile() as again:
             writer.write_table((row.cells for row in rows), again, self.form)
             again.seek(0)
-            with text.opened(path) as file:
+            with text.opened(self.paths[0]) as file:
                 return _digest(again) == _digest(file)
+
+
+def _opened(
+    paths: Sequence[Path], names: Sequence[str], how: Reading
+) -> tuple[InputFormat | None, Iterator[Piece]]:
+    if names:
+        return None, (Piece("", [row]) for row in reader.read_aligned(paths, names, how))
+    return reader.open_file(paths[0], how.pair, how)
 
 
 def _digest(file: BinaryIO) -> bytes:
@@ -103,14 +116,17 @@ def require_outputs(outputs: Sequence[Path | None], to_keep: Sequence[Path]) -> 
 
 @contextmanager
 def running(
-    given: Input, engine: Engine, outputs: Sequence[Path | None]
+    given: Input, engine: Engine, outputs: Sequence[Path | None], uses_flags: bool = True
 ) -> Iterator[tuple[Iterator[Scored], list[BinaryIO]]]:
+    if given.form != "tmx":  # Its own tags choose among its languages, however odd they are.
+        require_lang_pair(given.lang_pair, engine.about)
     with ExitStack() as stack:
         whole = [output for output in outputs if output and writer.is_replaceable(output)]
         if whole:
             engine = stack.enter_context(resumable(engine, whole))
         files = [stack.enter_context(writer.output(output)) for output in outputs]
-        live = not whole and any(map(text.is_stream, given.paths))
+        live = not whole and given.is_stream
         flush = (lambda: None) if whole else files[0].flush
-        results = scored(given.pieces, engine, given.lang_pair, live, flush)
+        read_again = given.read_again if uses_flags and not given.is_stream else None
+        results = scored(given.pieces, engine, given.lang_pair, live, flush, read_again)
         yield stack.enter_context(closing(results)), files

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mtqe.console import say
 from mtqe.data import reader, writer
+from mtqe.data.columns import LANG_PAIR
 from mtqe.data.formats.pieces import Piece
 from mtqe.data.names import format_of, uncompressed
 from mtqe.errors import UserError
@@ -17,6 +18,7 @@ from mtqe.scoring.choices import Direction
 from mtqe.scoring.engine import Engine
 from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.files import Input, require_outputs, running, write_raw
+from mtqe.scoring.flags import is_no_translation
 from mtqe.scoring.stream import Scored
 from mtqe.scoring.verdicts import without_verdicts
 
@@ -56,8 +58,10 @@ class Filtering:
         compression = self.output.name.removeprefix(prefix.name)
         return [Path(f"{prefix}.{name}{compression}") for name in self.given.names]
 
-    def _kept(self, scored: Iterable[Scored], sign: int, rows: Counter[bool]) -> Iterator[Piece]:
+    def _kept(self, scored: Iterable[Scored], sign: int, rows: Counter[str]) -> Iterator[Piece]:
         def passes(estimate: Estimate) -> bool:
+            if is_no_translation(estimate):
+                return False
             if self.better_than is None:
                 return estimate.decision == "accept"
             return order.goodness(estimate.score, sign) > sign * self.better_than
@@ -66,8 +70,10 @@ class Filtering:
             judged = order.best_share(scored, sign, self.best_share)
         else:
             judged = ((one, all(map(passes, one[1]))) for one in scored)
-        for (piece, _), keep in judged:
-            rows[keep] += len(piece.rows)
+        for (piece, estimates), keep in judged:
+            rows.update(read=len(estimates), kept=keep * len(estimates))
+            rows["unnamed"] += sum(not (r.get(LANG_PAIR) or r.target_language) for r in piece.rows)
+            rows["broken"] += sum(map(is_no_translation, estimates))
             if keep:
                 yield piece
 
@@ -76,7 +82,7 @@ class Filtering:
         if self.accepted and not (engine.about.calibration and engine.about.calibration.promise):
             raise UserError("This model makes no decisions. Run `mtqe calibrate --worse-than X`.")
         engine = engine if self.accepted else without_verdicts(engine)
-        rows: Counter[bool] = Counter()
+        rows: Counter[str] = Counter()
         with running(self.given, engine, self.outputs) as (scored, files):
             kept = self._kept(scored, sign, rows)
             if self.form is None:
@@ -89,4 +95,8 @@ class Filtering:
             else:
                 writer.write_table((row.cells for row in reader.rows_of(kept)), files[0], self.form)
         where = " and ".join(map(str, filter(None, self.outputs))) or "standard output"
-        say(f"Kept {rows[True]:,} of {rows.total():,} rows, in {where}.")
+        say(f"Kept {rows['kept']:,} of {rows['read']:,} rows, in {where}.")
+        if rows["broken"]:
+            say(f"Of the others, {rows['broken']:,} were empty, copied or in a wrong language.")
+        if self.given.is_stream and not self.given.lang_pair and rows["unnamed"]:
+            say("Add --lang-pair to drop the rows of a pipe that are in a wrong language.")

@@ -5,7 +5,10 @@ import unicodedata
 from collections import Counter
 from dataclasses import replace
 
+from mtqe.data.languages import UNSTATED, Languages
+from mtqe.data.normalization import composed
 from mtqe.scoring.estimate import Estimate, Pair
+from mtqe.scoring.identification import is_in_another
 
 _PLACEHOLDER = re.compile(
     r"""(?<![\d%]) % (?: \d+\$ | \(\w+\) )? [-+\#0]? \d* (?:\.\d+)? (?:ll?|z)? [sdifuxXc@]
@@ -26,11 +29,11 @@ _SCALE = re.compile("[万萬亿億만억]|हजार|लाख|करोड")
 _ESCAPE = re.compile(r"&#?\w+;")
 
 
-def _prose(text: str) -> str:
+def prose(text: str) -> str:
     """Less what a translator leaves as it is."""
     for pattern in (_ESCAPE, _ATTRIBUTES, _PLACEHOLDER, _ADDRESS):
         text = pattern.sub(" ", text)
-    return text
+    return composed(" ".join(text.split()))
 
 
 def _placeholders(text: str) -> Counter[str]:
@@ -66,16 +69,26 @@ def _repetition(words: list[str]) -> float:
     return (len(runs) - len(set(runs))) / max(len(words), 1)
 
 
-def flagged(estimate: Estimate, pair: Pair, codes_differ: bool = False) -> Estimate:
+def flagged(
+    estimate: Estimate, pair: Pair, languages: Languages = UNSTATED, codes_differ: bool = False
+) -> Estimate:
+    """`too_long` and `unknown_script` depend on the model, so the estimate comes with those."""
     if not all(map(str.strip, pair)):
         return replace(estimate, flags=("empty", *estimate.flags))
-    source, translation = map(_prose, pair)
+    source, translation = map(prose, pair)
     ours, theirs = (_WORD.findall(text.casefold()) for text in (source, translation))
+    copied = ours == theirs and any(map(str.isalpha, source))
     raised = {
-        "copied": ours == theirs and any(map(str.isalpha, source)),
+        "copied": copied,
+        "wrong_language": not copied and any(map(is_in_another, (source, translation), languages)),
+        "unknown_script": "unknown_script" in estimate.flags,
         "too_long": "too_long" in estimate.flags,
         "repeated": _repetition(theirs) - _repetition(ours) >= 0.2,
         "numbers_differ": _numbers_differ(source, translation),
         "placeholders_differ": codes_differ or _placeholders(pair[0]) != _placeholders(pair[1]),
     }
     return replace(estimate, flags=tuple(name for name, up in raised.items() if up))
+
+
+def is_no_translation(estimate: Estimate) -> bool:
+    return any(flag in estimate.flags for flag in ("empty", "copied", "wrong_language"))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
 from typing import get_args
@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from mtqe.data import spans, token_marks
+from mtqe.data.normalization import composed
 from mtqe.data.spans import Span, Spans
 from mtqe.errors import UserError
 from mtqe.models import loading, transquest
@@ -22,6 +23,8 @@ from mtqe.scoring.choices import Precision
 from mtqe.scoring.engine import About, Pending, stamp
 from mtqe.scoring.estimate import Estimate, Pair
 from mtqe.scoring.parts import halves
+
+MOST_UNKNOWN_LETTERS = 1 / 3  # Of a side. A few rare characters do not hide its meaning.
 
 
 def device_named(name: str) -> torch.device:
@@ -49,7 +52,7 @@ class LocalEngine:
                 f"cannot score yet. Train one with `mtqe finetune RECIPE --init {name} --out DIR`."
             )
         chosen = usual_precision(model.network, self._device) if precision == "auto" else precision
-        self._encode = model.encode
+        self._encode, self._spells = model.encode, cache(model.tokenizer.spells)
         self._batch_tokens = usual_batch_tokens(model.network, self._device)
         self._network = ForScoring(model, self._device, chosen)
         calibration = None if transquest.holds(folder) else Description.read(folder).calibration
@@ -73,10 +76,20 @@ class LocalEngine:
         if any(too_long):
             encoded = self._encoded([part for parts in split for part in parts])
 
-        return partial(self._finish, split, too_long, encoded)
+        flags = [
+            ("unknown_script",) * any(map(self._is_unreadable, pair)) + ("too_long",) * long
+            for pair, long in zip(pairs, too_long, strict=True)
+        ]
+        return partial(self._finish, split, flags, encoded)
+
+    def _is_unreadable(self, text: str) -> bool:
+        if all(map(self._spells, set(text))):
+            return False
+        known = [self._spells(letter) for letter in filter(str.isalpha, composed(text))]
+        return known.count(False) > MOST_UNKNOWN_LETTERS * len(known)
 
     def _finish(
-        self, split: list[list[Pair]], too_long: Sequence[bool], encoded: Encoded
+        self, split: list[list[Pair]], flags: Sequence[tuple[str, ...]], encoded: Encoded
     ) -> list[Estimate]:
         arguments = self._network, encoded, self._device, self._batch_tokens
         marked: Iterable[Spans | None]
@@ -90,8 +103,8 @@ class LocalEngine:
         shares = weights / np.bincount(owners, weights)[owners]
         means = np.bincount(owners, shares * self.about.label.to_score(outputs)).tolist()
         return [
-            Estimate(mean, ("too_long",) if long else (), spans=wrong)
-            for mean, long, wrong in zip(means, too_long, marked, strict=True)
+            Estimate(mean, own, spans=wrong)
+            for mean, own, wrong in zip(means, flags, marked, strict=True)
         ]
 
 

@@ -3,7 +3,7 @@
 import pickle
 import tempfile
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from mtqe.data.labels import Label
 from mtqe.errors import UserError
 from mtqe.scoring.choices import Direction
+from mtqe.scoring.estimate import Estimate
+from mtqe.scoring.flags import is_no_translation
 from mtqe.scoring.stream import Scored
 
 
@@ -34,13 +36,13 @@ def goodness(score: float, sign: int) -> float:
 
 @contextmanager
 def _spooled(
-    scored: Iterable[Scored], sign: int
+    scored: Iterable[Scored], value: Callable[[Estimate], float]
 ) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int64], Iterator[Scored]]]:
-    """Each row's goodness, each piece's number of rows, and the pieces again."""
+    """Each row's value, each piece's number of rows, and the pieces again."""
     values, counts = array("d"), array("q")
     with tempfile.TemporaryFile() as spool:
         for piece, estimates in scored:
-            values.extend(goodness(estimate.score, sign) for estimate in estimates)
+            values.extend(map(value, estimates))
             counts.append(len(estimates))
             pickle.dump((piece._replace(with_notes=None), estimates), spool)
         spool.seek(0)
@@ -54,7 +56,7 @@ def ranks(values: ArrayLike) -> Iterator[int]:
 
 
 def ranked(scored: Iterable[Scored], sign: int) -> Iterator[tuple[Scored, list[int]]]:
-    with _spooled(scored, sign) as (values, _, again):
+    with _spooled(scored, lambda one: goodness(one.score, sign)) as (values, _, again):
         coming = ranks(values)
         for piece, estimates in again:
             yield (piece, estimates), [next(coming) for _ in estimates]
@@ -62,12 +64,16 @@ def ranked(scored: Iterable[Scored], sign: int) -> Iterator[tuple[Scored, list[i
 
 def best_share(scored: Iterable[Scored], sign: int, share: float) -> Iterator[tuple[Scored, bool]]:
     """Whether each piece is among the best. One with several rows is as good as its worst."""
-    with _spooled(scored, sign) as (values, counts, again):
+
+    def value(estimate: Estimate) -> float:
+        return -np.inf if is_no_translation(estimate) else goodness(estimate.score, sign)
+
+    with _spooled(scored, value) as (values, counts, again):
         sizes = counts[counts > 0]
         worst = np.minimum.reduceat(values, np.cumsum(sizes) - sizes)
         order = np.argsort(-worst, kind="stable")
         kept = np.empty(len(sizes), bool)
         kept[order] = np.cumsum(sizes[order]) <= int(share * len(values) + 0.5)
-        verdicts = iter(kept)
+        verdicts = iter(kept & np.isfinite(worst))
         for piece, estimates in again:
             yield (piece, estimates), not estimates or bool(next(verdicts))

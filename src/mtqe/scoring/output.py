@@ -170,10 +170,11 @@ class Scoring:
         sign = order.sign(about.label, self.better) if self.rank or self.report else 0
         if self.form == "tags" and not about.marks_words:
             raise UserError("This model marks no words. Fine-tune one on data with word tags.")
-        if not self.report and (self.mean_by or self.form not in ("notes", *writer.TABLE_FORMATS)):
+        uses_flags = bool(self.report) or self.form in ("notes", *writer.TABLE_FORMATS)
+        if not uses_flags or (self.mean_by and not self.report):
             engine = without_verdicts(engine)
         page = ScoreReport(about.label, sign)
-        with running(self.given, engine, [self.output]) as (scored, (file,)):
+        with running(self.given, engine, [self.output], uses_flags) as (scored, (file,)):
             self._write(map(page.add, scored) if self.report else scored, file, about.label, sign)
         if self.report:
             page.write(self.report, ", ".join(path.name for path in self.given.paths))

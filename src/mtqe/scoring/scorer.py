@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import closing
+from typing import Any
 
 from mtqe.ahead import Ahead
 from mtqe.data.cells import check_length
@@ -9,9 +10,10 @@ from mtqe.errors import UserError
 from mtqe.scoring.cache import Cached
 from mtqe.scoring.engine import Engine
 from mtqe.scoring.estimate import Estimate
-from mtqe.scoring.flags import flagged
 from mtqe.scoring.stream import LARGEST_CHUNK
-from mtqe.scoring.verdicts import Verdicts
+from mtqe.scoring.verdicts import Verdicts, require_lang_pair
+
+LangPairs = str | Iterable[str | None] | None
 
 
 def _segments(texts: Iterable[str], name: str) -> list[str]:
@@ -45,10 +47,22 @@ class Scorer:
         """None for a TransQuest model, which does not say."""
         return self._engine.about.label.higher_is_better
 
+    def _lang_pairs(self, given: LangPairs, rows: int) -> list[str | None]:
+        is_one = isinstance(given, str) or not isinstance(given, Iterable)
+        names: list[Any] = [given] * rows if is_one else list(given)  # type: ignore[arg-type]
+        if len(names) != rows:
+            raise UserError(f"There are {rows} sources but {len(names)} language pairs.")
+        for name in names[:1] if is_one else names:
+            require_lang_pair(name, self._engine.about)
+        return names
+
     def score(
-        self, sources: Iterable[str], translations: Iterable[str], *, lang_pair: str | None = None
+        self, sources: Iterable[str], translations: Iterable[str], *, lang_pair: LangPairs = None
     ) -> list[Estimate]:
-        """One estimate for each source and its translation. `lang_pair` chooses a calibration."""
+        """One estimate for each source and its translation.
+
+        `lang_pair` is one for all rows, or one for each. Where it is None, it is identified.
+        """
         sources = _segments(sources, "sources")
         translations = _segments(translations, "translations")
         if len(sources) != len(translations):
@@ -56,7 +70,8 @@ class Scorer:
                 f"There are {len(sources)} sources but {len(translations)} translations."
             )
         pairs = list(zip(sources, translations, strict=True))
+        lang_pairs = self._lang_pairs(lang_pair, len(pairs))
         chunks = (pairs[at : at + LARGEST_CHUNK] for at in range(0, len(pairs), LARGEST_CHUNK))
         with closing(Ahead(map(Cached(self._engine).start, chunks), self._engine.ahead)) as coming:
             estimates = [estimate for pending in coming for estimate in pending()]
-        return [self._verdicts.added(one, lang_pair) for one in map(flagged, estimates, pairs)]
+        return list(map(self._verdicts.added, estimates, pairs, lang_pairs))

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
+from functools import cache
 
 from mtqe.ahead import Ahead
 from mtqe.data.cells import check_length
 from mtqe.data.columns import LANG_PAIR
 from mtqe.data.formats.pieces import Piece, Row
+from mtqe.data.languages import Languages
 from mtqe.scoring.cache import Cached
 from mtqe.scoring.engine import Engine, Pending
 from mtqe.scoring.estimate import Estimate, Pair
-from mtqe.scoring.flags import flagged
+from mtqe.scoring.survey import usual_languages
 from mtqe.scoring.verdicts import Verdicts
 
 # A chunk is sorted by length. The first are small, so that results come early.
@@ -50,6 +52,7 @@ def scored(
     lang_pair: str | None,
     live: bool,
     after_chunk: Callable[[], None],
+    read_again: Callable[[], Iterator[Piece]] | None = None,
 ) -> Generator[Scored, None, None]:
     """`live` is for a pipe whose writer may wait for an answer. Chunks then depend on timing."""
     cached, verdicts, pieces = Cached(engine), Verdicts(engine.about), _checked(pieces)
@@ -57,9 +60,15 @@ def scored(
     def started(chunk: list[Piece]) -> tuple[list[Piece], Pending]:
         return chunk, cached.start([_pair(row) for piece in chunk for row in piece.rows])
 
+    @cache
+    def completed(stated: Languages) -> Languages:
+        return usual_languages(read_again(), stated) if read_again and not all(stated) else stated
+
     def finished(estimate: Estimate, row: Row) -> Estimate:
-        estimate = flagged(estimate, _pair(row), row.codes_differ)
-        return verdicts.added(estimate, row.get(LANG_PAIR) or lang_pair)
+        name = row.get(LANG_PAIR).strip() or lang_pair
+        stated = Languages(row.source_language, row.target_language)
+        known = stated if name else completed(stated)
+        return verdicts.added(estimate, _pair(row), name, known, row.codes_differ)
 
     chunks = _chunks(Ahead(pieces, LARGEST_CHUNK) if live else pieces)
     with closing(Ahead(map(started, chunks), engine.ahead)) as coming:

@@ -1,11 +1,17 @@
-"""A calibrated model's interval and decision for each score."""
+"""A score's flags and, from a calibrated model, its interval and decision."""
 
 from dataclasses import replace
 
 from mtqe.console import say
-from mtqe.data.languages import plain_pair
+from mtqe.data.languages import UNSTATED, Languages, languages_of, plain_pair
+from mtqe.errors import UserError
+from mtqe.models.calibration import Fitted
 from mtqe.scoring.engine import About, Engine
-from mtqe.scoring.estimate import Estimate
+from mtqe.scoring.estimate import Estimate, Pair
+from mtqe.scoring.flags import flagged, prose
+from mtqe.scoring.identification import identify
+
+MOST_WARNINGS = 10
 
 
 def without_verdicts(engine: Engine) -> Engine:
@@ -14,32 +20,63 @@ def without_verdicts(engine: Engine) -> Engine:
     return engine
 
 
+def require_lang_pair(name: object, about: About) -> None:
+    """Calibration rows may have named their groups by something other than languages."""
+    calibrated = map(plain_pair, about.calibration.by_lang_pair if about.calibration else ())
+    if name is None or (
+        isinstance(name, str) and (languages_of(name) or plain_pair(name) in ("", *calibrated))
+    ):
+        return
+    raise UserError(f"{name!r} is not a language pair, such as en-de or zh-CN_en.")
+
+
 class Verdicts:
     def __init__(self, about: About) -> None:
         self._label, self._calibration = about.label, about.calibration
+        stored = about.calibration.by_lang_pair if about.calibration else {}
+        self._by_lang_pair = {plain_pair(pair): fitted for pair, fitted in stored.items()}
         self._warned: set[str] = set()
         fitted_in = about.calibration.precision if about.calibration else about.precision
         if (fitted_in == "int8") != (about.precision == "int8"):
             say(f"Warning: the model was calibrated in {fitted_in}, and not in {about.precision}.")
 
-    def _warn(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            say(f"Warning: {message}")
+    def _warn(self, name: str) -> None:
+        if name not in self._warned and len(self._warned) < MOST_WARNINGS:
+            self._warned.add(name)
+            rows = f"The model was not calibrated on {name}, so its rows"
+            if not name:
+                rows = "Rows that name no language pair, and are in none that was calibrated,"
+            say(f"{rows} are never accepted, and their intervals promise nothing.")
 
-    def added(self, estimate: Estimate, lang_pair: str | None) -> Estimate:
+    def added(
+        self,
+        estimate: Estimate,
+        pair: Pair,
+        lang_pair: str | None,
+        known: Languages = UNSTATED,
+        codes_differ: bool = False,
+    ) -> Estimate:
+        """Without a `lang_pair`, one side's language may still be `known`, or both."""
+        name = plain_pair(lang_pair)
+        languages = (languages_of(lang_pair or "") or UNSTATED) if name else known
+        estimate = flagged(estimate, pair, languages, codes_differ)
         if not (calibration := self._calibration):
             return estimate
-        pair = plain_pair(lang_pair)
-        if pair and calibration.by_lang_pair and pair not in calibration.by_lang_pair:
-            self._warn(f"the model was not calibrated on {pair}, so nothing is promised.")
-        if not pair and len(calibration.by_lang_pair) > 1:
-            self._warn("the model's promises are for each language pair. Name yours: --lang-pair.")
-        fitted, score = calibration.by_lang_pair.get(pair, calibration.overall), estimate.score
-        low, high = score - fitted.margin, score + fitted.margin
+        # One that was calibrated on rows with no language pair has only its overall figures.
+        own: Fitted | None = calibration.overall
+        if self._by_lang_pair:
+            own = self._by_lang_pair.get(name or _identified(pair, known).pair)
+        if not own:
+            self._warn(name or known.pair)
+        margin, score = (own or calibration.overall).margin, estimate.score
+        low, high = score - margin, score + margin
         if self._label.name.lower() == "hter":
             low = max(low, 0.0)
         if not calibration.promise:
             return replace(estimate, interval=(low, high))
-        accepted = fitted.accepts(score, self._label.sign)
+        accepted = own and not estimate.flags and own.accepts(score, self._label.sign)
         return replace(estimate, interval=(low, high), decision="accept" if accepted else "review")
+
+
+def _identified(pair: Pair, known: Languages) -> Languages:
+    return Languages(*(tag or identify(prose(text)) for tag, text in zip(known, pair, strict=True)))
