@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -139,22 +140,57 @@ def test_mlflow_gives_intervals_and_spans_where_the_model_has_them(cli, finetuni
     assert row["spans"] == [span._asdict() for span in ours.spans]
 
 
-def test_mlflow_serves_an_ensemble_that_holds_no_pickle(
+def test_mlflow_serves_an_ensemble_with_a_language_pair_for_each_row(
     cli, server, model, mono, text, pairs, tmp_path
 ):
     second = train("finetune", mono, tmp_path / "mono").model
     assert cli("stack", model, second, "--dev", text / "dev", "--out", tmp_path).status == 0
-    assert cli("push", tmp_path / "model", "served").out == "models:/served/1\n"
+    calibrated = tmp_path / "calibrated"
+    flags = "--data", "sample/test", "--lang-pair", "en-de", "--worse-than", 2
+    assert cli("calibrate", tmp_path / "model", *flags, "--out", calibrated).status == 0
+    assert cli("push", calibrated, "served").out == "models:/served/1\n"
     assert not [*server[1].rglob("*.pkl")]
     records = [{"source": s, "translation": t} for s, t in zip(*pairs, strict=True)]
-    body = json.dumps({"dataframe_records": records}).encode()
     with serving(
         tmp_path, "models", "serve", "-m", "models:/served/1", "--env-manager=local"
     ) as url:
-        headers = {"Content-Type": "application/json"}
-        with HTTP.open(urllib.request.Request(f"{url}/invocations", body, headers)) as response:
-            served = [row["score"] for row in json.load(response)["predictions"]]
-    assert served == pytest.approx(scores(tmp_path / "model", *pairs), abs=1e-6)
+
+        def post(rows, **params):
+            body = json.dumps({"dataframe_records": rows, "params": params}).encode()
+            headers = {"Content-Type": "application/json"}
+            with HTTP.open(urllib.request.Request(f"{url}/invocations", body, headers)) as response:
+                return json.load(response)["predictions"]
+
+        def decisions(*own, **params):
+            return [row["decision"] for row in post([records[0] | one for one in own], **params)]
+
+        served = [row["score"] for row in post(records)]
+        assert served == pytest.approx(scores(calibrated, *pairs), abs=1e-6)
+        named = {"lang_pair": "en_de"}, {"lang_pair": "fr-de"}
+        unnamed = {}, {"lang_pair": None}, {"lang_pair": ""}
+        assert decisions(*named, *unnamed, lang_pair="fr-de") == ["accept", *["review"] * 4]
+        assert decisions(*named, *unnamed, lang_pair="en-de")[1:] == ["review", *["accept"] * 3]
+        assert decisions({"lang_pair": None}, lang_pair="en-de") == ["accept"]
+        for mistake, cause in [
+            ({"lang_pair": "banana"}, "'banana' is not a language pair"),
+            ({"translation": None}, "translation"),
+        ]:
+            with pytest.raises(urllib.error.HTTPError) as refused:
+                post([records[0] | mistake])
+            assert refused.value.code == 400
+            assert cause in json.load(refused.value)["message"]
+
+
+def test_the_code_that_was_stored_with_versions_of_format_1_still_serves(cli, server, model, pairs):
+    before = {*server[1].rglob("MLmodel")}
+    assert cli("push", model, "earlier").status == 0
+    (stored,) = (path.parent for path in {*server[1].rglob("MLmodel")} - before)
+    shutil.copyfile(Path(__file__).with_name("served_format_1.py"), stored / "served.py")
+    import mlflow
+
+    frame = pandas.DataFrame(dict(zip(["source", "translation"], pairs, strict=True)))
+    served = mlflow.pyfunc.load_model("models:/earlier/1").predict(frame)
+    assert served["score"].tolist() == pytest.approx(scores(model, *pairs), abs=1e-6)
 
 
 def test_an_alias_is_gated_on_what_the_server_holds(cli, model, finetuning, tmp_path):

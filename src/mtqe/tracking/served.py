@@ -1,11 +1,13 @@
 """What `mlflow.pyfunc.load_model` and `mlflow models serve` run.
 
-A copy is stored with each registered version, so it uses only mtqe's public names.
+A copy is stored with each registered version. A process that has already imported a later mtqe
+runs it with that one, so it uses only mtqe's public names.
 """
 
 from typing import Any
 
 import pandas
+from mlflow.exceptions import MlflowException
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
@@ -13,14 +15,19 @@ import mtqe
 
 
 def _cells(estimate: mtqe.Estimate) -> dict[str, Any]:
-    cells: dict[str, Any] = {"score": estimate.score, "flags": " ".join(estimate.flags)}
-    if estimate.interval:
-        cells["interval"] = list(estimate.interval)
-    if estimate.decision:
-        cells["decision"] = estimate.decision
-    if estimate.spans is not None:
-        cells["spans"] = [{"start": span.start, "end": span.end} for span in estimate.spans]
-    return cells
+    spans = [{"start": span.start, "end": span.end} for span in estimate.spans or ()]
+    return {
+        "score": estimate.score,
+        "flags": " ".join(estimate.flags),
+        "interval": list(estimate.interval) if estimate.interval else None,
+        "decision": estimate.decision,
+        "spans": None if estimate.spans is None else spans,
+    }
+
+
+def _lang_pairs(rows: pandas.DataFrame, default: str | None) -> list[str | None]:
+    own = rows["lang_pair"] if "lang_pair" in rows else [None] * len(rows)
+    return [default if pandas.isna(one) or one == "" else one for one in own]
 
 
 class Served(PythonModel):
@@ -31,8 +38,13 @@ class Served(PythonModel):
         self, context: Any, model_input: pandas.DataFrame, params: Any = None
     ) -> pandas.DataFrame:
         texts = model_input["source"], model_input["translation"]
-        estimates = self.model.score(*texts, lang_pair=(params or {}).get("lang_pair"))
-        return pandas.DataFrame(list(map(_cells, estimates)), index=model_input.index)
+        pairs = _lang_pairs(model_input, (params or {}).get("lang_pair") or None)
+        try:
+            estimates = self.model.score(*texts, lang_pair=pairs)
+        except mtqe.UserError as error:  # The server answers this one with 400 and its message.
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+        rows = pandas.DataFrame(list(map(_cells, estimates)), index=model_input.index)
+        return rows.dropna(axis="columns", how="all")  # What the model does not give.
 
 
 set_model(Served())
