@@ -35,6 +35,16 @@ def test_label_gives_hter(cli, tmp_path):
     assert cli("data", "label", "-t", mt, "-p", pe, "--tokenize").out == "0.250000\n1.000000\n"
 
 
+def test_text_without_spaces_is_not_one_word(cli, tmp_path):
+    mt = write_lines(tmp_path / "mt", ["请打开文件", "请 打开 文件", "กขคง"])
+    pe = write_lines(tmp_path / "pe", ["请打开文档", "请 打开 文档", "กขคจ"])
+    assert cli("data", "label", "-t", mt, "-p", pe).out.split() == [
+        "0.200000",
+        "0.333333",
+        "0.250000",
+    ]
+
+
 @pytest.mark.real_data
 @pytest.mark.parametrize("name", ["wmt19/en-de/dev", "wmt19/en-ru/dev", "mlqe-pe/ro-en/dev"])
 def test_label_reproduces_the_published_labels(cli, name):

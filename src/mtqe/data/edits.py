@@ -29,6 +29,7 @@ def labelled(row: Row, tokenize: bool) -> dict[str, str]:
 
     check_length(*row.values, place=row.place)
     translation, post_edit = row.cells["mt"], row.cells["pe"]
+    tokenize = tokenize or any(map(spans.is_unsegmented, (translation, post_edit)))
     wrong = changed(translation, post_edit, tokenize=tokenize)
     return row.cells | {
         "hter": number(hter(translation, post_edit, tokenize=tokenize)),

@@ -13,6 +13,9 @@ from mtqe.files import parse_json
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTERS = rf"[[\p{{L}}\p{{N}}\p{{M}}\u200c\u200d]--[{_UNSPACED}]]+"
 _WORD = regex.compile(rf"(?V1){_LETTERS}(?:[-'’.,_/]{_LETTERS})*|(?!\s)\X")
+_UNSPACED_RUN = regex.compile(f"[{_UNSPACED}]+")
+_SEGMENTED = regex.compile(f"[{_UNSPACED}] [{_UNSPACED}]")
+_LONGEST_UNSPACED_WORD = 12  # characters
 
 
 class Span(NamedTuple):
@@ -28,6 +31,14 @@ Spans = tuple[Span, ...]
 def words(text: str) -> list[Span]:
     """A punctuation mark is a word, and so is each character of a script that has no spaces."""
     return [Span(*match.span()) for match in _WORD.finditer(text)]
+
+
+def is_unsegmented(text: str) -> bool:
+    """Whether much of it is in a script without spaces, and no segmenter has put any in."""
+    runs = [len(run) for run in _UNSPACED_RUN.findall(text)]
+    if 4 * sum(runs) <= sum(map(str.isalpha, text)):
+        return False
+    return max(runs) > _LONGEST_UNSPACED_WORD or not _SEGMENTED.search(text)
 
 
 def at_spaces(text: str) -> list[Span]:
