@@ -38,7 +38,7 @@ demo: $(INSTALLED)
 	$(BIN)/mtqe pretrain sample --nodes 2 --out $(DEMO)/pretrain
 	$(BIN)/mtqe finetune sample --init $(DEMO)/pretrain/model --out $(DEMO)/finetune
 	$(BIN)/mtqe score sample/test --model $(DEMO)/finetune/model --output $(DEMO)/single.jsonl
-	$(BIN)/mtqe tune sample --out $(DEMO)/tune registry.name=demo registry.alias=champion
+	$(BIN)/mtqe tune sample --out $(DEMO)/tune registry.name=demo registry.alias=champion registry.force=true
 	$(BIN)/mtqe score sample/test --model models:/demo@champion --output $(DEMO)/ensemble.jsonl
 	$(BIN)/mtqe evaluate --gold sample/test $(DEMO)/single.jsonl $(DEMO)/ensemble.jsonl
 	@$(BIN)/python finetune/extremes.py $(DEMO)/ensemble.jsonl
