@@ -33,6 +33,7 @@ def test_a_pipe_is_answered_before_it_ends(model):
 
 def test_a_reader_that_leaves_early_causes_no_complaint(model, lines, tmp_path):
     command = [*MTQE, "score", write_lines(tmp_path / "in.tsv", lines), "-m", model]
+    command.append("--lang-pair=en-de")
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"src\tmt\tscore\tflags\n"
         process.stdout.close()

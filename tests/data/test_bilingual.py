@@ -218,10 +218,11 @@ def test_po_may_end_its_lines_with_cr(tmp_path):
     [
         (XLIFF_1, ">Close<", '>Ctrl<x id="1" equiv-text="+"/>C<', "Ctrl+C"),
         (XLIFF_1, ">Close<", '><x id="1" equiv-text="&lt;b>"/>Go<', "Go"),
+        (XLIFF_1, ">Close<", '>Go<x id="1" equiv-text="{{ user?.name }}"/><', "Go"),
         (XLIFF_2, ">Up<", '>a<x:cp hex="0001"/>b<x:ph id="1" equiv=" "/>c<', "a\x01b c"),
         (XLIFF_2, ">Up<", '><x:pc id="1" equivStart="(" equivEnd=")">a</x:pc><', "(a)"),
     ],
-    ids=["equiv-text", "markup", "cp", "pc"],
+    ids=["equiv-text", "markup", "template", "cp", "pc"],
 )
 def test_a_code_gives_the_text_that_it_stands_for(tmp_path, content, old, new, text):
     assert text in [row[0] for row in values(pieces(tmp_path / "a.xlf", content.replace(old, new)))]

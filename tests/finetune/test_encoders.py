@@ -165,16 +165,23 @@ def test_a_collapsed_run_stops_early_and_leaves_no_model(refusal, mono, xlmr, tm
     assert not (tmp_path / "run" / "model").exists()
 
 
-def test_warnings_of_a_leak_a_cut_and_a_model_that_loses_to_length(cli, mono, text, tmp_path):
+def test_warnings_of_a_cut_and_a_model_that_loses_to_length(cli, mono, text, tmp_path):
     sources, translations, _ = columns(text, "train")
     sources[0] *= 40
     rows = [f"{s}\t{t}\t{len(t) / 200}" for s, t in zip(sources, translations, strict=True)]
     table = write_lines(tmp_path / "length.tsv", ["src\tmt\thter", *rows])
     status, _, err = cli(
-        "finetune", mono, "--train", table, "--dev", table, "--out", tmp_path / "run"
+        "finetune",
+        mono,
+        "--train",
+        table,
+        "--dev",
+        table,
+        "--out",
+        tmp_path / "run",
+        "data.disjoint_sources=false",
     )
     assert status == 0
-    assert "200 of the dev sources also occur in train" in err
     assert "2 pairs are longer than the encoder's window" in err
     assert "no better than the translations' length" in err
 

@@ -108,11 +108,9 @@ def test_bad_labels_are_named(refusal, finetuning, tmp_path, labels, message):
     assert message in refusal("finetune", finetuning, "--train", path, "--out", tmp_path / "run")
 
 
-@pytest.mark.parametrize("name", ["", "Total"])
+@pytest.mark.parametrize("name", ["\t", "Total\t", "Mittelwert\t", "Sum\t2"])
 def test_a_row_of_totals_is_not_trained_on(refusal, finetuning, tmp_path, name):
-    path = write_lines(
-        tmp_path / "sum.tsv", ["src\tmt\thter", "a\tb\t1", "c\td\t2", f"{name}\t\t3"]
-    )
+    path = write_lines(tmp_path / "sum.tsv", ["src\tmt\thter", "a\tb\t1", "c\td\t2", f"{name}\t3"])
     message = refusal("finetune", finetuning, "--train", path, "--out", tmp_path / "run")
     assert "line 4 has a label but no pair of texts" in message
 

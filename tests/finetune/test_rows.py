@@ -52,7 +52,14 @@ def test_dev_loses_the_rows_that_the_first_model_was_trained_on(finetuning, mode
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs"), [((-25, 0), (60, 100)), ((0, 100), (0, 1)), ((0, 1), (0, 100))]
+    ("ours", "theirs"),
+    [
+        ((-25, 0), (60, 100)),
+        ((0, 100), (0, 1)),
+        ((0, 1), (0, 100)),
+        ((0, 1), (-2, 2)),
+        ((1, 5), (0, 100)),
+    ],
 )
 def test_labels_on_different_scales_are_refused(finetuning, tmp_path, ours, theirs):
     first, second = (
@@ -65,6 +72,18 @@ def test_labels_on_different_scales_are_refused(finetuning, tmp_path, ours, thei
     ):
         with pytest.raises(UserError, match="'hter' is on different scales"):
             read(finetuning, *overrides)
+
+
+@pytest.mark.parametrize("theirs", [(85, 100), (100, 100), (0, 15)])
+def test_better_or_worse_rows_are_on_the_same_scale(finetuning, tmp_path, theirs):
+    paths = [
+        table(
+            tmp_path / f"{name}.tsv",
+            [(f"{name}{n}", "t", x) for n, x in enumerate(np.linspace(*ends, 50))],
+        )
+        for name, ends in {"a": (20, 98), "b": theirs}.items()
+    ]
+    assert len(read(finetuning, f"data.train=[{paths[0]},{paths[1]}]", "data.dev=null").train) == 80
 
 
 @pytest.mark.real_data
@@ -87,7 +106,8 @@ def test_the_leak_guard_is_read_as_the_other_files_are(finetuning, tmp_path):
         path = table(tmp_path / f"{name}.tsv", own, "German\tmt\thter")
         path.write_text(path.read_text(encoding="utf-8"), encoding="cp1252")
     data = f"train: {tmp_path}/train.tsv, dev: {tmp_path}/dev.tsv, encoding: cp1252"
-    guards = f"leak_guard: [{tmp_path}/guard.tsv, sample/test]"
+    usual = write_lines(tmp_path / "usual.tsv", ["src", "Other"])
+    guards = f"leak_guard: [{tmp_path}/guard.tsv, {usual}, sample/test]"
     assert len(read(finetuning, f"data={{{data}, source_column: German, {guards}}}").train) == 26
 
 

@@ -101,6 +101,18 @@ def test_a_po_header_gives_the_target(cli, en_de, tmp_path):
     assert scored(cli, en_de, path) == [("accept",), ("review", "wrong_language")]
 
 
+def test_filter_goes_by_a_memorys_own_tags_and_keeps_no_unscored_unit(cli, en_de, tmp_path):
+    texts = {"PT-BR": "A velha ponte foi fechada depois da enchente.", "NL": DUTCH}
+    side = '<tuv xml:lang="{}"><seg>{}</seg></tuv>'.format
+    units = [f"<tu>{side('EN', SOURCE)}{side(*one)}</tu>" for one in texts.items()]
+    path = write_lines(
+        tmp_path / "a.tmx", ['<tmx><header srclang="EN"/><body>', *units, "</body></tmx>"]
+    )
+    result = cli("filter", path, "-m", en_de, "--best-share", 1, "--lang-pair", "en-pt-br")
+    assert ("enchente" in result.out, DUTCH in result.out) == (True, False)
+    assert "1 units in other languages" in result.err
+
+
 @pytest.mark.parametrize("rule", [("--better-than", 9), ("--best-share", 1), ("--accepted",)])
 @pytest.mark.parametrize("stated", [(), ("--lang-pair", "en-de")])
 def test_filter_drops_what_is_no_translation_whatever_its_score(cli, en_de, tmp_path, rule, stated):

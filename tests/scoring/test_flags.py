@@ -66,6 +66,7 @@ CLOSED = "The old bridge was closed after the flood."
         ("en-bs", CLOSED, "Stari most je zatvoren nakon poplave prošlog tjedna.", ""),
         ("en-nb", CLOSED, "Den gamle broen ble stengt etter flommen.", ""),
         ("en-hi_Latn", CLOSED, "Baadh ke baad purana pul band kar diya gaya.", ""),
+        ("en-be@latin", CLOSED, "Stary most byŭ začynieny paśla pavodki.", ""),
         ("en-haw", CLOSED, "Ua pani ʻia ke alahaka kahiko.", ""),  # The identifier lacks it.
         ("fr-de", "Déjà vu", unicodedata.normalize("NFD", "Déjà vu"), "copied"),
     ],

@@ -53,7 +53,7 @@ def test_a_sweep_of_format_1_goes_on_with_its_own_rows(sweeping, tmp_path):
     ledger = Ledger(tmp_path, recipe, examples, "data")
     ledger.trials.append(Trial("source-1", "source", {}, curve=[(0.5, 0.1)]))
     ledger.save()
-    newer = r',\s*"(disjoint_sources|first|best_quantile)": [\w.]+'
+    newer = r',\s*"(disjoint_sources|check_scales|first|best_quantile)": [\w.]+'
     path = tmp_path / "sweep.json"
     path.write_text(re.sub(newer, "", path.read_text()))
     for _ in range(2):

@@ -15,7 +15,7 @@ from pydantic import Field
 from mtqe.config import Settings
 from mtqe.data import catalog, reader, spans, text
 from mtqe.data.cells import as_number, check_length, value_of
-from mtqe.data.columns import LANG_PAIR, SPANS, TAGS, label_column
+from mtqe.data.columns import LANG_PAIR, SOURCE, SPANS, TAGS, Column, label_column
 from mtqe.data.formats.pieces import Row
 from mtqe.data.languages import plain_pair
 from mtqe.data.ragged import Ints
@@ -31,6 +31,7 @@ Numbers = TypeVar("Numbers", NDArray[np.float64], "Tensor")
 
 HIGHER_IS_BETTER = {"z_mean": True, "hter": False}
 FEWEST_FOR_A_RANGE = 20  # Fewer labels do not show how far their scale reaches.
+TOTALS_WITHIN = 4  # Rows from the end of a table.
 
 _SUMMARY = re.compile(r"(?i)\W*(grand )?(totals?|sum|mean|average|avg|overall)\W*")
 
@@ -88,8 +89,8 @@ class Label(Settings):
             return
         least, most = rows.labels.min(), rows.labels.max()
         has_range = len(rows) >= FEWEST_FOR_A_RANGE and least < most
-        if _is_off_scale(rows.labels, self.lowest, self.highest) or (
-            has_range and _is_far_outside(scores, least, most)
+        if _outgrows(rows.labels, np.array([self.lowest, self.highest]), self.name) or (
+            has_range and _outgrows(scores, rows.labels, self.name)
         ):
             raise UserError(
                 f"'{rows.column}' is from {least:g} to {most:g} in these rows, and was from "
@@ -122,36 +123,33 @@ class Labelled:
         """All of the data must have the label that the first has."""
         first = cls._read(data[0], column, _short_name(data[0], data), how)
         rest = [cls._read(name, first.column, _short_name(name, data), how) for name in data[1:]]
-        labels = {name: part.labels for name, part in zip(data, [first, *rest], strict=True)}
-        require_one_scale(labels, first.column)
         return cls.join([first, *rest])
 
     @classmethod
     def _read(cls, data: str, column: str | None, group: str, how: Reading) -> Self:
-        how = reading_for(data, how)
+        how = _reading_for(data, how)
         columns = [*how.pair, label_column(column)]
         for path in reader.files(data, columns):
             text.existing(path)
-        sources, translations, labels, pairs, last = [], [], [], [], None
+        sources, translations, labels, pairs, rows = [], [], [], [], []
         wrong: list[Spans | None] = []
         usual = how.lang_pair or catalog.lang_pair(data) or ""
         for row in reader.read(data, columns, how, also=[TAGS]):
             source, translation, cell = row.values
             if not (source + translation + cell).strip():
                 continue
-            refuse_totals(row, [source, translation], is_last=False)
             check_length(source, translation, place=row.place)
-            last = row
+            rows.append(row)
             sources.append(source)
             translations.append(translation)
             labels.append(as_number(cell, row.place))
             pairs.append(row.get(LANG_PAIR).strip())
             wrong.append(marked_in(row, translation))
-        if last is None:
+        if not rows:
             raise UserError(f"{data} has no rows.")
-        refuse_totals(last, last.values[:2], is_last=True)
+        refuse_totals(rows, [sources, translations], np.array(labels))
         groups, known = [pair or group for pair in pairs], [plain_pair(p or usual) for p in pairs]
-        return cls(sources, translations, np.array(labels), groups, last.names[2], known, wrong)
+        return cls(sources, translations, np.array(labels), groups, rows[0].names[2], known, wrong)
 
     @classmethod
     def join(cls, parts: Sequence["Labelled"]) -> "Labelled":
@@ -200,45 +198,57 @@ class Labelled:
         return any(self.spans)
 
 
-def refuse_totals(row: Row, texts: Sequence[str], *, is_last: bool) -> None:
-    """A spreadsheet's sum or mean of the labels must not pass for one of them."""
-    filled = sum(bool(one.strip()) for one in texts)
-    named = is_last and any(map(_SUMMARY.fullmatch, row.cells.values()))
-    if (len(texts) == 2 and not filled) or (named and filled < 2):
-        raise UserError(f"{row.place} has a label but no pair of texts. Is it a row of totals?")
+def refuse_totals(
+    rows: Sequence[Row], texts: Sequence[Sequence[str]], labels: NDArray[np.float64] | None
+) -> None:
+    """A spreadsheet's sum or mean must not pass for a label. `texts` has those of each side."""
+    for at, row in enumerate(rows):
+        filled = sum(bool(side[at].strip()) for side in texts)
+        signs = 0
+        if labels is not None and at >= max(2, len(rows) - TOTALS_WITHIN):
+            adds_up = np.isclose(labels[at], [labels[:at].sum(), labels[:at].mean()], 0.002, 0.005)
+            named = any(map(_SUMMARY.fullmatch, row.cells.values()))
+            signs = named + bool(adds_up.any()) + (filled < len(texts))
+        if (len(texts) == 2 and not filled) or signs >= 2:
+            raise UserError(f"{row.place} has a label but no pair of texts. Is it a row of totals?")
 
 
-def reading_for(data: str, how: Reading) -> Reading:
+def _reading_for(data: str, how: Reading) -> Reading:
     """The flags describe the user's own files, and not a data set that is named beside them."""
     if reader.locate(data) == user_path(data):
         return how
     return Reading(lang_pair=catalog.lang_pair(data) or how.lang_pair)
 
 
+def guarded_column(how: Reading) -> Column:
+    """A guard is often a test set, which need not call its sources what the training files do."""
+    return how.pair[0]._replace(names=tuple(dict.fromkeys([*how.pair[0].names, *SOURCE.names])))
+
+
 def read_sources(data: str, how: Reading) -> Iterator[str]:
-    how = reading_for(data, how)
-    return (row.values[0] for row in reader.read(data, how.pair[:1], how))
+    how = _reading_for(data, how)
+    return (row.values[0] for row in reader.read(data, [guarded_column(how)], how))
 
 
-def _is_far_outside(labels: NDArray[np.float64], lowest: float, highest: float) -> bool:
-    beyond = np.maximum(lowest - labels, labels - highest)
-    return bool(np.mean(beyond > 2 * (highest - lowest)) > 0.1)
+def _outgrows(ours: NDArray[np.float64], theirs: NDArray[np.float64], column: str) -> bool:
+    """Whether many of our labels are of a sign or a size that their scale does not seem to have.
 
-
-def _is_off_scale(labels: NDArray[np.float64], lowest: float, highest: float) -> bool:
-    """Whether nearly all of the labels are outside of a range, or a tenth are far outside."""
-    outside = np.mean((labels < lowest) | (labels > highest))
-    return bool(outside > 0.8) or _is_far_outside(labels, lowest, highest)
+    A range that merely lies inside or beside another may be that of better translations.
+    """
+    size, most = np.quantile(np.abs(ours), 0.95), np.abs(theirs).max()
+    if theirs.min() < 0:
+        return bool(size > 8 * max(most, 1))
+    is_signed = np.mean(ours < 0) > 0.2 and column.lower() != "z_mean"
+    return bool(is_signed or size > (4 if most <= 1 else 8 * most))
 
 
 def require_one_scale(labels: Mapping[str, NDArray[np.float64]], column: str) -> None:
     for (name, ours), (other, theirs) in permutations(labels.items(), 2):
-        has_range = len(ours) >= FEWEST_FOR_A_RANGE and np.ptp(ours)
-        if has_range and _is_off_scale(theirs, ours.min(), ours.max()):
+        if len(ours) >= FEWEST_FOR_A_RANGE and np.ptp(ours) and _outgrows(theirs, ours, column):
             raise UserError(
                 f"'{column}' is on different scales: from {ours.min():g} to {ours.max():g} in "
-                f"{name}, and from {theirs.min():g} to {theirs.max():g} in {other}. "
-                "Put them on one scale, or name another label."
+                f"{name}, and from {theirs.min():g} to {theirs.max():g} in {other}. Put them on "
+                "one scale or, if they are on one, set data.check_scales=false."
             )
 
 

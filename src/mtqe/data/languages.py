@@ -4,8 +4,9 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from babel import Locale, localedata
+from babel import Locale
 from babel.core import get_global
+from babel.languages import get_official_languages
 
 _SEPARATOR = re.compile(r"\s*(?:-+>|[>→/:])\s*|\s+|[-_]|(?<=[a-z]{2})2(?=[a-z]{2})")
 _TAG = re.compile(r"[^\W_]+(?:[-_@][^\W_]+)*")
@@ -44,27 +45,30 @@ def is_language(tag: str) -> bool:
     return code in Locale("en").languages or bool(re.fullmatch("[a-z]{3}", code))
 
 
-def _plausibility(tag: str) -> tuple[int, int]:
-    """How many of its parts mean something in their places, and how many have the usual case."""
+def _is_official(code: str, region: str) -> bool:
+    return language(code) in map(language, get_official_languages(region.upper(), de_facto=True))
+
+
+def _plausibility(tag: str) -> tuple[int, int, bool]:
+    """Its parts that mean something, those in the usual case, and whether its region speaks it."""
     first, *others = subtags(tag)
     names = Locale("en")
     region = any(one.upper() in names.territories for one in others)
     script = any(one.title() in names.scripts for one in others)
-    return is_language(first) + region + script, first.islower() + sum(
-        not x.islower() for x in others
-    )
+    cased = first.islower() + sum(not one.islower() for one in others)
+    is_spoken = any(_is_official(first, one) for one in others)
+    return is_language(first) + region + script, cased, is_spoken
 
 
 @lru_cache(maxsize=256)
 def split_pair(pair: str) -> Languages | None:
     """From `en-de`, `en_de`, `zh-CN_en`, `en_US-de`, `en-US-de-DE` or `en>de`."""
-    ways = []
+    ways = {}
     for found in _SEPARATOR.finditer(pair) if len(pair) <= _LONGEST_PAIR else ():
         tags = Languages(pair[: found.start()], pair[found.end() :])
         if all(map(_TAG.fullmatch, tags)):
-            meant, cased = map(sum, zip(*map(_plausibility, tags), strict=True))
-            ways.append((meant, cased, found[0] == "-", tags))
-    return max(ways)[-1] if ways else None
+            ways[tags] = *map(sum, zip(*map(_plausibility, tags), strict=True)), found[0] == "-"
+    return max(ways, key=ways.__getitem__, default=None)
 
 
 @lru_cache(maxsize=256)
@@ -73,8 +77,10 @@ def languages_of(pair: str) -> Languages | None:
     tags = split_pair(pair.strip())
     if not (tags and all(map(is_language, tags))):
         return None
-    is_regional = tags.source.islower() and tags.target.isupper()
-    return None if is_regional and localedata.exists("_".join(tags)) else tags
+    source, target = tags
+    home = subtags(get_global("likely_subtags").get(source.lower(), ""))[-1]
+    as_a_region = source.islower() and target.isupper() and _is_official(source, target)
+    return None if as_a_region or target.upper() == home else tags
 
 
 def plain_pair(pair: str | None) -> str:

@@ -1,6 +1,5 @@
 """Before any figure: that predictions are of the gold's rows, and of what its label measures."""
 
-import unicodedata
 from collections import defaultdict, deque
 from dataclasses import replace
 
@@ -8,6 +7,7 @@ from mtqe import metrics
 from mtqe.console import say
 from mtqe.data.columns import SEGMENT_ID, Column, label_column, plain
 from mtqe.data.labels import HIGHER_IS_BETTER, refuse_totals
+from mtqe.data.normalization import composed
 from mtqe.data.reading import Reading
 from mtqe.errors import UserError
 from mtqe.evaluation.graded import PREDICTION, Graded, known_label
@@ -18,8 +18,7 @@ def read_gold(data: str, label: str | None, better: str | None, how: Reading) ->
     if len(gold.rows) < 2:
         raise UserError(f"A correlation needs at least two rows, and {data} has {len(gold.rows)}.")
     sides = [side for side in (gold.texts(0), gold.texts(1)) if side]
-    for at, row in enumerate(gold.rows):
-        refuse_totals(row, [side[at] for side in sides], is_last=row is gold.rows[-1])
+    refuse_totals(gold.rows, sides, gold.numbers)
     if better is None:
         return gold
     if gold.higher_is_better not in (None, higher := better == "higher"):
@@ -43,8 +42,7 @@ def read_predictions(data: str, gold: Graded) -> Graded:
 def _keys(graded: Graded, sides: list[int]) -> list[tuple[str, ...]]:
     """Each row's text, less what saving it in another format may change."""
     columns = (
-        [unicodedata.normalize("NFC", " ".join(text.split())) for text in graded.texts(side) or ()]
-        for side in sides
+        [composed(" ".join(text.split())) for text in graded.texts(side) or ()] for side in sides
     )
     return list(zip(*columns, strict=True))
 
@@ -100,12 +98,13 @@ def require_label(name: str, label: str, gold: Graded) -> None:
 
 
 def _require_direction(ours: Graded, gold: Graded) -> None:
-    """Scores that run against the gold by more than chance are of another label."""
+    """Scores that run against the gold are of another label, if chance or their range says so."""
     if ours.numbers is None or gold.numbers is None:
         return
     if metrics.agreement(ours.numbers, gold.numbers)["pearson"] < 0:
         _, highest = metrics.interval(metrics.resampled(ours.numbers, gold.numbers)["pearson"])
-        if highest < 0:
+        like_hter = ours.numbers.min() >= 0 and ours.numbers.max() <= 1
+        if highest < 0 or like_hter != (plain(gold.label) == "hter"):
             raise UserError(
                 f"The scores in {ours.name} fall as the {gold.label} of {gold.name} rises, so they "
                 "seem to be of another label. A model that is given with -m is matched to the "

@@ -33,6 +33,7 @@ class LabelledSettings(Reading):
     dev_rows: int | None = Field(default=None, ge=20)  # The most that are evaluated.
     leak_guard: OneOrMore[str] = Field(default_factory=list)
     disjoint_sources: Annotated[bool, Formerly(False)] = True  # No dev source is trained on.
+    check_scales: Annotated[bool, Formerly(False)] = True  # Refuse labels that seem to differ.
 
 
 class PredictorUse(Settings):

@@ -66,11 +66,18 @@ def train_and_dev(
     train, notes = Labelled.read(data.train, column, data), [] if notes is None else notes
     if data.dev:
         dev = Labelled.read(data.dev, train.column, data)
-        require_one_scale({"train": train.labels, "dev": dev.labels}, train.column)
     else:
         train, dev = _split(train, data)
+    if data.check_scales:
+        labels = {
+            f"{name}'s {group}": part.labels[rows]
+            for name, part in {"train": train, "dev": dev}.items()
+            for group, rows in part.by_group().items()
+        }
+        require_one_scale(labels, train.column)
     if data.disjoint_sources:
-        train = _without(train, set(map(source_key, dev.sources)), "dev", notes)
+        where = "dev (see data.disjoint_sources)"
+        train = _without(train, set(map(source_key, dev.sources)), where, notes)
     train = _without(train, _guarded(data), "data.leak_guard", notes)
     _require_variety("training rows", train)
     _require_variety("dev rows", dev)

@@ -10,7 +10,7 @@ from filelock import FileLock
 from mtqe.console import say
 from mtqe.data import reader, text
 from mtqe.data.cells import check_length
-from mtqe.data.labels import reading_for
+from mtqe.data.labels import guarded_column
 from mtqe.data.tokenizer import TOKENIZER_FILE
 from mtqe.errors import UserError
 from mtqe.files import cache_home, fingerprint, remove_scratch, require_writable, sha256, user_path
@@ -109,7 +109,7 @@ def _inputs(settings: CorpusSettings) -> list[Any]:
     parts = settings.corpora, settings.post_edits, filter(None, [settings.dev])
     corpora = [[(corpus.columns, content(corpus.files())) for corpus in part] for part in parts]
     guards = [
-        [*content(reader.files(data, reading_for(data, how).pair[:1])), *how.changed.items()]
+        [*content(reader.files(data, [guarded_column(how)])), *how.changed.items()]
         for data, how in settings.guards
     ]
     places = {"corpora", "post_edits", "dev", "leak_guard", "shards"}

@@ -74,7 +74,8 @@ class Filtering:
             rows.update(read=len(estimates), kept=keep * len(estimates))
             rows["unnamed"] += sum(not (r.get(LANG_PAIR) or r.target_language) for r in piece.rows)
             rows["broken"] += sum(map(is_no_translation, estimates))
-            if keep:
+            rows["foreign"] += piece.of_another_pair
+            if keep and not piece.of_another_pair:
                 yield piece
 
     def run(self, engine: Engine) -> None:
@@ -98,5 +99,7 @@ class Filtering:
         say(f"Kept {rows['kept']:,} of {rows['read']:,} rows, in {where}.")
         if rows["broken"]:
             say(f"Of the others, {rows['broken']:,} were empty, copied or in a wrong language.")
+        if rows["foreign"]:
+            say(f"{rows['foreign']:,} units in other languages were not scored, and are left out.")
         if self.given.is_stream and not self.given.lang_pair and rows["unnamed"]:
             say("Add --lang-pair to drop the rows of a pipe that are in a wrong language.")

@@ -18,17 +18,20 @@ LIKELY = 0.7  # A language with more is taken as identified.
 USUAL_SHARE = 2 / 3  # Of the texts of a file that can be identified.
 FEWEST_FOR_USUAL = 5
 
-# Those in one group are written too much alike to tell apart, or go by each other's tag.
-_ALIKE = (
-    {"zh", "yue", "wuu"},
-    {"ar", "ary", "arz"},
-    {"bs", "hr", "sr"},
-    {"id", "ms"},
-    {"no", "nb", "nn"},
-    {"en", "pcm"},
-    {"uz", "uzs"},
-)
+# The identifier's labels for the varieties of a language, which go by that language's tag.
+_VARIETIES = {
+    "yue": "zh",
+    "wuu": "zh",
+    "ary": "ar",
+    "arz": "ar",
+    "nb": "no",
+    "nn": "no",
+    "pcm": "en",
+    "uzs": "uz",
+}
+_ALIKE = {"bs", "hr", "sr"}, {"id", "ms"}  # Written too much alike to tell apart.
 _IN_TWO_SCRIPTS = ("sr", "uz", "zh")  # The identifier knows each other language in one only.
+_SCRIPTS = {"latin": "Latn", "cyrillic": "Cyrl"}  # As gettext names them.
 
 
 @cache
@@ -36,16 +39,21 @@ def _identifier() -> LanguageIdentifier:
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
+def _broadly(tag: str) -> str:
+    return _VARIETIES.get(language(tag), language(tag))
+
+
 @lru_cache(maxsize=256)
 def _labels(tag: str) -> frozenset[str]:
-    """What the identifier may call a text in this language. None, if it does not know it."""
-    code, (_, *others) = language(tag), subtags(tag)
+    """What the identifier may call a text in this language: nothing, if it does not know it."""
+    code, (_, *others) = _broadly(tag), subtags(tag)
     usual = subtags(get_global("likely_subtags").get(code, ""))
-    scripts = [one.title() for one in others if re.fullmatch("[A-Za-z]{4}", one)]
+    written = (_SCRIPTS.get(one.lower(), one.title()) for one in others)
+    scripts = [one for one in written if re.fullmatch("[A-Za-z]{4}", one)]
     if scripts and scripts[0] not in usual and code not in _IN_TWO_SCRIPTS:
         return frozenset()
     group = next((group for group in _ALIKE if code in group), {code})
-    return frozenset(label for label in _identifier().labels if language(label) in group)
+    return frozenset(label for label in _identifier().labels if _broadly(label) in group)
 
 
 def _probability(ranked: list[tuple[str, float]], labels: frozenset[str]) -> float:
@@ -70,7 +78,7 @@ def identify(prose: str) -> str:
         return ""
     ranked = _identifier().rank(prose)
     first = ranked[0][0]
-    return language(first) if _probability(ranked, _labels(first)) >= LIKELY else ""
+    return _broadly(first) if _probability(ranked, _labels(first)) >= LIKELY else ""
 
 
 def usual(texts: Iterable[str]) -> str:

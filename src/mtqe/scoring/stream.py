@@ -65,8 +65,11 @@ def scored(
         return usual_languages(read_again(), stated) if read_again and not all(stated) else stated
 
     def finished(estimate: Estimate, row: Row) -> Estimate:
-        name = row.get(LANG_PAIR).strip() or lang_pair
-        stated = Languages(row.source_language, row.target_language)
+        own, stated = (
+            row.get(LANG_PAIR).strip(),
+            Languages(row.source_language, row.target_language),
+        )
+        name = None if own and all(stated) else own or lang_pair  # Joined tags can be ambiguous.
         known = stated if name else completed(stated)
         return verdicts.added(estimate, _pair(row), name, known, row.codes_differ)
 

@@ -31,7 +31,8 @@ def _identity(code: Element) -> tuple[str, str]:
 def _equivalent(code: Element, name: str, twins: Mapping[tuple[str, str], Element]) -> str:
     """The plain text that a code stands for."""
     text = code.attributes.get(name, twins.get(_identity(code), code).attributes.get(name, ""))
-    return "" if re.match(r"\s*<[^\s<]", text) else text  # Some tools put the markup there.
+    # Some tools put the markup there, or a template's expression.
+    return "" if re.match(r"\s*(<[^\s<]|\$?\{.)", text) else text
 
 
 def text_of(element: Element | None, source: Element | None = None) -> str:

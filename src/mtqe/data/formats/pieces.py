@@ -29,7 +29,7 @@ class Row(NamedTuple):
     names: tuple[str, ...]  # What the wanted columns are called here.
     cells: dict[str, str]  # All of the row, wanted or not.
     codes_differ: bool = False  # The inline codes that were stripped from the two sides.
-    # As a PO file's header writes them, such as `zh_CN` or `sr@latin`.
+    # As its file writes them, such as `zh_CN` or `sr@latin`.
     source_language: str = ""
     target_language: str = ""
 
@@ -53,6 +53,7 @@ class Piece(NamedTuple):
     raw: str | bytes
     rows: Sequence[Row] = ()
     with_notes: Callable[[Sequence[str]], str | bytes] | None = None  # Given one for each row.
+    of_another_pair: bool = False  # A translation, but not in the languages that are read.
 
     def encoded(self, encoding: str) -> "Piece":
         """For a file that declares its encoding, and so has to be written back in that."""

@@ -74,7 +74,7 @@ def _piece(unit: Unit, languages: _Languages, wanted: Wanted) -> Piece:
     element = unit.element
     source, target = languages.of(element)
     if not (source or target):
-        return Piece(unit.raw)
+        return Piece(unit.raw, of_another_pair=True)
     cells = {
         "id": element.attributes.get("tuid", ""),
         "lang_pair": f"{languages.source}-{languages.target}" if languages.target else "",
@@ -84,6 +84,7 @@ def _piece(unit: Unit, languages: _Languages, wanted: Wanted) -> Piece:
     spare = {one.attributes.get("type", ""): one.text for one in element.children("prop")}
     spare |= noted_scores([note.text for note in element.own_notes], 1)[0]
     row = wanted.row(element.line, cells, spare, inline.codes_differ(source, target))
+    row = row._replace(source_language=languages.source, target_language=languages.target)
     return Piece(unit.raw, [row], partial(_with_notes, unit))
 
 

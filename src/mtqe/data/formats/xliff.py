@@ -91,7 +91,8 @@ def _piece(unit: Unit, wanted: Wanted) -> Piece:
             "target": _text(segment.target, segment.source),
         }
         differ = inline.codes_differ(segment.source, segment.target)
-        rows.append(wanted.row(element.line, cells, score, differ))
+        row = wanted.row(element.line, cells, score, differ)
+        rows.append(row._replace(source_language=languages[0], target_language=languages[1]))
     return Piece(unit.raw, rows, partial(_with_notes, unit, segments) if rows else None)
 
 
