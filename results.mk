@@ -2,7 +2,7 @@
 R := runs/results
 MTQE := $(BIN)/mtqe
 PAIRS := en-de en-zh et-en ne-en ro-en ru-en si-en
-TABLES := builtin source words stack sweep ablations transquest parallel
+TABLES := builtin source words stack sweep ablations round-trip transquest parallel
 
 .PHONY: $(TABLES:%=results-%)
 $(TABLES:%=results-%): $(INSTALLED)
@@ -62,16 +62,27 @@ results-sweep:
 	$(MTQE) tune source-en-de-cpu --out $R/sweep keep_weights=true
 	$(BIN)/python tune/against_members.py $R/sweep wmt19/en-de/test
 
+results-ablations:
+	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
+	OMP_NUM_THREADS=1 $(BIN)/python pretrain/ablations.py $R/ablations --steps 1077 1140 2272 --jobs 2
+
 $R/round-trip.tsv: | $(INSTALLED)
 	mkdir -p $R
 	smt=$$($(MTQE) data get wmt18/en-de-smt/train | cut -f 2) && \
 		for side in src ref; do gzip -cdf "$$smt".$$side* | tail -n 4500 > $R/round-trip.$$side; done
 	$(MTQE) data synthesize -s $R/round-trip.src -r $R/round-trip.ref --translator hf:google-t5/t5-small -o $@
 
-results-ablations: $R/round-trip.tsv
+ON_TRIPS := finetune source-en-de-cpu --init $R/trips-predictor train.word_weight=0
+TRIPS := artificial.synthesized.data=$R/round-trip.tsv artificial.synthesized.count=4000
+results-round-trip: $R/round-trip.tsv
 	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
-	OMP_NUM_THREADS=1 $(BIN)/python pretrain/ablations.py $R/ablations --round-trip $R/round-trip.tsv \
-		--steps 1077 1140 2272 --jobs 2
+	$(MTQE) pretrain source-en-de-cpu --out $R/trips-predictor train.steps=1077 train.eval_every=1077
+	set -e; for seed in 0 1; do \
+		$(MTQE) $(ON_TRIPS) --out $R/trips-none-$$seed seed=$$seed; \
+		$(MTQE) $(ON_TRIPS) --out $R/trips-first-$$seed seed=$$seed $(TRIPS); \
+		$(MTQE) $(ON_TRIPS) --out $R/trips-mixed-$$seed seed=$$seed $(TRIPS) artificial.synthesized.first=false; \
+		$(MTQE) evaluate --gold wmt19/en-de/dev $(foreach how,none first mixed,-m $R/trips-$(how)-$$seed); \
+	done
 
 results-transquest:
 	$(MTQE) data get mlqe-da/ro-en
@@ -85,4 +96,4 @@ results-parallel:
 	$(MTQE) finetune $(EN_DE) --out $R/en-de train.epochs=1
 	$(MTQE) finetune $(EN_DE) --out $R/en-de-parallel train.epochs=1 artificial.parallel.count=2000 \
 		'artificial.parallel.data=$(call raw,en-de/news,de)'
-	$(MTQE) evaluate --gold mlqe-da/en-de/test -m $R/en-de -m $R/en-de-parallel
+	$(MTQE) evaluate --gold mlqe-da/en-de/dev -m $R/en-de -m $R/en-de-parallel

@@ -1,6 +1,6 @@
 """What each part of SOURCE adds on WMT19 English-German dev, with equal budgets.
 
-python pretrain/ablations.py OUT --round-trip TABLE [--minutes 10] [--steps N N N]
+python pretrain/ablations.py OUT [--minutes 10] [--steps N N N]
 
 Each objective gets the steps that fit in --minutes on this CPU, so start it when idle. The counts
 are kept in OUT/*.steps. --steps gives them instead, to repeat another machine's budget. The runs
@@ -18,7 +18,6 @@ import numpy as np
 from budget import mtqe, pretrain, steps_in
 
 from mtqe import load, metrics
-from mtqe.config import as_override
 from mtqe.data.labels import Labelled
 
 RECIPE, DEV = "source-en-de-cpu", "wmt19/en-de/dev"
@@ -44,8 +43,6 @@ def budgeted_steps(objective: str, out: Path, minutes: float) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--round-trip", required=True, help="From `mtqe data synthesize`.")
-    parser.add_argument("--round-trip-rows", type=int, default=4000)
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--steps", type=int, nargs=3, metavar=OBJECTIVES)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
@@ -56,9 +53,6 @@ def main() -> None:
     counts = arguments.steps or [budgeted_steps(one, out, arguments.minutes) for one in OBJECTIVES]
     steps = {name: counts[OBJECTIVES.index(one)] for name, (one, _) in PREDICTORS.items()}
     steps["no-pretraining"] = 3
-    artificial = {"data": arguments.round_trip, "count": arguments.round_trip_rows}
-    systems = {name: (name, []) for name in PREDICTORS}
-    systems["round-trip"] = "source", [as_override("artificial.synthesized", artificial)]
 
     def token_accuracy(name: str, seed: int) -> float:
         objective, settings = PREDICTORS[name]
@@ -66,9 +60,8 @@ def main() -> None:
         return pretrain(RECIPE, out / f"{name}-{seed}", steps[name], *own)[1]["dev_accuracy"]
 
     def run(name: str, seed: int) -> tuple[float, np.ndarray]:
-        (predictor, settings), folder = systems[name], out / f"{name}-{seed}-estimator"
-        accuracy, init = accuracies[predictor, seed].result(), out / f"{predictor}-{seed}"
-        own = f"seed={seed}", "train.word_weight=0", *settings
+        accuracy, init = accuracies[name, seed].result(), out / f"{name}-{seed}"
+        folder, own = out / f"{name}-{seed}-estimator", (f"seed={seed}", "train.word_weight=0")
         mtqe("finetune", RECIPE, "--init", init, "--out", folder, *own)
         estimates = load(folder, device="cpu", precision="fp32").score(
             dev.sources, dev.translations
@@ -77,17 +70,17 @@ def main() -> None:
 
     with ThreadPoolExecutor(arguments.jobs) as pool:
         accuracies = {(n, s): pool.submit(token_accuracy, n, s) for n in PREDICTORS for s in seeds}
-        runs = {name: [pool.submit(run, name, seed) for seed in seeds] for name in systems}
+        runs = {name: [pool.submit(run, name, seed) for seed in seeds] for name in PREDICTORS}
 
     print("system\tsteps\taccuracy\tPearson by seed\tmean\t95%\tbeside source")
     resampled = {}
-    for name, (predictor, _) in systems.items():
+    for name in PREDICTORS:
         accuracy, predictions = zip(*(one.result() for one in runs[name]), strict=True)
         each = [metrics.agreement(one, dev.labels)["pearson"] for one in predictions]
         draws = [metrics.resampled(one, dev.labels)["pearson"] for one in predictions]
         resampled[name] = np.mean(draws, 0)
         cells = [
-            f"{steps[predictor]}\t{np.mean(accuracy):.3f}",
+            f"{steps[name]}\t{np.mean(accuracy):.3f}",
             " ".join(f"{one:.3f}" for one in each),
             f"{np.mean(each):.3f}",
             "{:.3f} to {:.3f}".format(*metrics.interval(resampled[name])),
