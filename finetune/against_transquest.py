@@ -20,9 +20,9 @@ from pathlib import Path
 import torch
 
 from mtqe.data import reader
-from mtqe.data.columns import SOURCE, TRANSLATION, label_column
+from mtqe.formats.options import SOURCE, TRANSLATION, label_column
 from mtqe.models import hub
-from mtqe.training.machine import compute_dtype
+from mtqe.training.distributed import compute_dtype
 from mtqe.training.recipe import TrainingRecipe
 
 BATCH = 16

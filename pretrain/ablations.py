@@ -76,15 +76,17 @@ def main() -> None:
     resampled = {}
     for name in PREDICTORS:
         accuracy, predictions = zip(*(one.result() for one in runs[name]), strict=True)
-        each = [metrics.agreement(one, dev.labels)["pearson"] for one in predictions]
-        draws = [metrics.resampled(one, dev.labels)["pearson"] for one in predictions]
+        each = [metrics.sentence_metrics(one, dev.labels)["pearson"] for one in predictions]
+        draws = [metrics.bootstrap(one, dev.labels)["pearson"] for one in predictions]
         resampled[name] = np.mean(draws, 0)
         cells = [
             f"{steps[name]}\t{np.mean(accuracy):.3f}",
             " ".join(f"{one:.3f}" for one in each),
             f"{np.mean(each):.3f}",
-            "{:.3f} to {:.3f}".format(*metrics.interval(resampled[name])),
-            "{:+.3f} to {:+.3f}".format(*metrics.interval(resampled[name] - resampled["source"])),
+            "{:.3f} to {:.3f}".format(*metrics.confidence_interval(resampled[name])),
+            "{:+.3f} to {:+.3f}".format(
+                *metrics.confidence_interval(resampled[name] - resampled["source"])
+            ),
         ]
         print(name, *cells, sep="\t")
 

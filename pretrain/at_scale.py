@@ -19,10 +19,10 @@ import numpy as np
 import psutil
 
 from mtqe.config import as_override, load_recipe
-from mtqe.data import text
+from mtqe.formats import text
 from mtqe.pretrain.recipe import PretrainRecipe
-from mtqe.pretrain.shards import Shards
 from mtqe.pretrain.stream import LaneStream
+from mtqe.shards import Shards
 
 STREAMED_STEPS = 1000
 

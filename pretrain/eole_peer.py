@@ -11,7 +11,7 @@ import yaml
 from flops import step_flops
 
 from mtqe.pretrain.recipe import PretrainRecipe
-from mtqe.pretrain.shards import Shards
+from mtqe.shards import Shards
 
 BLOCKS = 30
 OWN_PIECES = 4  # It adds unknown, padding, start and end.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mtqe.models.predictor import PredictorSettings
+from mtqe.models.source.predictor import PredictorSettings
 
 
 def step_flops(

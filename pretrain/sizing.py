@@ -19,10 +19,10 @@ import torch
 from flops import step_flops
 
 from mtqe.config import load_recipe
-from mtqe.pretrain import job
 from mtqe.pretrain.recipe import PretrainRecipe
+from mtqe.pretrain.task import build, check
+from mtqe.training.distributed import join_ranks, launched_ranks
 from mtqe.training.engine import Autocast
-from mtqe.training.ranks import join_ranks, launched_ranks
 from mtqe.training.zero import ZeroEngine
 
 SMALL_BATCH = 128
@@ -40,7 +40,7 @@ def measure_rank(recipe: PretrainRecipe) -> None:
 
     with join_ranks(recipe) as ranks:
         before = psutil.Process().memory_info().rss
-        task, stream = job.build(recipe, ranks.device)
+        task, stream = build(recipe, ranks.device)
         engine = ZeroEngine(task, recipe.optimizer, recipe.train.zero_stage, ranks, torch.float32)
         batches, counts = stream.batches(ranks.index, ranks.count, 0), []
         for _ in range(STEPS + 1):
@@ -69,7 +69,7 @@ def per_token(recipe: PretrainRecipe) -> tuple[float, float]:
     """The bytes that bf16 keeps for the backward pass, and the useful FLOPs."""
     device, figures = torch.device("cpu"), []
     for tokens in (1024, 4096):  # The difference leaves out what is kept of the weights.
-        task, stream = job.build(with_batch(recipe, tokens, 1), device)
+        task, stream = build(with_batch(recipe, tokens, 1), device)
         (batch,), kept = next(stream.batches(0, 1, 0)), {}
 
         def keep(tensor: torch.Tensor, kept: dict = kept) -> torch.Tensor:
@@ -92,7 +92,7 @@ def main() -> None:
     parser.add_argument("overrides", nargs="*")
     arguments = parser.parse_args()
     recipe = load_recipe(PretrainRecipe, "pretrain", arguments.recipe, arguments.overrides)
-    recipe, _ = job.check(recipe, 1)
+    recipe, _ = check(recipe, 1)
     if ranks := launched_ranks():
         measure_rank(with_batch(recipe, SMALL_BATCH, ranks))
         return

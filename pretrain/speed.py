@@ -18,14 +18,14 @@ from flops import step_flops
 from stock import Stock
 
 from mtqe.config import load_recipe
-from mtqe.pretrain import job
 from mtqe.pretrain.recipe import PretrainRecipe
-from mtqe.pretrain.shards import Shards
 from mtqe.pretrain.stream import LaneStream
-from mtqe.training import machine
+from mtqe.pretrain.task import build, check
+from mtqe.shards import Shards
+from mtqe.training import distributed
+from mtqe.training.distributed import Ranks, join_ranks
 from mtqe.training.engine import TorchEngine
 from mtqe.training.loop import Loop
-from mtqe.training.ranks import Ranks, join_ranks
 
 PRODUCTS = {
     "cpu": [(2048, 768, 3072), (4096, 512, 2048), (4096, 4096, 4096)],
@@ -74,7 +74,7 @@ def time_ours(recipe: PretrainRecipe, ranks: Ranks, dtype: torch.dtype, steps: r
     endless = {"steps": 10**6, "eval_every": None, "checkpoint_every": None}
     train = recipe.train.model_copy(update=endless | {"log_every": steps.start})
     recipe = recipe.model_copy(update={"train": train})
-    task, stream = job.build(recipe, ranks.device)
+    task, stream = build(recipe, ranks.device)
     engine, watch = TorchEngine(task, recipe.optimizer, ranks.device, dtype), Stopwatch(steps)
     with suppress(Stopwatch.Done):
         Loop(recipe, task, stream, engine, ranks, [watch], Path(), lambda: False).run()
@@ -98,7 +98,7 @@ def time_stock(model: Stock, data: list, device: torch.device, dtype: torch.dtyp
 
 def compare(recipe: PretrainRecipe, ranks: Ranks, steps: range, eole: str | None) -> None:
     device, shards = ranks.device, Shards(recipe.data.shards)
-    dtype, vocabulary = machine.compute_dtype(recipe, device), len(shards.tokenizer())
+    dtype, vocabulary = distributed.compute_dtype(recipe, device), len(shards.tokenizer())
     data = list(islice(LaneStream(shards, recipe).batches(0, 1, 0), steps.stop))
     timed = [batch.pairs for batches in data[steps.start :] for batch in batches]
     lengths = [(one.source_layout.lengths, one.target_layout.lengths) for one in timed]
@@ -135,8 +135,8 @@ def main() -> None:
     recipe = load_recipe(PretrainRecipe, "pretrain", arguments.recipe, arguments.overrides)
     if recipe.model.objective != "source":
         parser.error("The FLOP count is that of model.objective=source.")
-    recipe, _ = job.check(recipe, 1)
-    machine.tune_process()  # For the stock model too.
+    recipe, _ = check(recipe, 1)
+    distributed.configure_process()  # For the stock model too.
     quarter = max(1, arguments.steps // 4)
     with join_ranks(recipe) as ranks:
         compare(recipe, ranks, range(quarter, 4 * quarter), arguments.eole)

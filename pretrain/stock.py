@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mtqe.data.batches import Layout, Pairs
+from mtqe.models.batches import Layout
 from mtqe.models.layers import sinusoids
-from mtqe.models.predictor import PredictorSettings
+from mtqe.models.source.predictor import Pairs, PredictorSettings
 
 IGNORED = -100
 

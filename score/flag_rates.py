@@ -14,10 +14,11 @@ from pathlib import Path
 from random import Random
 
 from mtqe import Estimate
-from mtqe.data import catalog, reader, text
-from mtqe.data.columns import SOURCE, TRANSLATION, Column
-from mtqe.data.languages import Languages, languages_of
-from mtqe.scoring.flags import flagged
+from mtqe.checks.flags import flagged
+from mtqe.data import catalog, reader
+from mtqe.formats import text
+from mtqe.formats.options import SOURCE, TRANSLATION, Column
+from mtqe.languages import Languages, languages_of
 
 FLAGS = ["empty", "copied", "wrong_language", "repeated", "numbers_differ", "placeholders_differ"]
 MISNAMED_ROWS = 100  # Of each language.

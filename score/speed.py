@@ -25,8 +25,8 @@ import numpy as np
 import torch
 
 from mtqe.data.labels import Labelled
+from mtqe.devices import has_bf16
 from mtqe.models import hub, loading
-from mtqe.models.inference import has_bf16
 
 CPU = torch.device("cpu")
 

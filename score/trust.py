@@ -11,7 +11,7 @@ import argparse
 import numpy as np
 
 import mtqe
-from mtqe import guarantees, metrics
+from mtqe import calibration, metrics
 from mtqe.data import catalog, spans
 from mtqe.data.labels import Labelled
 
@@ -38,8 +38,8 @@ def calibrated(scores: np.ndarray, gold: np.ndarray, worse_than: float) -> np.nd
     errors, bad = scores - gold, gold < worse_than
     for _ in range(SPLITS):
         fit, check = np.array_split(rng.permutation(len(gold)), 2)
-        covered = abs(errors[check]) <= guarantees.margin(errors[fit], COVERAGE)
-        threshold = guarantees.threshold(scores[fit], bad[fit], RISK, CONFIDENCE)
+        covered = abs(errors[check]) <= calibration.conformal_margin(errors[fit], COVERAGE)
+        threshold = calibration.risk_threshold(scores[fit], bad[fit], RISK, CONFIDENCE)
         accepted = scores[check] > (np.inf if threshold is None else threshold)
         kept = bad[check][accepted].sum() <= RISK * accepted.sum()
         found.append([covered.mean(), kept, accepted.mean()])
@@ -59,12 +59,12 @@ def word_mcc(estimates: list[mtqe.Estimate], rows: Labelled) -> float:
     for estimate, text, wrong in zip(estimates, rows.translations, rows.spans, strict=True):
         found += spans.to_marks(spans.words(text), estimate.spans or ())[1::2]
         true += spans.to_marks(spans.words(text), wrong)[1::2]
-    return metrics.tag_agreement(found, true)["mcc"]
+    return metrics.word_metrics(found, true)["mcc"]
 
 
 def show(name: str, pearsons: np.ndarray, figures: list[float]) -> None:
     first, *others = (f"{value:.3f}" for value in figures)
-    low, high = metrics.interval(pearsons)
+    low, high = metrics.confidence_interval(pearsons)
     print(name, first, f"{low:.3f} to {high:.3f}", *others, sep="\t", flush=True)
 
 
@@ -93,7 +93,7 @@ def main() -> None:
             quality = np.corrcoef(found, rows.labels)[0, 1], word_mcc(estimates, rows), *wins
             again = calibrated(found, rows.labels, worse_than)
             table.append([*quality, *again, *as_stored(estimates, rows.labels, worse_than)])
-            resampled.append(metrics.resampled(found, rows.labels, seed=len(table))["pearson"])
+            resampled.append(metrics.bootstrap(found, rows.labels, seed=len(table))["pearson"])
             show(pair, resampled[-1], table[-1])
     show("mean", np.mean(resampled, axis=0), np.mean(table, axis=0))
 

@@ -20,14 +20,14 @@ from safetensors.torch import load_file
 
 import mtqe
 from mtqe.config import load_recipe
-from mtqe.data.batches import Pairs
 from mtqe.data.ragged import Ragged
-from mtqe.data.reading import WITHOUT_FLAGS
-from mtqe.data.tokenizer import BOUNDARY
 from mtqe.errors import Stopped
-from mtqe.evaluation.graded import Graded
+from mtqe.evaluation.inputs import Assessment
+from mtqe.formats.options import DEFAULT_OPTIONS
 from mtqe.launch import rank
-from mtqe.training.ranks import Ranks
+from mtqe.models.source.predictor import Pairs
+from mtqe.models.source.tokenizer import BOUNDARY
+from mtqe.training.distributed import Ranks
 from mtqe.training.reporters import Console
 from mtqe.training.run_folder import RunFolder
 
@@ -46,7 +46,7 @@ def write_lines(path, lines):
 
 
 def numbers(data, column):
-    return Graded.read(data, column, WITHOUT_FLAGS).numbers.tolist()
+    return Assessment.read(data, column, DEFAULT_OPTIONS).numbers.tolist()
 
 
 def columns(text, split):
@@ -86,7 +86,7 @@ def train(stage, recipe, out, *overrides, ranks=None, stop_after=None, poison=()
             if row["step"] == stop_after:
                 signal.raise_signal(signal.SIGTERM)
 
-    job, run = rank.job_of(stage), RunFolder(Path(out))
+    job, run = rank.stage_module(stage), RunFolder(Path(out))
     recipe = run.check(load_recipe(job.Recipe, stage, str(recipe), overrides))
     recipe, data = job.check(recipe, ranks.count)
     with run.claim(recipe, data) if ranks.first else nullcontext():

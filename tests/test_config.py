@@ -3,14 +3,14 @@ import pytest
 from mtqe import UserError
 from mtqe.config import load_recipe, shipped_recipes, to_yaml
 from mtqe.data import catalog
-from mtqe.launch.rank import job_of
+from mtqe.launch.rank import stage_module
 from tests.support import write_lines
 
 SHIPPED = [(stage, name) for stage in ("pretrain", "finetune") for name in shipped_recipes(stage)]
 
 
 def load(stage, name, *overrides):
-    return load_recipe(job_of(stage).Recipe, stage, str(name), overrides)
+    return load_recipe(stage_module(stage).Recipe, stage, str(name), overrides)
 
 
 @pytest.mark.parametrize(("stage", "name"), SHIPPED)

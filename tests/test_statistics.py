@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import f1_score, matthews_corrcoef
 
-from mtqe import guarantees, metrics
+from mtqe import calibration, metrics
 
 
 @pytest.fixture
@@ -14,20 +14,20 @@ def rng():
 def test_tag_figures_are_scikit_learns(rng):
     gold = rng.random(500) < 0.2
     logits = gold + rng.normal(size=500)
-    cut, best = metrics.best_cut(logits, gold)
+    cut, best = metrics.best_threshold(logits, gold)
     assert best == pytest.approx(max(matthews_corrcoef(gold, logits > one) for one in logits))
     expected = {"mcc": best, "f1_mult": f1_score(gold, logits > cut, average=None).prod()}
-    assert metrics.tag_agreement(logits > cut, gold) == pytest.approx(expected)
+    assert metrics.word_metrics(logits > cut, gold) == pytest.approx(expected)
 
 
 def test_the_bootstrap_interval_is_near_fishers(rng):
     gold = rng.normal(size=1000)
     scores = 50 + gold + rng.normal(size=1000)
-    resamples = metrics.resampled(scores, gold)
+    resamples = metrics.bootstrap(scores, gold)
     expected = stats.pearsonr(scores, gold).confidence_interval()
-    assert metrics.interval(resamples["pearson"]) == pytest.approx(expected, abs=0.006)
+    assert metrics.confidence_interval(resamples["pearson"]) == pytest.approx(expected, abs=0.006)
     middles = {name: np.median(values) for name, values in resamples.items()}
-    assert middles == pytest.approx(metrics.agreement(scores, gold), abs=0.005)
+    assert middles == pytest.approx(metrics.sentence_metrics(scores, gold), abs=0.005)
 
 
 def test_an_mcc_interval_is_no_narrower_for_errors_that_come_in_runs(rng):
@@ -42,7 +42,7 @@ def test_an_mcc_interval_is_no_narrower_for_errors_that_come_in_runs(rng):
 def test_williams_rejects_equal_systems_as_often_as_it_should(rng):
     def p_value(noise):
         gold, shared, first, second = rng.normal(size=(4, 200))
-        return metrics.williams(gold + shared + first, gold + shared + noise * second, gold)
+        return metrics.williams_p_value(gold + shared + first, gold + shared + noise * second, gold)
 
     assert np.mean([p_value(1) < 0.05 for _ in range(2000)]) == pytest.approx(0.05, abs=0.015)
     assert np.mean([p_value(3) < 0.05 for _ in range(100)]) > 0.9
@@ -50,7 +50,7 @@ def test_williams_rejects_equal_systems_as_often_as_it_should(rng):
 
 @pytest.mark.parametrize("rows", [9, 19, 200])
 def test_intervals_cover_what_they_should(rng, rows):
-    margins = [guarantees.margin(rng.normal(size=rows), 0.9) for _ in range(2000)]
+    margins = [calibration.conformal_margin(rng.normal(size=rows), 0.9) for _ in range(2000)]
     assert np.mean(2 * stats.norm.cdf(margins) - 1) == pytest.approx(0.9, abs=0.007)
 
 
@@ -61,7 +61,7 @@ def test_the_promise_is_kept_and_is_of_use(rng, floor):
     for _ in range(300):
         goodness = rng.random(1000)
         bad = rng.random(1000) < floor + 0.2 * (1 - goodness) ** 2
-        found = guarantees.threshold(goodness, bad, 0.05, 0.9)
+        found = calibration.risk_threshold(goodness, bad, 0.05, 0.9)
         shares.append(0 if found is None else 1 - found)
     shares = np.array(shares)
     assert np.mean((shares > 0) & (floor + 0.2 * shares**2 / 3 > 0.05)) <= 0.1

@@ -14,7 +14,7 @@ import numpy as np
 
 import mtqe
 from mtqe.data.labels import Labelled
-from mtqe.metrics import agreement, pearson_gain_interval
+from mtqe.metrics import pearson_gain_interval, sentence_metrics
 from mtqe.models.folder import describe
 from mtqe.tune.recipe import PREDICTORS
 
@@ -39,10 +39,10 @@ def main() -> None:
     top = [scores(arguments.sweep / "trials" / one["name"] / "model") for one in members[:size]]
     ours, groups = scores(ensemble), {"all": np.arange(len(rows))}
     print("system\tpearson\tthe ensemble's lead, 95% interval")
-    print(f"ensemble\t{agreement(ours, rows.labels)['pearson']:.4f}")
+    print(f"ensemble\t{sentence_metrics(ours, rows.labels)['pearson']:.4f}")
     for name, theirs in {"best member": top[0], f"mean of the top {size}": np.mean(top, 0)}.items():
         low, high = pearson_gain_interval(ours, theirs, rows.labels, groups)
-        pearson = agreement(theirs, rows.labels)["pearson"]
+        pearson = sentence_metrics(theirs, rows.labels)["pearson"]
         print(f"{name}\t{pearson:.4f}\t{low:+.4f} to {high:+.4f}")
 
 

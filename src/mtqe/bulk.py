@@ -12,24 +12,24 @@ import torch
 
 from mtqe.console import say
 from mtqe.errors import NodeFailed, UserError
-from mtqe.files import cache_home
-from mtqe.launch import cluster
+from mtqe.files import cache_home, folder_stamp
+from mtqe.launch import ray_cluster
+from mtqe.scoring.backend import Backend, ModelInfo, Pending
 from mtqe.scoring.choices import Precision
-from mtqe.scoring.engine import About, Engine, Pending, stamp
 from mtqe.scoring.estimate import Estimate, Pair
-from mtqe.scoring.local import LocalEngine
+from mtqe.scoring.torch_backend import TorchBackend
 
 
 class Worker:
     """Runs as an actor."""
 
     def __init__(self, threads: int) -> None:
-        cluster.restore_home()
+        ray_cluster.restore_home()
         torch.set_num_threads(threads)
         self._copy = tempfile.TemporaryDirectory(prefix="mtqe-model-")
 
     def sees(self, folder: Path, expected: str) -> bool:
-        return stamp(folder) == expected
+        return folder_stamp(folder) == expected
 
     def receive(self, name: Path, block: bytes) -> None:
         path = self._copy.name / name
@@ -37,9 +37,9 @@ class Worker:
         with path.open("ab") as file:
             file.write(block)
 
-    def load(self, name: str, folder: Path | None, device: str, precision: Precision) -> About:
+    def load(self, name: str, folder: Path | None, device: str, precision: Precision) -> ModelInfo:
         with self._copy:
-            self._engine = LocalEngine(name, folder or Path(self._copy.name), device, precision)
+            self._engine = TorchBackend(name, folder or Path(self._copy.name), device, precision)
         return self._engine.about
 
     def score(self, pairs: Sequence[Pair]) -> list[Estimate]:
@@ -62,7 +62,7 @@ def _resources(workers: int, device: str) -> tuple[int, int]:
     """The CPUs and GPUs for each worker."""
     if device not in ("auto", "cpu", "cuda"):
         raise UserError("With --workers, the device is auto, cpu or cuda: Ray shares the GPUs out.")
-    cpus, gpus = cluster.on_each_node("CPU"), cluster.on_each_node("GPU")
+    cpus, gpus = ray_cluster.on_each_node("CPU"), ray_cluster.on_each_node("GPU")
     on_gpus = device == "cuda" or (device == "auto" and any(gpus))
     if workers > (most := sum(gpus if on_gpus else cpus)):
         kind = "GPUs" if on_gpus else "CPUs"
@@ -80,7 +80,7 @@ def blocks(folder: Path, size: int = 2**24) -> Iterator[tuple[Path, bytes]]:
                 yield path.relative_to(folder), block
 
 
-class Spread:
+class RayBackend:
     def __init__(
         self, name: str, folder: Path, device: str, precision: Precision, workers: int
     ) -> None:
@@ -90,7 +90,7 @@ class Spread:
         say(f"Starting {workers} workers, as soon as Ray has room for them.")
         remote = ray.remote(num_cpus=cpus, num_gpus=gpus)(Worker)
         actors = [remote.remote(cpus) for _ in range(workers)]
-        folder, expected = folder.resolve(), stamp(folder)
+        folder, expected = folder.resolve(), folder_stamp(folder)
         sees = _got([actor.sees.remote(folder, expected) for actor in actors])
         if apart := [actor for actor, shared in zip(actors, sees, strict=True) if not shared]:
             for block in blocks(folder):
@@ -102,7 +102,7 @@ class Spread:
         )
         if len({about.precision for about in abouts}) > 1:
             raise UserError("Only some of the workers have bf16. Choose one --precision for all.")
-        self.about = replace(abouts[0], stamp=expected)
+        self.about = replace(abouts[0], folder_stamp=expected)
         self.ahead, self._turns = 2 * workers, cycle(actors)
 
     def start(self, pairs: Sequence[Pair]) -> Pending:
@@ -111,9 +111,9 @@ class Spread:
 
 
 @contextmanager
-def spread(
+def ray_backend(
     name: str, folder: Path, device: str, precision: Precision, workers: int
-) -> Iterator[Engine]:
+) -> Iterator[Backend]:
     cache_home().mkdir(parents=True, exist_ok=True)
-    with cluster.connected(cache_home() / "ray.log"):
-        yield Spread(name, folder, device, precision, workers)
+    with ray_cluster.connected(cache_home() / "ray.log"):
+        yield RayBackend(name, folder, device, precision, workers)

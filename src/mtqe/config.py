@@ -40,7 +40,7 @@ OneOrMore = Annotated[list[T], BeforeValidator(_as_list)]
 
 
 @dataclass(frozen=True)
-class Formerly:
+class FormerDefault:
     """Annotates a setting with the value in effect for runs that began before it existed."""
 
     value: object
@@ -73,7 +73,7 @@ class Settings(BaseModel):
         changes: dict[str, Any] = {}
         for name, field in type(self).model_fields.items():
             value = getattr(self, name)
-            former = next((one for one in field.metadata if isinstance(one, Formerly)), None)
+            former = next((one for one in field.metadata if isinstance(one, FormerDefault)), None)
             if isinstance(value, Settings):
                 changes[name] = value.continuing(stored.get(name) or {})
             elif former and name not in stored and value == field.default:

@@ -88,7 +88,7 @@ def require_writable(folder: Path) -> None:
 
 
 @contextmanager
-def held(folder: Path, refusal: str | None = None) -> Iterator[None]:
+def locked(folder: Path, refusal: str | None = None) -> Iterator[None]:
     """Keep other runs out of a folder."""
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / ".lock")
@@ -146,3 +146,9 @@ def parse_versioned(raw: bytes, known: int, path: Path | str) -> dict[str, Any]:
 def check_format(found: int, known: int, path: Path | str) -> None:
     if found > known:
         raise UserError(f"{path} has format {found}; this mtqe reads up to {known}. Upgrade mtqe.")
+
+
+def folder_stamp(folder: Path) -> str:
+    """Tells whether a model's files are the same ones, without reading them."""
+    stats = {path: path.stat() for path in sorted(folder.resolve().rglob("*")) if path.is_file()}
+    return fingerprint([(str(path), one.st_size, one.st_mtime_ns) for path, one in stats.items()])

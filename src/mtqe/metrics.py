@@ -12,7 +12,7 @@ Floats = NDArray[np.float64]
 Groups = Mapping[str, NDArray[np.integer]]  # The rows of each language pair.
 
 
-def agreement(predicted: ArrayLike, gold: ArrayLike) -> dict[str, float]:
+def sentence_metrics(predicted: ArrayLike, gold: ArrayLike) -> dict[str, float]:
     """Pearson, Spearman, MAE and RMSE. A correlation with a constant is NaN."""
     predicted, gold = np.asarray(predicted, np.float64), np.asarray(gold, np.float64)
     varied = np.ptp(predicted) > 0 and np.ptp(gold) > 0
@@ -25,11 +25,11 @@ def agreement(predicted: ArrayLike, gold: ArrayLike) -> dict[str, float]:
     }
 
 
-def grouped_agreement(
+def dev_metrics(
     predicted: NDArray[np.number], gold: NDArray[np.float64], groups: Groups
 ) -> dict[str, float]:
     """Means over the language pairs: pooled, telling the pairs apart would count as skill."""
-    each = [agreement(predicted[rows], gold[rows]) for rows in groups.values()]
+    each = [sentence_metrics(predicted[rows], gold[rows]) for rows in groups.values()]
     # A constant has no correlation, which here counts as none.
     figures = {
         f"dev_{key}": float(np.nan_to_num([one[key] for one in each]).mean()) for key in each[0]
@@ -42,7 +42,7 @@ def grouped_agreement(
     return figures
 
 
-def merit(figures: Mapping[str, float]) -> float:
+def selection_metric(figures: Mapping[str, float]) -> float:
     """The one dev figure that decides between models. Higher is better."""
     return figures["dev_pearson"] if "dev_pearson" in figures else -figures["dev_loss"]
 
@@ -54,7 +54,7 @@ def _resampled_sums(table: Floats, seed: int) -> Floats:
     return np.array([table @ counts for counts in draws]).T
 
 
-def resampled(predicted: Floats, gold: Floats, seed: int = 0) -> dict[str, Floats]:
+def bootstrap(predicted: Floats, gold: Floats, seed: int = 0) -> dict[str, Floats]:
     """Each figure on resamples of the rows. They are the same for any predictions, so are paired.
 
     Spearman's is on the ranks in the whole set.
@@ -79,19 +79,19 @@ def resampled(predicted: Floats, gold: Floats, seed: int = 0) -> dict[str, Float
     }
 
 
-def interval(resamples: Floats) -> tuple[float, float]:
+def confidence_interval(resamples: Floats) -> tuple[float, float]:
     """The middle 95%."""
     low, high = np.quantile(resamples, [0.025, 0.975])
     return float(low), float(high)
 
 
-def two_sided(gains: Floats) -> float:
+def bootstrap_p_value(gains: Floats) -> float:
     """The p-value of no gain, from its resamples."""
     rarer = min((gains <= 0).sum(), (gains >= 0).sum())
     return min(1.0, 2 * float(rarer + 1) / (len(gains) + 1))
 
 
-def williams(ours: Floats, theirs: Floats, gold: Floats) -> float:
+def williams_p_value(ours: Floats, theirs: Floats, gold: Floats) -> float:
     """The two-sided p-value of two equal Pearsons with one gold (Graham and Baldwin 2014)."""
     rows = len(gold)
     if rows < 4 or not all(map(np.ptp, (ours, theirs, gold))):
@@ -109,11 +109,11 @@ def pearson_gain_interval(
 ) -> tuple[float, float]:
     """The 95% interval of our mean Pearson over the groups, less theirs."""
     gains = [
-        resampled(ours[rows], gold[rows], seed)["pearson"]
-        - resampled(theirs[rows], gold[rows], seed)["pearson"]
+        bootstrap(ours[rows], gold[rows], seed)["pearson"]
+        - bootstrap(theirs[rows], gold[rows], seed)["pearson"]
         for seed, rows in enumerate(groups.values())
     ]
-    return interval(np.mean(gains, axis=0))
+    return confidence_interval(np.mean(gains, axis=0))
 
 
 def _mcc(hits: ArrayLike, called: ArrayLike, bad: ArrayLike, total: ArrayLike) -> Floats:
@@ -123,7 +123,7 @@ def _mcc(hits: ArrayLike, called: ArrayLike, bad: ArrayLike, total: ArrayLike) -
     return (hits * total - called * bad) / np.maximum(spread, 1)
 
 
-def tag_agreement(predicted: ArrayLike, gold: ArrayLike) -> dict[str, float]:
+def word_metrics(predicted: ArrayLike, gold: ArrayLike) -> dict[str, float]:
     """Matthews' correlation, and the product of the F1 scores of BAD and OK. True means BAD."""
     predicted, gold = np.asarray(predicted, bool), np.asarray(gold, bool)
     f1_bad, f1_ok = (
@@ -140,10 +140,10 @@ def mcc_interval(
     """`rows` numbers each item's row. Whole rows are resampled, since errors come in runs."""
     counted = predicted & gold, predicted, gold, np.ones(len(gold))
     table = np.array([np.bincount(rows, one, minlength=1) for one in counted], float)
-    return interval(_mcc(*_resampled_sums(table, 0)))
+    return confidence_interval(_mcc(*_resampled_sums(table, 0)))
 
 
-def best_cut(logits: ArrayLike, gold: ArrayLike) -> tuple[float, float]:
+def best_threshold(logits: ArrayLike, gold: ArrayLike) -> tuple[float, float]:
     """The value above which to call an item bad for the highest MCC, and that MCC."""
     order = np.argsort(np.negative(logits), kind="stable")
     falling, hits = np.asarray(logits)[order], np.cumsum(np.asarray(gold, bool)[order])
@@ -153,3 +153,7 @@ def best_cut(logits: ArrayLike, gold: ArrayLike) -> tuple[float, float]:
     each = _mcc(hits[between], between + 1, hits[-1], len(hits))
     best = between[each.argmax()]
     return float(falling[best : best + 2].mean()), float(each.max())
+
+
+# Scores that vary by less than this share of the labels' deviation are as good as one constant.
+LEAST_SPREAD = 0.001

@@ -4,10 +4,10 @@ from collections import defaultdict
 import pytest
 
 from mtqe.data import catalog
-from mtqe.data.columns import label_column
-from mtqe.data.damage import BADNESS
 from mtqe.data.labels import Labelled
-from mtqe.data.text import existing
+from mtqe.data.synthesis import BADNESS
+from mtqe.formats.options import label_column
+from mtqe.formats.text import existing
 from mtqe.models.translator import Translator
 from tests import hugging_face
 from tests.support import numbers, read_lines, write_lines

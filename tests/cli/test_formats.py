@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from mtqe.data import reader
-from mtqe.data.reading import WITHOUT_FLAGS
+from mtqe.formats.options import DEFAULT_OPTIONS
 from tests.data.test_bilingual import EXPECTED
 from tests.support import columns, read_lines, scores, write_lines
 
@@ -88,7 +88,7 @@ def test_scores_and_flags_are_written_back_as_notes(cli, model, tmp_path, name):
 def test_filtering_a_bilingual_file_leaves_a_valid_one(cli, model, tmp_path, name):
     job, out = write_lines(tmp_path / name, [EXPECTED[name][0]]), tmp_path / f"out.{name}"
     cli("filter", job, "-m", model, "--best-share", 1, "-o", out)
-    pieces = reader.open_file(job, WITHOUT_FLAGS.pair, WITHOUT_FLAGS)[1]
+    pieces = reader.open_file(job, DEFAULT_OPTIONS.pair, DEFAULT_OPTIONS)[1]
     translated = [one.raw for one in pieces if all(row.values[1] for row in one.rows)]
     assert out.read_bytes() == b"".join(
         x if isinstance(x, bytes) else x.encode() for x in translated

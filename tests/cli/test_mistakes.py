@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from mtqe.data.tokenizer import Tokenizer
+from mtqe.models.source.tokenizer import Tokenizer
 from tests.support import write_lines
 
 

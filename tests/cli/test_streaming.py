@@ -9,7 +9,7 @@ import time
 import pytest
 
 from mtqe import bulk
-from mtqe.scoring import local
+from mtqe.scoring import torch_backend
 from tests.support import columns, write_lines
 
 MTQE = [sys.executable, "-m", "mtqe"]
@@ -73,9 +73,9 @@ def test_only_what_still_holds_is_reused(
     if change == "row":
         lines[40] = "another\trow"
     write_lines(table, lines)
-    counts, start = [], local.LocalEngine.start
+    counts, start = [], torch_backend.TorchBackend.start
     monkeypatch.setattr(
-        local.LocalEngine,
+        torch_backend.TorchBackend,
         "start",
         lambda self, pairs: counts.append(len(pairs)) or start(self, pairs),
     )
@@ -92,12 +92,15 @@ def test_workers_give_what_one_process_does(cli, model, lines, tmp_path):
 
 
 def test_a_worker_that_cannot_see_the_model_scores_with_a_copy(model):
-    worker, pair = bulk.Worker(local.torch.get_num_threads()), [("Open it.", "Öffnen.")]
-    assert not worker.sees(model / "elsewhere", bulk.stamp(model))
+    worker, pair = bulk.Worker(torch_backend.torch.get_num_threads()), [("Open it.", "Öffnen.")]
+    assert not worker.sees(model / "elsewhere", bulk.folder_stamp(model))
     for name, block in bulk.blocks(model, 1000):
         worker.receive(name, block)
     worker.load("model", None, "cpu", "fp32")
-    assert worker.score(pair) == local.LocalEngine("model", model, "cpu", "fp32").start(pair)()
+    assert (
+        worker.score(pair)
+        == torch_backend.TorchBackend("model", model, "cpu", "fp32").start(pair)()
+    )
 
 
 def test_help_imports_nothing_slow():

@@ -9,9 +9,8 @@ import pytest
 
 from mtqe import UserError
 from mtqe.data import reader
-from mtqe.data.columns import Column
-from mtqe.data.formats import xml_units
-from mtqe.data.reading import Reading
+from mtqe.formats import xml_units
+from mtqe.formats.options import Column, ReadOptions
 from tests.support import numbers
 
 XLIFF_1 = """<?xml version="1.0"?>
@@ -100,7 +99,7 @@ EXPECTED = {
 def pieces(path, content=None, **settings):
     if content is not None:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-    how = Reading(**settings)
+    how = ReadOptions(**settings)
     return list(reader.open_file(path, how.pair, how)[1])
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from mtqe.data.languages import languages_of, plain_pair
+from mtqe.languages import languages_of, plain_pair
 
 
 @pytest.mark.parametrize(

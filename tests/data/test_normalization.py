@@ -1,7 +1,7 @@
 import pytest
 
 from mtqe.data.normalization import Normalization, normalizer
-from mtqe.data.tokenizer import Tokenizer, TokenizerSettings
+from mtqe.models.source.tokenizer import Tokenizer, TokenizerSettings
 
 normalize = normalizer(Normalization()).normalize
 

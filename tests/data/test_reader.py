@@ -10,12 +10,17 @@ from hypothesis import strategies as st
 from xopen import xopen
 
 from mtqe import UserError
-from mtqe.data import reader, text, writer
-from mtqe.data.cells import as_typed, inert
-from mtqe.data.columns import SOURCE, TRANSLATION, Column, label_column
-from mtqe.data.formats import delimited
-from mtqe.data.names import COMPRESSIONS
-from mtqe.data.reading import WITHOUT_FLAGS, Reading
+from mtqe.data import reader
+from mtqe.formats import COMPRESSIONS, delimited, text
+from mtqe.formats.options import (
+    DEFAULT_OPTIONS,
+    SOURCE,
+    TRANSLATION,
+    Column,
+    ReadOptions,
+    label_column,
+)
+from mtqe.formats.rows import as_typed, inert
 from tests.support import numbers
 
 PAIR = [SOURCE, TRANSLATION]
@@ -23,7 +28,7 @@ ROWS = [['Say "hi', "Sag, „hallo“"], ["NA", "null"]]
 TSV = 'src\tmt\nSay "hi\tSag, „hallo“\nNA\tnull\n'
 
 
-def read(path, content, how=WITHOUT_FLAGS):
+def read(path, content, how=DEFAULT_OPTIONS):
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return [row.values for row in reader.read(str(path), how.pair, how)]
 
@@ -231,30 +236,32 @@ NESTED = '{"source": "web", "translation": {"fr": "c", "en": "a", "de_DE": "b"}}
 
 def test_texts_that_are_nested_by_language(tmp_path):
     path = tmp_path / "a.jsonl"
-    assert read(path, NESTED, Reading(lang_pair="en-de")) == [["a", "b"]]
-    assert read(path, NESTED, Reading(source_column="fr", translation_column="en")) == [["c", "a"]]
+    assert read(path, NESTED, ReadOptions(lang_pair="en-de")) == [["a", "b"]]
+    assert read(path, NESTED, ReadOptions(source_column="fr", translation_column="en")) == [
+        ["c", "a"]
+    ]
     with_output = NESTED.replace('"source"', '"hyp"')
-    assert read(path, with_output, Reading(lang_pair="en-de")) == [["a", "web"]]
+    assert read(path, with_output, ReadOptions(lang_pair="en-de")) == [["a", "web"]]
     with pytest.raises(UserError, match="line 1 has no 'it' among fr, en, de_DE"):
-        read(path, NESTED, Reading(lang_pair="en-it"))
+        read(path, NESTED, ReadOptions(lang_pair="en-it"))
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
 def test_a_stated_encoding(tmp_path, encoding):
-    assert read(tmp_path / "a.tsv", TSV.encode(encoding), Reading(encoding=encoding)) == ROWS
+    assert read(tmp_path / "a.tsv", TSV.encode(encoding), ReadOptions(encoding=encoding)) == ROWS
 
 
 def test_the_line_that_is_in_another_encoding_is_named_with_the_flag(tmp_path):
     content = ("src\tmt\n" + "a\tb\n" * 9000 + "ü\tc\n").encode("cp1252")
     with pytest.raises(UserError, match=r"line 9002: not UTF-8.*--encoding"):
-        read(tmp_path / "a.tsv", content, Reading())
+        read(tmp_path / "a.tsv", content, ReadOptions())
 
 
 @pytest.mark.parametrize(
     "content", ["1\ta, b\tc\n2\td\te\n", "1;a, b;c\n2;d;e", '1,"a, b",c\n2,d,e']
 )
 def test_columns_by_number_need_no_header(tmp_path, content):
-    how = Reading(source_column=3, translation_column=2)
+    how = ReadOptions(source_column=3, translation_column=2)
     assert read(tmp_path / "a.txt", content, how) == [["c", "a, b"], ["e", "d"]]
 
 
@@ -280,14 +287,14 @@ def test_any_text_reads_back_from_a_delimited_file(tmp_path_factory, form, rows)
     cells = [row for row in cells if "".join(row.values()).strip()]
     path = tmp_path_factory.getbasetemp() / f"text.{form}"
     with path.open("wb") as file:
-        writer.write_table(cells, file, form)
+        text.write_table(cells, file, form)
     assert [row.cells for row in reader.read(str(path), PAIR)] == cells
 
 
 @given(TABLE, st.sampled_from(["jsonl", "xlsx"]))
 def test_what_is_written_reads_back(tmp_path_factory, rows, form):
     file = io.BytesIO()
-    writer.write_table(({"src": source, "mt": mt} for source, mt in rows), file, form)
+    text.write_table(({"src": source, "mt": mt} for source, mt in rows), file, form)
     again = read(tmp_path_factory.getbasetemp() / f"again.{form}", file.getvalue())
     assert again == rows
 
@@ -299,5 +306,5 @@ def test_the_pieces_of_any_csv_add_up_to_it(tmp_path_factory, rows, separator, e
     table.writerows([["src", "mt"], *rows])
     path = tmp_path_factory.getbasetemp() / "any.csv"
     assert read(path, file.getvalue()) == rows
-    pieces = reader.open_file(path, PAIR, WITHOUT_FLAGS)[1]
+    pieces = reader.open_file(path, PAIR, DEFAULT_OPTIONS)[1]
     assert "".join(piece.raw for piece in pieces) == file.getvalue()

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mtqe import UserError
-from mtqe.data import edits, mlqe, reader, spans
-from mtqe.data.columns import Column
+from mtqe.data import catalog, edits, reader, spans
 from mtqe.data.labels import Labelled
 from mtqe.data.spans import Span
+from mtqe.formats.options import Column
 from tests.support import write_lines
 
 
@@ -66,7 +66,11 @@ def test_a_post_edit_gives_word_and_gap_tags():
 
 def test_spans_are_carried_from_tokenised_text_to_raw():
     found = spans.from_tags('" Do n\'t go "', "OK OK OK OK OK BAD BAD OK OK OK BAD", "")
-    assert mlqe.carried_over(found, '" Do n\'t go "', "“Don't  go”") == ((3, 6), (8, 8), (11, 11))
+    assert catalog.carried_over(found, '" Do n\'t go "', "“Don't  go”") == (
+        (3, 6),
+        (8, 8),
+        (11, 11),
+    )
 
 
 def test_labelled_rows_have_tags_where_they_exist(tmp_path):

@@ -5,9 +5,9 @@ import torch
 
 from mtqe import UserError
 from mtqe.config import load_recipe
-from mtqe.finetune import job
 from mtqe.finetune import rows as labelled_rows
 from mtqe.finetune.recipe import FinetuneRecipe
+from mtqe.finetune.task import build
 from tests.support import columns, metrics, train, write_lines
 
 
@@ -53,7 +53,7 @@ def test_synthesized_rows_come_first_and_once(finetuning, tmp_path, steps, openi
     recipe = load_recipe(
         FinetuneRecipe, "finetune", str(finetuning), [*settings, f"train.steps={steps}"]
     )
-    _, stream = job.build(recipe, torch.device("cpu"))
+    _, stream = build(recipe, torch.device("cpu"))
 
     def targets(start):
         return [

@@ -11,17 +11,17 @@ from safetensors.torch import load_file, save_file
 import mtqe
 from mtqe import UserError
 from mtqe.config import load_recipe
-from mtqe.finetune import job
-from mtqe.metrics import agreement
+from mtqe.finetune.task import Recipe, build
+from mtqe.metrics import sentence_metrics
 from mtqe.models import loading
-from mtqe.models.encoder_model import EncoderModel
+from mtqe.models.encoder.model import EncoderModel
 from tests import hugging_face
 from tests.support import assert_same_run, columns, metrics, scores, train, write_lines
 
 
 def assert_gives_its_dev_figure(run, text):
     sources, translations, labels = columns(text, "dev")
-    figures = agreement(scores(run.model, sources, translations), np.array(labels, float))
+    figures = sentence_metrics(scores(run.model, sources, translations), np.array(labels, float))
     assert figures["rmse"] == pytest.approx(metrics(run.path, "dev_rmse")[6], abs=1e-5)
 
 
@@ -61,8 +61,8 @@ def test_lower_layers_learn_more_slowly(mono):
 
 
 def built(recipe, *overrides):
-    recipe = load_recipe(job.Recipe, "finetune", str(recipe), overrides)
-    return job.build(recipe, torch.device("cpu"))
+    recipe = load_recipe(Recipe, "finetune", str(recipe), overrides)
+    return build(recipe, torch.device("cpu"))
 
 
 def test_standardized_vectors_start_as_standard_scores_and_the_figures_are_kept(mono, tmp_path):

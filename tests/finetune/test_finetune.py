@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import mtqe
-from mtqe.metrics import agreement
+from mtqe.metrics import sentence_metrics
 from mtqe.models.folder import describe
-from mtqe.models.predictor import Predictor
+from mtqe.models.source.predictor import Predictor
 from tests.support import assert_same_run, columns, metrics, scores, train, write_lines
 
 
@@ -31,7 +31,7 @@ def test_the_saved_model_gives_its_dev_figure(
     overrides = [*overrides, f"init={start}", "train.eval_every=1", "model.dropout=0.1"]
     run = train("finetune", finetuning, tmp_path / "run", *overrides)
     sources, translations, labels = columns(text, "dev")
-    figures = agreement(scores(run.model, sources, translations), np.array(labels, float))
+    figures = sentence_metrics(scores(run.model, sources, translations), np.array(labels, float))
     best = max(metrics(run.path, "dev_pearson").values())
     assert figures["pearson"] == pytest.approx(best, abs=1e-4)
     before, after = (describe(m).files["predictor.safetensors"] for m in (start, run.model))

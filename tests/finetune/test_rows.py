@@ -9,11 +9,12 @@ import torch
 from mtqe import UserError
 from mtqe.config import load_recipe, shipped_recipes
 from mtqe.data import sample
-from mtqe.finetune import job, starting
+from mtqe.finetune import initial
 from mtqe.finetune import rows as labelled_rows
 from mtqe.finetune.recipe import FinetuneRecipe
-from mtqe.training.idle import refuse_idle_settings
+from mtqe.finetune.task import build, check
 from mtqe.training.optimizer import Optimizer
+from mtqe.training.recipe import refuse_unused_settings
 from tests.support import columns, write_lines
 
 
@@ -48,7 +49,7 @@ def test_no_source_of_dev_is_trained_on(finetuning, text):
 def test_dev_loses_the_rows_that_the_first_model_was_trained_on(finetuning, model, text, tmp_path):
     some = table(tmp_path / "some.tsv", list(zip(*columns(text, "train"), strict=True))[:30])
     recipe = recipe_of(finetuning, f"init={model}", f"data.dev=[{text}/dev, {some}]")
-    assert labelled_rows.read(recipe, starting.seen(recipe)).dev.sources == columns(text, "dev")[0]
+    assert labelled_rows.read(recipe, initial.seen(recipe)).dev.sources == columns(text, "dev")[0]
 
 
 @pytest.mark.parametrize(
@@ -118,20 +119,20 @@ def test_a_batch_fills_as_many_ranks_as_it_has_pairs(finetuning, text, tmp_path,
     """33 rows make batches that are all smaller than the recipe's."""
     rows = table(tmp_path / "t.tsv", list(zip(*columns(text, "train"), strict=True))[:33])
     recipe = recipe_of(finetuning, f"data.train={rows}", f"train.batch_pairs={batch}")
-    job.check(recipe, batch)
-    task, stream = job.build(recipe, torch.device("cpu"))
+    check(recipe, batch)
+    task, stream = build(recipe, torch.device("cpu"))
     shares = [next(stream.batches(rank, batch, 0))[0] for rank in range(batch)]
     (whole,) = next(stream.batches(0, 1, 0))
     assert sum(share.weight for share in shares) == whole.weight < batch
     torch.testing.assert_close(sum(map(task.model, shares)), task.model(whole))
     with pytest.raises(UserError, match=f"cannot fill {batch + 1} ranks"):
-        job.check(recipe, batch + 1)
+        check(recipe, batch + 1)
 
 
 def test_muon_leaves_the_heads_to_adamw(finetuning):
     dev = sample.prefix("dev")
     recipe = recipe_of(finetuning, f"data.train={dev}", "data.dev=null", "optimizer.name=muon")
-    task, _ = job.build(recipe, torch.device("cpu"))
+    task, _ = build(recipe, torch.device("cpu"))
     moments = Optimizer(task.model, recipe.optimizer, {}, torch.float32).moments
     by_adamw = {name.split(".")[-2] for name in moments if name.endswith("weight/exp_avg_sq")}
     assert by_adamw == {"head", "words"}
@@ -157,4 +158,4 @@ def test_a_setting_with_no_effect_is_refused(request, refusal, tmp_path, recipe,
 
 @pytest.mark.parametrize("name", shipped_recipes("finetune"))
 def test_no_shipped_recipe_has_one(name):
-    refuse_idle_settings(recipe_of(name), name, [])
+    refuse_unused_settings(recipe_of(name), name, [])

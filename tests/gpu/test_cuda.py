@@ -4,10 +4,10 @@ import pytest
 import torch
 
 import mtqe
-from mtqe.data.batches import Layout
 from mtqe.data.ragged import Ragged
-from mtqe.models import attention
-from mtqe.training.ranks import Ranks
+from mtqe.models import layers
+from mtqe.models.batches import Layout
+from mtqe.training.distributed import Ranks
 from tests.support import columns, metrics, sentences, torchrun, train
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no GPU")
@@ -23,7 +23,7 @@ def test_variable_length_attention_equals_the_padded_grid(seen, causal):
     def run(device, dtype):
         moved = [x.to(device, dtype).requires_grad_() for x in inputs]
         there = (layout.to(torch.device(device)) for layout in layouts)
-        mixed = attention.attend(*moved, 2, *there, causal=causal)
+        mixed = layers.attend(*moved, 2, *there, causal=causal)
         return [x.cpu().float() for x in (mixed, *torch.autograd.grad(mixed.square().sum(), moved))]
 
     found, expected = run("cuda", torch.bfloat16), run("cpu", torch.float32)

@@ -43,6 +43,6 @@ def ranks_of(out):
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             words = process.cmdline()
-            if words[3:4] == ["mtqe.launch.worker"] and words[-1] == str(out):
+            if words[3:4] == ["mtqe.launch.rank"] and words[-1] == str(out):
                 found.append((int(process.environ()["RANK"]), process))
     return [process for _, process in sorted(found, key=lambda pair: pair[0])]

@@ -6,13 +6,12 @@ from unittest.mock import patch
 import pytest
 import torch
 
-from mtqe import UserError
+from mtqe import UserError, devices
 from mtqe.config import load_recipe
-from mtqe.launch import cluster
+from mtqe.launch import ray_cluster
 from mtqe.launch.hosts import Host
-from mtqe.launch.rank import job_of
+from mtqe.launch.rank import stage_module
 from mtqe.launch.start import start
-from mtqe.training import cards, machine
 from mtqe.tune.plan import Plan
 from mtqe.tune.recipe import Search
 from tests.support import write_lines
@@ -21,7 +20,7 @@ from tests.support import write_lines
 @pytest.fixture(autouse=True)
 def no_gpu(tmp_path, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    monkeypatch.setattr(cards, "PCI_DEVICES", tmp_path / "pci")
+    monkeypatch.setattr(devices, "PCI_DEVICES", tmp_path / "pci")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     nvidia_smi(tmp_path, "No devices were found")
@@ -32,7 +31,7 @@ def nvidia_smi(folder, line):
 
 
 def plug_in(vendor, kind):
-    (device := cards.PCI_DEVICES / f"{vendor}-{kind}").mkdir(parents=True)
+    (device := devices.PCI_DEVICES / f"{vendor}-{kind}").mkdir(parents=True)
     write_lines(device / "vendor", [vendor])
     write_lines(device / "class", [kind])
 
@@ -51,9 +50,9 @@ def cuda(monkeypatch):
 def test_a_machine_with_no_gpu_uses_its_cpu():
     plug_in("0x8086", "0x030000")  # Built-in graphics.
     plug_in("0x10de", "0x060400")  # A bridge.
-    assert machine.gpus("auto") == 0
+    assert devices.training_gpus("auto") == 0
     with pytest.raises(UserError, match="torch finds no GPU"):
-        machine.gpus("cuda")
+        devices.training_gpus("cuda")
 
 
 @pytest.mark.parametrize(("build", "cause"), [(None, "without CUDA"), ("13.0", "the driver")])
@@ -62,21 +61,21 @@ def test_a_card_out_of_reach_is_an_error(tmp_path, monkeypatch, build, cause, on
     plug_in("0x10de", "0x030200") if on_the_bus else nvidia_smi(tmp_path, "GPU 0: Tesla T4")
     monkeypatch.setattr(torch.version, "cuda", build)
     with pytest.raises(UserError, match=f"{cause}.*or set device=cpu"):
-        machine.gpus("auto")
-    assert machine.gpus("cpu") == 0
+        devices.training_gpus("auto")
+    assert devices.training_gpus("cpu") == 0
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    assert machine.gpus("auto") == 0
+    assert devices.training_gpus("auto") == 0
 
 
 def test_a_card_needs_kernels(cuda):
     cuda((7, 5), (8, 9), (9, 0), (12, 0))
-    assert machine.gpus("auto") == 4
+    assert devices.training_gpus("auto") == 4
     cuda((8, 0), (7, 0))
     with pytest.raises(UserError, match=r"no kernels for GPU 1, of compute capability 7\.0"):
-        machine.gpus("auto")
+        devices.training_gpus("auto")
     cuda((12, 0), built=["sm_90"])
     with pytest.raises(UserError, match="no kernels"):
-        machine.gpus("cuda")
+        devices.training_gpus("cuda")
 
 
 def test_too_few_gpus_are_an_error(cli, refusal, cuda, pretraining, tmp_path, monkeypatch):
@@ -92,7 +91,7 @@ def test_too_few_gpus_are_an_error(cli, refusal, cuda, pretraining, tmp_path, mo
 
 def test_the_sample_asks_for_the_cpu_in_both_stages():
     for stage in ("pretrain", "finetune"):
-        assert load_recipe(job_of(stage).Recipe, stage, "sample").device == "cpu"
+        assert load_recipe(stage_module(stage).Recipe, stage, "sample").device == "cpu"
 
 
 @pytest.mark.slow
@@ -108,15 +107,15 @@ def test_a_host_with_a_card_out_of_reach_is_named(pretraining, tmp_path, monkeyp
 @pytest.mark.slow
 def test_a_sweep_refuses_a_card_that_ray_does_not_find(pretraining, tmp_path, monkeypatch):
     nvidia_smi(tmp_path, "GPU 0: Tesla T4")
-    monkeypatch.setattr(cluster, "on_each_node", lambda kind: [1 if kind == "CPU" else 0])
+    monkeypatch.setattr(ray_cluster, "on_each_node", lambda kind: [1 if kind == "CPU" else 0])
 
     def gpus(device, **settings):
-        from mtqe.tune.search import resources
+        from mtqe.tune.ray_tune import resources
 
         search = Search(recipe=str(pretraining), trials=1, **settings)
         return resources(Plan("predictors", search, {"device": device}, 0))["GPU"]
 
-    with patch.dict(os.environ), cluster.connected(tmp_path / "ray.log"):
+    with patch.dict(os.environ), ray_cluster.connected(tmp_path / "ray.log"):
         with pytest.raises(UserError, match="A node has a GPU, but Ray finds none"):
             gpus("auto")
         with pytest.raises(UserError, match="need a GPU each"):

@@ -1,9 +1,8 @@
 import pytest
 
 from mtqe import UserError
-from mtqe.launch.hosts import Host, remote_hosts
-from mtqe.launch.placement import on_hosts
-from mtqe.launch.request import Report
+from mtqe.launch.hosts import Host, on_hosts, remote_hosts
+from mtqe.launch.node import NodeReport
 from mtqe.training.recipe import TrainingRecipe
 from tests.support import write_lines
 
@@ -35,7 +34,7 @@ def test_a_mistake_in_a_hostfile_is_named(tmp_path, lines, nodes, message):
 
 def place(slots, gpus, device="auto"):
     hosts = [Host(f"h{n}", "ssh", count) for n, count in enumerate(slots)]
-    reports = [Report({}, count, 32, "192.0.2.1", "eth0", 1234, None) for count in gpus]
+    reports = [NodeReport({}, count, 32, "192.0.2.1", "eth0", 1234, None) for count in gpus]
     return [node.ranks for node in on_hosts(TrainingRecipe(device=device), hosts, reports).nodes]
 
 

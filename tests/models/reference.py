@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from mtqe.data.tokenizer import BOUNDARY, MASK
 from mtqe.models.layers import sinusoids
+from mtqe.models.source.tokenizer import BOUNDARY, MASK
 
 IGNORED = -100
 

@@ -9,8 +9,8 @@ from mtqe.config import load_recipe
 from mtqe.data.labels import Labelled
 from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.models import hub
-from mtqe.models.folder import Stored, describe
-from mtqe.models.seen import Seen
+from mtqe.models.folder import ModelFolder, describe
+from mtqe.models.seen import SeenSources
 from mtqe.scoring.choices import DEFAULT_MODEL
 from tests.support import USERS_ENVIRONMENT, write_lines
 
@@ -31,7 +31,7 @@ def test_it_is_whole_small_and_what_the_recipes_describe():
 
 @pytest.mark.real_data
 def test_it_knows_the_rows_that_made_it():
-    seen = Seen.by([Stored.at(hub.locate(DEFAULT_MODEL))])
+    seen = SeenSources.by([ModelFolder.at(hub.locate(DEFAULT_MODEL))])
     train, dev, test = (
         Labelled.read([f"mlqe/et-en/{x}"], None) for x in ("train", "dev", "calibration")
     )

@@ -6,8 +6,8 @@ import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 
-from mtqe.models import attention, vocabulary
-from mtqe.models.predictor import Predictor, PredictorSettings
+from mtqe.models import layers
+from mtqe.models.source.predictor import Predictor, PredictorSettings, _differentiate_compiled
 from tests.support import VOCABULARY, pairs_of, sentences
 
 SETTINGS = PredictorSettings(layers=2, heads=2, width=32, ff_width=48, dropout=0)
@@ -23,7 +23,7 @@ def graphs(monkeypatch):
     counter = CompileCounterWithBackend("aot_eager")
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=counter, fullgraph=True))
     yield counter
-    vocabulary._differentiate_compiled.cache_clear()
+    _differentiate_compiled.cache_clear()
     torch.compiler.reset()
 
 
@@ -44,7 +44,7 @@ def test_compiled_parts_give_the_same_gradients_at_any_batch_size(graphs):
 
 
 def test_variable_length_attention_is_traced_once_for_all_lengths(graphs, monkeypatch):
-    monkeypatch.setattr(attention, "_has_flash_kernel", lambda query: True)
+    monkeypatch.setattr(layers, "_has_flash_kernel", lambda query: True)
     predictor = Predictor(SETTINGS, VOCABULARY).to("meta")
     predictor.compile_parts()
     losses_and_gradients(predictor, "meta")

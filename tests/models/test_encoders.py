@@ -8,10 +8,10 @@ import torch
 
 import mtqe
 from mtqe import UserError
-from mtqe.models import xlmr as fast
-from mtqe.models.encoder_model import EncoderModel
+from mtqe.models.encoder import backbones
+from mtqe.models.encoder.model import EncoderModel
+from mtqe.models.encoder.regressors import RegressorSettings
 from mtqe.models.model import predict
-from mtqe.models.regressors import RegressorSettings
 from tests import hugging_face
 from tests.support import columns, scores
 
@@ -53,7 +53,7 @@ def test_each_layer_equals_hugging_faces(request, name, layers, pairs):
     model = ours(folder, kind="mono", layers=layers)
     encoder = model.network.readers[0].encoder
     states = encoder(model.encode(*pairs).batch(torch.arange(9).numpy()).parts[0])
-    assert isinstance(encoder, fast.XLMR) == (name == "xlmr")
+    assert isinstance(encoder, backbones.XLMR) == (name == "xlmr")
     assert len(encoder.layers) == (layers or 3)
     torch.testing.assert_close(states, [layer[real] for layer in output.hidden_states[1:]][:layers])
 
@@ -68,7 +68,7 @@ def test_the_fast_paths_gradients_equal_hugging_faces(xlmr, pairs):
     ].sin().mean().backward()
     expected = {name: p.grad for name, p in reference.named_parameters() if "pooler" not in name}
     found = {name: p.grad for name, p in encoder.named_parameters()}
-    torch.testing.assert_close(found, fast.renamed(expected), rtol=1e-4, atol=1e-6)
+    torch.testing.assert_close(found, backbones._renamed_weights(expected), rtol=1e-4, atol=1e-6)
 
 
 def test_the_spare_rows_of_bf16_change_no_output_and_no_gradient(xlmr, pairs, monkeypatch):
@@ -84,7 +84,9 @@ def test_the_spare_rows_of_bf16_change_no_output_and_no_gradient(xlmr, pairs, mo
     plain, rows = run(), []
     encoder.layers[0].register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))
     # In fp32 all the same, where rounding hides nothing.
-    monkeypatch.setattr(fast, "torch", SimpleNamespace(is_autocast_enabled=lambda device: True))
+    monkeypatch.setattr(
+        backbones, "torch", SimpleNamespace(is_autocast_enabled=lambda device: True)
+    )
     torch.testing.assert_close(run(), plain)
     assert rows[0] > len(text.ids)
 

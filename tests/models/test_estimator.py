@@ -3,9 +3,9 @@ import pytest
 import torch
 from torch import nn
 
-from mtqe.data.batches import Layout
-from mtqe.models.estimator import BiLSTM, Estimator, EstimatorSettings
-from mtqe.models.predictor import Predictor, PredictorSettings
+from mtqe.models.batches import Layout
+from mtqe.models.source.model import BiLSTM, Estimator, EstimatorSettings
+from mtqe.models.source.predictor import Predictor, PredictorSettings
 
 LENGTHS = [4, 1, 9]
 

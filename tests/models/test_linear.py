@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from mtqe.models.linear import FloatLinear
+from mtqe.models.inference import FloatLinear
 
 
 @pytest.mark.parametrize("width", [32, 256])  # Only the wider goes to oneDNN.

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from mtqe.models import vocabulary
 from mtqe.models.layers import Dropout
-from mtqe.models.predictor import MISMATCH_FEATURES, Predictor, PredictorSettings
+from mtqe.models.source import predictor
+from mtqe.models.source.predictor import MISMATCH_FEATURES, Predictor, PredictorSettings
 from tests.models import reference
 from tests.support import VOCABULARY, pairs_of, sentences
 
@@ -36,8 +36,8 @@ def both_ways(network, smoothing, dtype=torch.float32):
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 def test_the_fast_path_equals_a_plain_padded_reference(network, smoothing, monkeypatch):
-    monkeypatch.setattr(vocabulary, "CHUNK", 37 * VOCABULARY)  # Several, of unequal sizes.
-    monkeypatch.setattr(vocabulary, "CACHED", 5 * VOCABULARY)
+    monkeypatch.setattr(predictor, "CHUNK", 37 * VOCABULARY)  # Several, of unequal sizes.
+    monkeypatch.setattr(predictor, "CACHED", 5 * VOCABULARY)
     fast, plain = both_ways(network, smoothing)
     torch.testing.assert_close(fast, plain, rtol=1e-4, atol=1e-6)
 
@@ -81,7 +81,7 @@ def test_every_token_is_judged_against_the_source(network):
 
 def test_the_four_mismatch_features():
     logits = torch.tensor([[0.5, 0.25, 0.25], [0.5, 0.25, 0.25]]).log()
-    features = vocabulary.mismatch(logits, torch.eye(3), torch.zeros(3), torch.tensor([0, 2]))
+    features = predictor.mismatch(logits, torch.eye(3), torch.zeros(3), torch.tensor([0, 2]))
     half, quarter = logits[0, :2].tolist()
     expected = [[half, half, 0, 1], [quarter, half, quarter - half, 0]]
     torch.testing.assert_close(features, torch.tensor(expected))

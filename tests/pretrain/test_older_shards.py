@@ -7,9 +7,9 @@ import pytest
 
 from mtqe.config import load_recipe
 from mtqe.data import sample
-from mtqe.pretrain import prepare, words
+from mtqe.pretrain import filters, prepare
 from mtqe.pretrain.recipe import PretrainRecipe
-from mtqe.pretrain.shards import Shards
+from mtqe.shards import Shards
 from tests.support import ROOT, metrics, read_lines, train, write_lines
 
 STORED = ROOT / "tests/promises/format-1"
@@ -44,7 +44,7 @@ def test_those_of_chinese_serve_only_their_own_run(
     settings = [f"data.corpora=[{corpus}]", "track=false"]
     settings += [f"data.shards={tmp_path}/named"] if named else []
     with monkeypatch.context() as patch:
-        patch.setattr(words, "has_unspaced_script", lambda _: False)
+        patch.setattr(filters, "has_unspaced_script", lambda _: False)
         fingerprint = prepare.fingerprint
         patch.setattr(prepare, "fingerprint", lambda inputs: fingerprint(inputs[:4]))
         train("pretrain", pretraining, tmp_path / "stopped", *settings, stop_after=2)

@@ -10,11 +10,11 @@ import pytest
 from webdataset.tariterators import tar_file_iterator
 
 from mtqe import UserError
-from mtqe.pretrain import buckets, workers
+from mtqe.pretrain import shuffle
+from mtqe.pretrain.filters import word_overlap
 from mtqe.pretrain.prepare import prepared, summary
 from mtqe.pretrain.recipe import CorpusSettings
-from mtqe.pretrain.shards import Shards
-from mtqe.pretrain.words import overlap
+from mtqe.shards import Shards
 from tests.support import read_lines, write_lines
 
 
@@ -48,8 +48,8 @@ def pairs(text):
 
 
 def test_overlap_is_a_share_of_the_shorter_side():
-    assert overlap(["a", "b", "c", "d"], ["a", "x"]) == 0.5
-    assert overlap(["a", "x"], ["a", "b", "c", "d"]) == 0.5
+    assert word_overlap(["a", "b", "c", "d"], ["a", "x"]) == 0.5
+    assert word_overlap(["a", "x"], ["a", "b", "c", "d"]) == 0.5
 
 
 def test_each_filter_drops_its_pairs_and_says_so(pairs, text, tmp_path):
@@ -126,7 +126,7 @@ def test_every_form_of_a_corpus_gives_the_same_shards(pairs, text, tmp_path):
 
 
 def test_a_sorted_corpus_is_shuffled_across_its_shards(pairs, text, tmp_path, monkeypatch):
-    monkeypatch.setattr(buckets, "BUCKET_PAIRS", 200)
+    monkeypatch.setattr(shuffle, "BUCKET_PAIRS", 200)
     ordered = sorted(pairs, key=lambda pair: len(pair[0]))
     corpus = table(tmp_path / "sorted.tsv", ordered + ordered)
     shards = prepare(tmp_path / "out", corpora=[corpus], dev=f"{text}/dev")
@@ -212,15 +212,15 @@ def test_a_folder_with_other_files_is_left_alone(pairs, tmp_path):
 
 
 def test_shards_do_not_depend_on_the_cores_or_on_an_interruption(pairs, tmp_path, monkeypatch):
-    monkeypatch.setattr(buckets, "BUCKET_PAIRS", 200)
+    monkeypatch.setattr(shuffle, "BUCKET_PAIRS", 200)
     corpus = table(tmp_path / "corpus.tsv", pairs + pairs[:50])
     settings = {"corpora": [corpus], "post_edits": [table(tmp_path / "edits.tsv", pairs[:20])]}
-    monkeypatch.setattr(workers, "cores", lambda: 2)
-    monkeypatch.setattr(buckets, "CHUNK_PAIRS", 250)
+    monkeypatch.setattr(shuffle, "cores", lambda: 2)
+    monkeypatch.setattr(shuffle, "CHUNK_PAIRS", 250)
     unbroken = prepare(tmp_path / "unbroken", **settings)
 
-    monkeypatch.setattr(workers, "cores", lambda: 1)
-    once, done = workers._once, []
+    monkeypatch.setattr(shuffle, "cores", lambda: 1)
+    once, done = shuffle._once, []
 
     def stop_after_each(receipt, work):
         result = once(receipt, lambda: done.append(receipt) or work())
@@ -228,7 +228,7 @@ def test_shards_do_not_depend_on_the_cores_or_on_an_interruption(pairs, tmp_path
             raise KeyboardInterrupt
         return result
 
-    monkeypatch.setattr(workers, "_once", stop_after_each)
+    monkeypatch.setattr(shuffle, "_once", stop_after_each)
     for attempts in range(100):  # noqa: B007 (it is read above)
         with suppress(KeyboardInterrupt):
             resumed = prepare(tmp_path / "resumed", **settings)

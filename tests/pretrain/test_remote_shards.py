@@ -10,19 +10,18 @@ import pytest
 from pyarrow import fs
 from werkzeug.serving import make_server
 
-from mtqe import UserError
+from mtqe import UserError, remote
 from mtqe.config import as_override, load_recipe
-from mtqe.pretrain import shard_store
 from mtqe.pretrain.prepare import prepared
 from mtqe.pretrain.recipe import PretrainRecipe
-from mtqe.pretrain.shards import Shards
+from mtqe.shards import Shards
 from tests.support import assert_same_run, closed_port, train
 
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(shard_store, "BRIEF", (0,))
-    monkeypatch.setattr(shard_store, "PATIENT", (0, 0, 0))
+    monkeypatch.setattr(remote, "BRIEF", (0,))
+    monkeypatch.setattr(remote, "PATIENT", (0, 0, 0))
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from mtqe.models.predictor import Predictor, PredictorSettings
+from mtqe.models.source.predictor import Predictor, PredictorSettings
 from pretrain.flops import step_flops
 from pretrain.stock import Stock
 from tests.support import VOCABULARY, pairs_of, sentences

@@ -5,11 +5,12 @@ from itertools import islice
 import pytest
 import torch
 
+from mtqe import shards
 from mtqe.config import load_recipe, shipped_recipes
-from mtqe.pretrain import job, shards
 from mtqe.pretrain.prepare import prepared
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.pretrain.stream import LaneStream
+from mtqe.pretrain.task import build, check
 from tests.support import ROOT
 
 
@@ -75,7 +76,7 @@ def test_a_shipped_recipe_starts_on_any_number_of_ranks(name):
     stream = LaneStream(prepared(data)[0], recipe)
     whole = next(stream.batches(0, 1, 0))
     for ranks in (3, 5, 8, 32):
-        job.check(recipe, ranks)
+        check(recipe, ranks)
         shares = [next(stream.batches(rank, ranks, 0)) for rank in range(ranks)]
         assert len({len(share) for share in shares}) == 1
         found = [source for share in shares for batch in share for source in sources(batch)]
@@ -88,7 +89,7 @@ def test_a_shipped_recipe_starts_on_any_number_of_ranks(name):
 def test_a_steps_gradient_does_not_depend_on_the_number_of_ranks(pretraining, objective, smoothing):
     settings = f"model.objective={objective}", f"train.label_smoothing={smoothing}", "train.lanes=2"
     recipe = load_recipe(PretrainRecipe, "pretrain", str(pretraining), settings)
-    task, stream = job.build(job.check(recipe, 1)[0], torch.device("cpu"))
+    task, stream = build(check(recipe, 1)[0], torch.device("cpu"))
 
     def step(ranks):
         batches = [batch for rank in range(ranks) for batch in next(stream.batches(rank, ranks, 3))]

@@ -13,12 +13,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 import mtqe
+from mtqe.calibration import calibrate
 from mtqe.data import sample
-from mtqe.data.reading import WITHOUT_FLAGS
-from mtqe.models.calibration import Promise
-from mtqe.scoring.calibrate import calibrate
-from mtqe.tune.combine import StackSettings
-from mtqe.tune.stack import stack_models
+from mtqe.formats.options import DEFAULT_OPTIONS
+from mtqe.models.folder import Promise
+from mtqe.stacking.stack import stack_models
+from mtqe.stacking.weights import StackSettings
 from tests import hugging_face
 from tests.support import columns, metrics, read_lines, train, write_lines
 
@@ -66,7 +66,7 @@ def store(kept):
     members = [str(runs / name) for name in ("source", "mono")]
     stack_models(members, ["dev"], StackSettings(max_members=None), [1, 3], runs / "stack")
     promise, stack = Promise(worse_than=0.5, risk=0.3, confidence=0.9), runs / "stack/model"
-    calibrate("", stack, ["test"], None, WITHOUT_FLAGS, 0.9, promise, "fp32", runs / "ensemble")
+    calibrate("", stack, ["test"], None, DEFAULT_OPTIONS, 0.9, promise, "fp32", runs / "ensemble")
 
     for name in ("predictor", *SCORING):
         shutil.copytree(runs / name / "model", kept / name)

@@ -6,9 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mtqe
-from mtqe.scoring import cache
-from mtqe.scoring.local import LocalEngine
-from mtqe.scoring.parts import halves
+from mtqe.scoring import backend
+from mtqe.scoring.torch_backend import TorchBackend, halves
 from tests.support import columns, train
 
 # The most that a score may move with its batch, as a share of the labels' range.
@@ -75,11 +74,11 @@ def test_halving_loses_nothing_and_comes_to_an_end(source, translation):
 
 
 def test_a_recent_pair_is_scored_once(model, pairs, monkeypatch):
-    engine, asked = LocalEngine("model", model, "cpu", "fp32"), []
+    engine, asked = TorchBackend("model", model, "cpu", "fp32"), []
     start = engine.start
     engine.start = lambda new: asked.append(new) or start(new)
-    monkeypatch.setattr(cache, "MOST_PAIRS", 2)
-    cached, (a, b, c) = cache.Cached(engine), pairs[:3]
+    monkeypatch.setattr(backend, "MOST_PAIRS", 2)
+    cached, (a, b, c) = backend.CachedBackend(engine), pairs[:3]
     pending = [cached.start(chunk) for chunk in ([a, b, a], [a], [c, b])]
     first, second, third = (finish() for finish in pending)
     assert asked == [[a, b], [c, b]]

@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 
 from mtqe import Estimate
-from mtqe.data import reader, text
-from mtqe.data.columns import SOURCE, TRANSLATION
-from mtqe.data.languages import Languages, languages_of
-from mtqe.scoring.flags import flagged
+from mtqe.checks.flags import flagged
+from mtqe.data import reader
+from mtqe.formats import text
+from mtqe.formats.options import SOURCE, TRANSLATION
+from mtqe.languages import Languages, languages_of
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ import torch
 
 import mtqe
 from mtqe import UserError
-from mtqe.scoring import scorer as scorer_module
 from tests.support import read_lines
 
 
@@ -34,7 +33,7 @@ def test_a_score_does_not_depend_on_its_batch_or_order(scorer, pairs, monkeypatc
     shuffled = random.Random(0).sample(pairs, len(pairs))
     expected = pytest.approx([alone[pair] for pair in shuffled], abs=1e-6)
     assert scores(scorer, shuffled) == expected
-    monkeypatch.setattr(scorer_module, "LARGEST_CHUNK", 7)
+    monkeypatch.setattr("mtqe.scoring.scorer.LARGEST_CHUNK", 7)
     assert scores(scorer, shuffled) == expected
 
 

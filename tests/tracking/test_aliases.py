@@ -6,9 +6,9 @@ import shutil
 import pytest
 from scipy.stats import pearsonr
 
+from mtqe.stacking.stack import stack_models
+from mtqe.stacking.weights import StackSettings
 from mtqe.tracking import registry
-from mtqe.tune.combine import StackSettings
-from mtqe.tune.stack import stack_models
 from tests.support import closed_port, columns, scores, train
 
 

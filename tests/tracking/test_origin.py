@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from mtqe.models.folder import describe
-from mtqe.tracking import provenance, registry
+from mtqe.tracking import registry, runs
 from mtqe.tracking.store import open_client
 from mtqe.training.run_folder import RunFolder
 from tests.support import train
@@ -105,25 +105,25 @@ def test_a_run_folder_of_format_1_gives_its_run_or_its_recipe(pushed, model, tmp
 
 
 def test_a_commit_says_when_a_file_has_changed_since(commit):
-    assert provenance.code_version()["project_commit"] == commit
+    assert runs.code_version()["project_commit"] == commit
     Path("mine.yaml").write_text("seed: 1")
-    assert provenance.code_version()["project_commit"] == f"{commit}-dirty"
+    assert runs.code_version()["project_commit"] == f"{commit}-dirty"
 
 
 def test_mtqes_commit_is_not_that_of_a_repository_around_its_environment(commit, monkeypatch):
     package = Path("environment/mtqe").absolute()
     package.mkdir(parents=True)
     (package / "__init__.py").touch()
-    monkeypatch.setattr(provenance, "PACKAGE", package)
-    assert provenance.code_version().get("git_commit") != commit
+    monkeypatch.setattr(runs, "PACKAGE", package)
+    assert runs.code_version().get("git_commit") != commit
     git("add", "environment")
     git("commit", "--quiet", "--no-gpg-sign", "--message=Add the package")
-    assert provenance.code_version()["git_commit"] == git("rev-parse", "HEAD")
+    assert runs.code_version()["git_commit"] == git("rev-parse", "HEAD")
 
 
 def test_a_recipe_is_recorded_with_no_credentials_and_no_absolute_path():
     urls = ["https://me:secret@host/shards?signature=secret", "file:///home/me/shards"]
     names = ["hf:org/name@v1", "models:/name@best", "wmt19/en-de"]
-    recorded = provenance.portable({"data": {"urls": urls}, "names": names, "seed": 1})
+    recorded = runs.portable({"data": {"urls": urls}, "names": names, "seed": 1})
     expected = ["https://host/shards", ".../shards"]
     assert recorded == {"data": {"urls": expected}, "names": names, "seed": 1}

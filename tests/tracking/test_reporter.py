@@ -5,7 +5,7 @@ import pytest
 from mtqe.config import load_recipe
 from mtqe.files import data_home
 from mtqe.pretrain.recipe import PretrainRecipe
-from mtqe.tracking.reporter import MlflowReporter
+from mtqe.tracking.runs import MlflowReporter
 from mtqe.tracking.store import open_experiment
 from mtqe.training.run_folder import RunFolder
 from tests.support import closed_port, metrics, train

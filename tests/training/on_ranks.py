@@ -3,7 +3,7 @@
 import json
 import sys
 
-from mtqe.training.ranks import join_ranks
+from mtqe.training.distributed import join_ranks
 from mtqe.training.recipe import TrainingRecipe
 from tests.support import train
 

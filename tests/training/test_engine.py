@@ -6,8 +6,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from mtqe.config import load_recipe
-from mtqe.launch.rank import job_of
-from mtqe.models import vocabulary
+from mtqe.launch.rank import stage_module
+from mtqe.models.source import predictor
 from mtqe.training.engine import TorchEngine
 from mtqe.training.optimizer import Optimizer, OptimizerSettings
 
@@ -31,7 +31,7 @@ class Operations(TorchDispatchMode):
 
 @pytest.mark.parametrize("objective", ["source", "expert", "masked"])
 def test_a_step_is_fused_and_never_reads_a_tensor_back(pretraining, objective):
-    job = job_of("pretrain")
+    job = stage_module("pretrain")
     recipe = load_recipe(job.Recipe, "pretrain", str(pretraining), [f"model.objective={objective}"])
     task, stream = job.build(job.check(recipe, 1)[0], CPU)
     engine = TorchEngine(task, recipe.optimizer, CPU, torch.float32)
@@ -44,11 +44,11 @@ def test_a_step_is_fused_and_never_reads_a_tensor_back(pretraining, objective):
 
 
 def test_the_vocabulary_loss_never_holds_all_logits(monkeypatch):
-    monkeypatch.setattr(vocabulary, "CHUNK", 2**21)
+    monkeypatch.setattr(predictor, "CHUNK", 2**21)
     states, weight = (torch.randn(rows, 8, requires_grad=True) for rows in (4000, 4000))
     with Operations() as seen:
         bias, labels = torch.zeros(4000), torch.arange(4000)
-        vocabulary.cross_entropy(states, weight, bias, labels, 0.1, compiled=False).backward()
+        predictor.cross_entropy(states, weight, bias, labels, 0.1, compiled=False).backward()
     assert 2**20 < seen.largest <= 2**21
 
 

@@ -3,10 +3,10 @@ import re
 import pytest
 
 from mtqe.config import load_recipe, shipped_recipes, to_yaml
-from mtqe.pretrain.making import guarded_sources
-from mtqe.tune.ledger import Ledger, Trial, continuing
+from mtqe.pretrain.prepare import guarded_sources
 from mtqe.tune.plan import plans
 from mtqe.tune.recipe import SweepRecipe
+from mtqe.tune.state import SweepState, Trial, continuing
 from tests.support import write_lines
 
 
@@ -50,7 +50,7 @@ def test_a_predictors_guard_reads_dev_as_the_sweep_does(sweeping, tmp_path):
 def test_a_sweep_of_format_1_goes_on_with_its_own_rows(sweeping, tmp_path):
     recipe = load(sweeping)
     examples = {plan.name: plan.example() for plan in plans(recipe)}
-    ledger = Ledger(tmp_path, recipe, examples, "data")
+    ledger = SweepState(tmp_path, recipe, examples, "data")
     ledger.trials.append(Trial("source-1", "source", {}, curve=[(0.5, 0.1)]))
     ledger.save()
     newer = r',\s*"(disjoint_sources|check_scales|first|best_quantile)": [\w.]+'
@@ -60,7 +60,7 @@ def test_a_sweep_of_format_1_goes_on_with_its_own_rows(sweeping, tmp_path):
         going_on = continuing(tmp_path, recipe)
         assert not going_on.data.disjoint_sources
         examples = {plan.name: plan.example() for plan in plans(going_on)}
-        assert len(Ledger(tmp_path, going_on, examples, "data").trials) == 1
+        assert len(SweepState(tmp_path, going_on, examples, "data").trials) == 1
 
 
 def test_with_no_dev_set_no_member_uses_that_of_its_own_recipe(sweeping):

@@ -1,6 +1,6 @@
 import pytest
 
-from mtqe.tune import space
+from mtqe.tune.recipe import grid_point, grid_size, optuna_point, parse, random_point
 
 WRITTEN = {
     "model": {"encoder": ["lstm", "transformer"], "layers": {"low": 1, "high": 4}},
@@ -10,7 +10,7 @@ WRITTEN = {
 
 
 def test_eight_random_points_cover_every_setting_evenly():
-    points = [space.random_point(space.parse(WRITTEN), number, seed=3) for number in range(8)]
+    points = [random_point(parse(WRITTEN), number, seed=3) for number in range(8)]
     assert sorted(point["model.layers"] for point in points) == [1, 1, 2, 2, 3, 3, 4, 4]
     assert sum(point["model.encoder"] == "lstm" for point in points) == 4
     assert sum(point["optimizer.lr"] < 1e-3 for point in points) == 4
@@ -18,18 +18,18 @@ def test_eight_random_points_cover_every_setting_evenly():
 
 
 def test_a_grid_has_each_combination_once():
-    dimensions = space.parse({"a": [1, 2, 3], "b": [[], ["x"]]})
-    points = [space.grid_point(dimensions, n) for n in range(space.grid_size(dimensions))]
+    dimensions = parse({"a": [1, 2, 3], "b": [[], ["x"]]})
+    points = [grid_point(dimensions, n) for n in range(grid_size(dimensions))]
     assert sorted(tuple(point.values()) for point in points) == [
         (a, b) for a in (1, 2, 3) for b in ([], ["x"])
     ]
 
 
 def test_optuna_draws_near_what_did_well():
-    dimensions = space.parse({"x": {"low": 0.0, "high": 1.0}, "kind": [["good"], ["bad"]]})
-    points = [space.random_point(dimensions, number, 0) for number in range(32)]
+    dimensions = parse({"x": {"low": 0.0, "high": 1.0}, "kind": [["good"], ["bad"]]})
+    points = [random_point(dimensions, number, 0) for number in range(32)]
     merits = [(one, (one["kind"] == ["good"]) - abs(one["x"] - 0.8)) for one in points]
-    drawn = [space.optuna_point(dimensions, merits, seed) for seed in range(10)]
+    drawn = [optuna_point(dimensions, merits, seed) for seed in range(10)]
     assert sum(point["kind"] == ["good"] and point["x"] > 0.55 for point in drawn) >= 8
 
 
@@ -38,4 +38,4 @@ def test_optuna_draws_near_what_did_well():
 )
 def test_an_empty_dimension_is_named(dimension):
     with pytest.raises(ValueError, match=r"model\.layers"):
-        space.parse({"model.layers": dimension})
+        parse({"model.layers": dimension})

@@ -6,7 +6,7 @@ import pytest
 from torch.nn.modules.module import register_module_forward_pre_hook
 
 import mtqe
-from mtqe.models.predictor import Predictor
+from mtqe.models.source.predictor import Predictor
 from tests import hugging_face
 from tests.support import columns, scores, train, write_lines
 

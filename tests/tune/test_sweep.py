@@ -109,11 +109,11 @@ def test_a_crash_costs_one_trial_a_lost_worker_none_and_ctrl_c_leaves_no_process
         assert [(Path(home) / "ray_bootstrap_config.yaml").exists() for home in private_homes] == [
             True
         ]
-        (trial,) = (one for one in processes if "mtqe.tune.child" in one.cmdline())
+        (trial,) = (one for one in processes if "mtqe.tune.trial" in one.cmdline())
         assert trial.environ()["HOME"] == os.environ["HOME"]
         trial.kill()
         processes = wait_for(process, "source-2 at ")
-        (trial,) = (one for one in processes if "mtqe.tune.child" in one.cmdline())
+        (trial,) = (one for one in processes if "mtqe.tune.trial" in one.cmdline())
         trial.parent().kill()  # Its Ray worker.
         wait_for(process, "worker or node was lost")
         processes = wait_for(process, "source-2 at ")

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from mtqe.cli import calibration, data, ensembles, evaluation, registry, scoring, training
+from mtqe.cli import data, evaluation, models, scoring, training
 from mtqe.console import say
 from mtqe.errors import NodeFailed, UserError
 
@@ -48,14 +48,14 @@ for command in (
     training.prepare,
     training.pretrain,
     training.finetune,
-    ensembles.tune,
-    ensembles.stack,
-    calibration.calibrate,
+    training.tune,
+    models.stack,
+    models.calibrate,
     scoring.score,
     scoring.filter,
     evaluation.evaluate,
-    registry.push,
-    registry.pull,
+    models.push,
+    models.pull,
 ):
     app.command()(command)
 for registered in (*app.registered_commands, *data.app.registered_commands):

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mtqe.cli.reading import reads_lines
+from mtqe.cli.options import reads_lines
 from mtqe.errors import UserError
 
 if TYPE_CHECKING:
-    from mtqe.data.reading import Reading
+    from mtqe.formats.options import ReadOptions
 
 app = typer.Typer(help="Get, label and make data.", no_args_is_help=True)
 
@@ -28,7 +28,7 @@ def get(
 @app.command()
 @reads_lines
 def label(
-    how: "Reading",
+    how: "ReadOptions",
     translation: Annotated[
         Path, typer.Option("--translation", "-t", help="MT output, one a line.")
     ],
@@ -46,26 +46,28 @@ def label(
     ] = None,
 ) -> None:
     """Give each translation's HTER against its post-edit, or its word tags. A table gets both."""
-    from mtqe.data import edits, names, reader, writer
-    from mtqe.scoring.files import require_outputs
+    from mtqe import formats
+    from mtqe.data import edits, reader
+    from mtqe.formats import text
+    from mtqe.formats.text import require_outputs
 
     files = {"src": source, "mt": translation, "pe": post_edit}
     given = {name: path for name, path in files.items() if path}
     require_outputs([output], list(given.values()))
     rows = reader.read_aligned(list(given.values()), list(given), how)
     labelled = (edits.labelled(row, tokenize) for row in rows)
-    form = names.format_of(output) or ("tsv" if source else "")
-    with writer.output(output) as file:
-        if form in writer.TABLE_FORMATS:
-            writer.write_table(labelled, file, form)
+    form = formats.format_of(output) or ("tsv" if source else "")
+    with text.open_output(output) as file:
+        if form in text.TABLE_FORMATS:
+            text.write_table(labelled, file, form)
         else:
-            writer.write_lines((cells["tags" if tags else "hter"] for cells in labelled), file)
+            text.write_lines((cells["tags" if tags else "hter"] for cells in labelled), file)
 
 
 @app.command()
 @reads_lines
 def synthesize(
-    how: "Reading",
+    how: "ReadOptions",
     source: Annotated[Path, typer.Option("--source", "-s", help="Sources, one a line.")],
     reference: Annotated[Path, typer.Option("--reference", "-r", help="Their good translations.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A .tsv, .csv or .jsonl table.")],
@@ -83,12 +85,14 @@ def synthesize(
     seed: Annotated[int, typer.Option(help="For --damage.")] = 0,
 ) -> None:
     """Make artificial labelled rows from parallel text."""
-    from mtqe.data import names, reader, synthesis, writer
-    from mtqe.scoring.files import require_outputs
+    from mtqe import formats
+    from mtqe.data import reader, synthesis
+    from mtqe.formats import text
+    from mtqe.formats.text import require_outputs
 
     if sum(map(bool, (translator, translation, damage))) != 1:
         raise UserError("Give one of --translator, -t and --damage.")
-    if (form := str(names.format_of(output))) not in writer.TABLE_FORMATS:
+    if (form := str(formats.format_of(output))) not in text.TABLE_FORMATS:
         raise UserError(f"The name of {output} should end in .tsv, .csv, .jsonl or .xlsx.")
     files = [source, reference, *filter(None, [translation])]
     require_outputs([output], files)
@@ -100,5 +104,5 @@ def synthesize(
         made = synthesis.by_translating(rows, Translator(hub.locate(translator), lang_pair))
     else:
         made = synthesis.by_damaging(rows, seed) if damage else synthesis.from_output(rows)
-    with writer.output(output) as file:
-        writer.write_table(made, file, form)
+    with text.open_output(output) as file:
+        text.write_table(made, file, form)

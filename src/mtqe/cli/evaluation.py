@@ -8,45 +8,44 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mtqe.cli.reading import reads_files
+from mtqe.cli.options import reads_files
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.scoring.choices import Direction
 
 if TYPE_CHECKING:
-    from mtqe.data.reading import Reading
-    from mtqe.evaluation.graded import Graded
+    from mtqe.evaluation.inputs import Assessment
+    from mtqe.formats.options import ReadOptions
 
 
-def _scored_by(model: str, gold: "Graded", label: str | None) -> "Graded":
+def _scored_by(model: str, gold: "Assessment", label: str | None) -> "Assessment":
     import numpy as np
 
     from mtqe.data import spans
-    from mtqe.evaluation.graded import Graded
-    from mtqe.evaluation.matching import require_label
+    from mtqe.evaluation.inputs import Assessment, require_label
     from mtqe.models.folder import content_hash
-    from mtqe.scoring.local import LocalEngine
+    from mtqe.opening import locate
+    from mtqe.scoring.postprocess import uncalibrated
     from mtqe.scoring.scorer import Scorer
-    from mtqe.scoring.verdicts import without_verdicts
-    from mtqe.tracking.locate import locate
+    from mtqe.scoring.torch_backend import TorchBackend
 
     sources, translations = gold.texts(0), gold.texts(1)
     if not (sources and translations):
         raise UserError(f"{gold.name} has no sources and translations for {model} to score.")
     folder = locate(model)
-    engine = LocalEngine(model, folder, "auto", "auto")
+    engine = TorchBackend(model, folder, "auto", "auto")
     higher_is_better = engine.about.label.higher_is_better
     own = "" if higher_is_better is None else engine.about.label.name
     if not label:
         require_label(model, own, gold)  # Before the wait for its scores.
-    estimates = Scorer(without_verdicts(engine)).score(sources, translations)
+    estimates = Scorer(uncalibrated(engine)).score(sources, translations)
     rows = [
         row._replace(cells={} if one.spans is None else {"spans": spans.as_text(one.spans)})
         for row, one in zip(gold.rows, estimates, strict=True)
     ]
     scores = np.array([one.score for one in estimates])
     made_by = f"{content_hash(folder)[:12]}/{engine.about.precision}"
-    return Graded(model, rows, scores, gold.how, made_by, own, higher_is_better)
+    return Assessment(model, rows, scores, gold.how, made_by, own, higher_is_better)
 
 
 def _print(table: list[list[str]]) -> None:
@@ -58,7 +57,7 @@ def _print(table: list[list[str]]) -> None:
 
 @reads_files
 def evaluate(
-    how: "Reading",
+    how: "ReadOptions",
     gold: Annotated[
         str, typer.Option(metavar="DATA", help="Labelled data, or a number or tags on each line.")
     ],
@@ -89,16 +88,17 @@ def evaluate(
     if not (predictions or models):
         raise UserError("Give files of predictions, or a model with -m.")
 
-    from mtqe.evaluation import figures, matching
+    from mtqe.evaluation import inputs
     from mtqe.evaluation import report as page
-    from mtqe.scoring.files import require_outputs
+    from mtqe.evaluation.results import evaluate, tables
+    from mtqe.formats.text import require_outputs
 
-    true = matching.read_gold(gold, label, better, how)
-    given = [matching.read_predictions(name, true) for name in predictions or ()]
+    true = inputs.read_gold(gold, label, better, how)
+    given = [inputs.read_predictions(name, true) for name in predictions or ()]
     require_outputs([report], [row.file for one in (true, *given) for row in one.rows[:1]])
     scored = (_scored_by(model, true, label) for model in models or ())
-    systems = [matching.matched(one, true, bool(label)) for one in chain(given, scored)]
-    results = figures.evaluate(true, systems)
+    systems = [inputs.matched(one, true, bool(label)) for one in chain(given, scored)]
+    results = evaluate(true, systems)
     if report:
         page.write(report, true, systems, results, worse_than)
     for one in results:
@@ -108,7 +108,7 @@ def evaluate(
         for one in results:  # JSON has no NaN.
             print(json.dumps(json.loads(json.dumps(one), parse_constant=lambda _: None)))
         return
-    for table in figures.tables(results):
+    for table in tables(results):
         _print(table)
     for one in results:
         print(f"{one['signature']}  {one['predictions']}")

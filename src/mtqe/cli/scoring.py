@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mtqe.cli.reading import reads_files
+from mtqe.cli.options import reads_files
 from mtqe.errors import UserError
 from mtqe.scoring.choices import DEFAULT_MODEL, Direction, Format, Precision
 
 if TYPE_CHECKING:
-    from mtqe.data.reading import Reading
-    from mtqe.scoring.engine import Engine
+    from mtqe.formats.options import ReadOptions
+    from mtqe.scoring.backend import Backend
     from mtqe.scoring.files import Input
 
 _COMPUTING = "Computing"
@@ -58,7 +58,7 @@ Workers = Annotated[
 
 
 def _input(
-    how: "Reading", file: str | None, source: Path | None, translation: Path | None
+    how: "ReadOptions", file: str | None, source: Path | None, translation: Path | None
 ) -> "Input":
     if not (file or source or translation) and sys.stdin.isatty():
         raise UserError("Give a FILE, or both -s and -t, or pipe a table in.")
@@ -68,23 +68,23 @@ def _input(
 
 
 def _run(
-    job: Callable[["Engine"], None],
+    job: Callable[["Backend"], None],
     model: str,
     device: str,
     precision: Precision,
     workers: int | None,
 ) -> None:
-    from mtqe.tracking.locate import locate
+    from mtqe.opening import locate
 
     if workers:
-        from mtqe.bulk import spread
+        from mtqe.bulk import ray_backend
 
-        with spread(model, locate(model), device, precision, workers) as engine:
+        with ray_backend(model, locate(model), device, precision, workers) as engine:
             job(engine)
     else:
-        from mtqe.scoring.local import LocalEngine
+        from mtqe.scoring.torch_backend import TorchBackend
 
-        job(LocalEngine(model, locate(model), device, precision))
+        job(TorchBackend(model, locate(model), device, precision))
 
 
 def _named(output: Path | None) -> Path | None:
@@ -93,7 +93,7 @@ def _named(output: Path | None) -> Path | None:
 
 @reads_files
 def score(
-    how: "Reading",
+    how: "ReadOptions",
     file: File = None,
     source: Source = None,
     translation: Translation = None,
@@ -118,16 +118,16 @@ def score(
     workers: Workers = None,
 ) -> None:
     """Score translations. There is one row out for each row in, in the same order."""
-    from mtqe.scoring.output import Scoring
+    from mtqe.scoring.output import ScoreJob
 
     given = _input(how, file, source, translation)
-    job = Scoring(given, _named(output), form, rank, mean_by or [], better, method, report)
+    job = ScoreJob(given, _named(output), form, rank, mean_by or [], better, method, report)
     _run(job.run, model, device, precision, workers)
 
 
 @reads_files
 def filter(
-    how: "Reading",
+    how: "ReadOptions",
     file: File = None,
     source: Source = None,
     translation: Translation = None,
@@ -149,8 +149,8 @@ def filter(
     workers: Workers = None,
 ) -> None:
     """Keep the better rows, as they were written. Aligned files go to OUT.src and OUT.mt."""
-    from mtqe.scoring.filtering import Filtering
+    from mtqe.scoring.filtering import FilterJob
 
     given = _input(how, file, source, translation)
-    job = Filtering(given, _named(output), better_than, best_share, accepted, better)
+    job = FilterJob(given, _named(output), better_than, best_share, accepted, better)
     _run(job.run, model, device, precision, workers)

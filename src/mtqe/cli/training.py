@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mtqe.cli.reading import reads_files
+from mtqe.cli.options import reads_files
 from mtqe.console import say
 from mtqe.errors import Stopped
 
 if TYPE_CHECKING:
     from mtqe.config import Stage
-    from mtqe.data.reading import Reading
+    from mtqe.formats.options import ReadOptions
 
 Recipe = Annotated[str, typer.Argument(help="A YAML file, or the name of a shipped recipe.")]
 Overrides = Annotated[
@@ -71,10 +71,10 @@ def prepare(recipe: Recipe, overrides: Overrides = None) -> None:
     from mtqe.config import load_recipe
     from mtqe.pretrain.prepare import prepared, summary
     from mtqe.pretrain.recipe import PretrainRecipe
-    from mtqe.training.idle import refuse_idle_settings
+    from mtqe.training.recipe import refuse_unused_settings
 
     settings = load_recipe(PretrainRecipe, "pretrain", recipe, overrides or [])
-    refuse_idle_settings(settings, recipe, overrides or [])
+    refuse_unused_settings(settings, recipe, overrides or [])
     shards, _ = prepared(settings.data)
     print(summary(shards))
 
@@ -93,7 +93,7 @@ def pretrain(
 
 @reads_files
 def finetune(
-    how: "Reading",
+    how: "ReadOptions",
     recipe: Recipe,
     out: Out,
     overrides: Overrides = None,
@@ -122,3 +122,11 @@ def finetune(
     settings = ["data.dev=null"] if train else []
     settings += [as_override(key, value) for key, value in flags.items() if value]
     _start("finetune", recipe, settings + (overrides or []), out, nodes, hostfile, dry_run)
+
+
+def tune(recipe: Recipe, out: Out, overrides: Overrides = None) -> None:
+    """Search for members with Ray Tune, and stack them. The same command again resumes."""
+    from mtqe.tune.sweep import sweep
+
+    with stoppable():
+        print(sweep(recipe, overrides or [], out))

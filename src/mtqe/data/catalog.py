@@ -1,24 +1,32 @@
-"""Named data sets: where each comes from, and where it is on this machine.
+"""Named public data sets: where each comes from, and where it is on this machine.
 
 `catalog.sha256` lists every published file by its path under MTQE_DATA, with its checksum.
 """
 
 import hashlib
+import html
 import os
 import shutil
 import tarfile
+from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from http.client import HTTPException
 from pathlib import Path
+from random import Random
 from urllib.request import urlopen
 
+from rapidfuzz.distance import Levenshtein
 from xopen import xopen
 
 from mtqe.config import suggestion
-from mtqe.data import mlqe, sample, text
+from mtqe.data import sample, spans
 from mtqe.errors import UserError
 from mtqe.files import atomically, cache_home, data_home, sha256, user_path
+from mtqe.formats import delimited, text
+from mtqe.formats.options import DEFAULT_OPTIONS, SOURCE, TRANSLATION
+from mtqe.formats.rows import ColumnFinder
 
 _GITHUB = "https://raw.githubusercontent.com"
 _MLQE_PE = f"{_GITHUB}/sheffieldnlp/mlqe-pe/2a670a1140416cf80507b5a829659383c878feb8"
@@ -118,7 +126,7 @@ def locate(name: str) -> Path:
         assessed, edited = map(locate, _joined()[name])
         table = cache_home() / "data" / f"{name}.jsonl"
         if not table.exists():
-            mlqe.join(assessed, edited, name.split("/")[1], split, table)
+            join_mlqe(assessed, edited, name.split("/")[1], split, table)
         return table
     copies = [file.find() for file in _published()[name]]
     if not all(copies):
@@ -172,3 +180,48 @@ def get(wanted: str) -> dict[str, Path]:
             if not file.find():
                 file.download()
     return {name: locate(name) for name in chosen}
+
+
+CALIBRATION_ROWS = 500  # Of each pair's 7,000 training rows.
+
+
+def carried_over(wrong: spans.Spans, tokenised: str, raw: str) -> spans.Spans:
+    ours, theirs = ([at for at, c in enumerate(one) if not c.isspace()] for one in (tokenised, raw))
+    moved = [len(theirs)] * (len(ours) + 1)
+    for edit in Levenshtein.opcodes("".join(tokenised.split()), "".join(raw.split())):
+        for at in range(edit.src_start, edit.src_end):
+            moved[at] = min(edit.dest_start + at - edit.src_start, edit.dest_end)
+    found = []
+    for span in wrong:
+        start, end = (moved[bisect_left(ours, place)] for place in span)
+        if start < end:
+            found.append(spans.Span(theirs[start], theirs[end - 1] + 1))
+        elif span.start == span.end:
+            place = theirs[start] if start < len(theirs) else len(raw)
+            found.append(spans.Span(place, place))
+    return tuple(found)
+
+
+def _mlqe_rows(assessed: Path, edited: Path, pair: str) -> Iterator[dict[str, str]]:
+    wanted = ColumnFinder(assessed, [SOURCE, TRANSLATION], DEFAULT_OPTIONS)
+    rows = (
+        row for piece in delimited.pieces(text.raw_lines(assessed), wanted) for row in piece.rows
+    )
+    tagged = text.aligned([edited.with_suffix(".mt"), edited.with_suffix(".tags")])
+    for row, (escaped, tags) in zip(rows, tagged, strict=True):
+        (source, translation), tokenised = row.values, html.unescape(escaped)
+        if len(tokenised.split()) != len(escaped.split()):
+            tokenised = escaped
+        wrong = carried_over(spans.from_tags(tokenised, tags, row.place), tokenised, translation)
+        cells = {"lang_pair": pair, "src": source, "mt": translation, "z_mean": row.cells["z_mean"]}
+        yield cells | {"spans": spans.as_text(wrong)}
+
+
+def join_mlqe(assessed: Path, edited: Path, pair: str, split: str, table: Path) -> None:
+    rows = list(_mlqe_rows(assessed, edited, pair))
+    if split in ("train", "calibration"):
+        rng = Random(0)  # Of its methods, only `random` stays the same in every Python.
+        spared = set(sorted(range(len(rows)), key=lambda _: rng.random())[:CALIBRATION_ROWS])
+        rows = [row for at, row in enumerate(rows) if (at in spared) == (split == "calibration")]
+    with text.open_output(table) as file:
+        text.write_table(rows, file, "jsonl")

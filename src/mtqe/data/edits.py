@@ -1,10 +1,30 @@
-"""Which words of a translation its post-edit changed, and where it added some."""
+"""Labels from post-edits: HTER as the WMT QE tasks publish it, and the words that were changed."""
 
+import regex
 from rapidfuzz.distance import Levenshtein
+from sacrebleu.metrics.ter import TER
 
 from mtqe.data import spans
-from mtqe.data.cells import check_length, number
-from mtqe.data.formats.pieces import Row
+from mtqe.formats.rows import Row, check_length, number
+
+_AT_SPACES = TER(case_sensitive=False)
+_TOKENIZING = TER(case_sensitive=False, normalized=True, asian_support=True)
+# Scripts without spaces that sacrebleu does not split.
+_CHARACTER = regex.compile(r"(?=[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])\X")
+
+
+def hter(translation: str, post_edit: str, *, tokenize: bool = False) -> float:
+    """Edits for each word of the post-edit, capped at 1.
+
+    Words are split at spaces and, with `tokenize`, at punctuation and at the characters of
+    scripts without spaces too.
+    """
+    if tokenize:
+        translation, post_edit = (
+            _CHARACTER.sub(r" \g<0> ", one) for one in (translation, post_edit)
+        )
+    metric = _TOKENIZING if tokenize else _AT_SPACES
+    return min(1.0, metric.sentence_score(translation, [post_edit]).score / 100)
 
 
 def changed(translation: str, post_edit: str, *, tokenize: bool = False) -> spans.Spans:
@@ -25,7 +45,6 @@ def changed(translation: str, post_edit: str, *, tokenize: bool = False) -> span
 
 def labelled(row: Row, tokenize: bool) -> dict[str, str]:
     """A row with `mt` and `pe`, and its labels. Tags are too coarse for text with no spaces."""
-    from mtqe.data.hter import hter  # sacrebleu is slow to import.
 
     check_length(*row.values, place=row.place)
     translation, post_edit = row.cells["mt"], row.cells["pe"]

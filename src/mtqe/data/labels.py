@@ -13,16 +13,24 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from mtqe.config import Settings
-from mtqe.data import catalog, reader, spans, text
-from mtqe.data.cells import as_number, check_length, value_of
-from mtqe.data.columns import LANG_PAIR, SOURCE, SPANS, TAGS, Column, label_column
-from mtqe.data.formats.pieces import Row
-from mtqe.data.languages import plain_pair
+from mtqe.data import catalog, reader, spans
 from mtqe.data.ragged import Ints
-from mtqe.data.reading import WITHOUT_FLAGS, Reading
 from mtqe.data.spans import Spans
 from mtqe.errors import UserError
 from mtqe.files import fingerprint, user_path
+from mtqe.formats import text
+from mtqe.formats.options import (
+    DEFAULT_OPTIONS,
+    LANG_PAIR,
+    SOURCE,
+    SPANS,
+    TAGS,
+    Column,
+    ReadOptions,
+    label_column,
+)
+from mtqe.formats.rows import Row, as_number, check_length, value_of
+from mtqe.languages import plain_pair
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -118,7 +126,7 @@ class Labelled:
 
     @classmethod
     def read(
-        cls, data: Sequence[str], column: str | None, how: Reading = WITHOUT_FLAGS
+        cls, data: Sequence[str], column: str | None, how: ReadOptions = DEFAULT_OPTIONS
     ) -> "Labelled":
         """All of the data must have the label that the first has."""
         first = cls._read(data[0], column, _short_name(data[0], data), how)
@@ -126,7 +134,7 @@ class Labelled:
         return cls.join([first, *rest])
 
     @classmethod
-    def _read(cls, data: str, column: str | None, group: str, how: Reading) -> Self:
+    def _read(cls, data: str, column: str | None, group: str, how: ReadOptions) -> Self:
         how = _reading_for(data, how)
         columns = [*how.pair, label_column(column)]
         for path in reader.files(data, columns):
@@ -213,19 +221,19 @@ def refuse_totals(
             raise UserError(f"{row.place} has a label but no pair of texts. Is it a row of totals?")
 
 
-def _reading_for(data: str, how: Reading) -> Reading:
+def _reading_for(data: str, how: ReadOptions) -> ReadOptions:
     """The flags describe the user's own files, and not a data set that is named beside them."""
     if reader.locate(data) == user_path(data):
         return how
-    return Reading(lang_pair=catalog.lang_pair(data) or how.lang_pair)
+    return ReadOptions(lang_pair=catalog.lang_pair(data) or how.lang_pair)
 
 
-def guarded_column(how: Reading) -> Column:
+def guarded_column(how: ReadOptions) -> Column:
     """A guard is often a test set, which need not call its sources what the training files do."""
     return how.pair[0]._replace(names=tuple(dict.fromkeys([*how.pair[0].names, *SOURCE.names])))
 
 
-def read_sources(data: str, how: Reading) -> Iterator[str]:
+def read_sources(data: str, how: ReadOptions) -> Iterator[str]:
     how = _reading_for(data, how)
     return (row.values[0] for row in reader.read(data, [guarded_column(how)], how))
 
@@ -278,3 +286,18 @@ def _short_name(data: str, among: Sequence[str]) -> str:
     parts = Path(data).parts
     distinct = (n for n in range(1, len(parts)) if all(o[-n:] != parts[-n:] for o in others))
     return "/".join(parts[-next(distinct, len(parts)) :])
+
+
+FEWEST_GROUP_ROWS = 20  # A language pair with fewer would swing the mean over the pairs.
+
+
+def evaluated_groups(dev: Labelled, notes: list[str]) -> dict[str, Ints]:
+    groups = dev.by_group()
+    usable = {
+        name: rows
+        for name, rows in groups.items()
+        if len(rows) >= FEWEST_GROUP_ROWS and np.ptp(dev.labels[rows])
+    }
+    if usable and (others := [name for name in groups if name not in usable]):
+        notes.append(f"Too few or too uniform dev rows to evaluate on: {', '.join(others)}")
+    return usable or {"all": np.arange(len(dev))}

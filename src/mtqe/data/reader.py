@@ -1,18 +1,33 @@
-"""The one reader of DATA: a file, the prefix of aligned files, or a data set's name."""
+"""Reading DATA: a file, the prefix of aligned files, a data set's name, or a parallel corpus."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Any, Self
 
-from mtqe.data import catalog, spans, text
-from mtqe.data.columns import Column
-from mtqe.data.formats import delimited, json_lines, po, tmx, xliff
-from mtqe.data.formats.pieces import Piece, Row, Wanted
-from mtqe.data.names import STANDARD_INPUT, InputFormat, format_of, plain_suffix, uncompressed
-from mtqe.data.reading import WITHOUT_FLAGS, Reading
+from pydantic import model_validator
+
+from mtqe.config import Settings
+from mtqe.data import catalog, spans
 from mtqe.errors import UserError
 from mtqe.files import user_path
+from mtqe.formats import (
+    STANDARD_INPUT,
+    InputFormat,
+    delimited,
+    format_of,
+    json_lines,
+    plain_suffix,
+    po,
+    tars,
+    text,
+    tmx,
+    uncompressed,
+    xliff,
+)
+from mtqe.formats.options import DEFAULT_OPTIONS, GOOD_TRANSLATION, SOURCE, Column, ReadOptions
+from mtqe.formats.rows import ColumnFinder, Record, Row
 
 _NUMBER = r"\s*[-+−]?[\d.,]+([eE][-+]?\d+)?\s*"
 _WMT20_ROW = rf"[\w-]+\t[^\t]+\t[^\t]+\t{_NUMBER}"
@@ -47,7 +62,7 @@ def files(data: str, columns: Sequence[Column]) -> list[Path]:
     return [file for file in found if file]
 
 
-def _of_lines(lines: Iterator[str], wanted: Wanted) -> tuple[InputFormat, Iterator[Piece]]:
+def _of_lines(lines: Iterator[str], wanted: ColumnFinder) -> tuple[InputFormat, Iterator[Record]]:
     form = wanted.how.input_format or format_of(wanted.path)
     if form is None:
         first = next(lines, "")
@@ -56,19 +71,21 @@ def _of_lines(lines: Iterator[str], wanted: Wanted) -> tuple[InputFormat, Iterat
     return form, (json_lines if form == "jsonl" else delimited).pieces(lines, wanted)
 
 
-def _as_declared(pieces: Iterator[Piece], lines: text.RawLines, how: Reading) -> Iterator[Piece]:
+def _as_declared(
+    pieces: Iterator[Record], lines: text.RawLines, how: ReadOptions
+) -> Iterator[Record]:
     return (
         one if lines.encoding == how.encoding else one.encoded(lines.encoding) for one in pieces
     )
 
 
 def open_file(
-    path: Path, columns: Sequence[Column], how: Reading
-) -> tuple[InputFormat, Iterator[Piece]]:
+    path: Path, columns: Sequence[Column], how: ReadOptions
+) -> tuple[InputFormat, Iterator[Record]]:
     """Its format and its pieces. Columns that are named by numbers are those with no header."""
-    wanted, form = Wanted(path, columns, how), how.input_format or format_of(path)
+    wanted, form = ColumnFinder(path, columns, how), how.input_format or format_of(path)
     if form == "xlsx":
-        from mtqe.data.formats import workbook  # It is slow to import.
+        from mtqe.formats import workbook  # It is slow to import.
 
         return form, workbook.pieces(wanted)
     if form in ("xliff", "tmx"):
@@ -82,12 +99,15 @@ def open_file(
     return form, _as_declared(pieces, lines, how)
 
 
-def rows_of(pieces: Iterable[Piece]) -> Iterator[Row]:
+def rows_of(pieces: Iterable[Record]) -> Iterator[Row]:
     return (row for piece in pieces for row in piece.rows)
 
 
 def read(
-    data: str, columns: Sequence[Column], how: Reading = WITHOUT_FLAGS, also: Sequence[Column] = ()
+    data: str,
+    columns: Sequence[Column],
+    how: ReadOptions = DEFAULT_OPTIONS,
+    also: Sequence[Column] = (),
 ) -> Iterator[Row]:
     """Aligned files for `also` join the cells if they exist, like a table's other columns."""
     paths, named = files(data, columns), locate(data)
@@ -104,7 +124,7 @@ def endings(data: str, paths: Sequence[Path]) -> list[str]:
 
 
 def read_aligned(
-    paths: Sequence[Path], names: Sequence[str], how: Reading = WITHOUT_FLAGS
+    paths: Sequence[Path], names: Sequence[str], how: ReadOptions = DEFAULT_OPTIONS
 ) -> Iterator[Row]:
     names = tuple(names)
     return (
@@ -114,7 +134,7 @@ def read_aligned(
 
 
 def read_column(
-    data: str, column: Column, how: Reading = WITHOUT_FLAGS, also: Sequence[Column] = ()
+    data: str, column: Column, how: ReadOptions = DEFAULT_OPTIONS, also: Sequence[Column] = ()
 ) -> Iterator[Row]:
     """The rows of DATA, of a submission to WMT20, or of a file with a number or tags a line."""
     (path,) = files(data, [column])
@@ -130,7 +150,7 @@ def read_column(
         # The ending of `dev.hter` says what its numbers are.
         name = "tags" if spans.is_tags(first) else column.among([plain_suffix(path)[1:]]) or "score"
         return _less_blank_end(_bare(path, lines, (name,)))
-    return rows_of(_of_lines(lines, Wanted(path, [column], how))[1])
+    return rows_of(_of_lines(lines, ColumnFinder(path, [column], how))[1])
 
 
 def _bare(path: Path, lines: Iterable[str], names: tuple[str, ...]) -> Iterator[Row]:
@@ -147,3 +167,50 @@ def _less_blank_end(rows: Iterable[Row]) -> Iterator[Row]:
         if "".join(row.cells.values()).strip():
             yield from blank
             blank.clear()
+
+
+class Corpus(Settings):
+    """DATA or tar files, perhaps with the names of two `columns`; or two aligned files."""
+
+    data: str | None = None
+    columns: tuple[str | int, str | int] | None = None
+    source: str | None = None
+    target: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_data(cls, value: Any) -> Any:
+        return {"data": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        as_data = self.data and not (self.source or self.target)
+        as_files = self.source and self.target and not (self.data or self.columns)
+        if not (as_data or as_files):
+            raise ValueError("give `data`, with or without `columns`, or `source` and `target`.")
+        return self
+
+    def __str__(self) -> str:
+        columns = f" ({self.columns[0]}, {self.columns[1]})" if self.columns else ""
+        return f"{self.data}{columns}" if self.data else f"{self.source} and {self.target}"
+
+    def _wanted(self) -> list[Column]:
+        if self.columns:
+            return [Column.named(name) for name in self.columns]
+        return [SOURCE, GOOD_TRANSLATION]
+
+    def files(self) -> list[Path]:
+        if self.data and tars.is_tar(self.data):
+            return tars.files(self.data)
+        if self.data:
+            return files(self.data, self._wanted())
+        return [text.existing(Path(name)) for name in (self.source, self.target) if name]
+
+    def pairs(self) -> Iterator[list[str]]:
+        if self.data and tars.is_tar(self.data):
+            return tars.pairs(self.files(), self._wanted())
+        if self.data:
+            rows = read(self.data, self._wanted())
+        else:
+            rows = read_aligned(self.files(), ["source", "target"])
+        return (row.values for row in rows)

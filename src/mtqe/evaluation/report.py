@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from mtqe import pages
 from mtqe.data.labels import marked_in
 from mtqe.errors import UserError
-from mtqe.evaluation.figures import Figures, tables
-from mtqe.evaluation.graded import Graded
+from mtqe.evaluation.inputs import Assessment
+from mtqe.evaluation.results import Result, tables
 from mtqe.metrics import Floats
-from mtqe.pages import page
-from mtqe.pages.charts import Axis, Chart
+from mtqe.pages import Axis, Chart
 
 MOST_DOTS, MISSES, LENGTH_GROUPS = 3000, 10, 8
 
 
-def sign_of(gold: Graded) -> int:
+def sign_of(gold: Assessment) -> int:
     if gold.higher_is_better is None:
         raise UserError(
             f"A report needs to know which labels of {gold.name} are good. "
@@ -63,7 +63,9 @@ def _let_through(scores: Floats, gold: Floats, sign: int, worse_than: float | No
     return chart
 
 
-def _analysis(ours: Graded, gold: Graded, sign: int, worse_than: float | None) -> dict[str, Any]:
+def _analysis(
+    ours: Assessment, gold: Assessment, sign: int, worse_than: float | None
+) -> dict[str, Any]:
     scores, labels = ours.numbers, gold.numbers
     if scores is None or labels is None:
         return {"charts": [], "misses": {}}
@@ -105,13 +107,13 @@ def _analysis(ours: Graded, gold: Graded, sign: int, worse_than: float | None) -
 
 def write(
     path: Path,
-    gold: Graded,
-    systems: Sequence[Graded],
-    results: Sequence[Figures],
+    gold: Assessment,
+    systems: Sequence[Assessment],
+    results: Sequence[Result],
     worse_than: float | None,
 ) -> None:
     sign = 1 if gold.numbers is None else sign_of(gold)
-    page.write(
+    pages.write(
         path,
         "evaluation.html",
         title=f"Predictions against {gold.name}",

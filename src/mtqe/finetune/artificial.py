@@ -9,15 +9,15 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
-from mtqe.config import Formerly, OneOrMore, Settings
+from mtqe.config import FormerDefault, OneOrMore, Settings
 from mtqe.data import reader
-from mtqe.data.cells import LONGEST_SEGMENT, as_number
-from mtqe.data.columns import SOURCE, TRANSLATION, Column
-from mtqe.data.corpus import Corpus
-from mtqe.data.damage import BADNESS, damage
 from mtqe.data.labels import Label, Labelled
+from mtqe.data.reader import Corpus
 from mtqe.data.spans import Span, Spans
+from mtqe.data.synthesis import BADNESS, damage
 from mtqe.errors import UserError
+from mtqe.formats.options import SOURCE, TRANSLATION, Column
+from mtqe.formats.rows import LONGEST_SEGMENT, as_number
 
 # The worst label is taken from this far into the training labels: z-scores have far outliers.
 WORST_QUANTILE = 0.01
@@ -44,7 +44,9 @@ class FromCorpora(Amount):
 
 class FromLabelled(Amount):
     data: OneOrMore[str] = Field(default_factory=list)
-    first: Annotated[bool, Formerly(False)] = True  # Or else among the real rows, in every epoch.
+    first: Annotated[bool, FormerDefault(False)] = (
+        True  # Or else among the real rows, in every epoch.
+    )
 
 
 class ArtificialSettings(Settings):
@@ -52,7 +54,7 @@ class ArtificialSettings(Settings):
     synthesized: FromLabelled = FromLabelled()
     damaged: FromCorpora = FromCorpora()  # With no data, the better half of the real rows.
     # The best label is this quantile of the training labels, counted from the bad end.
-    best_quantile: Annotated[float, Field(ge=0.5, le=1), Formerly(1.0)] = 0.9
+    best_quantile: Annotated[float, Field(ge=0.5, le=1), FormerDefault(1.0)] = 0.9
 
     @property
     def parts(self) -> dict[str, FromCorpora | FromLabelled]:
@@ -68,7 +70,7 @@ class ArtificialSettings(Settings):
         return self
 
 
-class Made(NamedTuple):
+class ArtificialRow(NamedTuple):
     source: str
     translation: str
     label: float
@@ -97,7 +99,9 @@ class Mixer:
     def _label(self, badness: float) -> float:
         return self._best + badness * (self._worst - self._best)
 
-    def _draw(self, rows: Iterable[Made], amount: Amount, name: str) -> list[Made]:
+    def _draw(
+        self, rows: Iterable[ArtificialRow], amount: Amount, name: str
+    ) -> list[ArtificialRow]:
         """A random sample, in memory that does not grow with the corpus."""
         count = amount.beside(len(self._real))
         drawn = heapq.nsmallest(count, filter(self._usable, rows), lambda _: self._rng.random())
@@ -107,22 +111,22 @@ class Mixer:
             )
         return drawn
 
-    def _usable(self, row: Made) -> bool:
+    def _usable(self, row: ArtificialRow) -> bool:
         longest = max(len(row.source), len(row.translation))
         usable = bool(row.source.strip()) and longest <= LONGEST_SEGMENT
         usable = usable and not self._in_dev(row.source)
         self.left_out += not usable
         return usable
 
-    def _good(self, corpora: list[Corpus]) -> Iterator[Made]:
+    def _good(self, corpora: list[Corpus]) -> Iterator[ArtificialRow]:
         for corpus in corpora:
             for source, target in corpus.pairs():
                 if target.strip():
-                    yield Made(source, target, self._best)
+                    yield ArtificialRow(source, target, self._best)
                 else:
                     self.left_out += 1
 
-    def _synthesized(self, data: list[str]) -> Iterator[Made]:
+    def _synthesized(self, data: list[str]) -> Iterator[ArtificialRow]:
         """The real rows' label is kept. HTER or badness is spread from the best to the worst."""
         column = Column("label", (self._real.column, "badness", "hter"))
         for name in data:
@@ -133,12 +137,12 @@ class Mixer:
                 if not (same or 0 <= value <= 1):
                     raise UserError(f"{row.place}: {row.names[2]} is {cell}, and not from 0 to 1.")
                 label = value if same else self._label(value)
-                yield Made(source, translation, label)
+                yield ArtificialRow(source, translation, label)
 
-    def _damaged(self, settings: FromCorpora) -> list[Made]:
+    def _damaged(self, settings: FromCorpora) -> list[ArtificialRow]:
         real = self._real
         better = np.argsort(-self._sign * real.labels, kind="stable")[: len(real) // 2]
-        good = (Made(real.sources[row], real.translations[row], 0) for row in better)
+        good = (ArtificialRow(real.sources[row], real.translations[row], 0) for row in better)
         drawn = self._draw(
             self._good(settings.data) if settings.data else good, settings, "damaged"
         )
@@ -148,7 +152,7 @@ class Mixer:
             by_group[groups.get(row.source)].append(row[:2])
         broken = (one for pairs in by_group.values() for one in damage(pairs, self._rng))
         return [
-            Made(
+            ArtificialRow(
                 source,
                 text,
                 self._label(BADNESS[kind]),
@@ -157,7 +161,7 @@ class Mixer:
             for source, text, kind in broken
         ]
 
-    def rows(self) -> dict[str, list[Made]]:
+    def rows(self) -> dict[str, list[ArtificialRow]]:
         parallel, synthesized = self._settings.parallel, self._settings.synthesized
         return {
             "parallel": self._draw(self._good(parallel.data), parallel, "parallel"),

@@ -11,12 +11,12 @@ from pydantic import (
     model_validator,
 )
 
-from mtqe.config import Formerly, OneOrMore, Settings, suggestion
+from mtqe.config import FormerDefault, OneOrMore, Settings, suggestion
 from mtqe.data.labels import LabelSettings
-from mtqe.data.reading import Reading
 from mtqe.finetune.artificial import ArtificialSettings
-from mtqe.models.estimator import EstimatorSettings
-from mtqe.models.regressors import RegressorSettings
+from mtqe.formats.options import ReadOptions
+from mtqe.models.encoder.regressors import RegressorSettings
+from mtqe.models.source.model import EstimatorSettings
 from mtqe.training.recipe import TrainingRecipe, TrainSettings
 
 _KINDS: dict[str, type[Settings]] = {
@@ -26,14 +26,14 @@ _KINDS: dict[str, type[Settings]] = {
 }
 
 
-class LabelledSettings(Reading):
+class LabelledSettings(ReadOptions):
     train: OneOrMore[str] = Field(min_length=1)
     dev: OneOrMore[str] = Field(default_factory=list)
     held_out: float = Field(default=0.2, gt=0, lt=1)  # Of train, where dev is unset.
     dev_rows: int | None = Field(default=None, ge=20)  # The most that are evaluated.
     leak_guard: OneOrMore[str] = Field(default_factory=list)
-    disjoint_sources: Annotated[bool, Formerly(False)] = True  # No dev source is trained on.
-    check_scales: Annotated[bool, Formerly(False)] = True  # Refuse labels that seem to differ.
+    disjoint_sources: Annotated[bool, FormerDefault(False)] = True  # No dev source is trained on.
+    check_scales: Annotated[bool, FormerDefault(False)] = True  # Refuse labels that seem to differ.
 
 
 class PredictorUse(Settings):

@@ -4,15 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mtqe.data.labels import Label, Labelled, read_sources, require_one_scale
+from mtqe.data.labels import Label, Labelled, evaluated_groups, read_sources, require_one_scale
 from mtqe.data.normalization import source_key
 from mtqe.data.ragged import Ints
 from mtqe.errors import UserError
 from mtqe.finetune.artificial import Mixer
 from mtqe.finetune.recipe import FinetuneRecipe, LabelledSettings
-from mtqe.models.seen import Seen
-
-FEWEST_GROUP_ROWS = 20  # A language pair with fewer would swing the mean over the pairs.
+from mtqe.models.seen import SeenSources
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,7 @@ class Rows:
     dev_groups: dict[str, Ints]  # Those that are evaluated.
     label: Label
     words: bool  # Whether the wrong words are learnt too.
-    seen: Seen  # With what the first model saw.
+    seen: SeenSources  # With what the first model saw.
     notes: list[str]  # For the user.
 
 
@@ -84,19 +82,7 @@ def train_and_dev(
     return train, dev
 
 
-def evaluated_groups(dev: Labelled, notes: list[str]) -> dict[str, Ints]:
-    groups = dev.by_group()
-    usable = {
-        name: rows
-        for name, rows in groups.items()
-        if len(rows) >= FEWEST_GROUP_ROWS and np.ptp(dev.labels[rows])
-    }
-    if usable and (others := [name for name in groups if name not in usable]):
-        notes.append(f"Too few or too uniform dev rows to evaluate on: {', '.join(others)}")
-    return usable or {"all": np.arange(len(dev))}
-
-
-def read(recipe: FinetuneRecipe, before: Seen | None = None) -> Rows:
+def read(recipe: FinetuneRecipe, before: SeenSources | None = None) -> Rows:
     """`before` is what the model that the run starts from has seen."""
     notes: list[str] = []
     train, dev = train_and_dev(recipe.data, recipe.label.column, notes)
@@ -134,7 +120,7 @@ def read(recipe: FinetuneRecipe, before: Seen | None = None) -> Rows:
             train = Labelled.join([train, extra])
     if mixer.left_out:
         notes.append(f"{mixer.left_out:,} rows were not drawn from: in dev, empty or too long")
-    seen = (before or Seen()).adding(train.sources, whole_dev.sources)
+    seen = (before or SeenSources()).adding(train.sources, whole_dev.sources)
     if (most := recipe.data.dev_rows) and most < len(dev):
         dev = dev.take(np.sort(np.random.default_rng(0).permutation(len(dev))[:most]))
         notes.append(f"{most:,} random dev rows are evaluated")

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mtqe.data.batches import Inputs
 from mtqe.data.ragged import Ints, Ragged
-from mtqe.data.token_marks import UNKNOWN
 from mtqe.finetune.recipe import FinetuneRecipe
+from mtqe.models.batches import Inputs
+from mtqe.models.heads import UNLABELLED
 from mtqe.models.model import Encoded
 from mtqe.training.task import Microbatch
 
@@ -23,7 +23,7 @@ MOST_PADDED_TOKENS = 256
 
 
 @dataclass(frozen=True)
-class Graded(Microbatch):
+class LabelledBatch(Microbatch):
     """A rank's whole share of a step, since the loss needs the step's mean error."""
 
     parts: tuple[Inputs, ...]  # Each is padded by itself.
@@ -79,7 +79,7 @@ class ShuffledStream:
         for epoch in count(first):
             yield from self._shuffled(self._rows, [self._seed, epoch])[skip * (epoch == first) :]
 
-    def _share(self, rows: Ints, rank: int, ranks: int) -> Graded:
+    def _share(self, rows: Ints, rank: int, ranks: int) -> LabelledBatch:
         own = [part[rank::ranks] for part in _parts(rows, self._lengths)]
         # ZeRO needs every rank to run the network equally often. One that has no pair of a part
         # computes the step's shortest pair, and does not count it.
@@ -89,9 +89,9 @@ class ShuffledStream:
         parts, marks = tuple(map(self._pairs.batch, computed)), None
         if self._marks:
             taken = self._marks.take(np.concatenate(computed))
-            taken.values[np.repeat(~counted, taken.lengths)] = UNKNOWN
+            taken.values[np.repeat(~counted, taken.lengths)] = UNLABELLED
             marks = torch.from_numpy(taken.values)
-        return Graded(
+        return LabelledBatch(
             int(counted.sum()),
             sum(part.tokens for part in parts),
             sum(part.cells for part in parts),
@@ -101,5 +101,5 @@ class ShuffledStream:
             marks,
         )
 
-    def batches(self, rank: int, ranks: int, start: int) -> Iterator[list[Graded]]:
+    def batches(self, rank: int, ranks: int, start: int) -> Iterator[list[LabelledBatch]]:
         return ([self._share(rows, rank, ranks)] for rows in self._steps(start))

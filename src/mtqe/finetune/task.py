@@ -1,26 +1,89 @@
-"""Training an estimator of any kind, as a task for the loop."""
+"""Fine-tuning as a task for the loop, and how a recipe becomes that task and its stream."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from mtqe.console import say
-from mtqe.finetune import words
+from mtqe.data import spans
+from mtqe.data.labels import Labelled
+from mtqe.data.ragged import Ragged
+from mtqe.errors import UserError
+from mtqe.files import fingerprint, sha256
+from mtqe.finetune import initial
+from mtqe.finetune import rows as labelled_rows
+from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.finetune.rows import Rows
-from mtqe.finetune.stream import Graded
-from mtqe.metrics import grouped_agreement
-from mtqe.models.model import Encoded, Model, predict, predict_words
-from mtqe.models.word_head import WordHead
-from mtqe.training.ranks import mean_over_ranks
+from mtqe.finetune.stream import LabelledBatch, ShuffledStream
+from mtqe.metrics import LEAST_SPREAD, best_threshold, dev_metrics
+from mtqe.models import heads
+from mtqe.models.encoder.model import EncoderModel
+from mtqe.models.encoder.tokenizer import EncodedTexts
+from mtqe.models.heads import GAP, UNLABELLED, WORD, WordHead
+from mtqe.models.model import Encoded, TrainableModel, predict, predict_words
+from mtqe.models.source.model import EncodedPairs, SourceModel
+from mtqe.opening import pinned
+from mtqe.training.distributed import compute_dtype, mean_over_ranks
 from mtqe.training.task import Weights, load_trained
 
-# Scores that vary by less than this share of the labels' deviation are as good as one constant.
-LEAST_SPREAD = 0.001
+THRESHOLDS = "word_cut", "gap_cut"
+
+
+def word_targets(rows: Labelled, encoded: Encoded) -> Ragged:
+    lengths = encoded.lengths[1]
+    each = [
+        np.full((lengths[row], 2), UNLABELLED, np.int8)
+        if wrong is None
+        else heads.token_targets(rows.translations[row], encoded.places(row), wrong)
+        for row, wrong in enumerate(rows.spans)
+    ]
+    return Ragged(np.concatenate(each), lengths)
+
+
+def tokens_per_row(marks: Ragged) -> float:
+    """The mean number of marked words' tokens in the rows that have any."""
+    known = np.add.reduceat(
+        marks.values[:, WORD] != UNLABELLED, np.cumsum(marks.lengths) - marks.lengths, dtype=int
+    )
+    return max(1.0, known.sum() / max(1, np.count_nonzero(known)))
+
+
+def word_loss(logits: Tensor, marks: Tensor) -> Tensor:
+    known = (marks != UNLABELLED).float()
+    return F.binary_cross_entropy_with_logits(logits, marks * known, known, reduction="sum")
+
+
+class WordEvaluator:
+    """Finds the logits above which dev's words and gaps are best called bad."""
+
+    def __init__(self, dev: Labelled, encoded: Encoded) -> None:
+        self._rows = [
+            (row, dev.translations[row], encoded.places(row), wrong)
+            for row, wrong in enumerate(dev.spans)
+            if wrong is not None
+        ]
+
+    def figures(self, logits: Sequence[NDArray[np.floating]]) -> dict[str, float]:
+        found: tuple[list[float], ...] = [], []
+        gold: tuple[list[bool], ...] = [], []
+        for row, text, places, wrong in self._rows:
+            words, values = heads.word_logits(text, places, logits[row])
+            marks = spans.to_marks(words, wrong)
+            for kind, first in ((WORD, 1), (GAP, 0)):
+                found[kind].extend(values[first::2])
+                gold[kind].extend(marks[first::2])
+        (word_cut, word_mcc), (gap_cut, gap_mcc) = map(best_threshold, found, gold)
+        cuts = dict(zip(THRESHOLDS, (word_cut, gap_cut), strict=True))
+        return {"dev_word_mcc": word_mcc, "dev_gap_mcc": gap_mcc} | cuts
+
+
 PROBE_ROWS = 32
 
 
@@ -36,15 +99,15 @@ class Loss(nn.Module):
         super().__init__()
         self.network, self._centering, self._word_weight = network, centering, word_weight
 
-    def forward(self, batch: Graded) -> Tensor:
+    def forward(self, batch: LabelledBatch) -> Tensor:
         if batch.marks is None:
             return self._squared_error(torch.cat([*map(self.network, batch.parts)]), batch)
         found = (self.network(part, words=True) for part in batch.parts)
         outputs, logits = map(torch.cat, zip(*found, strict=True))
-        of_words = self._word_weight * words.summed_loss(logits, batch.marks)
+        of_words = self._word_weight * word_loss(logits, batch.marks)
         return self._squared_error(outputs, batch) + of_words
 
-    def _squared_error(self, outputs: Tensor, batch: Graded) -> Tensor:
+    def _squared_error(self, outputs: Tensor, batch: LabelledBatch) -> Tensor:
         errors = outputs.index_select(0, batch.counted) - batch.targets
         if self._centering:
             errors = errors - self._centering * mean_over_ranks(errors.detach())
@@ -54,7 +117,7 @@ class Loss(nn.Module):
 class EstimatorTask:
     def __init__(
         self,
-        model: Model,
+        model: TrainableModel,
         loss: Loss,
         lr_scales: Mapping[Tensor, float],
         rows: Rows,
@@ -65,7 +128,7 @@ class EstimatorTask:
         self.model, self.lr_scales = loss, lr_scales
         self._label, self._gold, self._dev = rows.label, rows.dev, dev
         self._groups, self._device, self._dtype = rows.dev_groups, device, dtype
-        self._judge = words.Judge(rows.dev, dev) if rows.words and rows.dev.has_spans else None
+        self._judge = WordEvaluator(rows.dev, dev) if rows.words and rows.dev.has_spans else None
         self._seen = rows.seen
         self._fingerprints = {
             "seen": sorted(rows.seen.whole_sets),
@@ -81,7 +144,7 @@ class EstimatorTask:
         return network.to(device).eval()
 
     def _figures(self, scores: np.ndarray) -> dict[str, float]:
-        return grouped_agreement(scores, self._gold.labels, self._groups)
+        return dev_metrics(scores, self._gold.labels, self._groups)
 
     def evaluate(self, weights: Weights) -> dict[str, float]:
         network = self._with(weights, self._device)
@@ -104,7 +167,7 @@ class EstimatorTask:
         for module in self._with(weights, torch.device("cpu")).modules():
             if isinstance(module, WordHead) and self._judge:
                 # So that a stored model calls bad what is above 0.
-                module.bias.data -= torch.tensor([figures[name] for name in words.CUTS])
+                module.bias.data -= torch.tensor([figures[name] for name in THRESHOLDS])
         self._copy.save(folder, {**provenance, **self._fingerprints}, self._seen.files)
         lengths = np.array([len(text) for text in self._gold.translations])
         ours, theirs = figures["dev_pearson"], self._figures(lengths)["dev_pearson"]
@@ -113,3 +176,57 @@ class EstimatorTask:
                 f"Warning: dev Pearson {ours:.3f} is no better than the translations' length "
                 f"alone gives ({abs(theirs):.3f}). The model has learnt little of quality."
             )
+
+
+Recipe = FinetuneRecipe
+
+
+def check(recipe: Recipe, ranks: int) -> tuple[Recipe, str]:
+    """Read all inputs once. Gives the recipe, and a fingerprint of the rows and the first model."""
+    recipe = recipe.model_copy(update={"init": pinned(recipe.init)})
+    labelled_rows.train_and_dev(recipe.data, recipe.label.column)  # Before any download.
+    rows = labelled_rows.read(recipe, initial.seen(recipe))
+    if recipe.train.batch_pairs < ranks:
+        raise UserError(
+            f"A batch of {recipe.train.batch_pairs} pairs cannot fill {ranks} ranks. "
+            "Raise train.batch_pairs."
+        )
+    model, _ = initial.start(recipe, rows.label, rows.words)
+    for note in rows.notes:
+        say(note)
+    parts = rows.train, rows.dev
+    cut = sum(sum(model.encode(part.sources, part.translations).too_long) for part in parts)
+    if cut and isinstance(model, EncoderModel):
+        say(f"Warning: {cut:,} pairs are longer than the encoder's window, and are cut to fit it.")
+    files = [sha256(path) for path in sorted(initial.locate(recipe).iterdir()) if path.is_file()]
+    content = [
+        (part.sources, part.translations, part.labels.tolist(), part.spans) for part in parts
+    ]
+    return recipe, fingerprint([files, content])
+
+
+def require_inputs(recipe: Recipe) -> None:
+    """A quick look, on another node, at what `check` found on this one."""
+    labelled_rows.read(recipe)
+    initial.locate(recipe)
+
+
+def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, ShuffledStream]:
+    rows = labelled_rows.read(recipe, initial.seen(recipe))
+    model, lr_scales = initial.start(recipe, rows.label, rows.words)
+    train, dev = (model.encode(part.sources, part.translations) for part in (rows.train, rows.dev))
+    dtype = compute_dtype(recipe, device)
+    if isinstance(model, SourceModel) and recipe.predictor.frozen:
+        assert isinstance(train, EncodedPairs) and isinstance(dev, EncodedPairs)
+        # Half precision halves the largest thing in memory, and dropout adds far more noise.
+        train.describe_once(model.predictor, device, torch.float16)
+        dev.describe_once(model.predictor, device, torch.float32)
+    if initial.is_to_be_standardized(recipe):
+        assert isinstance(model, EncoderModel) and isinstance(train, EncodedTexts)
+        initial.standardize(model, train, device)
+    targets = torch.from_numpy(rows.label.to_output(rows.train.labels)).float()
+    marks = word_targets(rows.train, train) if rows.words else None
+    word_weight = recipe.train.word_weight / tokens_per_row(marks) if marks else 0
+    loss = Loss(model.network, recipe.train.centering, word_weight)
+    task = EstimatorTask(model, loss, lr_scales, rows, dev, device, dtype)
+    return task, ShuffledStream(train, targets, marks, rows.first, recipe)

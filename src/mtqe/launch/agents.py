@@ -13,14 +13,12 @@ from pathlib import Path
 from mtqe.config import Stage
 from mtqe.console import say
 from mtqe.errors import NodeFailed, Stopped, UserError
-from mtqe.launch.placement import Placement
-from mtqe.launch.request import Request, passed_on
+from mtqe.launch.hosts import Placement
+from mtqe.launch.node import NodeRequest, passed_on
 from mtqe.launch.stopping import GRACE_SECONDS, STOP_SIGNALS, stop_requests
 from mtqe.training import checkpoint
 from mtqe.training.recipe import LaunchSettings
-from mtqe.training.run_folder import RunFolder
-
-ERROR_FILE = "error.txt"
+from mtqe.training.run_folder import ERROR_FILE, RunFolder
 
 Agent = subprocess.Popen[bytes]
 
@@ -32,7 +30,7 @@ def _log(run: RunFolder, node: int) -> Path:
 def _start(placement: Placement, number: int, stage: Stage, run: RunFolder, timeout: int) -> Agent:
     node = placement.nodes[number]
     arguments = placement.torchrun(number, stage, run.path, timeout)
-    request = Request(passed_on() | node.environment, torchrun=arguments)
+    request = NodeRequest(passed_on() | node.environment, torchrun=arguments)
     with _log(run, number).open("ab") as log:
         agent = subprocess.Popen(
             node.host.command(timeout),

@@ -1,17 +1,28 @@
-"""The machines that a job runs on, and the command that starts a process on each."""
+"""The hosts of a job: listing them, checking each before the start, and placing the ranks."""
 
+import json
 import os
 import re
 import shlex
 import subprocess
 import sys
-from dataclasses import dataclass
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Literal
 
-from mtqe.data import text
+from mtqe import devices
+from mtqe.config import Stage
+from mtqe.console import say
 from mtqe.errors import UserError
-from mtqe.training.ranks import launched_ranks
+from mtqe.formats import text
+from mtqe.launch.node import REPORT_MARK, NodeReport, NodeRequest, free_port, stamp, versions
+from mtqe.training.distributed import launched_ranks
+from mtqe.training.recipe import TrainingRecipe
+from mtqe.training.run_folder import RunFolder
 
 _NODE = (sys.executable, "-P", "-m", "mtqe.launch.node")
 _HOST_LINE = re.compile(r"(?P<name>\w[\w.@:-]*)(\s+slots\s*=\s*(?P<slots>[1-9]\d*))?")
@@ -67,3 +78,161 @@ def remote_hosts(hostfile: Path | None, nodes: int | None) -> list[Host]:
         where = hostfile or "the Slurm job"
         raise UserError(f"{nodes} nodes were asked for, and {where} has {len(hosts)}.")
     return hosts[:nodes]
+
+
+SECONDS_BETWEEN_CALLS = 5
+
+
+def _ask(host: Host, request: NodeRequest, timeout: int) -> NodeReport | str:
+    """Its report, or what is wrong with it."""
+    try:
+        answer = subprocess.run(
+            host.command(timeout),
+            input=json.dumps(asdict(request)) + "\n",
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=max(timeout, 120),
+            start_new_session=True,
+        )
+    except subprocess.TimeoutExpired:
+        return "does not answer."
+    _, mark, line = answer.stdout.rpartition(REPORT_MARK)
+    if not mark:
+        why = answer.stderr.strip().rpartition("\n")[2][:300]
+        unreachable = host.via == "ssh" and answer.returncode == 255
+        return f"{'cannot be reached' if unreachable else 'cannot start mtqe'}: {why}"
+    fields = json.loads(line.partition("\n")[0])
+    for name, ours in versions().items():
+        if (theirs := fields["versions"].get(name)) != ours:
+            return f"has {name} {theirs}, and this machine has {ours}."
+    return fields["problem"] or NodeReport(**fields)
+
+
+def check_hosts(hosts: list[Host], timeout: int, request: NodeRequest) -> list[NodeReport]:
+    def ask(number: int) -> NodeReport | str:
+        peer = hosts[number - 1].name if hosts[number].via == "slurm" else None
+        return _ask(hosts[number], replace(request, peer=peer), timeout)
+
+    with ThreadPoolExecutor(len(hosts)) as threads:
+        answers = list(threads.map(ask, range(len(hosts))))
+    faults: dict[str, list[str]] = {}
+    for host, answer in zip(hosts, answers, strict=True):
+        if isinstance(answer, str):
+            faults.setdefault(answer, []).append(host.name)
+    if faults:
+        raise UserError("\n".join(f"{', '.join(names)} {why}" for why, names in faults.items()))
+    reports = [answer for answer in answers if isinstance(answer, NodeReport)]
+    loopback = [ip_address(report.address).is_loopback for report in reports]
+    if any(loopback) and not all(loopback):
+        name = hosts[loopback.index(True)].name
+        raise UserError(f"The other nodes cannot reach '{name}'. Give its name on the network.")
+    return reports
+
+
+def _about(stage: Stage, recipe: TrainingRecipe) -> NodeRequest:
+    return NodeRequest(device=recipe.device, stage=stage, recipe=recipe.model_dump(mode="json"))
+
+
+def check_hosts_for_dry_run(
+    hosts: list[Host], stage: Stage, recipe: TrainingRecipe, run: RunFolder, unmade: Path | None
+) -> None:
+    """The same checks, with nothing written. `unmade` is where the inputs are yet to be made."""
+    wanted = [path.absolute() for path in (run.path, unmade) if path]
+    nearest = [next(one for one in (path, *path.parents) if one.exists()) for path in wanted]
+    request = replace(_about(stage, recipe), shared={str(one): stamp(one) for one in nearest})
+    check_hosts(hosts, recipe.launch.timeout, replace(request, recipe=None) if unmade else request)
+
+
+def check_hosts_for_run(
+    hosts: list[Host], stage: Stage, recipe: TrainingRecipe, run: RunFolder, *, wait: bool
+) -> list[NodeReport]:
+    """They must also see the run's folder and inputs. With `wait`, a node has time to come back."""
+    # A new file tells the shared folder from another at the same path.
+    token = run.logs / f".{uuid.uuid4().hex}"
+    request = replace(_about(stage, recipe), run=str(run.path.absolute()), token=token.name)
+    timeout = recipe.launch.timeout
+    deadline = time.monotonic() + timeout
+    token.touch()
+    try:
+        while True:
+            try:
+                return check_hosts(hosts, timeout, request)
+            except UserError as error:
+                if not wait or time.monotonic() > deadline:
+                    raise
+                say(f"Waiting: {error}")
+                time.sleep(SECONDS_BETWEEN_CALLS)
+    finally:
+        token.unlink()
+
+
+@dataclass(frozen=True)
+class Node:
+    host: Host
+    ranks: int
+    environment: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Placement:
+    nodes: list[Node]
+    address: str
+    port: int
+
+    @property
+    def ranks(self) -> int:
+        return sum(node.ranks for node in self.nodes)
+
+    def torchrun(self, number: int, stage: Stage, run: Path, timeout: int) -> list[str]:
+        """Its own restarts are off: they cannot bring back a whole node, and the launcher's can."""
+        return [
+            f"--nnodes={len(self.nodes)}",
+            f"--node-rank={number}",
+            f"--nproc-per-node={self.nodes[number].ranks}",
+            *(f"--master-addr={self.address}", f"--master-port={self.port}"),
+            f"--rdzv-conf=timeout={max(timeout, 120)}",
+            *("--no-python", sys.executable, "-P", "-m", "mtqe.launch.rank"),
+            *(stage, str(run.absolute())),
+        ]
+
+
+def _environment(threads: int, interface: str) -> dict[str, str]:
+    """What the user has set wins."""
+    defaults = {"OMP_NUM_THREADS": str(max(1, threads)), "GLOO_SOCKET_IFNAME": interface}
+    return {name: os.environ.get(name, value) for name, value in defaults.items() if value}
+
+
+def on_this_machine(recipe: TrainingRecipe, count: int) -> Placement:
+    """The nodes share its cores and its GPUs."""
+    if 0 < (gpus := devices.training_gpus(recipe.device)) < count:
+        raise UserError(
+            f"{count} nodes on this machine need a GPU each, and it has {gpus}. "
+            "Use fewer nodes, or set device=cpu."
+        )
+    gpus //= count
+    ranks = max(1, gpus)
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    ids = visible.split(",") if visible else [str(n) for n in range(count * gpus)]
+    nodes = []
+    for number in range(count):
+        loopback = "lo" if sys.platform == "linux" else "lo0"
+        environment = _environment(devices.cores() // (count * ranks), loopback)
+        if gpus:
+            environment["CUDA_VISIBLE_DEVICES"] = ",".join(ids[number * gpus :][:gpus])
+        nodes.append(Node(Host(f"Node {number}", "here"), ranks, environment))
+    return Placement(nodes, "127.0.0.1", free_port())
+
+
+def on_hosts(recipe: TrainingRecipe, hosts: list[Host], reports: list[NodeReport]) -> Placement:
+    on_gpus = recipe.device == "cuda" or (recipe.device == "auto" and any(r.gpus for r in reports))
+    nodes = []
+    for host, report in zip(hosts, reports, strict=True):
+        ranks = host.slots or (max(1, report.gpus) if on_gpus else 1)
+        if on_gpus and ranks > report.gpus:
+            raise UserError(
+                f"{host.name} has {report.gpus} GPUs and needs {ranks}. "
+                "Lower its slots, leave it out, or set device=cpu."
+            )
+        nodes.append(Node(host, ranks, _environment(report.cores // ranks, report.interface)))
+    return Placement(nodes, reports[0].address, reports[0].port)

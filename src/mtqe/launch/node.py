@@ -1,7 +1,8 @@
 """The process that the launcher starts on each node: `python -m mtqe.launch.node`.
 
-It reads a request from standard input, and either reports on the node or becomes its torchrun
-agent. The end of its input means that the launcher wants it to stop, or has died.
+It reads a request, one line of JSON, from standard input, and either reports on the node or
+becomes its torchrun agent. The end of its input means that the launcher wants it to stop, or has
+died.
 """
 
 import json
@@ -10,15 +11,68 @@ import signal
 import socket
 import sys
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
 from operator import eq
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, Any, cast
 
 from mtqe.config import Stage
 from mtqe.errors import UserError
-from mtqe.launch.request import REPORT_MARK, Report, Request, stamp, versions
 from mtqe.launch.stopping import WARNING, stop_with_parent
+
+if TYPE_CHECKING:  # A node sets its environment before it imports torch.
+    from mtqe.devices import Device
+
+# What a process here would be configured by. Those that name this machine's devices stay behind.
+_PASSED_ON = (
+    *("MTQE_", "MLFLOW_", "HF_", "AWS_", "NCCL_", "GLOO_", "TORCH_", "PYTORCH_"),
+    *("XDG_CACHE_HOME", "XDG_DATA_HOME", "OMP_NUM_THREADS"),
+)
+
+REPORT_MARK = "mtqe-report "  # A login script may print lines of its own.
+
+
+def passed_on() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in ("mtqe", "torch", "deepspeed")}
+
+
+def stamp(folder: Path) -> list[int]:
+    """A shared folder has the same inode on every host, or else the same time of change."""
+    status = folder.stat()
+    return [status.st_ino, status.st_mtime_ns]
+
+
+@dataclass(frozen=True)
+class NodeRequest:
+    """With `torchrun`'s arguments, the node trains. Without them, it only reports."""
+
+    environment: dict[str, str] = field(default_factory=passed_on)
+    folder: str = field(default_factory=lambda: str(Path.cwd()))
+    peer: str | None = None  # Another node's name, if that is how to find this one's own address.
+    device: "Device" = "cpu"
+    stage: str | None = None
+    recipe: dict[str, Any] | None = None  # Whose inputs the node must see.
+    run: str | None = None
+    token: str | None = None  # Of a file that the launcher has just made in the run's folder.
+    # A dry run makes no file. It names the folders that it would write in, with their stamps.
+    shared: dict[str, list[int]] = field(default_factory=dict)
+    torchrun: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class NodeReport:
+    versions: dict[str, str]
+    gpus: int
+    cores: int
+    address: str
+    interface: str
+    port: int  # A free one.
+    problem: str | None
 
 
 def _address(peer: str | None) -> str:
@@ -35,12 +89,12 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
-def _problem(request: Request) -> str | None:
+def _problem(request: NodeRequest) -> str | None:
     if not Path(request.folder).is_dir():
         return f"cannot see the current folder, {request.folder}."
     if not request.stage:
         return None
-    from mtqe.launch.rank import job_of
+    from mtqe.launch.rank import stage_module
     from mtqe.training.run_folder import RunFolder
 
     if request.run:
@@ -52,26 +106,28 @@ def _problem(request: Request) -> str | None:
             return f"cannot see or write in {name}, which all hosts must share."
     try:
         if request.recipe:
-            job = job_of(cast(Stage, request.stage))
+            job = stage_module(cast(Stage, request.stage))
             job.require_inputs(job.Recipe.model_validate(request.recipe))
     except (UserError, OSError) as error:
         return f"cannot read the run's inputs: {error}"
     return None
 
 
-def _report(request: Request) -> Report:
+def _report(request: NodeRequest) -> NodeReport:
     import psutil
 
-    from mtqe.training import machine
+    from mtqe import devices
 
     address = _address(request.peer)
     interfaces = psutil.net_if_addrs().items()
     own = (name for name, entries in interfaces if any(e.address == address for e in entries))
     try:
-        gpus, problem = machine.gpus(request.device), _problem(request)
+        gpus, problem = devices.training_gpus(request.device), _problem(request)
     except UserError as error:
         gpus, problem = 0, f"cannot train: {error}"
-    return Report(versions(), gpus, machine.cores(), address, next(own, ""), free_port(), problem)
+    return NodeReport(
+        versions(), gpus, devices.cores(), address, next(own, ""), free_port(), problem
+    )
 
 
 def _be_agent(arguments: list[str]) -> None:
@@ -85,7 +141,7 @@ def _be_agent(arguments: list[str]) -> None:
 
 
 def main() -> None:
-    request = Request(**json.loads(sys.stdin.readline()))
+    request = NodeRequest(**json.loads(sys.stdin.readline()))
     os.environ.update(request.environment)
     with suppress(OSError):  # The report names it.
         os.chdir(request.folder)

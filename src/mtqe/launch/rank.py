@@ -1,44 +1,54 @@
-"""What one rank does: join a stage's task, an engine and the reporters, and run the loop."""
+"""What one rank does: build a stage's task, an engine and the reporters, and run the loop.
 
+Our torchrun agents start it as `python -m mtqe.launch.rank STAGE FOLDER`. Its standard output is
+then the user's console, its standard error is the node's log, and the end of its standard input
+means that the launcher wants it to stop, or has died.
+"""
+
+import os
 import shutil
+import sys
 from contextlib import ExitStack
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
+from typing import cast
 
 import torch
 
-from mtqe.config import Stage
+from mtqe import console
+from mtqe.config import Stage, load_recipe
 from mtqe.console import say
+from mtqe.errors import Stopped, UserError
 from mtqe.files import remove_scratch
-from mtqe.launch.stopping import stop_requests
-from mtqe.tracking.provenance import code_version, model_tag, portable
-from mtqe.tracking.reporter import MlflowReporter
-from mtqe.training import checkpoint, machine
+from mtqe.launch.stopping import stop_requests, stop_with_parent
+from mtqe.tracking.runs import MlflowReporter, code_version, model_tag, portable
+from mtqe.training import checkpoint, distributed
+from mtqe.training.distributed import Ranks, join_ranks
 from mtqe.training.engine import Engine, TorchEngine
 from mtqe.training.loop import Loop
-from mtqe.training.ranks import Ranks
 from mtqe.training.recipe import TrainingRecipe
 from mtqe.training.reporters import Console, JsonLines, Reporter
-from mtqe.training.run_folder import RunFolder
+from mtqe.training.run_folder import ERROR_FILE, RunFolder
 from mtqe.training.task import load_trained
 from mtqe.training.zero import ZeroEngine
 
 
-def job_of(stage: Stage) -> ModuleType:
+def stage_module(stage: Stage) -> ModuleType:
     """The stage's `Recipe`, `check` and `build`."""
     return import_module(f"mtqe.{stage}.job")
 
 
 def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) -> None:
-    machine.tune_process()
+    distributed.configure_process()
     torch.manual_seed(recipe.seed)
-    task, stream = job_of(stage).build(recipe, ranks.device)
+    task, stream = stage_module(stage).build(recipe, ranks.device)
     saved, damaged = checkpoint.load_newest(run.checkpoints)
     for path in damaged if ranks.first else ():
         say(f"Warning: {path} is damaged, so the run goes on from the checkpoint before it.")
     if saved:
         load_trained(task.model, saved.weights)
-    dtype = machine.compute_dtype(recipe, ranks.device)
+    dtype = distributed.compute_dtype(recipe, ranks.device)
     engine: Engine
     if ranks.group:
         engine = ZeroEngine(task, recipe.optimizer, recipe.train.zero_stage, ranks, dtype)
@@ -70,3 +80,24 @@ def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) ->
                 mlflow.tag(model_tag(run.model))
             shutil.rmtree(run.checkpoints, ignore_errors=True)
         ranks.sum([0])  # The launcher ends the job when any node is done.
+
+
+def main() -> None:
+    stage, run = cast(Stage, sys.argv[1]), RunFolder(Path(sys.argv[2]))
+    stop_with_parent()
+    # Libraries print to standard output too, and that belongs in the log.
+    console.redirect(os.fdopen(os.dup(sys.stdout.fileno()), "w"))
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    try:
+        recipe = load_recipe(stage_module(stage).Recipe, stage, str(run.recipe))
+        with join_ranks(recipe) as ranks:
+            train(stage, recipe, run, ranks)
+    except Stopped:
+        pass
+    except (UserError, OSError) as error:
+        (run.logs / ERROR_FILE).write_text(str(error), encoding="utf-8")
+        raise
+
+
+if __name__ == "__main__":
+    main()

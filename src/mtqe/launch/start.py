@@ -2,33 +2,94 @@
 
 import os
 import shlex
+import shutil
 import signal
+import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib.util import find_spec
+from itertools import chain, count
 from pathlib import Path
 
-from mtqe.config import Stage, load_recipe
+from mtqe import devices
+from mtqe.config import Stage, load_recipe, shipped_recipes
 from mtqe.console import say
 from mtqe.errors import UserError
-from mtqe.files import held
+from mtqe.files import locked
+from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.launch.agents import run_agents
-from mtqe.launch.hosts import Host
-from mtqe.launch.next_step import next_step
-from mtqe.launch.placement import Placement, on_hosts, on_this_machine
-from mtqe.launch.rank import job_of, train
-from mtqe.launch.request import Request
+from mtqe.launch.hosts import (
+    Host,
+    Placement,
+    check_hosts,
+    check_hosts_for_dry_run,
+    check_hosts_for_run,
+    on_hosts,
+    on_this_machine,
+)
+from mtqe.launch.node import NodeRequest
+from mtqe.launch.rank import stage_module, train
 from mtqe.launch.stopping import WARNING
-from mtqe.launch.survey import survey, survey_dry_run, survey_run
 from mtqe.models.folder import describe
-from mtqe.pretrain import job as pretraining
+from mtqe.pretrain.task import Recipe, check, dry_check
 from mtqe.tracking import pushing, registry
 from mtqe.training import checkpoint
-from mtqe.training.idle import refuse_idle_settings
-from mtqe.training.ranks import join_ranks, launched_ranks, own_device
-from mtqe.training.recipe import TrainingRecipe
+from mtqe.training.distributed import join_ranks, launched_ranks, own_device
+from mtqe.training.recipe import TrainingRecipe, refuse_unused_settings
 from mtqe.training.reporters import dev_summary
 from mtqe.training.run_folder import RunFolder
+
+USUAL_ESTIMATOR = "source-en-de"  # With --train, it suits any predictor.
+
+
+def _command(*words: object) -> str:
+    """It starts as this one did, since `mtqe` need not be on the PATH."""
+    own = sys.argv[0]
+    program = [own] if Path(own).name == "mtqe" else [sys.executable, "-m", "mtqe"]
+    return shlex.join([*(["mtqe"] if shutil.which("mtqe") == own else program), *map(str, words)])
+
+
+def _unused(path: Path) -> Path:
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+    return next(one for one in chain([path], numbered) if not one.exists())
+
+
+def _estimators_folder(out: Path) -> Path:
+    """runs/pretrain/NAME leads to runs/finetune/NAME, as in the Makefile."""
+    if out.name == "pretrain":
+        return out.with_name("finetune")
+    if out.parent.name == "pretrain":
+        return out.parent.with_name("finetune") / out.name
+    return Path(f"{out.resolve() if out.name in ('', '..') else out}-finetuned")
+
+
+def _finetuning(name: str, recipe: TrainingRecipe, run: RunFolder) -> str:
+    shipped, stem = shipped_recipes("pretrain"), Path(name).stem
+    is_shipped = stem in shipped and (not Path(name).is_file() or shipped[stem].samefile(name))
+    follower = stem if is_shipped else USUAL_ESTIMATOR
+    words = [follower, "--init", run.model, "--out", _unused(_estimators_folder(run.path))]
+    words += [] if is_shipped else ["--train", "LABELLED.tsv"]
+    device = "cpu" if devices.cpu_was_asked_for(recipe.device) else recipe.device
+    if device != load_recipe(FinetuneRecipe, "finetune", follower).device:
+        words.append(f"device={device}")
+    on_what = "" if is_shipped else ", naming your labelled pairs in place of LABELLED.tsv"
+    return f"Next, train an estimator on it{on_what}:\n  {_command('finetune', *words)}"
+
+
+def _scoring(recipe: FinetuneRecipe, run: RunFolder) -> str:
+    data = (recipe.data.dev or recipe.data.train)[0]
+    words = [data, "--model", run.model, "--output", _unused(run.path / "scores.jsonl")]
+    how = recipe.data.changed
+    words += [f"--{key.replace('_', '-')}={value}" for key, value in how.items()]
+    words += ["--device", "cpu"] if devices.cpu_was_asked_for(recipe.device) else []
+    return f"Next, score these pairs, or any others:\n  {_command('score', *words)}"
+
+
+def next_step(name: str, recipe: TrainingRecipe, run: RunFolder) -> str:
+    """`name` is the recipe's, as the user gave it."""
+    if isinstance(recipe, FinetuneRecipe):
+        return _scoring(recipe, run)
+    return _finetuning(name, recipe, run)
 
 
 def start(
@@ -47,13 +108,13 @@ def start(
         signal.signal(number, signal.default_int_handler)
     if not find_spec("deepspeed"):  # Imported only later, and perhaps in a rank.
         raise ModuleNotFoundError(name="deepspeed")
-    job, run = job_of(stage), RunFolder(out)
+    job, run = stage_module(stage), RunFolder(out)
     recipe = run.check(load_recipe(job.Recipe, stage, name, overrides))
     registry.check_names(recipe.registry.name, recipe.registry.alias)
     resumed = run if run.has_work else None
     # A sweep may vary a setting that only some of its trials use.
     if not (resumed or in_sweep):
-        refuse_idle_settings(recipe, name, overrides)
+        refuse_unused_settings(recipe, name, overrides)
     placement = _first_placement(recipe, nodes, list(hosts))
     ranks = placement.ranks if placement else launched_ranks() or 1
     if dry_run:
@@ -62,7 +123,7 @@ def start(
         return
 
     if stage == "pretrain":
-        recipe, data = pretraining.check(recipe, ranks, resumed)
+        recipe, data = check(recipe, ranks, resumed)
     else:
         recipe, data = job.check(recipe, ranks)
     if placement:
@@ -80,7 +141,7 @@ def _first_placement(recipe: TrainingRecipe, nodes: int, hosts: list[Host]) -> P
         own_device(recipe)  # It refuses too few GPUs.
         return None
     if hosts:
-        reports = survey(hosts, recipe.launch.timeout, Request(device=recipe.device))
+        reports = check_hosts(hosts, recipe.launch.timeout, NodeRequest(device=recipe.device))
         return on_hosts(recipe, hosts, reports)
     placement = on_this_machine(recipe, nodes)
     return placement if placement.ranks > 1 else None
@@ -95,20 +156,20 @@ def _dry_run(
     hosts: list[Host],
 ) -> None:
     """The checks that the real run makes from here on."""
-    if isinstance(recipe, pretraining.Recipe):
-        recipe, data, unmade = pretraining.dry_check(recipe, ranks, resumed)
+    if isinstance(recipe, Recipe):
+        recipe, data, unmade = dry_check(recipe, ranks, resumed)
     else:
-        (recipe, data), unmade = job_of(stage).check(recipe, ranks), None
+        (recipe, data), unmade = stage_module(stage).check(recipe, ranks), None
     # The user's own ranks would refuse each other.
     if (run.path / ".lock").exists() and not int(os.environ.get("RANK", 0)):
-        with held(run.path):
+        with locked(run.path):
             pass
     if resumed:
         run.require_same(recipe, data)
     if not run.finished:
         checkpoint.load_newest(run.checkpoints)  # It refuses a run with none that is whole.
         if hosts:
-            survey_dry_run(hosts, stage, recipe, run, unmade)
+            check_hosts_for_dry_run(hosts, stage, recipe, run, unmade)
 
 
 def _show(placement: Placement | None, stage: Stage, run: RunFolder, timeout: int) -> None:
@@ -132,7 +193,9 @@ def _on_agents(
 ) -> None:
     def place(restart: bool) -> Placement:
         if hosts:
-            return on_hosts(recipe, hosts, survey_run(hosts, stage, recipe, run, wait=restart))
+            return on_hosts(
+                recipe, hosts, check_hosts_for_run(hosts, stage, recipe, run, wait=restart)
+            )
         return on_this_machine(recipe, len(first.nodes))
 
     if hosts:

@@ -12,15 +12,16 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from mtqe.config import Settings
-from mtqe.data.batches import Inputs, Layout, Pairs
 from mtqe.data.labels import Label
 from mtqe.data.ragged import Ints
-from mtqe.data.tokenizer import TOKENIZER_FILE
 from mtqe.models import folder as folders
-from mtqe.models.encoder_model import EncoderModel
-from mtqe.models.folder import DESCRIPTION_FILE, Description, Stored
+from mtqe.models.batches import Inputs, Layout
+from mtqe.models.encoder.model import EncoderModel
+from mtqe.models.folder import DESCRIPTION_FILE, Description, ModelFolder
 from mtqe.models.model import Encoded
-from mtqe.models.source_model import PREDICTOR_FILE, SourceModel
+from mtqe.models.source.model import PREDICTOR_FILE, SourceModel
+from mtqe.models.source.predictor import Pairs
+from mtqe.models.source.tokenizer import TOKENIZER_FILE
 
 
 class Member(Settings):
@@ -32,9 +33,9 @@ class Architecture(Settings):
     members: list[Member] = Field(min_length=1)
 
 
-def save(
+def save_ensemble(
     folder: Path,
-    weighted: Sequence[tuple[Stored, float]],
+    weighted: Sequence[tuple[ModelFolder, float]],
     label: Label,
     provenance: Mapping[str, Any],
     others: folders.Files,
@@ -48,25 +49,27 @@ def save(
             if checksum not in seen:
                 seen.add(checksum)
                 files[f"members/{number}/{name}"] = stored.file(name)
-    folders.write(folder, "ensemble", Architecture(members=members), label, files, provenance)
+    folders.write_folder(
+        folder, "ensemble", Architecture(members=members), label, files, provenance
+    )
 
 
-def weighted_members(ensemble: Stored) -> Iterator[tuple[Stored, float]]:
+def weighted_members(ensemble: ModelFolder) -> Iterator[tuple[ModelFolder, float]]:
     paths = {checksum: ensemble.file(name) for name, checksum in ensemble.description.files.items()}
     for member in Architecture.model_validate(ensemble.description.architecture).members:
         folder = ensemble.file(f"{member.folder}/{DESCRIPTION_FILE}").parent
         description = Description.read(folder)
         files = {name: paths[sha] for name, sha in description.files.items() if sha in paths}
-        yield Stored(folder, description, files), member.weight
+        yield ModelFolder(folder, description, files), member.weight
 
 
-class Panel(nn.Module):
+class MemberGroup(nn.Module):
     """Members that read a batch once between them: estimators on one predictor, or any one model.
 
     It gives their scores, [pairs, members].
     """
 
-    def __init__(self, members: Sequence[Stored]) -> None:
+    def __init__(self, members: Sequence[ModelFolder]) -> None:
         super().__init__()
         first: SourceModel | EncoderModel
         self.estimators = nn.ModuleList()
@@ -92,7 +95,7 @@ class Panel(nn.Module):
         return torch.stack(scores, 1)
 
 
-def panels(members: Sequence[Stored]) -> Iterator[tuple[list[int], Panel]]:
+def member_groups(members: Sequence[ModelFolder]) -> Iterator[tuple[list[int], MemberGroup]]:
     """Each with the places of its members. They are loaded one at a time."""
     places: dict[object, list[int]] = defaultdict(list)
     for place, member in enumerate(members):
@@ -100,11 +103,11 @@ def panels(members: Sequence[Stored]) -> Iterator[tuple[list[int], Panel]]:
         shared = files.get(PREDICTOR_FILE), files.get(TOKENIZER_FILE)
         places[shared if all(shared) else place].append(place)
     for together in places.values():
-        yield together, Panel([members[place] for place in together])
+        yield together, MemberGroup([members[place] for place in together])
 
 
 @dataclass(frozen=True)
-class ForEachPanel(Inputs):
+class GroupInputs(Inputs):
     parts: tuple[Inputs, ...]
 
     @property
@@ -112,7 +115,7 @@ class ForEachPanel(Inputs):
         return [layout for part in self.parts for layout in part.layouts]
 
 
-class EncodedForEachPanel:
+class EncodedForGroups:
     def __init__(self, parts: Sequence[Encoded]) -> None:
         self._parts = parts
         first, second = np.max([part.lengths for part in parts], axis=0)
@@ -120,19 +123,19 @@ class EncodedForEachPanel:
         self.too_long: list[bool] = np.any([part.too_long for part in parts], axis=0).tolist()
         self.places = parts[0].places
 
-    def batch(self, rows: Ints) -> ForEachPanel:
-        return ForEachPanel(tuple(part.batch(rows) for part in self._parts))
+    def batch(self, rows: Ints) -> GroupInputs:
+        return GroupInputs(tuple(part.batch(rows) for part in self._parts))
 
 
 class WeightedSum(nn.Module):
     weights: Tensor
 
-    def __init__(self, panels: Sequence[Panel], weights: Sequence[float]) -> None:
+    def __init__(self, member_groups: Sequence[MemberGroup], weights: Sequence[float]) -> None:
         super().__init__()
-        self.panels: Any = nn.ModuleList(panels)
+        self.panels: Any = nn.ModuleList(member_groups)
         self.register_buffer("weights", torch.tensor(weights, dtype=torch.float64))
 
-    def forward(self, batch: ForEachPanel) -> Tensor:
+    def forward(self, batch: GroupInputs) -> Tensor:
         scores = [panel(part) for panel, part in zip(self.panels, batch.parts, strict=True)]
         return torch.cat(scores, 1) @ self.weights
 
@@ -144,9 +147,9 @@ class Ensemble:
     marks_words = False
 
     @classmethod
-    def load(cls, stored: Stored) -> Self:
+    def load(cls, stored: ModelFolder) -> Self:
         members, weights = zip(*weighted_members(stored), strict=True)
-        places, loaded = zip(*panels(members), strict=True)
+        places, loaded = zip(*member_groups(members), strict=True)
         in_order = [weights[place] for together in places for place in together]
         return cls(WeightedSum(loaded, in_order).eval(), stored.description.label)
 
@@ -157,5 +160,5 @@ class Ensemble:
     def spells(self, character: str) -> bool:
         return all(panel.tokenizer.spells(character) for panel in self.network.panels)
 
-    def encode(self, sources: Sequence[str], translations: Sequence[str]) -> EncodedForEachPanel:
-        return EncodedForEachPanel([p.encode(sources, translations) for p in self.network.panels])
+    def encode(self, sources: Sequence[str], translations: Sequence[str]) -> EncodedForGroups:
+        return EncodedForGroups([p.encode(sources, translations) for p in self.network.panels])

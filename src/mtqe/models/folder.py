@@ -14,7 +14,33 @@ from mtqe.config import Settings, explain
 from mtqe.data.labels import Label
 from mtqe.errors import UserError
 from mtqe.files import atomically, fingerprint, read_versioned, sha256
-from mtqe.models.calibration import Calibration
+
+
+class Promise(Settings):
+    """With this `confidence`, at most `risk` of the accepted rows are `worse_than` this."""
+
+    worse_than: float
+    risk: float
+    confidence: float
+
+
+class CalibrationFit(Settings):
+    rows: int
+    margin: float  # An interval reaches this far on either side of the score.
+    threshold: float | None  # A better score is accepted. With none, nothing is.
+
+    def accepts(self, score: float, sign: int) -> bool:
+        return self.threshold is not None and sign * score > sign * self.threshold
+
+
+class Calibration(Settings):
+    precision: str
+    coverage: float
+    promise: Promise | None
+    overall: CalibrationFit
+    by_lang_pair: dict[str, CalibrationFit]
+    data: str  # A fingerprint of the rows.
+
 
 FORMAT = 1
 DESCRIPTION_FILE = "model.json"
@@ -42,7 +68,7 @@ class Description(Settings):
 
 
 @dataclass(frozen=True)
-class Stored:
+class ModelFolder:
     """A model on disk. In an ensemble, some of its files may lie in another member's folder."""
 
     folder: Path
@@ -88,7 +114,7 @@ def strictly(folder: Path) -> Iterator[None]:
         raise UserError(f"The weights in {folder} do not fit {DESCRIPTION_FILE}.") from None
 
 
-def write(
+def write_folder(
     folder: Path,
     kind: Kind,
     architecture: Settings | dict[str, Any],
@@ -118,9 +144,11 @@ def write(
         (scratch / DESCRIPTION_FILE).write_text(text, encoding="utf-8")
 
 
-def copy(stored: Stored, folder: Path, calibration: Calibration) -> None:
+def copy_folder(stored: ModelFolder, folder: Path, calibration: Calibration) -> None:
     old = stored.description
-    write(folder, old.kind, old.architecture, old.label, stored.files, old.provenance, calibration)
+    write_folder(
+        folder, old.kind, old.architecture, old.label, stored.files, old.provenance, calibration
+    )
 
 
 def content_hash(folder: Path) -> str:

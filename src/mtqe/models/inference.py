@@ -1,4 +1,4 @@
-"""A trained network, rewritten to score quickly on one device and in one precision."""
+"""A trained network converted for fast inference: fused layers, in fp32, bf16 or int8."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -6,19 +6,112 @@ from typing import Literal
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mtqe.data.batches import Inputs, Layout
+from mtqe.devices import has_bf16
 from mtqe.errors import UserError
-from mtqe.models import xlmr
-from mtqe.models.attention import attend_within
-from mtqe.models.encoders import PaddedEncoder
-from mtqe.models.linear import FloatLinear, Int8Linear, has_int8
-from mtqe.models.model import Scoring
-from mtqe.models.predictor import Predictor
-from mtqe.models.word_head import Outputs
+from mtqe.models.batches import Inputs, Layout
+from mtqe.models.encoder import backbones
+from mtqe.models.encoder.backbones import PaddedEncoder
+from mtqe.models.heads import Outputs
+from mtqe.models.layers import attend_within
+from mtqe.models.model import Model
+from mtqe.models.source.predictor import Predictor
 
-Precision = Literal["fp32", "bf16", "int8"]
+SMOOTHING = 0.5  # As in SmoothQuant (Xiao et al. 2023).
+
+# oneDNN compiles and keeps a kernel for each number of rows. A small fp32 matrix never repays it.
+_NARROWEST_PACKED = 256
+_GELU_FLOOR, _LEVELS_BELOW_ZERO = -0.17, 12
+
+
+def _has_one_dnn(dtype: torch.dtype) -> bool:
+    return torch.backends.mkldnn.is_available() and (
+        dtype != torch.bfloat16 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
+
+
+class FloatLinear(nn.Module):
+    """In fp32 or bf16. With `gelu`, that follows it."""
+
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, gelu: bool = False
+    ) -> None:
+        super().__init__()
+        self._dtype, self._gelu = dtype, gelu
+        self._weight = weight.detach().to(dtype)
+        self._bias = None if bias is None else bias.to(dtype)
+        repays = dtype != torch.float32 or min(weight.shape) >= _NARROWEST_PACKED
+        if weight.is_cpu and repays and _has_one_dnn(dtype):
+            self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight, None)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.to(self._dtype)
+        if self._weight.is_mkldnn:
+            then, variant = ("gelu", "none") if self._gelu else ("none", "")
+            return torch.ops.mkldnn._linear_pointwise(
+                x, self._weight, self._bias, then, [], variant
+            )
+        y = F.linear(x, self._weight, self._bias)
+        return F.gelu(y) if self._gelu else y
+
+
+def has_int8() -> bool:
+    return _has_one_dnn(torch.int8)
+
+
+class Int8Linear(nn.Module):
+    """Each token is scaled by itself, so its result does not depend on the rest of the batch.
+
+    A few of an encoder's channels are fifty times the others, and would use up all the resolution.
+    So the mean of some `typical` inputs, and part of each channel's size, go into the weights.
+    What comes `after_gelu` is left as it is: mostly zeros, which must stay exact, and a floor.
+    """
+
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None, typical: Tensor, gelu: bool, after_gelu: bool
+    ) -> None:
+        super().__init__()
+        self._gelu, self._after_gelu = gelu, after_gelu
+        mean = typical.mean(0)
+        self._bias = F.linear(mean, weight, bias)
+        if not after_gelu:
+            spread = typical.std(0).clamp(min=1e-6)
+            self._shrink = (spread / spread.median()).clamp(min=1) ** -SMOOTHING
+            self._shift, weight = -mean * self._shrink, weight / self._shrink
+        # Without VNNI, products are added in pairs in 16 bits, which 8-bit weights would overflow.
+        levels = 127 if torch.cpu._is_vnni_supported() else 63
+        self._scales = weight.abs().amax(1).clamp(min=1e-12) / levels
+        whole = (weight / self._scales[:, None]).round()
+        if after_gelu:
+            self._bias -= (whole @ mean) * self._scales
+        self._packed = torch.ops.onednn.qlinear_prepack(whole.to(torch.int8), None)
+        self._zeros = torch.zeros(len(weight), dtype=torch.int64)
+        self._zero = _LEVELS_BELOW_ZERO if after_gelu else 128
+        # The half turns the conversion's truncation into rounding.
+        self._offset = torch.full_like(mean, self._zero + 0.5)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """After a GELU, `x` is overwritten."""
+        if self._after_gelu:
+            step = x.amax(-1, keepdim=True) / (255 - self._zero)
+            step = step.clamp(min=-_GELU_FLOOR / self._zero)
+        else:
+            x = torch.addcmul(self._shift, x, self._shrink)
+            largest = x.amax(-1, keepdim=True).maximum(-x.amin(-1, keepdim=True))
+            step = largest.clamp(min=1e-6) / 127
+        # torch converts to bytes twice as fast by way of shorts.
+        whole = torch.addcmul(self._offset, x, 1 / step, out=x).short().byte()
+        weights = self._packed, self._scales, self._zeros, None
+        y = torch.ops.onednn.qlinear_pointwise(
+            whole, 1.0, self._zero, *weights, 1.0, 0, torch.float32, "none", [], ""
+        )
+        torch.addcmul(self._bias, y, step, out=y)
+        return torch.ops.aten.gelu_(y) if self._gelu else y
+
+
+Arithmetic = Literal["fp32", "bf16", "int8"]
 
 NARROWEST_IN_BF16 = 128  # A narrower network spends too little of its time on products to gain.
 
@@ -30,15 +123,11 @@ _TYPICAL_PAIRS = [
 ]
 
 
-def has_bf16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
-
-
 def _bodies(network: nn.Module) -> Iterator[nn.Module]:
     """Where the work is. The heads on them are small, and stay as they are."""
-    return (m for m in network.modules() if isinstance(m, xlmr.XLMR | PaddedEncoder | Predictor))
+    return (
+        m for m in network.modules() if isinstance(m, backbones.XLMR | PaddedEncoder | Predictor)
+    )
 
 
 def _width(network: nn.Module) -> int:
@@ -46,18 +135,18 @@ def _width(network: nn.Module) -> int:
     return max((min(linear.weight.shape) for linear in linears), default=1)
 
 
-def usual_precision(network: nn.Module, device: torch.device) -> Precision:
+def default_precision(network: nn.Module, device: torch.device) -> Arithmetic:
     return "bf16" if has_bf16(device) and _width(network) >= NARROWEST_IN_BF16 else "fp32"
 
 
-def usual_batch_tokens(network: nn.Module, device: torch.device) -> int:
+def default_batch_tokens(network: nn.Module, device: torch.device) -> int:
     """On a CPU, enough to repay reading the weights, and few enough to stay in its cache."""
     if device.type == "cuda":
         return 32768
     return 1024 * min(max(768 // _width(network), 1), 8)
 
 
-def _typical_inputs(model: Scoring, network: nn.Module) -> dict[nn.Module, Tensor]:
+def _typical_inputs(model: Model, network: nn.Module) -> dict[nn.Module, Tensor]:
     """What each linear layer is given, for a text that is always the same."""
     seen: dict[nn.Module, Tensor] = {}
     hooks = [
@@ -73,7 +162,7 @@ def _typical_inputs(model: Scoring, network: nn.Module) -> dict[nn.Module, Tenso
 
 @dataclass(frozen=True)
 class _Converter:
-    precision: Precision
+    precision: Arithmetic
     typical: Mapping[nn.Module, Tensor]
 
     def __call__(
@@ -92,7 +181,7 @@ class _Converter:
 class FusedLayer(nn.Module):
     """An `xlmr.Layer` with one product for its queries, keys and values, and no dropout."""
 
-    def __init__(self, layer: xlmr.Layer, convert: _Converter) -> None:
+    def __init__(self, layer: backbones.XLMRLayer, convert: _Converter) -> None:
         super().__init__()
         self.heads = layer.heads
         self.attention_norm, self.ff_norm = layer.attention_norm, layer.ff_norm
@@ -102,13 +191,13 @@ class FusedLayer(nn.Module):
 
     def forward(self, x: Tensor, layout: Layout) -> Tensor:
         mixed = attend_within(self.project(x)[: len(layout.cells)], self.heads, layout)
-        x = self.attention_norm(x + self.out(xlmr.with_rows(mixed, len(x))))
+        x = self.attention_norm(x + self.out(backbones.with_rows(mixed, len(x))))
         return self.ff_norm(x + self.ff_out(self.ff_in(x)))
 
 
 def _rewrite(module: nn.Module, convert: _Converter) -> None:
     for name, child in module.named_children():
-        if isinstance(child, xlmr.Layer):
+        if isinstance(child, backbones.XLMRLayer):
             setattr(module, name, FusedLayer(child, convert))
         elif isinstance(child, nn.Linear) and (not convert.typical or child in convert.typical):
             setattr(module, name, convert(child))
@@ -116,10 +205,10 @@ def _rewrite(module: nn.Module, convert: _Converter) -> None:
             _rewrite(child, convert)
 
 
-class ForScoring(nn.Module):
+class InferenceNetwork(nn.Module):
     """It takes the network over: that can no longer be trained, saved or moved."""
 
-    def __init__(self, model: Scoring, device: torch.device, precision: Precision) -> None:
+    def __init__(self, model: Model, device: torch.device, precision: Arithmetic) -> None:
         super().__init__()
         if precision == "int8" and not (device.type == "cpu" and has_int8()):
             raise UserError("int8 needs a CPU, and a torch that has oneDNN. Use bf16 or fp32.")

@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from mtqe.data.batches import INFERENCE_TOKENS, Inputs
 from mtqe.data.labels import Label
 from mtqe.data.ragged import Ints, by_token_budget
+from mtqe.models.batches import INFERENCE_TOKENS, Inputs
 from mtqe.models.folder import Files
 
 
@@ -33,14 +33,14 @@ class Encoded(Protocol):
     def batch(self, rows: Ints) -> Inputs: ...
 
 
-class Speller(Protocol):
+class Vocabulary(Protocol):
     def spells(self, character: str) -> bool:
         """Whether it has tokens for this, other than the one for what is unknown."""
 
 
-class Scoring(Protocol):
+class Model(Protocol):
     @property
-    def tokenizer(self) -> Speller: ...
+    def tokenizer(self) -> Vocabulary: ...
 
     @property
     def label(self) -> Label | None: ...
@@ -56,7 +56,7 @@ class Scoring(Protocol):
     def encode(self, sources: Sequence[str], translations: Sequence[str]) -> Encoded: ...
 
 
-class Model(Scoring, Protocol):
+class TrainableModel(Model, Protocol):
     """One that can be trained."""
 
     def save(self, folder: Path, provenance: Mapping[str, Any], others: Files) -> None: ...

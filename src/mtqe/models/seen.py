@@ -16,7 +16,7 @@ from safetensors.numpy import load_file, save
 from mtqe.data.labels import Labelled
 from mtqe.data.normalization import source_key
 from mtqe.errors import UserError
-from mtqe.models.folder import DESCRIPTION_FILE, Description, Stored
+from mtqe.models.folder import DESCRIPTION_FILE, Description, ModelFolder
 
 SEEN_FILE = "seen.safetensors"
 # That file for each built-in model that lacks it, by the fingerprint of its dev set. A model that
@@ -36,13 +36,13 @@ def _union(parts: Iterable[Hashes]) -> Hashes:
 
 
 @dataclass(frozen=True)
-class Seen:
+class SeenSources:
     train: Hashes = field(default_factory=lambda: hashes([]))
     dev: Hashes = field(default_factory=lambda: hashes([]))
     whole_sets: frozenset[str] = frozenset()  # Fingerprints, from models without the file.
 
     @classmethod
-    def by(cls, models: Iterable[Stored]) -> Self:
+    def by(cls, models: Iterable[ModelFolder]) -> Self:
         """With what their members saw, and the models that they were trained from."""
         files, sets = [], set()
         for model in models:

@@ -1,1 +1,82 @@
-"""Reports: each is one HTML file, with no script and nothing to fetch."""
+"""HTML reports and their SVG charts. A report is one file, with no script and nothing to fetch."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mtqe.data.spans import Spans
+from mtqe.formats.text import open_output
+
+LEFT, RIGHT, TOP, BOTTOM = 56, 432, 12, 262  # Of the plot, in a picture of 456 by 306.
+
+
+class Axis:
+    """From one round number to another, around the values."""
+
+    def __init__(self, name: str, values: ArrayLike, percent: bool = False) -> None:
+        low, high = float(np.min(values)), float(np.max(values))
+        high = high if high - low > 1e-9 else low + 1
+        power = 10 ** math.floor(math.log10((high - low) / 5))
+        step = next(n * power for n in (1, 2, 5, 10) if (high - low) / (n * power) <= 6)
+        steps = range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)
+        self.name, self._ends = name, (steps[0] * step, steps[-1] * step)
+        self._ticks = {
+            n * step: f"{100 * n * step:g}%" if percent else f"{n * step:g}" for n in steps
+        }
+
+    def place(self, values: ArrayLike, start: int, end: int) -> list[float]:
+        return np.interp(np.asarray(values, float), self._ends, (start, end)).round(1).tolist()
+
+    def ticks(self, start: int, end: int) -> list[tuple[float, str]]:
+        return list(
+            zip(self.place(list(self._ticks), start, end), self._ticks.values(), strict=True)
+        )
+
+
+@dataclass
+class Chart:
+    title: str
+    x: Axis
+    y: Axis
+    caption: str = ""
+    series: list[tuple[str, list[tuple[float, float]]]] = field(default_factory=list)
+    box = LEFT, RIGHT, TOP, BOTTOM
+
+    def add(
+        self, kind: Literal["dots", "line", "guide", "area"], x: ArrayLike, y: ArrayLike
+    ) -> None:
+        across, up = self.x.place(x, LEFT, RIGHT), self.y.place(y, BOTTOM, TOP)
+        self.series.append((kind, list(zip(across, up, strict=True))))
+
+
+def histogram(title: str, name: str, values: ArrayLike) -> Chart:
+    counts, edges = np.histogram(values, bins=30)
+    chart = Chart(title, Axis(name, edges), Axis("rows", [0, max(5, counts.max())]))
+    chart.add("area", edges.repeat(2), [0, *counts.repeat(2), 0])
+    return chart
+
+
+def marked(text: str, spans: Spans | None) -> Iterator[tuple[str, bool]]:
+    """The text in stretches, each with whether it is wrong. An empty wrong one is a gap."""
+    done = 0
+    for start, end in sorted(spans or ()):
+        if start >= done:
+            yield from ((text[done:start], False), (text[start:end], True))
+            done = end
+    yield text[done:], False
+
+
+def write(path: Path, template: str, **values: Any) -> None:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    templates = Environment(
+        loader=PackageLoader("mtqe.pages"), autoescape=True, undefined=StrictUndefined
+    )
+    templates.globals["marked"] = marked
+    with open_output(path) as file:
+        file.write(templates.get_template(template).render(values).encode(errors="replace"))

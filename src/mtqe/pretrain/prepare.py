@@ -1,25 +1,198 @@
-"""A recipe's shards: found where they exist, and made where they do not."""
+"""`mtqe prepare`: find a recipe's shards, or make a tokenizer and shards from its parallel text."""
 
+import math
 import shutil
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock
 
+from mtqe import shards
 from mtqe.console import say
-from mtqe.data import reader, text
-from mtqe.data.cells import check_length
-from mtqe.data.labels import guarded_column
-from mtqe.data.tokenizer import TOKENIZER_FILE
+from mtqe.data import reader
+from mtqe.data.labels import guarded_column, read_sources
+from mtqe.data.reader import Corpus
 from mtqe.errors import UserError
-from mtqe.files import cache_home, fingerprint, remove_scratch, require_writable, sha256, user_path
-from mtqe.pretrain import shards
-from mtqe.pretrain.counts import filter_table
-from mtqe.pretrain.making import make
+from mtqe.files import (
+    atomically,
+    cache_home,
+    fingerprint,
+    remove_scratch,
+    require_writable,
+    sha256,
+    user_path,
+)
+from mtqe.formats import text
+from mtqe.formats.rows import check_length
+from mtqe.models.source.tokenizer import TOKENIZER_FILE, Tokenizer
+from mtqe.pretrain import shuffle
+from mtqe.pretrain.filters import REASONS, Filters, Tallies, has_unspaced_script
 from mtqe.pretrain.recipe import CorpusSettings
-from mtqe.pretrain.shards import Shards
-from mtqe.pretrain.words import has_unspaced_script
+from mtqe.pretrain.shuffle import Bucket, TextPairs, filter_and_shuffle
+from mtqe.pretrain.stream import CorpusSize
+from mtqe.shards import BLOCK_PAIRS, Shards
+
+
+def report_of(settings: CorpusSettings, corpora: Tallies, post_edits: Tallies) -> dict[str, Any]:
+    names = [*map(str, settings.corpora), *(f"post-edits: {one}" for one in settings.post_edits)]
+    return {
+        "corpora": sum(corpora, Counter[str]()),
+        "post_edits": sum(post_edits, Counter[str]()),
+        "each": list(zip(names, [*corpora, *post_edits], strict=True)),
+    }
+
+
+def filter_table(report: dict[str, Any]) -> str:
+    """A manifest may hold the totals alone."""
+    totals = ("all corpora", report["corpora"]), ("all post-edits", report["post_edits"])
+    keys = "read", *REASONS, "kept"
+    rows = ["".join(f"{key:>12}" for key in keys)]
+    for name, tally in report.get("each", totals):
+        rows.append("".join(f"{tally.get(key, 0):>12,}" for key in keys) + f"  {name}")
+    return "\n".join(rows)
+
+
+HELD_OUT_PAIRS = 1000  # For dev, where the recipe names none; a twentieth of the corpus at most.
+NONE_LEFT = "No pairs are left once dev is held out. Add text, or set data.dev."
+
+
+def guarded_sources(settings: CorpusSettings) -> Iterator[str]:
+    for data, how in settings.guards:
+        yield from read_sources(data, how)
+    if settings.dev:
+        yield from (source for source, _ in settings.dev.pairs())
+
+
+def require_enough(settings: CorpusSettings, report: dict[str, Any]) -> None:
+    kept, edited = report["corpora"]["kept"], report["post_edits"]["kept"]
+    if kept + edited < 2 or (settings.corpora and not kept):
+        raise UserError(f"Too few pairs are left to train on.\n{filter_table(report)}")
+
+
+def copies_of_post_edits(settings: CorpusSettings, kept: int) -> int:
+    return max(1, kept // settings.pairs_per_copy)
+
+
+def train_tokenizer(
+    settings: CorpusSettings, pairs: Iterable[list[str]], post_edits: TextPairs
+) -> Tokenizer:
+    sample = chain(islice(pairs, settings.tokenizer.sample_pairs), post_edits)
+    return Tokenizer.train(chain.from_iterable(sample), settings.tokenizer)
+
+
+def dev_pairs(
+    settings: CorpusSettings, pairs: Iterable[list[str]], count: int
+) -> tuple[TextPairs, set[str]]:
+    """The dev set, and the sources that it takes from the `count` shuffled `pairs`."""
+    if settings.dev:
+        return list(settings.dev.pairs()), set()
+    dev = list(islice(pairs, max(1, min(HELD_OUT_PAIRS, count // 20))))
+    return dev, {source for source, _ in dev}
+
+
+def _pairs(buckets: list[Bucket]) -> Iterator[list[str]]:
+    return chain.from_iterable(bucket.pairs() for bucket in buckets)
+
+
+def _write_bucket(
+    bucket: Bucket, extra: TextPairs, held_out: set[str], path: Path, seed: int
+) -> shards.Written | None:
+    # Copies of a dev pair, and other translations of its source, lie in any bucket.
+    pairs = [pair for pair in bucket.pairs() + extra if pair[0] not in held_out]
+    pairs = [pairs[row] for row in np.random.default_rng(seed).permutation(len(pairs))]
+    tokenizer = Tokenizer(path.with_name(TOKENIZER_FILE).read_bytes())
+    return shards.write_shard(path, pairs, tokenizer) if pairs else None
+
+
+def make_shards(settings: CorpusSettings, folder: Path, work: Path, inputs: str) -> None:
+    filters = Filters(settings.filters, guarded_sources(settings))
+    buckets, tallies = filter_and_shuffle(settings.corpora, filters, work / "corpora")
+    edited, edited_tallies = filter_and_shuffle(settings.post_edits, filters, work / "post-edits")
+    report = report_of(settings, tallies, edited_tallies)
+    require_enough(settings, report)
+    kept, post_edits = report["corpora"]["kept"], list(_pairs(edited))
+    copies = copies_of_post_edits(settings, kept) if post_edits else 0
+
+    if not (folder / TOKENIZER_FILE).exists():
+        say("Training the tokenizer")
+        trained = train_tokenizer(settings, _pairs(buckets), post_edits)
+        with atomically(folder / TOKENIZER_FILE) as scratch:
+            scratch.write_bytes(trained.serialized)
+    tokenizer = Tokenizer((folder / TOKENIZER_FILE).read_bytes())
+    dev, held_out = dev_pairs(settings, chain(_pairs(buckets), post_edits), kept + len(post_edits))
+
+    def jobs() -> Iterator[shuffle.Job]:
+        order = np.random.default_rng(0).permutation(copies * len(post_edits))
+        for number, share in enumerate(np.array_split(order, len(buckets))):
+            extra = [post_edits[row % len(post_edits)] for row in share]
+            path = folder / f"train-{number:05d}.tar"
+            job = partial(_write_bucket, buckets[number], extra, held_out, path, number)
+            yield work / f"{path.stem}.json", job
+
+    say("Writing shards")
+    train: list[shards.Written] = []
+    for number, written in enumerate(shuffle.run_jobs(jobs()), 1):
+        train += [written] if written else []
+        if number % 10 == 0:
+            say(f"{number:,} of {len(buckets):,} shards written")
+    if not train:
+        raise UserError(NONE_LEFT)
+    about = {
+        "inputs": inputs,
+        "normalization": settings.tokenizer.normalization.model_dump(),
+        "report": report | {"copies": copies, "pieces": len(tokenizer)},
+    }
+    shards.write_manifest(
+        folder, train, shards.write_shard(folder / "dev.tar", dev, tokenizer), about
+    )
+
+
+MOST_KEPT = 100_000  # Of each corpus.
+
+
+def _sample(corpora: list[Corpus], filters: Filters) -> tuple[TextPairs, Tallies, int]:
+    """Pairs that pass, in the order of the shards; the counts; and how many would pass in all."""
+    kept, keys, tallies, total = [], set(), [], 0
+    for corpus in corpora:
+        tally, pairs = Counter[str](), corpus.pairs()
+        for pair in pairs:
+            reason, key = filters.judge(*pair)
+            if not reason and filters.settings.drop_duplicates and key in keys:
+                reason = "duplicate"
+            tally.update(["read", reason or "kept"])
+            if not reason:
+                keys.add(key)
+                kept.append((key, pair))
+            if tally["kept"] == MOST_KEPT:
+                break
+        total += tally["kept"] + sum(1 for _ in pairs) * tally["kept"] // tally["read"]
+        tallies.append(tally)
+    return [pair for _, pair in sorted(kept)], tallies, total
+
+
+def dry_run(settings: CorpusSettings) -> CorpusSize:
+    """Gives the size that the shards would have."""
+    filters = Filters(settings.filters, guarded_sources(settings))
+    pairs, tallies, kept = _sample(settings.corpora, filters)
+    post_edits, edited_tallies, edited = _sample(settings.post_edits, filters)
+    require_enough(settings, report_of(settings, tallies, edited_tallies))
+    tokenizer = train_tokenizer(settings, pairs, post_edits)
+    _, held_out = dev_pairs(settings, chain(pairs, post_edits), kept + edited)
+    if not (left := [pair for pair in pairs + post_edits if pair[0] not in held_out]):
+        raise UserError(NONE_LEFT)
+    copies = copies_of_post_edits(settings, kept)
+    total = (kept + copies * edited) * len(left) // len(pairs + post_edits)
+    blocks = math.ceil(total / BLOCK_PAIRS)
+    some = left[:: math.ceil(len(left) / BLOCK_PAIRS)]
+    tokens = len(tokenizer.encode(list(chain.from_iterable(some))).values)
+    return CorpusSize(blocks, total // blocks, tokens / len(some))
+
 
 WORK = ".partial"
 # Part of the inputs' fingerprint. Shards without it had every script's words split at spaces.
@@ -27,7 +200,7 @@ FILTERS_VERSION = 2
 
 
 @dataclass(frozen=True)
-class Unmade:
+class MissingShards:
     """Shards that are yet to be made."""
 
     folder: Path
@@ -41,7 +214,7 @@ class Unmade:
         return other.manifest["inputs"] in (self.inputs, self.unversioned_inputs)
 
 
-def find(settings: CorpusSettings, trained_on: str | None = None) -> Shards | Unmade:
+def find(settings: CorpusSettings, trained_on: str | None = None) -> Shards | MissingShards:
     """It writes nothing. `trained_on` is the fingerprint of a resumed run's shards."""
     if settings.prepared_already:
         return Shards(settings.shards or "")
@@ -60,14 +233,14 @@ def find(settings: CorpusSettings, trained_on: str | None = None) -> Shards | Un
     if found := _opened(folder):
         return _made_from(found, inputs)
     _check(settings, folder)
-    return Unmade(folder, inputs, unversioned)
+    return MissingShards(folder, inputs, unversioned)
 
 
 def prepared(settings: CorpusSettings, trained_on: str | None = None) -> tuple[Shards, bool]:
     """The recipe's shards, and whether they had to be made just now."""
     found = find(settings, trained_on)
-    missing = isinstance(found, Unmade)
-    if isinstance(found, Unmade):
+    missing = isinstance(found, MissingShards)
+    if isinstance(found, MissingShards):
         found.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(found.folder / ".lock"):
             if not (found.folder / shards.MANIFEST_FILE).exists():
@@ -147,7 +320,7 @@ def _fill(folder: Path, settings: CorpusSettings, inputs: str) -> None:
     remove_scratch(folder)
     work.mkdir(parents=True, exist_ok=True)
     try:
-        make(settings, folder, work, inputs)
+        make_shards(settings, folder, work, inputs)
     except UserError:  # The text or the settings have to change, and then none of it is of use.
         _discard(folder)
         raise

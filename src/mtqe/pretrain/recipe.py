@@ -7,16 +7,16 @@ import torch
 from pydantic import Field, PositiveInt, model_validator
 
 from mtqe.config import Settings
-from mtqe.data.corpus import Corpus
-from mtqe.data.reading import WITHOUT_FLAGS, Reading
-from mtqe.data.tokenizer import TokenizerSettings
-from mtqe.models.predictor import PredictorSettings
+from mtqe.data.reader import Corpus
+from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
+from mtqe.models.source.predictor import PredictorSettings
+from mtqe.models.source.tokenizer import TokenizerSettings
 from mtqe.pretrain.filters import FilterSettings
-from mtqe.pretrain.shard_store import is_url
+from mtqe.remote import is_url
 from mtqe.training.recipe import TrainingRecipe, TrainSettings
 
 
-class Guard(Reading):
+class Guard(ReadOptions):
     """DATA whose sources must not be trained on, with the settings for reading it."""
 
     data: str
@@ -39,9 +39,11 @@ class CorpusSettings(Settings):
         return self
 
     @property
-    def guards(self) -> list[tuple[str, Reading]]:
+    def guards(self) -> list[tuple[str, ReadOptions]]:
         given = self.leak_guard
-        return [(one, WITHOUT_FLAGS) if isinstance(one, str) else (one.data, one) for one in given]
+        return [
+            (one, DEFAULT_OPTIONS) if isinstance(one, str) else (one.data, one) for one in given
+        ]
 
     @property
     def prepared_already(self) -> bool:

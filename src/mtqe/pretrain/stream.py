@@ -18,11 +18,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mtqe.data.batches import Pairs
 from mtqe.data.ragged import Ints, Ragged, by_length
 from mtqe.errors import UserError
+from mtqe.models.source.predictor import Pairs
 from mtqe.pretrain.recipe import PretrainRecipe, PretrainSettings
-from mtqe.pretrain.shards import Block, Shards
+from mtqe.shards import Block, Shards
 from mtqe.training.task import Microbatch
 
 # Pairs are sorted by length within a window of about this many micro-batches.
@@ -32,12 +32,12 @@ FEWEST_BLOCKS = 8
 
 
 @dataclass(frozen=True)
-class Translations(Microbatch):
+class PretrainBatch(Microbatch):
     pairs: Pairs
     masked: Tensor | None
 
 
-class Extent(NamedTuple):
+class CorpusSize(NamedTuple):
     """The size of a prepared corpus."""
 
     blocks: int
@@ -85,7 +85,7 @@ class LaneStream:
         self._lanes = recipe.train.lanes
         self._budget = recipe.train.batch_tokens / self._lanes
         blocks = shards.train
-        self._parts = Extent.of(blocks).parts(self._lanes)
+        self._parts = CorpusSize.of(blocks).parts(self._lanes)
         block_tokens = sum(block.tokens for block in blocks) / len(blocks) / self._parts
         self._window_blocks = math.ceil(WINDOW_BATCHES * self._budget / block_tokens)
 
@@ -114,7 +114,7 @@ class LaneStream:
 
         return math.ceil(max(map(steps, range(self._lanes))))
 
-    def batches(self, rank: int, ranks: int, start: int) -> Iterator[list[Translations]]:
+    def batches(self, rank: int, ranks: int, start: int) -> Iterator[list[PretrainBatch]]:
         teams = math.gcd(ranks, self._lanes)
         members, (member, team) = ranks // teams, divmod(rank, teams)
         lanes = [self._lane(lane, start) for lane in range(team, self._lanes, teams)]
@@ -151,7 +151,7 @@ class LaneStream:
         own = drawn.targets.index(rows)
         return np.searchsorted(own, chosen[np.isin(chosen, own)])
 
-    def _microbatch(self, drawn: _Drawn, rows: Ints) -> Translations:
+    def _microbatch(self, drawn: _Drawn, rows: Ints) -> PretrainBatch:
         """All ranks must make each pass, so one with nothing to guess gets a pass of no weight."""
         taken = rows if len(rows) else np.array([0])
         pairs = Pairs.of(drawn.sources.take(taken), drawn.targets.take(taken))
@@ -159,4 +159,4 @@ class LaneStream:
         if self._model.objective == "masked":
             hidden = self._hidden(drawn, rows)
             masked, weight = torch.from_numpy(hidden if len(hidden) else np.array([0])), len(hidden)
-        return Translations(weight, pairs.tokens if len(rows) else 0, pairs.cells, pairs, masked)
+        return PretrainBatch(weight, pairs.tokens if len(rows) else 0, pairs.cells, pairs, masked)

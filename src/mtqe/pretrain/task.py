@@ -1,4 +1,4 @@
-"""Pretraining, as a task for the loop."""
+"""Pretraining as a task for the loop, and how a recipe becomes that task and its stream."""
 
 from collections.abc import Mapping
 from copy import deepcopy
@@ -8,13 +8,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from mtqe.data.batches import sorted_batches
+from mtqe.config import load_recipe
+from mtqe.console import say
 from mtqe.files import fingerprint
-from mtqe.models.predictor import MISMATCH_FEATURES, Predictor
-from mtqe.models.source_model import SourceModel
+from mtqe.models.source.model import SourceModel
+from mtqe.models.source.predictor import MISMATCH_FEATURES, Predictor, sorted_batches
+from mtqe.pretrain.prepare import MissingShards, dry_run, find, prepared, summary
 from mtqe.pretrain.recipe import PretrainRecipe
-from mtqe.pretrain.shards import Shards
-from mtqe.pretrain.stream import Translations
+from mtqe.pretrain.stream import CorpusSize, LaneStream, PretrainBatch
+from mtqe.remote import is_url
+from mtqe.shards import Shards
+from mtqe.training.run_folder import RunFolder
 from mtqe.training.task import Weights
 
 
@@ -23,7 +27,7 @@ class TokenLoss(nn.Module):
         super().__init__()
         self.predictor, self.smoothing = predictor, smoothing
 
-    def forward(self, batch: Translations) -> Tensor:
+    def forward(self, batch: PretrainBatch) -> Tensor:
         loss = self.predictor(batch.pairs, smoothing=self.smoothing, masked=batch.masked)
         return loss if batch.weight else loss * 0
 
@@ -62,3 +66,54 @@ class PretrainTask:
         settings = self._copy.predictor.settings
         dev = fingerprint([[block.crc32 for block in self._shards.dev], settings.objective])
         model.save(folder, {**provenance, "dev_fingerprint": dev})
+
+
+Recipe = PretrainRecipe
+
+
+def check(recipe: Recipe, ranks: int, resumed: RunFolder | None = None) -> tuple[Recipe, str]:
+    """Prepare what is missing. Gives the recipe with its shards named, and their fingerprint."""
+    shards, new = prepared(recipe.data, resumed.data_fingerprint if resumed else None)
+    if new:
+        say(summary(shards))
+    return _check_shards(recipe, ranks, shards)
+
+
+def dry_check(
+    recipe: Recipe, ranks: int, resumed: RunFolder | None
+) -> tuple[Recipe, str, Path | None]:
+    """As `check`, and writes nothing. It also gives the folder of shards that are yet to make."""
+    found = find(recipe.data, resumed.data_fingerprint if resumed else None)
+    if isinstance(found, Shards):
+        return *_check_shards(recipe, ranks, found), None
+    dry_run(recipe.data).require_room(recipe.train, ranks)
+    data = resumed.data_fingerprint if resumed and _is_of_run(found, recipe, resumed) else ""
+    return recipe, data, found.folder
+
+
+def _is_of_run(unmade: MissingShards, recipe: Recipe, run: RunFolder) -> bool:
+    """Whether these shards would be those that the run has trained on, made once more."""
+    earlier = load_recipe(Recipe, "pretrain", str(run.recipe)).data
+    same_inputs = unmade.has_inputs_of(earlier.shards or "")
+    if same_inputs is None:
+        return earlier.differences(recipe.data).keys() <= {"shards"}
+    return same_inputs
+
+
+def _check_shards(recipe: Recipe, ranks: int, shards: Shards) -> tuple[Recipe, str]:
+    CorpusSize.of(shards.train).require_room(recipe.train, ranks)
+    shards.tokenizer()  # It refuses one that is damaged.
+    location = shards.location if is_url(shards.location) else str(Path(shards.location).absolute())
+    data = recipe.data.model_copy(update={"shards": location})
+    return recipe.model_copy(update={"data": data}), shards.fingerprint
+
+
+def require_inputs(recipe: Recipe) -> None:
+    """A quick look, on another node, at what `check` found on this one."""
+    Shards(recipe.data.shards or "")
+
+
+def build(recipe: Recipe, device: torch.device) -> tuple[PretrainTask, LaneStream]:
+    assert recipe.data.shards, "`check` comes first"
+    shards = Shards(recipe.data.shards)
+    return PretrainTask(recipe, shards, device), LaneStream(shards, recipe)

@@ -1,26 +1,23 @@
 """What `score` and `filter` share: opening the input, and running its pieces to the output."""
 
-import codecs
 import hashlib
-import os
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from mtqe.data import catalog, reader, text, writer
-from mtqe.data.formats.pieces import Piece
-from mtqe.data.names import STANDARD_INPUT, InputFormat
-from mtqe.data.reading import Reading
+from mtqe.data import catalog, reader
 from mtqe.errors import UserError
-from mtqe.files import require_writable
-from mtqe.scoring.engine import Engine
-from mtqe.scoring.progress import resumable
-from mtqe.scoring.stream import Scored, scored
-from mtqe.scoring.verdicts import require_lang_pair
+from mtqe.formats import STANDARD_INPUT, InputFormat, text
+from mtqe.formats.options import ReadOptions
+from mtqe.formats.rows import Record
+from mtqe.formats.text import is_same_file
+from mtqe.scoring.backend import Backend, resumable
+from mtqe.scoring.postprocess import require_lang_pair
+from mtqe.scoring.scorer import Scored, score_records
 
 
 @dataclass(frozen=True)
@@ -28,13 +25,13 @@ class Input:
     form: InputFormat | None  # None for aligned files.
     paths: list[Path]
     names: Sequence[str]  # Of aligned files' columns.
-    pieces: Iterator[Piece]
-    how: Reading
+    pieces: Iterator[Record]
+    how: ReadOptions
     lang_pair: str | None  # Of the rows that name none.
 
     @classmethod
     def open(
-        cls, data: str | None, source: Path | None, translation: Path | None, how: Reading
+        cls, data: str | None, source: Path | None, translation: Path | None, how: ReadOptions
     ) -> Self:
         pair = how.lang_pair or catalog.lang_pair(data or "")
         if source and translation and not data:
@@ -52,11 +49,11 @@ class Input:
     def is_stream(self) -> bool:
         return any(map(text.is_stream, self.paths))
 
-    def read_again(self) -> Iterator[Piece]:
+    def read_again(self) -> Iterator[Record]:
         return _opened(self.paths, self.names, self.how)[1]
 
     def is_replaced_by(self, output: Path | None) -> bool:
-        return output is not None and any(_is_same(output, path) for path in self.paths)
+        return output is not None and any(is_same_file(output, path) for path in self.paths)
 
     def is_as_written(self) -> bool:
         """Whether it is a table that the writer would give back, byte for byte."""
@@ -64,17 +61,17 @@ class Input:
             return False
         rows = reader.rows_of(self.read_again())
         with tempfile.TemporaryFile() as again:
-            writer.write_table((row.cells for row in rows), again, self.form)
+            text.write_table((row.cells for row in rows), again, self.form)
             again.seek(0)
             with text.opened(self.paths[0]) as file:
                 return _digest(again) == _digest(file)
 
 
 def _opened(
-    paths: Sequence[Path], names: Sequence[str], how: Reading
-) -> tuple[InputFormat | None, Iterator[Piece]]:
+    paths: Sequence[Path], names: Sequence[str], how: ReadOptions
+) -> tuple[InputFormat | None, Iterator[Record]]:
     if names:
-        return None, (Piece("", [row]) for row in reader.read_aligned(paths, names, how))
+        return None, (Record("", [row]) for row in reader.read_aligned(paths, names, how))
     return reader.open_file(paths[0], how.pair, how)
 
 
@@ -85,48 +82,24 @@ def _digest(file: BinaryIO) -> bytes:
     return digest.digest()
 
 
-def _begun(pieces: Iterator[Piece]) -> Iterator[Piece]:
+def _begun(pieces: Iterator[Record]) -> Iterator[Record]:
     """Reading the first piece shows most mistakes, and spares the wait for a model."""
-    return chain([next(pieces, Piece(""))], pieces)
-
-
-def write_raw(parts: Iterable[str | bytes], file: BinaryIO, encoding: str) -> None:
-    """Text goes back into the encoding that it came in."""
-    encode = codecs.getincrementalencoder(encoding)().encode
-    file.writelines(encode(part) if isinstance(part, str) else part for part in parts if part)
-
-
-def _is_same(output: Path, other: Path) -> bool:
-    """By any name: through a link, in another case, or as `< FILE`."""
-    with suppress(OSError):
-        status = os.fstat(0) if other == STANDARD_INPUT else other.stat()
-        return output.is_file() and os.path.samestat(output.stat(), status)
-    return output.resolve() == other.resolve()
-
-
-def require_outputs(outputs: Sequence[Path | None], to_keep: Sequence[Path]) -> None:
-    for output in outputs:
-        if output and any(_is_same(output, path) for path in to_keep):
-            raise UserError(f"Writing {output} would lose what it holds. Choose another name.")
-        if output and output.is_dir():
-            raise UserError(f"{output} is a folder. Name a file to write.")
-        if output and writer.is_replaceable(output):
-            require_writable(output.parent)
+    return chain([next(pieces, Record(""))], pieces)
 
 
 @contextmanager
 def running(
-    given: Input, engine: Engine, outputs: Sequence[Path | None], uses_flags: bool = True
+    given: Input, engine: Backend, outputs: Sequence[Path | None], uses_flags: bool = True
 ) -> Iterator[tuple[Iterator[Scored], list[BinaryIO]]]:
     if given.form != "tmx":  # Its own tags choose among its languages, however odd they are.
         require_lang_pair(given.lang_pair, engine.about)
     with ExitStack() as stack:
-        whole = [output for output in outputs if output and writer.is_replaceable(output)]
+        whole = [output for output in outputs if output and text.is_replaceable(output)]
         if whole:
             engine = stack.enter_context(resumable(engine, whole))
-        files = [stack.enter_context(writer.output(output)) for output in outputs]
+        files = [stack.enter_context(text.open_output(output)) for output in outputs]
         live = not whole and given.is_stream
         flush = (lambda: None) if whole else files[0].flush
         read_again = given.read_again if uses_flags and not given.is_stream else None
-        results = scored(given.pieces, engine, given.lang_pair, live, flush, read_again)
+        results = score_records(given.pieces, engine, given.lang_pair, live, flush, read_again)
         yield stack.enter_context(closing(results)), files

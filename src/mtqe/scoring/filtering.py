@@ -7,24 +7,25 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from mtqe.checks.flags import is_no_translation
 from mtqe.console import say
-from mtqe.data import reader, writer
-from mtqe.data.columns import LANG_PAIR
-from mtqe.data.formats.pieces import Piece
-from mtqe.data.names import format_of, uncompressed
+from mtqe.data import reader
 from mtqe.errors import UserError
-from mtqe.scoring import order
+from mtqe.formats import format_of, text, uncompressed
+from mtqe.formats.options import LANG_PAIR
+from mtqe.formats.rows import Record
+from mtqe.formats.text import require_outputs, write_raw
+from mtqe.scoring import ranking
+from mtqe.scoring.backend import Backend
 from mtqe.scoring.choices import Direction
-from mtqe.scoring.engine import Engine
 from mtqe.scoring.estimate import Estimate
-from mtqe.scoring.files import Input, require_outputs, running, write_raw
-from mtqe.scoring.flags import is_no_translation
-from mtqe.scoring.stream import Scored
-from mtqe.scoring.verdicts import without_verdicts
+from mtqe.scoring.files import Input, running
+from mtqe.scoring.postprocess import uncalibrated
+from mtqe.scoring.scorer import Scored
 
 
 @dataclass(frozen=True)
-class Filtering:
+class FilterJob:
     given: Input
     output: Path | None
     better_than: float | None
@@ -41,7 +42,7 @@ class Filtering:
             raise UserError(f"--better-than needs a number, not {self.better_than}.")
         if not self.output and self.form in (None, "xlsx"):
             raise UserError("Aligned files and workbooks cannot go to standard output. Add -o.")
-        if self.form not in (self.given.form, *writer.TABLE_FORMATS):
+        if self.form not in (self.given.form, *text.TABLE_FORMATS):
             raise UserError(f"{self.output} must be of the input's kind, or a table.")
         require_outputs(self.outputs, self.given.paths)
 
@@ -58,16 +59,16 @@ class Filtering:
         compression = self.output.name.removeprefix(prefix.name)
         return [Path(f"{prefix}.{name}{compression}") for name in self.given.names]
 
-    def _kept(self, scored: Iterable[Scored], sign: int, rows: Counter[str]) -> Iterator[Piece]:
+    def _kept(self, scored: Iterable[Scored], sign: int, rows: Counter[str]) -> Iterator[Record]:
         def passes(estimate: Estimate) -> bool:
             if is_no_translation(estimate):
                 return False
             if self.better_than is None:
                 return estimate.decision == "accept"
-            return order.goodness(estimate.score, sign) > sign * self.better_than
+            return ranking.signed_score(estimate.score, sign) > sign * self.better_than
 
         if self.best_share is not None:
-            judged = order.best_share(scored, sign, self.best_share)
+            judged = ranking.best_share(scored, sign, self.best_share)
         else:
             judged = ((one, all(map(passes, one[1]))) for one in scored)
         for (piece, estimates), keep in judged:
@@ -78,11 +79,11 @@ class Filtering:
             if keep and not piece.of_another_pair:
                 yield piece
 
-    def run(self, engine: Engine) -> None:
-        sign, encoding = order.sign(engine.about.label, self.better), self.given.how.encoding
+    def run(self, engine: Backend) -> None:
+        sign, encoding = ranking.sign(engine.about.label, self.better), self.given.how.encoding
         if self.accepted and not (engine.about.calibration and engine.about.calibration.promise):
             raise UserError("This model makes no decisions. Run `mtqe calibrate --worse-than X`.")
-        engine = engine if self.accepted else without_verdicts(engine)
+        engine = engine if self.accepted else uncalibrated(engine)
         rows: Counter[str] = Counter()
         with running(self.given, engine, self.outputs) as (scored, files):
             kept = self._kept(scored, sign, rows)
@@ -94,7 +95,7 @@ class Filtering:
             elif self.form == self.given.form != "xlsx":
                 write_raw((piece.raw for piece in kept), files[0], encoding)
             else:
-                writer.write_table((row.cells for row in reader.rows_of(kept)), files[0], self.form)
+                text.write_table((row.cells for row in reader.rows_of(kept)), files[0], self.form)
         where = " and ".join(map(str, filter(None, self.outputs))) or "standard output"
         say(f"Kept {rows['kept']:,} of {rows['read']:,} rows, in {where}.")
         if rows["broken"]:

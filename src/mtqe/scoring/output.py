@@ -1,27 +1,69 @@
-"""`mtqe score`: one row out for each row in, with the user's own columns kept."""
+"""`mtqe score`: one row out for each row in, with the user's own columns kept, and its report."""
 
-from collections import defaultdict
+import heapq
+from array import array
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from mtqe.data import spans, writer
-from mtqe.data.cells import Typed, number
-from mtqe.data.columns import LANG_PAIR, SEGMENT_ID, Column
-from mtqe.data.formats.pieces import Row
+import numpy as np
+
+from mtqe import pages
+from mtqe.data import spans
 from mtqe.data.labels import Label
-from mtqe.data.languages import plain_pair
-from mtqe.data.names import format_of
 from mtqe.errors import UserError
-from mtqe.scoring import order
+from mtqe.formats import format_of
+from mtqe.formats.options import LANG_PAIR, SEGMENT_ID, Column
+from mtqe.formats.rows import Row, Typed, number
+from mtqe.formats.text import TABLE_FORMATS, require_outputs, write_lines, write_raw, write_table
+from mtqe.languages import plain_pair
+from mtqe.scoring import ranking
+from mtqe.scoring.backend import Backend
 from mtqe.scoring.choices import Direction, Format
-from mtqe.scoring.engine import Engine
 from mtqe.scoring.estimate import Estimate
-from mtqe.scoring.files import Input, require_outputs, running, write_raw
-from mtqe.scoring.report import ScoreReport
-from mtqe.scoring.stream import Scored
-from mtqe.scoring.verdicts import without_verdicts
+from mtqe.scoring.files import Input, running
+from mtqe.scoring.postprocess import uncalibrated
+from mtqe.scoring.scorer import Scored
+
+WORST_ROWS = 100
+
+
+class ScoreReport:
+    def __init__(self, label: Label, sign: int) -> None:
+        self._label, self._sign = label, sign
+        self._scores = array("d")
+        self._counts: Counter[str] = Counter()
+        self._worst: list[tuple[float, int, Row, Estimate]] = []
+
+    def add(self, scored: Scored) -> Scored:
+        for row, estimate in zip(scored[0].rows, scored[1], strict=True):
+            self._scores.append(estimate.score)
+            self._counts.update(filter(None, [*estimate.flags, estimate.decision]))
+            keep = heapq.heappush if len(self._worst) < WORST_ROWS else heapq.heappushpop
+            keep(self._worst, (-self._sign * estimate.score, -len(self._scores), row, estimate))
+        return scored
+
+    def write(self, path: Path, name: str) -> None:
+        scores, label = np.asarray(self._scores), self._label.name
+        summary = (
+            f"{len(scores):,} rows. A {'higher' if self._sign > 0 else 'lower'} {label} is better."
+        )
+        counts = [
+            [flag.replace("_", " "), f"{rows:,}", f"{rows / len(scores):.1%}"]
+            for flag, rows in self._counts.most_common()
+        ]
+        pages.write(
+            path,
+            "scores.html",
+            title=f"Estimated quality of {name}",
+            summary=f"{summary} The mean is {scores.mean():.3f}." if len(scores) else summary,
+            charts=[pages.histogram("Scores", label, scores)] if len(scores) else [],
+            counts=[["Flag or decision", "Rows", "Share"], *counts],
+            worst=[entry[2:] for entry in sorted(self._worst, reverse=True)],
+        )
+
 
 WITH_NOTES = ("xliff", "tmx", "po")
 # Or gold spans, or an earlier model's decisions, would pass for this one's.
@@ -63,7 +105,7 @@ def _whole(value: int) -> Typed:
 
 
 def _ranked(scored: Iterable[Scored], sign: int) -> Iterator[dict[str, str]]:
-    for (piece, estimates), ranks in order.ranked(scored, sign):
+    for (piece, estimates), ranks in ranking.ranked(scored, sign):
         for row, estimate, rank in zip(piece.rows, estimates, ranks, strict=True):
             yield _joined(row.cells, _cells(row, estimate) | {"rank": _whole(rank)})
 
@@ -90,7 +132,7 @@ def _means(scored: Iterable[Scored], by: Sequence[str], sign: int) -> Iterator[d
         group.rows += 1
         group.flagged += bool(estimate.flags)
     means = [group.total / group.rows for group in groups.values()]
-    ranks = order.ranks([order.goodness(mean, sign) for mean in means])
+    ranks = ranking.ranks([ranking.signed_score(mean, sign) for mean in means])
     for (key, group), mean, rank in zip(groups.items(), means, ranks, strict=True):
         counts = {"rows": group.rows, "flagged": group.flagged} | ({"rank": rank} if sign else {})
         added: dict[str, str] = {name: _whole(count) for name, count in counts.items()}
@@ -123,7 +165,7 @@ def _with_notes(scored: Iterable[Scored], label: Label) -> Iterator[str | bytes]
 
 
 @dataclass(frozen=True)
-class Scoring:
+class ScoreJob:
     given: Input
     output: Path | None
     asked: Format | None
@@ -145,7 +187,7 @@ class Scoring:
                 "Notes go into a copy of an XLIFF, TMX or PO input, so the output must be of the "
                 "input's kind. Otherwise write a table, such as scores.tsv."
             )
-        if (self.rank or self.mean_by) and self.form not in writer.TABLE_FORMATS:
+        if (self.rank or self.mean_by) and self.form not in TABLE_FORMATS:
             raise UserError("Ranks and means are written as a table, such as with --format tsv.")
         if self.form == "xlsx" and not self.output:
             raise UserError("A workbook needs a name. Add -o scores.xlsx.")
@@ -165,14 +207,14 @@ class Scoring:
             return self.given.form
         return "tsv" if self.given.form or self.rank or self.mean_by else "scores"
 
-    def run(self, engine: Engine) -> None:
+    def run(self, engine: Backend) -> None:
         about = engine.about
-        sign = order.sign(about.label, self.better) if self.rank or self.report else 0
+        sign = ranking.sign(about.label, self.better) if self.rank or self.report else 0
         if self.form == "tags" and not about.marks_words:
             raise UserError("This model marks no words. Fine-tune one on data with word tags.")
-        uses_flags = bool(self.report) or self.form in ("notes", *writer.TABLE_FORMATS)
+        uses_flags = bool(self.report) or self.form in ("notes", *TABLE_FORMATS)
         if not uses_flags or (self.mean_by and not self.report):
-            engine = without_verdicts(engine)
+            engine = uncalibrated(engine)
         page = ScoreReport(about.label, sign)
         with running(self.given, engine, [self.output], uses_flags) as (scored, (file,)):
             self._write(map(page.add, scored) if self.report else scored, file, about.label, sign)
@@ -183,14 +225,14 @@ class Scoring:
         if self.form == "notes":
             write_raw(_with_notes(scored, label), file, self.given.how.encoding)
         elif self.form == "wmt":
-            writer.write_lines(_submission(scored, self.given.lang_pair, self.method), file)
+            write_lines(_submission(scored, self.given.lang_pair, self.method), file)
         elif self.form in ("scores", "wmt19"):
-            writer.write_lines((number(one.score) for _, one in _by_row(scored)), file)
+            write_lines((number(one.score) for _, one in _by_row(scored)), file)
         elif self.form == "tags":
             tags = (spans.as_tags(row.values[1], one.spans or ()) for row, one in _by_row(scored))
-            writer.write_lines(tags, file)
+            write_lines(tags, file)
         else:
-            writer.write_table(self._table(scored, sign if self.rank else 0), file, self.form)
+            write_table(self._table(scored, sign if self.rank else 0), file, self.form)
 
     def _table(self, scored: Iterable[Scored], sign: int) -> Iterator[dict[str, str]]:
         if self.mean_by:

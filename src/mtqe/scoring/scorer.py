@@ -1,17 +1,112 @@
-"""Text in, estimates out, in the same order."""
+"""Text in, estimates out, in the same order: for lists in Python, and for a file as it is read."""
 
-from collections.abc import Iterable
-from contextlib import closing
+import heapq
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, suppress
+from functools import cache
+from random import Random
 from typing import Any
 
-from mtqe.ahead import Ahead
-from mtqe.data.cells import check_length
+from mtqe.checks.flags import prose
+from mtqe.checks.language_id import majority_language
+from mtqe.console import say
 from mtqe.errors import UserError
-from mtqe.scoring.cache import Cached
-from mtqe.scoring.engine import Engine
-from mtqe.scoring.estimate import Estimate
-from mtqe.scoring.stream import LARGEST_CHUNK
-from mtqe.scoring.verdicts import Verdicts, require_lang_pair
+from mtqe.formats.options import LANG_PAIR
+from mtqe.formats.rows import LONGEST_SEGMENT, Record, Row, check_length
+from mtqe.languages import Languages
+from mtqe.prefetch import Prefetcher
+from mtqe.scoring.backend import Backend, CachedBackend, Pending
+from mtqe.scoring.estimate import Estimate, Pair
+from mtqe.scoring.postprocess import Postprocessor, require_lang_pair
+
+SAMPLE_ROWS = 300
+
+
+def _unnamed(pieces: Iterator[Record]) -> Iterator[Row]:
+    with suppress(UserError):  # Scoring reports a bad row, once it has got that far.
+        yield from (row for piece in pieces for row in piece.rows if not row.get(LANG_PAIR).strip())
+
+
+def _file_languages(pieces: Iterator[Record], stated: Languages) -> Languages:
+    """Its first rows would not do, since a file with several languages may be sorted by them."""
+    rng = Random(0)
+    rows = heapq.nsmallest(SAMPLE_ROWS, _unnamed(pieces), lambda _: rng.random())
+    sides = ((prose(row.values[side][:LONGEST_SEGMENT]) for row in rows) for side in (0, 1))
+    found = Languages(
+        *(tag or majority_language(texts) for tag, texts in zip(stated, sides, strict=True))
+    )
+    if found != stated:
+        source, target = (tag or "several languages" for tag in found)
+        say(f"The rows are taken to be from {source} into {target}. If not, add --lang-pair.")
+    return found
+
+
+# A chunk is sorted by length. The first are small, so that results come early.
+FIRST_CHUNK, LARGEST_CHUNK = 32, 1024
+PAUSE = 0.2  # Seconds without input, after which a pipe gets the results so far.
+
+Scored = tuple[Record, list[Estimate]]
+
+
+def _pair(row: Row) -> Pair:
+    source, translation = row.values
+    return source, translation
+
+
+def _checked(pieces: Iterator[Record]) -> Iterator[Record]:
+    for piece in pieces:
+        for row in piece.rows:
+            check_length(*row.values, place=row.place)
+        yield piece
+
+
+def _chunks(pieces: Iterator[Record]) -> Iterator[list[Record]]:
+    chunk, rows, size = [], 0, FIRST_CHUNK
+    for piece in pieces:
+        chunk.append(piece)
+        rows += len(piece.rows)
+        paused = isinstance(pieces, Prefetcher) and not pieces.is_ready(PAUSE)
+        if rows >= size or paused or len(chunk) >= 4 * LARGEST_CHUNK:
+            yield chunk
+            chunk, rows, size = [], 0, min(2 * size, LARGEST_CHUNK)
+    yield chunk
+
+
+def score_records(
+    pieces: Iterator[Record],
+    engine: Backend,
+    lang_pair: str | None,
+    live: bool,
+    after_chunk: Callable[[], None],
+    read_again: Callable[[], Iterator[Record]] | None = None,
+) -> Generator[Scored, None, None]:
+    """`live` is for a pipe whose writer may wait for an answer. Chunks then depend on timing."""
+    cached, verdicts, pieces = CachedBackend(engine), Postprocessor(engine.about), _checked(pieces)
+
+    def started(chunk: list[Record]) -> tuple[list[Record], Pending]:
+        return chunk, cached.start([_pair(row) for piece in chunk for row in piece.rows])
+
+    @cache
+    def completed(stated: Languages) -> Languages:
+        return _file_languages(read_again(), stated) if read_again and not all(stated) else stated
+
+    def finished(estimate: Estimate, row: Row) -> Estimate:
+        own, stated = (
+            row.get(LANG_PAIR).strip(),
+            Languages(row.source_language, row.target_language),
+        )
+        name = None if own and all(stated) else own or lang_pair  # Joined tags can be ambiguous.
+        known = stated if name else completed(stated)
+        return verdicts.added(estimate, _pair(row), name, known, row.codes_differ)
+
+    chunks = _chunks(Prefetcher(pieces, LARGEST_CHUNK) if live else pieces)
+    with closing(Prefetcher(map(started, chunks), engine.ahead)) as coming:
+        for chunk, pending in coming:
+            estimates = iter(pending())
+            for piece in chunk:
+                yield piece, [finished(next(estimates), row) for row in piece.rows]
+            after_chunk()
+
 
 LangPairs = str | Iterable[str | None] | None
 
@@ -34,8 +129,8 @@ def _segments(texts: Iterable[str], name: str) -> list[str]:
 class Scorer:
     """A loaded model. Get one from `mtqe.load`."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self._verdicts = engine, Verdicts(engine.about)
+    def __init__(self, engine: Backend) -> None:
+        self._engine, self._verdicts = engine, Postprocessor(engine.about)
 
     @property
     def label(self) -> str:
@@ -72,6 +167,8 @@ class Scorer:
         pairs = list(zip(sources, translations, strict=True))
         lang_pairs = self._lang_pairs(lang_pair, len(pairs))
         chunks = (pairs[at : at + LARGEST_CHUNK] for at in range(0, len(pairs), LARGEST_CHUNK))
-        with closing(Ahead(map(Cached(self._engine).start, chunks), self._engine.ahead)) as coming:
+        with closing(
+            Prefetcher(map(CachedBackend(self._engine).start, chunks), self._engine.ahead)
+        ) as coming:
             estimates = [estimate for pending in coming for estimate in pending()]
         return list(map(self._verdicts.added, estimates, pairs, lang_pairs))

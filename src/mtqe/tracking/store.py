@@ -2,19 +2,84 @@
 
 import logging
 import os
+import sqlite3
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from filelock import FileLock
 
 from mtqe.errors import UserError
 from mtqe.files import data_home
-from mtqe.tracking import database
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+
+ARTIFACTS = "artifacts"  # The folder beside the file.
+
+# The tables that MLflow fills while it sets up its schema.
+_SEEDED = {"alembic_version", "workspaces"}
+
+
+def sqlite_file(uri: str) -> Path | None:
+    """None for any other kind of store."""
+    if not uri.startswith("sqlite"):
+        return None
+    from sqlalchemy import make_url
+
+    name = make_url(uri).database
+    return Path(name).absolute() if name and name != ":memory:" else None
+
+
+def _is_unused(file: Path) -> bool:
+    """Whether it is missing or holds no rows, as after a first migration that was interrupted."""
+    if not file.exists():
+        return True
+    with closing(sqlite3.connect(file)) as database:
+        tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        quoted = (name.replace('"', '""') for (name,) in tables if name not in _SEEDED)
+        return not any(database.execute(f'SELECT 1 FROM "{one}"').fetchone() for one in quoted)
+
+
+def _create_database(file: Path) -> None:
+    """MLflow's migration is not atomic, so it runs on a scratch file, which is then copied in."""
+    from mlflow import MlflowClient
+    from sqlalchemy import URL
+
+    if not _is_unused(file):
+        return
+    file.parent.mkdir(parents=True, exist_ok=True)
+    # MLflow keeps the scratch file open, and Windows then cannot remove it.
+    temporary = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    with temporary as folder, FileLock(f"{file}.lock"):
+        if _is_unused(file):
+            scratch = str(Path(folder, "mlflow.db"))
+            MlflowClient(str(URL.create("sqlite", database=scratch))).search_experiments()
+            with closing(sqlite3.connect(scratch)) as whole, closing(sqlite3.connect(file)) as ours:
+                whole.backup(ours)  # It is one transaction.
+
+
+def local_path(artifact_uri: str) -> Path | None:
+    """None for artifacts that are on a server or in an object store."""
+    parts = urlsplit(artifact_uri)
+    if parts.scheme == "file":
+        return Path(url2pathname(parts.path))
+    return None if parts.scheme else Path(artifact_uri)
+
+
+def current_artifact_uri(artifact_uri: str, file: Path | None) -> str:
+    """MLflow records absolute paths, but artifacts may have been moved together with the `file`."""
+    recorded = local_path(artifact_uri)
+    if not (file and recorded) or recorded.exists():
+        return artifact_uri
+    beside = (file.parent.joinpath(*recorded.parts[n:]) for n in range(1, len(recorded.parts)))
+    return next((place.as_uri() for place in beside if place.exists()), artifact_uri)
+
 
 TRANSFER_SECONDS = 600
 
@@ -58,8 +123,8 @@ def open_client() -> "MlflowClient":
 
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     with lock("mlflow"):  # Two processes that find a new database both try to create its tables.
-        for file in filter(None, map(database.file_of, [_tracking_uri(), registry_uri()])):
-            database.set_up(file)
+        for file in filter(None, map(sqlite_file, [_tracking_uri(), registry_uri()])):
+            _create_database(file)
         return MlflowClient(_tracking_uri(), registry_uri())
 
 
@@ -88,10 +153,10 @@ def unless_it_exists() -> Iterator[None]:
 
 def _artifact_root() -> str | None:
     """A server chooses its own. For a database, MLflow would choose the working folder's mlruns."""
-    if file := database.file_of(_tracking_uri()):
-        return (file.parent / database.ARTIFACTS).as_uri()
+    if file := sqlite_file(_tracking_uri()):
+        return (file.parent / ARTIFACTS).as_uri()
     is_database = _tracking_uri().startswith(("postgresql", "mysql", "mssql"))
-    return (data_home() / database.ARTIFACTS).as_uri() if is_database else None
+    return (data_home() / ARTIFACTS).as_uri() if is_database else None
 
 
 def open_experiment() -> tuple["MlflowClient", str]:

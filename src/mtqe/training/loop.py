@@ -1,25 +1,76 @@
 """The one training loop. It owns the schedule, evaluation, early stopping and checkpoints."""
 
 import math
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from mtqe.ahead import Ahead
 from mtqe.errors import Stopped, UserError
-from mtqe.metrics import merit
+from mtqe.metrics import selection_metric
+from mtqe.prefetch import Prefetcher
 from mtqe.training import checkpoint
 from mtqe.training.checkpoint import Checkpoint, Progress
+from mtqe.training.distributed import Ranks
 from mtqe.training.engine import Engine
-from mtqe.training.meter import Meter
-from mtqe.training.ranks import Ranks
 from mtqe.training.recipe import TrainingRecipe
 from mtqe.training.reporters import Reporter, Row
 from mtqe.training.task import Stream, Task, Weights
+
+T = TypeVar("T")
+
+
+class Meter:
+    """Losses stay on the device until they are read, so that a step never waits for it."""
+
+    def __init__(self, ranks: Ranks) -> None:
+        self._ranks = ranks
+        self._losses: list[Tensor] = []
+        self._norms: list[Tensor] = []
+        self._weights: list[float] = []
+        self._tokens = self._cells = self._waited = 0.0
+        self._started = time.perf_counter()
+
+    def wait_for(self, data: Iterator[T]) -> T:
+        asked = time.perf_counter()
+        batches = next(data)
+        self._waited += time.perf_counter() - asked
+        return batches
+
+    def add_step(
+        self, losses: list[Tensor], norm: Tensor, weight: float, tokens: float, cells: float
+    ) -> None:
+        """The losses are this rank's; the counts are those of all ranks."""
+        self._losses.append(torch.stack(losses).sum())
+        self._norms.append(norm)
+        self._weights.append(weight)
+        self._tokens += tokens
+        self._cells += cells
+
+    def skipped(self) -> list[bool]:
+        """For each step, whether the engine left the weights alone."""
+        return [not math.isfinite(norm) for norm in self._norms]
+
+    def read(self, steps_left: int) -> dict[str, float]:
+        losses = self._ranks.sum(torch.stack(self._losses).tolist())
+        seconds = time.perf_counter() - self._started
+        taken = [at for at, skipped in enumerate(self.skipped()) if not skipped]
+        weight = sum(self._weights[at] for at in taken)
+        return {
+            "loss": sum(losses[at] for at in taken) / weight if taken else math.nan,
+            "grad_norm": float(self._norms[-1]),
+            "tokens_per_second": self._tokens / seconds,
+            "real_token_share": self._tokens / self._cells,
+            "data_wait_share": self._waited / seconds,
+            "seconds_left": steps_left * seconds / len(losses),
+        }
+
 
 COLLAPSED_ROUNDS = 2  # In a row, and the run is given up.
 STEPS_AHEAD = 4  # Whose batches are made while this one is computed.
@@ -55,7 +106,7 @@ class Loop:
         checkpoint_every = settings.checkpoint_every or eval_every
         meter = Meter(ranks)
         coming = self.stream.batches(ranks.index, ranks.count, progress.step)
-        with closing(Ahead(coming, STEPS_AHEAD)) as data:
+        with closing(Prefetcher(coming, STEPS_AHEAD)) as data:
             while progress.step < steps and progress.rounds_since_best != settings.patience:
                 batches = meter.wait_for(data)
                 counts = np.sum([(b.weight, b.tokens, b.cells) for b in batches], axis=0)
@@ -111,9 +162,9 @@ class Loop:
         if evaluate:
             figures = ranks.from_first(self.task.evaluate(weights) if ranks.first else {})
             self._report(figures)
-            to_beat = merit(progress.best_figures) if progress.best_step else -math.inf
+            to_beat = selection_metric(progress.best_figures) if progress.best_step else -math.inf
             progress.rounds_since_best += 1
-            if not collapsed and merit(figures) > to_beat:
+            if not collapsed and selection_metric(figures) > to_beat:
                 progress.best_step, progress.best_figures = progress.step, figures
                 progress.rounds_since_best, self.best = 0, weights
         # A new head's scores hardly vary, so the warm-up is not held against it.

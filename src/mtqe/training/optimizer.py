@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from mtqe.config import Settings
-from mtqe.models.word_head import WordHead
+from mtqe.models.heads import WordHead
 
 MUON_MOMENTUM = 0.95
 

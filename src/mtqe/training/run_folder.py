@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from mtqe.config import to_yaml
 from mtqe.errors import UserError
-from mtqe.files import atomically, held, read_versioned, require_writable
+from mtqe.files import atomically, locked, read_versioned, require_writable
 from mtqe.training import checkpoint
 from mtqe.training.recipe import TrainingRecipe
 
@@ -70,7 +70,7 @@ class RunFolder:
     @contextmanager
     def claim(self, recipe: TrainingRecipe, data_fingerprint: str) -> Iterator[None]:
         """Hold the folder for this run, unless another is using it or has left its work there."""
-        with held(self.path):
+        with locked(self.path):
             if self.has_work:
                 self.require_same(recipe, data_fingerprint)
             else:
@@ -108,3 +108,6 @@ class RunFolder:
                 f"{'; '.join(changes) or 'the content of its input files has changed'}. "
                 "Choose another --out, or remove that folder to start again."
             )
+
+
+ERROR_FILE = "error.txt"

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor, nn
 
-from mtqe.data.batches import Batch
+from mtqe.models.batches import Batch
 
 Weights = dict[str, Tensor]
 

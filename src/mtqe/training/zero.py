@@ -15,9 +15,9 @@ import torch.distributed as dist
 import torch.nn.functional as F
 from torch import Tensor
 
+from mtqe.training.distributed import Ranks
 from mtqe.training.engine import Autocast, copy_to_cpu
 from mtqe.training.optimizer import Optimizer, OptimizerSettings
-from mtqe.training.ranks import Ranks
 from mtqe.training.task import Microbatch, Task, Weights, trained
 
 BUCKET = 25_000_000  # Elements. DeepSpeed's default allocates gigabytes for the smallest model.

@@ -10,17 +10,27 @@ from typing import Any
 
 from mtqe.config import Stage, as_override, load_recipe
 from mtqe.console import say
-from mtqe.data.names import format_of
-from mtqe.data.reading import Reading
 from mtqe.errors import UserError
-from mtqe.finetune import rows, starting
+from mtqe.finetune import initial, rows
 from mtqe.finetune.recipe import FinetuneRecipe
+from mtqe.formats import format_of
+from mtqe.formats.options import ReadOptions
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.training.recipe import TrainingRecipe
-from mtqe.tune import space
-from mtqe.tune.ledger import Trial
-from mtqe.tune.recipe import PREDICTORS, Search, SweepRecipe
-from mtqe.tune.space import Dimensions, Point
+from mtqe.tune.recipe import (
+    PREDICTORS,
+    RANDOM_TRIALS_FIRST,
+    Dimensions,
+    Point,
+    Search,
+    SweepRecipe,
+    extremes,
+    grid_point,
+    grid_size,
+    optuna_point,
+    random_point,
+)
+from mtqe.tune.state import Trial
 
 SAMPLED_POINTS = 16  # In which each value of the space must be valid at least once.
 
@@ -49,7 +59,7 @@ class Plan:
 
     def size(self, predictors: Sequence[str]) -> float:
         grid = self.search.method == "grid"
-        whole = space.grid_size(self._dimensions(predictors)) if grid else math.inf
+        whole = grid_size(self._dimensions(predictors)) if grid else math.inf
         return min(whole, self.search.trials or math.inf)
 
     def next_trial(self, earlier: Sequence[Trial], predictors: Sequence[str]) -> Trial:
@@ -59,21 +69,19 @@ class Plan:
         if self.search.method == "grid":
             # Not by its number: more predictors may have made the grid larger since.
             taken = [{key: trial.point[key] for key in dimensions} for trial in earlier]
-            points = (space.grid_point(dimensions, place) for place in range(number + 1))
+            points = (grid_point(dimensions, place) for place in range(number + 1))
             point = next(one for one in points if one not in taken)
-        elif self.search.method == "optuna" and len(merits) >= space.RANDOM_TRIALS_FIRST:
-            point = space.optuna_point(dimensions, merits, seed)
+        elif self.search.method == "optuna" and len(merits) >= RANDOM_TRIALS_FIRST:
+            point = optuna_point(dimensions, merits, seed)
         else:
-            point = space.random_point(dimensions, number, self.seed)
+            point = random_point(dimensions, number, self.seed)
         point.setdefault("seed", seed)
         return Trial(name=f"{self.name}-{number + 1}", search=self.name, point=point)
 
     def example(self, **fixed: Any) -> TrainingRecipe:
         """The first valid recipe that a sample of the space gives, with the `fixed` values."""
         dimensions = self._dimensions([PREDICTORS])
-        points = [
-            space.random_point(dimensions, number, 0) | fixed for number in range(SAMPLED_POINTS)
-        ]
+        points = [random_point(dimensions, number, 0) | fixed for number in range(SAMPLED_POINTS)]
         for point in points[1:]:
             with suppress(UserError):
                 return self.recipe(point)
@@ -87,11 +95,11 @@ class Plan:
         recipes = [
             self.example(**{key: value})
             for key, dimension in self.search.space.items()
-            for value in space.extremes(dimension)
+            for value in extremes(dimension)
         ]
         for key, dimension in self.search.space.items():
             reasons = [(recipe.idle() | recipe.outranked()).get(key) for recipe in recipes]
-            if all(reasons) and len(space.extremes(dimension)) > 1:
+            if all(reasons) and len(extremes(dimension)) > 1:
                 raise UserError(
                     f"The search '{self.name}' varies {key}, with no effect {reasons[0]}."
                 )
@@ -104,21 +112,21 @@ class Plan:
             {key: value}
             for key, dimension in self.search.space.items()
             if key in ("init", "data.train") or key.endswith(".data")
-            for value in space.extremes(dimension)
+            for value in extremes(dimension)
         ]
         for fixed in named or [{}]:
             recipe = self.example(**fixed)
             assert isinstance(recipe, FinetuneRecipe)
             rows.read(recipe)
             if not self.on_predictors:
-                starting.locate(recipe)
+                initial.locate(recipe)
 
 
 def _plan(sweep: SweepRecipe, name: str, search: Search, shared: Point) -> Plan:
     return Plan(name, search, shared, zlib.crc32(f"{sweep.seed} {name}".encode()))
 
 
-def _guard(data: str, how: Reading) -> str | dict[str, Any]:
+def _guard(data: str, how: ReadOptions) -> str | dict[str, Any]:
     """One of the sweep's files, for a predictor's leak guard to read as the sweep does."""
     settings = how.changed
     if (how.input_format or format_of(Path(data))) != "tmx":
@@ -163,6 +171,6 @@ def plans(sweep: SweepRecipe) -> list[Plan]:
     for plan in found:
         plan.example()
         for key, dimension in plan.search.space.items():
-            for value in space.extremes(dimension):
+            for value in extremes(dimension):
                 plan.example(**{key: value})
     return found

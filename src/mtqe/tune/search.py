@@ -1,145 +1,183 @@
-"""Run one search on Ray Tune.
-
-Tune's own record of an experiment is a pickle, which a later release could not open. So each start
-is a new experiment to Tune, and gets from the ledger the trials that are still to run.
-"""
+"""A search under way: which trial comes next, what became of each, and their MLflow runs."""
 
 import math
-import os
-import tempfile
-from collections.abc import Callable
-from types import SimpleNamespace
+import textwrap
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-from ray import tune
-from ray.tune.schedulers import ASHAScheduler
-from ray.tune.search import Searcher
-
+from mtqe.config import Settings, to_yaml
 from mtqe.console import say
 from mtqe.errors import UserError
-from mtqe.launch import cluster
-from mtqe.training import cards, machine
-from mtqe.tune.ledger import Trial
-from mtqe.tune.order import Order
+from mtqe.models.folder import describe
+from mtqe.tracking.runs import MlflowReporter, code_version, model_tag
 from mtqe.tune.plan import Plan
-from mtqe.tune.progress import Progress
-from mtqe.tune.trainable import TrainingProcess
+from mtqe.tune.recipe import PREDICTORS, SweepRecipe
+from mtqe.tune.state import RUN_ID, RUN_IDS, SweepState, Trial, as_overrides, headline
+from mtqe.tune.trial import INTERRUPTED, Storage, TrialSpec
 
-_TUNE_SETTINGS = {
-    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # Most results come between two evaluations.
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "RAY_AIR_NEW_OUTPUT": "0",  # The new one prints to standard output at any verbosity.
-}
+_STATUSES = {"finished": "FINISHED", "failed": "FAILED", "pruned": "KILLED", "unfinished": "KILLED"}
 
 
-class FromLedger(Searcher):
-    def __init__(self, progress: Progress, gpus: float, stopping: Callable[[], bool]) -> None:
-        super().__init__("merit", "max")
-        self._progress, self._orders, self._stopping = progress, progress.orders(gpus), stopping
-        self._trials: dict[str, Trial] = {}
+def _note(text: str) -> dict[str, str]:
+    """The run's description. It is Markdown, where an indented block stays as it is."""
+    return {"mlflow.note.content": textwrap.indent(text[:4000], "    ")}
 
-    def suggest(self, trial_id: str) -> Any:
-        if not (drawn := next(self._orders, None)):
-            return Searcher.FINISHED
-        self._trials[trial_id], order = drawn
-        return {"order": TypeAdapter(Order).dump_json(order).decode()}
 
-    def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        self._progress.heard(self._trials[trial_id], result)
+class SweepTracker:
+    def __init__(self, parent: MlflowReporter | None, ids: Path, tags: dict[str, str]) -> None:
+        self._parent, self._ids, self._tags = parent, ids, tags
+        self._children: dict[str, MlflowReporter] = {}
+        self._store_failed = False
 
-    def on_trial_complete(
-        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
+    def begin(self, trial: Trial, recipe: Settings) -> None:
+        if self._parent and (parent := self._parent.live_run) and not self._store_failed:
+            self._ids.mkdir(exist_ok=True)
+            tags = {"mlflow.parentRunId": parent, "search": trial.search}
+            tags |= self._tags | _note(textwrap.fill(as_overrides(trial.point)))
+            child = MlflowReporter(trial.name, recipe, tags, self._ids / trial.name)
+            self._children[trial.name], self._store_failed = child, not child.live_run
+
+    def report(self, trial: Trial, row: Mapping[str, float]) -> None:
+        if trial.name in self._children:
+            self._children[trial.name].report(row)
+
+    def end(self, trial: Trial) -> None:
+        if child := self._children.pop(trial.name, None):
+            finished = trial.status == "finished"
+            child.tag({"outcome": trial.status if finished else f"{trial.status}: {trial.reason}"})
+            # MLflow's table shows a metric's last value, and the model is from its best step.
+            child.report({"step": 0} | {f"model/{key}": v for key, v in trial.figures.items()})
+            child.close(_STATUSES[trial.status])
+
+    def conclude(
+        self, model: Path, figures: Mapping[str, float], summary: str, report: str
     ) -> None:
-        trial = self._trials[trial_id]
-        if result:
-            self._progress.heard(trial, result)
-        # A scheduler that ends the job ends its trials too, through no fault of theirs.
-        if not self._stopping() or (result or {}).get("status") == 0:
-            self._progress.ended(trial, None if error else result)
-
-    def save(self, checkpoint_path: str) -> None:
-        """The ledger has it all."""
+        """The page is as wide as the `summary`'s longest line, so that has no settings in it."""
+        if self._parent:
+            self._parent.report({"step": 0} | {f"model/{key}": v for key, v in figures.items()})
+            self._parent.tag({"outcome": "dev figures are out of fold"} | _note(summary))
+            self._parent.tag(model_tag(model))
+            self._parent.keep_text("report.txt", report)
 
 
-class Until(tune.Stopper):
-    def __init__(self, condition: Callable[[], bool]) -> None:
-        self._condition = condition
-
-    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        return False
-
-    def stop_all(self) -> bool:
-        return self._condition()
-
-    def __reduce__(self) -> Any:
-        """Tune pickles its settings, and never reads this one back."""
-        return Until, (bool,)
+@contextmanager
+def tracked_sweep(
+    recipe: SweepRecipe, folder: Path, data_fingerprint: str
+) -> Iterator[SweepTracker]:
+    tags, ids = code_version() | {"data_fingerprint": data_fingerprint}, folder / RUN_IDS
+    if not recipe.track:
+        yield SweepTracker(None, ids, tags)
+        return
+    with MlflowReporter(f"tune {folder.resolve().name}", recipe, tags, folder / RUN_ID) as parent:
+        yield SweepTracker(parent, ids, tags)
 
 
-def _asha(progress: Progress) -> ASHAScheduler | None:
-    if not (asha := progress.plan.search.asha):
-        return None
-    scheduler = ASHAScheduler(
-        "look", "merit", "max", 0.99, asha.first_look, asha.reduction, stop_last_trials=False
-    )
-    # It hears again how the trials of earlier starts did.
-    for trial in progress.trials:
-        if trial.status != "unfinished":
-            earlier = SimpleNamespace(trial_id=trial.name)
-            scheduler.on_trial_add(None, earlier)
-            for share, merit in trial.curve:
-                scheduler.on_trial_result(None, earlier, {"look": share, "merit": merit})
-    return scheduler
+FAILURES_BEFORE_GIVING_UP = 8  # With no other outcome among them.
 
 
-def _gpus(plan: Plan) -> float:
-    """Of one trial. One that gets none trains on the CPU."""
-    search, device = plan.search, plan.example().device
-    if search.gpus and device == "cpu":
-        raise UserError(f"The `gpus` of '{plan.name}' have no effect with its recipe's device=cpu.")
-    if search.gpus and math.ceil(search.gpus) < search.nodes:
-        raise UserError(f"The nodes of '{plan.name}' need a GPU each. Raise its `gpus`.")
-    if search.gpus is not None or device == "cpu":
-        return search.gpus or 0
-    if max(cluster.on_each_node("GPU")):
-        return search.nodes
-    if not machine.cpu_was_asked_for(device) and cluster.true_on_any_node(cards.nvidia_present):
-        raise UserError(
-            "A node has a GPU, but Ray finds none. See to its driver, or set `gpus` to 0 in "
-            f"'{plan.name}' to train on the CPU."
-        )
-    return 0
+class SearchRun:
+    def __init__(
+        self, plan: Plan, ledger: SweepState, storage: Storage, journal: SweepTracker
+    ) -> None:
+        self.plan, self._ledger, self._storage, self._journal = plan, ledger, storage, journal
+        self._predictors = [trial.name for trial in ledger.finished(PREDICTORS)]
+        self._start = time.monotonic() - ledger.seconds.get(plan.name, 0)
 
+    @property
+    def trials(self) -> list[Trial]:
+        return self._ledger.of(self.plan.name)
 
-def resources(plan: Plan) -> dict[str, float]:
-    """Of one trial. Tune would wait for ever for more than a node has."""
-    wanted = {"CPU": plan.search.cpus, "GPU": _gpus(plan)}
-    for kind, count in wanted.items():
-        if count > (most := max(cluster.on_each_node(kind))):
-            shortage = f"A trial of '{plan.name}' needs {count:g} {kind}s, and a node has {most:g}"
-            if cluster.is_embedded():
-                raise UserError(f"{shortage}. Lower its `{kind.lower()}s`.")
-            say(f"Warning: {shortage}. It will wait for the cluster to grow.")
-    return wanted
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() - self._start > 60 * (self.plan.search.minutes or math.inf)
 
+    @property
+    def _may_add(self) -> bool:
+        ended = [trial.status for trial in self.trials if trial.status != "unfinished"]
+        hopeless = len(ended) >= FAILURES_BEFORE_GIVING_UP and set(ended) == {"failed"}
+        return len(self.trials) < self.plan.size(self._predictors) and not hopeless
 
-def run(progress: Progress, wanted: dict[str, float], stopping: Callable[[], bool]) -> None:
-    os.environ.update(_TUNE_SETTINGS)
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            tune.run(
-                TrainingProcess,
-                name=progress.plan.name,
-                search_alg=FromLedger(progress, wanted["GPU"], stopping),
-                scheduler=_asha(progress),
-                num_samples=-1,
-                resources_per_trial=tune.PlacementGroupFactory([wanted]),
-                stop=Until(lambda: stopping() or progress.out_of_time),
-                storage_path=scratch,
-                verbose=0,
-                raise_on_failed_trial=False,
+    @property
+    def complete(self) -> bool:
+        unfinished = any(trial.status == "unfinished" for trial in self.trials)
+        return self.out_of_time or not (unfinished or self._may_add)
+
+    def _to_run(self) -> Iterator[Trial]:
+        yield from [trial for trial in self.trials if trial.status == "unfinished"]
+        while self._may_add:
+            self._ledger.trials.append(self.plan.next_trial(self.trials, self._predictors))
+            yield self._ledger.trials[-1]
+
+    def orders(self, gpus: float) -> Iterator[tuple[Trial, TrialSpec]]:
+        """Each is drawn only when it is asked for, from the results so far."""
+        plan, search = self.plan, self.plan.search
+        for trial in self._to_run():
+            try:
+                recipe = plan.recipe(trial.point)
+            except UserError as error:  # Values that are each valid may not be so together.
+                self._end(trial, "failed", str(error))
+                continue
+            self._save()
+            self._journal.begin(trial, recipe)
+            say(f"{trial.name}: {as_overrides(trial.point)}")
+            predictor = trial.point["init"] if plan.on_predictors else None
+            what = trial.name, plan.stage, to_yaml(recipe), predictor, trial.reached
+            yield (
+                trial,
+                TrialSpec(*what, search.nodes, search.cpus, gpus, Path.cwd(), self._storage),
             )
-        finally:
-            progress.close()
+
+    def heard(self, trial: Trial, result: dict[str, Any]) -> None:
+        """A resumed trial sends its earlier rows again."""
+        for row in result["rows"]:
+            place = row["step"], any(key.startswith("dev_") for key in row)
+            if place > tuple(trial.seen):
+                trial.seen = place
+                self._journal.report(trial, {k: v for k, v in row.items() if v is not None})
+        if "merit" in result and result["share"] > trial.reached:
+            trial.curve.append((result["share"], result["merit"]))
+            say(f"{trial.name} at {result['share']:.0%}: {headline(result['rows'][-1])}")
+            self._save()
+
+    def ended(self, trial: Trial, result: dict[str, Any] | None) -> None:
+        """With no `result`, Ray has lost it."""
+        if result is None:
+            self._end(trial, "unfinished", "its Ray worker or node was lost")
+        elif "status" not in result:
+            self._end(trial, "pruned", f"ASHA stopped it at {result['share']:.0%}")
+        elif result["status"] == INTERRUPTED:
+            self._end(trial, "unfinished", "it was stopped")
+        else:
+            self._collect(trial, result["reason"] if result["status"] else None)
+
+    def _collect(self, trial: Trial, failure: str | None) -> None:
+        folder = self._storage.trials / trial.name
+        try:
+            self._storage.download(trial.name, folder)
+            if not (failure or (folder / "model").exists()):
+                raise UserError(f"its node does not share {folder}. Set `storage`.")
+            if not failure:
+                trial.figures = describe(folder / "model").provenance["figures"]
+        except UserError as error:
+            failure = str(error)
+        self._end(trial, "failed" if failure else "finished", failure or "")
+
+    def _end(self, trial: Trial, status: Any, reason: str) -> None:
+        trial.status, trial.reason = status, reason
+        self._save()
+        say(f"{trial.name} {status}: {reason or headline(trial.figures)}")
+        self._journal.end(trial)
+
+    def close(self) -> None:
+        for trial in self.trials:
+            if trial.status == "unfinished" and self.out_of_time:
+                trial.reason = "the search ran out of time"
+            self._journal.end(trial)
+        self._save()
+
+    def _save(self) -> None:
+        self._ledger.seconds[self.plan.name] = time.monotonic() - self._start
+        self._ledger.save()

@@ -10,21 +10,20 @@ from mtqe.config import load_recipe
 from mtqe.console import say
 from mtqe.data.labels import Label, Labelled
 from mtqe.errors import Stopped, UserError
-from mtqe.files import fingerprint, held, require_writable, user_path
+from mtqe.files import fingerprint, locked, require_writable, user_path
 from mtqe.finetune.rows import train_and_dev
-from mtqe.launch import cluster
+from mtqe.launch import ray_cluster
 from mtqe.launch.stopping import stop_requests
-from mtqe.models.folder import Stored
+from mtqe.models.folder import ModelFolder
+from mtqe.stacking import report
+from mtqe.stacking.stack import Stack, common_label, require_enough, untrained
 from mtqe.tracking import pushing, registry
-from mtqe.tune import report
-from mtqe.tune.journal import Journal, journal_of
-from mtqe.tune.ledger import RUN_ID, Ledger, continuing
-from mtqe.tune.members import common_label
+from mtqe.tune import state
 from mtqe.tune.plan import Plan, plans
-from mtqe.tune.progress import Progress
 from mtqe.tune.recipe import PREDICTORS, SweepRecipe
-from mtqe.tune.stack import Stack, require_enough, untrained
-from mtqe.tune.storage import Storage
+from mtqe.tune.search import SearchRun, SweepTracker, tracked_sweep
+from mtqe.tune.state import RUN_ID, SweepState, continuing
+from mtqe.tune.trial import Storage
 
 ROUNDS = 3  # Of a search. The later ones run the trials whose worker or node was lost.
 
@@ -43,8 +42,8 @@ def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
     Label.fit(train, recipe.label, as_cosine=False)  # It refuses a label of unknown direction.
     require_enough(dev)
     data = fingerprint([train.fingerprint, dev.fingerprint])
-    with held(out):
-        ledger = Ledger(out, recipe, {plan.name: plan.example() for plan in searches}, data)
+    with locked(out):
+        ledger = SweepState(out, recipe, {plan.name: plan.example() for plan in searches}, data)
         if ledger.model.exists():
             say("This sweep is already finished.")
         else:
@@ -54,7 +53,7 @@ def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
                 plan.check_inputs()
             if not ledger.trials:
                 _refuse_idle_settings(recipe, searches)
-            with journal_of(recipe, out, data) as journal:
+            with tracked_sweep(recipe, out, data) as journal:
                 _search(searches, ledger, storage, journal)
                 _stack(recipe, dev, data, ledger, storage, journal)
         text = report.read(out)
@@ -77,24 +76,26 @@ def _uri(storage: str | None) -> str | None:
     return storage if not storage or "://" in storage else str(user_path(storage).absolute())
 
 
-def _search(searches: list[Plan], ledger: Ledger, storage: Storage, journal: Journal) -> None:
-    if not all(Progress(plan, ledger, storage, journal).complete for plan in searches):
-        with cluster.connected(ledger.folder / "ray.log"), stop_requests() as stopping:
-            from mtqe.tune import search
+def _search(
+    searches: list[Plan], ledger: SweepState, storage: Storage, journal: SweepTracker
+) -> None:
+    if not all(SearchRun(plan, ledger, storage, journal).complete for plan in searches):
+        with ray_cluster.connected(ledger.folder / "ray.log"), stop_requests() as stopping:
+            from mtqe.tune import ray_tune
 
-            resources = [search.resources(plan) for plan in searches]
+            resources = [ray_tune.resources(plan) for plan in searches]
             for plan, wanted in zip(searches, resources, strict=True):
                 if plan.on_predictors:
                     _require_a_model([PREDICTORS], ledger)
                 for _ in range(ROUNDS):
-                    if not (progress := Progress(plan, ledger, storage, journal)).complete:
-                        search.run(progress, wanted, stopping)
+                    if not (progress := SearchRun(plan, ledger, storage, journal)).complete:
+                        ray_tune.run(progress, wanted, stopping)
                     if stopping():
                         raise Stopped("Stopped. The same command again resumes.")
     _require_a_model([plan.name for plan in searches if plan.name != PREDICTORS], ledger)
 
 
-def _require_a_model(searches: list[str], ledger: Ledger) -> None:
+def _require_a_model(searches: list[str], ledger: SweepState) -> None:
     if any(ledger.finished(search) for search in searches):
         return
     trials = [trial for search in searches for trial in ledger.of(search)]
@@ -108,21 +109,23 @@ def _stack(
     recipe: SweepRecipe,
     dev: Labelled,
     data: str,
-    ledger: Ledger,
+    ledger: SweepState,
     storage: Storage,
-    journal: Journal,
+    journal: SweepTracker,
 ) -> None:
     finished = [trial for search in recipe.members for trial in ledger.finished(search)]
-    members = {trial.name: Stored.at(storage.trials / trial.name / "model") for trial in finished}
+    members = {
+        trial.name: ModelFolder.at(storage.trials / trial.name / "model") for trial in finished
+    }
     dev = untrained(dev, members) if recipe.data.disjoint_sources else dev
     stack = Stack(members, common_label(members, rescaled=False), dev, recipe.stack)
     stacked = stack.fit()
 
-    about = {trial.name: report.as_overrides(trial.point) for trial in ledger.trials}
+    about = {trial.name: state.as_overrides(trial.point) for trial in ledger.trials}
     others = {t.name: f"{t.status}: {t.reason}" for t in ledger.trials if t.status != "finished"}
     text = report.text(replace(stacked, unusable=others | stacked.unusable), about)
     if predictors := ledger.finished(PREDICTORS):
-        lines = {t.name: f"{report.headline(t.figures)}  {about[t.name]}" for t in predictors}
+        lines = {t.name: f"{state.headline(t.figures)}  {about[t.name]}" for t in predictors}
         text += f"\n\n{report.listing('Predictors', lines)}"
     stack.save(stacked, text, ledger.folder, recipe.model_dump(mode="json"), data)
     journal.conclude(ledger.model, stacked.figures, report.text(stacked, {}), text)

@@ -1,0 +1,186 @@
+"""`mtqe calibrate`: conformal intervals, and a threshold for accepting rows at a bounded risk."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+from mtqe.console import say
+from mtqe.data.labels import Label, Labelled
+from mtqe.errors import UserError
+from mtqe.files import require_writable
+from mtqe.formats.options import ReadOptions
+from mtqe.languages import languages_of
+from mtqe.metrics import Floats
+from mtqe.models import folder as folders
+from mtqe.models import importers
+from mtqe.models.folder import Calibration, CalibrationFit, Promise
+from mtqe.models.seen import SeenSources
+from mtqe.scoring.choices import Precision
+from mtqe.scoring.estimate import Estimate
+from mtqe.scoring.postprocess import uncalibrated
+from mtqe.scoring.scorer import Scorer
+from mtqe.scoring.torch_backend import TorchBackend
+
+# The shares of the rows at which a search for the threshold begins, and the size of its steps.
+STARTS, STEP = (0.1, 0.25, 0.5), 0.01
+
+
+def rows_for_interval(coverage: float) -> int:
+    return math.ceil(coverage / (1 - coverage) - 1e-9)
+
+
+def conformal_margin(errors: NDArray[np.float64], coverage: float) -> float:
+    """Split conformal prediction (Lei et al. 2018), on absolute errors."""
+    return float(np.sort(np.abs(errors))[math.ceil((len(errors) + 1) * coverage - 1e-9) - 1])
+
+
+def rows_for_promise(risk: float, confidence: float) -> int:
+    """Fewer accepted rows prove nothing, even if none of them is bad."""
+    return math.ceil(math.log((1 - confidence) / len(STARTS)) / math.log(1 - risk))
+
+
+def risk_threshold(
+    goodness: NDArray[np.float64], bad: NDArray[np.bool_], risk: float, confidence: float
+) -> float | None:
+    """The lowest goodness above which the share of bad rows is provably at most `risk`.
+
+    This is Learn then Test (Angelopoulos et al. 2021) with exact binomial tests. From each start,
+    ever more rows are accepted until a test fails. The starts share the chance of being wrong.
+    """
+    order = np.argsort(-goodness, kind="stable")
+    falling, mistakes = goodness[order], np.concatenate([[0], np.cumsum(bad[order])])
+    rows, passed = len(order), []
+    for start in STARTS:
+        first = max(round(start * rows), rows_for_promise(risk, confidence))
+        for candidate in falling[first :: max(1, round(STEP * rows))]:
+            accepted = np.searchsorted(-falling, -candidate)
+            if stats.binom.cdf(mistakes[accepted], accepted, risk) > (1 - confidence) / len(STARTS):
+                break
+            passed.append(float(candidate))
+    return min(passed, default=None)
+
+
+def fit(
+    estimates: Sequence[Estimate],
+    gold: Floats,
+    label: Label,
+    coverage: float,
+    promise: Promise | None,
+) -> CalibrationFit:
+    sign, found = label.sign, None
+    scores = np.array([one.score for one in estimates])
+    if promise:
+        # The promise is about the accepted rows, and a flagged one never is.
+        clean = np.array([not one.flags for one in estimates])
+        bad = sign * gold[clean] < sign * promise.worse_than
+        found = risk_threshold(sign * scores[clean], bad, promise.risk, promise.confidence)
+    margin = conformal_margin(scores - gold, coverage)
+    return CalibrationFit(
+        rows=len(gold), margin=margin, threshold=None if found is None else sign * found
+    )
+
+
+def _require_enough(rows: int, coverage: float, promise: Promise | None) -> None:
+    if rows < (needed := rows_for_interval(coverage)):
+        raise UserError(f"{rows} rows are too few for that coverage, which needs {needed:,}.")
+    if promise and rows <= (needed := rows_for_promise(promise.risk, promise.confidence)):
+        raise UserError(
+            f"{rows} rows are too few for that promise, which needs more than {needed:,} good "
+            "ones. Add rows, raise --risk or lower --confidence."
+        )
+
+
+def _line(
+    name: str,
+    fitted: CalibrationFit,
+    estimates: Sequence[Estimate],
+    label: Label,
+    promise: Promise | None,
+) -> str:
+    line = f"{name}\t{fitted.rows}\t{fitted.margin:.4f}"
+    if not promise:
+        return line
+    if fitted.threshold is None:
+        say(
+            f"Warning: {name} has too few rows, or too few that the model can tell are good, to "
+            "keep the promise. None will be accepted."
+        )
+        return f"{line}\tnone\t0%"
+    accepted = np.mean(
+        [fitted.accepts(one.score, label.sign) and not one.flags for one in estimates]
+    )
+    return f"{line}\t{fitted.threshold:.4f}\t{accepted:.0%}"
+
+
+def _unseen_rows(
+    model: folders.ModelFolder, data: Sequence[str], column: str, how: ReadOptions
+) -> Labelled:
+    seen, notes = SeenSources.by([model]), list[str]()
+    for name in data if seen.whole_sets and len(data) > 1 else ():
+        seen.new(Labelled.read([name], column, how), [])  # It refuses a whole set.
+    rows = seen.new(Labelled.read(data, column, how), notes)
+    for note in notes:
+        say(note)
+    return rows
+
+
+def calibrate(
+    name: str,
+    folder: Path,
+    data: Sequence[str],
+    column: str | None,
+    how: ReadOptions,
+    coverage: float,
+    promise: Promise | None,
+    precision: Precision,
+    out: Path,
+) -> list[str]:
+    """Gives the lines of a table of what was found."""
+    require_writable(out)
+    if (out / "model").exists() or (out / folders.DESCRIPTION_FILE).exists():
+        raise UserError(f"{out} holds a model already. Choose another --out.")
+    if importers.is_transquest(folder):
+        raise UserError(
+            f"{name} does not say what it predicts. Put it on your labels' scale first, "
+            "with `mtqe stack`."
+        )
+    engine = uncalibrated(TorchBackend(name, folder, "auto", precision))
+    stored, label = folders.ModelFolder.at(folder), engine.about.label
+    if promise and label.higher_is_better is None:
+        raise UserError(f"{name} does not say which scores are good, so it can promise nothing.")
+    rows = _unseen_rows(stored, data, column or label.name, how)
+    _require_enough(len(rows), coverage, promise)
+    pairs = [pair if languages_of(pair) else None for pair in rows.lang_pairs]
+    estimates = Scorer(engine).score(rows.sources, rows.translations, lang_pair=pairs)
+    label.require_same_scale(rows, np.array([one.score for one in estimates]))
+    overall, by_pair = fit(estimates, rows.labels, label, coverage, promise), {}
+    lines = ["rows of\tcount\tmargin" + "\tthreshold\taccepted" * bool(promise)]
+    for pair, own in rows.by_lang_pair().items():
+        if len(own) < rows_for_interval(coverage):
+            say(f"Warning: {pair} has too few rows to be calibrated. None will be accepted.")
+            continue
+        theirs = [estimates[row] for row in own]
+        by_pair[pair] = fit(theirs, rows.labels[own], label, coverage, promise)
+        lines.append(_line(pair, by_pair[pair], theirs, label, promise))
+    if any(rows.lang_pairs) and not by_pair:
+        raise UserError("No language pair has enough rows to be calibrated. Add rows.")
+    if not by_pair:
+        lines.append(_line("all", overall, estimates, label, promise))
+    elif unnamed := rows.lang_pairs.count(""):
+        say(
+            f"{unnamed:,} rows name no language pair, and count for none. --lang-pair names theirs."
+        )
+    calibration = Calibration(
+        precision=engine.about.precision,
+        coverage=coverage,
+        promise=promise,
+        overall=overall,
+        by_lang_pair=by_pair,
+        data=rows.fingerprint,
+    )
+    folders.copy_folder(stored, out / "model", calibration)
+    return lines

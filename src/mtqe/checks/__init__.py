@@ -1,0 +1,1 @@
+"""Checks of a translation that need no model, and so no torch."""

@@ -1,0 +1,128 @@
+"""`mtqe stack`, `calibrate`, `push` and `pull`: the commands that work on trained models."""
+
+import math
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mtqe.cli.options import reads_files
+from mtqe.cli.scoring import InPrecision
+from mtqe.cli.training import Out
+from mtqe.console import say
+from mtqe.errors import UserError
+
+if TYPE_CHECKING:
+    from mtqe.formats.options import ReadOptions
+
+
+@reads_files
+def stack(
+    how: "ReadOptions",
+    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="The members.")],
+    dev: Annotated[
+        list[str],
+        typer.Option(metavar="DATA", help="Labelled pairs that no member was trained on."),
+    ],
+    out: Out,
+    average: Annotated[
+        bool, typer.Option("--average", help="TransQuest's weighted average, and not ridge.")
+    ] = False,
+    weights: Annotated[
+        str | None, typer.Option(metavar="W:W...", help="Average with these, such as 0.8:0.2.")
+    ] = None,
+    max_members: Annotated[
+        int | None, typer.Option(min=1, help="Keep only those that add most, up to this many.")
+    ] = None,
+) -> None:
+    """Make one model of several, with weights that are fitted on dev."""
+    from mtqe.formats.rows import as_number
+
+    if weights and max_members:
+        raise UserError("With --weights every member is kept, so leave out --max-members.")
+    parts = re.split(":" if ":" in weights else ",", weights) if weights else []
+    given = [as_number(part, "--weights") for part in parts]
+
+    from mtqe.stacking.stack import stack_models
+    from mtqe.stacking.weights import StackSettings
+
+    method = "average" if average or given else "ridge"
+    settings = StackSettings.model_validate({"method": method, "max_members": max_members})
+    print(stack_models(models, dev, settings, given, out, how))
+
+
+@reads_files
+def calibrate(
+    how: "ReadOptions",
+    model: Annotated[str, typer.Argument(help="A folder, models:/name@alias or hf:org/name.")],
+    data: Annotated[
+        list[str],
+        typer.Option("--data", metavar="DATA", help="Labelled rows that the model has never met."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The new model goes in DIR/model.")],
+    coverage: Annotated[float, typer.Option(help="The share of labels in the intervals.")] = 0.9,
+    worse_than: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="Decide what to accept: a label worse than X is a mistake."),
+    ] = None,
+    risk: Annotated[float, typer.Option(help="The most mistakes among accepted rows.")] = 0.05,
+    confidence: Annotated[float, typer.Option(help="The chance that this holds.")] = 0.9,
+    label: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="If it is not called as the model's is.")
+    ] = None,
+    precision: InPrecision = "auto",
+) -> None:
+    """Give a model intervals, and a threshold for accepting rows."""
+    for flag, value in {"coverage": coverage, "risk": risk, "confidence": confidence}.items():
+        if not 0 < value < 1:
+            raise UserError(f"--{flag} is between 0 and 1, and not {value:g}.")
+    if worse_than is not None and not math.isfinite(worse_than):
+        raise UserError(f"--worse-than needs a number, not {worse_than}.")
+    if worse_than is None and (risk, confidence) != (0.05, 0.9):
+        raise UserError("A promise needs --worse-than, to say which labels are mistakes.")
+
+    from mtqe.calibration import calibrate
+    from mtqe.models.folder import Promise
+    from mtqe.opening import locate
+
+    promise = None
+    if worse_than is not None:
+        promise = Promise(worse_than=worse_than, risk=risk, confidence=confidence)
+    print(
+        *calibrate(model, locate(model), data, label, how, coverage, promise, precision, out),
+        sep="\n",
+    )
+    say(f"The calibrated model is {out / 'model'}. It holds for text like these rows only.")
+
+
+def push(
+    model: Annotated[str, typer.Argument(help="A predictor, a single model or an ensemble.")],
+    name: Annotated[str, typer.Argument(help="Its name in the registry.")],
+    alias: Annotated[
+        str | None,
+        typer.Option(help="Move this alias to it. Fails unless it is better on the same dev set."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Move the alias in any case.")] = False,
+) -> None:
+    """Register a model in MLflow, and print its models:/ name."""
+    from mtqe.opening import locate
+    from mtqe.tracking import pushing, registry
+
+    registry.check_names(name, alias)
+    folder = locate(model).absolute()
+    version = pushing.register(folder, name, folder.parent / "mlflow-run")
+    print(version.uri)
+    if alias:
+        pushing.move_alias(alias, version, force, "--force")
+
+
+def pull(
+    uri: Annotated[str, typer.Argument(help="models:/name@alias or models:/name/3.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="It becomes the model folder.")],
+) -> None:
+    """Copy a registered model into a folder."""
+    from mtqe.tracking import registry
+
+    registry.pull(uri, folder)
+    say(f"{uri} is in {folder}")

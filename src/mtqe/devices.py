@@ -1,0 +1,105 @@
+"""Choosing a device for training or scoring, and finding out why a GPU cannot be used."""
+
+import os
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+import torch
+
+from mtqe.errors import UserError
+
+Device = Literal["auto", "cpu", "cuda"]
+
+PCI_DEVICES = Path("/sys/bus/pci/devices")
+_NVIDIA, _DISPLAY_CLASS = "0x10de", "0x03"
+
+
+def gpus_are_hidden() -> bool:
+    """Whether the environment asks for the CPU."""
+    return os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+
+
+def nvidia_present() -> bool:
+    """The bus shows a card that has no driver, and nvidia-smi one in WSL, which has no bus."""
+    for device in PCI_DEVICES.glob("*"):
+        with suppress(OSError):
+            vendor, kind = ((device / name).read_text().strip() for name in ("vendor", "class"))
+            if vendor == _NVIDIA and kind.startswith(_DISPLAY_CLASS):
+                return True
+    try:
+        listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=60)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return listed.stdout.startswith(b"GPU ")
+
+
+def _has_kernels(capability: tuple[int, int]) -> bool:
+    """A binary serves later cards of its own generation, and PTX serves all later cards."""
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    return not built or any(
+        (int(major), int(minor)) <= capability and (kind != "sm" or int(major) == capability[0])
+        for kind, major, minor in built
+    )
+
+
+def gpu_problem() -> str | None:
+    """Why a GPU that is here cannot be used. It takes no memory on any of them."""
+    build = f"torch {torch.__version__}"
+    if not torch.cuda.is_available():
+        if not nvidia_present():
+            return None
+        if not torch.version.cuda:
+            return f"{build} is built without CUDA. Install one that is built with it"
+        return f"{build} cannot reach it. See to the driver and to CUDA_VISIBLE_DEVICES"
+    for number in range(torch.cuda.device_count()):
+        try:
+            capability = torch.cuda.get_device_capability(number)
+        except RuntimeError as error:
+            reason = str(error).partition("\n")[0]
+            return f"CUDA does not start ({reason}). See to the driver"
+        if not _has_kernels(capability):
+            return (
+                f"{build} has no kernels for GPU {number}, of compute capability "
+                f"{capability[0]}.{capability[1]}. Install one that has"
+            )
+    return None
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def cpu_was_asked_for(device: Device) -> bool:
+    return device == "cpu" or (device == "auto" and gpus_are_hidden())
+
+
+def training_gpus(device: Device) -> int:
+    """How many GPUs training uses on this machine. It never passes one over by itself."""
+    if cpu_was_asked_for(device):
+        return 0
+    if not gpus_are_hidden() and (fault := gpu_problem()):
+        raise UserError(f"There is a GPU, but {fault}, or set device=cpu.")
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if device == "cuda" and not count:
+        raise UserError("The recipe has device=cuda, but torch finds no GPU. Set device=cpu.")
+    return count
+
+
+def has_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def choose_device(name: str) -> torch.device:
+    if not (match := re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", name)):
+        raise UserError(f"'{name}' is not a device. The choices are auto, cpu, cuda and cuda:N.")
+    gpus = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
+    index = int(match[1] or 0)
+    if name.startswith("cuda") and index >= gpus:
+        raise UserError(f"The device {name} was asked for, but torch finds {gpus or 'no'} GPUs.")
+    return torch.device("cuda", index) if gpus else torch.device("cpu")

@@ -1,0 +1,167 @@
+"""The model that fine-tuning starts from, and which of its weights learn how fast."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mtqe.config import Settings
+from mtqe.data.labels import Label
+from mtqe.errors import UserError
+from mtqe.files import user_path
+from mtqe.finetune.recipe import EncoderUse, FinetuneRecipe
+from mtqe.models import hub, loading
+from mtqe.models.encoder.backbones import Encoder
+from mtqe.models.encoder.model import EncoderModel, add_adapters
+from mtqe.models.encoder.regressors import Mono, RegressorSettings
+from mtqe.models.encoder.tokenizer import EncodedTexts
+from mtqe.models.ensemble import Ensemble
+from mtqe.models.folder import DESCRIPTION_FILE, ModelFolder
+from mtqe.models.seen import SeenSources
+from mtqe.models.source.model import Estimator, EstimatorSettings, SourceModel
+from mtqe.opening import REGISTRY
+from mtqe.opening import locate as locate_model
+
+Scales = dict[Tensor, float]
+
+STANDARDIZING_ROWS = 256
+
+
+def locate(recipe: FinetuneRecipe) -> Path:
+    is_path = not recipe.init.startswith((hub.HUB, hub.BUILTIN, REGISTRY))
+    if recipe.model.kind == "source" and is_path and not user_path(recipe.init).exists():
+        raise UserError(
+            f"The predictor {recipe.init} does not exist. Pretrain it first, or give --init."
+        )
+    return locate_model(recipe.init)
+
+
+def seen(recipe: FinetuneRecipe) -> SeenSources:
+    folder = locate(recipe)
+    return SeenSources.by([ModelFolder.at(folder)] if (folder / DESCRIPTION_FILE).is_file() else [])
+
+
+def start(
+    recipe: FinetuneRecipe, label: Label, words: bool
+) -> tuple[SourceModel | EncoderModel, Scales]:
+    """Without `words`, a word head is dropped: it would not keep up with the layers under it."""
+    folder, settings = locate(recipe), recipe.model
+    model = None if loading.is_bare_encoder(folder) else loading.load(folder, keep_adapters=True)
+    if isinstance(model, Ensemble):
+        raise UserError(f"{recipe.init} is an ensemble, and only a single model can be trained.")
+    if isinstance(settings, EstimatorSettings):
+        if not isinstance(model, SourceModel):
+            raise UserError(
+                f"{recipe.init} is no SOURCE predictor. Use a recipe such as mono-base."
+            )
+        model, scales = _source(recipe, settings, model)
+        model.network.estimator.mark_words(words)
+    elif isinstance(model, SourceModel):
+        raise UserError(f"{recipe.init} is a SOURCE model. Use a recipe such as source-en-de-cpu.")
+    else:
+        model, scales = _on_encoder(recipe, settings, folder, model, words)
+    if model.label and model.label.higher_is_better == (not label.higher_is_better):
+        _reverse(model)
+    # A predictor keeps the dropout of its own settings.
+    network = model.network.estimator if isinstance(model, SourceModel) else model.network
+    for module in network.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = settings.dropout
+    return replace(model, label=label), scales
+
+
+def _reverse(model: SourceModel | EncoderModel) -> None:
+    """For a label that points the other way. A cosine needs none of it: 1 is always the best."""
+    for module in model.network.modules():
+        if isinstance(module, Estimator | Mono):
+            for weight in (module.out if isinstance(module, Mono) else module.head).parameters():
+                weight.data = -weight.data
+
+
+def _require_same(trained: Settings, wanted: Settings, init: str) -> None:
+    differences = trained.differences(wanted)
+    differences.pop("dropout", None)
+    if isinstance(trained, EstimatorSettings) and trained.encoder == "lstm":
+        differences.pop("heads", None)
+    if differences:
+        needed = " ".join(f"model.{key}={was}" for key, (was, _) in differences.items())
+        raise UserError(f"To go on training {init}, set {needed.replace('=None', '=null')}.")
+
+
+def _source(
+    recipe: FinetuneRecipe, settings: EstimatorSettings, model: SourceModel
+) -> tuple[SourceModel, Scales]:
+    if model.estimator:
+        _require_same(model.estimator.settings, settings, recipe.init)
+    else:
+        model = replace(model, estimator=Estimator(settings, model.predictor))
+    model.predictor.requires_grad_(not recipe.predictor.frozen)
+    return model, dict.fromkeys(model.predictor.parameters(), recipe.predictor.lr_scale)
+
+
+def _on_encoder(
+    recipe: FinetuneRecipe,
+    settings: RegressorSettings,
+    folder: Path,
+    model: EncoderModel | None,
+    words: bool,
+) -> tuple[EncoderModel, Scales]:
+    use, adapted = recipe.encoder, False
+    if model:
+        _require_same(model.architecture.regressor, settings, recipe.init)
+        # Its own adapters go on learning if they are the ones asked for, so that it stays small.
+        if own := model.architecture.adapter:
+            adapted = own.rank == use.lora_rank and own.frozen_layers <= use.frozen_layers
+        model = model if adapted else model.merged()
+    else:
+        model = EncoderModel.on_pretrained(folder, settings)
+        # Only the hub's name for a backbone holds on other machines. A folder's is merged in.
+        if use.lora_rank and recipe.init.startswith(hub.HUB):
+            model = model.as_adapter(recipe.init, use.lora_rank, use.frozen_layers)
+    if isinstance(model.network, Mono):
+        model.network.mark_words(words)
+        model = replace(model, architecture=model.architecture.model_copy(update={"words": words}))
+    depth = len(model.network.readers[0].encoder.layers)
+    if use.frozen_layers >= depth and (use.frozen_layers or use.lora_rank or use.lr_decay < 1):
+        raise UserError(
+            f"The encoder has {depth} separate layers, and encoder.frozen_layers, lora_rank and "
+            "lr_decay need at least one to train."
+        )
+    if use.lora_rank and not adapted:
+        add_adapters(model.network, use.lora_rank, use.frozen_layers)
+    scales: Scales = dict.fromkeys(model.network.parameters(), use.head_lr_scale)
+    for reader in model.network.readers:
+        scales |= _tune(reader.encoder, use)
+    return model, scales
+
+
+def is_to_be_standardized(recipe: FinetuneRecipe) -> bool:
+    """A model that is trained further keeps the figures that its head has learnt with."""
+    wanted = isinstance(recipe.model, RegressorSettings) and recipe.model.standardize
+    return wanted and loading.is_bare_encoder(locate(recipe))
+
+
+@torch.no_grad()
+def standardize(model: EncoderModel, train: EncodedTexts, device: torch.device) -> None:
+    """On evenly spaced rows and in fp32, so that every rank and every restart finds the same."""
+    rows = np.linspace(0, train.pairs - 1, min(train.pairs, STANDARDIZING_ROWS), dtype=int)
+    batches = [train.batch(part).to(device) for part in np.array_split(rows, len(rows) // 16 + 1)]
+    for side, reader in enumerate(model.network.to(device).eval().readers):
+        texts = (batch.parts[side] for batch in batches)
+        reader.standardizer.fit(torch.cat([reader.pool(reader.states(t), t.layout) for t in texts]))
+
+
+def _tune(encoder: Encoder, use: EncoderUse) -> Scales:
+    if use.checkpointing:
+        encoder.recompute_activations()
+    layers = encoder.layers
+    # What is in no layer counts as the embeddings, below layer 1.
+    level = dict.fromkeys(encoder.parameters(), 0)
+    for number, layer in enumerate(layers, 1):
+        level |= dict.fromkeys(layer.parameters(), number)
+    for parameter, number in level.items():
+        if 0 < number <= use.frozen_layers or (number == 0 and use.frozen_embeddings):
+            parameter.requires_grad_(False)
+    return {parameter: use.lr_decay ** (len(layers) - n) for parameter, n in level.items()}

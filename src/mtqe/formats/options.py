@@ -1,0 +1,101 @@
+"""Read options: a file's encoding, format and sheet, and the names that its columns may have."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from pydantic import field_validator
+
+from mtqe.config import Settings
+from mtqe.errors import UserError
+from mtqe.formats import InputFormat
+from mtqe.languages import split_pair
+
+
+class Column(NamedTuple):
+    """A wanted column, and its names in order of preference."""
+
+    role: str
+    names: tuple[str, ...]
+
+    @classmethod
+    def named(cls, name: str | int) -> "Column":
+        return cls(str(name), (str(name),))
+
+    def among(self, names: Iterable[str]) -> str | None:
+        spelling = {plain_name(name): name for name in reversed(list(names))}
+        return next((spelling[n] for n in map(plain_name, self.names) if n in spelling), None)
+
+
+SOURCE = Column("source", ("src", "source", "original", "source_text", "source_segment"))
+_TARGET = ("target", "tgt", "trg", "target_text", "target_segment")
+TRANSLATION = Column(
+    "translation",
+    ("mt", "machine_translation", "mt_output", "translation", "hypothesis", "hyp", *_TARGET),
+)
+GOOD_TRANSLATION = Column(
+    "target", ("pe", "post_edit", "ref", "reference", *_TARGET, "translation")
+)
+LANG_PAIR = Column("language pair", ("lang_pair", "language_pair", "lp"))
+TAGS = Column("word tags", ("tags", "target_tags"))
+SPANS = Column.named("spans")
+SEGMENT_ID = Column("segment id", ("segid", "segment_id", "index", "id"))
+
+
+def label_column(name: str | None) -> Column:
+    return Column.named(name) if name else Column("label", ("z_mean", "hter", "label", "score"))
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name).lower()
+
+
+def describe_columns(columns: Sequence[Column]) -> str:
+    return " and ".join(
+        f"a {role} ({', '.join(names)})" if len(names) > 1 else f"'{role}'"
+        for role, names in columns
+    )
+
+
+class ReadOptions(Settings):
+    encoding: str = "utf-8"
+    input_format: InputFormat | None = None  # By default, from the file's name.
+    source_column: str | int | None = None
+    translation_column: str | int | None = None
+    sheet: str | int | None = None
+    lang_pair: str | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, name: str) -> str:
+        try:
+            "a".encode(name)
+        except (LookupError, ValueError):
+            raise ValueError(f"'{name}' is not an encoding, such as cp1252 or utf-16.") from None
+        return name
+
+    @property
+    def pair(self) -> list[Column]:
+        """The columns of the source and the translation."""
+        given = (self.source_column, SOURCE), (self.translation_column, TRANSLATION)
+        return [usual if name is None else Column.named(name) for name, usual in given]
+
+    @property
+    def languages(self) -> tuple[str, str] | None:
+        if self.lang_pair is None:
+            return None
+        if languages := split_pair(self.lang_pair):
+            return languages
+        raise UserError(f"'{self.lang_pair}' is not a language pair, such as en-de or en_US-fr.")
+
+    @property
+    def changed(self) -> dict[str, Any]:
+        """The settings for reading that are not at their defaults."""
+        return self.model_dump(include=set(ReadOptions.model_fields), exclude_defaults=True)
+
+    def cure(self, advice: str) -> str:
+        """The end of a message that names a flag, unless the command has none."""
+        return "" if self is DEFAULT_OPTIONS else f" {advice}"
+
+
+DEFAULT_OPTIONS = ReadOptions()

@@ -1,0 +1,124 @@
+"""gettext's PO. A row is a message, or one plural form of it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from mtqe.formats.rows import NOTE_MARK, ColumnFinder, Record, noted_scores
+from mtqe.formats.text import BYTE_ORDER_MARK, RawLines, content, known_encoding
+
+_OWN_NOTE = f"# {NOTE_MARK}"
+_FIELD = re.compile(r'(msgctxt|msgid|msgid_plural|msgstr(?:\[\d+\])?)?\s*"((?:[^"\\]++|\\.)*+)"')
+_GOES_ON = re.compile(r'(#~\s*)?("|msgstr)|$')
+_ESCAPES = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True)) | {c: c for c in "\\\"'?"}
+_ESCAPE = re.compile(r"\\(?:([0-3][0-7]{2}|[0-7]{1,2})|x([0-9A-Fa-f]{1,2})|(.))")
+
+
+def declared_encoding(head: bytes, path: Path) -> str | None:
+    """A template's header has the word CHARSET in its place, and UTF-8 reads all of ASCII."""
+    header = re.search(rb'(?:^|[\r\n])msgid\s*""\s*msgstr((?:\s*"(?:[^"\\]|\\.)*+")++)', head)
+    joined = re.sub(rb'"\s*"', b"", header[1]) if header else b""
+    found = re.search(rb"(?i)content-type:[^\\]*charset=\s*(?!charset)([\w.:-]+)", joined)
+    encoding = known_encoding(found[1], path) if found else None
+    return None if encoding == "ascii" else encoding
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    """A number stands for a byte, which is a lone surrogate until its whole string is there."""
+    if escape[3]:
+        return _ESCAPES.get(escape[3], escape[0])
+    byte = int(escape[1], 8) if escape[1] else int(escape[2], 16)
+    return bytes([byte]).decode("ascii", "surrogateescape")
+
+
+def _entries(raw_lines: Iterator[str]) -> Iterator[list[str]]:
+    """Each with the comments above it and the blank lines below."""
+    entry: list[str] = []
+    translated = False
+    for raw in raw_lines:
+        line = content(raw).strip()
+        if translated and not _GOES_ON.match(line):
+            yield entry
+            entry, translated = [], False
+        entry.append(raw)
+        translated = translated or line.removeprefix("#~").lstrip().startswith("msgstr")
+    yield entry
+
+
+def _fields(entry: list[str], first: int, encoding: str, wanted: ColumnFinder) -> dict[str, str]:
+    parts: dict[str, list[str]] = {}
+    name = ""
+    for number, line in enumerate((content(raw).strip() for raw in entry), first):
+        if not line or line.startswith("#"):
+            continue
+        match = _FIELD.fullmatch(line)
+        if not match or match[1] in parts or not (name := match[1] or name):
+            raise wanted.error(number, f"is not valid PO: {line[:60]!r}.")
+        parts.setdefault(name, []).append(_ESCAPE.sub(_unescaped, match[2]))
+    if parts and not ("msgid" in parts and name.startswith("msgstr")):
+        raise wanted.error(first, "begins an entry that lacks its msgid or msgstr.")
+    try:
+        return {
+            name: "".join(texts).encode(encoding, "surrogateescape").decode(encoding)
+            for name, texts in parts.items()
+        }
+    except UnicodeError:
+        problem = f"begins an entry with escaped bytes that are not {encoding.upper()}."
+        raise wanted.error(first, problem) from None
+
+
+def _with_notes(entry: list[str], notes: Sequence[str]) -> str:
+    """They are translators' comments, which come first in an entry."""
+    if len(notes) > 1:
+        notes = [f"form {form}: {note}" for form, note in enumerate(notes)]
+    end = next((end for end in ("\r\n", "\r") if entry[0].endswith(end)), "\n")
+    mark = BYTE_ORDER_MARK if entry[0].startswith(BYTE_ORDER_MARK) else ""
+    lines = [entry[0].removeprefix(mark), *entry[1:]]
+    kept = (line for line in lines if not line.startswith(_OWN_NOTE))
+    return "".join([mark, *(f"{_OWN_NOTE}{note}{end}" for note in notes), *kept])
+
+
+def _header(text: str) -> dict[str, str]:
+    lines = (line.partition(":") for line in text.split("\n"))
+    return {name.strip().lower(): value.strip() for name, _, value in lines}
+
+
+def _piece(
+    entry: list[str],
+    first: int,
+    fields: dict[str, str],
+    header: dict[str, str],
+    wanted: ColumnFinder,
+) -> Record:
+    source, target = header.get("x-source-language", ""), header.get("language", "")
+    forms = [name for name in fields if name.startswith("msgstr")]
+    fuzzy = any(line.startswith("#,") and "fuzzy" in line for line in entry)
+    scores = noted_scores([line for line in entry if line.startswith(_OWN_NOTE)], len(forms))
+    rows = []
+    for form, score in zip(forms, scores, strict=True):
+        # In a language with a single form, that form translates the plural.
+        singular = "msgid_plural" not in fields or (form == forms[0] and len(forms) > 1)
+        cells = {
+            "context": fields.get("msgctxt", ""),
+            "form": form.removeprefix("msgstr").strip("[]"),
+            "state": "fuzzy" if fuzzy else "",
+            "source": fields["msgid" if singular else "msgid_plural"],
+            "target": fields[form],
+        }
+        row = wanted.row(first, cells, score)
+        rows.append(row._replace(source_language=source, target_language=target))
+    return Record("".join(entry), rows, partial(_with_notes, entry))
+
+
+def pieces(lines: RawLines, wanted: ColumnFinder) -> Iterator[Record]:
+    first = 1
+    header: dict[str, str] = {}
+    for entry in _entries(iter(lines)):
+        fields = _fields(entry, first, lines.encoding, wanted)
+        if fields.get("msgid") or "msgctxt" in fields:
+            yield _piece(entry, first, fields, header, wanted)
+        else:  # The header, or an obsolete entry.
+            header = _header(fields["msgstr"]) if "msgstr" in fields else header
+            yield Record("".join(entry))
+        first += len(entry)

@@ -1,0 +1,192 @@
+"""Excel workbooks, read and written a row at a time."""
+
+import io
+import math
+import re
+import warnings
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import datetime, time
+from itertools import islice
+from typing import Any, BinaryIO
+
+import openpyxl
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.utils.escape import unescape
+from openpyxl.worksheet.cell_range import CellRange
+from openpyxl.xml.constants import ARC_WORKBOOK, SHEET_MAIN_NS
+from openpyxl.xml.functions import iterparse
+
+from mtqe.errors import UserError
+from mtqe.formats import text
+from mtqe.formats.rows import HEADER_WITHIN, ColumnFinder, Record, Typed, value_of
+
+LARGEST = 2**30  # bytes, unpacked
+MOST_ROWS, LONGEST_CELL = 2**20, 32_767  # Excel's own limits
+MOST_DIGITS = 15  # A spreadsheet rounds a longer number, such as an id.
+
+_MAIN = f"{{{SHEET_MAIN_NS}}}"
+
+# What XML cannot hold, and what would be read as the escape for it.
+_TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, str):
+        # An escape is a unit of UTF-16, so an emoji takes two.
+        return unescape(value).encode("utf-16", "surrogatepass").decode("utf-16")
+    if isinstance(value, datetime) and value.time() == time():
+        return Typed.of(value, value.date().isoformat())
+    if isinstance(value, bool):
+        return Typed.of(value, str(value).upper())
+    return Typed.of(value, "" if value is None else str(value))
+
+
+def _rows(sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # Some programs state them wrongly.
+    return ([_cell(value) for value in row] for row in sheet.iter_rows(values_only=True))
+
+
+def _head(sheet: Any) -> list[list[str]]:
+    return [row for row in islice(_rows(sheet), HEADER_WITHIN) if "".join(row).strip()]
+
+
+def _sheet(book: Any, wanted: ColumnFinder) -> Any:
+    """The one that was named, or the only one that could be meant."""
+    sheets, name = book.worksheets, wanted.how.sheet
+    if name is not None:
+        found = [sheet for sheet in sheets if sheet.title.lower() == str(name).lower()]
+        problem = f"has no sheet called '{name}'"
+    else:
+        filled = [sheet for sheet in sheets if _head(sheet)]
+        headed = [sheet for sheet in filled if any(map(wanted.is_header, _head(sheet)))]
+        found = filled if wanted.by_position else headed or filled[:1]
+        found, problem = found or sheets[:1], "has several sheets with such columns"
+        sheets = found
+    if len(found) != 1:
+        titles = ", ".join(sheet.title for sheet in sheets)
+        cure = wanted.how.cure("Choose one with --sheet.")
+        raise UserError(f"{text.shown(wanted.path)} {problem}. There are: {titles}.{cure}")
+    return found[0]
+
+
+def _open(wanted: ColumnFinder) -> Any:
+    with text.opened(wanted.path) as file:
+        packed = io.BytesIO(file.read(LARGEST + 1))
+    name = text.shown(wanted.path)
+    if not zipfile.is_zipfile(packed):
+        raise UserError(f"{name} is not an xlsx workbook, or is cut or has a password.")
+    if sum(part.file_size for part in zipfile.ZipFile(packed).infolist()) > LARGEST:
+        raise UserError(f"{name} is over the limit of 1 GB, unpacked. Save it as CSV.")
+    return openpyxl.load_workbook(packed, read_only=True, data_only=True, keep_links=False)
+
+
+def _survey(sheet: Any) -> tuple[list[CellRange], dict[int, str]]:
+    """What a row at a time does not show: merged cells, and each row's formula with no value."""
+    # Programs that do not calculate may store a 0, and ask for all to be calculated on opening.
+    archive = sheet.parent._archive
+    settings = archive.read(ARC_WORKBOOK) if ARC_WORKBOOK in archive.namelist() else b""
+    missing = ("", "0") if re.search(rb'fullCalcOnLoad="(1|true)"', settings) else ("",)
+    uncalculated: dict[int, str] = {}
+    merged, number = [], 0
+    with sheet._get_source() as source:
+        for _, element in iterparse(source):
+            if element.tag == f"{_MAIN}mergeCell":
+                merged.append(CellRange(element.get("ref")))
+            elif element.tag == f"{_MAIN}row":
+                number = int(float(element.get("r", number + 1)))
+                for at, cell in enumerate(element, 1):
+                    value = cell.findtext(f"{_MAIN}v")
+                    lacks = value is None or (value in missing and cell.get("t") != "str")
+                    if lacks and cell.find(f"{_MAIN}f") is not None:
+                        uncalculated.setdefault(number, cell.get("r", f"number {at}"))
+                element.clear()
+    return merged, uncalculated
+
+
+class _Merged:
+    """A cell that is merged over several rows belongs to each of them."""
+
+    def __init__(self, ranges: Iterable[CellRange]) -> None:
+        self._beginning: dict[int, list[CellRange]] = defaultdict(list)
+        for one in ranges:
+            self._beginning[one.min_row].append(one)
+        self._open: dict[int, tuple[int, str]] = {}  # For each column, its last row and its cell.
+
+    def filled(self, number: int, cells: list[str]) -> list[str]:
+        for one in self._beginning.pop(number, ()):
+            if one.min_col <= len(cells):
+                self._open[one.min_col - 1] = one.max_row, cells[one.min_col - 1]
+        above = {at: cell for at, (last, cell) in self._open.items() if last >= number}
+        return [above.get(at, cell) for at, cell in enumerate(cells)]
+
+
+def _pieces(sheet: Any, wanted: ColumnFinder) -> Iterator[Record]:
+    head, rows = _head(sheet), enumerate(_rows(sheet), 1)
+    if wanted.by_position or not head:
+        names = [str(at + 1) for at in range(max(map(len, head), default=0))]
+    elif any(map(wanted.is_header, head)):
+        names = wanted.header(*next(row for row in rows if wanted.is_header(row[1])))
+    else:
+        raise wanted.no_header(", ".join(head[0]))
+    ranges, uncalculated = _survey(sheet)
+    merged = _Merged(ranges)
+    for number, cells in rows:
+        if number > MOST_ROWS:
+            raise wanted.error(number, "is past the end of a sheet.")
+        if number in uncalculated:
+            raise wanted.error(
+                number,
+                f"has a formula with no value, in cell {uncalculated[number]}. "
+                "Open the workbook in a spreadsheet program and save it, to calculate that.",
+            )
+        if "".join(cells[len(names) :]).strip():
+            raise wanted.error(number, "has a cell in a column with no name. Give it one.")
+        if "".join(cells).strip():
+            cells = merged.filled(number, cells + [_cell(None)] * (len(names) - len(cells)))
+            yield Record("", [wanted.row(number, dict(zip(names, cells, strict=False)))])
+
+
+def pieces(wanted: ColumnFinder) -> Iterator[Record]:
+    with text.reading(wanted.path):
+        with warnings.catch_warnings(action="ignore"):  # They are about styles.
+            sheet = _sheet(_open(wanted), wanted)
+        yield from _pieces(sheet, wanted)
+
+
+def _has_a_type(value: object) -> bool:
+    """Whether a cell can hold it as anything but text."""
+    if isinstance(value, int):
+        return abs(value) < 10**MOST_DIGITS
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return not isinstance(value, str | list | tuple | dict)
+
+
+def _written(sheet: Any, cell: str) -> object:
+    if _has_a_type(value := value_of(cell)):
+        return value
+    escaped = _TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", cell)
+    if len(escaped) > LONGEST_CELL:
+        raise UserError(f"A workbook's cell holds {LONGEST_CELL:,} characters. Write CSV instead.")
+    written = WriteOnlyCell(sheet, escaped)
+    written.data_type = "s"  # Or "=1+1" would be a formula, and "#N/A" an error.
+    return written if cell else None
+
+
+def write(rows: Iterable[list[str]], file: BinaryIO) -> None:
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    sheet.freeze_panes = "A2"
+    try:
+        for number, cells in enumerate(rows, 1):
+            if number > MOST_ROWS:
+                raise UserError(f"A sheet holds {MOST_ROWS:,} rows. Write CSV instead.")
+            sheet.append([_written(sheet, cell) for cell in cells])
+    except BaseException:
+        sheet.close()
+        raise
+    packed = io.BytesIO()  # A zip file is written with seeks, which a pipe does not have.
+    book.save(packed)
+    file.write(packed.getbuffer())

@@ -1,0 +1,284 @@
+"""What XLIFF and TMX share: a streaming XML scanner, and the text of a segment without its codes.
+
+Each unit is a small tree that knows its byte offsets. No entity is expanded and nothing is fetched.
+"""
+
+import codecs
+import re
+import sys
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import NoReturn, Self
+from xml.parsers import expat
+from xml.sax.saxutils import escape
+
+from mtqe.errors import UserError
+from mtqe.formats import text
+from mtqe.formats.rows import NOTE_MARK, ColumnFinder
+
+DEEPEST = 100
+LARGEST_UNIT = 10_000_000  # bytes
+
+_BLOCK, _DECLARATION = 2**16, 100  # bytes
+
+
+@dataclass(eq=False)
+class Element:
+    name: str  # It has its namespace before it, unless that is the root's.
+    prefix: str
+    attributes: dict[str, str]  # By their local names.
+    parent: "Element | None"
+    line: int
+    start: int
+    end_tag: int = 0
+    end: int = 0
+    content: list["str | Element"] = field(default_factory=list)
+
+    def children(self, *names: str) -> list["Element"]:
+        return [one for one in self.content if isinstance(one, Element) and one.name in names]
+
+    def child(self, name: str) -> "Element | None":
+        return next(iter(self.children(name)), None)
+
+    def inherited(self, attribute: str) -> str:
+        if attribute in self.attributes or self.parent is None:
+            return self.attributes.get(attribute, "")
+        return self.parent.inherited(attribute)
+
+    @property
+    def text(self) -> str:
+        return "".join(one if isinstance(one, str) else one.text for one in self.content)
+
+    @property
+    def own_notes(self) -> list["Element"]:
+        return [note for note in self.children("note") if note.text.startswith(NOTE_MARK)]
+
+    def tag(self, name: str, inside: str, attributes: str = "") -> str:
+        """Markup for a new element in this one's namespace."""
+        name = f"{self.prefix}:{name}" if self.prefix else name
+        return f"<{name}{attributes}>{inside}</{name}>"
+
+    def notes(self, texts: Sequence[str], attributes: str = "") -> str:
+        return "".join(self.tag("note", escape(NOTE_MARK + one), attributes) for one in texts)
+
+
+@dataclass(frozen=True)
+class _Encoding:
+    """expat reads UTF-8 and UTF-16. A file in any other encoding is given to it as UTF-8."""
+
+    added: str  # What is added is ASCII, which only UTF-16 spells differently.
+    other: str | None = None
+
+    @classmethod
+    def of(cls, head: bytes, path: Path) -> Self:
+        if wide := {b"\xff\xfe": "le", b"<\0": "le", b"\xfe\xff": "be", b"\0<": "be"}.get(head[:2]):
+            return cls(f"utf-16-{wide}")
+        found = re.match(rb"""<\?xml[^>]*\sencoding\s*=\s*["']([\w.:-]+)""", head)
+        declared = text.known_encoding(found[1], path) if found else "utf-8"
+        return cls("ascii", None if declared.startswith("utf-") else declared)
+
+    def restored(self, parsed: bytes) -> bytes:
+        return parsed.decode().encode(self.other) if self.other else parsed
+
+
+@dataclass(frozen=True)
+class Unit:
+    element: Element
+    parsed: bytes
+    encoding: "_Encoding"
+
+    @property
+    def raw(self) -> bytes:
+        return self.encoding.restored(self.parsed)
+
+    def edited(self, without: Sequence[Element], markup: str, at: int) -> bytes:
+        """The unit's bytes, less some elements, and with markup put in at a place in the file."""
+        new = markup.encode(self.encoding.added, "xmlcharrefreplace")
+        edits = sorted([(at, at, new), *((old.start, old.end, b"") for old in without)])
+        parts, origin, done = [], self.element.start, 0
+        for start, end, replacement in edits:
+            parts += [self.parsed[done : start - origin], replacement]
+            done = end - origin
+        return self.encoding.restored(b"".join([*parts, self.parsed[done:]]))
+
+
+class _Scanner:
+    def __init__(
+        self, wanted: ColumnFinder, root: str, names: Collection[str], as_utf8: bool
+    ) -> None:
+        self._wanted, self._root, self._names = wanted, root, names
+        self._namespace = ""
+        self._open: list[Element] = []
+        self._closed: Element | None = None
+        self.unit: Element | None = None  # The one that has begun and not ended.
+        self.finished: list[Element] = []
+        self.position = 0  # Where the latest event began.
+        self.parser = parser = expat.ParserCreate("utf-8" if as_utf8 else None, " ")
+        parser.namespace_prefixes = parser.specified_attributes = True
+        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.CharacterDataHandler = self._characters
+        parser.DefaultHandlerExpand = lambda _: self._advance()
+        parser.EntityDeclHandler = parser.SkippedEntityHandler = self._entity
+
+    def refuse(self, problem: str) -> NoReturn:
+        raise self._wanted.error(self.parser.CurrentLineNumber, problem)
+
+    def _entity(self, name: str, *_: object) -> None:
+        self.refuse(f"has the XML entity '{name}', and entities are not read. Write it out.")
+
+    def _advance(self) -> None:
+        """expat says only where things begin, so an element ends where the next thing does."""
+        self.position = self.parser.CurrentByteIndex
+        if self._closed:
+            self._closed.end = self.position
+            if self._closed is self.unit:
+                self.finished.append(self.unit)
+                self.unit = None
+            self._closed = None
+
+    def _start(self, qualified: str, attributes: dict[str, str]) -> None:
+        self._advance()
+        namespace, name, prefix = _parts(qualified)
+        if not self._open:
+            self._namespace = namespace
+            if name != self._root:
+                self.refuse(f"begins with <{name}>, not <{self._root}>.")
+        if len(self._open) == DEEPEST:
+            self.refuse(f"has elements nested more than {DEEPEST} deep.")
+        element = Element(
+            name if namespace == self._namespace else f"{namespace} {name}",
+            prefix,
+            # An attribute of the element's own wins over an extension's of the same name.
+            {_parts(key)[1]: value for key, value in attributes.items()} | attributes,
+            self._open[-1] if self._open else None,
+            self.parser.CurrentLineNumber,
+            self.position,
+        )
+        if self.unit:
+            self._open[-1].content.append(element)
+        elif element.name in self._names:
+            self.unit = element
+        self._open.append(element)
+
+    def _end(self, _: str) -> None:
+        self._advance()
+        self._closed = self._open.pop()
+        self._closed.end_tag = self.position
+
+    def _characters(self, characters: str) -> None:
+        self._advance()
+        if self.unit:
+            self._open[-1].content.append(characters)
+
+
+def _parts(qualified: str) -> tuple[str, str, str]:
+    """The namespace, the local name and the prefix."""
+    parts = qualified.split(" ")
+    return ("", qualified, "") if len(parts) == 1 else (parts[0], parts[1], "".join(parts[2:]))
+
+
+def units(wanted: ColumnFinder, root: str, names: Collection[str]) -> Iterator[Unit | bytes]:
+    """The elements with these names, and the bytes between them."""
+    held, origin = b"", 0
+
+    def take(end: int) -> bytes:
+        nonlocal held, origin
+        taken, held, origin = held[: end - origin], held[end - origin :], end
+        return taken
+
+    with text.opened(wanted.path) as file:
+        head = file.read(_DECLARATION)
+        encoding = _Encoding.of(head, wanted.path)
+        scanner = _Scanner(wanted, root, names, bool(encoding.other))
+        blocks = chain([head], iter(partial(file.read, _BLOCK), b""))
+        utf8 = map(str.encode, codecs.iterdecode(blocks, encoding.other or "utf-8"))
+        for block in chain(utf8 if encoding.other else blocks, [b""]):
+            held += block
+            try:
+                scanner.parser.Parse(block, not block)
+            except expat.ExpatError as error:
+                raise UserError(
+                    f"{text.shown(wanted.path)} is not well-formed XML, or is not in the encoding "
+                    f"that its first line names: {error}."
+                ) from None
+            for element in scanner.finished:
+                yield encoding.restored(take(element.start))
+                yield Unit(element, take(element.end), encoding)
+            scanner.finished.clear()
+            if not block:
+                yield encoding.restored(held)
+                return
+            yield encoding.restored(take(scanner.unit.start if scanner.unit else scanner.position))
+            if len(held) > LARGEST_UNIT:
+                scanner.refuse(f"is in a unit of over {LARGEST_UNIT:,} bytes, which is the limit.")
+
+
+# What these hold is the original format's markup. What other elements hold is text.
+_CODES = frozenset({"ph", "bpt", "ept", "it", "ut", "x", "bx", "ex", "sc", "ec"})
+_SPANS = frozenset({"g", "pc", "hi"})
+
+
+def _is_deleted(element: Element) -> bool:
+    """Trados keeps tracked changes in the segment."""
+    return element.attributes.get("mtype") == "x-sdl-deleted"
+
+
+def character(element: Element) -> str | None:
+    """The one that a `<cp>` stands for, if its number is valid."""
+    if not re.fullmatch(r"[0-9A-Fa-f]{1,6}", digits := element.attributes.get("hex", "")):
+        return None
+    point = int(digits, 16)
+    return chr(point) if point <= sys.maxunicode and not 0xD800 <= point <= 0xDFFF else None
+
+
+def _identity(code: Element) -> tuple[str, str]:
+    return code.name, code.attributes.get("id", "")
+
+
+def _equivalent(code: Element, name: str, twins: Mapping[tuple[str, str], Element]) -> str:
+    """The plain text that a code stands for."""
+    text = code.attributes.get(name, twins.get(_identity(code), code).attributes.get(name, ""))
+    # Some tools put the markup there, or a template's expression.
+    return "" if re.match(r"\s*(<[^\s<]|\$?\{.)", text) else text
+
+
+def text_of(element: Element | None, source: Element | None = None) -> str:
+    """Tools often say only in the `source` what a code stands for."""
+    return _segment_text(element, {_identity(one): one for one in within(source)})
+
+
+def _segment_text(element: Element | None, twins: Mapping[tuple[str, str], Element]) -> str:
+    if element is None or _is_deleted(element):
+        return ""
+    if element.name == "cp":
+        return character(element) or ""
+    if element.name in _CODES:
+        kinds = (element.attributes.get(name) for name in ("ctype", "type", "subType"))
+        if {"lb", "xlf:lb"}.intersection(kinds):
+            return "\n"
+        return _equivalent(element, "equiv-text", twins) or _equivalent(element, "equiv", twins)
+    text = "".join(
+        one if isinstance(one, str) else _segment_text(one, twins) for one in element.content
+    )
+    if element.name == "pc":
+        start, end = (_equivalent(element, name, twins) for name in ("equivStart", "equivEnd"))
+        return start + text + end
+    return text
+
+
+def within(element: Element | None) -> Iterator[Element]:
+    for one in element.content if element else ():
+        if isinstance(one, Element) and not _is_deleted(one):
+            yield one
+            yield from within(one)
+
+
+def codes_differ(source: Element | None, target: Element | None) -> bool:
+    def codes(segment: Element | None) -> list[tuple[str, str]]:
+        found = (one for one in within(segment) if one.name in _CODES or one.name in _SPANS)
+        return sorted(map(_identity, found))
+
+    return codes(source) != codes(target)

@@ -1,0 +1,86 @@
+"""Batches without padding: sentences lie end to end, and a layout says where each one is."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mtqe.data.ragged import Ints, positions
+
+INFERENCE_TOKENS = 4096
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A record of tensors, and of other such records, that moves to a device as one."""
+
+    def to(self, device: torch.device) -> Self:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        moved: dict[str, Any] = {}
+        for name, value in values.items():
+            if isinstance(value, Batch):
+                moved[name] = value.to(device)
+            elif isinstance(value, tuple):
+                moved[name] = tuple(part.to(device) for part in value)
+            elif isinstance(value, Tensor):
+                # Only from pinned memory does a copy leave the host free to go on.
+                pin = device.type == "cuda" and value.is_cpu
+                moved[name] = (value.pin_memory() if pin else value).to(device, non_blocking=True)
+        return replace(self, **moved)
+
+
+@dataclass(frozen=True)
+class Layout(Batch):
+    """Where each token of a flat batch belongs.
+
+    Attention and the LSTM need a grid with a row for each sentence; nothing else sees padding.
+    """
+
+    lengths: Tensor  # [sentences]
+    offsets: Tensor  # [sentences + 1]: where each starts, and where the last ends
+    real: Tensor  # [sentences, longest]: which cells of the grid hold a token
+    cells: Tensor  # [tokens]: each token's cell in the flattened grid
+    from_start: Tensor  # [tokens]: distance from the first token of its sentence
+    from_end: Tensor  # [tokens]: distance from the last
+    mirror: Tensor  # [tokens]: reverses each sentence, leaving its closing token last
+
+    @classmethod
+    def of(cls, lengths: Ints) -> Self:
+        real = np.arange(lengths.max()) < lengths[:, None]
+        from_start = positions(lengths)
+        from_end = np.repeat(lengths, lengths) - 1 - from_start
+        mirror = np.arange(len(from_start)) + np.where(from_end, from_end - from_start - 1, 0)
+        offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
+        arrays = lengths, offsets, real, np.flatnonzero(real), from_start, from_end, mirror
+        return cls(*map(torch.from_numpy, arrays))
+
+    def pad(self, flat: Tensor) -> Tensor:
+        """[tokens, width] to [sentences, longest, width], with zeros in the empty cells."""
+        grid = flat.new_zeros(self.real.numel(), flat.shape[1])
+        return grid.index_copy_(0, self.cells, flat).view(*self.real.shape, -1)
+
+    def unpad(self, grid: Tensor) -> Tensor:
+        return grid.reshape(self.real.numel(), -1).index_select(0, self.cells)
+
+    def mean(self, flat: Tensor) -> Tensor:
+        """[tokens, width] to each sentence's mean, [sentences, width]."""
+        return self.pad(flat).sum(1) / self.lengths[:, None]
+
+
+@dataclass(frozen=True)
+class Inputs(Batch):
+    """What a network is given."""
+
+    @property
+    def layouts(self) -> list[Layout]:
+        raise NotImplementedError
+
+    @property
+    def tokens(self) -> int:
+        return sum(len(layout.cells) for layout in self.layouts)
+
+    @property
+    def cells(self) -> int:
+        return sum(layout.real.numel() for layout in self.layouts)

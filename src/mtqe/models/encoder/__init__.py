@@ -1,0 +1,1 @@
+"""Models on a pretrained encoder such as XLM-R: TransQuest's Mono and Siamese."""

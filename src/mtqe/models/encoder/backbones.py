@@ -1,0 +1,227 @@
+"""Pretrained encoders: XLM-R over packed batches, and any other through transformers."""
+
+import inspect
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from mtqe.errors import UserError
+from mtqe.models.batches import Layout
+from mtqe.models.encoder.tokenizer import Sequences
+from mtqe.models.hub import transformers_reading
+from mtqe.models.layers import Dropout, attend
+
+XLMR_FAMILY = ("xlm-roberta", "roberta", "camembert")
+# In bf16 a CPU compiles and keeps a kernel for each number of rows, so it gets few different ones.
+ROW_MULTIPLE = 32
+
+_RENAMED = {
+    r"embeddings\.word_embeddings": "words",
+    r"embeddings\.position_embeddings": "positions",
+    r"embeddings\.token_type_embeddings": "segments",
+    r"embeddings\.LayerNorm": "norm",
+    r"encoder\.layer": "layers",
+    r"attention\.self\.": "",
+    r"attention\.output\.dense": "out",
+    r"attention\.output\.LayerNorm": "attention_norm",
+    r"intermediate\.dense": "ff_in",
+    r"output\.dense": "ff_out",
+    r"output\.LayerNorm": "ff_norm",
+}
+
+
+def is_xlmr(config: Mapping[str, Any]) -> bool:
+    return (
+        config["model_type"] in XLMR_FAMILY
+        and config["hidden_act"] == "gelu"
+        and not config.get("is_decoder")
+    )
+
+
+def _renamed_weights(hugging_face: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Hugging Face's weights, under the names that they have here."""
+    weights = {}
+    for name, weight in hugging_face.items():
+        for old, new in _RENAMED.items():
+            name = re.sub(old, new, name)
+        if not name.endswith(".key.bias"):
+            weights[name] = weight
+    return weights
+
+
+def with_rows(x: Tensor, rows: int) -> Tensor:
+    return x if len(x) == rows else F.pad(x, (0, 0, 0, rows - len(x)))
+
+
+class XLMRLayer(nn.Module):
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        super().__init__()
+        width, eps = config["hidden_size"], config["layer_norm_eps"]
+        self.heads = config["num_attention_heads"]
+        self.query, self.value, self.out = (nn.Linear(width, width) for _ in range(3))
+        # Softmax cancels a key bias, so its gradient is rounding noise, which Adam would amplify.
+        self.key = nn.Linear(width, width, bias=False)
+        self.attention_norm = nn.LayerNorm(width, eps)
+        self.ff_in = nn.Linear(width, config["intermediate_size"])
+        self.ff_out = nn.Linear(config["intermediate_size"], width)
+        self.ff_norm = nn.LayerNorm(width, eps)
+        self.attention_dropout = nn.Dropout(config["attention_probs_dropout_prob"])
+        self.dropout = Dropout(config["hidden_dropout_prob"])
+
+    def forward(self, x: Tensor, layout: Layout) -> Tensor:
+        """`x` may end in spare rows, which no token attends to."""
+        tokens = len(layout.from_start)
+        query, key, value = (project(x)[:tokens] for project in (self.query, self.key, self.value))
+        dropout = self.attention_dropout.p if self.training else 0.0
+        mixed = attend(query, key, value, self.heads, layout, layout, dropout=dropout)
+        mixed = with_rows(mixed, len(x))
+        x = self.attention_norm(x + self.dropout(self.out(mixed)))
+        return self.ff_norm(x + self.dropout(self.ff_out(F.gelu(self.ff_in(x)))))
+
+
+class XLMR(nn.Module):
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        super().__init__()
+        width = config["hidden_size"]
+        self.first_position = config["pad_token_id"] + 1
+        self.words = nn.Embedding(config["vocab_size"], width)
+        self.positions = nn.Embedding(config["max_position_embeddings"], width)
+        self.segments = nn.Embedding(config["type_vocab_size"], width)
+        self.norm = nn.LayerNorm(width, config["layer_norm_eps"])
+        self.dropout = Dropout(config["hidden_dropout_prob"])
+        self.layers = nn.ModuleList(XLMRLayer(config) for _ in range(config["num_hidden_layers"]))
+        self._recompute = False
+
+    def recompute_activations(self) -> None:
+        self._recompute = True
+
+    def forward(self, text: Sequences, every: bool = True) -> list[Tensor]:
+        """The output, [tokens, width], of `every` layer from the lowest up, or of the top one."""
+        layout = text.layout
+        x = self.words(text.ids) + self.positions(layout.from_start + self.first_position)
+        # This family was trained on one kind of segment, whatever a tokenizer says.
+        x = self.dropout(self.norm(x + self.segments(text.ids.new_zeros(1))))
+        tokens, states = len(x), []
+        if x.is_cpu and torch.is_autocast_enabled("cpu"):
+            x = with_rows(x, tokens + -tokens % ROW_MULTIPLE)
+        for layer in self.layers:
+            if self._recompute and self.training:
+                x = checkpoint(layer, x, layout, use_reentrant=False)
+            else:
+                x = layer(x, layout)
+            if every or layer is self.layers[-1]:
+                states.append(x[:tokens])
+        return states
+
+
+Config = dict[str, Any]  # Hugging Face's.
+
+
+class PaddedEncoder(nn.Module):
+    """A Hugging Face encoder. A batch is padded to its longest row."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = _without_pooler(model)
+        self._has_segments = "token_type_ids" in inspect.signature(model.forward).parameters
+
+    @property
+    def layers(self) -> list[nn.Module]:
+        """None, where the layers share their weights."""
+        depth = self.model.config.num_hidden_layers
+        lists = (module for module in self.modules() if isinstance(module, nn.ModuleList))
+        return next((list(layers) for layers in lists if len(layers) == depth), [])
+
+    def recompute_activations(self) -> None:
+        if not self.model.supports_gradient_checkpointing:
+            raise UserError(f"A {self.model.config.model_type} has no encoder.checkpointing.")
+        self.model.gradient_checkpointing_enable({"use_reentrant": False})
+
+    def forward(self, text: Sequences, every: bool = True) -> list[Tensor]:
+        layout = text.layout
+        ids, segments = layout.pad(torch.stack([text.ids, text.segments], 1)).unbind(2)
+        output = self.model(
+            input_ids=ids,
+            attention_mask=layout.real.long(),
+            output_hidden_states=every,
+            **({"token_type_ids": segments} if self._has_segments else {}),
+        )
+        lower = output.hidden_states[1:-1] if every else ()
+        return [*map(layout.unpad, (*lower, output.last_hidden_state))]
+
+
+Encoder = XLMR | PaddedEncoder
+
+
+def _without_pooler(model: Any) -> Any:
+    if getattr(model, "pooler", None):
+        model.pooler = None
+    return model
+
+
+def read_config(folder: Path, layers: int | None) -> Config:
+    """The configuration of the encoder in a Hugging Face folder, cut to its lowest `layers`."""
+    with transformers_reading(folder) as transformers:
+        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    if config.is_encoder_decoder:
+        raise UserError(f"{folder} holds a {config.model_type} model, which is not an encoder.")
+    if layers:
+        if layers > config.num_hidden_layers:
+            raise UserError(
+                f"model.layers is {layers}, but the encoder has {config.num_hidden_layers}."
+            )
+        config.num_hidden_layers = layers
+        if getattr(config, "layer_types", None):
+            config.layer_types = config.layer_types[:layers]
+    values = json.loads(config.to_json_string(use_diff=False))
+    values |= {"hidden_size": config.hidden_size, "num_hidden_layers": config.num_hidden_layers}
+    return {key: value for key, value in values.items() if not key.startswith("_")}
+
+
+def read_tokenizer(folder: Path, config: Mapping[str, Any]) -> tuple[str, int]:
+    """The tokenizer as JSON, and the most tokens that the encoder takes."""
+    with transformers_reading(folder) as transformers:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    # Where its files are missing, transformers makes one that has only the special tokens.
+    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise UserError(f"{folder} has no tokenizer that the tokenizers library can run.")
+    positions = config.get("max_position_embeddings", 512)
+    if config["model_type"] in XLMR_FAMILY:
+        positions -= config["pad_token_id"] + 1
+    return tokenizer.backend_tokenizer.to_str(), min(positions, tokenizer.model_max_length)
+
+
+def blank(config: Mapping[str, Any]) -> Encoder:
+    """An encoder to assign weights to. The fast path needs no transformers for that."""
+    if is_xlmr(config):
+        with torch.device("meta"):
+            return XLMR(config)
+    with transformers_reading(Path(config["model_type"])) as transformers:
+        built = transformers.AutoConfig.for_model(**config)
+        return PaddedEncoder(transformers.AutoModel.from_config(built, dtype=torch.float32))
+
+
+def pretrained(folder: Path, config: Mapping[str, Any]) -> Encoder:
+    with transformers_reading(folder) as transformers:
+        model, report = transformers.AutoModel.from_pretrained(
+            folder,
+            config=transformers.AutoConfig.for_model(**config),
+            dtype=torch.float32,
+            weights_only=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+    if missing := [name for name in report["missing_keys"] if not name.startswith("pooler.")]:
+        raise UserError(f"{folder} has no weights for {min(missing)}.")
+    if not is_xlmr(config):
+        return PaddedEncoder(model)
+    encoder = blank(config)
+    encoder.load_state_dict(_renamed_weights(_without_pooler(model).state_dict()), assign=True)
+    return encoder

@@ -1,0 +1,134 @@
+"""TransQuest's two architectures (Ranasinghe, Orasan and Mitkov 2020) on a pretrained encoder."""
+
+from copy import deepcopy
+from typing import Any, Literal, Self
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field, PositiveInt, model_validator
+from torch import Tensor, nn
+
+from mtqe.config import Settings
+from mtqe.models.batches import Layout
+from mtqe.models.encoder.backbones import Config, Encoder
+from mtqe.models.encoder.tokenizer import Sequences, Texts
+from mtqe.models.heads import Outputs, WordHead
+from mtqe.models.layers import Dropout
+
+
+class RegressorSettings(Settings):
+    kind: Literal["mono", "siamese"]
+    pooling: Literal["cls", "mean", "max"] = "mean"
+    layers: PositiveInt | None = None  # The lowest ones are kept.
+    layer_mix: bool = False
+    standardize: bool = False
+    separate_encoders: bool = False
+    dropout: float = Field(default=0.1, ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _mono_has_one_encoder(self) -> Self:
+        if self.kind == "mono" and self.separate_encoders:
+            raise ValueError("separate_encoders is for kind=siamese.")
+        return self
+
+
+class Standardizer(nn.Module):
+    """XLM-R's pooled vectors are nearly all one vector, far longer than what tells them apart.
+
+    Taking it out spares the encoder from bending itself until the head can see a difference.
+    """
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("deviation", torch.ones(width))
+
+    def fit(self, vectors: Tensor) -> None:
+        self.mean.copy_(vectors.mean(0))
+        self.deviation.copy_(vectors.std(0, correction=0).clamp(min=1e-3))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return (vectors - self.mean) / self.deviation
+
+
+class PooledEncoder(nn.Module):
+    """From each sequence to one vector."""
+
+    def __init__(self, settings: RegressorSettings, encoder: Encoder, config: Config) -> None:
+        super().__init__()
+        depth, width = config["num_hidden_layers"], config["hidden_size"]
+        self.encoder, self.pooling = encoder, settings.pooling
+        # It starts by favouring the upper layers, which know more of meaning.
+        self.mix = nn.Parameter(torch.linspace(-3, 0, depth)) if settings.layer_mix else None
+        self.standardizer = Standardizer(width) if settings.standardize else None
+
+    def forward(self, text: Sequences) -> tuple[Tensor, Tensor]:
+        """The vector, and the tokens' own states."""
+        x = self.states(text)
+        return self.standardized(self.pool(x, text.layout)), x
+
+    def standardized(self, vectors: Tensor) -> Tensor:
+        return self.standardizer(vectors) if self.standardizer else vectors
+
+    def states(self, text: Sequences) -> Tensor:
+        states = self.encoder(text, every=self.mix is not None)
+        if self.mix is None:
+            return states[-1].float()
+        return (torch.stack(states) * self.mix.softmax(0)[:, None, None]).sum(0)
+
+    def pool(self, x: Tensor, layout: Layout) -> Tensor:
+        if self.pooling == "mean":
+            return layout.mean(x)
+        if self.pooling == "max":
+            return layout.pad(x).masked_fill(~layout.real[:, :, None], -torch.inf).amax(1)
+        return x.index_select(0, layout.lengths.cumsum(0) - layout.lengths)
+
+
+class Mono(nn.Module):
+    """Reads the source and the translation as one sequence."""
+
+    def __init__(self, reader: PooledEncoder, width: int) -> None:
+        super().__init__()
+        self.readers: Any = nn.ModuleList([reader])
+        self.dense, self.out = nn.Linear(width, width), nn.Linear(width, 1)
+        self.dropout = Dropout()
+        self.words: WordHead | None = None
+
+    def mark_words(self, wanted: bool) -> None:
+        self.words = (self.words or WordHead(self.dense.in_features)) if wanted else None
+
+    def forward(self, texts: Texts, words: bool = False) -> Outputs:
+        pooled, states = self.readers[0](texts.parts[0])
+        # bf16 would leave a score only three digits.
+        with torch.autocast(pooled.device.type, enabled=False):
+            scores = self.out(self.dropout(self.dense(self.dropout(pooled)).tanh()))[:, 0]
+        if words and self.words:
+            return scores, self.words(self.readers[0].standardized(states))
+        return scores
+
+
+class Siamese(nn.Module):
+    """Reads them apart, and gives the cosine of their vectors."""
+
+    def __init__(self, reader: PooledEncoder, separate: bool) -> None:
+        super().__init__()
+        self.readers: Any = nn.ModuleList([reader, deepcopy(reader)] if separate else [reader])
+
+    def forward(self, texts: Texts) -> Tensor:
+        """One shared reader is given all sources and then all translations, as one batch."""
+        parts = zip(self.readers, texts.parts, strict=True)
+        sources, translations = torch.cat([read(text)[0] for read, text in parts]).chunk(2)
+        return F.cosine_similarity(sources, translations)
+
+
+Regressor = Mono | Siamese
+
+
+def regressor(settings: RegressorSettings, encoder: Encoder, config: Config) -> Regressor:
+    reader = PooledEncoder(settings, encoder, config)
+    if settings.kind == "mono":
+        return Mono(reader, config["hidden_size"])
+    return Siamese(reader, settings.separate_encoders)

@@ -1,0 +1,127 @@
+"""Pairs as a pretrained encoder reads them: joined into one sequence, or each side by itself."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+import numpy as np
+import torch
+from tokenizers import Encoding, Tokenizer, normalizers
+from torch import Tensor
+
+from mtqe.data.ragged import Ints, Ragged
+from mtqe.models.batches import Batch, Inputs, Layout
+
+
+@dataclass(frozen=True)
+class Sequences(Batch):
+    ids: Tensor
+    segments: Tensor  # Which text of a joined pair each token is from, for encoders that ask.
+    layout: Layout
+
+
+@dataclass(frozen=True)
+class Texts(Inputs):
+    """The sequences for each of a network's encoders."""
+
+    parts: tuple[Sequences, ...]
+
+    @property
+    def layouts(self) -> list[Layout]:
+        return [part.layout for part in self.parts]
+
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class EncodedTexts:
+    """Each pair has one sequence, or two: then all sources come before all translations."""
+
+    ids: Ragged
+    segments: Ragged
+    pairs: int
+    separate: bool  # Whether sources and translations go to an encoder each.
+    too_long: Sequence[bool]
+    places: Callable[[int], Ints]
+
+    @property
+    def lengths(self) -> tuple[Ints, Ints]:
+        sides = self.ids.lengths.reshape(-1, self.pairs)
+        return sides[:-1].sum(0), sides[-1]
+
+    def batch(self, rows: Ints) -> Texts:
+        sides = [rows + start for start in range(0, len(self.ids), self.pairs)]
+        parts = sides if self.separate else [np.concatenate(sides)]
+        return Texts(tuple(map(self._sequences, parts)))
+
+    def _sequences(self, rows: Ints) -> Sequences:
+        ids, segments = self.ids.take(rows), self.segments.take(rows)
+        return Sequences(
+            torch.from_numpy(ids.values).long(),
+            torch.from_numpy(segments.values).long(),
+            Layout.of(ids.lengths),
+        )
+
+
+class EncoderTokenizer:
+    def __init__(self, serialized: str, max_tokens: int) -> None:
+        self.serialized = serialized
+        self._tokenizer = Tokenizer.from_str(serialized)
+        self._tokenizer.no_padding()
+        # Its own truncation keeps every combination of the two sides' windows, in quadratic memory.
+        self._tokenizer.no_truncation()
+        self._max_tokens = max_tokens
+        steps = filter(None, [normalizers.NFC(), self._tokenizer.normalizer])
+        self._tokenizer.normalizer = normalizers.Sequence(list(steps))
+        added = self._tokenizer.get_added_tokens_decoder()
+        self._special = {number for number, token in added.items() if token.special}
+        self._tokenizer.encode_special_tokens = True  # A user's "[SEP]" is text.
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # It never changes, and a copy would forget `encode_special_tokens`.
+
+    def encode(
+        self, sources: Sequence[str], translations: Sequence[str], joined: bool, separate: bool
+    ) -> EncodedTexts:
+        texts = (
+            list(zip(sources, translations, strict=True)) if joined else [*sources, *translations]
+        )
+        found: list[Encoding] = self._tokenizer.encode_batch_fast(texts)
+        cut = np.array([len(encoding) > self._max_tokens for encoding in found])
+        return EncodedTexts(
+            Ragged.of([self._fitted(encoding, encoding.ids) for encoding in found]),
+            Ragged.of([self._fitted(encoding, encoding.type_ids) for encoding in found]),
+            len(sources),
+            separate,
+            list(map(bool, cut.reshape(-1, len(sources)).sum(0))),
+            lambda row: self._places(sources[row], translations[row]),
+        )
+
+    def spells(self, character: str) -> bool:
+        """The token for what is unknown is the only special one that text can give."""
+        found = self._tokenizer.encode(character, add_special_tokens=False)
+        return self._special.isdisjoint(found.ids)
+
+    def _fitted(self, encoding: Encoding, values: list[T]) -> list[T]:
+        """The values of the tokens that fit in the window. The longer text loses its end first."""
+        if len(values) <= self._max_tokens:
+            return values
+        sides = encoding.sequence_ids
+        lengths = sides.count(0), sides.count(1)
+        room = self._max_tokens - (len(sides) - sum(lengths))
+        shorter = min(*lengths, room // 2)
+        left = [shorter, room - shorter] if lengths[0] <= lengths[1] else [room - shorter, shorter]
+        kept = []
+        for side, value in zip(sides, values, strict=True):
+            if side is not None:
+                left[side] -= 1
+            if side is None or left[side] >= 0:
+                kept.append(value)
+        return kept
+
+    def _places(self, source: str, translation: str) -> Ints:
+        encoding = self._tokenizer.encode(source, translation)
+        translated = [side == 1 for side in encoding.sequence_ids]
+        offsets = np.array(self._fitted(encoding, encoding.offsets))
+        return offsets * np.array(self._fitted(encoding, translated))[:, None]

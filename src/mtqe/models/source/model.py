@@ -1,0 +1,229 @@
+"""A SOURCE model: a tokenizer, a predictor and, once fine-tuned, an estimator and its label."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveInt, model_validator
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from mtqe.config import Settings
+from mtqe.data.labels import Label
+from mtqe.data.normalization import Normalization
+from mtqe.data.ragged import Ints, Ragged
+from mtqe.models import folder as folders
+from mtqe.models.batches import Inputs, Layout
+from mtqe.models.heads import Outputs, WordHead
+from mtqe.models.layers import Dropout, Stack, sinusoids
+from mtqe.models.source.predictor import (
+    MISMATCH_FEATURES,
+    Pairs,
+    Predictor,
+    PredictorSettings,
+    sorted_batches,
+)
+from mtqe.models.source.tokenizer import TOKENIZER_FILE, Tokenizer
+
+
+class EstimatorSettings(Settings):
+    kind: Literal["source"] = "source"
+    encoder: Literal["lstm", "transformer"] = "lstm"
+    layers: PositiveInt = 1
+    hidden: int = Field(default=128, gt=0, multiple_of=2)
+    heads: PositiveInt = 4
+    dropout: float = Field(default=0.3, ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _heads_share_the_width(self) -> Self:
+        if self.encoder == "transformer" and self.hidden % self.heads:
+            raise ValueError(f"hidden {self.hidden} is not a multiple of heads {self.heads}")
+        return self
+
+
+class BiLSTM(nn.Module):
+    """Two one-way LSTMs a layer, each with its padding at the end, where it changes nothing.
+
+    Packed sequences would do the same several times more slowly on a CPU.
+    """
+
+    def __init__(self, layers: int, hidden: int, dropout: float) -> None:
+        super().__init__()
+        widths = [hidden] + [2 * hidden] * (layers - 1)
+        self.ahead = nn.ModuleList(nn.LSTM(width, hidden, batch_first=True) for width in widths)
+        self.back = nn.ModuleList(nn.LSTM(width, hidden, batch_first=True) for width in widths)
+        self.dropout = Dropout(dropout)
+
+    def forward(self, x: Tensor, layout: Layout) -> Tensor:
+        def read(lstm: nn.Module, x: Tensor) -> Tensor:
+            # Rounding errors pile up along a recurrence, so it stays in fp32.
+            with (
+                torch.autocast(x.device.type, enabled=False),
+                torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
+                # oneDNN keeps a kernel for each shape, so a long scoring job would keep growing.
+                torch.backends.mkldnn.flags(self.training, allow_tf32=None),
+            ):
+                return layout.unpad(lstm(layout.pad(x.float()))[0])
+
+        for ahead, back in zip(self.ahead, self.back, strict=True):
+            from_left, from_right = read(ahead, x), read(back, x.index_select(0, layout.mirror))
+            x = self.dropout(torch.cat([from_left, from_right.index_select(0, layout.mirror)], 1))
+        return x
+
+
+class Estimator(nn.Module):
+    def __init__(self, settings: EstimatorSettings, predictor: Predictor) -> None:
+        super().__init__()
+        self.settings = settings
+        hidden, mismatches = settings.hidden, predictor.settings.guesses * MISMATCH_FEATURES
+        self.parts = [predictor.quality_width - mismatches, mismatches]
+        self.dropout = Dropout(settings.dropout)
+        # Apart, so that dropout and hundreds of other inputs do not drown the few strong ones.
+        self.read_states = nn.Linear(self.parts[0], hidden)
+        self.read_mismatch = nn.Linear(self.parts[1], hidden, bias=False)
+        self.encoder: nn.Module
+        if settings.encoder == "lstm":
+            self.encoder = BiLSTM(settings.layers, hidden, settings.dropout)
+            self.head = nn.Linear(2 * hidden, 1)
+        else:
+            self.encoder = Stack(
+                settings.layers, hidden, settings.heads, 4 * hidden, settings.dropout
+            )
+            self.head = nn.Linear(hidden, 1)
+        self.words: WordHead | None = None
+
+    def mark_words(self, wanted: bool) -> None:
+        self.words = (self.words or WordHead(self.head.in_features)) if wanted else None
+
+    def forward(self, quality: Tensor, layout: Layout, words: bool = False) -> Outputs:
+        """A standardised score for each sentence."""
+        states, mismatch = quality.float().split(self.parts, dim=1)
+        x = self.read_states(self.dropout(states)) + self.read_mismatch(mismatch)
+        if self.settings.encoder == "transformer":
+            x = x + sinusoids(layout.from_start, self.settings.hidden)
+        x = self.encoder(x, layout).float()
+        with torch.autocast(x.device.type, enabled=False):  # bf16 has only three digits.
+            scores = self.head(layout.mean(x))[:, 0]
+        return (scores, self.words(x)) if words and self.words else scores
+
+
+# A file each, so that estimators on one frozen predictor have identical copies of it.
+PREDICTOR_FILE = "predictor.safetensors"
+ESTIMATOR_FILE = "estimator.safetensors"
+
+WINDOW = 512  # Tokens a side. Positions have no end, but attention costs the length's square.
+
+
+class Architecture(Settings):
+    predictor: PredictorSettings
+    estimator: EstimatorSettings | None = None
+    words: bool = False  # Whether the estimator has a word head.
+    normalization: Normalization  # For people to read: the tokenizer holds the rules themselves.
+
+
+@dataclass(frozen=True)
+class QualityVectors(Inputs):
+    """What a predictor has already made of a batch of pairs."""
+
+    vectors: Tensor
+    layout: Layout
+
+    @property
+    def layouts(self) -> list[Layout]:
+        return [self.layout]
+
+
+class EncodedPairs:
+    def __init__(self, sources: Ragged, targets: Ragged, places: Callable[[int], Ints]) -> None:
+        self._sources, self._targets, self.places = sources, targets, places
+        self._vectors: Tensor | None = None
+        self.lengths = sources.lengths, targets.lengths
+        self.too_long = (np.maximum(*self.lengths) > WINDOW).tolist()
+
+    @torch.no_grad()
+    def describe_once(self, predictor: Predictor, device: torch.device, dtype: torch.dtype) -> None:
+        self._vectors = torch.empty(len(self._targets.values), predictor.quality_width, dtype=dtype)
+        predictor.to(device)
+        for rows, pairs in sorted_batches(self._sources, self._targets):
+            vectors = predictor(pairs.to(device)).to("cpu", dtype)
+            self._vectors[torch.from_numpy(self._targets.index(rows))] = vectors
+
+    def batch(self, rows: Ints) -> Pairs | QualityVectors:
+        if self._vectors is None:
+            return Pairs.of(self._sources.take(rows), self._targets.take(rows))
+        vectors = self._vectors.index_select(0, torch.from_numpy(self._targets.index(rows)))
+        return QualityVectors(vectors, Layout.of(self._targets.lengths[rows]))
+
+
+class PredictorEstimator(nn.Module):
+    def __init__(self, predictor: Predictor, estimator: Estimator) -> None:
+        super().__init__()
+        self.predictor, self.estimator = predictor, estimator
+
+    def forward(self, batch: Pairs | QualityVectors, words: bool = False) -> Outputs:
+        if isinstance(batch, Pairs):
+            batch = QualityVectors(self.predictor(batch), batch.target_layout)
+        return self.estimator(batch.vectors, batch.layout, words)
+
+
+@dataclass(frozen=True)
+class SourceModel:
+    tokenizer: Tokenizer
+    normalization: Normalization
+    predictor: Predictor
+    estimator: Estimator | None = None
+    label: Label | None = None
+
+    @property
+    def network(self) -> PredictorEstimator:
+        assert self.estimator, "a predictor alone gives no scores"
+        return PredictorEstimator(self.predictor, self.estimator)
+
+    @property
+    def marks_words(self) -> bool:
+        return bool(self.estimator and self.estimator.words)
+
+    def encode(self, sources: Sequence[str], translations: Sequence[str]) -> EncodedPairs:
+        return EncodedPairs(
+            self.tokenizer.encode(sources),
+            self.tokenizer.encode(translations),
+            lambda row: self.tokenizer.places(translations[row]),
+        )
+
+    def save(
+        self, folder: Path, provenance: Mapping[str, Any], others: folders.Files = folders.NO_FILES
+    ) -> None:
+        parts = {PREDICTOR_FILE: self.predictor, ESTIMATOR_FILE: self.estimator}
+        files = {name: save(part.state_dict()) for name, part in parts.items() if part}
+        files[TOKENIZER_FILE] = self.tokenizer.serialized
+        architecture = Architecture(
+            predictor=self.predictor.settings,
+            estimator=self.estimator.settings if self.estimator else None,
+            words=self.marks_words,
+            normalization=self.normalization,
+        )
+        kind: folders.Kind = "predictor-estimator" if self.estimator else "predictor"
+        folders.write_folder(
+            folder, kind, architecture, self.label, {**files, **others}, provenance
+        )
+
+    @classmethod
+    def load(cls, stored: folders.ModelFolder, sibling: Self | None = None) -> Self:
+        """A `sibling` has the same predictor and tokenizer, and lends them."""
+        architecture = Architecture.model_validate(stored.description.architecture)
+        if sibling:
+            tokenizer, predictor = sibling.tokenizer, sibling.predictor
+        else:
+            tokenizer = Tokenizer(stored.file(TOKENIZER_FILE).read_bytes())
+            predictor = Predictor(architecture.predictor, len(tokenizer)).eval()
+            predictor.load_state_dict(load_file(stored.file(PREDICTOR_FILE)))
+        estimator = None
+        if architecture.estimator:
+            estimator = Estimator(architecture.estimator, predictor).eval()
+            estimator.mark_words(architecture.words)
+            estimator.load_state_dict(load_file(stored.file(ESTIMATOR_FILE)))
+        label = stored.description.label
+        return cls(tokenizer, architecture.normalization, predictor, estimator, label)

@@ -1,0 +1,53 @@
+"""A background thread that keeps a few items of an iterator ready."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Generic, Self, TypeVar
+
+T = TypeVar("T")
+
+
+class Prefetcher(Generic[T]):
+    """An error in making an item is raised where that item is asked for.
+
+    The thread is a daemon, since it may be waiting on a pipe that never ends.
+    """
+
+    def __init__(self, items: Iterator[T], most: int) -> None:
+        self._made: SimpleQueue[tuple[T] | BaseException] = SimpleQueue()
+        self._room, self._closed = threading.Semaphore(most), False
+        self._next: tuple[T] | BaseException | None = None
+        self._thread = threading.Thread(target=self._make, args=[items], daemon=True)
+        self._thread.start()
+
+    def _make(self, items: Iterator[T]) -> None:
+        try:
+            while self._room.acquire() and not self._closed:
+                self._made.put((next(items),))
+        except BaseException as error:  # StopIteration too.
+            self._made.put(error)
+
+    def is_ready(self, seconds: float | None) -> bool:
+        with suppress(Empty):
+            self._next = self._next or self._made.get(timeout=seconds)
+        return self._next is not None
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> T:
+        self.is_ready(None)
+        if isinstance(self._next, BaseException):
+            raise self._next
+        assert self._next
+        (item,), self._next = self._next, None
+        self._room.release()
+        return item
+
+    def close(self) -> None:
+        self._closed = True
+        self._room.release()
+        # Python can abort if it exits while a thread is in a tokenizer.
+        self._thread.join(timeout=2)

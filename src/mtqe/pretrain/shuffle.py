@@ -1,0 +1,169 @@
+"""Filter a corpus, shuffle it and drop its duplicates on disk, on every core and resumably.
+
+The corpus is cut into chunks, and each is written in the order of its pairs' hashes. A bucket is
+one range of hashes from every chunk. So duplicates meet, and each bucket is a random sample of
+the whole, however the corpus was sorted.
+"""
+
+import json
+import os
+import signal
+import threading
+from bisect import bisect_left
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, chain, count, islice
+from multiprocessing import get_context, parent_process
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mtqe.console import say
+from mtqe.data.reader import Corpus
+from mtqe.devices import cores
+from mtqe.errors import NodeFailed
+from mtqe.files import atomically
+from mtqe.pretrain.filters import KEY_LENGTH, Filters, Tallies
+
+MOST_WORKERS = 16  # One process reads the text, and cannot feed more.
+
+Job = tuple[Path, Callable[[], Any]]  # Where its result is kept, as JSON, and the work.
+
+
+def _once(receipt: Path, work: Callable[[], Any]) -> Any:
+    if not receipt.exists():
+        result = work()
+        with atomically(receipt) as scratch:
+            scratch.write_text(json.dumps(result))
+    return json.loads(receipt.read_bytes())
+
+
+def _follow_parent() -> None:
+    def watch() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def run_jobs(jobs: Iterable[Job]) -> Iterator[Any]:
+    """In order. Jobs are taken only as fast as they are done, and a lone one is done here."""
+    jobs, workers = iter(jobs), min(cores(), MOST_WORKERS)
+    first = list(islice(jobs, 2))
+    if len(first) < 2 or workers == 1:
+        yield from (_once(*job) for job in chain(first, jobs))
+        return
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), _follow_parent)
+    waiting: deque[Future[Any]] = deque()
+    try:
+        for receipt, work in chain(first, jobs):
+            # Work that is done already is not worth sending to another process.
+            waiting.append(pool.submit(_once, receipt, list if receipt.exists() else work))
+            if len(waiting) > workers + 1:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    except BrokenProcessPool:
+        raise NodeFailed(
+            "A worker was killed, perhaps for lack of memory. The same command again goes on."
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+CHUNK_PAIRS = 100_000
+BUCKET_PAIRS = 250_000
+_RANGES = 16**3  # Of keys, by their first three digits. There are no more buckets than this.
+
+TextPairs = list[list[str]]
+
+
+@dataclass(frozen=True)
+class Bucket:
+    # A corpus's number, a chunk of it, and where in that the part starts and ends.
+    parts: list[tuple[int, Path, int, int]]
+    drop_duplicates: bool
+
+    def _lines(self) -> Iterator[tuple[int, list[bytes]]]:
+        for corpus, path, start, end in self.parts:
+            with path.open("rb") as file:
+                file.seek(start)
+                yield corpus, file.read(end - start).split(b"\n")[:-1]
+
+    def duplicates(self) -> list[tuple[int, int]]:
+        """For each part, its corpus and how many of its pairs are dropped as repeats."""
+        seen: set[bytes] = set()
+        counts = []
+        for corpus, lines in self._lines() if self.drop_duplicates else ():
+            before = len(seen)
+            seen.update(line[:KEY_LENGTH] for line in lines)
+            counts.append((corpus, len(lines) - (len(seen) - before)))
+        return counts
+
+    def pairs(self) -> TextPairs:
+        """By key, which is to say at random."""
+        lines = [line for _, part in self._lines() for line in part]
+        if self.drop_duplicates:
+            lines = list({line[:KEY_LENGTH]: line for line in lines}.values())
+        return [line[KEY_LENGTH:].decode().split("\t") for line in sorted(lines)]
+
+
+def _write_chunk(pairs: TextPairs, filters: Filters, path: Path) -> dict[str, Any]:
+    tally, lines = Counter(read=len(pairs)), []
+    for sides in pairs:
+        reason, key = filters.judge(*sides)
+        tally[reason or "kept"] += 1
+        if not reason:
+            source, target = (side.replace("\t", " ").replace("\n", " ") for side in sides)
+            lines.append(f"{key}{source}\t{target}\n".encode())
+    lines.sort(key=lambda line: line[:KEY_LENGTH])
+    with atomically(path) as scratch, scratch.open("wb") as file:
+        file.writelines(lines)
+    ends = [0, *accumulate(map(len, lines))]
+    starts = [ends[bisect_left(lines, b"%03x" % number)] for number in range(_RANGES)]
+    return {"name": path.name, "tally": tally, "offsets": [*starts, ends[-1]]}
+
+
+def _chunk_jobs(corpus: Corpus, filters: Filters, stem: Path) -> Iterator[Job]:
+    pairs = corpus.pairs()
+    for number in count():
+        if not (chunk := list(islice(pairs, CHUNK_PAIRS))):
+            return
+        path = Path(f"{stem}-{number}")
+        yield Path(f"{path}.json"), partial(_write_chunk, chunk, filters, path)
+
+
+def filter_and_shuffle(
+    corpora: list[Corpus], filters: Filters, folder: Path
+) -> tuple[list[Bucket], Tallies]:
+    """The pairs that pass, and each corpus's counts."""
+    tallies = [Counter[str]() for _ in corpora]
+    chunks: list[tuple[int, Path, np.ndarray]] = []
+    for number, (corpus, tally) in enumerate(zip(corpora, tallies, strict=True)):
+        say(f"Reading {corpus}")
+        for chunk in run_jobs(_chunk_jobs(corpus, filters, folder / f"chunk-{number}")):
+            tally.update(chunk["tally"])
+            chunks.append((number, folder / chunk["name"], np.array(chunk["offsets"])))
+            if len(chunks) % 20 == 0:
+                say(f"{tally['read']:,} pairs read")
+        if not tally["kept"]:
+            say(f"Warning: the filters dropped every pair of {corpus}.")
+    kept = sum(tally["kept"] for tally in tallies)
+    buckets = [
+        Bucket(
+            [(number, path, int(at[own[0]]), int(at[own[-1] + 1])) for number, path, at in chunks],
+            filters.settings.drop_duplicates,
+        )
+        for own in np.array_split(range(_RANGES), min(_RANGES, kept // BUCKET_PAIRS + 1))
+    ]
+    jobs = ((folder / f"duplicates-{n}.json", one.duplicates) for n, one in enumerate(buckets))
+    for number, repeats in chain.from_iterable(run_jobs(jobs)):
+        tallies[number].update(duplicate=repeats, kept=-repeats)
+    return buckets, tallies

@@ -1,0 +1,82 @@
+"""A score's flags and, from a calibrated model, its interval and decision."""
+
+from dataclasses import replace
+
+from mtqe.checks.flags import flagged, prose
+from mtqe.checks.language_id import identify
+from mtqe.console import say
+from mtqe.errors import UserError
+from mtqe.languages import UNSTATED, Languages, languages_of, plain_pair
+from mtqe.models.folder import CalibrationFit
+from mtqe.scoring.backend import Backend, ModelInfo
+from mtqe.scoring.estimate import Estimate, Pair
+
+MOST_WARNINGS = 10
+
+
+def uncalibrated(engine: Backend) -> Backend:
+    """For a job that shows none, so that it is not warned about them either."""
+    engine.about = replace(engine.about, calibration=None)
+    return engine
+
+
+def require_lang_pair(name: object, about: ModelInfo) -> None:
+    """Calibration rows may have named their groups by something other than languages."""
+    calibrated = map(plain_pair, about.calibration.by_lang_pair if about.calibration else ())
+    if name is None or (
+        isinstance(name, str) and (languages_of(name) or plain_pair(name) in ("", *calibrated))
+    ):
+        return
+    raise UserError(f"{name!r} is not a language pair, such as en-de or zh-CN_en.")
+
+
+class Postprocessor:
+    def __init__(self, about: ModelInfo) -> None:
+        self._label, self._calibration = about.label, about.calibration
+        stored = about.calibration.by_lang_pair if about.calibration else {}
+        self._by_lang_pair = {plain_pair(pair): fitted for pair, fitted in stored.items()}
+        self._warned: set[str] = set()
+        fitted_in = about.calibration.precision if about.calibration else about.precision
+        if (fitted_in == "int8") != (about.precision == "int8"):
+            say(f"Warning: the model was calibrated in {fitted_in}, and not in {about.precision}.")
+
+    def _warn(self, name: str) -> None:
+        if name not in self._warned and len(self._warned) < MOST_WARNINGS:
+            self._warned.add(name)
+            rows = f"The model was not calibrated on {name}, so its rows"
+            if not name:
+                rows = "Rows that name no language pair, and are in none that was calibrated,"
+            say(f"{rows} are never accepted, and their intervals promise nothing.")
+
+    def added(
+        self,
+        estimate: Estimate,
+        pair: Pair,
+        lang_pair: str | None,
+        known: Languages = UNSTATED,
+        codes_differ: bool = False,
+    ) -> Estimate:
+        """Without a `lang_pair`, one side's language may still be `known`, or both."""
+        name = plain_pair(lang_pair)
+        languages = (languages_of(lang_pair or "") or UNSTATED) if name else known
+        estimate = flagged(estimate, pair, languages, codes_differ)
+        if not (calibration := self._calibration):
+            return estimate
+        # One that was calibrated on rows with no language pair has only its overall figures.
+        own: CalibrationFit | None = calibration.overall
+        if self._by_lang_pair:
+            own = self._by_lang_pair.get(name or _identified(pair, known).pair)
+        if not own:
+            self._warn(name or known.pair)
+        margin, score = (own or calibration.overall).margin, estimate.score
+        low, high = score - margin, score + margin
+        if self._label.name.lower() == "hter":
+            low = max(low, 0.0)
+        if not calibration.promise:
+            return replace(estimate, interval=(low, high))
+        accepted = own and not estimate.flags and own.accepts(score, self._label.sign)
+        return replace(estimate, interval=(low, high), decision="accept" if accepted else "review")
+
+
+def _identified(pair: Pair, known: Languages) -> Languages:
+    return Languages(*(tag or identify(prose(text)) for tag, text in zip(known, pair, strict=True)))

@@ -1,0 +1,245 @@
+"""MLflow runs: the code, recipe and metrics that made a model, and how a model finds its run."""
+
+import json
+import math
+import re
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib.metadata import distribution, version
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self
+
+import yaml
+
+from mtqe.config import Settings, flat, to_yaml
+from mtqe.console import say
+from mtqe.files import fingerprint, sha256
+from mtqe.models.folder import Description
+from mtqe.tracking.store import open_experiment, reason
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Metric
+
+PACKAGE = Path(__file__).parents[1]
+
+
+def _git(folder: Path, *arguments: str) -> str | None:
+    """What git prints, or None where there is no git or no repository."""
+    try:
+        command = ["git", "-C", str(folder), *arguments]
+        return subprocess.run(command, capture_output=True, check=True).stdout.decode().strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def _commit(folder: Path) -> str | None:
+    """The checked-out commit, which ends in `-dirty` if a tracked file differs from it."""
+    return _git(folder, "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*")
+
+
+def _own_commit() -> str | None:
+    # A virtual environment may lie inside another project's repository.
+    if _git(PACKAGE, "ls-files", "__init__.py"):
+        return _commit(PACKAGE)
+    installed_from = json.loads(distribution("mtqe").read_text("direct_url.json") or "{}")
+    return installed_from.get("vcs_info", {}).get("commit_id")
+
+
+def code_version() -> dict[str, str]:
+    """The release, a fingerprint of its source, and the commits of mtqe and the working folder."""
+    found = {
+        "mtqe": version("mtqe"),
+        "code": fingerprint([*map(sha256, sorted(PACKAGE.rglob("*.py")))]),
+        "git_commit": _own_commit(),
+        "project_commit": _commit(Path()),
+    }
+    return {key: value for key, value in found.items() if value}
+
+
+def without_secrets(text: str) -> str:
+    """Each URL loses its user, its password and its query, which may hold a key or a signature."""
+    return re.sub(r"""(://)(?:[^\s/]*@)?([^\s?'"]*)[^\s'"]*""", r"\1\2", text)
+
+
+def portable(value: Any) -> Any:
+    """A recipe's values as they may be published: with no absolute path and no credentials."""
+    if isinstance(value, dict):
+        return {key: portable(one) for key, one in value.items()}
+    if isinstance(value, list):
+        return [portable(one) for one in value]
+    if not isinstance(value, str):
+        return value
+    if not (path := Path(value.removeprefix("file://"))).is_absolute():
+        return without_secrets(value)
+    here = Path.cwd()
+    inside = path.is_relative_to(here) and here != here.parent
+    return path.relative_to(here).as_posix() if inside else f".../{path.name}"
+
+
+def model_tag(folder: Path) -> dict[str, str]:
+    """The tag by which a model, or a calibrated copy of it, finds the run that made it.
+
+    The folder holds no run's id, so that a run which is repeated gives the same folder.
+    """
+    return {"mtqe.model": fingerprint(Description.read(folder).provenance)}
+
+
+SECONDS_BETWEEN_SENDS = 10
+
+
+def run_tags(tags: dict[str, str]) -> dict[str, str]:
+    """With the commit under MLflow's own name too, which its pages show."""
+    commit = tags.get("project_commit") or tags.get("git_commit")
+    return tags | ({"mlflow.source.git.commit": commit.removesuffix("-dirty")} if commit else {})
+
+
+def as_metrics(milliseconds: int, row: Mapping[str, float]) -> list["Metric"]:
+    from mlflow.entities import Metric
+
+    return [
+        Metric(re.sub(r"[^\w./-]", "_", key), value, milliseconds, int(row["step"]))
+        for key, value in row.items()
+        if key not in ("step", "steps") and math.isfinite(value)
+    ]
+
+
+class MlflowReporter:
+    """Rows are sent in batches, from a thread. `id_file` lets a resumed run go on as the same."""
+
+    def __init__(self, name: str, recipe: Settings, tags: dict[str, str], id_file: Path) -> None:
+        self._run_id: str | None = None
+        self._rows: list[tuple[int, Mapping[str, float]]] = []
+        self._last_send = time.monotonic()
+        self._warned = False
+        self._thread = ThreadPoolExecutor(1, "mlflow")
+        self._try(lambda: self._start(name, recipe, tags, id_file))
+
+    def _try(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except Exception as error:  # MLflow passes on those of SQLAlchemy, requests and others.
+            if not self._warned:
+                cause = reason(error)
+                say(f"Warning: cannot log to MLflow; metrics.jsonl still has everything. {cause}")
+            self._warned = True
+
+    def _start(self, name: str, recipe: Settings, tags: dict[str, str], id_file: Path) -> None:
+        self._client, experiment = open_experiment()
+        from mlflow.entities import Param
+
+        if id_file.exists() and (
+            same := self._client.search_runs(
+                [experiment], f"attributes.run_id = '{id_file.read_text().strip()}'"
+            )
+        ):
+            self._run_id = same[0].info.run_id
+            self._client.update_run(self._run_id, status="RUNNING")
+            return
+        run = self._client.create_run(experiment, tags=run_tags(tags), run_name=name)
+        self._run_id = run.info.run_id
+        id_file.write_text(f"{self._run_id}\n")
+        settings = [Param(k, without_secrets(str(v))) for k, v in recipe.by_dotted_key().items()]
+        self._client.log_batch(self._run_id, params=settings)
+        self._client.log_text(self._run_id, without_secrets(to_yaml(recipe)), "recipe.yaml")
+
+    @property
+    def live_run(self) -> str | None:
+        """The run's id, unless the store has failed."""
+        return None if self._warned else self._run_id
+
+    def tag(self, tags: Mapping[str, str]) -> None:
+        if run_id := self.live_run:
+            for key, value in tags.items():
+                self._try(partial(self._client.set_tag, run_id, key, value))
+
+    def keep_text(self, name: str, text: str) -> None:
+        if run_id := self.live_run:
+            self._try(lambda: self._client.log_text(run_id, text, name))
+
+    def report(self, row: Mapping[str, float]) -> None:
+        self._rows.append((int(time.time() * 1000), row))
+        if time.monotonic() - self._last_send > SECONDS_BETWEEN_SENDS:
+            self._send()
+
+    def _send(self) -> None:
+        rows, self._rows, self._last_send = self._rows, [], time.monotonic()
+        if run_id := self._run_id:
+            self._thread.submit(self._try, lambda: self._log(run_id, rows))
+
+    def _log(self, run_id: str, rows: list[tuple[int, Mapping[str, float]]]) -> None:
+        metrics = [one for milliseconds, row in rows for one in as_metrics(milliseconds, row)]
+        self._client.log_batch(run_id, metrics=metrics)
+
+    def close(self, status: str) -> None:
+        self._send()
+        # Do not wait for a queue of time-outs from a server that has gone.
+        self._thread.shutdown(cancel_futures=self._warned)
+        if run_id := self._run_id:
+            self._try(lambda: self._client.set_terminated(run_id, status))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
+    ) -> None:
+        stopped = isinstance(error, KeyboardInterrupt)
+        self.close("FINISHED" if error is None else "KILLED" if stopped else "FAILED")
+
+
+ORIGIN = ("stage", "mtqe", "code", "git_commit", "project_commit", "data_fingerprint")
+
+
+def origin_of(description: Description) -> dict[str, str]:
+    """The code and the data that made a model, as far as its folder records them."""
+    return {key: str(one) for key, one in description.provenance.items() if key in ORIGIN}
+
+
+def _search(client: "MlflowClient", condition: str) -> str | None:
+    experiments = [one.experiment_id for one in client.search_experiments()]
+    runs = client.search_runs(experiments, condition, max_results=1)
+    return runs[0].info.run_id if runs else None
+
+
+def run_of_model(folder: Path, description: Description, id_file: Path) -> str:
+    """`id_file` is where a run or a sweep that has the model in its folder keeps its run's id."""
+    client, experiment = open_experiment()
+    ((key, value),) = model_tag(folder).items()
+    if run_id := _search(client, f"tags.`{key}` = '{value}'"):
+        return run_id
+    recipe, recipe_file = description.provenance.get("recipe"), id_file.with_name("recipe.yaml")
+    # The first release left the recipe and the run's id beside the model, and tagged no run.
+    if recipe is None and folder.name == "model" and _is_a_runs(recipe_file):
+        recipe = portable(yaml.safe_load(recipe_file.read_bytes()))
+        if id_file.exists():
+            run_id = _search(client, f"attributes.run_id = '{id_file.read_text().strip()}'")
+    run_id = run_id or _record(client, experiment, description, recipe or {})
+    client.set_tag(run_id, key, value)  # Last, so that a record that was cut short is never found.
+    return run_id
+
+
+def _is_a_runs(file: Path) -> bool:
+    return file.exists() and any(file.with_name(one).exists() for one in ("run.json", "sweep.json"))
+
+
+def _record(
+    client: "MlflowClient", experiment: str, description: Description, recipe: dict[str, Any]
+) -> str:
+    """A run for a model that was made with none, or in another store."""
+    from mlflow.entities import Param
+
+    provenance = description.provenance
+    name = f"{provenance.get('stage', description.kind)} (from model.json)"
+    tags = run_tags(origin_of(description))
+    run_id = client.create_run(experiment, tags=tags, run_name=name).info.run_id
+    figures = {f"model/{key}": one for key, one in provenance.get("figures", {}).items()}
+    row = {key: one for key, one in figures.items() if one is not None}
+    metrics = as_metrics(int(time.time() * 1000), row | {"step": provenance.get("step", 0)})
+    client.log_batch(run_id, metrics, [Param(key, str(one)) for key, one in flat(recipe)])
+    client.set_terminated(run_id)
+    return run_id

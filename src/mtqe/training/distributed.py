@@ -1,0 +1,106 @@
+"""This process's place among those that train together, and their small talk."""
+
+import ctypes
+import os
+import platform
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TypeVar
+
+import torch
+import torch.distributed as dist
+
+from mtqe.devices import has_bf16, training_gpus
+from mtqe.errors import UserError
+from mtqe.training.recipe import TrainingRecipe
+
+T = TypeVar("T")
+
+
+def launched_ranks() -> int | None:
+    """How many ranks there are, if torchrun or the like started this process."""
+    return int(os.environ["WORLD_SIZE"]) if "LOCAL_RANK" in os.environ else None
+
+
+@dataclass(frozen=True)
+class Ranks:
+    device: torch.device
+    index: int = 0
+    count: int = 1
+    # Counts and decisions travel from host to host over gloo, so that they never wait for a GPU.
+    group: dist.ProcessGroup | None = None
+
+    @property
+    def first(self) -> bool:
+        return self.index == 0
+
+    def sum(self, values: Sequence[float]) -> list[float]:
+        totals = torch.tensor(values, dtype=torch.float64)
+        if self.group:
+            dist.all_reduce(totals, group=self.group)
+        return totals.tolist()
+
+    def from_first(self, value: T) -> T:
+        box = [value]
+        if self.group:
+            dist.broadcast_object_list(box, src=0, group=self.group)
+        return box[0]
+
+
+def own_device(recipe: TrainingRecipe) -> torch.device:
+    if not (count := training_gpus(recipe.device)):
+        return torch.device("cpu")
+    index = int(os.environ.get("LOCAL_RANK", 0))
+    if (here := int(os.environ.get("LOCAL_WORLD_SIZE", index + 1))) > count:
+        raise UserError(
+            f"{here} ranks on this machine need a GPU each, and it has {count}. "
+            "Start fewer, or set device=cpu."
+        )
+    return torch.device("cuda", index)
+
+
+@contextmanager
+def join_ranks(recipe: TrainingRecipe) -> Iterator[Ranks]:
+    device = own_device(recipe)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    if not launched_ranks():
+        yield Ranks(device)
+        return
+    timeout = timedelta(seconds=recipe.launch.timeout)
+    # DeepSpeed makes groups of its own, and gives them no timeout.
+    dist.distributed_c10d.default_pg_timeout = timeout
+    dist.distributed_c10d.default_pg_nccl_timeout = timeout
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timeout)
+    yield Ranks(device, dist.get_rank(), dist.get_world_size(), dist.new_group(backend="gloo"))
+    dist.destroy_process_group()
+
+
+def mean_over_ranks(values: torch.Tensor) -> torch.Tensor:
+    """Of the values of all ranks together. It stays on the device, so no step waits for it."""
+    totals = torch.stack([values.sum(), values.new_full((), len(values))])
+    if dist.is_initialized():
+        dist.all_reduce(totals)
+    return totals[0] / totals[1]
+
+
+def compute_dtype(recipe: TrainingRecipe, device: torch.device) -> torch.dtype:
+    if recipe.precision != "auto":
+        return torch.bfloat16 if recipe.precision == "bf16" else torch.float32
+    return torch.bfloat16 if has_bf16(device) else torch.float32
+
+
+def configure_process() -> None:
+    """Settings of the whole process, so only a command that is about to train applies them."""
+    # Vanishing gradients reach denormal numbers, on which a CPU is a hundred times slower.
+    torch.set_flush_denormal(True)
+    # cuDNN's attention makes a plan for each new shape, and nearly every batch has one.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    if platform.libc_ver()[0] == "glibc":
+        # Keep freed tensors' memory, or every step faults the same pages in again.
+        trim_threshold, most_mappings = -1, -4
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, -1)
+        libc.mallopt(most_mappings, 0)

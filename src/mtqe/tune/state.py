@@ -1,0 +1,148 @@
+"""A sweep's folder, and `sweep.json`, from which a stopped or killed sweep goes on."""
+
+import json
+import re
+import secrets
+import shutil
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from mtqe.config import Settings, to_yaml
+from mtqe.errors import UserError
+from mtqe.files import atomically, read_versioned
+from mtqe.tune.recipe import SweepRecipe
+
+FORMAT = 1
+FILE = "sweep.json"
+RUN_ID, RUN_IDS = "mlflow-run", ".mlflow-runs"  # The sweep's in MLflow, and its trials'.
+
+_MAY_CHANGE = re.compile(r"track|keep_weights|registry\..*")
+_MAY_CHANGE_UNTIL_FINISHED = re.compile(
+    r"stack\..*|(predictors|members\.[^.]+)\.(trials|minutes|cpus|gpus|nodes)"
+)
+
+
+@dataclass
+class Trial:
+    name: str
+    search: str
+    point: dict[str, Any]  # Its overrides.
+    status: Literal["unfinished", "finished", "pruned", "failed"] = "unfinished"
+    reason: str = "it was stopped"  # Why it has no model.
+    figures: dict[str, float] = field(default_factory=dict)
+    curve: list[tuple[float, float]] = field(default_factory=list)  # Share of its steps, and merit.
+    seen: tuple[int, bool] = (0, False)  # The last row's step, and whether it was of dev.
+
+    @property
+    def reached(self) -> float:
+        return max((share for share, _ in self.curve), default=0)
+
+    @property
+    def best_merit(self) -> float:
+        return max(merit for _, merit in self.curve)
+
+
+def continuing(folder: Path, recipe: SweepRecipe) -> SweepRecipe:
+    """The recipe, as it is to go on with the sweep in that folder, if there is one."""
+    if not (folder / FILE).exists():
+        return recipe
+    stored = read_versioned(folder / FILE, FORMAT)
+    begun = any(trial["curve"] for trial in stored["trials"])
+    return recipe.continuing(stored["recipe"]) if begun else recipe
+
+
+class SweepState:
+    def __init__(
+        self, folder: Path, recipe: SweepRecipe, examples: Mapping[str, Settings], data: str
+    ) -> None:
+        """`examples` has a trial's recipe for each search: the files that they name may change."""
+        self.folder, self.model, self._path = folder, folder / "model", folder / FILE
+        self.id = secrets.token_hex(6)
+        self.seconds: dict[str, float] = {}  # That each search has spent.
+        self.trials: list[Trial] = []
+        self._identity: dict[str, Any] = {
+            "format": FORMAT,
+            "data": data,
+            "recipe": recipe.model_dump(mode="json"),
+            "examples": {name: one.model_dump(mode="json") for name, one in examples.items()},
+        }
+        if self._path.exists():
+            self._resume(read_versioned(self._path, FORMAT), recipe, examples)
+        else:
+            for name in ("model", "trials", "recipe.yaml", "metrics.jsonl", "report.txt"):
+                if (folder / name).exists():
+                    raise UserError(f"{folder / name} is not a sweep's own. Choose another --out.")
+        self.save()
+        (folder / "recipe.yaml").write_text(to_yaml(recipe), encoding="utf-8")
+
+    def _resume(
+        self, stored: dict[str, Any], recipe: SweepRecipe, examples: Mapping[str, Settings]
+    ) -> None:
+        changes = {
+            key: values
+            for key, values in SweepRecipe.as_stored(stored["recipe"]).differences(recipe).items()
+            if not _MAY_CHANGE.fullmatch(key)
+            and (self.model.exists() or not _MAY_CHANGE_UNTIL_FINISHED.fullmatch(key))
+        }
+        if not any(trial["status"] == "finished" for trial in stored["trials"]):
+            changes.pop("storage", None)
+        for name, now in () if changes else examples.items():
+            before = type(now).as_stored(stored["examples"][name])
+            now = now.continuing(stored["examples"][name])
+            changes |= {
+                f"in the recipe of {name}, {k}": v for k, v in before.differences(now).items()
+            }
+        if changes or stored["data"] != self._identity["data"]:
+            if not any(trial["curve"] for trial in stored["trials"]):
+                # Nothing has trained yet, so a mistake can be put right in the same folder.
+                for leftover in ("trials", RUN_IDS):
+                    shutil.rmtree(self.folder / leftover, ignore_errors=True)
+                (self.folder / RUN_ID).unlink(missing_ok=True)
+                return
+            named = [
+                f"{key} was {before} and is now {now}" for key, (before, now) in changes.items()
+            ]
+            raise UserError(
+                f"{self.folder} holds a sweep with other settings or data: "
+                f"{'; '.join(named[:5]) or 'the content of train or dev has changed'}. "
+                "Choose another --out, or remove that folder to start again."
+            )
+        # These cannot have changed, and must go on lacking settings that came after they began.
+        self._identity["examples"] = stored["examples"]
+        self._identity["recipe"]["data"] = stored["recipe"]["data"]
+        self.id, self.seconds = stored["id"], stored["seconds"]
+        self.trials = [Trial(**trial) for trial in stored["trials"]]
+
+    def of(self, search: str) -> list[Trial]:
+        return [trial for trial in self.trials if trial.search == search]
+
+    def finished(self, search: str) -> list[Trial]:
+        return [trial for trial in self.of(search) if trial.status == "finished"]
+
+    def try_again(self, search: str) -> None:
+        """At the next start. Where every trial fails, the cause is seldom in their settings."""
+        for trial in self.of(search):
+            trial.status = "unfinished"
+        self.seconds.pop(search, None)
+        self.save()
+
+    def save(self) -> None:
+        state = {"id": self.id, "seconds": self.seconds, "trials": [*map(asdict, self.trials)]}
+        with atomically(self._path) as scratch:
+            scratch.write_text(json.dumps(self._identity | state, indent=2) + "\n")
+
+
+def as_overrides(point: Mapping[str, Any]) -> str:
+    """As a user would type them."""
+    return " ".join(
+        f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
+        for key, value in point.items()
+    )
+
+
+def headline(figures: Mapping[str, float]) -> str:
+    if "dev_pearson" in figures:
+        return f"dev Pearson {figures['dev_pearson']:.4f}"
+    return f"dev loss {figures['dev_loss']:.4f}"
