@@ -18,7 +18,7 @@ import numpy as np
 from budget import mtqe, pretrain, steps_in
 
 from mtqe import load, metrics
-from mtqe.data.labels import Labelled
+from mtqe.data.labels import LabelledPairs
 
 RECIPE, DEV = "source-en-de-cpu", "wmt19/en-de/dev"
 OBJECTIVES = "source", "expert", "masked"
@@ -48,7 +48,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
-    out, seeds, dev = arguments.out, arguments.seeds, Labelled.read([DEV], None)
+    out, seeds, dev = arguments.out, arguments.seeds, LabelledPairs.read([DEV], None)
     out.mkdir(parents=True, exist_ok=True)
     counts = arguments.steps or [budgeted_steps(one, out, arguments.minutes) for one in OBJECTIVES]
     steps = {name: counts[OBJECTIVES.index(one)] for name, (one, _) in PREDICTORS.items()}

@@ -8,7 +8,7 @@ import argparse
 import numpy as np
 
 import mtqe
-from mtqe.data.labels import Labelled
+from mtqe.data.labels import LabelledPairs
 
 
 def main() -> None:
@@ -17,7 +17,7 @@ def main() -> None:
     parser.add_argument("--data", default="mlqe-da/ro-en/dev")
     parser.add_argument("--rows", type=int, default=100)
     arguments = parser.parse_args()
-    rows = Labelled.read([arguments.data], None).take(np.arange(arguments.rows))
+    rows = LabelledPairs.read([arguments.data], None).take(np.arange(arguments.rows))
     print(f"The labels' deviation is {rows.labels.std():.2f}. The largest differences:")
     print("precision\talone against together\tfrom fp32")
     found = {}

@@ -13,8 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 
-from mtqe import Estimate
-from mtqe.checks.flags import flagged
+from mtqe.checks.flags import flags_of
 from mtqe.data import catalog, reader
 from mtqe.formats import text
 from mtqe.formats.options import SOURCE, TRANSLATION, Column
@@ -64,7 +63,7 @@ def main() -> None:
     for name, rows in sets or post_edits(arguments.split):
         counts = Counter()
         for pair, languages in rows:
-            counts.update(raised := flagged(Estimate(0), pair, languages).flags)
+            counts.update(raised := flags_of(pair, languages))
             if arguments.show in raised:
                 print(*pair, sep="\n", end="\n\n")
         rates = (f"{100 * counts[flag] / len(rows):.2f}" for flag in FLAGS)

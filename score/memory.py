@@ -12,7 +12,7 @@ import time
 from itertools import islice, product
 from pathlib import Path
 
-from mtqe.data.labels import Labelled
+from mtqe.data.labels import LabelledPairs
 
 
 def main() -> None:
@@ -20,7 +20,7 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
     arguments = parser.parse_args()
-    sample = Labelled.read(["sample/train"], None)
+    sample = LabelledPairs.read(["sample/train"], None)
     sides = dict.fromkeys(sample.sources), dict.fromkeys(sample.translations)
     print("rows\tpeak MB\tseconds to the first\trows/s after it")
     for count in arguments.rows:

@@ -24,7 +24,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from mtqe.data.labels import Labelled
+from mtqe.data.labels import LabelledPairs
 from mtqe.devices import has_bf16
 from mtqe.models import hub, loading
 
@@ -53,7 +53,7 @@ def matrix_rate(precision: str) -> float:
     return 2 * 2048 * 768 * 3072 * count / (time.perf_counter() - started)
 
 
-def useful_operations(folder: Path, rows: Labelled) -> float:
+def useful_operations(folder: Path, rows: LabelledPairs) -> float:
     model = loading.load(folder)
     config, tokens = model.architecture.encoder, model.encode(rows.sources, rows.translations)
     width, lengths = config["hidden_size"], tokens.lengths[1]
@@ -61,7 +61,7 @@ def useful_operations(folder: Path, rows: Labelled) -> float:
     return config["num_hidden_layers"] * float(each @ lengths)
 
 
-def timed(rows: Labelled, python: str, system: str, *settings: object) -> dict:
+def timed(rows: LabelledPairs, python: str, system: str, *settings: object) -> dict:
     with tempfile.TemporaryDirectory() as scratch:
         table = Path(scratch, "pairs.json")
         table.write_text(json.dumps(list(zip(rows.sources, rows.translations, strict=True))))
@@ -82,7 +82,10 @@ def main() -> None:
     for flag in ("--comet", "--transquest", "--ct2"):
         parser.add_argument(flag, metavar="PYTHON")
     arguments = parser.parse_args()
-    rows, encoder = Labelled.read([arguments.data], None), hub.locate(arguments.encoder).absolute()
+    rows, encoder = (
+        LabelledPairs.read([arguments.data], None),
+        hub.locate(arguments.encoder).absolute(),
+    )
     operations = useful_operations(arguments.model, rows)
     print(f"bf16: {has_bf16(CPU)}, VNNI: {torch.cpu._is_vnni_supported()}")
     peers = {"comet": arguments.comet, "transquest": arguments.transquest}

@@ -13,7 +13,7 @@ import numpy as np
 import mtqe
 from mtqe import calibration, metrics
 from mtqe.data import catalog, spans
-from mtqe.data.labels import Labelled
+from mtqe.data.labels import LabelledPairs
 
 GOOD_ROWS, SPLITS = 100, 200
 COVERAGE, RISK, CONFIDENCE = 0.9, 0.05, 0.9
@@ -23,7 +23,7 @@ def scores(estimates: list[mtqe.Estimate]) -> np.ndarray:
     return np.array([one.score for one in estimates])
 
 
-def damaged(rows: Labelled) -> dict[str, list[str]]:
+def damaged(rows: LabelledPairs) -> dict[str, list[str]]:
     return {
         "empty": [""] * len(rows),
         "copied": rows.sources,
@@ -54,7 +54,7 @@ def as_stored(estimates: list[mtqe.Estimate], gold: np.ndarray, worse_than: floa
     return [((low <= gold) & (gold <= high)).mean(), accepted.mean(), bad]
 
 
-def word_mcc(estimates: list[mtqe.Estimate], rows: Labelled) -> float:
+def word_mcc(estimates: list[mtqe.Estimate], rows: LabelledPairs) -> float:
     found, true = [], []
     for estimate, text, wrong in zip(estimates, rows.translations, rows.spans, strict=True):
         found += spans.to_marks(spans.words(text), estimate.spans or ())[1::2]
@@ -82,7 +82,7 @@ def main() -> None:
     )
     for name in catalog.names():
         if name.startswith("mlqe/") and name.endswith(arguments.split):
-            rows, pair = Labelled.read([name], None), catalog.lang_pair(name)
+            rows, pair = LabelledPairs.read([name], None), catalog.lang_pair(name)
             estimates = model.score(rows.sources, rows.translations, lang_pair=pair)
             found, best = scores(estimates), np.argsort(-rows.labels)[:GOOD_ROWS]
             good = rows.take(best)

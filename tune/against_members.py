@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import mtqe
-from mtqe.data.labels import Labelled
+from mtqe.data.labels import LabelledPairs
 from mtqe.metrics import pearson_gain_interval, sentence_metrics
 from mtqe.models.folder import describe
 from mtqe.tune.recipe import PREDICTORS
@@ -26,7 +26,7 @@ def main() -> None:
     arguments = parser.parse_args()
     ensemble = arguments.sweep / "model"
     description = describe(ensemble)
-    rows = Labelled.read([arguments.data], description.label.name)
+    rows = LabelledPairs.read([arguments.data], description.label.name)
 
     def scores(model: Path) -> np.ndarray:
         estimates = mtqe.load(model).score(rows.sources, rows.translations)

@@ -21,9 +21,9 @@ def load(
 ) -> "Scorer":
     """Open a model: the built-in one, a folder, `models:/name@alias` or `hf:org/name`."""
     # torch takes seconds to import, and `mtqe --help` should not wait for it.
-    from mtqe.opening import locate
+    from mtqe.opening import open_model
     from mtqe.scoring.scorer import Scorer
     from mtqe.scoring.torch_backend import TorchBackend
 
     name = os.fspath(model)
-    return Scorer(TorchBackend(name, locate(name), device, precision))
+    return Scorer(TorchBackend(name, open_model(name), device, precision))

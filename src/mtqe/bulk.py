@@ -11,9 +11,10 @@ from typing import Any
 import torch
 
 from mtqe.console import say
-from mtqe.errors import NodeFailed, UserError
+from mtqe.errors import NodeFailed, UserError, first_line
 from mtqe.files import cache_home, folder_stamp
 from mtqe.launch import ray_cluster
+from mtqe.models.folder import ModelFolder
 from mtqe.scoring.backend import Backend, ModelInfo, Pending
 from mtqe.scoring.choices import Precision
 from mtqe.scoring.estimate import Estimate, Pair
@@ -39,11 +40,12 @@ class Worker:
 
     def load(self, name: str, folder: Path | None, device: str, precision: Precision) -> ModelInfo:
         with self._copy:
-            self._engine = TorchBackend(name, folder or Path(self._copy.name), device, precision)
-        return self._engine.about
+            stored = ModelFolder.at(folder or Path(self._copy.name))
+            self._backend = TorchBackend(name, stored, device, precision)
+        return self._backend.info
 
     def score(self, pairs: Sequence[Pair]) -> list[Estimate]:
-        return self._engine.start(pairs)()
+        return self._backend.start(pairs)()
 
 
 def _got(references: Any) -> Any:
@@ -54,7 +56,7 @@ def _got(references: Any) -> Any:
     except ray.exceptions.RayTaskError as error:
         raise error.cause if isinstance(error.cause, UserError) else error from None
     except ray.exceptions.RayActorError as error:
-        reason = str(error).partition("\n")[0]
+        reason = first_line(error)
         raise NodeFailed(f"A worker was lost. Run the same command again. {reason}") from None
 
 
@@ -82,7 +84,7 @@ def blocks(folder: Path, size: int = 2**24) -> Iterator[tuple[Path, bytes]]:
 
 class RayBackend:
     def __init__(
-        self, name: str, folder: Path, device: str, precision: Precision, workers: int
+        self, name: str, stored: ModelFolder, device: str, precision: Precision, workers: int
     ) -> None:
         import ray
 
@@ -90,19 +92,19 @@ class RayBackend:
         say(f"Starting {workers} workers, as soon as Ray has room for them.")
         remote = ray.remote(num_cpus=cpus, num_gpus=gpus)(Worker)
         actors = [remote.remote(cpus) for _ in range(workers)]
-        folder, expected = folder.resolve(), folder_stamp(folder)
+        folder, expected = stored.folder.resolve(), folder_stamp(stored.folder)
         sees = _got([actor.sees.remote(folder, expected) for actor in actors])
         if apart := [actor for actor, shared in zip(actors, sees, strict=True) if not shared]:
             for block in blocks(folder):
                 _got([actor.receive.remote(*block) for actor in apart])
         settings = "cuda" if gpus else "cpu", precision
         loading = zip(actors, sees, strict=True)
-        abouts = _got(
+        infos = _got(
             [a.load.remote(name, folder if own else None, *settings) for a, own in loading]
         )
-        if len({about.precision for about in abouts}) > 1:
+        if len({info.precision for info in infos}) > 1:
             raise UserError("Only some of the workers have bf16. Choose one --precision for all.")
-        self.about = replace(abouts[0], folder_stamp=expected)
+        self.info = replace(infos[0], folder_stamp=expected)
         self.ahead, self._turns = 2 * workers, cycle(actors)
 
     def start(self, pairs: Sequence[Pair]) -> Pending:
@@ -112,8 +114,8 @@ class RayBackend:
 
 @contextmanager
 def ray_backend(
-    name: str, folder: Path, device: str, precision: Precision, workers: int
+    name: str, stored: ModelFolder, device: str, precision: Precision, workers: int
 ) -> Iterator[Backend]:
     cache_home().mkdir(parents=True, exist_ok=True)
     with ray_cluster.connected(cache_home() / "ray.log"):
-        yield RayBackend(name, folder, device, precision, workers)
+        yield RayBackend(name, stored, device, precision, workers)

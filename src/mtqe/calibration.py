@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from mtqe.console import say
-from mtqe.data.labels import Label, Labelled
+from mtqe.console import Progress, say, table
+from mtqe.data.labels import Label, LabelledPairs
 from mtqe.errors import UserError
 from mtqe.files import require_writable
 from mtqe.formats.options import ReadOptions
@@ -19,6 +19,7 @@ from mtqe.models import folder as folders
 from mtqe.models import importers
 from mtqe.models.folder import Calibration, CalibrationFit, Promise
 from mtqe.models.seen import SeenSources
+from mtqe.opening import open_model
 from mtqe.scoring.choices import Precision
 from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.postprocess import uncalibrated
@@ -94,14 +95,14 @@ def _require_enough(rows: int, coverage: float, promise: Promise | None) -> None
         )
 
 
-def _line(
+def _table_row(
     name: str,
     fitted: CalibrationFit,
     estimates: Sequence[Estimate],
     label: Label,
     promise: Promise | None,
-) -> str:
-    line = f"{name}\t{fitted.rows}\t{fitted.margin:.4f}"
+) -> list[str]:
+    line = [name, str(fitted.rows), f"{fitted.margin:.4f}"]
     if not promise:
         return line
     if fitted.threshold is None:
@@ -109,20 +110,20 @@ def _line(
             f"Warning: {name} has too few rows, or too few that the model can tell are good, to "
             "keep the promise. None will be accepted."
         )
-        return f"{line}\tnone\t0%"
+        return [*line, "none", "0%"]
     accepted = np.mean(
         [fitted.accepts(one.score, label.sign) and not one.flags for one in estimates]
     )
-    return f"{line}\t{fitted.threshold:.4f}\t{accepted:.0%}"
+    return [*line, f"{fitted.threshold:.4f}", f"{accepted:.0%}"]
 
 
 def _unseen_rows(
-    model: folders.ModelFolder, data: Sequence[str], column: str, how: ReadOptions
-) -> Labelled:
+    model: folders.ModelFolder, data: Sequence[str], column: str, options: ReadOptions
+) -> LabelledPairs:
     seen, notes = SeenSources.by([model]), list[str]()
     for name in data if seen.whole_sets and len(data) > 1 else ():
-        seen.new(Labelled.read([name], column, how), [])  # It refuses a whole set.
-    rows = seen.new(Labelled.read(data, column, how), notes)
+        seen.new(LabelledPairs.read([name], column, options), [])  # It refuses a whole set.
+    rows = seen.new(LabelledPairs.read(data, column, options), notes)
     for note in notes:
         say(note)
     return rows
@@ -130,52 +131,53 @@ def _unseen_rows(
 
 def calibrate(
     name: str,
-    folder: Path,
     data: Sequence[str],
     column: str | None,
-    how: ReadOptions,
+    options: ReadOptions,
     coverage: float,
     promise: Promise | None,
     precision: Precision,
     out: Path,
-) -> list[str]:
-    """Gives the lines of a table of what was found."""
+) -> str:
+    """Save a calibrated copy of the model in `out`. Gives a table of its margins and thresholds."""
     require_writable(out)
     if (out / "model").exists() or (out / folders.DESCRIPTION_FILE).exists():
         raise UserError(f"{out} holds a model already. Choose another --out.")
-    if importers.is_transquest(folder):
+    stored = open_model(name)
+    if stored.description.provenance == importers.PROVENANCE:
         raise UserError(
             f"{name} does not say what it predicts. Put it on your labels' scale first, "
             "with `mtqe stack`."
         )
-    engine = uncalibrated(TorchBackend(name, folder, "auto", precision))
-    stored, label = folders.ModelFolder.at(folder), engine.about.label
+    backend = uncalibrated(TorchBackend(name, stored, "auto", precision))
+    label = backend.info.label
     if promise and label.higher_is_better is None:
         raise UserError(f"{name} does not say which scores are good, so it can promise nothing.")
-    rows = _unseen_rows(stored, data, column or label.name, how)
+    rows = _unseen_rows(stored, data, column or label.name, options)
     _require_enough(len(rows), coverage, promise)
     pairs = [pair if languages_of(pair) else None for pair in rows.lang_pairs]
-    estimates = Scorer(engine).score(rows.sources, rows.translations, lang_pair=pairs)
+    with Progress("Scoring", len(rows)):
+        estimates = Scorer(backend).score(rows.sources, rows.translations, lang_pair=pairs)
     label.require_same_scale(rows, np.array([one.score for one in estimates]))
     overall, by_pair = fit(estimates, rows.labels, label, coverage, promise), {}
-    lines = ["rows of\tcount\tmargin" + "\tthreshold\taccepted" * bool(promise)]
+    lines = [["pair", "rows", "margin", *(["threshold", "accepted"] if promise else [])]]
     for pair, own in rows.by_lang_pair().items():
         if len(own) < rows_for_interval(coverage):
             say(f"Warning: {pair} has too few rows to be calibrated. None will be accepted.")
             continue
         theirs = [estimates[row] for row in own]
         by_pair[pair] = fit(theirs, rows.labels[own], label, coverage, promise)
-        lines.append(_line(pair, by_pair[pair], theirs, label, promise))
+        lines.append(_table_row(pair, by_pair[pair], theirs, label, promise))
     if any(rows.lang_pairs) and not by_pair:
         raise UserError("No language pair has enough rows to be calibrated. Add rows.")
     if not by_pair:
-        lines.append(_line("all", overall, estimates, label, promise))
+        lines.append(_table_row("all", overall, estimates, label, promise))
     elif unnamed := rows.lang_pairs.count(""):
         say(
             f"{unnamed:,} rows name no language pair, and count for none. --lang-pair names theirs."
         )
     calibration = Calibration(
-        precision=engine.about.precision,
+        precision=backend.info.precision,
         coverage=coverage,
         promise=promise,
         overall=overall,
@@ -183,4 +185,4 @@ def calibrate(
         data=rows.fingerprint,
     )
     folders.copy_folder(stored, out / "model", calibration)
-    return lines
+    return table(lines, numbers=range(1, 5))

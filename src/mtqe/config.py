@@ -12,7 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from mtqe.errors import UserError
+from mtqe.errors import UserError, first_line
 
 Stage = Literal["pretrain", "finetune"]
 Command = Stage | Literal["tune"]
@@ -123,7 +123,7 @@ def _override(tree: DictConfig, override: str) -> None:
     try:
         tree.merge_with_dotlist([override])
     except (OmegaConfBaseException, yaml.YAMLError, ValueError, TypeError) as error:
-        raise UserError(f"Cannot set {override}: {str(error).splitlines()[0]}") from None
+        raise UserError(f"Cannot set {override}: {first_line(error)}") from None
 
 
 def load_recipe(kind: type[S], stage: Command, recipe: str, overrides: Sequence[str] = ()) -> S:

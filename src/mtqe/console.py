@@ -1,19 +1,128 @@
-"""Progress and warnings go to standard error, and leave standard output to results."""
+"""Messages, progress and tables. Only results go to standard output, and the rest to stderr.
 
+rich is imported late, since it would double the time that `mtqe --help` takes.
+"""
+
+import io
 import sys
+import threading
+import time
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
-from typing import TextIO
+from datetime import timedelta
+from typing import Self, TextIO
 
-_elsewhere: TextIO | None = None
+from mtqe.errors import UserError
+
+# A job that is over sooner shows no progress.
+SECONDS_BEFORE_BAR, SECONDS_BETWEEN_LINES = 1.0, 10.0
+
+_redirected: TextIO | None = None
+_running: list["Progress"] = []
 
 
 def redirect(stream: TextIO) -> None:
-    """For a process whose standard error is a log that nobody is watching."""
-    global _elsewhere
-    _elsewhere = stream
+    """Send messages to `stream`, in a process whose standard error is a log file."""
+    global _redirected
+    _redirected = stream
 
 
 def say(message: str) -> None:
     # A closed terminal or pipe is no reason to lose a run.
     with suppress(OSError):
-        print(message, file=_elsewhere or sys.stderr, flush=True)
+        print(message, file=_redirected or sys.stderr, flush=True)
+
+
+def table(rows: Sequence[Sequence[str]], numbers: Container[int] = ()) -> str:
+    """The rows in aligned columns, as plain text. The columns in `numbers` are right-aligned."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = (Column(justify="right" if n in numbers else "left") for n in range(len(rows[0])))
+    grid = Table.grid(*columns, padding=(0, 2))
+    for row in rows:
+        grid.add_row(*map(Text, row))
+    text = io.StringIO()
+    Console(file=text, width=sys.maxsize, color_system=None, force_jupyter=False).print(grid)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+class Progress:
+    """How far a long job is, with its rate and time left: a bar on a terminal, lines in a log.
+
+    `total` may be an iterable of counts. They are added up on a thread, once the job proves long.
+    """
+
+    def __init__(self, title: str, total: int | Iterable[int] | None = None, unit: str = "rows"):
+        from rich import progress
+        from rich.console import Console
+
+        self._title, self._unit, self._ended = title, unit, False
+        self._to_count = total if isinstance(total, Iterable) else None
+        self._on_terminal = not _redirected and sys.stderr.isatty()
+        self._bar = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TextColumn("{task.fields[status]}"),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+            speed_estimate_period=600,  # Batches are sorted by length, so the rate swings.
+        )
+        known = total if isinstance(total, int) else None
+        self._id = self._bar.add_task(title, total=known, status="")
+        self._task = self._bar.tasks[0]
+        wait = SECONDS_BEFORE_BAR if self._on_terminal else SECONDS_BETWEEN_LINES
+        self._due = time.monotonic() + wait  # When it is next shown.
+
+    def __enter__(self) -> Self:
+        _running.append(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _running.remove(self)
+        self._ended = True
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+    def advance(self, count: float) -> None:
+        self.update(self._task.completed + count)
+
+    def update(self, done: float, total: float | None = None) -> None:
+        self._bar.update(self._id, completed=done, total=total)
+        if time.monotonic() < self._due:
+            return
+        if counts := self._to_count:
+            self._to_count = None
+            threading.Thread(target=self._count, args=[counts], daemon=True).start()
+        if self._on_terminal:
+            self._bar.update(self._id, status=self._status())
+            self._bar.start()
+        else:
+            self._due = time.monotonic() + SECONDS_BETWEEN_LINES
+            say(f"{self._title}: {self._status()}")
+
+    def _count(self, counts: Iterable[int]) -> None:
+        total = 0
+        with suppress(UserError):  # The job reports bad input, once it has got that far.
+            for count in counts:
+                if self._ended:
+                    return
+                total += count
+            self._bar.update(self._id, total=total)
+
+    def _status(self) -> str:
+        done, total = self._task.completed, self._task.total
+        rate = self._task.speed or done / max(self._task.elapsed or 0, 1e-3)
+        amount = f"{min(done, total):,.0f} of {total:,.0f}" if total else f"{done:,.0f}"
+        status = f"{amount} {self._unit}, {rate:,.{int(rate < 100)}f} {self._unit}/s"
+        if total and rate:
+            status += f", {timedelta(seconds=round(max(0, total - done) / rate))} left"
+        return status
+
+
+def advance(count: int) -> None:
+    """Add to the progress that is being shown, if any, from deep inside the job."""
+    if _running:
+        _running[-1].advance(count)

@@ -10,7 +10,7 @@ from typing import Literal
 
 import torch
 
-from mtqe.errors import UserError
+from mtqe.errors import UserError, first_line
 
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -59,8 +59,7 @@ def gpu_problem() -> str | None:
         try:
             capability = torch.cuda.get_device_capability(number)
         except RuntimeError as error:
-            reason = str(error).partition("\n")[0]
-            return f"CUDA does not start ({reason}). See to the driver"
+            return f"CUDA does not start ({first_line(error)}). See to the driver"
         if not _has_kernels(capability):
             return (
                 f"{build} has no kernels for GPU {number}, of compute capability "
@@ -95,7 +94,8 @@ def has_bf16(device: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
-def choose_device(name: str) -> torch.device:
+def choose_device(name: str = "auto") -> torch.device:
+    """The device that a name stands for. `auto` is the first GPU, if there is one."""
     if not (match := re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", name)):
         raise UserError(f"'{name}' is not a device. The choices are auto, cpu, cuda and cuda:N.")
     gpus = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
@@ -103,3 +103,16 @@ def choose_device(name: str) -> torch.device:
     if name.startswith("cuda") and index >= gpus:
         raise UserError(f"The device {name} was asked for, but torch finds {gpus or 'no'} GPUs.")
     return torch.device("cuda", index) if gpus else torch.device("cpu")
+
+
+def rank_device(device: Device) -> torch.device:
+    """The device that this process trains on: each rank of a machine has a GPU of its own."""
+    if not (count := training_gpus(device)):
+        return choose_device("cpu")
+    index = int(os.environ.get("LOCAL_RANK", 0))
+    if (here := int(os.environ.get("LOCAL_WORLD_SIZE", index + 1))) > count:
+        raise UserError(
+            f"{here} ranks on this machine need a GPU each, and it has {count}. "
+            "Start fewer, or set device=cpu."
+        )
+    return choose_device(f"cuda:{index}")

@@ -1,5 +1,8 @@
 """The ways that a command ends early without mtqe being at fault."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class UserError(ValueError):
     """A mistake in a file, a setting or an argument. The message names the cause and the cure."""
@@ -11,3 +14,28 @@ class Stopped(KeyboardInterrupt):
 
 class NodeFailed(RuntimeError):
     """Another process of the run crashed or was killed. The message says where its log is."""
+
+
+_EXTRAS = {
+    "registry": ("mlflow", "sqlalchemy"),
+    "train": ("aiohttp", "deepspeed", "psutil", "pyarrow", "webdataset"),
+    "tune": ("optuna", "ray", "sklearn"),
+}
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, shortened to fit in a message of ours."""
+    return str(error).strip().partition("\n")[0][:200]
+
+
+@contextmanager
+def naming_extras() -> Iterator[None]:
+    """Turn the failed import of an optional library into advice on which extra to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        for extra, libraries in _EXTRAS.items():
+            if error.name in libraries:
+                advice = f"Install mtqe with its `{extra}` extra."
+                raise UserError(f"This needs {error.name}. {advice}") from None
+        raise

@@ -31,20 +31,20 @@ def dev_metrics(
     """Means over the language pairs: pooled, telling the pairs apart would count as skill."""
     each = [sentence_metrics(predicted[rows], gold[rows]) for rows in groups.values()]
     # A constant has no correlation, which here counts as none.
-    figures = {
+    metrics = {
         f"dev_{key}": float(np.nan_to_num([one[key] for one in each]).mean()) for key in each[0]
     }
     if len(groups) > 1:
-        figures |= {
+        metrics |= {
             f"dev_pearson/{name}": float(np.nan_to_num(one["pearson"]))
             for name, one in zip(groups, each, strict=True)
         }
-    return figures
+    return metrics
 
 
-def selection_metric(figures: Mapping[str, float]) -> float:
+def selection_metric(metrics: Mapping[str, float]) -> float:
     """The one dev figure that decides between models. Higher is better."""
-    return figures["dev_pearson"] if "dev_pearson" in figures else -figures["dev_loss"]
+    return metrics["dev_pearson"] if "dev_pearson" in metrics else -metrics["dev_loss"]
 
 
 def _resampled_sums(table: Floats, seed: int) -> Floats:

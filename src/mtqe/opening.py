@@ -1,17 +1,31 @@
-"""Where any MODEL is: in the registry, on the hub or in a folder."""
+"""The one way to open a MODEL: built in, a folder, on the hub or in the registry."""
 
 from pathlib import Path
 
-from mtqe.models import hub
+from mtqe.errors import UserError
+from mtqe.models import hub, importers
+from mtqe.models.folder import ModelFolder
 from mtqe.tracking import registry
 
-REGISTRY = registry.SCHEME
+PREFIXES = hub.HUB, hub.BUILTIN, registry.SCHEME  # Any other name is a path.
 
 
-def locate(model: str) -> Path:
-    return registry.fetch(model) if model.startswith(REGISTRY) else hub.locate(model)
+def locate(name: str) -> Path:
+    """The folder that a name stands for, downloaded if need be. It may be another tool's."""
+    return registry.fetch(name) if name.startswith(registry.SCHEME) else hub.locate(name)
 
 
-def pinned(model: str) -> str:
-    """With a version or a commit in place of an alias or a branch, which may move during a run."""
-    return registry.pinned_version(model) if model.startswith(REGISTRY) else hub.pinned(model)
+def open_model(name: str) -> ModelFolder:
+    """The model's folder, with its checksums verified. Another tool's is converted to ours."""
+    folder = locate(name)
+    if importers.is_bare_encoder(folder):
+        raise UserError(
+            f"{name} is an encoder with no estimator, so it cannot score yet. "
+            f"Train one with `mtqe finetune RECIPE --init {name} --out DIR`."
+        )
+    return ModelFolder.at(importers.imported(folder))
+
+
+def pinned(name: str) -> str:
+    """The name with a version or a commit in place of an alias or a branch, which may move."""
+    return registry.pinned_version(name) if name.startswith(registry.SCHEME) else hub.pinned(name)

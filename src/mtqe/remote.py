@@ -1,4 +1,4 @@
-"""Bytes from where shards lie: a folder, or a URL that is tried again when it fails."""
+"""Files in a folder or at a URL, through fsspec. A remote read that fails is tried again."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -25,7 +25,8 @@ def is_url(location: str) -> bool:
     return "://" in location
 
 
-def _file_system(location: str) -> tuple[Any, str]:
+def file_system(location: str) -> tuple[Any, str]:
+    """The fsspec file system of a folder or a URL, and the path within it."""
     if not is_url(location):
         return LocalFileSystem(), location
     if location.startswith(("http://", "https://")):
@@ -38,11 +39,13 @@ def _file_system(location: str) -> tuple[Any, str]:
     return ArrowFSWrapper(system), root.rstrip("/")
 
 
-class ShardStore:
+class Folder:
+    """A local or remote folder to read from."""
+
     def __init__(self, location: str) -> None:
         self._remote = is_url(location)
         self.location = location.rstrip("/") if self._remote else str(user_path(location))
-        self._system, self._root = _file_system(self.location)
+        self._system, self._root = file_system(self.location)
 
     def place(self, name: str) -> str:
         folder = self.location.partition("?")[0] if self._remote else self.location

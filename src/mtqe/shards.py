@@ -1,8 +1,9 @@
-"""WebDataset shards of tokenised pairs, and the manifest that vouches for them.
+"""Shards: a store of tokenised pairs, from any tokenizer, and the manifest that vouches for them.
 
-A sample is a block of pairs: one array of 16-bit ids, source, target, source, target and so on,
-each closed by the boundary token. The manifest has each block's place and checksum, so a block can
-be read by itself and a damaged shard never passes for a shorter one.
+A shard is a WebDataset tar. Each of its samples is a block of pairs as one array of ids: source,
+target, source, target and so on. The shard's `.idx` file has each pair's two lengths and its
+corpus. The manifest has each block's offsets and checksums, so a block can be read by itself and a
+damaged shard never passes for a shorter one.
 """
 
 import hashlib
@@ -10,23 +11,37 @@ import io
 import json
 import tarfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 from webdataset import TarWriter
 
-from mtqe.data.normalization import Normalization
-from mtqe.data.ragged import Ragged
+from mtqe import remote
+from mtqe.data.ragged import Ints, Ragged
 from mtqe.errors import UserError
 from mtqe.files import atomically, fingerprint, parse_versioned, sha256
-from mtqe.models.source.tokenizer import BOUNDARY, TOKENIZER_FILE, Tokenizer
-from mtqe.remote import ShardStore
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST_FILE = "manifest.json"
 BLOCK_PAIRS = 1000
+_INDEX_BYTES = 12  # For each pair, as uint32: its two lengths, and its corpus's number.
+# Format 1 has no index. It has one tokenizer file, whose end mark closes each sentence.
+_FORMAT_1: dict[str, Any] = {"tokenizer": "tokenizer.model", "corpora": ["all"], "indexes": {}}
+_FORMAT_1_END_MARK = 1
+
+
+class TextPair(NamedTuple):
+    source: str
+    target: str
+    corpus: int  # Its position in the manifest's `corpora`.
+
+
+class TokenizedPairs(NamedTuple):
+    sources: Ragged
+    targets: Ragged
+    corpora: Ints
 
 
 class Block(NamedTuple):
@@ -36,11 +51,16 @@ class Block(NamedTuple):
     crc32: int
     pairs: int
     tokens: int
+    index_offset: int = 0
+    index_crc32: int | None = None
 
 
 class Written(TypedDict):
+    """What the manifest needs to know of a shard."""
+
     name: str
     file: dict[str, Any]
+    index: dict[str, Any]
     blocks: list[Block]
 
 
@@ -48,38 +68,54 @@ def _entry(path: Path) -> dict[str, Any]:
     return {"bytes": path.stat().st_size, "sha256": sha256(path)}
 
 
-def write_shard(path: Path, pairs: list[list[str]], tokenizer: Tokenizer) -> Written:
-    blocks = []
+def _index_name(shard: str) -> str:
+    return f"{shard.removesuffix('.tar')}.idx"
+
+
+def write_shard(
+    path: Path, pairs: Sequence[TextPair], encode: Callable[[list[str]], Ragged], vocab_size: int
+) -> Written:
+    blocks, index = [], bytearray()
     with (
         atomically(path) as scratch,
         scratch.open("wb") as file,
         TarWriter(file, encoder=False, mtime=0) as tar,
     ):
-        for number, rows in enumerate(
-            np.array_split(range(len(pairs)), -(-len(pairs) // BLOCK_PAIRS))
-        ):
-            texts = [side for row in rows for side in pairs[row]]
-            ids = tokenizer.encode(texts, threads=1).values  # Each core has a shard of its own.
-            np.save(buffer := io.BytesIO(), ids.astype("<u2"))
+        parts = np.array_split(range(len(pairs)), -(-len(pairs) // BLOCK_PAIRS))
+        for number, rows in enumerate(parts):
+            sides = encode([side for row in rows for side in pairs[row][:2]])
+            ids = sides.values.astype("<u2" if vocab_size <= 2**16 else "<u4")
+            np.save(buffer := io.BytesIO(), ids)
             content = buffer.getvalue()
             tar.write({"__key__": f"{path.stem}-{number:04d}", "npy": content})
             offset = tar.tarstream.offset - len(content) - -len(content) % tarfile.BLOCKSIZE
-            blocks.append(
-                Block(path.name, offset, len(content), zlib.crc32(content), len(rows), len(ids))
-            )
-    return {"name": path.name, "file": _entry(path), "blocks": blocks}
+            columns = sides.lengths.reshape(-1, 2), [pairs[row].corpus for row in rows]
+            listed = np.column_stack(columns).astype("<u4").tobytes()
+            in_tar = path.name, offset, len(content), zlib.crc32(content)
+            blocks.append(Block(*in_tar, len(rows), len(ids), len(index), zlib.crc32(listed)))
+            index += listed
+    index_path = path.with_name(_index_name(path.name))
+    with atomically(index_path) as scratch:
+        scratch.write_bytes(index)
+    return {"name": path.name, "file": _entry(path), "index": _entry(index_path), "blocks": blocks}
 
 
-def write_manifest(folder: Path, train: list[Written], dev: Written, about: dict[str, Any]) -> None:
+def write_manifest(
+    tokenizer: Path, corpora: list[str], train: list[Written], dev: Written, about: dict[str, Any]
+) -> None:
+    """Complete the folder that the `tokenizer` file and the shards are in."""
     files = {shard["name"]: shard["file"] for shard in (*train, dev)}
     manifest = {
         "format": FORMAT,
         **about,
-        "files": {TOKENIZER_FILE: _entry(folder / TOKENIZER_FILE)} | files,
+        "tokenizer": tokenizer.name,
+        "corpora": corpora,
+        "files": {tokenizer.name: _entry(tokenizer)} | files,
+        "indexes": {_index_name(shard["name"]): shard["index"] for shard in (*train, dev)},
         "train": [block for shard in train for block in shard["blocks"]],
         "dev": dev["blocks"],
     }
-    with atomically(folder / MANIFEST_FILE) as scratch:
+    with atomically(tokenizer.with_name(MANIFEST_FILE)) as scratch:
         scratch.write_text(json.dumps(manifest) + "\n")
 
 
@@ -87,41 +123,53 @@ class Shards:
     """A prepared folder, or the URL of a copy."""
 
     def __init__(self, location: str) -> None:
-        self._store = store = ShardStore(location)
-        self.location = store.location
-        content = store.whole(MANIFEST_FILE)
-        self.manifest = parse_versioned(content, FORMAT, store.place(MANIFEST_FILE))
+        self._folder = folder = remote.Folder(location)
+        self.location = folder.location
+        content = folder.whole(MANIFEST_FILE)
+        self.manifest = _FORMAT_1 | parse_versioned(content, FORMAT, folder.place(MANIFEST_FILE))
         self.train = [Block(*block) for block in self.manifest["train"]]
         self.dev = [Block(*block) for block in self.manifest["dev"]]
-        self.normalization = Normalization.model_validate(self.manifest["normalization"])
-        files = self.manifest["files"]
-        self.fingerprint = fingerprint(files)
-        for name, size in zip(files, store.sizes(list(files)), strict=True):
+        self.corpora: list[str] = self.manifest["corpora"]
+        # Of the ids alone, so that a run outlasts its format-1 shards being prepared again.
+        self.fingerprint = fingerprint(self.manifest["files"])
+        files = self.manifest["files"] | self.manifest["indexes"]
+        for name, size in zip(files, folder.sizes(list(files)), strict=True):
             # A server need not tell the size.
             if size is not None and size != files[name]["bytes"]:
                 raise self._damaged(name, f"has {size:,} bytes, not {files[name]['bytes']:,}")
 
     def _damaged(self, name: str, how: str) -> UserError:
         return UserError(
-            f"{self._store.place(name)} {how}. "
+            f"{self._folder.place(name)} {how}. "
             f"Restore it, or remove {self.location} and prepare it again."
         )
 
-    def tokenizer(self) -> Tokenizer:
-        content = self._store.whole(TOKENIZER_FILE)
-        if hashlib.sha256(content).hexdigest() != self.manifest["files"][TOKENIZER_FILE]["sha256"]:
-            raise self._damaged(TOKENIZER_FILE, "has been changed")
-        return Tokenizer(content)
+    def tokenizer_file(self) -> bytes:
+        content = self._folder.whole(name := self.manifest["tokenizer"])
+        if hashlib.sha256(content).hexdigest() != self.manifest["files"][name]["sha256"]:
+            raise self._damaged(name, "has been changed")
+        return content
 
-    def _ids(self, block: Block, content: bytes) -> np.ndarray:
-        if zlib.crc32(content) != block.crc32:
-            raise self._damaged(block.shard, "has been changed")
-        return np.load(io.BytesIO(content))
+    def _verified(self, parts: Sequence[tuple[str, int, int, int | None]]) -> list[bytes]:
+        """Each part is a file's name, an offset, a size and a checksum."""
+        contents = self._folder.parts([part[:3] for part in parts])
+        for (name, *_, crc32), content in zip(parts, contents, strict=True):
+            if zlib.crc32(content) != crc32:
+                raise self._damaged(name, "has been changed")
+        return contents
 
-    def read(self, blocks: Sequence[Block]) -> tuple[Ragged, Ragged]:
-        """The blocks' sources and targets."""
-        contents = self._store.parts([(block.shard, block.offset, block.size) for block in blocks])
-        ids = np.concatenate(list(map(self._ids, blocks, contents)))
-        sides = Ragged(ids, np.diff(np.flatnonzero(ids == BOUNDARY), prepend=-1))
-        sources = np.arange(0, len(sides), 2)
-        return sides.take(sources), sides.take(sources + 1)
+    def read(self, blocks: Sequence[Block]) -> TokenizedPairs:
+        arrays = self._verified([block[:4] for block in blocks])
+        ids = np.concatenate([np.load(io.BytesIO(array)) for array in arrays])
+        if self.manifest["format"] == 1:
+            lengths = np.diff(np.flatnonzero(ids == _FORMAT_1_END_MARK), prepend=-1)
+            corpora: Ints = np.zeros(len(lengths) // 2, np.uint32)
+        else:
+            parts = [
+                (_index_name(b.shard), b.index_offset, b.pairs * _INDEX_BYTES, b.index_crc32)
+                for b in blocks
+            ]
+            index = np.frombuffer(b"".join(self._verified(parts)), "<u4").reshape(-1, 3)
+            lengths, corpora = index[:, :2].ravel(), index[:, 2]
+        sides, sources = Ragged(ids, lengths), np.arange(0, len(lengths), 2)
+        return TokenizedPairs(sides.take(sources), sides.take(sources + 1), corpora)

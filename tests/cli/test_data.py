@@ -4,7 +4,7 @@ from collections import defaultdict
 import pytest
 
 from mtqe.data import catalog
-from mtqe.data.labels import Labelled
+from mtqe.data.labels import LabelledPairs
 from mtqe.data.synthesis import BADNESS
 from mtqe.formats.options import label_column
 from mtqe.formats.text import existing
@@ -57,7 +57,7 @@ def test_another_systems_output_is_labelled_and_can_be_trained_on(synthesize, tm
     moses = write_lines(tmp_path / "moses", ["eins , drei ."])
     rows = synthesize(["One, two."], ["Eins, zwei."], "-t", moses)
     assert rows == [{"src": "One, two.", "mt": "eins , drei .", "pe": "Eins, zwei.", "hter": 0.25}]
-    assert Labelled.read([str(tmp_path / "out.jsonl")], None).labels.tolist() == [0.25]
+    assert LabelledPairs.read([str(tmp_path / "out.jsonl")], None).labels.tolist() == [0.25]
 
 
 def test_a_translators_output_stays_with_its_source(synthesize, text, tmp_path):

@@ -9,6 +9,7 @@ import time
 import pytest
 
 from mtqe import bulk
+from mtqe.opening import open_model
 from mtqe.scoring import torch_backend
 from tests.support import columns, write_lines
 
@@ -99,7 +100,7 @@ def test_a_worker_that_cannot_see_the_model_scores_with_a_copy(model):
     worker.load("model", None, "cpu", "fp32")
     assert (
         worker.score(pair)
-        == torch_backend.TorchBackend("model", model, "cpu", "fp32").start(pair)()
+        == torch_backend.TorchBackend("model", open_model(str(model)), "cpu", "fp32").start(pair)()
     )
 
 

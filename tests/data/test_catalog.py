@@ -7,7 +7,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from mtqe.data import catalog
-from mtqe.data.labels import Labelled
+from mtqe.data.labels import LabelledPairs
 
 CONTENT = b"A line.\n"
 
@@ -82,5 +82,5 @@ def test_every_published_file_has_its_checksum():
     ],
 )
 def test_public_sets_are_read_whole(name, rows, label):
-    labelled = Labelled.read([name], None)
+    labelled = LabelledPairs.read([name], None)
     assert (len(labelled), labelled.column) == (rows, label)

@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from xopen import xopen
 
-from mtqe import UserError
+from mtqe import UserError, formats
 from mtqe.data import reader
 from mtqe.formats import COMPRESSIONS, delimited, text
+from mtqe.formats.delimited import as_typed, inert
 from mtqe.formats.options import (
     DEFAULT_OPTIONS,
     SOURCE,
@@ -20,7 +21,6 @@ from mtqe.formats.options import (
     ReadOptions,
     label_column,
 )
-from mtqe.formats.rows import as_typed, inert
 from tests.support import numbers
 
 PAIR = [SOURCE, TRANSLATION]
@@ -287,14 +287,14 @@ def test_any_text_reads_back_from_a_delimited_file(tmp_path_factory, form, rows)
     cells = [row for row in cells if "".join(row.values()).strip()]
     path = tmp_path_factory.getbasetemp() / f"text.{form}"
     with path.open("wb") as file:
-        text.write_table(cells, file, form)
+        formats.write_table(cells, file, form)
     assert [row.cells for row in reader.read(str(path), PAIR)] == cells
 
 
 @given(TABLE, st.sampled_from(["jsonl", "xlsx"]))
 def test_what_is_written_reads_back(tmp_path_factory, rows, form):
     file = io.BytesIO()
-    text.write_table(({"src": source, "mt": mt} for source, mt in rows), file, form)
+    formats.write_table(({"src": source, "mt": mt} for source, mt in rows), file, form)
     again = read(tmp_path_factory.getbasetemp() / f"again.{form}", file.getvalue())
     assert again == rows
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from mtqe import UserError
 from mtqe.data import catalog, edits, reader, spans
-from mtqe.data.labels import Labelled
+from mtqe.data.labels import LabelledPairs
 from mtqe.data.spans import Span
 from mtqe.formats.options import Column
 from tests.support import write_lines
@@ -76,10 +76,10 @@ def test_spans_are_carried_from_tokenised_text_to_raw():
 def test_labelled_rows_have_tags_where_they_exist(tmp_path):
     rows = ["src\tmt\thter\ttags", "a\tb c\t0.5\tOK BAD", "a\tb\t1\t", "a\tb\t0\tlegal"]
     table = write_lines(tmp_path / "a.tsv", rows)
-    assert Labelled.read([str(table)], None).spans == [(Span(2, 3),), None, None]
+    assert LabelledPairs.read([str(table)], None).spans == [(Span(2, 3),), None, None]
     write_lines(table, [*rows, "a\tb c\t1\tOK OK OK"])
     with pytest.raises(UserError, match="line 5 has 3 tags"):
-        Labelled.read([str(table)], None)
+        LabelledPairs.read([str(table)], None)
 
 
 @pytest.mark.real_data
@@ -94,8 +94,10 @@ def test_derived_tags_agree_with_the_published_ones(name):
 
 @pytest.mark.real_data
 def test_the_joined_mlqe_sets_keep_calibration_apart():
-    train, spared = (Labelled.read([f"mlqe/en-zh/{s}"], None) for s in ("train", "calibration"))
+    train, spared = (
+        LabelledPairs.read([f"mlqe/en-zh/{s}"], None) for s in ("train", "calibration")
+    )
     assert (len(train), len(spared), set(train.lang_pairs)) == (6500, 500, {"en-zh"})
-    whole = Labelled.read(["mlqe-da/en-zh/train"], None)
+    whole = LabelledPairs.read(["mlqe-da/en-zh/train"], None)
     assert sorted(train.sources + spared.sources) == sorted(whole.sources)
     assert np.mean([bool(found) for found in train.spans]) > 0.8

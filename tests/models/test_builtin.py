@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from mtqe.config import load_recipe
-from mtqe.data.labels import Labelled
+from mtqe.data.labels import LabelledPairs
 from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.models import hub
 from mtqe.models.folder import ModelFolder, describe
@@ -33,10 +33,11 @@ def test_it_is_whole_small_and_what_the_recipes_describe():
 def test_it_knows_the_rows_that_made_it():
     seen = SeenSources.by([ModelFolder.at(hub.locate(DEFAULT_MODEL))])
     train, dev, test = (
-        Labelled.read([f"mlqe/et-en/{x}"], None) for x in ("train", "dev", "calibration")
+        LabelledPairs.read([f"mlqe/et-en/{x}"], None) for x in ("train", "dev", "calibration")
     )
     assert (
-        len(seen.new(Labelled.join([train.take(range(99)), dev.take(range(99)), test]), [])) == 500
+        len(seen.new(LabelledPairs.join([train.take(range(99)), dev.take(range(99)), test]), []))
+        == 500
     )
 
 

@@ -98,7 +98,7 @@ def test_siamese_is_the_cosine_of_the_pooled_sides(xlmr, pairs, pooling, separat
     expected = torch.cosine_similarity(
         *(pooled(*theirs(xlmr, side)[1:], pooling) for side in pairs)
     )
-    found = predict(model.network, model.encode(*pairs), CPU)
+    found = predict(model.network, model.encode(*pairs), CPU)["score"]
     assert found == pytest.approx(expected.tolist(), abs=1e-5)
 
 

@@ -22,7 +22,7 @@ UNSPACED = {
 
 
 def fault(source, target, guarded=()):
-    return Filters(FilterSettings(), guarded).judge(source, target)[0]
+    return Filters(FilterSettings(), guarded).check(source, target)[0]
 
 
 @pytest.mark.parametrize("text", UNSPACED.values(), ids=UNSPACED)
@@ -47,7 +47,7 @@ class TestWithoutSpaces:
         segmented = " ".join(text[at : at + 3] for at in range(0, len(text), 3))
         assert fault(text, ENGLISH, guarded=[segmented]) == "leak"
         filters = Filters(FilterSettings(), [])
-        assert filters.judge(ENGLISH, segmented) == filters.judge(ENGLISH, text)
+        assert filters.check(ENGLISH, segmented) == filters.check(ENGLISH, text)
 
 
 @pytest.mark.real_data
@@ -64,7 +64,7 @@ def test_every_language_of_ntrex_keeps_its_pairs():
         language
         for language, lines in texts.items()
         for pair in zip(english, lines, strict=True)
-        if filters.judge(*pair)[0]
+        if filters.check(*pair)[0]
     )
     assert [dropped[language] for language in ("zho-CN", "jpn", "tha")] == [1, 2, 1]
     assert dropped.pop("arb") == 25

@@ -10,6 +10,7 @@ import pytest
 from webdataset.tariterators import tar_file_iterator
 
 from mtqe import UserError
+from mtqe.models.source.tokenizer import Tokenizer
 from mtqe.pretrain import shuffle
 from mtqe.pretrain.filters import word_overlap
 from mtqe.pretrain.prepare import prepared, summary
@@ -33,11 +34,11 @@ def as_tuples(sources, targets):
 
 
 def stored(shards, blocks):
-    return as_tuples(*shards.read(blocks))
+    return as_tuples(*shards.read(blocks)[:2])
 
 
 def encoded(shards, pairs):
-    return as_tuples(*map(shards.tokenizer().encode, zip(*pairs, strict=True)))
+    return as_tuples(*map(Tokenizer(shards.tokenizer_file()).encode, zip(*pairs, strict=True)))
 
 
 @pytest.fixture(scope="module")

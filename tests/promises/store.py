@@ -66,7 +66,7 @@ def store(kept):
     members = [str(runs / name) for name in ("source", "mono")]
     stack_models(members, ["dev"], StackSettings(max_members=None), [1, 3], runs / "stack")
     promise, stack = Promise(worse_than=0.5, risk=0.3, confidence=0.9), runs / "stack/model"
-    calibrate("", stack, ["test"], None, DEFAULT_OPTIONS, 0.9, promise, "fp32", runs / "ensemble")
+    calibrate(str(stack), ["test"], None, DEFAULT_OPTIONS, 0.9, promise, "fp32", runs / "ensemble")
 
     for name in ("predictor", *SCORING):
         shutil.copytree(runs / name / "model", kept / name)

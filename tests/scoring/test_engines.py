@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mtqe
-from mtqe.scoring import backend
+from mtqe.opening import open_model
 from mtqe.scoring.torch_backend import TorchBackend, halves
 from tests.support import columns, train
 
@@ -74,11 +74,11 @@ def test_halving_loses_nothing_and_comes_to_an_end(source, translation):
 
 
 def test_a_recent_pair_is_scored_once(model, pairs, monkeypatch):
-    engine, asked = TorchBackend("model", model, "cpu", "fp32"), []
-    start = engine.start
-    engine.start = lambda new: asked.append(new) or start(new)
+    backend, asked = TorchBackend("model", open_model(str(model)), "cpu", "fp32"), []
+    start = backend.start
+    backend.start = lambda new: asked.append(new) or start(new)
     monkeypatch.setattr(backend, "MOST_PAIRS", 2)
-    cached, (a, b, c) = backend.CachedBackend(engine), pairs[:3]
+    cached, (a, b, c) = backend.CachedBackend(backend), pairs[:3]
     pending = [cached.start(chunk) for chunk in ([a, b, a], [a], [c, b])]
     first, second, third = (finish() for finish in pending)
     assert asked == [[a, b], [c, b]]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from mtqe import Estimate
-from mtqe.checks.flags import flagged
+from mtqe.checks.flags import flags_of
 from mtqe.data import reader
 from mtqe.formats import text
 from mtqe.formats.options import SOURCE, TRANSLATION
@@ -73,9 +73,7 @@ CLOSED = "The old bridge was closed after the flood."
     ],
 )
 def test_languages(pair, source, translation, flags):
-    assert flagged(Estimate(0), (source, translation), languages_of(pair)).flags == (
-        *flags.split(),
-    )
+    assert flags_of((source, translation), languages_of(pair)) == (*flags.split(),)
 
 
 @pytest.mark.real_data
@@ -89,6 +87,6 @@ def test_right_translations_are_seldom_taken_for_another_language():
     for path in data.glob("ntrex/*/*-ref.*"):
         languages = Languages("en", path.name.split(".")[1])
         pairs += [(pair, languages) for pair in list(text.aligned([sources, path]))[::20]]
-    raised = ["wrong_language" in flagged(Estimate(0), *pair).flags for pair in pairs]
+    raised = ["wrong_language" in flags_of(*pair) for pair in pairs]
     assert len(raised) > 5000
     assert sum(raised) <= 0.005 * len(raised)

@@ -82,7 +82,7 @@ def test_a_step_that_is_not_finite_is_skipped_and_counted(pretraining, tmp_path)
     def state(stop_after):
         run = train("pretrain", pretraining, tmp_path / "run", stop_after=stop_after, poison=[3])
         saved, _ = checkpoint.load_newest(run.checkpoints)
-        return saved.weights, saved.moments
+        return saved.weights, saved.optimizer_state
 
     torch.testing.assert_close(state(stop_after=1), state(stop_after=2), rtol=0, atol=0)
     for name in ("run", "unbroken"):

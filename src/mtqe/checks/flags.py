@@ -3,12 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
-from dataclasses import replace
 
 from mtqe.checks.language_id import is_other_language
 from mtqe.data.normalization import composed
 from mtqe.languages import UNSTATED, Languages
-from mtqe.scoring.estimate import Estimate, Pair
 
 _PLACEHOLDER = re.compile(
     r"""(?<![\d%]) % (?: \d+\$ | \(\w+\) )? [-+\#0]? \d* (?:\.\d+)? (?:ll?|z)? [sdifuxXc@]
@@ -69,12 +67,15 @@ def _repetition(words: list[str]) -> float:
     return (len(runs) - len(set(runs))) / max(len(words), 1)
 
 
-def flagged(
-    estimate: Estimate, pair: Pair, languages: Languages = UNSTATED, codes_differ: bool = False
-) -> Estimate:
-    """`too_long` and `unknown_script` depend on the model, so the estimate comes with those."""
+def flags_of(
+    pair: tuple[str, str],
+    languages: Languages = UNSTATED,
+    codes_differ: bool = False,
+    of_model: tuple[str, ...] = (),
+) -> tuple[str, ...]:
+    """All of a pair's flags. `too_long` and `unknown_script` need a model, and come `of_model`."""
     if not all(map(str.strip, pair)):
-        return replace(estimate, flags=("empty", *estimate.flags))
+        return "empty", *of_model
     source, translation = map(prose, pair)
     ours, theirs = (_WORD.findall(text.casefold()) for text in (source, translation))
     copied = ours == theirs and any(map(str.isalpha, source))
@@ -82,14 +83,14 @@ def flagged(
         "copied": copied,
         "wrong_language": not copied
         and any(map(is_other_language, (source, translation), languages)),
-        "unknown_script": "unknown_script" in estimate.flags,
-        "too_long": "too_long" in estimate.flags,
+        "unknown_script": "unknown_script" in of_model,
+        "too_long": "too_long" in of_model,
         "repeated": _repetition(theirs) - _repetition(ours) >= 0.2,
         "numbers_differ": _numbers_differ(source, translation),
         "placeholders_differ": codes_differ or _placeholders(pair[0]) != _placeholders(pair[1]),
     }
-    return replace(estimate, flags=tuple(name for name, up in raised.items() if up))
+    return tuple(name for name, up in raised.items() if up)
 
 
-def is_no_translation(estimate: Estimate) -> bool:
-    return any(flag in estimate.flags for flag in ("empty", "copied", "wrong_language"))
+def is_no_translation(flags: tuple[str, ...]) -> bool:
+    return any(flag in flags for flag in ("empty", "copied", "wrong_language"))

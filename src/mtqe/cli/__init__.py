@@ -10,18 +10,7 @@ from typer.core import TyperCommand, TyperOption
 
 from mtqe.cli import data, evaluation, models, scoring, training
 from mtqe.console import say
-from mtqe.errors import NodeFailed, UserError
-
-_EXTRAS = {
-    "aiohttp": "train",
-    "deepspeed": "train",
-    "psutil": "train",
-    "pyarrow": "train",
-    "webdataset": "train",
-    "optuna": "tune",
-    "ray": "tune",
-    "sklearn": "tune",
-}
+from mtqe.errors import NodeFailed, UserError, naming_extras
 
 
 class _Command(TyperCommand):
@@ -69,14 +58,11 @@ def _fail(message: object, status: int) -> NoReturn:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
-        app(arguments, prog_name="mtqe")
+        with naming_extras():
+            app(arguments, prog_name="mtqe")
     except UserError as error:
         _fail(error, 2)
     except NodeFailed as error:
         _fail(error, 1)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 2)
-    except ModuleNotFoundError as error:
-        if error.name not in _EXTRAS:
-            raise
-        _fail(f"This needs {error.name}. Install mtqe with its `{_EXTRAS[error.name]}` extra.", 2)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mtqe.cli.options import reads_lines
+from mtqe.console import Progress
 from mtqe.errors import UserError
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def get(
 @app.command()
 @reads_lines
 def label(
-    how: "ReadOptions",
+    options: "ReadOptions",
     translation: Annotated[
         Path, typer.Option("--translation", "-t", help="MT output, one a line.")
     ],
@@ -54,12 +55,12 @@ def label(
     files = {"src": source, "mt": translation, "pe": post_edit}
     given = {name: path for name, path in files.items() if path}
     require_outputs([output], list(given.values()))
-    rows = reader.read_aligned(list(given.values()), list(given), how)
+    rows = reader.read_aligned(list(given.values()), list(given), options)
     labelled = (edits.labelled(row, tokenize) for row in rows)
     form = formats.format_of(output) or ("tsv" if source else "")
     with text.open_output(output) as file:
-        if form in text.TABLE_FORMATS:
-            text.write_table(labelled, file, form)
+        if form in formats.TABLE_FORMATS:
+            formats.write_table(labelled, file, form)
         else:
             text.write_lines((cells["tags" if tags else "hter"] for cells in labelled), file)
 
@@ -67,7 +68,7 @@ def label(
 @app.command()
 @reads_lines
 def synthesize(
-    how: "ReadOptions",
+    options: "ReadOptions",
     source: Annotated[Path, typer.Option("--source", "-s", help="Sources, one a line.")],
     reference: Annotated[Path, typer.Option("--reference", "-r", help="Their good translations.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A .tsv, .csv or .jsonl table.")],
@@ -92,11 +93,12 @@ def synthesize(
 
     if sum(map(bool, (translator, translation, damage))) != 1:
         raise UserError("Give one of --translator, -t and --damage.")
-    if (form := str(formats.format_of(output))) not in text.TABLE_FORMATS:
-        raise UserError(f"The name of {output} should end in .tsv, .csv, .jsonl or .xlsx.")
+    if (form := str(formats.format_of(output))) not in formats.TABLE_FORMATS:
+        endings = ", ".join(f".{one}" for one in formats.TABLE_FORMATS)
+        raise UserError(f"The name of {output} should end in one of {endings}.")
     files = [source, reference, *filter(None, [translation])]
     require_outputs([output], files)
-    rows = reader.read_aligned(files, ["src", "pe", "mt"][: len(files)], how)
+    rows = reader.read_aligned(files, ["src", "pe", "mt"][: len(files)], options)
     if translator:
         from mtqe.models import hub
         from mtqe.models.translator import Translator
@@ -104,5 +106,5 @@ def synthesize(
         made = synthesis.by_translating(rows, Translator(hub.locate(translator), lang_pair))
     else:
         made = synthesis.by_damaging(rows, seed) if damage else synthesis.from_output(rows)
-    with text.open_output(output) as file:
-        text.write_table(made, file, form)
+    with text.open_output(output) as file, Progress("Making rows"):
+        formats.write_table(made, file, form)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mtqe.cli.options import reads_files
-from mtqe.console import say
+from mtqe.console import Progress, say, table
 from mtqe.errors import UserError
 from mtqe.scoring.choices import Direction
 
@@ -23,8 +23,7 @@ def _scored_by(model: str, gold: "Assessment", label: str | None) -> "Assessment
 
     from mtqe.data import spans
     from mtqe.evaluation.inputs import Assessment, require_label
-    from mtqe.models.folder import content_hash
-    from mtqe.opening import locate
+    from mtqe.opening import open_model
     from mtqe.scoring.postprocess import uncalibrated
     from mtqe.scoring.scorer import Scorer
     from mtqe.scoring.torch_backend import TorchBackend
@@ -32,32 +31,26 @@ def _scored_by(model: str, gold: "Assessment", label: str | None) -> "Assessment
     sources, translations = gold.texts(0), gold.texts(1)
     if not (sources and translations):
         raise UserError(f"{gold.name} has no sources and translations for {model} to score.")
-    folder = locate(model)
-    engine = TorchBackend(model, folder, "auto", "auto")
-    higher_is_better = engine.about.label.higher_is_better
-    own = "" if higher_is_better is None else engine.about.label.name
+    stored = open_model(model)
+    backend = TorchBackend(model, stored, "auto", "auto")
+    higher_is_better = backend.info.label.higher_is_better
+    own = "" if higher_is_better is None else backend.info.label.name
     if not label:
         require_label(model, own, gold)  # Before the wait for its scores.
-    estimates = Scorer(uncalibrated(engine)).score(sources, translations)
+    with Progress(f"Scoring with {model}", len(sources)):
+        estimates = Scorer(uncalibrated(backend)).score(sources, translations)
     rows = [
         row._replace(cells={} if one.spans is None else {"spans": spans.as_text(one.spans)})
         for row, one in zip(gold.rows, estimates, strict=True)
     ]
     scores = np.array([one.score for one in estimates])
-    made_by = f"{content_hash(folder)[:12]}/{engine.about.precision}"
-    return Assessment(model, rows, scores, gold.how, made_by, own, higher_is_better)
-
-
-def _print(table: list[list[str]]) -> None:
-    widths = [max(8, *map(len, column)) for column in zip(*table, strict=True)]
-    for *cells, name in table:
-        print("  ".join([*map(str.rjust, cells, widths), name]).rstrip())
-    print()
+    made_by = f"{stored.content_hash[:12]}/{backend.info.precision}"
+    return Assessment(model, rows, scores, gold.options, made_by, own, higher_is_better)
 
 
 @reads_files
 def evaluate(
-    how: "ReadOptions",
+    options: "ReadOptions",
     gold: Annotated[
         str, typer.Option(metavar="DATA", help="Labelled data, or a number or tags on each line.")
     ],
@@ -93,7 +86,7 @@ def evaluate(
     from mtqe.evaluation.results import evaluate, tables
     from mtqe.formats.text import require_outputs
 
-    true = inputs.read_gold(gold, label, better, how)
+    true = inputs.read_gold(gold, label, better, options)
     given = [inputs.read_predictions(name, true) for name in predictions or ()]
     require_outputs([report], [row.file for one in (true, *given) for row in one.rows[:1]])
     scored = (_scored_by(model, true, label) for model in models or ())
@@ -108,7 +101,7 @@ def evaluate(
         for one in results:  # JSON has no NaN.
             print(json.dumps(json.loads(json.dumps(one), parse_constant=lambda _: None)))
         return
-    for table in tables(results):
-        _print(table)
+    for lines in tables(results):
+        print(table(lines, numbers=range(len(lines[0]) - 1)), end="\n\n")
     for one in results:
         print(f"{one['signature']}  {one['predictions']}")

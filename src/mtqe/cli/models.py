@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @reads_files
 def stack(
-    how: "ReadOptions",
+    options: "ReadOptions",
     models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="The members.")],
     dev: Annotated[
         list[str],
@@ -49,12 +49,12 @@ def stack(
 
     method = "average" if average or given else "ridge"
     settings = StackSettings.model_validate({"method": method, "max_members": max_members})
-    print(stack_models(models, dev, settings, given, out, how))
+    print(stack_models(models, dev, settings, given, out, options))
 
 
 @reads_files
 def calibrate(
-    how: "ReadOptions",
+    options: "ReadOptions",
     model: Annotated[str, typer.Argument(help="A folder, models:/name@alias or hf:org/name.")],
     data: Annotated[
         list[str],
@@ -84,15 +84,11 @@ def calibrate(
 
     from mtqe.calibration import calibrate
     from mtqe.models.folder import Promise
-    from mtqe.opening import locate
 
     promise = None
     if worse_than is not None:
         promise = Promise(worse_than=worse_than, risk=risk, confidence=confidence)
-    print(
-        *calibrate(model, locate(model), data, label, how, coverage, promise, precision, out),
-        sep="\n",
-    )
+    print(calibrate(model, data, label, options, coverage, promise, precision, out))
     say(f"The calibrated model is {out / 'model'}. It holds for text like these rows only.")
 
 
@@ -106,11 +102,11 @@ def push(
     force: Annotated[bool, typer.Option("--force", help="Move the alias in any case.")] = False,
 ) -> None:
     """Register a model in MLflow, and print its models:/ name."""
-    from mtqe.opening import locate
+    from mtqe.opening import open_model
     from mtqe.tracking import pushing, registry
 
     registry.check_names(name, alias)
-    folder = locate(model).absolute()
+    folder = open_model(model).folder.absolute()
     version = pushing.register(folder, name, folder.parent / "mlflow-run")
     print(version.uri)
     if alias:

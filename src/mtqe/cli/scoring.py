@@ -58,13 +58,13 @@ Workers = Annotated[
 
 
 def _input(
-    how: "ReadOptions", file: str | None, source: Path | None, translation: Path | None
+    options: "ReadOptions", file: str | None, source: Path | None, translation: Path | None
 ) -> "Input":
     if not (file or source or translation) and sys.stdin.isatty():
         raise UserError("Give a FILE, or both -s and -t, or pipe a table in.")
     from mtqe.scoring.files import Input
 
-    return Input.open(file, source, translation, how)
+    return Input.open(file, source, translation, options)
 
 
 def _run(
@@ -74,17 +74,17 @@ def _run(
     precision: Precision,
     workers: int | None,
 ) -> None:
-    from mtqe.opening import locate
+    from mtqe.opening import open_model
 
     if workers:
         from mtqe.bulk import ray_backend
 
-        with ray_backend(model, locate(model), device, precision, workers) as engine:
-            job(engine)
+        with ray_backend(model, open_model(model), device, precision, workers) as backend:
+            job(backend)
     else:
         from mtqe.scoring.torch_backend import TorchBackend
 
-        job(TorchBackend(model, locate(model), device, precision))
+        job(TorchBackend(model, open_model(model), device, precision))
 
 
 def _named(output: Path | None) -> Path | None:
@@ -93,7 +93,7 @@ def _named(output: Path | None) -> Path | None:
 
 @reads_files
 def score(
-    how: "ReadOptions",
+    options: "ReadOptions",
     file: File = None,
     source: Source = None,
     translation: Translation = None,
@@ -120,14 +120,14 @@ def score(
     """Score translations. There is one row out for each row in, in the same order."""
     from mtqe.scoring.output import ScoreJob
 
-    given = _input(how, file, source, translation)
+    given = _input(options, file, source, translation)
     job = ScoreJob(given, _named(output), form, rank, mean_by or [], better, method, report)
     _run(job.run, model, device, precision, workers)
 
 
 @reads_files
 def filter(
-    how: "ReadOptions",
+    options: "ReadOptions",
     file: File = None,
     source: Source = None,
     translation: Translation = None,
@@ -151,6 +151,6 @@ def filter(
     """Keep the better rows, as they were written. Aligned files go to OUT.src and OUT.mt."""
     from mtqe.scoring.filtering import FilterJob
 
-    given = _input(how, file, source, translation)
+    given = _input(options, file, source, translation)
     job = FilterJob(given, _named(output), better_than, best_share, accepted, better)
     _run(job.run, model, device, precision, workers)

@@ -93,7 +93,7 @@ def pretrain(
 
 @reads_files
 def finetune(
-    how: "ReadOptions",
+    options: "ReadOptions",
     recipe: Recipe,
     out: Out,
     overrides: Overrides = None,
@@ -117,7 +117,7 @@ def finetune(
     from mtqe.config import as_override
 
     flags = {"data.train": train, "data.dev": dev, "init": init}
-    flags |= {f"data.{key}": value for key, value in how.model_dump(exclude_unset=True).items()}
+    flags |= {f"data.{key}": value for key, value in options.model_dump(exclude_unset=True).items()}
     # The recipe's dev set goes with the recipe's training set, not with the user's.
     settings = ["data.dev=null"] if train else []
     settings += [as_override(key, value) for key, value in flags.items() if value]

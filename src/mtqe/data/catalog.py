@@ -20,7 +20,9 @@ from urllib.request import urlopen
 from rapidfuzz.distance import Levenshtein
 from xopen import xopen
 
+from mtqe import formats
 from mtqe.config import suggestion
+from mtqe.console import Progress
 from mtqe.data import sample, spans
 from mtqe.errors import UserError
 from mtqe.files import atomically, cache_home, data_home, sha256, user_path
@@ -64,11 +66,20 @@ class Published:
         with text.reading(copy), xopen(copy, "rb", threads=0) as file:
             return hashlib.sha256(file.read()).hexdigest() == self.sha256
 
+    def _fetch(self) -> bytes:
+        blocks = []
+        with urlopen(self.url, timeout=30) as response:
+            total = response.length and response.length // 1000
+            with Progress(f"Downloading {self.path}", total, "kB") as progress:
+                while block := response.read(100_000):
+                    blocks.append(block)
+                    progress.advance(len(block) / 1000)
+        return b"".join(blocks)
+
     def download(self) -> None:
         with atomically(data_home() / "data" / self.path) as scratch:
             try:
-                with urlopen(self.url, timeout=30) as response:
-                    content = response.read()
+                content = self._fetch()
             except (OSError, HTTPException) as error:
                 raise UserError(
                     f"Cannot download {self.url}: {error}. "
@@ -204,9 +215,7 @@ def carried_over(wrong: spans.Spans, tokenised: str, raw: str) -> spans.Spans:
 
 def _mlqe_rows(assessed: Path, edited: Path, pair: str) -> Iterator[dict[str, str]]:
     wanted = ColumnFinder(assessed, [SOURCE, TRANSLATION], DEFAULT_OPTIONS)
-    rows = (
-        row for piece in delimited.pieces(text.raw_lines(assessed), wanted) for row in piece.rows
-    )
+    rows = (row for record in delimited.read(wanted) for row in record.rows)
     tagged = text.aligned([edited.with_suffix(".mt"), edited.with_suffix(".tags")])
     for row, (escaped, tags) in zip(rows, tagged, strict=True):
         (source, translation), tokenised = row.values, html.unescape(escaped)
@@ -224,4 +233,4 @@ def join_mlqe(assessed: Path, edited: Path, pair: str, split: str, table: Path) 
         spared = set(sorted(range(len(rows)), key=lambda _: rng.random())[:CALIBRATION_ROWS])
         rows = [row for at, row in enumerate(rows) if (at in spared) == (split == "calibration")]
     with text.open_output(table) as file:
-        text.write_table(rows, file, "jsonl")
+        formats.write_table(rows, file, "jsonl")

@@ -1,16 +1,24 @@
 """Labels from post-edits: HTER as the WMT QE tasks publish it, and the words that were changed."""
 
+from functools import cache
+from typing import Any
+
 import regex
 from rapidfuzz.distance import Levenshtein
-from sacrebleu.metrics.ter import TER
 
 from mtqe.data import spans
 from mtqe.formats.rows import Row, check_length, number
 
-_AT_SPACES = TER(case_sensitive=False)
-_TOKENIZING = TER(case_sensitive=False, normalized=True, asian_support=True)
 # Scripts without spaces that sacrebleu does not split.
 _CHARACTER = regex.compile(r"(?=[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])\X")
+
+
+@cache
+def _ter(tokenize: bool) -> Any:
+    # sacrebleu is slow to import, and every command that reads a file imports this module.
+    from sacrebleu.metrics.ter import TER
+
+    return TER(case_sensitive=False, normalized=tokenize, asian_support=tokenize)
 
 
 def hter(translation: str, post_edit: str, *, tokenize: bool = False) -> float:
@@ -23,8 +31,7 @@ def hter(translation: str, post_edit: str, *, tokenize: bool = False) -> float:
         translation, post_edit = (
             _CHARACTER.sub(r" \g<0> ", one) for one in (translation, post_edit)
         )
-    metric = _TOKENIZING if tokenize else _AT_SPACES
-    return min(1.0, metric.sentence_score(translation, [post_edit]).score / 100)
+    return min(1.0, _ter(tokenize).sentence_score(translation, [post_edit]).score / 100)
 
 
 def changed(translation: str, post_edit: str, *, tokenize: bool = False) -> spans.Spans:

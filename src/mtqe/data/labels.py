@@ -60,7 +60,7 @@ class Label(Settings):
     highest: float | None = None
 
     @classmethod
-    def fit(cls, rows: "Labelled", settings: LabelSettings, *, as_cosine: bool) -> Self:
+    def fit(cls, rows: "LabelledPairs", settings: LabelSettings, *, as_cosine: bool) -> Self:
         """Outputs are standard scores or, `as_cosine`, 0 for the worst label and 1 for the best."""
         direction = settings.higher_is_better
         if direction is None:
@@ -91,7 +91,7 @@ class Label(Settings):
         better = {True: ", higher is better", False: ", lower is better", None: ""}
         return " ".join(self.name.split()) + better[self.higher_is_better]
 
-    def require_same_scale(self, rows: "Labelled", scores: NDArray[np.float64]) -> None:
+    def require_same_scale(self, rows: "LabelledPairs", scores: NDArray[np.float64]) -> None:
         """`scores` are what the model gives those rows."""
         if self.lowest is None or self.highest is None:
             return
@@ -115,7 +115,7 @@ class Label(Settings):
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledPairs:
     sources: list[str]
     translations: list[str]
     labels: NDArray[np.float64]
@@ -126,23 +126,25 @@ class Labelled:
 
     @classmethod
     def read(
-        cls, data: Sequence[str], column: str | None, how: ReadOptions = DEFAULT_OPTIONS
-    ) -> "Labelled":
+        cls, data: Sequence[str], column: str | None, options: ReadOptions = DEFAULT_OPTIONS
+    ) -> "LabelledPairs":
         """All of the data must have the label that the first has."""
-        first = cls._read(data[0], column, _short_name(data[0], data), how)
-        rest = [cls._read(name, first.column, _short_name(name, data), how) for name in data[1:]]
+        first = cls._read(data[0], column, _short_name(data[0], data), options)
+        rest = [
+            cls._read(name, first.column, _short_name(name, data), options) for name in data[1:]
+        ]
         return cls.join([first, *rest])
 
     @classmethod
-    def _read(cls, data: str, column: str | None, group: str, how: ReadOptions) -> Self:
-        how = _reading_for(data, how)
-        columns = [*how.pair, label_column(column)]
+    def _read(cls, data: str, column: str | None, group: str, options: ReadOptions) -> Self:
+        options = _reading_for(data, options)
+        columns = [*options.pair, label_column(column)]
         for path in reader.files(data, columns):
             text.existing(path)
         sources, translations, labels, pairs, rows = [], [], [], [], []
         wrong: list[Spans | None] = []
-        usual = how.lang_pair or catalog.lang_pair(data) or ""
-        for row in reader.read(data, columns, how, also=[TAGS]):
+        usual = options.lang_pair or catalog.lang_pair(data) or ""
+        for row in reader.read(data, columns, options, also=[TAGS]):
             source, translation, cell = row.values
             if not (source + translation + cell).strip():
                 continue
@@ -160,8 +162,8 @@ class Labelled:
         return cls(sources, translations, np.array(labels), groups, rows[0].names[2], known, wrong)
 
     @classmethod
-    def join(cls, parts: Sequence["Labelled"]) -> "Labelled":
-        return Labelled(
+    def join(cls, parts: Sequence["LabelledPairs"]) -> "LabelledPairs":
+        return LabelledPairs(
             [source for part in parts for source in part.sources],
             [translation for part in parts for translation in part.translations],
             np.concatenate([part.labels for part in parts]),
@@ -184,8 +186,8 @@ class Labelled:
         pairs = list(zip(self.sources, self.translations, strict=True))
         return {fingerprint(sorted(pairs[at] for at in own)) for own in self.by_group().values()}
 
-    def take(self, rows: Ints) -> "Labelled":
-        return Labelled(
+    def take(self, rows: Ints) -> "LabelledPairs":
+        return LabelledPairs(
             [self.sources[row] for row in rows],
             [self.translations[row] for row in rows],
             self.labels[rows],
@@ -221,21 +223,23 @@ def refuse_totals(
             raise UserError(f"{row.place} has a label but no pair of texts. Is it a row of totals?")
 
 
-def _reading_for(data: str, how: ReadOptions) -> ReadOptions:
+def _reading_for(data: str, options: ReadOptions) -> ReadOptions:
     """The flags describe the user's own files, and not a data set that is named beside them."""
     if reader.locate(data) == user_path(data):
-        return how
-    return ReadOptions(lang_pair=catalog.lang_pair(data) or how.lang_pair)
+        return options
+    return ReadOptions(lang_pair=catalog.lang_pair(data) or options.lang_pair)
 
 
-def guarded_column(how: ReadOptions) -> Column:
+def guarded_column(options: ReadOptions) -> Column:
     """A guard is often a test set, which need not call its sources what the training files do."""
-    return how.pair[0]._replace(names=tuple(dict.fromkeys([*how.pair[0].names, *SOURCE.names])))
+    return options.pair[0]._replace(
+        names=tuple(dict.fromkeys([*options.pair[0].names, *SOURCE.names]))
+    )
 
 
-def read_sources(data: str, how: ReadOptions) -> Iterator[str]:
-    how = _reading_for(data, how)
-    return (row.values[0] for row in reader.read(data, [guarded_column(how)], how))
+def read_sources(data: str, options: ReadOptions) -> Iterator[str]:
+    options = _reading_for(data, options)
+    return (row.values[0] for row in reader.read(data, [guarded_column(options)], options))
 
 
 def _outgrows(ours: NDArray[np.float64], theirs: NDArray[np.float64], column: str) -> bool:
@@ -291,7 +295,7 @@ def _short_name(data: str, among: Sequence[str]) -> str:
 FEWEST_GROUP_ROWS = 20  # A language pair with fewer would swing the mean over the pairs.
 
 
-def evaluated_groups(dev: Labelled, notes: list[str]) -> dict[str, Ints]:
+def evaluated_groups(dev: LabelledPairs, notes: list[str]) -> dict[str, Ints]:
     groups = dev.by_group()
     usable = {
         name: rows

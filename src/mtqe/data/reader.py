@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
+from mtqe import formats
 from mtqe.config import Settings
 from mtqe.data import catalog, spans
 from mtqe.errors import UserError
@@ -15,19 +16,14 @@ from mtqe.files import user_path
 from mtqe.formats import (
     STANDARD_INPUT,
     InputFormat,
-    delimited,
     format_of,
-    json_lines,
     plain_suffix,
-    po,
     tars,
     text,
-    tmx,
     uncompressed,
-    xliff,
 )
 from mtqe.formats.options import DEFAULT_OPTIONS, GOOD_TRANSLATION, SOURCE, Column, ReadOptions
-from mtqe.formats.rows import ColumnFinder, Record, Row
+from mtqe.formats.rows import ColumnFinder, Record, Row, in_own_encoding
 
 _NUMBER = r"\s*[-+−]?[\d.,]+([eE][-+]?\d+)?\s*"
 _WMT20_ROW = rf"[\w-]+\t[^\t]+\t[^\t]+\t{_NUMBER}"
@@ -62,59 +58,48 @@ def files(data: str, columns: Sequence[Column]) -> list[Path]:
     return [file for file in found if file]
 
 
-def _of_lines(lines: Iterator[str], wanted: ColumnFinder) -> tuple[InputFormat, Iterator[Record]]:
-    form = wanted.how.input_format or format_of(wanted.path)
+def _parse_lines(
+    lines: Iterator[str], finder: ColumnFinder
+) -> tuple[InputFormat, Iterator[Record]]:
+    """A text table. Where neither its name nor an option gives its format, its first line does."""
+    form = finder.options.input_format or format_of(finder.path)
     if form is None:
         first = next(lines, "")
         form = "jsonl" if re.match(r'\s*\{\s*"', text.content(first)) else "tsv"
         lines = chain(filter(None, [first]), lines)
-    return form, (json_lines if form == "jsonl" else delimited).pieces(lines, wanted)
-
-
-def _as_declared(
-    pieces: Iterator[Record], lines: text.RawLines, how: ReadOptions
-) -> Iterator[Record]:
-    return (
-        one if lines.encoding == how.encoding else one.encoded(lines.encoding) for one in pieces
-    )
+    return form, formats.module_of(form).parse(lines, finder)
 
 
 def open_file(
-    path: Path, columns: Sequence[Column], how: ReadOptions
+    path: Path, columns: Sequence[Column], options: ReadOptions
 ) -> tuple[InputFormat, Iterator[Record]]:
-    """Its format and its pieces. Columns that are named by numbers are those with no header."""
-    wanted, form = ColumnFinder(path, columns, how), how.input_format or format_of(path)
-    if form == "xlsx":
-        from mtqe.formats import workbook  # It is slow to import.
-
-        return form, workbook.pieces(wanted)
-    if form in ("xliff", "tmx"):
-        return form, (xliff if form == "xliff" else tmx).pieces(wanted)
-    if not form and plain_suffix(path) in (".xls", ".xlsb", ".ods", ".numbers", ".parquet"):
+    """A file's format and its records. Columns that are named by numbers mean it has no header."""
+    finder = ColumnFinder(path, columns, options)
+    if form := options.input_format or format_of(path):
+        return form, formats.module_of(form).read(finder)
+    if plain_suffix(path) in formats.UNSUPPORTED_ENDINGS:
         raise UserError(f"{path} is not in a format that mtqe reads. Save it as xlsx or CSV.")
-    lines = text.RawLines(path, how, po.declared_encoding if form == "po" else None)
-    form, pieces = (
-        (form, po.pieces(lines, wanted)) if form == "po" else _of_lines(iter(lines), wanted)
-    )
-    return form, _as_declared(pieces, lines, how)
+    lines = text.RawLines(path, options)
+    form, records = _parse_lines(iter(lines), finder)
+    return form, in_own_encoding(records, lines, options)
 
 
-def rows_of(pieces: Iterable[Record]) -> Iterator[Row]:
-    return (row for piece in pieces for row in piece.rows)
+def rows_of(records: Iterable[Record]) -> Iterator[Row]:
+    return (row for record in records for row in record.rows)
 
 
 def read(
     data: str,
     columns: Sequence[Column],
-    how: ReadOptions = DEFAULT_OPTIONS,
+    options: ReadOptions = DEFAULT_OPTIONS,
     also: Sequence[Column] = (),
 ) -> Iterator[Row]:
     """Aligned files for `also` join the cells if they exist, like a table's other columns."""
     paths, named = files(data, columns), locate(data)
     if paths == [named]:
-        return rows_of(open_file(named, columns, how)[1])
+        return rows_of(open_file(named, columns, options)[1])
     others = list(filter(None, (_aligned_file(named, column) for column in also)))
-    rows = read_aligned(others + paths, endings(data, others + paths), how)
+    rows = read_aligned(others + paths, endings(data, others + paths), options)
     return (row._replace(names=row.names[len(others) :]) for row in rows) if others else rows
 
 
@@ -124,24 +109,24 @@ def endings(data: str, paths: Sequence[Path]) -> list[str]:
 
 
 def read_aligned(
-    paths: Sequence[Path], names: Sequence[str], how: ReadOptions = DEFAULT_OPTIONS
+    paths: Sequence[Path], names: Sequence[str], options: ReadOptions = DEFAULT_OPTIONS
 ) -> Iterator[Row]:
     names = tuple(names)
     return (
         Row(paths[-1], number, names, dict(zip(names, cells, strict=True)))
-        for number, cells in enumerate(text.aligned(paths, how), 1)
+        for number, cells in enumerate(text.aligned(paths, options), 1)
     )
 
 
 def read_column(
-    data: str, column: Column, how: ReadOptions = DEFAULT_OPTIONS, also: Sequence[Column] = ()
+    data: str, column: Column, options: ReadOptions = DEFAULT_OPTIONS, also: Sequence[Column] = ()
 ) -> Iterator[Row]:
     """The rows of DATA, of a submission to WMT20, or of a file with a number or tags a line."""
     (path,) = files(data, [column])
-    form = how.input_format or format_of(path)
-    if path != locate(data) or form in ("xlsx", "xliff", "tmx", "po"):
-        return _less_blank_end(read(data, [column], how, also))
-    lines = text.raw_lines(path, how)
+    form = options.input_format or format_of(path)
+    if path != locate(data) or form not in (None, *formats.TEXT_TABLES):
+        return _less_blank_end(read(data, [column], options, also))
+    lines = text.raw_lines(path, options)
     first = next(lines, "")
     lines, first = chain([first], lines), text.content(first)
     if re.fullmatch(_WMT20_ROW, first) and not column.role.isdigit():
@@ -150,7 +135,7 @@ def read_column(
         # The ending of `dev.hter` says what its numbers are.
         name = "tags" if spans.is_tags(first) else column.among([plain_suffix(path)[1:]]) or "score"
         return _less_blank_end(_bare(path, lines, (name,)))
-    return rows_of(_of_lines(lines, ColumnFinder(path, [column], how))[1])
+    return rows_of(_parse_lines(lines, ColumnFinder(path, [column], options))[1])
 
 
 def _bare(path: Path, lines: Iterable[str], names: tuple[str, ...]) -> Iterator[Row]:

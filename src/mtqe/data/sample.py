@@ -5,14 +5,13 @@ side, damaged at random, and each label is the true HTER of the damaged against 
 """
 
 import random
-from functools import cache
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from mtqe.data.edits import changed
+from mtqe.data.edits import changed, hter
 from mtqe.data.spans import as_tags
-from mtqe.files import atomically, cache_home, fingerprint, sha256
+from mtqe.files import atomically, cache_home, sha256
 
 
 class Noun(NamedTuple):
@@ -225,9 +224,6 @@ SPLITS = {"parallel": 16_000, "train": 2_000, "dev": 300, "test": 300}
 
 def generate(seed: int = 0) -> dict[str, dict[str, list[str]]]:
     """Each split's columns. No source occurs twice, within a split or across them."""
-    # sacrebleu is slow to import, and every command that reads a file imports this module.
-    from mtqe.data.edits import hter
-
     rng = random.Random(seed)
     german: dict[str, str] = {}
     while len(german) < sum(SPLITS.values()):
@@ -247,14 +243,9 @@ def generate(seed: int = 0) -> dict[str, dict[str, list[str]]]:
     return splits
 
 
-@cache
-def _version() -> str:
-    return fingerprint([sha256(path) for path in sorted(Path(__file__).parent.glob("*.py"))])
-
-
 def prefix(split: str) -> Path:
     """The prefix of a split's aligned files, which are written on first use."""
-    folder = cache_home() / f"sample-{_version()}"
+    folder = cache_home() / f"sample-{sha256(Path(__file__))[:16]}"
     if not (folder / "complete").exists():
         for name, columns in generate().items():
             for column, lines in columns.items():

@@ -6,7 +6,7 @@ from itertools import islice
 from random import Random
 from typing import NamedTuple
 
-from mtqe.console import say
+from mtqe.console import advance, say
 from mtqe.data.edits import hter
 from mtqe.formats.rows import Row, check_length, number
 
@@ -74,8 +74,8 @@ Translate = Callable[[Sequence[str]], list[str]]
 Cells = dict[str, str]
 
 
-def _chunks(rows: Iterable[Row], say_every: int = 10 * CHUNK_ROWS) -> Iterator[list[list[str]]]:
-    rows, done, blank = iter(rows), 0, 0
+def _chunks(rows: Iterable[Row]) -> Iterator[list[list[str]]]:
+    rows, blank = iter(rows), 0
     while chunk := list(islice(rows, CHUNK_ROWS)):
         for row in chunk:
             check_length(*row.values, place=row.place)
@@ -84,8 +84,7 @@ def _chunks(rows: Iterable[Row], say_every: int = 10 * CHUNK_ROWS) -> Iterator[l
         blank += len(chunk) - len(whole)
         if whole:
             yield whole
-        if (done := done + len(chunk)) % say_every == 0:
-            say(f"{done:,} rows")
+        advance(len(chunk))
     if blank:
         say(f"Warning: {blank:,} rows have a blank source or reference, and were left out.")
 
@@ -102,7 +101,7 @@ def from_output(rows: Iterable[Row]) -> Iterator[Cells]:
 
 
 def by_translating(rows: Iterable[Row], translate: Translate) -> Iterator[Cells]:
-    for chunk in _chunks(rows, say_every=CHUNK_ROWS):  # On a CPU, each takes half a minute.
+    for chunk in _chunks(rows):
         sources, references = zip(*chunk, strict=True)
         yield from map(_labelled, sources, references, translate(sources))
 

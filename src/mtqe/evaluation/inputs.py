@@ -52,27 +52,27 @@ class Assessment:
     name: str
     rows: Sequence[Row]
     numbers: NDArray[np.float64] | None
-    how: ReadOptions
+    options: ReadOptions
     model: str = ""  # The hash and precision of the one that made these, if it is known.
     label: str = ""  # What the numbers measure, if it is known.
     higher_is_better: bool | None = None
     on_scale: bool = True  # Whether predictions are in the gold's units, as far as is known.
 
     @classmethod
-    def read(cls, data: str, column: Column, how: ReadOptions) -> Self:
-        rows = list(reader.read_column(data, column, how, also=[*how.pair, TAGS]))
+    def read(cls, data: str, column: Column, options: ReadOptions) -> Self:
+        rows = list(reader.read_column(data, column, options, also=[*options.pair, TAGS]))
         if rows and rows[0].names == TAGS.names[:1]:
-            return cls(data, rows, None, how)
+            return cls(data, rows, None, options)
         if column == PREDICTION:  # `score` writes no tags in a table, so any are its input's.
             for row in rows:
                 row.cells.pop(TAGS.among(row.cells) or "", None)
         numbers = np.array([as_number(row.values[0], row.place) for row in rows])
         label, higher_is_better = _meaning(rows[0], column) if rows else ("", None)
-        return cls(data, rows, numbers, how, label=label, higher_is_better=higher_is_better)
+        return cls(data, rows, numbers, options, label=label, higher_is_better=higher_is_better)
 
     def texts(self, side: int) -> list[str] | None:
         """The sources or the translations, if it has them."""
-        column = self.how.pair[side]
+        column = self.options.pair[side]
         name = column.among(self.rows[0].cells) if self.rows else None
         has = name and not isinstance(value_of(self.rows[0].cells[name]), dict)
         return [row.get(column) for row in self.rows] if has else None
@@ -126,8 +126,8 @@ def word_marks(ours: Assessment, gold: Assessment) -> list[NDArray[np.bool_]] | 
     return each or None
 
 
-def read_gold(data: str, label: str | None, better: str | None, how: ReadOptions) -> Assessment:
-    gold = Assessment.read(data, label_column(label), how)
+def read_gold(data: str, label: str | None, better: str | None, options: ReadOptions) -> Assessment:
+    gold = Assessment.read(data, label_column(label), options)
     if len(gold.rows) < 2:
         raise UserError(f"A correlation needs at least two rows, and {data} has {len(gold.rows)}.")
     sides = [side for side in (gold.texts(0), gold.texts(1)) if side]
@@ -141,15 +141,15 @@ def read_gold(data: str, label: str | None, better: str | None, how: ReadOptions
 
 def read_predictions(data: str, gold: Assessment) -> Assessment:
     """They are read as `score` writes them, which keeps the names of its input's columns."""
-    ours = Assessment.read(data, PREDICTION, ReadOptions(lang_pair=gold.how.lang_pair))
+    ours = Assessment.read(data, PREDICTION, ReadOptions(lang_pair=gold.options.lang_pair))
     named = {
         key: name
         for key in ("source_column", "translation_column")
-        if (name := getattr(gold.how, key)) is not None
+        if (name := getattr(gold.options, key)) is not None
         and ours.rows
         and Column.named(name).among(ours.rows[0].cells)
     }
-    return replace(ours, how=ours.how.model_copy(update=named))
+    return replace(ours, options=ours.options.model_copy(update=named))
 
 
 def _keys(graded: Assessment, sides: list[int]) -> list[tuple[str, ...]]:

@@ -27,22 +27,22 @@ def _with_intervals(scores: Floats, gold: Floats, on_scale: bool) -> Result:
     }
     lacking = () if on_scale else ("mae", "rmse")
     intervals |= dict.fromkeys(lacking, (np.nan, np.nan))
-    figures = metrics.sentence_metrics(scores, gold) | dict.fromkeys(lacking, np.nan)
-    return figures | {"n": len(gold), "intervals": intervals}
+    result = metrics.sentence_metrics(scores, gold) | dict.fromkeys(lacking, np.nan)
+    return result | {"n": len(gold), "intervals": intervals}
 
 
 def _of_sentences(
     scores: Floats, gold: Floats, lang_pairs: Sequence[str], on_scale: bool
 ) -> Result:
-    figures = _with_intervals(scores, gold, on_scale)
+    result = _with_intervals(scores, gold, on_scale)
     if len(pairs := rows_by_name(lang_pairs)) > 1:
         each = {
             pair: _with_intervals(scores[rows], gold[rows], on_scale)
             for pair, rows in pairs.items()
         }
-        figures["by_lang_pair"] = each
-        figures["mean_pearson"] = float(np.mean([one["pearson"] for one in each.values()]))
-    return figures
+        result["by_lang_pair"] = each
+        result["mean_pearson"] = float(np.mean([one["pearson"] for one in each.values()]))
+    return result
 
 
 def _of_words(marks: Sequence[NDArray[np.bool_]]) -> Result:
@@ -66,38 +66,38 @@ def _against(ours: Floats, theirs: Floats, gold: Floats) -> Result:
     }
 
 
-def _figures(ours: Assessment, others: Sequence[Assessment], gold: Assessment) -> Result:
-    figures: Result = {"predictions": ours.name, "n": len(gold.rows)}
+def _result(ours: Assessment, others: Sequence[Assessment], gold: Assessment) -> Result:
+    result: Result = {"predictions": ours.name, "n": len(gold.rows)}
     if ours.numbers is not None and gold.numbers is not None:
         pairs = gold.lang_pairs if any(gold.lang_pairs) else ours.lang_pairs
-        figures |= _of_sentences(ours.numbers, gold.numbers, pairs, ours.on_scale)
-        if rivals := [
+        result |= _of_sentences(ours.numbers, gold.numbers, pairs, ours.on_scale)
+        if comparisons := [
             {"predictions": other.name, **_against(ours.numbers, other.numbers, gold.numbers)}
             for other in others
             if other.numbers is not None
         ]:
-            figures["against"] = rivals
+            result["against"] = comparisons
     if marks := word_marks(ours, gold):
-        figures |= _of_words(marks)
-    elif "pearson" not in figures:
+        result |= _of_words(marks)
+    elif "pearson" not in result:
         raise UserError(
             f"Of {ours.name} and {gold.name}, one has only scores and the other only tags."
         )
     made = f"model:{ours.model}" if ours.model else f"predictions:{ours.fingerprint}"
     against = f"gold:{gold.rows[0].names[0]}/{gold.fingerprint}"
     signature = f"mtqe:{version('mtqe')}|{against}|{made}|resamples:{metrics.RESAMPLES}"
-    return figures | {"signature": signature}
+    return result | {"signature": signature}
 
 
 def evaluate(gold: Assessment, systems: Sequence[Assessment]) -> list[Result]:
     """Each is compared with those before it. They have been through `matching.matched`."""
-    return [_figures(ours, systems[:at], gold) for at, ours in enumerate(systems)]
+    return [_result(ours, systems[:at], gold) for at, ours in enumerate(systems)]
 
 
-def _sentence_line(figures: Result, name: str) -> list[str]:
-    low, high = figures["intervals"]["pearson"]
-    values = ("-" if np.isnan(figures[key]) else f"{figures[key]:.4f}" for key in _OF_SENTENCES)
-    return [*values, str(figures["n"]), f"[{low:.3f}, {high:.3f}]", name]
+def _sentence_line(result: Result, name: str) -> list[str]:
+    low, high = result["intervals"]["pearson"]
+    values = ("-" if np.isnan(result[key]) else f"{result[key]:.4f}" for key in _OF_SENTENCES)
+    return [*values, str(result["n"]), f"[{low:.3f}, {high:.3f}]", name]
 
 
 def tables(results: Sequence[Result]) -> Iterator[Table]:
@@ -106,7 +106,7 @@ def tables(results: Sequence[Result]) -> Iterator[Table]:
     words = [
         ["word mcc", "f1-mult", "gap mcc", "f1-mult", "both, mcc", "f1-mult", "word mcc's 95%", ""]
     ]
-    rivals = [["pearson's gain", "95%", "bootstrap p", "williams p", ""]]
+    comparisons = [["pearson's gain", "95%", "bootstrap p", "williams p", ""]]
     for one in results:
         name = one["predictions"]
         if "pearson" in one:
@@ -118,8 +118,8 @@ def tables(results: Sequence[Result]) -> Iterator[Table]:
             kinds = one, one["gaps"], one["words_and_gaps"]
             values = (f"{kind[key]:.4f}" for kind in kinds for key in ("mcc", "f1_mult"))
             words.append([*values, "[{:.3f}, {:.3f}]".format(*one["mcc_interval"]), name])
-        for rival in one.get("against", ()):
-            gain = f"{rival['pearson_gain']:+.4f}", "[{:+.3f}, {:+.3f}]".format(*rival["interval"])
-            chances = (f"{rival[key]:.3f}" for key in ("bootstrap_p", "williams_p"))
-            rivals.append([*gain, *chances, f"{name} over {rival['predictions']}"])
-    return (table for table in (sentences, words, rivals) if len(table) > 1)
+        for other in one.get("against", ()):
+            gain = f"{other['pearson_gain']:+.4f}", "[{:+.3f}, {:+.3f}]".format(*other["interval"])
+            chances = (f"{other[key]:.3f}" for key in ("bootstrap_p", "williams_p"))
+            comparisons.append([*gain, *chances, f"{name} over {other['predictions']}"])
+    return (table for table in (sentences, words, comparisons) if len(table) > 1)

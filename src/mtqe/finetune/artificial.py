@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from mtqe.config import FormerDefault, OneOrMore, Settings
 from mtqe.data import reader
-from mtqe.data.labels import Label, Labelled
+from mtqe.data.labels import Label, LabelledPairs
 from mtqe.data.reader import Corpus
 from mtqe.data.spans import Span, Spans
 from mtqe.data.synthesis import BADNESS, damage
@@ -85,7 +85,7 @@ class Mixer:
     def __init__(
         self,
         settings: ArtificialSettings,
-        real: Labelled,
+        real: LabelledPairs,
         label: Label,
         in_dev: Callable[[str], bool],
         seed: int,

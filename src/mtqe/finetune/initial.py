@@ -1,5 +1,6 @@
 """The model that fine-tuning starts from, and which of its weights learn how fast."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,22 +8,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mtqe import opening
 from mtqe.config import Settings
 from mtqe.data.labels import Label
 from mtqe.errors import UserError
 from mtqe.files import user_path
 from mtqe.finetune.recipe import EncoderUse, FinetuneRecipe
-from mtqe.models import hub, loading
+from mtqe.models import hub, importers, loading
 from mtqe.models.encoder.backbones import Encoder
 from mtqe.models.encoder.model import EncoderModel, add_adapters
 from mtqe.models.encoder.regressors import Mono, RegressorSettings
 from mtqe.models.encoder.tokenizer import EncodedTexts
 from mtqe.models.ensemble import Ensemble
-from mtqe.models.folder import DESCRIPTION_FILE, ModelFolder
+from mtqe.models.folder import ModelFolder
 from mtqe.models.seen import SeenSources
 from mtqe.models.source.model import Estimator, EstimatorSettings, SourceModel
-from mtqe.opening import REGISTRY
-from mtqe.opening import locate as locate_model
 
 Scales = dict[Tensor, float]
 
@@ -30,25 +30,30 @@ STANDARDIZING_ROWS = 256
 
 
 def locate(recipe: FinetuneRecipe) -> Path:
-    is_path = not recipe.init.startswith((hub.HUB, hub.BUILTIN, REGISTRY))
+    is_path = not recipe.init.startswith(opening.PREFIXES)
     if recipe.model.kind == "source" and is_path and not user_path(recipe.init).exists():
         raise UserError(
             f"The predictor {recipe.init} does not exist. Pretrain it first, or give --init."
         )
-    return locate_model(recipe.init)
+    return opening.locate(recipe.init)
+
+
+def _trained_model(recipe: FinetuneRecipe) -> ModelFolder | None:
+    """The model in `init`, unless that is a bare encoder."""
+    return None if importers.is_bare_encoder(locate(recipe)) else opening.open_model(recipe.init)
 
 
 def seen(recipe: FinetuneRecipe) -> SeenSources:
-    folder = locate(recipe)
-    return SeenSources.by([ModelFolder.at(folder)] if (folder / DESCRIPTION_FILE).is_file() else [])
+    return SeenSources.by(filter(None, [_trained_model(recipe)]))
 
 
 def start(
-    recipe: FinetuneRecipe, label: Label, words: bool
+    recipe: FinetuneRecipe, label: Label, heads: Collection[str]
 ) -> tuple[SourceModel | EncoderModel, Scales]:
-    """Without `words`, a word head is dropped: it would not keep up with the layers under it."""
+    """A head that is not among `heads` is dropped: it would not follow the layers under it."""
     folder, settings = locate(recipe), recipe.model
-    model = None if loading.is_bare_encoder(folder) else loading.load(folder, keep_adapters=True)
+    stored = _trained_model(recipe)
+    model = loading.load(stored, keep_adapters=True) if stored else None
     if isinstance(model, Ensemble):
         raise UserError(f"{recipe.init} is an ensemble, and only a single model can be trained.")
     if isinstance(settings, EstimatorSettings):
@@ -57,11 +62,11 @@ def start(
                 f"{recipe.init} is no SOURCE predictor. Use a recipe such as mono-base."
             )
         model, scales = _source(recipe, settings, model)
-        model.network.estimator.mark_words(words)
+        model.network.estimator.set_heads(heads)
     elif isinstance(model, SourceModel):
         raise UserError(f"{recipe.init} is a SOURCE model. Use a recipe such as source-en-de-cpu.")
     else:
-        model, scales = _on_encoder(recipe, settings, folder, model, words)
+        model, scales = _on_encoder(recipe, settings, folder, model, heads)
     if model.label and model.label.higher_is_better == (not label.higher_is_better):
         _reverse(model)
     # A predictor keeps the dropout of its own settings.
@@ -106,7 +111,7 @@ def _on_encoder(
     settings: RegressorSettings,
     folder: Path,
     model: EncoderModel | None,
-    words: bool,
+    heads: Collection[str],
 ) -> tuple[EncoderModel, Scales]:
     use, adapted = recipe.encoder, False
     if model:
@@ -120,9 +125,7 @@ def _on_encoder(
         # Only the hub's name for a backbone holds on other machines. A folder's is merged in.
         if use.lora_rank and recipe.init.startswith(hub.HUB):
             model = model.as_adapter(recipe.init, use.lora_rank, use.frozen_layers)
-    if isinstance(model.network, Mono):
-        model.network.mark_words(words)
-        model = replace(model, architecture=model.architecture.model_copy(update={"words": words}))
+    model.network.set_heads(heads)
     depth = len(model.network.readers[0].encoder.layers)
     if use.frozen_layers >= depth and (use.frozen_layers or use.lora_rank or use.lr_decay < 1):
         raise UserError(
@@ -140,7 +143,7 @@ def _on_encoder(
 def is_to_be_standardized(recipe: FinetuneRecipe) -> bool:
     """A model that is trained further keeps the figures that its head has learnt with."""
     wanted = isinstance(recipe.model, RegressorSettings) and recipe.model.standardize
-    return wanted and loading.is_bare_encoder(locate(recipe))
+    return wanted and importers.is_bare_encoder(locate(recipe))
 
 
 @torch.no_grad()

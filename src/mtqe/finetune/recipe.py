@@ -26,7 +26,7 @@ _KINDS: dict[str, type[Settings]] = {
 }
 
 
-class LabelledSettings(ReadOptions):
+class DataSettings(ReadOptions):
     train: OneOrMore[str] = Field(min_length=1)
     dev: OneOrMore[str] = Field(default_factory=list)
     held_out: float = Field(default=0.2, gt=0, lt=1)  # Of train, where dev is unset.
@@ -58,7 +58,7 @@ class FinetuneSettings(TrainSettings):
 
 class FinetuneRecipe(TrainingRecipe):
     init: str
-    data: LabelledSettings
+    data: DataSettings
     artificial: ArtificialSettings = ArtificialSettings()
     label: LabelSettings = LabelSettings()
     model: EstimatorSettings | RegressorSettings = EstimatorSettings()
@@ -83,8 +83,8 @@ class FinetuneRecipe(TrainingRecipe):
             raise ValueError(f"the `{name}` settings do not apply to model.kind={self.model.kind}.")
         return self
 
-    def idle(self) -> dict[str, str]:
-        found, model, artificial = super().idle(), self.model, self.artificial
+    def unused_settings(self) -> dict[str, str]:
+        found, model, artificial = super().unused_settings(), self.model, self.artificial
         if isinstance(model, EstimatorSettings) and model.encoder == "lstm":
             found["model.heads"] = "without model.encoder=transformer"
         if self.predictor.frozen:
@@ -97,8 +97,8 @@ class FinetuneRecipe(TrainingRecipe):
             found["artificial.best_quantile"] = "without artificial rows"
         return found
 
-    def outranked(self) -> dict[str, str]:
-        found = super().outranked()
+    def overridden_settings(self) -> dict[str, str]:
+        found = super().overridden_settings()
         if self.data.dev:
             found["data.held_out"] = "beside data.dev"
         if self.model.kind == "siamese" and self.train.word_weight:

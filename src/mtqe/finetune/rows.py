@@ -4,32 +4,32 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mtqe.data.labels import Label, Labelled, evaluated_groups, read_sources, require_one_scale
+from mtqe.data.labels import Label, LabelledPairs, evaluated_groups, read_sources, require_one_scale
 from mtqe.data.normalization import source_key
 from mtqe.data.ragged import Ints
 from mtqe.errors import UserError
 from mtqe.finetune.artificial import Mixer
-from mtqe.finetune.recipe import FinetuneRecipe, LabelledSettings
+from mtqe.finetune.recipe import DataSettings, FinetuneRecipe
 from mtqe.models.seen import SeenSources
 
 
 @dataclass(frozen=True)
 class Rows:
-    train: Labelled
+    train: LabelledPairs
     first: Ints  # The rows of train that are met once, before the others.
-    dev: Labelled
+    dev: LabelledPairs
     dev_groups: dict[str, Ints]  # Those that are evaluated.
     label: Label
-    words: bool  # Whether the wrong words are learnt too.
+    heads: list[str]  # Those that are trained, beside the score.
     seen: SeenSources  # With what the first model saw.
     notes: list[str]  # For the user.
 
 
-def _guarded(data: LabelledSettings) -> set[str]:
+def _guarded(data: DataSettings) -> set[str]:
     return {source_key(source) for name in data.leak_guard for source in read_sources(name, data)}
 
 
-def _split(rows: Labelled, data: LabelledSettings) -> tuple[Labelled, Labelled]:
+def _split(rows: LabelledPairs, data: DataSettings) -> tuple[LabelledPairs, LabelledPairs]:
     """Into train and dev. All the translations of a source go to the same one."""
     numbers: dict[object, int] = {}
     keys = map(source_key, rows.sources) if data.disjoint_sources else range(len(rows))
@@ -41,7 +41,9 @@ def _split(rows: Labelled, data: LabelledSettings) -> tuple[Labelled, Labelled]:
     return rows.take(order[cut:]), rows.take(order[:cut])
 
 
-def _without(train: Labelled, sources: set[str], where: str, notes: list[str]) -> Labelled:
+def _without(
+    train: LabelledPairs, sources: set[str], where: str, notes: list[str]
+) -> LabelledPairs:
     kept = train.take(np.flatnonzero([source_key(one) not in sources for one in train.sources]))
     if len(train) and not len(kept):
         raise UserError(f"Every training row's source is in {where}, so none is left to train on.")
@@ -50,7 +52,7 @@ def _without(train: Labelled, sources: set[str], where: str, notes: list[str]) -
     return kept
 
 
-def _require_variety(name: str, rows: Labelled) -> None:
+def _require_variety(name: str, rows: LabelledPairs) -> None:
     if len(set(rows.labels)) < 2:
         raise UserError(
             f"The {len(rows):,} {name} do not have two different values of '{rows.column}', so "
@@ -59,11 +61,11 @@ def _require_variety(name: str, rows: Labelled) -> None:
 
 
 def train_and_dev(
-    data: LabelledSettings, column: str | None, notes: list[str] | None = None
-) -> tuple[Labelled, Labelled]:
-    train, notes = Labelled.read(data.train, column, data), [] if notes is None else notes
+    data: DataSettings, column: str | None, notes: list[str] | None = None
+) -> tuple[LabelledPairs, LabelledPairs]:
+    train, notes = LabelledPairs.read(data.train, column, data), [] if notes is None else notes
     if data.dev:
-        dev = Labelled.read(data.dev, train.column, data)
+        dev = LabelledPairs.read(data.dev, train.column, data)
     else:
         train, dev = _split(train, data)
     if data.check_scales:
@@ -114,14 +116,16 @@ def read(recipe: FinetuneRecipe, before: SeenSources | None = None) -> Rows:
             notes.append(f"{len(made):,} artificial rows {when}: {name}")
             sources, translations, labels, wrong = map(list, zip(*made, strict=True))
             groups, pairs = [name] * len(made), [""] * len(made)
-            extra = Labelled(
+            extra = LabelledPairs(
                 sources, translations, np.array(labels), groups, label.name, pairs, wrong
             )
-            train = Labelled.join([train, extra])
+            train = LabelledPairs.join([train, extra])
     if mixer.left_out:
         notes.append(f"{mixer.left_out:,} rows were not drawn from: in dev, empty or too long")
     seen = (before or SeenSources()).adding(train.sources, whole_dev.sources)
     if (most := recipe.data.dev_rows) and most < len(dev):
         dev = dev.take(np.sort(np.random.default_rng(0).permutation(len(dev))[:most]))
         notes.append(f"{most:,} random dev rows are evaluated")
-    return Rows(train, first, dev, evaluated_groups(dev, notes), label, words, seen, notes)
+    return Rows(
+        train, first, dev, evaluated_groups(dev, notes), label, ["words"] * words, seen, notes
+    )

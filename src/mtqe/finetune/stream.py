@@ -1,7 +1,7 @@
 """The order in which fine-tuning meets its pairs. Ranks split each step's batch between them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 
@@ -29,7 +29,7 @@ class LabelledBatch(Microbatch):
     parts: tuple[Inputs, ...]  # Each is padded by itself.
     counted: Tensor  # Which of the parts' pairs are in the loss.
     targets: Tensor  # For those pairs.
-    marks: Tensor | None  # For each token, where words are learnt.
+    head_targets: dict[str, Tensor]  # For all of the parts' pairs, or their tokens.
 
 
 def _parts(rows: Ints, lengths: Ints) -> list[Ints]:
@@ -49,11 +49,11 @@ class ShuffledStream:
         self,
         pairs: Encoded,
         targets: Tensor,
-        marks: Ragged | None,
+        head_targets: Mapping[str, Ragged],
         first: Ints,
         recipe: FinetuneRecipe,
     ) -> None:
-        self._pairs, self._targets, self._marks = pairs, targets, marks
+        self._pairs, self._targets, self._head_targets = pairs, targets, head_targets
         self._seed, self._batch_pairs = recipe.seed, recipe.train.batch_pairs
         self._lengths = np.maximum(*pairs.lengths)
         self._rows = np.setdiff1d(np.arange(len(targets)), first)
@@ -86,11 +86,11 @@ class ShuffledStream:
         filler = rows[self._lengths[rows].argmin(0, keepdims=True)]
         computed = [part if len(part) else filler for part in own]
         counted = np.repeat([len(part) > 0 for part in own], [len(part) for part in computed])
-        parts, marks = tuple(map(self._pairs.batch, computed)), None
-        if self._marks:
-            taken = self._marks.take(np.concatenate(computed))
+        parts, head_targets = tuple(map(self._pairs.batch, computed)), {}
+        for name, targets in self._head_targets.items():
+            taken = targets.take(np.concatenate(computed))
             taken.values[np.repeat(~counted, taken.lengths)] = UNLABELLED
-            marks = torch.from_numpy(taken.values)
+            head_targets[name] = torch.from_numpy(taken.values)
         return LabelledBatch(
             int(counted.sum()),
             sum(part.tokens for part in parts),
@@ -98,7 +98,7 @@ class ShuffledStream:
             parts,
             torch.from_numpy(np.flatnonzero(counted)),
             self._targets[np.concatenate(own)],
-            marks,
+            head_targets,
         )
 
     def batches(self, rank: int, ranks: int, start: int) -> Iterator[list[LabelledBatch]]:

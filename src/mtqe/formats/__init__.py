@@ -1,30 +1,37 @@
-"""File formats, a module each."""
+"""File formats, a module each. This one lists them, and imports each only when it is used.
 
+A format's module has `read(finder)`, which gives a file's records. That of a table also has
+`write(rows, file, form)`. A bilingual file is written back from its own records.
+"""
+
+from collections.abc import Iterable
+from importlib import import_module
 from pathlib import Path
-from typing import Literal
+from types import ModuleType
+from typing import BinaryIO, Literal, cast, get_args
+
+TableFormat = Literal["tsv", "csv", "jsonl", "xlsx"]
+BilingualFormat = Literal["xliff", "tmx", "po"]
+InputFormat = Literal[TableFormat, BilingualFormat]
+
+# Each format's module and file endings.
+_FORMATS: dict[InputFormat, tuple[str, list[str]]] = {
+    "tsv": ("delimited", [".tsv"]),
+    "csv": ("delimited", [".csv"]),
+    "jsonl": ("json_lines", [".jsonl", ".ndjson", ".json"]),
+    "xlsx": ("workbook", [".xlsx", ".xlsm"]),
+    "xliff": ("xliff", [".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"]),
+    "tmx": ("tmx", [".tmx"]),
+    "po": ("po", [".po", ".pot"]),
+}
+TABLE_FORMATS, BILINGUAL_FORMATS = get_args(TableFormat), get_args(BilingualFormat)
+TEXT_TABLES = ("tsv", "csv", "jsonl")
+# These are never written to standard output, and their records have no raw text to copy.
+BINARY_TABLES = tuple(form for form in TABLE_FORMATS if form not in TEXT_TABLES)
+UNSUPPORTED_ENDINGS = (".xls", ".xlsb", ".ods", ".numbers", ".parquet")
 
 COMPRESSIONS = (".gz", ".xz", ".bz2", ".zst")
 STANDARD_INPUT = Path("-")
-
-InputFormat = Literal["tsv", "csv", "jsonl", "xlsx", "xliff", "tmx", "po"]
-
-_BY_SUFFIX: dict[str, InputFormat] = {
-    ".tsv": "tsv",
-    ".csv": "csv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".xlsx": "xlsx",
-    ".xlsm": "xlsx",
-    ".xlf": "xliff",
-    ".xliff": "xliff",
-    ".sdlxliff": "xliff",
-    ".mqxliff": "xliff",
-    ".mxliff": "xliff",
-    ".tmx": "tmx",
-    ".po": "po",
-    ".pot": "po",
-}
 
 
 def uncompressed(path: Path) -> Path:
@@ -37,4 +44,15 @@ def plain_suffix(path: Path) -> str:
 
 
 def format_of(path: Path | None) -> InputFormat | None:
-    return _BY_SUFFIX.get(plain_suffix(path)) if path else None
+    """The format that a file's name says that it has."""
+    suffix = plain_suffix(path) if path else None
+    return next((form for form, (_, endings) in _FORMATS.items() if suffix in endings), None)
+
+
+def module_of(form: InputFormat) -> ModuleType:
+    return import_module(f"mtqe.formats.{_FORMATS[form][0]}")
+
+
+def write_table(rows: Iterable[dict[str, str]], file: BinaryIO, form: str) -> None:
+    """What is written can be read again, and stays text in a spreadsheet."""
+    module_of(cast(TableFormat, form)).write(rows, file, form)

@@ -1,14 +1,17 @@
 """TSV and CSV as people save them: finding the header, the separator and the cells."""
 
+import codecs
 import csv
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count, islice
+from typing import BinaryIO
 
 from mtqe.console import say
-from mtqe.formats.rows import HEADER_WITHIN, QUOTED_IN_TSV, ColumnFinder, Record, as_typed
+from mtqe.formats.rows import HEADER_WITHIN, ColumnFinder, Record, read_lines, under_a_header
 from mtqe.formats.text import BYTE_ORDER_MARK, content, is_stream, shown
 from mtqe.prefetch import Prefetcher
 
@@ -17,6 +20,44 @@ MOST_LINES = 1000  # Of one row. A quotation mark that is open for longer is a s
 LONGEST_WAIT = 1.0  # Seconds. A pipe's writer may send no next line until it has its answer.
 
 _QUOTED = r'"((?:[^"]++|"")*+)"'
+QUOTED_IN_TSV = re.compile(r"[\t\n\r]|^\ufeff")  # What would be lost from a bare cell.
+
+_NUMERIC = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
+_LETTER = r"[0-9A-Za-z\u00c0-\u052f]"  # Of the alphabets that have apostrophes within words.
+_OUTSIDE_A_WORD = re.compile(rf"(?<!{_LETTER})'|'(?!{_LETTER})")
+# A row with one of these has all of its cells quoted. Bare, a spreadsheet may begin a row or a
+# cell there, and a reader may take a TSV's quotation marks for text.
+_RISKY = {"csv": re.compile(r"\r|;[-=+@]|^\ufeff"), "tsv": QUOTED_IN_TSV}
+
+
+def _is_formula(cell: str) -> bool:
+    """Whether it begins like one, after any apostrophes."""
+    bare = cell.lstrip("'")
+    return bare.startswith(("=", "+", "-", "@", "\t", "\r")) and not _NUMERIC.fullmatch(bare)
+
+
+def _is_unpaired(cell: str) -> bool:
+    """Whether an apostrophe is left over, once the others are taken as quotation marks."""
+    return len(_OUTSIDE_A_WORD.findall(cell)) % 2 == 1
+
+
+def inert(cell: str) -> str:
+    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first.
+
+    What is added leaves one unpaired. That tells it from the text `'-' is a dash`.
+    """
+    if not _is_formula(cell):
+        return cell
+    if _is_unpaired(cell):
+        return f"''{cell}"
+    return cell if cell.startswith("'") else f"'{cell}"
+
+
+def as_typed(cell: str) -> str:
+    """A cell less the apostrophes that keep it from being a formula."""
+    if cell.startswith("'") and _is_formula(cell) and _is_unpaired(cell):
+        return cell[1:].removeprefix("'")
+    return cell
 
 
 class _Lines:
@@ -167,7 +208,7 @@ def _fits(cells: list[str], width: int) -> bool:
     return len(cells) >= width and not "".join(cells[width:]).strip()
 
 
-def _find_header(lines: _Lines, wanted: ColumnFinder) -> tuple[int, _Dialect, list[str]] | None:
+def _find_header(lines: _Lines, finder: ColumnFinder) -> tuple[int, _Dialect, list[str]] | None:
     """How many lines there are up to its end, how it is written, and its names."""
     first = ""
     for above, line in enumerate(islice(lines.ahead(), HEADER_WITHIN)):
@@ -176,20 +217,20 @@ def _find_header(lines: _Lines, wanted: ColumnFinder) -> tuple[int, _Dialect, li
             spaced = separator != "\t" and f"{separator} " in outside_quotes
             dialect = _Dialect(separator, line.lstrip(separator).startswith('"'), spaced)
             cells, spanned = dialect.standard(lines, above) if '"' in line else ([], 1)
-            if not wanted.is_header(cells):
+            if not finder.is_header(cells):
                 cells, spanned = [cell.strip('" ') for cell in dialect.alone(line)], 1
-            if wanted.is_header(cells):
+            if finder.is_header(cells):
                 if "\r" in outside_quotes:
                     problem = "ends with CR, and other lines with LF. Save it with one kind of end."
-                    raise wanted.error(above + 1, problem)
-                names = wanted.header(above + 1, list(map(as_typed, cells)))
+                    raise finder.error(above + 1, problem)
+                names = finder.header(above + 1, list(map(as_typed, cells)))
                 return above + spanned, dialect, names
     if first:
-        raise wanted.no_header(first)
+        raise finder.no_header(first)
     return None
 
 
-def _without_header(lines: _Lines, wanted: ColumnFinder) -> tuple[_Dialect, list[str]]:
+def _without_header(lines: _Lines, finder: ColumnFinder) -> tuple[_Dialect, list[str]]:
     """Its columns are called 1, 2, 3 and so on."""
     first = next((line for line in lines.ahead() if line.strip()), "")
     possible = [separator for separator in ("\t" if "\t" in first else ",;") if separator in first]
@@ -198,16 +239,16 @@ def _without_header(lines: _Lines, wanted: ColumnFinder) -> tuple[_Dialect, list
         widths = {one: {len(_Dialect(one).alone(line)) for line in head} for one in possible}
         possible = [one for one in possible if len(widths[one]) == 1 and widths[one] != {1}]
         if len(possible) != 1:
-            raise wanted.error(1, "may be separated by commas or by semicolons. Add a header.")
+            raise finder.error(1, "may be separated by commas or by semicolons. Add a header.")
     dialect = _Dialect(possible[0] if possible else "\t")
     return dialect, [str(at + 1) for at in range(len(dialect.alone(first)))]
 
 
-def pieces(raw_lines: Iterator[str], wanted: ColumnFinder) -> Iterator[Record]:
-    lines, name = _Lines(raw_lines, is_stream(wanted.path)), shown(wanted.path)
-    if wanted.by_position:
-        dialect, names = _without_header(lines, wanted)
-    elif found := _find_header(lines, wanted):
+def parse(raw_lines: Iterator[str], finder: ColumnFinder) -> Iterator[Record]:
+    lines, name = _Lines(raw_lines, is_stream(finder.path)), shown(finder.path)
+    if finder.by_position:
+        dialect, names = _without_header(lines, finder)
+    elif found := _find_header(lines, finder):
         head, dialect, names = found
         yield Record(lines.take(head))
     else:
@@ -220,10 +261,23 @@ def pieces(raw_lines: Iterator[str], wanted: ColumnFinder) -> Iterator[Record]:
             yield Record(raw)
         elif _fits(cells, len(names)):
             named = dict(zip(names, map(as_typed, cells), strict=False))
-            yield Record(raw, [wanted.row(number, named)])
+            yield Record(raw, [finder.row(number, named)])
         else:
-            raise wanted.error(
+            raise finder.error(
                 number,
                 f"has {len(cells)} cells, but the table has {len(names)} columns. "
                 "Does a cell hold the separator or a line break?",
             )
+
+
+def read(finder: ColumnFinder) -> Iterator[Record]:
+    return read_lines(finder, parse)
+
+
+def write(rows: Iterable[dict[str, str]], file: BinaryIO, form: str) -> None:
+    stream, separator = codecs.getwriter("utf-8")(file), "\t" if form == "tsv" else ","
+    table = partial(csv.writer, stream, delimiter=separator, lineterminator="\n")
+    minimal, quoting = table(), table(quoting=csv.QUOTE_ALL)
+    for given in under_a_header(rows):
+        written = list(map(inert, given))
+        (quoting if any(map(_RISKY[form].search, written)) else minimal).writerow(written)

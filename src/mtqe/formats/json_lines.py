@@ -1,13 +1,14 @@
 """JSON Lines: an object on each line."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import BinaryIO
 
 from mtqe.files import DEEPEST_JSON, parse_json
 from mtqe.formats.options import TRANSLATION
-from mtqe.formats.rows import ColumnFinder, Record, Row, Typed, matching, value_of
-from mtqe.formats.text import content
+from mtqe.formats.rows import ColumnFinder, Record, Row, Typed, matching, read_lines, value_of
+from mtqe.formats.text import content, write_lines
 
 _NESTED = "translation"
 
@@ -18,33 +19,33 @@ def _cell(value: object) -> str:
     return Typed.of(value, "" if value is None else json.dumps(value, ensure_ascii=False))
 
 
-def _in_language(texts: dict[str, object], language: str, number: int, wanted: ColumnFinder) -> str:
+def _in_language(texts: dict[str, object], language: str, number: int, finder: ColumnFinder) -> str:
     if not (found := matching(language, texts)) or len(found) > 1:
         problem = "several kinds of" if found else "no"
-        raise wanted.error(number, f"has {problem} '{language}' among {', '.join(texts)}.")
+        raise finder.error(number, f"has {problem} '{language}' among {', '.join(texts)}.")
     return _cell(texts[found[0]])
 
 
-def _row(cells: dict[str, str], number: int, wanted: ColumnFinder) -> Row:
+def _row(cells: dict[str, str], number: int, finder: ColumnFinder) -> Row:
     """Hugging Face's sets have both sides in one object: `"translation": {"en": …, "de": …}`."""
     texts = value_of(cells.get(_NESTED, ""))
     if not isinstance(texts, dict):
-        return wanted.row(number, cells)
+        return finder.row(number, cells)
     others = {name: cell for name, cell in cells.items() if name != _NESTED}
     spare = {language: _cell(text) for language, text in texts.items()}
-    if languages := wanted.how.languages:
+    if languages := finder.options.languages:
         if "src" not in others:
-            others["src"] = _in_language(texts, languages[0], number, wanted)
+            others["src"] = _in_language(texts, languages[0], number, finder)
         if not TRANSLATION.among(others):
-            others["mt"] = _in_language(texts, languages[1], number, wanted)
-    elif not wanted.is_header([*others, *spare]):
-        cure = wanted.how.cure("Choose two with --lang-pair, as in en-de.")
-        raise wanted.error(number, f"has its texts by language: {', '.join(texts)}.{cure}")
-    row = wanted.row(number, others, spare)
+            others["mt"] = _in_language(texts, languages[1], number, finder)
+    elif not finder.is_header([*others, *spare]):
+        cure = finder.options.cure("Choose two with --lang-pair, as in en-de.")
+        raise finder.error(number, f"has its texts by language: {', '.join(texts)}.{cure}")
+    row = finder.row(number, others, spare)
     return row._replace(cells=cells | row.cells)
 
 
-def pieces(raw_lines: Iterator[str], wanted: ColumnFinder) -> Iterator[Record]:
+def parse(raw_lines: Iterator[str], finder: ColumnFinder) -> Iterator[Record]:
     for number, raw in enumerate(raw_lines, 1):
         if not (line := content(raw).strip()):
             yield Record(raw)
@@ -53,9 +54,18 @@ def pieces(raw_lines: Iterator[str], wanted: ColumnFinder) -> Iterator[Record]:
             cells = {key: _cell(value) for key, value in parse_json(line, strict=False).items()}
             "".join(chain(cells, cells.values())).encode()  # Half a surrogate pair is not text.
         except (ValueError, AttributeError):
-            raise wanted.error(
+            raise finder.error(
                 number,
                 "is not a valid JSON object. JSON Lines has a whole one on each line, "
                 f"nested at most {DEEPEST_JSON} deep.",
             ) from None
-        yield Record(raw, [_row(cells, number, wanted)])
+        yield Record(raw, [_row(cells, number, finder)])
+
+
+def read(finder: ColumnFinder) -> Iterator[Record]:
+    return read_lines(finder, parse)
+
+
+def write(rows: Iterable[dict[str, str]], file: BinaryIO, form: str) -> None:
+    objects = ({name: value_of(cell) for name, cell in cells.items()} for cells in rows)
+    write_lines((json.dumps(one, ensure_ascii=False, default=str) for one in objects), file)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from mtqe.formats.rows import NOTE_MARK, ColumnFinder, Record, noted_scores
+from mtqe.formats.rows import NOTE_MARK, ColumnFinder, Record, in_own_encoding, noted_scores
 from mtqe.formats.text import BYTE_ORDER_MARK, RawLines, content, known_encoding
 
 _OWN_NOTE = f"# {NOTE_MARK}"
@@ -15,7 +15,7 @@ _ESCAPES = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True)) | {c: c for c in 
 _ESCAPE = re.compile(r"\\(?:([0-3][0-7]{2}|[0-7]{1,2})|x([0-9A-Fa-f]{1,2})|(.))")
 
 
-def declared_encoding(head: bytes, path: Path) -> str | None:
+def _declared_encoding(head: bytes, path: Path) -> str | None:
     """A template's header has the word CHARSET in its place, and UTF-8 reads all of ASCII."""
     header = re.search(rb'(?:^|[\r\n])msgid\s*""\s*msgstr((?:\s*"(?:[^"\\]|\\.)*+")++)', head)
     joined = re.sub(rb'"\s*"', b"", header[1]) if header else b""
@@ -46,7 +46,7 @@ def _entries(raw_lines: Iterator[str]) -> Iterator[list[str]]:
     yield entry
 
 
-def _fields(entry: list[str], first: int, encoding: str, wanted: ColumnFinder) -> dict[str, str]:
+def _fields(entry: list[str], first: int, encoding: str, finder: ColumnFinder) -> dict[str, str]:
     parts: dict[str, list[str]] = {}
     name = ""
     for number, line in enumerate((content(raw).strip() for raw in entry), first):
@@ -54,10 +54,10 @@ def _fields(entry: list[str], first: int, encoding: str, wanted: ColumnFinder) -
             continue
         match = _FIELD.fullmatch(line)
         if not match or match[1] in parts or not (name := match[1] or name):
-            raise wanted.error(number, f"is not valid PO: {line[:60]!r}.")
+            raise finder.error(number, f"is not valid PO: {line[:60]!r}.")
         parts.setdefault(name, []).append(_ESCAPE.sub(_unescaped, match[2]))
     if parts and not ("msgid" in parts and name.startswith("msgstr")):
-        raise wanted.error(first, "begins an entry that lacks its msgid or msgstr.")
+        raise finder.error(first, "begins an entry that lacks its msgid or msgstr.")
     try:
         return {
             name: "".join(texts).encode(encoding, "surrogateescape").decode(encoding)
@@ -65,7 +65,7 @@ def _fields(entry: list[str], first: int, encoding: str, wanted: ColumnFinder) -
         }
     except UnicodeError:
         problem = f"begins an entry with escaped bytes that are not {encoding.upper()}."
-        raise wanted.error(first, problem) from None
+        raise finder.error(first, problem) from None
 
 
 def _with_notes(entry: list[str], notes: Sequence[str]) -> str:
@@ -84,12 +84,12 @@ def _header(text: str) -> dict[str, str]:
     return {name.strip().lower(): value.strip() for name, _, value in lines}
 
 
-def _piece(
+def _record(
     entry: list[str],
     first: int,
     fields: dict[str, str],
     header: dict[str, str],
-    wanted: ColumnFinder,
+    finder: ColumnFinder,
 ) -> Record:
     source, target = header.get("x-source-language", ""), header.get("language", "")
     forms = [name for name in fields if name.startswith("msgstr")]
@@ -106,19 +106,24 @@ def _piece(
             "source": fields["msgid" if singular else "msgid_plural"],
             "target": fields[form],
         }
-        row = wanted.row(first, cells, score)
+        row = finder.row(first, cells, score)
         rows.append(row._replace(source_language=source, target_language=target))
     return Record("".join(entry), rows, partial(_with_notes, entry))
 
 
-def pieces(lines: RawLines, wanted: ColumnFinder) -> Iterator[Record]:
+def _records(lines: RawLines, finder: ColumnFinder) -> Iterator[Record]:
     first = 1
     header: dict[str, str] = {}
     for entry in _entries(iter(lines)):
-        fields = _fields(entry, first, lines.encoding, wanted)
+        fields = _fields(entry, first, lines.encoding, finder)
         if fields.get("msgid") or "msgctxt" in fields:
-            yield _piece(entry, first, fields, header, wanted)
+            yield _record(entry, first, fields, header, finder)
         else:  # The header, or an obsolete entry.
             header = _header(fields["msgstr"]) if "msgstr" in fields else header
             yield Record("".join(entry))
         first += len(entry)
+
+
+def read(finder: ColumnFinder) -> Iterator[Record]:
+    lines = RawLines(finder.path, finder.options, _declared_encoding)
+    return in_own_encoding(_records(lines, finder), lines, finder.options)

@@ -6,21 +6,16 @@ A file's records add up to the file, so it can be written back with few changes.
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from mtqe.errors import UserError
 from mtqe.formats.options import Column, ReadOptions, describe_columns, plain_name
-from mtqe.formats.text import shown
+from mtqe.formats.text import RawLines, shown
 
 LONGEST_SEGMENT = 10_000  # characters
-QUOTED_IN_TSV = re.compile(r"[\t\n\r]|^\ufeff")  # What would be lost from a bare cell.
-
-_NUMERIC = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
-_LETTER = r"[0-9A-Za-z\u00c0-\u052f]"  # Of the alphabets that have apostrophes within words.
-_OUTSIDE_A_WORD = re.compile(rf"(?<!{_LETTER})'|'(?!{_LETTER})")
 
 
 class Typed(str):
@@ -52,36 +47,6 @@ def as_number(cell: str, place: str) -> float:
     if not math.isfinite(value):
         raise UserError(f"{place}: {cell[:40]!r} is not a number.")
     return value
-
-
-def _is_formula(cell: str) -> bool:
-    """Whether it begins like one, after any apostrophes."""
-    bare = cell.lstrip("'")
-    return bare.startswith(("=", "+", "-", "@", "\t", "\r")) and not _NUMERIC.fullmatch(bare)
-
-
-def _is_unpaired(cell: str) -> bool:
-    """Whether an apostrophe is left over, once the others are taken as quotation marks."""
-    return len(_OUTSIDE_A_WORD.findall(cell)) % 2 == 1
-
-
-def inert(cell: str) -> str:
-    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first.
-
-    What is added leaves one unpaired. That tells it from the text `'-' is a dash`.
-    """
-    if not _is_formula(cell):
-        return cell
-    if _is_unpaired(cell):
-        return f"''{cell}"
-    return cell if cell.startswith("'") else f"'{cell}"
-
-
-def as_typed(cell: str) -> str:
-    """A cell less the apostrophes that keep it from being a formula."""
-    if cell.startswith("'") and _is_formula(cell) and _is_unpaired(cell):
-        return cell[1:].removeprefix("'")
-    return cell
 
 
 def check_length(*segments: str, place: str) -> None:
@@ -178,8 +143,8 @@ def matching(language: str, among: Collection[str]) -> list[str]:
 class ColumnFinder:
     """Finds the wanted columns in one file."""
 
-    def __init__(self, path: Path, columns: Sequence[Column], how: ReadOptions) -> None:
-        self.path, self.columns, self.how = path, columns, how
+    def __init__(self, path: Path, columns: Sequence[Column], options: ReadOptions) -> None:
+        self.path, self.columns, self.options = path, columns, options
         self.by_position = all(column.role.isdigit() for column in columns)
         self._match = lru_cache(maxsize=64)(self._names)
         self._first: tuple[str, ...] = ()
@@ -194,7 +159,7 @@ class ColumnFinder:
         return all(self._names(names))
 
     def no_header(self, first: str) -> UserError:
-        cure = self.how.cure(
+        cure = self.options.cure(
             "Name the columns with --source-column and --translation-column, by their numbers if "
             "there is no header, or the kind of file with --input-format."
         )
@@ -231,7 +196,7 @@ class ColumnFinder:
         if not all(names):
             missing = describe_columns([self.columns[names.index("")]])
             flag = ("--source-column", "--translation-column", "")[min(names.index(""), 2)]
-            cure = self.how.cure(f"Name it with {flag}.") if flag and len(names) > 1 else ""
+            cure = self.options.cure(f"Name it with {flag}.") if flag and len(names) > 1 else ""
             raise self.error(line, f"has no column for {missing}.{cure}")
         self._first = self._first or names
         for name, above in zip(names, self._first, strict=True):
@@ -243,3 +208,34 @@ class ColumnFinder:
             if isinstance(value_of(cells[name]), list | dict):
                 raise self.error(line, f"has a list or an object as its '{name}'.")
         return Row(self.path, line, names, cells, codes_differ)
+
+
+def read_lines(
+    finder: ColumnFinder,
+    parse: Callable[[Iterator[str], ColumnFinder], Iterator[Record]],
+) -> Iterator[Record]:
+    """The records of a format that is made of lines."""
+    lines = RawLines(finder.path, finder.options)
+    return in_own_encoding(parse(iter(lines), finder), lines, finder.options)
+
+
+def in_own_encoding(
+    records: Iterator[Record], lines: RawLines, options: ReadOptions
+) -> Iterator[Record]:
+    """A file that declares its encoding, as by a byte-order mark, is written back in that one."""
+    return (
+        one if lines.encoding == options.encoding else one.encoded(lines.encoding)
+        for one in records
+    )
+
+
+def under_a_header(rows: Iterable[dict[str, str]]) -> Iterator[list[str]]:
+    """The first row's column names, and then each row's cells in that order."""
+    names: dict[str, None] = {}
+    for cells in rows:
+        if not names:
+            names = dict.fromkeys(cells)
+            yield list(names)
+        if extra := [name for name in cells if name not in names]:
+            raise UserError(f"Only some rows have '{extra[0]}', so write JSON Lines instead.")
+        yield [cells.get(name, "") for name in names]

@@ -1,9 +1,7 @@
 """Opening files and standard streams, compressed or not, and reading or writing their lines."""
 
 import codecs
-import csv
 import io
-import json
 import os
 import re
 import sys
@@ -21,7 +19,6 @@ from mtqe.errors import UserError
 from mtqe.files import atomically, require_writable, user_path
 from mtqe.formats import COMPRESSIONS, STANDARD_INPUT
 from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
-from mtqe.formats.rows import QUOTED_IN_TSV, inert, value_of
 
 LONGEST_LINE = 10_000_000  # characters
 BYTE_ORDER_MARK = "\ufeff"
@@ -110,12 +107,12 @@ class RawLines:
     def __init__(
         self,
         path: Path,
-        how: ReadOptions = DEFAULT_OPTIONS,
+        options: ReadOptions = DEFAULT_OPTIONS,
         declared: Callable[[bytes, Path], str | None] | None = None,
     ) -> None:
         """`declared` finds the encoding in the head of a file whose format has a place for it."""
-        self._path, self._how, self._declared = path, how, declared
-        self.encoding = how.encoding
+        self._path, self._how, self._declared = path, options, declared
+        self.encoding = options.encoding
 
     def _undecodable(self, number: int) -> UserError:
         cure = self._how.cure("Or name its encoding, as in --encoding cp1252 or --encoding utf-16.")
@@ -149,8 +146,8 @@ class RawLines:
                 raise self._undecodable(number + 1 + within) from None
 
 
-def raw_lines(path: Path, how: ReadOptions = DEFAULT_OPTIONS) -> Iterator[str]:
-    return iter(RawLines(path, how))
+def raw_lines(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[str]:
+    return iter(RawLines(path, options))
 
 
 def content(line: str) -> str:
@@ -158,24 +155,28 @@ def content(line: str) -> str:
     return line.rstrip("\r\n").removeprefix(BYTE_ORDER_MARK)
 
 
-def lines(path: Path, how: ReadOptions = DEFAULT_OPTIONS) -> Iterator[str]:
-    return map(content, raw_lines(path, how))
+def lines(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[str]:
+    return map(content, raw_lines(path, options))
 
 
-def aligned(paths: Sequence[Path], how: ReadOptions = DEFAULT_OPTIONS) -> Iterator[tuple[str, ...]]:
+def aligned(
+    paths: Sequence[Path], options: ReadOptions = DEFAULT_OPTIONS
+) -> Iterator[tuple[str, ...]]:
     """The files' lines side by side. Files of unequal length are refused before the first row."""
     if paths.count(STANDARD_INPUT) > 1:
         raise UserError("Only one of the aligned files can be standard input.")
     # A pipe's length shows only at its end.
-    counts = {path: sum(1 for _ in raw_lines(path, how)) for path in paths if not is_stream(path)}
+    counts = {
+        path: sum(1 for _ in raw_lines(path, options)) for path in paths if not is_stream(path)
+    }
     if len(set(counts.values())) > 1:
         sizes = ", ".join(f"{path} has {count:,}" for path, count in counts.items())
         raise UserError(f"Aligned files need the same number of lines, but {sizes}.")
-    return _side_by_side(paths, how)
+    return _side_by_side(paths, options)
 
 
-def _side_by_side(paths: Sequence[Path], how: ReadOptions) -> Iterator[tuple[str, ...]]:
-    for number, row in enumerate(zip_longest(*(lines(path, how) for path in paths)), 1):
+def _side_by_side(paths: Sequence[Path], options: ReadOptions) -> Iterator[tuple[str, ...]]:
+    for number, row in enumerate(zip_longest(*(lines(path, options) for path in paths)), 1):
         if None in row:
             short = shown(paths[row.index(None)])
             raise UserError(
@@ -193,42 +194,6 @@ def existing(path: Path) -> Path:
             f"{shown(path)} is not a regular file, and this has to be read more than once."
         )
     raise UserError(f"{path} does not exist.")
-
-
-TABLE_FORMATS = ("tsv", "csv", "jsonl", "xlsx")
-
-# A row with one of these has all of its cells quoted. Bare, a spreadsheet may begin a row or a
-# cell there, and a reader may take a TSV's quotation marks for text.
-_RISKY = {"csv": re.compile(r"\r|;[-=+@]|^\ufeff"), "tsv": QUOTED_IN_TSV}
-
-
-def _under_a_header(rows: Iterable[dict[str, str]]) -> Iterator[list[str]]:
-    names: dict[str, None] = {}
-    for cells in rows:
-        if not names:
-            names = dict.fromkeys(cells)
-            yield list(names)
-        if extra := [name for name in cells if name not in names]:
-            raise UserError(f"Only some rows have '{extra[0]}', so write JSON Lines instead.")
-        yield [cells.get(name, "") for name in names]
-
-
-def write_table(rows: Iterable[dict[str, str]], file: BinaryIO, form: str) -> None:
-    if form == "jsonl":
-        for cells in rows:
-            row = {name: value_of(cell) for name, cell in cells.items()}
-            write_lines([json.dumps(row, ensure_ascii=False, default=str)], file)
-    elif form == "xlsx":
-        from mtqe.formats import workbook  # It is slow to import.
-
-        workbook.write(_under_a_header(rows), file)
-    else:
-        stream, separator = codecs.getwriter("utf-8")(file), "\t" if form == "tsv" else ","
-        table = partial(csv.writer, stream, delimiter=separator, lineterminator="\n")
-        minimal, quoting = table(), table(quoting=csv.QUOTE_ALL)
-        for given in _under_a_header(rows):
-            written = list(map(inert, given))
-            (quoting if any(map(_RISKY[form].search, written)) else minimal).writerow(written)
 
 
 def write_lines(lines: Iterable[str], file: BinaryIO) -> None:

@@ -12,14 +12,14 @@ from mtqe.formats.xml_units import Element, Unit, units
 class _Languages:
     """Chooses the source's and the target's, in one pass over the units."""
 
-    def __init__(self, wanted: ColumnFinder) -> None:
-        self._wanted, self._asked = wanted, wanted.how.languages
+    def __init__(self, finder: ColumnFinder) -> None:
+        self._finder, self._asked = finder, finder.options.languages
         self.source, self.target = self._asked or ("", "")
         self._seen: dict[str, None] = {}
 
     def _problem(self, problem: str) -> UserError:
-        cure = self._wanted.how.cure("Choose two with --lang-pair, as in en-de or en_US-fr.")
-        name = text.shown(self._wanted.path)
+        cure = self._finder.options.cure("Choose two with --lang-pair, as in en-de or en_US-fr.")
+        name = text.shown(self._finder.path)
         return UserError(f"{name} {problem}. Its languages include {', '.join(self._seen)}.{cure}")
 
     def _find(self, language: str, among: Collection[str]) -> str:
@@ -32,7 +32,7 @@ class _Languages:
         variants = unit.children("tuv")
         segments = {one.attributes.get("lang", ""): one.child("seg") for one in variants}
         if len(segments) < len(variants):
-            raise self._wanted.error(unit.line, "has a unit with two texts in one language.")
+            raise self._finder.error(unit.line, "has a unit with two texts in one language.")
         self._seen |= dict.fromkeys(segments)
         if not self._asked and segments:
             if len(set(map(plain_language, self._seen))) > 2:
@@ -69,7 +69,7 @@ def _with_notes(unit: Unit, notes: Sequence[str]) -> bytes:
     return unit.edited(element.own_notes, element.notes(notes), element.children("tuv")[0].start)
 
 
-def _piece(unit: Unit, languages: _Languages, wanted: ColumnFinder) -> Record:
+def _record(unit: Unit, languages: _Languages, finder: ColumnFinder) -> Record:
     element = unit.element
     source, target = languages.of(element)
     if not (source or target):
@@ -82,19 +82,19 @@ def _piece(unit: Unit, languages: _Languages, wanted: ColumnFinder) -> Record:
     }
     spare = {one.attributes.get("type", ""): one.text for one in element.children("prop")}
     spare |= noted_scores([note.text for note in element.own_notes], 1)[0]
-    row = wanted.row(element.line, cells, spare, xml_units.codes_differ(source, target))
+    row = finder.row(element.line, cells, spare, xml_units.codes_differ(source, target))
     row = row._replace(source_language=languages.source, target_language=languages.target)
     return Record(unit.raw, [row], partial(_with_notes, unit))
 
 
-def pieces(wanted: ColumnFinder) -> Iterator[Record]:
-    languages = _Languages(wanted)
-    for one in units(wanted, "tmx", ("header", "tu")):
+def read(finder: ColumnFinder) -> Iterator[Record]:
+    languages = _Languages(finder)
+    for one in units(finder, "tmx", ("header", "tu")):
         if isinstance(one, bytes):
             yield Record(one)
         elif one.element.name == "header":
             languages.source = languages.source or one.element.attributes.get("srclang", "")
             yield Record(one.raw)
         else:
-            yield _piece(one, languages, wanted)
+            yield _record(one, languages, finder)
     languages.require_found()

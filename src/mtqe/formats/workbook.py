@@ -20,7 +20,7 @@ from openpyxl.xml.functions import iterparse
 
 from mtqe.errors import UserError
 from mtqe.formats import text
-from mtqe.formats.rows import HEADER_WITHIN, ColumnFinder, Record, Typed, value_of
+from mtqe.formats.rows import HEADER_WITHIN, ColumnFinder, Record, Typed, under_a_header, value_of
 
 LARGEST = 2**30  # bytes, unpacked
 MOST_ROWS, LONGEST_CELL = 2**20, 32_767  # Excel's own limits
@@ -52,29 +52,29 @@ def _head(sheet: Any) -> list[list[str]]:
     return [row for row in islice(_rows(sheet), HEADER_WITHIN) if "".join(row).strip()]
 
 
-def _sheet(book: Any, wanted: ColumnFinder) -> Any:
+def _sheet(book: Any, finder: ColumnFinder) -> Any:
     """The one that was named, or the only one that could be meant."""
-    sheets, name = book.worksheets, wanted.how.sheet
+    sheets, name = book.worksheets, finder.options.sheet
     if name is not None:
         found = [sheet for sheet in sheets if sheet.title.lower() == str(name).lower()]
         problem = f"has no sheet called '{name}'"
     else:
         filled = [sheet for sheet in sheets if _head(sheet)]
-        headed = [sheet for sheet in filled if any(map(wanted.is_header, _head(sheet)))]
-        found = filled if wanted.by_position else headed or filled[:1]
+        headed = [sheet for sheet in filled if any(map(finder.is_header, _head(sheet)))]
+        found = filled if finder.by_position else headed or filled[:1]
         found, problem = found or sheets[:1], "has several sheets with such columns"
         sheets = found
     if len(found) != 1:
         titles = ", ".join(sheet.title for sheet in sheets)
-        cure = wanted.how.cure("Choose one with --sheet.")
-        raise UserError(f"{text.shown(wanted.path)} {problem}. There are: {titles}.{cure}")
+        cure = finder.options.cure("Choose one with --sheet.")
+        raise UserError(f"{text.shown(finder.path)} {problem}. There are: {titles}.{cure}")
     return found[0]
 
 
-def _open(wanted: ColumnFinder) -> Any:
-    with text.opened(wanted.path) as file:
+def _open(finder: ColumnFinder) -> Any:
+    with text.opened(finder.path) as file:
         packed = io.BytesIO(file.read(LARGEST + 1))
-    name = text.shown(wanted.path)
+    name = text.shown(finder.path)
     if not zipfile.is_zipfile(packed):
         raise UserError(f"{name} is not an xlsx workbook, or is cut or has a password.")
     if sum(part.file_size for part in zipfile.ZipFile(packed).infolist()) > LARGEST:
@@ -122,37 +122,37 @@ class _Merged:
         return [above.get(at, cell) for at, cell in enumerate(cells)]
 
 
-def _pieces(sheet: Any, wanted: ColumnFinder) -> Iterator[Record]:
+def _records(sheet: Any, finder: ColumnFinder) -> Iterator[Record]:
     head, rows = _head(sheet), enumerate(_rows(sheet), 1)
-    if wanted.by_position or not head:
+    if finder.by_position or not head:
         names = [str(at + 1) for at in range(max(map(len, head), default=0))]
-    elif any(map(wanted.is_header, head)):
-        names = wanted.header(*next(row for row in rows if wanted.is_header(row[1])))
+    elif any(map(finder.is_header, head)):
+        names = finder.header(*next(row for row in rows if finder.is_header(row[1])))
     else:
-        raise wanted.no_header(", ".join(head[0]))
+        raise finder.no_header(", ".join(head[0]))
     ranges, uncalculated = _survey(sheet)
     merged = _Merged(ranges)
     for number, cells in rows:
         if number > MOST_ROWS:
-            raise wanted.error(number, "is past the end of a sheet.")
+            raise finder.error(number, "is past the end of a sheet.")
         if number in uncalculated:
-            raise wanted.error(
+            raise finder.error(
                 number,
                 f"has a formula with no value, in cell {uncalculated[number]}. "
                 "Open the workbook in a spreadsheet program and save it, to calculate that.",
             )
         if "".join(cells[len(names) :]).strip():
-            raise wanted.error(number, "has a cell in a column with no name. Give it one.")
+            raise finder.error(number, "has a cell in a column with no name. Give it one.")
         if "".join(cells).strip():
             cells = merged.filled(number, cells + [_cell(None)] * (len(names) - len(cells)))
-            yield Record("", [wanted.row(number, dict(zip(names, cells, strict=False)))])
+            yield Record("", [finder.row(number, dict(zip(names, cells, strict=False)))])
 
 
-def pieces(wanted: ColumnFinder) -> Iterator[Record]:
-    with text.reading(wanted.path):
+def read(finder: ColumnFinder) -> Iterator[Record]:
+    with text.reading(finder.path):
         with warnings.catch_warnings(action="ignore"):  # They are about styles.
-            sheet = _sheet(_open(wanted), wanted)
-        yield from _pieces(sheet, wanted)
+            sheet = _sheet(_open(finder), finder)
+        yield from _records(sheet, finder)
 
 
 def _has_a_type(value: object) -> bool:
@@ -175,12 +175,12 @@ def _written(sheet: Any, cell: str) -> object:
     return written if cell else None
 
 
-def write(rows: Iterable[list[str]], file: BinaryIO) -> None:
+def write(rows: Iterable[dict[str, str]], file: BinaryIO, form: str) -> None:
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
     sheet.freeze_panes = "A2"
     try:
-        for number, cells in enumerate(rows, 1):
+        for number, cells in enumerate(under_a_header(rows), 1):
             if number > MOST_ROWS:
                 raise UserError(f"A sheet holds {MOST_ROWS:,} rows. Write CSV instead.")
             sheet.append([_written(sheet, cell) for cell in cells])

@@ -65,14 +65,14 @@ def _with_notes(unit: Unit, segments: Sequence[_Segment], notes: Sequence[str]) 
     return unit.edited(_own_notes(element), markup, at)
 
 
-def _piece(unit: Unit, wanted: ColumnFinder) -> Record:
+def _record(unit: Unit, finder: ColumnFinder) -> Record:
     element = unit.element
     segments = _segments(element)
     if any(segment.source is None for segment in segments):
-        raise wanted.error(element.line, "has a unit with no source.")
+        raise finder.error(element.line, "has a unit with no source.")
     for one in xml_units.within(element):
         if one.name == "cp" and xml_units.character(one) is None:
-            raise wanted.error(one.line, "has a <cp> whose hex is not that of a character.")
+            raise finder.error(one.line, "has a <cp> whose hex is not that of a character.")
     if element.inherited("translate") == "no":  # Such units hold a document's structure.
         segments = [segment for segment in segments if _text(segment.target).strip()]
     languages = (
@@ -91,11 +91,11 @@ def _piece(unit: Unit, wanted: ColumnFinder) -> Record:
             "target": _text(segment.target, segment.source),
         }
         differ = xml_units.codes_differ(segment.source, segment.target)
-        row = wanted.row(element.line, cells, score, differ)
+        row = finder.row(element.line, cells, score, differ)
         rows.append(row._replace(source_language=languages[0], target_language=languages[1]))
     return Record(unit.raw, rows, partial(_with_notes, unit, segments) if rows else None)
 
 
-def pieces(wanted: ColumnFinder) -> Iterator[Record]:
-    for one in units(wanted, "xliff", ("trans-unit", "unit")):
-        yield Record(one) if isinstance(one, bytes) else _piece(one, wanted)
+def read(finder: ColumnFinder) -> Iterator[Record]:
+    for one in units(finder, "xliff", ("trans-unit", "unit")):
+        yield Record(one) if isinstance(one, bytes) else _record(one, finder)

@@ -107,9 +107,9 @@ class Unit:
 
 class _Scanner:
     def __init__(
-        self, wanted: ColumnFinder, root: str, names: Collection[str], as_utf8: bool
+        self, finder: ColumnFinder, root: str, names: Collection[str], as_utf8: bool
     ) -> None:
-        self._wanted, self._root, self._names = wanted, root, names
+        self._finder, self._root, self._names = finder, root, names
         self._namespace = ""
         self._open: list[Element] = []
         self._closed: Element | None = None
@@ -124,7 +124,7 @@ class _Scanner:
         parser.EntityDeclHandler = parser.SkippedEntityHandler = self._entity
 
     def refuse(self, problem: str) -> NoReturn:
-        raise self._wanted.error(self.parser.CurrentLineNumber, problem)
+        raise self._finder.error(self.parser.CurrentLineNumber, problem)
 
     def _entity(self, name: str, *_: object) -> None:
         self.refuse(f"has the XML entity '{name}', and entities are not read. Write it out.")
@@ -180,7 +180,7 @@ def _parts(qualified: str) -> tuple[str, str, str]:
     return ("", qualified, "") if len(parts) == 1 else (parts[0], parts[1], "".join(parts[2:]))
 
 
-def units(wanted: ColumnFinder, root: str, names: Collection[str]) -> Iterator[Unit | bytes]:
+def units(finder: ColumnFinder, root: str, names: Collection[str]) -> Iterator[Unit | bytes]:
     """The elements with these names, and the bytes between them."""
     held, origin = b"", 0
 
@@ -189,10 +189,10 @@ def units(wanted: ColumnFinder, root: str, names: Collection[str]) -> Iterator[U
         taken, held, origin = held[: end - origin], held[end - origin :], end
         return taken
 
-    with text.opened(wanted.path) as file:
+    with text.opened(finder.path) as file:
         head = file.read(_DECLARATION)
-        encoding = _Encoding.of(head, wanted.path)
-        scanner = _Scanner(wanted, root, names, bool(encoding.other))
+        encoding = _Encoding.of(head, finder.path)
+        scanner = _Scanner(finder, root, names, bool(encoding.other))
         blocks = chain([head], iter(partial(file.read, _BLOCK), b""))
         utf8 = map(str.encode, codecs.iterdecode(blocks, encoding.other or "utf-8"))
         for block in chain(utf8 if encoding.other else blocks, [b""]):
@@ -201,7 +201,7 @@ def units(wanted: ColumnFinder, root: str, names: Collection[str]) -> Iterator[U
                 scanner.parser.Parse(block, not block)
             except expat.ExpatError as error:
                 raise UserError(
-                    f"{text.shown(wanted.path)} is not well-formed XML, or is not in the encoding "
+                    f"{text.shown(finder.path)} is not well-formed XML, or is not in the encoding "
                     f"that its first line names: {error}."
                 ) from None
             for element in scanner.finished:

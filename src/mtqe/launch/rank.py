@@ -19,7 +19,7 @@ import torch
 from mtqe import console
 from mtqe.config import Stage, load_recipe
 from mtqe.console import say
-from mtqe.errors import Stopped, UserError
+from mtqe.errors import Stopped, UserError, naming_extras
 from mtqe.files import remove_scratch
 from mtqe.launch.stopping import stop_requests, stop_with_parent
 from mtqe.tracking.runs import MlflowReporter, code_version, model_tag, portable
@@ -72,7 +72,7 @@ def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) ->
             del saved
         loop.run()
         if ranks.first:
-            result = {"step": loop.progress.best_step, "figures": loop.progress.best_figures}
+            result = {"step": loop.progress.best_step, "figures": loop.progress.best_metrics}
             remove_scratch(run.path)
             settings = {"recipe": portable(recipe.model_dump(mode="json")), "seed": recipe.seed}
             task.save(loop.best, run.model, origin | settings | result)
@@ -90,7 +90,7 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     try:
         recipe = load_recipe(stage_module(stage).Recipe, stage, str(run.recipe))
-        with join_ranks(recipe) as ranks:
+        with naming_extras(), join_ranks(recipe) as ranks:
             train(stage, recipe, run, ranks)
     except Stopped:
         pass

@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from mtqe.errors import NodeFailed, UserError
+from mtqe.errors import NodeFailed, UserError, first_line
 from mtqe.files import atomically
 from mtqe.launch.stopping import GRACE_SECONDS
 
@@ -76,7 +76,7 @@ def connected(log: Path) -> Iterator[None]:
         try:
             ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
         except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
-            reason = str(error).partition("\n")[0]
+            reason = first_line(error)
             raise UserError(f"Cannot join Ray at {address}. Check RAY_ADDRESS. {reason}") from None
         signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put its own in.
         try:

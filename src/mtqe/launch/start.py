@@ -7,7 +7,6 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
-from importlib.util import find_spec
 from itertools import chain, count
 from pathlib import Path
 
@@ -31,10 +30,9 @@ from mtqe.launch.node import NodeRequest
 from mtqe.launch.rank import stage_module, train
 from mtqe.launch.stopping import WARNING
 from mtqe.models.folder import describe
-from mtqe.pretrain.task import Recipe, check, dry_check
 from mtqe.tracking import pushing, registry
 from mtqe.training import checkpoint
-from mtqe.training.distributed import join_ranks, launched_ranks, own_device
+from mtqe.training.distributed import join_ranks, launched_ranks
 from mtqe.training.recipe import TrainingRecipe, refuse_unused_settings
 from mtqe.training.reporters import dev_summary
 from mtqe.training.run_folder import RunFolder
@@ -79,8 +77,8 @@ def _finetuning(name: str, recipe: TrainingRecipe, run: RunFolder) -> str:
 def _scoring(recipe: FinetuneRecipe, run: RunFolder) -> str:
     data = (recipe.data.dev or recipe.data.train)[0]
     words = [data, "--model", run.model, "--output", _unused(run.path / "scores.jsonl")]
-    how = recipe.data.changed
-    words += [f"--{key.replace('_', '-')}={value}" for key, value in how.items()]
+    options = recipe.data.changed
+    words += [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
     words += ["--device", "cpu"] if devices.cpu_was_asked_for(recipe.device) else []
     return f"Next, score these pairs, or any others:\n  {_command('score', *words)}"
 
@@ -106,8 +104,6 @@ def start(
     """On `hosts` if there are any, and otherwise on this machine as that many `nodes`."""
     for number in (signal.SIGTERM, WARNING):  # A scheduler's signal then cleans up as Ctrl-C does.
         signal.signal(number, signal.default_int_handler)
-    if not find_spec("deepspeed"):  # Imported only later, and perhaps in a rank.
-        raise ModuleNotFoundError(name="deepspeed")
     job, run = stage_module(stage), RunFolder(out)
     recipe = run.check(load_recipe(job.Recipe, stage, name, overrides))
     registry.check_names(recipe.registry.name, recipe.registry.alias)
@@ -122,10 +118,7 @@ def start(
         _show(placement, stage, run, recipe.launch.timeout)
         return
 
-    if stage == "pretrain":
-        recipe, data = check(recipe, ranks, resumed)
-    else:
-        recipe, data = job.check(recipe, ranks)
+    recipe, data = job.check(recipe, ranks, resumed)
     if placement:
         _on_agents(stage, recipe, data, run, placement, list(hosts))
     is_first = bool(placement) or _here(stage, recipe, data, run)
@@ -138,7 +131,7 @@ def _first_placement(recipe: TrainingRecipe, nodes: int, hosts: list[Host]) -> P
     if launched_ranks():
         if hosts or nodes > 1:
             raise UserError("--nodes and --hostfile have no effect under torchrun. Leave them out.")
-        own_device(recipe)  # It refuses too few GPUs.
+        devices.rank_device(recipe.device)  # It refuses too few GPUs.
         return None
     if hosts:
         reports = check_hosts(hosts, recipe.launch.timeout, NodeRequest(device=recipe.device))
@@ -156,10 +149,7 @@ def _dry_run(
     hosts: list[Host],
 ) -> None:
     """The checks that the real run makes from here on."""
-    if isinstance(recipe, Recipe):
-        recipe, data, unmade = dry_check(recipe, ranks, resumed)
-    else:
-        (recipe, data), unmade = stage_module(stage).check(recipe, ranks), None
+    recipe, data, unmade = stage_module(stage).dry_check(recipe, ranks, resumed)
     # The user's own ranks would refuse each other.
     if (run.path / ".lock").exists() and not int(os.environ.get("RANK", 0)):
         with locked(run.path):

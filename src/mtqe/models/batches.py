@@ -12,6 +12,12 @@ from mtqe.data.ragged import Ints, positions
 INFERENCE_TOKENS = 4096
 
 
+def _moved(tensor: Tensor, device: torch.device) -> Tensor:
+    # Only from pinned memory does a copy leave the host free to go on.
+    pin = device.type == "cuda" and tensor.is_cpu
+    return (tensor.pin_memory() if pin else tensor).to(device, non_blocking=True)
+
+
 @dataclass(frozen=True)
 class Batch:
     """A record of tensors, and of other such records, that moves to a device as one."""
@@ -24,10 +30,10 @@ class Batch:
                 moved[name] = value.to(device)
             elif isinstance(value, tuple):
                 moved[name] = tuple(part.to(device) for part in value)
+            elif isinstance(value, dict):
+                moved[name] = {key: _moved(tensor, device) for key, tensor in value.items()}
             elif isinstance(value, Tensor):
-                # Only from pinned memory does a copy leave the host free to go on.
-                pin = device.type == "cuda" and value.is_cpu
-                moved[name] = (value.pin_memory() if pin else value).to(device, non_blocking=True)
+                moved[name] = _moved(value, device)
         return replace(self, **moved)
 
 

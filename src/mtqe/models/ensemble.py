@@ -18,6 +18,7 @@ from mtqe.models import folder as folders
 from mtqe.models.batches import Inputs, Layout
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.folder import DESCRIPTION_FILE, Description, ModelFolder
+from mtqe.models.heads import Outputs
 from mtqe.models.model import Encoded
 from mtqe.models.source.model import PREDICTOR_FILE, SourceModel
 from mtqe.models.source.predictor import Pairs
@@ -84,26 +85,26 @@ class MemberGroup(nn.Module):
         self.encode, self.tokenizer = first.encode, first.tokenizer
         self._labels: list[Any] = [member.description.label for member in members]
 
-    def forward(self, batch: Inputs) -> Tensor:
+    def forward(self, batch: Inputs) -> Outputs:
         outputs = [self.shared(batch)]
         if isinstance(batch, Pairs):
             outputs = [estimator(outputs[0], batch.target_layout) for estimator in self.estimators]
         scores = [
-            label.to_score(output.double())
+            label.to_score(output["score"].double())
             for label, output in zip(self._labels, outputs, strict=True)
         ]
-        return torch.stack(scores, 1)
+        return {"score": torch.stack(scores, 1)}
 
 
 def member_groups(members: Sequence[ModelFolder]) -> Iterator[tuple[list[int], MemberGroup]]:
     """Each with the places of its members. They are loaded one at a time."""
-    places: dict[object, list[int]] = defaultdict(list)
-    for place, member in enumerate(members):
+    indices: dict[object, list[int]] = defaultdict(list)
+    for index, member in enumerate(members):
         files = member.description.files
         shared = files.get(PREDICTOR_FILE), files.get(TOKENIZER_FILE)
-        places[shared if all(shared) else place].append(place)
-    for together in places.values():
-        yield together, MemberGroup([members[place] for place in together])
+        indices[shared if all(shared) else index].append(index)
+    for together in indices.values():
+        yield together, MemberGroup([members[index] for index in together])
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,7 @@ class EncodedForGroups:
         first, second = np.max([part.lengths for part in parts], axis=0)
         self.lengths = first, second
         self.too_long: list[bool] = np.any([part.too_long for part in parts], axis=0).tolist()
-        self.places = parts[0].places
+        self.offsets = parts[0].offsets
 
     def batch(self, rows: Ints) -> GroupInputs:
         return GroupInputs(tuple(part.batch(rows) for part in self._parts))
@@ -132,33 +133,35 @@ class WeightedSum(nn.Module):
 
     def __init__(self, member_groups: Sequence[MemberGroup], weights: Sequence[float]) -> None:
         super().__init__()
-        self.panels: Any = nn.ModuleList(member_groups)
+        self.groups: Any = nn.ModuleList(member_groups)
         self.register_buffer("weights", torch.tensor(weights, dtype=torch.float64))
 
-    def forward(self, batch: GroupInputs) -> Tensor:
-        scores = [panel(part) for panel, part in zip(self.panels, batch.parts, strict=True)]
-        return torch.cat(scores, 1) @ self.weights
+    def forward(self, batch: GroupInputs) -> Outputs:
+        scores = [
+            group(part)["score"] for group, part in zip(self.groups, batch.parts, strict=True)
+        ]
+        return {"score": torch.cat(scores, 1) @ self.weights}
 
 
 @dataclass(frozen=True)
 class Ensemble:
     network: WeightedSum
     label: Label | None  # Its offset is the intercept.
-    marks_words = False
+    heads = ()
 
     @classmethod
     def load(cls, stored: ModelFolder) -> Self:
         members, weights = zip(*weighted_members(stored), strict=True)
-        places, loaded = zip(*member_groups(members), strict=True)
-        in_order = [weights[place] for together in places for place in together]
+        indices, loaded = zip(*member_groups(members), strict=True)
+        in_order = [weights[index] for together in indices for index in together]
         return cls(WeightedSum(loaded, in_order).eval(), stored.description.label)
 
     @property
     def tokenizer(self) -> Self:
         return self
 
-    def spells(self, character: str) -> bool:
-        return all(panel.tokenizer.spells(character) for panel in self.network.panels)
+    def covers(self, character: str) -> bool:
+        return all(group.tokenizer.covers(character) for group in self.network.groups)
 
     def encode(self, sources: Sequence[str], translations: Sequence[str]) -> EncodedForGroups:
-        return EncodedForGroups([p.encode(sources, translations) for p in self.network.panels])
+        return EncodedForGroups([p.encode(sources, translations) for p in self.network.groups])

@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 from mtqe.config import Settings, explain
 from mtqe.data.labels import Label
 from mtqe.errors import UserError
-from mtqe.files import atomically, fingerprint, read_versioned, sha256
+from mtqe.files import atomically, read_versioned, sha256
 
 
 class Promise(Settings):
@@ -79,6 +79,11 @@ class ModelFolder:
     def at(cls, folder: Path) -> Self:
         description = describe(folder)
         return cls(folder, description, {name: folder / name for name in description.files})
+
+    @property
+    def content_hash(self) -> str:
+        """The hash of `model.json`, which holds that of every other file."""
+        return sha256(self.folder / DESCRIPTION_FILE)
 
     def file(self, name: str) -> Path:
         if name not in self.files:
@@ -149,10 +154,3 @@ def copy_folder(stored: ModelFolder, folder: Path, calibration: Calibration) -> 
     write_folder(
         folder, old.kind, old.architecture, old.label, stored.files, old.provenance, calibration
     )
-
-
-def content_hash(folder: Path) -> str:
-    """That of `model.json`, which has every other file's. A folder of another kind has none."""
-    if (folder / DESCRIPTION_FILE).is_file():
-        return sha256(folder / DESCRIPTION_FILE)
-    return fingerprint([sha256(path) for path in sorted(folder.iterdir()) if path.is_file()])

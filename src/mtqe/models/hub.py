@@ -10,8 +10,8 @@ from typing import Any
 from safetensors import SafetensorError
 
 from mtqe.config import suggestion
-from mtqe.console import say
-from mtqe.errors import UserError
+from mtqe.console import Progress, say
+from mtqe.errors import UserError, first_line
 from mtqe.files import user_path
 from mtqe.models.folder import DESCRIPTION_FILE, Description
 
@@ -72,7 +72,7 @@ def _snapshot(model: str) -> Path:
         raise
     except Exception as error:  # The hub passes on those of its HTTP library.
         raise UserError(
-            f"Cannot fetch {model} from the Hugging Face hub: {_first_line(error)} "
+            f"Cannot fetch {model} from the Hugging Face hub: {first_line(error)} "
             "Check the name and the network, or give a folder."
         ) from None
     if not folder:
@@ -98,21 +98,42 @@ def _can_be_checked(name: str, snapshot: Path) -> bool:
     return has_weights and files >= {"config.json", "tokenizer.json", "tokenizer_config.json"}
 
 
+def _reporting_to(progress: Progress) -> type:
+    """A stand-in for the hub's tqdm bars, which would write control characters into a log."""
+    from tqdm import tqdm
+
+    class Bar(tqdm):
+        def __init__(self, *args: Any, **settings: Any) -> None:
+            super().__init__(*args, **settings | {"disable": True})
+            self._counts_bytes = settings.get("unit") == "B"
+
+        def update(self, n: float | None = 1) -> None:
+            # The hub has two bars for bytes. One leaves out what a resumed download already had.
+            if self._counts_bytes:
+                self.n += n or 0
+                done[id(self)] = self.n
+                progress.update(max(done.values()) / 1e6, (self.total or 0) / 1e6)
+
+    done: dict[int, float] = {}
+    return Bar
+
+
 def _fetch(name: str, revision: str, *, cached: bool) -> Path | None:
     """The small files, which say what kind of model it is, and then its weights, if it has any."""
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import IncompleteSnapshotError
 
     def download(revision: str, wanted: list[str], unwanted: str | None = "*/*") -> Path:
-        return Path(
-            snapshot_download(
+        with Progress("Downloading", unit="MB") as progress:
+            snapshot = snapshot_download(
                 name,
                 revision=revision,
                 allow_patterns=wanted,
                 ignore_patterns=unwanted,
                 local_files_only=cached,
+                tqdm_class=_reporting_to(progress),
             )
-        )
+        return Path(snapshot)
 
     folder = download(revision, ["*.json", "*.txt", *_TOKENIZERS])
     if (folder / DESCRIPTION_FILE).is_file():
@@ -122,10 +143,6 @@ def _fetch(name: str, revision: str, *, cached: bool) -> Path | None:
             if any(download(folder.name, [weights]).glob(weights)):
                 return folder
     return None
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:200]
 
 
 @contextmanager
@@ -142,7 +159,7 @@ def transformers_reading(folder: Path) -> Iterator[Any]:
     except UserError:
         raise
     except (OSError, ValueError, RuntimeError, SafetensorError, UnpicklingError) as error:
-        raise UserError(f"{folder} cannot be loaded: {_first_line(error)}") from None
+        raise UserError(f"{folder} cannot be loaded: {first_line(error)}") from None
     finally:
         logging.set_verbosity(verbosity)
         if bars:

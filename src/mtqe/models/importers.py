@@ -1,17 +1,22 @@
-"""Folders that the TransQuest package saved. Their pickled arguments are never opened."""
+"""Converting other tools' model folders to ours: TransQuest's, whose pickles are never opened."""
 
+import shutil
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import torch
+from filelock import FileLock
 from tokenizers import Tokenizer, normalizers, processors
 
 from mtqe.data.labels import Label
 from mtqe.errors import UserError
-from mtqe.files import parse_json
+from mtqe.files import cache_home, fingerprint, folder_stamp, parse_json
 from mtqe.models.encoder import backbones
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.encoder.regressors import Mono, RegressorSettings
 from mtqe.models.encoder.tokenizer import EncoderTokenizer
+from mtqe.models.folder import DESCRIPTION_FILE, strictly
 from mtqe.models.hub import transformers_reading
 
 ARGUMENTS_FILE = "model_args.json"
@@ -19,14 +24,35 @@ POOLING_FILE = "pooling_config.json"
 
 # TransQuest saves neither what its labels were nor how they were scaled.
 TRANSQUEST_LABEL = Label(name="transquest", higher_is_better=None, offset=0, scale=1)
+PROVENANCE = {"stage": "converted"}
 _POOLINGS = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
 
 
-def is_transquest(folder: Path) -> bool:
+def is_bare_encoder(folder: Path) -> bool:
+    """Whether it is a Hugging Face encoder with no head: one can fine-tune it, but not score."""
+    trained = (folder / DESCRIPTION_FILE).is_file() or _is_transquest(folder)
+    return (folder / "config.json").is_file() and not trained
+
+
+def imported(folder: Path) -> Path:
+    """A converted copy in the cache, if the folder is another tool's, and otherwise the folder."""
+    if not _is_transquest(folder):
+        return folder
+    copies = cache_home() / "imported" / fingerprint(str(folder.resolve()))
+    copy = copies / fingerprint([version("mtqe"), folder_stamp(folder)])
+    copies.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(copies.with_suffix(".lock")), torch.random.fork_rng(devices=[]), strictly(folder):
+        if not copy.exists():
+            shutil.rmtree(copies, ignore_errors=True)  # They are of the folder's earlier states.
+            _load_transquest(folder).save(copy, PROVENANCE)
+    return copy
+
+
+def _is_transquest(folder: Path) -> bool:
     return (folder / ARGUMENTS_FILE).is_file() or (folder / POOLING_FILE).is_file()
 
 
-def load_transquest(folder: Path) -> EncoderModel:
+def _load_transquest(folder: Path) -> EncoderModel:
     siamese = (folder / POOLING_FILE).is_file()
     with transformers_reading(folder):
         arguments = _settings(folder / ARGUMENTS_FILE)

@@ -222,6 +222,6 @@ class InferenceNetwork(nn.Module):
             if precision == "int8" or not isinstance(body, PaddedEncoder):
                 _rewrite(body, convert)
 
-    def forward(self, batch: Inputs, **wanted: bool) -> Outputs:
+    def forward(self, batch: Inputs) -> Outputs:
         with torch.autocast(self._device, torch.bfloat16, self._in_bf16):
-            return self.network(batch, **wanted)
+            return self.network(batch)

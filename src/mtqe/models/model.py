@@ -6,13 +6,14 @@ from typing import Any, Protocol
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import nn
 
+from mtqe.console import advance
 from mtqe.data.labels import Label
 from mtqe.data.ragged import Ints, by_token_budget
 from mtqe.models.batches import INFERENCE_TOKENS, Inputs
 from mtqe.models.folder import Files
+from mtqe.models.heads import HEADS, concatenated
 
 
 class Encoded(Protocol):
@@ -27,14 +28,14 @@ class Encoded(Protocol):
         """Which pairs are longer than the model's window. An encoder's are cut to fit it."""
 
     @property
-    def places(self) -> Callable[[int], Ints]:
+    def offsets(self) -> Callable[[int], Ints]:
         """The start and end in a row's translation of each token of its second sequence."""
 
     def batch(self, rows: Ints) -> Inputs: ...
 
 
 class Vocabulary(Protocol):
-    def spells(self, character: str) -> bool:
+    def covers(self, character: str) -> bool:
         """Whether it has tokens for this, other than the one for what is unknown."""
 
 
@@ -47,11 +48,11 @@ class Model(Protocol):
 
     @property
     def network(self) -> nn.Module:
-        """From a batch to an output for each pair, which the label turns into a score."""
+        """Takes a batch and gives its `Outputs`. The label puts their `score` in its units."""
 
     @property
-    def marks_words(self) -> bool:
-        """Whether the network, called with `words=True`, gives each token's logits too."""
+    def heads(self) -> Sequence[str]:
+        """The names of the network's outputs beside `score`."""
 
     def encode(self, sources: Sequence[str], translations: Sequence[str]) -> Encoded: ...
 
@@ -65,21 +66,22 @@ class TrainableModel(Model, Protocol):
 @torch.inference_mode()
 def predict(
     network: nn.Module, pairs: Encoded, device: torch.device, tokens: int = INFERENCE_TOKENS
-) -> NDArray[np.float64]:
-    """In batches of like length, with the order restored."""
-    batches = list(by_token_budget(*pairs.lengths, tokens))
-    outputs = torch.cat([network(pairs.batch(rows).to(device)) for rows in batches])
-    return outputs.cpu().double().numpy()[np.argsort(np.concatenate(batches))]
+) -> dict[str, Any]:
+    """Each output, in the pairs' order: an array or, of a per-token head, an array for each pair.
 
-
-@torch.inference_mode()
-def predict_words(
-    network: nn.Module, pairs: Encoded, device: torch.device, tokens: int = INFERENCE_TOKENS
-) -> tuple[NDArray[np.float64], list[NDArray[np.floating]]]:
-    """The outputs, and each row's logits."""
-    batches = list(by_token_budget(*pairs.lengths, tokens))
-    found = (network(pairs.batch(rows).to(device), words=True) for rows in batches)
-    outputs, logits = (torch.cat(parts).cpu() for parts in zip(*found, strict=True))
+    Pairs of like length are batched together.
+    """
+    batches, found = by_token_budget(*pairs.lengths, tokens), []
+    for rows in batches:
+        found.append(network(pairs.batch(rows).to(device)))
+        advance(len(rows))
     order = np.concatenate(batches)
-    each, back = np.split(logits.numpy(), np.cumsum(pairs.lengths[1][order])), np.argsort(order)
-    return outputs.double().numpy()[back], [each[at] for at in back]
+    back, ends = np.argsort(order), np.cumsum(pairs.lengths[1][order])
+    predictions: dict[str, Any] = {}
+    for name, output in concatenated(found).items():
+        if name in HEADS and HEADS[name].per_token:
+            each = np.split(output.cpu().numpy(), ends)
+            predictions[name] = [each[at] for at in back]
+        else:
+            predictions[name] = output.cpu().double().numpy()[back]
+    return predictions

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
-from mtqe.data.labels import Labelled
+from mtqe.data.labels import LabelledPairs
 from mtqe.data.normalization import source_key
 from mtqe.errors import UserError
 from mtqe.models.folder import DESCRIPTION_FILE, Description, ModelFolder
@@ -66,18 +66,18 @@ class SeenSources:
     def files(self) -> dict[str, bytes]:
         return {SEEN_FILE: save({"train": self.train, "dev": self.dev})}
 
-    def untrained(self, rows: Labelled, notes: list[str]) -> Labelled:
+    def untrained(self, rows: LabelledPairs, notes: list[str]) -> LabelledPairs:
         """For choosing weights, which rows may do more than once."""
         return _without(rows, self.train, "trained on", notes)
 
-    def new(self, rows: Labelled, notes: list[str]) -> Labelled:
+    def new(self, rows: LabelledPairs, notes: list[str]) -> LabelledPairs:
         """For a promise, which needs rows that have had no part in any choice."""
         if self.whole_sets & {rows.fingerprint, *rows.contents}:
             return _without(rows, hashes(rows.sources), "trained or chosen on", notes)
         return _without(rows, _union([self.train, self.dev]), "trained or chosen on", notes)
 
 
-def _without(rows: Labelled, seen: Hashes, how: str, notes: list[str]) -> Labelled:
+def _without(rows: LabelledPairs, seen: Hashes, how: str, notes: list[str]) -> LabelledPairs:
     kept = rows.take(np.flatnonzero(~np.isin(hashes(rows.sources), seen)))
     if not len(kept):
         raise UserError(

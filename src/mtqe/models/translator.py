@@ -8,6 +8,7 @@ import torch
 
 from mtqe.config import suggestion
 from mtqe.data.ragged import by_token_budget
+from mtqe.devices import choose_device
 from mtqe.errors import UserError
 from mtqe.models.hub import transformers_reading
 
@@ -18,7 +19,7 @@ class Translator:
     """It decodes greedily: its mistakes are what is wanted."""
 
     def __init__(self, folder: Path, lang_pair: str | None) -> None:
-        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self._device = choose_device()
         with transformers_reading(folder) as transformers:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(
                 folder, trust_remote_code=False

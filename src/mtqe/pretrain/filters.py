@@ -73,7 +73,7 @@ class Filters:
         self.settings = settings
         self._guarded = {split_words(source)[0] for source in guarded_sources}
 
-    def judge(self, source: str, target: str) -> tuple[str | None, str]:
+    def check(self, source: str, target: str) -> tuple[str | None, str]:
         """Why the pair is dropped, if it is, and a random-looking key that its duplicates share."""
         (source, source_words), (target, target_words) = split_words(source), split_words(target)
         digest = hashlib.blake2b(f"{source}\t{target}".encode(), digest_size=KEY_LENGTH // 2)

@@ -14,7 +14,7 @@ import numpy as np
 from filelock import FileLock
 
 from mtqe import shards
-from mtqe.console import say
+from mtqe.console import Progress, say, table
 from mtqe.data import reader
 from mtqe.data.labels import guarded_column, read_sources
 from mtqe.data.reader import Corpus
@@ -34,17 +34,20 @@ from mtqe.models.source.tokenizer import TOKENIZER_FILE, Tokenizer
 from mtqe.pretrain import shuffle
 from mtqe.pretrain.filters import REASONS, Filters, Tallies, has_unspaced_script
 from mtqe.pretrain.recipe import CorpusSettings
-from mtqe.pretrain.shuffle import Bucket, TextPairs, filter_and_shuffle
+from mtqe.pretrain.shuffle import Bucket, filter_and_shuffle
 from mtqe.pretrain.stream import CorpusSize
-from mtqe.shards import BLOCK_PAIRS, Shards
+from mtqe.shards import BLOCK_PAIRS, Shards, TextPair
+
+
+def _corpus_names(settings: CorpusSettings) -> list[str]:
+    return [*map(str, settings.corpora), *(f"post-edits: {one}" for one in settings.post_edits)]
 
 
 def report_of(settings: CorpusSettings, corpora: Tallies, post_edits: Tallies) -> dict[str, Any]:
-    names = [*map(str, settings.corpora), *(f"post-edits: {one}" for one in settings.post_edits)]
     return {
         "corpora": sum(corpora, Counter[str]()),
         "post_edits": sum(post_edits, Counter[str]()),
-        "each": list(zip(names, [*corpora, *post_edits], strict=True)),
+        "each": list(zip(_corpus_names(settings), [*corpora, *post_edits], strict=True)),
     }
 
 
@@ -52,10 +55,11 @@ def filter_table(report: dict[str, Any]) -> str:
     """A manifest may hold the totals alone."""
     totals = ("all corpora", report["corpora"]), ("all post-edits", report["post_edits"])
     keys = "read", *REASONS, "kept"
-    rows = ["".join(f"{key:>12}" for key in keys)]
-    for name, tally in report.get("each", totals):
-        rows.append("".join(f"{tally.get(key, 0):>12,}" for key in keys) + f"  {name}")
-    return "\n".join(rows)
+    rows = [
+        [*(f"{tally.get(key, 0):,}" for key in keys), name]
+        for name, tally in report.get("each", totals)
+    ]
+    return table([[*keys, ""], *rows], numbers=range(len(keys)))
 
 
 HELD_OUT_PAIRS = 1000  # For dev, where the recipe names none; a twentieth of the corpus at most.
@@ -63,8 +67,8 @@ NONE_LEFT = "No pairs are left once dev is held out. Add text, or set data.dev."
 
 
 def guarded_sources(settings: CorpusSettings) -> Iterator[str]:
-    for data, how in settings.guards:
-        yield from read_sources(data, how)
+    for data, options in settings.guards:
+        yield from read_sources(data, options)
     if settings.dev:
         yield from (source for source, _ in settings.dev.pairs())
 
@@ -80,34 +84,40 @@ def copies_of_post_edits(settings: CorpusSettings, kept: int) -> int:
 
 
 def train_tokenizer(
-    settings: CorpusSettings, pairs: Iterable[list[str]], post_edits: TextPairs
+    settings: CorpusSettings, pairs: Iterable[TextPair], post_edits: list[TextPair]
 ) -> Tokenizer:
     sample = chain(islice(pairs, settings.tokenizer.sample_pairs), post_edits)
-    return Tokenizer.train(chain.from_iterable(sample), settings.tokenizer)
+    return Tokenizer.train((side for pair in sample for side in pair[:2]), settings.tokenizer)
 
 
 def dev_pairs(
-    settings: CorpusSettings, pairs: Iterable[list[str]], count: int
-) -> tuple[TextPairs, set[str]]:
+    settings: CorpusSettings, pairs: Iterable[TextPair], count: int
+) -> tuple[list[TextPair], set[str]]:
     """The dev set, and the sources that it takes from the `count` shuffled `pairs`."""
     if settings.dev:
-        return list(settings.dev.pairs()), set()
+        number = len(_corpus_names(settings))
+        return [TextPair(source, target, number) for source, target in settings.dev.pairs()], set()
     dev = list(islice(pairs, max(1, min(HELD_OUT_PAIRS, count // 20))))
-    return dev, {source for source, _ in dev}
+    return dev, {pair.source for pair in dev}
 
 
-def _pairs(buckets: list[Bucket]) -> Iterator[list[str]]:
+def _pairs(buckets: list[Bucket]) -> Iterator[TextPair]:
     return chain.from_iterable(bucket.pairs() for bucket in buckets)
 
 
+def _write_shard(path: Path, pairs: list[TextPair], tokenizer: Tokenizer) -> shards.Written:
+    encode = partial(tokenizer.encode, threads=1)  # Each core has a shard of its own.
+    return shards.write_shard(path, pairs, encode, len(tokenizer))
+
+
 def _write_bucket(
-    bucket: Bucket, extra: TextPairs, held_out: set[str], path: Path, seed: int
+    bucket: Bucket, extra: list[TextPair], held_out: set[str], path: Path, seed: int
 ) -> shards.Written | None:
     # Copies of a dev pair, and other translations of its source, lie in any bucket.
-    pairs = [pair for pair in bucket.pairs() + extra if pair[0] not in held_out]
+    pairs = [pair for pair in bucket.pairs() + extra if pair.source not in held_out]
     pairs = [pairs[row] for row in np.random.default_rng(seed).permutation(len(pairs))]
     tokenizer = Tokenizer(path.with_name(TOKENIZER_FILE).read_bytes())
-    return shards.write_shard(path, pairs, tokenizer) if pairs else None
+    return _write_shard(path, pairs, tokenizer) if pairs else None
 
 
 def make_shards(settings: CorpusSettings, folder: Path, work: Path, inputs: str) -> None:
@@ -116,7 +126,8 @@ def make_shards(settings: CorpusSettings, folder: Path, work: Path, inputs: str)
     edited, edited_tallies = filter_and_shuffle(settings.post_edits, filters, work / "post-edits")
     report = report_of(settings, tallies, edited_tallies)
     require_enough(settings, report)
-    kept, post_edits = report["corpora"]["kept"], list(_pairs(edited))
+    kept, before = report["corpora"]["kept"], len(settings.corpora)
+    post_edits = [pair._replace(corpus=before + pair.corpus) for pair in _pairs(edited)]
     copies = copies_of_post_edits(settings, kept) if post_edits else 0
 
     if not (folder / TOKENIZER_FILE).exists():
@@ -133,14 +144,13 @@ def make_shards(settings: CorpusSettings, folder: Path, work: Path, inputs: str)
             extra = [post_edits[row % len(post_edits)] for row in share]
             path = folder / f"train-{number:05d}.tar"
             job = partial(_write_bucket, buckets[number], extra, held_out, path, number)
-            yield work / f"{path.stem}.json", job
+            yield work / f"{path.stem}-format-{shards.FORMAT}.json", job
 
-    say("Writing shards")
     train: list[shards.Written] = []
-    for number, written in enumerate(shuffle.run_jobs(jobs()), 1):
-        train += [written] if written else []
-        if number % 10 == 0:
-            say(f"{number:,} of {len(buckets):,} shards written")
+    with Progress("Writing", len(buckets), "shards") as progress:
+        for written in shuffle.run_jobs(jobs()):
+            train += [written] if written else []
+            progress.advance(1)
     if not train:
         raise UserError(NONE_LEFT)
     about = {
@@ -148,27 +158,27 @@ def make_shards(settings: CorpusSettings, folder: Path, work: Path, inputs: str)
         "normalization": settings.tokenizer.normalization.model_dump(),
         "report": report | {"copies": copies, "pieces": len(tokenizer)},
     }
-    shards.write_manifest(
-        folder, train, shards.write_shard(folder / "dev.tar", dev, tokenizer), about
-    )
+    names = _corpus_names(settings) + ([f"dev: {settings.dev}"] if settings.dev else [])
+    dev_shard = _write_shard(folder / "dev.tar", dev, tokenizer)
+    shards.write_manifest(folder / TOKENIZER_FILE, names, train, dev_shard, about)
 
 
 MOST_KEPT = 100_000  # Of each corpus.
 
 
-def _sample(corpora: list[Corpus], filters: Filters) -> tuple[TextPairs, Tallies, int]:
+def _sample(corpora: list[Corpus], filters: Filters) -> tuple[list[TextPair], Tallies, int]:
     """Pairs that pass, in the order of the shards; the counts; and how many would pass in all."""
     kept, keys, tallies, total = [], set(), [], 0
-    for corpus in corpora:
+    for number, corpus in enumerate(corpora):
         tally, pairs = Counter[str](), corpus.pairs()
         for pair in pairs:
-            reason, key = filters.judge(*pair)
+            reason, key = filters.check(*pair)
             if not reason and filters.settings.drop_duplicates and key in keys:
                 reason = "duplicate"
             tally.update(["read", reason or "kept"])
             if not reason:
                 keys.add(key)
-                kept.append((key, pair))
+                kept.append((key, TextPair(pair[0], pair[1], number)))
             if tally["kept"] == MOST_KEPT:
                 break
         total += tally["kept"] + sum(1 for _ in pairs) * tally["kept"] // tally["read"]
@@ -184,13 +194,13 @@ def dry_run(settings: CorpusSettings) -> CorpusSize:
     require_enough(settings, report_of(settings, tallies, edited_tallies))
     tokenizer = train_tokenizer(settings, pairs, post_edits)
     _, held_out = dev_pairs(settings, chain(pairs, post_edits), kept + edited)
-    if not (left := [pair for pair in pairs + post_edits if pair[0] not in held_out]):
+    if not (left := [pair for pair in pairs + post_edits if pair.source not in held_out]):
         raise UserError(NONE_LEFT)
     copies = copies_of_post_edits(settings, kept)
     total = (kept + copies * edited) * len(left) // len(pairs + post_edits)
     blocks = math.ceil(total / BLOCK_PAIRS)
     some = left[:: math.ceil(len(left) / BLOCK_PAIRS)]
-    tokens = len(tokenizer.encode(list(chain.from_iterable(some))).values)
+    tokens = len(tokenizer.encode([side for pair in some for side in pair[:2]]).values)
     return CorpusSize(blocks, total // blocks, tokens / len(some))
 
 
@@ -282,13 +292,14 @@ def _inputs(settings: CorpusSettings) -> list[Any]:
     parts = settings.corpora, settings.post_edits, filter(None, [settings.dev])
     corpora = [[(corpus.columns, content(corpus.files())) for corpus in part] for part in parts]
     guards = [
-        [*content(reader.files(data, [guarded_column(how)])), *how.changed.items()]
-        for data, how in settings.guards
+        [*content(reader.files(data, [guarded_column(options)])), *options.changed.items()]
+        for data, options in settings.guards
     ]
     places = {"corpora", "post_edits", "dev", "leak_guard", "shards"}
     # Without defaults, so that a setting added in a later release leaves old shards valid.
     others = settings.model_dump(mode="json", exclude=places, exclude_defaults=True)
-    return [shards.FORMAT, corpora, guards, others]
+    # It begins with 1 whatever the format, since shards of an earlier one serve as well.
+    return [1, corpora, guards, others]
 
 
 def _check(settings: CorpusSettings, folder: Path) -> None:
@@ -306,8 +317,9 @@ def _check(settings: CorpusSettings, folder: Path) -> None:
 
 def _discard(folder: Path) -> None:
     """An unfinished attempt. `folder` itself stays, since it may be a mount or a link."""
-    for path in (*folder.glob("train-*.tar"), folder / "dev.tar", folder / TOKENIZER_FILE):
-        path.unlink(missing_ok=True)
+    for pattern in ("train-*.tar", "train-*.idx", "dev.tar", "dev.idx", TOKENIZER_FILE):
+        for path in folder.glob(pattern):
+            path.unlink()
     shutil.rmtree(folder / WORK)
 
 

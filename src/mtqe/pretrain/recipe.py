@@ -74,8 +74,8 @@ class PretrainRecipe(TrainingRecipe):
     model: PredictorSettings = PredictorSettings()
     train: PretrainSettings = PretrainSettings()
 
-    def idle(self) -> dict[str, str]:
-        found, data = super().idle(), self.data
+    def unused_settings(self) -> dict[str, str]:
+        found, data = super().unused_settings(), self.data
         if self.model.objective != "masked":
             found["model.mask_every"] = "without model.objective=masked"
         if not data.prepared_already and not (data.corpora and data.post_edits):
@@ -84,8 +84,8 @@ class PretrainRecipe(TrainingRecipe):
             found["data.tokenizer.sample_pairs"] = "without data.corpora"
         return found
 
-    def outranked(self) -> dict[str, str]:
+    def overridden_settings(self) -> dict[str, str]:
         unread = CorpusSettings.model_fields.keys() - {"shards"}
         why = f"on {self.data.shards}, which is prepared already"
         own = {f"data.{name}": why for name in unread if self.data.prepared_already}
-        return super().outranked() | own
+        return super().overridden_settings() | own

@@ -23,12 +23,13 @@ from typing import Any
 
 import numpy as np
 
-from mtqe.console import say
+from mtqe.console import Progress, say
 from mtqe.data.reader import Corpus
 from mtqe.devices import cores
 from mtqe.errors import NodeFailed
 from mtqe.files import atomically
 from mtqe.pretrain.filters import KEY_LENGTH, Filters, Tallies
+from mtqe.shards import TextPair
 
 MOST_WORKERS = 16  # One process reads the text, and cannot feed more.
 
@@ -82,8 +83,6 @@ CHUNK_PAIRS = 100_000
 BUCKET_PAIRS = 250_000
 _RANGES = 16**3  # Of keys, by their first three digits. There are no more buckets than this.
 
-TextPairs = list[list[str]]
-
 
 @dataclass(frozen=True)
 class Bucket:
@@ -107,18 +106,21 @@ class Bucket:
             counts.append((corpus, len(lines) - (len(seen) - before)))
         return counts
 
-    def pairs(self) -> TextPairs:
-        """By key, which is to say at random."""
-        lines = [line for _, part in self._lines() for line in part]
+    def pairs(self) -> list[TextPair]:
+        """In the order of their hashes. A duplicate belongs to the first corpus that has it."""
+        lines = [(line, corpus) for corpus, part in self._lines() for line in part]
         if self.drop_duplicates:
-            lines = list({line[:KEY_LENGTH]: line for line in lines}.values())
-        return [line[KEY_LENGTH:].decode().split("\t") for line in sorted(lines)]
+            first = {line[:KEY_LENGTH]: corpus for line, corpus in reversed(lines)}
+            unique = {line[:KEY_LENGTH]: line for line, _ in lines}
+            lines = [(line, first[key]) for key, line in unique.items()]
+        texts = ((line[KEY_LENGTH:].decode().split("\t"), corpus) for line, corpus in sorted(lines))
+        return [TextPair(source, target, corpus) for (source, target), corpus in texts]
 
 
-def _write_chunk(pairs: TextPairs, filters: Filters, path: Path) -> dict[str, Any]:
+def _write_chunk(pairs: list[list[str]], filters: Filters, path: Path) -> dict[str, Any]:
     tally, lines = Counter(read=len(pairs)), []
     for sides in pairs:
-        reason, key = filters.judge(*sides)
+        reason, key = filters.check(*sides)
         tally[reason or "kept"] += 1
         if not reason:
             source, target = (side.replace("\t", " ").replace("\n", " ") for side in sides)
@@ -148,11 +150,11 @@ def filter_and_shuffle(
     chunks: list[tuple[int, Path, np.ndarray]] = []
     for number, (corpus, tally) in enumerate(zip(corpora, tallies, strict=True)):
         say(f"Reading {corpus}")
-        for chunk in run_jobs(_chunk_jobs(corpus, filters, folder / f"chunk-{number}")):
-            tally.update(chunk["tally"])
-            chunks.append((number, folder / chunk["name"], np.array(chunk["offsets"])))
-            if len(chunks) % 20 == 0:
-                say(f"{tally['read']:,} pairs read")
+        with Progress("Filtering", unit="pairs") as progress:
+            for chunk in run_jobs(_chunk_jobs(corpus, filters, folder / f"chunk-{number}")):
+                tally.update(chunk["tally"])
+                chunks.append((number, folder / chunk["name"], np.array(chunk["offsets"])))
+                progress.update(tally["read"])
         if not tally["kept"]:
             say(f"Warning: the filters dropped every pair of {corpus}.")
     kept = sum(tally["kept"] for tally in tallies)

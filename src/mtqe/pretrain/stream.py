@@ -135,7 +135,7 @@ class LaneStream:
                 skip = max(0, skip - window.batches)
 
     def _window(self, window: _Window, lane: int, seed: list[int], skip: int) -> Iterator[_Drawn]:
-        sources, targets = self._shards.read(window.blocks)
+        sources, targets, _ = self._shards.read(window.blocks)
         rng = np.random.default_rng(seed)
         mine = rng.permutation(np.arange(lane % self._parts, len(sources), self._parts))
         groups = by_length(sources.lengths[mine], targets.lengths[mine], window.batches)

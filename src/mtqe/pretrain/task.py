@@ -10,9 +10,11 @@ from torch import Tensor, nn
 
 from mtqe.config import load_recipe
 from mtqe.console import say
+from mtqe.data.normalization import Normalization
 from mtqe.files import fingerprint
 from mtqe.models.source.model import SourceModel
 from mtqe.models.source.predictor import MISMATCH_FEATURES, Predictor, sorted_batches
+from mtqe.models.source.tokenizer import Tokenizer
 from mtqe.pretrain.prepare import MissingShards, dry_run, find, prepared, summary
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.pretrain.stream import CorpusSize, LaneStream, PretrainBatch
@@ -35,7 +37,7 @@ class TokenLoss(nn.Module):
 class PretrainTask:
     def __init__(self, recipe: PretrainRecipe, shards: Shards, device: torch.device) -> None:
         self._shards, self._device = shards, device
-        self._tokenizer = shards.tokenizer()
+        self._tokenizer = Tokenizer(shards.tokenizer_file())
         predictor = Predictor(recipe.model, len(self._tokenizer))
         self.model = TokenLoss(predictor, recipe.train.label_smoothing)
         self.lr_scales: Mapping[Tensor, float] = {}
@@ -51,7 +53,7 @@ class PretrainTask:
         width = predictor.settings.guesses * MISMATCH_FEATURES
         features = [
             predictor(pairs.to(self._device))[:, -width:].reshape(-1, MISMATCH_FEATURES).clone()
-            for _, pairs in sorted_batches(*self._shards.read(self._shards.dev))
+            for _, pairs in sorted_batches(*self._shards.read(self._shards.dev)[:2])
         ]
         log_probability, _, _, is_best = torch.cat(features).mean(0).tolist()
         return {"dev_loss": -log_probability, "dev_accuracy": is_best}
@@ -61,7 +63,8 @@ class PretrainTask:
 
     def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None:
         self._copy.cpu().load_state_dict(weights)
-        model = SourceModel(self._tokenizer, self._shards.normalization, self._copy.predictor)
+        normalization = Normalization.model_validate(self._shards.manifest["normalization"])
+        model = SourceModel(self._tokenizer, normalization, self._copy.predictor)
         # Two dev losses can be compared only where the same tokens were guessed in the same way.
         settings = self._copy.predictor.settings
         dev = fingerprint([[block.crc32 for block in self._shards.dev], settings.objective])
@@ -102,7 +105,7 @@ def _is_of_run(unmade: MissingShards, recipe: Recipe, run: RunFolder) -> bool:
 
 def _check_shards(recipe: Recipe, ranks: int, shards: Shards) -> tuple[Recipe, str]:
     CorpusSize.of(shards.train).require_room(recipe.train, ranks)
-    shards.tokenizer()  # It refuses one that is damaged.
+    shards.tokenizer_file()  # It refuses one that is damaged.
     location = shards.location if is_url(shards.location) else str(Path(shards.location).absolute())
     data = recipe.data.model_copy(update={"shards": location})
     return recipe.model_copy(update={"data": data}), shards.fingerprint

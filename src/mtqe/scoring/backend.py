@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from importlib.metadata import version
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import Any, BinaryIO, Protocol
 
 from mtqe.console import say
 from mtqe.data.labels import Label
@@ -24,7 +24,7 @@ Pending = Callable[[], list[Estimate]]
 @dataclass(frozen=True)
 class ModelInfo:
     label: Label
-    marks_words: bool
+    heads: Sequence[str]
     calibration: Calibration | None
     precision: str
     stamp: str
@@ -36,7 +36,7 @@ class ModelInfo:
 
 
 class Backend(Protocol):
-    about: ModelInfo
+    info: ModelInfo
     ahead: int  # How many chunks to start before the first is finished.
 
     def start(self, pairs: Sequence[Pair]) -> Pending:
@@ -53,8 +53,8 @@ def digest(pair: Pair) -> bytes:
 class CachedBackend:
     """A pair gets its slot when its chunk starts, so what is scored never depends on timing."""
 
-    def __init__(self, engine: Backend) -> None:
-        self._engine, self.about, self.ahead = engine, engine.about, engine.ahead
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self.info, self.ahead = backend, backend.info, backend.ahead
         self._slots: OrderedDict[bytes, list[Estimate]] = OrderedDict()
 
     def start(self, pairs: Sequence[Pair]) -> Pending:
@@ -67,7 +67,7 @@ class CachedBackend:
             self._slots.move_to_end(key)
             if len(self._slots) > CACHED_PAIRS:
                 self._slots.popitem(last=False)
-        pending: Pending = self._engine.start([pairs[at] for at in new]) if new else list
+        pending: Pending = self._backend.start([pairs[at] for at in new]) if new else list
 
         def finish() -> list[Estimate]:
             for at, estimate in zip(new, pending(), strict=True):
@@ -80,56 +80,58 @@ class CachedBackend:
 FORMAT = 1
 
 
-def _restored(score: float, flags: list[str], spans: list[list[int]] | None) -> Estimate:
-    wrong = None if spans is None else tuple(Span(*span) for span in spans)
-    return Estimate(score, tuple(flags), spans=wrong)
+def _restored(fields: dict[str, Any]) -> Estimate:
+    """An estimate from its JSON, which has lists in place of tuples."""
+    spans = fields["spans"] and [Span(*span) for span in fields["spans"]]
+    values = (fields | {"spans": spans}).items()
+    return Estimate(**{name: tuple(x) if isinstance(x, list) else x for name, x in values})  # type: ignore[arg-type]
 
 
 class ResumableBackend:
-    def __init__(self, engine: Backend, journal: BinaryIO) -> None:
-        self._engine, self.about, self.ahead = engine, engine.about, engine.ahead
-        self._journal, self._replaying, self._reused = journal, True, 0
+    def __init__(self, backend: Backend, file: BinaryIO) -> None:
+        self._backend, self.info, self.ahead = backend, backend.info, backend.ahead
+        self._file, self._replaying, self._reused = file, True, 0
 
     def _kept(self, key: str) -> list[Estimate] | None:
-        position = self._journal.tell()
-        line = self._journal.readline()
+        position = self._file.tell()
+        line = self._file.readline()
         try:
             entry = json.loads(line) if line.endswith(b"\n") else {}
         except ValueError:  # The machine went down as it was written.
             entry = {}
-        check_format(entry.get("format", FORMAT), FORMAT, self._journal.name)
+        check_format(entry.get("format", FORMAT), FORMAT, self._file.name)
         if entry.get("chunk") == key:
             self._reused += len(entry["estimates"])
-            return [_restored(*stored) for stored in entry["estimates"]]
+            return list(map(_restored, entry["estimates"]))
         if self._reused:
             say(f"Going on after the {self._reused:,} pairs that were already scored.")
-        self._journal.seek(position)
-        self._journal.truncate()
+        self._file.seek(position)
+        self._file.truncate()
         self._replaying = False
         return None
 
     def start(self, pairs: Sequence[Pair]) -> Pending:
-        key = blake2b(b"".join([self.about.identity.encode(), *map(digest, pairs)])).hexdigest()
+        key = blake2b(b"".join([self.info.identity.encode(), *map(digest, pairs)])).hexdigest()
         if self._replaying and (kept := self._kept(key)):
             return lambda: kept
-        pending = self._engine.start(pairs)
+        pending = self._backend.start(pairs)
 
         def finish() -> list[Estimate]:
             estimates = pending()
             entry = {
                 "format": FORMAT,
                 "chunk": key,
-                "estimates": [(e.score, e.flags, e.spans) for e in estimates],
+                "estimates": list(map(vars, estimates)),
             }
-            self._journal.write(f"{json.dumps(entry)}\n".encode())
-            self._journal.flush()
+            self._file.write(f"{json.dumps(entry)}\n".encode())
+            self._file.flush()
             return estimates
 
         return finish
 
 
 @contextmanager
-def resumable(engine: Backend, outputs: Sequence[Path]) -> Iterator[Backend]:
+def resumable(backend: Backend, outputs: Sequence[Path]) -> Iterator[Backend]:
     folder = outputs[0].with_name(f".{outputs[0].name}.progress")
     path = folder / "chunks.jsonl"
     emptied = False
@@ -139,8 +141,8 @@ def resumable(engine: Backend, outputs: Sequence[Path]) -> Iterator[Backend]:
             try:
                 for output in map(Path.resolve, outputs):
                     remove_scratch(output.parent, output.name)
-                with path.open("r+b") as journal:
-                    yield ResumableBackend(engine, journal)
+                with path.open("r+b") as file:
+                    yield ResumableBackend(backend, file)
                 path.write_bytes(b"")
             finally:
                 if emptied := not path.stat().st_size:

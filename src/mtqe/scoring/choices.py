@@ -2,8 +2,10 @@
 
 from typing import Literal
 
+from mtqe.formats import TableFormat
+
 Precision = Literal["auto", "fp32", "bf16", "int8"]
-Format = Literal["scores", "tsv", "csv", "jsonl", "xlsx", "wmt", "wmt19", "tags", "notes"]
+Format = Literal["scores", TableFormat, "wmt", "wmt19", "tags", "notes"]
 Direction = Literal["higher", "lower"]
 
 DEFAULT_MODEL = "builtin:mlqe-1"

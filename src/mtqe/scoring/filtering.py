@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from mtqe import formats
 from mtqe.checks.flags import is_no_translation
 from mtqe.console import say
 from mtqe.data import reader
 from mtqe.errors import UserError
-from mtqe.formats import format_of, text, uncompressed
+from mtqe.formats import format_of, uncompressed
 from mtqe.formats.options import LANG_PAIR
 from mtqe.formats.rows import Record
 from mtqe.formats.text import require_outputs, write_raw
@@ -40,9 +41,9 @@ class FilterJob:
             raise UserError("--best-share is from 0 to 1, such as 0.25 for the best quarter.")
         if self.better_than is not None and not math.isfinite(self.better_than):
             raise UserError(f"--better-than needs a number, not {self.better_than}.")
-        if not self.output and self.form in (None, "xlsx"):
+        if not self.output and self.form in (None, *formats.BINARY_TABLES):
             raise UserError("Aligned files and workbooks cannot go to standard output. Add -o.")
-        if self.form not in (self.given.form, *text.TABLE_FORMATS):
+        if self.form not in (self.given.form, *formats.TABLE_FORMATS):
             raise UserError(f"{self.output} must be of the input's kind, or a table.")
         require_outputs(self.outputs, self.given.paths)
 
@@ -61,7 +62,7 @@ class FilterJob:
 
     def _kept(self, scored: Iterable[Scored], sign: int, rows: Counter[str]) -> Iterator[Record]:
         def passes(estimate: Estimate) -> bool:
-            if is_no_translation(estimate):
+            if is_no_translation(estimate.flags):
                 return False
             if self.better_than is None:
                 return estimate.decision == "accept"
@@ -71,31 +72,33 @@ class FilterJob:
             judged = ranking.best_share(scored, sign, self.best_share)
         else:
             judged = ((one, all(map(passes, one[1]))) for one in scored)
-        for (piece, estimates), keep in judged:
+        for (record, estimates), keep in judged:
             rows.update(read=len(estimates), kept=keep * len(estimates))
-            rows["unnamed"] += sum(not (r.get(LANG_PAIR) or r.target_language) for r in piece.rows)
-            rows["broken"] += sum(map(is_no_translation, estimates))
-            rows["foreign"] += piece.of_another_pair
-            if keep and not piece.of_another_pair:
-                yield piece
+            rows["unnamed"] += sum(not (r.get(LANG_PAIR) or r.target_language) for r in record.rows)
+            rows["broken"] += sum(is_no_translation(one.flags) for one in estimates)
+            rows["foreign"] += record.of_another_pair
+            if keep and not record.of_another_pair:
+                yield record
 
-    def run(self, engine: Backend) -> None:
-        sign, encoding = ranking.sign(engine.about.label, self.better), self.given.how.encoding
-        if self.accepted and not (engine.about.calibration and engine.about.calibration.promise):
+    def run(self, backend: Backend) -> None:
+        sign, encoding = ranking.sign(backend.info.label, self.better), self.given.options.encoding
+        if self.accepted and not (backend.info.calibration and backend.info.calibration.promise):
             raise UserError("This model makes no decisions. Run `mtqe calibrate --worse-than X`.")
-        engine = engine if self.accepted else uncalibrated(engine)
+        backend = backend if self.accepted else uncalibrated(backend)
         rows: Counter[str] = Counter()
-        with running(self.given, engine, self.outputs) as (scored, files):
+        with running(self.given, backend, self.outputs) as (scored, files):
             kept = self._kept(scored, sign, rows)
             if self.form is None:
                 sides = [codecs.getwriter(encoding)(file) for file in files]
                 for row in reader.rows_of(kept):
                     for side, value in zip(sides, row.values, strict=True):
                         side.write(f"{value}\n")
-            elif self.form == self.given.form != "xlsx":
-                write_raw((piece.raw for piece in kept), files[0], encoding)
+            elif self.form == self.given.form not in formats.BINARY_TABLES:
+                write_raw((record.raw for record in kept), files[0], encoding)
             else:
-                text.write_table((row.cells for row in reader.rows_of(kept)), files[0], self.form)
+                formats.write_table(
+                    (row.cells for row in reader.rows_of(kept)), files[0], self.form
+                )
         where = " and ".join(map(str, filter(None, self.outputs))) or "standard output"
         say(f"Kept {rows['kept']:,} of {rows['read']:,} rows, in {where}.")
         if rows["broken"]:

@@ -10,14 +10,14 @@ from typing import BinaryIO
 
 import numpy as np
 
-from mtqe import pages
+from mtqe import formats, pages
 from mtqe.data import spans
 from mtqe.data.labels import Label
 from mtqe.errors import UserError
 from mtqe.formats import format_of
 from mtqe.formats.options import LANG_PAIR, SEGMENT_ID, Column
 from mtqe.formats.rows import Row, Typed, number
-from mtqe.formats.text import TABLE_FORMATS, require_outputs, write_lines, write_raw, write_table
+from mtqe.formats.text import require_outputs, write_lines, write_raw
 from mtqe.languages import plain_pair
 from mtqe.scoring import ranking
 from mtqe.scoring.backend import Backend
@@ -65,13 +65,12 @@ class ScoreReport:
         )
 
 
-WITH_NOTES = ("xliff", "tmx", "po")
 # Or gold spans, or an earlier model's decisions, would pass for this one's.
 _ALWAYS_OURS = ("spans", "decision")
 
 
 def _by_row(scored: Iterable[Scored]) -> Iterator[tuple[Row, Estimate]]:
-    return (one for piece, estimates in scored for one in zip(piece.rows, estimates, strict=True))
+    return (one for record, estimates in scored for one in zip(record.rows, estimates, strict=True))
 
 
 def _joined(cells: dict[str, str], added: dict[str, str]) -> dict[str, str]:
@@ -105,8 +104,8 @@ def _whole(value: int) -> Typed:
 
 
 def _ranked(scored: Iterable[Scored], sign: int) -> Iterator[dict[str, str]]:
-    for (piece, estimates), ranks in ranking.ranked(scored, sign):
-        for row, estimate, rank in zip(piece.rows, estimates, ranks, strict=True):
+    for (record, estimates), ranks in ranking.ranked(scored, sign):
+        for row, estimate, rank in zip(record.rows, estimates, ranks, strict=True):
             yield _joined(row.cells, _cells(row, estimate) | {"rank": _whole(rank)})
 
 
@@ -159,9 +158,9 @@ def _note(row: Row, estimate: Estimate, label: Label) -> str:
 
 
 def _with_notes(scored: Iterable[Scored], label: Label) -> Iterator[str | bytes]:
-    for piece, estimates in scored:
-        notes = [_note(row, one, label) for row, one in zip(piece.rows, estimates, strict=True)]
-        yield piece.with_notes(notes) if piece.with_notes else piece.raw
+    for record, estimates in scored:
+        notes = [_note(row, one, label) for row, one in zip(record.rows, estimates, strict=True)]
+        yield record.with_notes(notes) if record.with_notes else record.raw
 
 
 @dataclass(frozen=True)
@@ -181,16 +180,16 @@ class ScoreJob:
         require_outputs([self.report], [*self.given.paths, *filter(None, [self.output])])
         named = format_of(self.output)
         if self.form == "notes" and (
-            self.given.form not in WITH_NOTES or named not in (None, self.given.form)
+            self.given.form not in formats.BILINGUAL_FORMATS or named not in (None, self.given.form)
         ):
             raise UserError(
                 "Notes go into a copy of an XLIFF, TMX or PO input, so the output must be of the "
                 "input's kind. Otherwise write a table, such as scores.tsv."
             )
-        if (self.rank or self.mean_by) and self.form not in TABLE_FORMATS:
+        if (self.rank or self.mean_by) and self.form not in formats.TABLE_FORMATS:
             raise UserError("Ranks and means are written as a table, such as with --format tsv.")
-        if self.form == "xlsx" and not self.output:
-            raise UserError("A workbook needs a name. Add -o scores.xlsx.")
+        if self.form in formats.BINARY_TABLES and not self.output:
+            raise UserError(f"That format needs a file. Add -o scores.{self.form}.")
 
     def _loses_nothing(self) -> bool:
         """A table is written anew, without the input's title, separator, encoding or line ends."""
@@ -202,28 +201,28 @@ class ScoreJob:
     def form(self) -> str:
         named = format_of(self.output)
         if self.asked or named:
-            return self.asked or ("notes" if named in WITH_NOTES else str(named))
+            return self.asked or ("notes" if named in formats.BILINGUAL_FORMATS else str(named))
         if self.given.form in ("csv", "jsonl"):
             return self.given.form
         return "tsv" if self.given.form or self.rank or self.mean_by else "scores"
 
-    def run(self, engine: Backend) -> None:
-        about = engine.about
-        sign = ranking.sign(about.label, self.better) if self.rank or self.report else 0
-        if self.form == "tags" and not about.marks_words:
+    def run(self, backend: Backend) -> None:
+        info = backend.info
+        sign = ranking.sign(info.label, self.better) if self.rank or self.report else 0
+        if self.form == "tags" and "words" not in info.heads:
             raise UserError("This model marks no words. Fine-tune one on data with word tags.")
-        uses_flags = bool(self.report) or self.form in ("notes", *TABLE_FORMATS)
+        uses_flags = bool(self.report) or self.form in ("notes", *formats.TABLE_FORMATS)
         if not uses_flags or (self.mean_by and not self.report):
-            engine = uncalibrated(engine)
-        page = ScoreReport(about.label, sign)
-        with running(self.given, engine, [self.output], uses_flags) as (scored, (file,)):
-            self._write(map(page.add, scored) if self.report else scored, file, about.label, sign)
+            backend = uncalibrated(backend)
+        page = ScoreReport(info.label, sign)
+        with running(self.given, backend, [self.output], uses_flags) as (scored, (file,)):
+            self._write(map(page.add, scored) if self.report else scored, file, info.label, sign)
         if self.report:
             page.write(self.report, ", ".join(path.name for path in self.given.paths))
 
     def _write(self, scored: Iterable[Scored], file: BinaryIO, label: Label, sign: int) -> None:
         if self.form == "notes":
-            write_raw(_with_notes(scored, label), file, self.given.how.encoding)
+            write_raw(_with_notes(scored, label), file, self.given.options.encoding)
         elif self.form == "wmt":
             write_lines(_submission(scored, self.given.lang_pair, self.method), file)
         elif self.form in ("scores", "wmt19"):
@@ -232,7 +231,7 @@ class ScoreJob:
             tags = (spans.as_tags(row.values[1], one.spans or ()) for row, one in _by_row(scored))
             write_lines(tags, file)
         else:
-            write_table(self._table(scored, sign if self.rank else 0), file, self.form)
+            formats.write_table(self._table(scored, sign if self.rank else 0), file, self.form)
 
     def _table(self, scored: Iterable[Scored], sign: int) -> Iterator[dict[str, str]]:
         if self.mean_by:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mtqe.checks.flags import flagged, prose
+from mtqe.checks.flags import flags_of, prose
 from mtqe.checks.language_id import identify
 from mtqe.console import say
 from mtqe.errors import UserError
@@ -14,15 +14,15 @@ from mtqe.scoring.estimate import Estimate, Pair
 MOST_WARNINGS = 10
 
 
-def uncalibrated(engine: Backend) -> Backend:
+def uncalibrated(backend: Backend) -> Backend:
     """For a job that shows none, so that it is not warned about them either."""
-    engine.about = replace(engine.about, calibration=None)
-    return engine
+    backend.info = replace(backend.info, calibration=None)
+    return backend
 
 
-def require_lang_pair(name: object, about: ModelInfo) -> None:
+def require_lang_pair(name: object, info: ModelInfo) -> None:
     """Calibration rows may have named their groups by something other than languages."""
-    calibrated = map(plain_pair, about.calibration.by_lang_pair if about.calibration else ())
+    calibrated = map(plain_pair, info.calibration.by_lang_pair if info.calibration else ())
     if name is None or (
         isinstance(name, str) and (languages_of(name) or plain_pair(name) in ("", *calibrated))
     ):
@@ -31,14 +31,14 @@ def require_lang_pair(name: object, about: ModelInfo) -> None:
 
 
 class Postprocessor:
-    def __init__(self, about: ModelInfo) -> None:
-        self._label, self._calibration = about.label, about.calibration
-        stored = about.calibration.by_lang_pair if about.calibration else {}
+    def __init__(self, info: ModelInfo) -> None:
+        self._label, self._calibration = info.label, info.calibration
+        stored = info.calibration.by_lang_pair if info.calibration else {}
         self._by_lang_pair = {plain_pair(pair): fitted for pair, fitted in stored.items()}
         self._warned: set[str] = set()
-        fitted_in = about.calibration.precision if about.calibration else about.precision
-        if (fitted_in == "int8") != (about.precision == "int8"):
-            say(f"Warning: the model was calibrated in {fitted_in}, and not in {about.precision}.")
+        fitted_in = info.calibration.precision if info.calibration else info.precision
+        if (fitted_in == "int8") != (info.precision == "int8"):
+            say(f"Warning: the model was calibrated in {fitted_in}, and not in {info.precision}.")
 
     def _warn(self, name: str) -> None:
         if name not in self._warned and len(self._warned) < MOST_WARNINGS:
@@ -59,7 +59,7 @@ class Postprocessor:
         """Without a `lang_pair`, one side's language may still be `known`, or both."""
         name = plain_pair(lang_pair)
         languages = (languages_of(lang_pair or "") or UNSTATED) if name else known
-        estimate = flagged(estimate, pair, languages, codes_differ)
+        estimate = replace(estimate, flags=flags_of(pair, languages, codes_differ, estimate.flags))
         if not (calibration := self._calibration):
             return estimate
         # One that was calibrated on rows with no language pair has only its overall figures.

@@ -41,10 +41,10 @@ def _spooled(
     """Each row's value, each piece's number of rows, and the pieces again."""
     values, counts = array("d"), array("q")
     with tempfile.TemporaryFile() as spool:
-        for piece, estimates in scored:
+        for record, estimates in scored:
             values.extend(map(value, estimates))
             counts.append(len(estimates))
-            pickle.dump((piece._replace(with_notes=None), estimates), spool)
+            pickle.dump((record._replace(with_notes=None), estimates), spool)
         spool.seek(0)
         yield np.asarray(values), np.asarray(counts), (pickle.load(spool) for _ in counts)
 
@@ -58,15 +58,15 @@ def ranks(values: ArrayLike) -> Iterator[int]:
 def ranked(scored: Iterable[Scored], sign: int) -> Iterator[tuple[Scored, list[int]]]:
     with _spooled(scored, lambda one: signed_score(one.score, sign)) as (values, _, again):
         coming = ranks(values)
-        for piece, estimates in again:
-            yield (piece, estimates), [next(coming) for _ in estimates]
+        for record, estimates in again:
+            yield (record, estimates), [next(coming) for _ in estimates]
 
 
 def best_share(scored: Iterable[Scored], sign: int, share: float) -> Iterator[tuple[Scored, bool]]:
     """Whether each piece is among the best. One with several rows is as good as its worst."""
 
     def value(estimate: Estimate) -> float:
-        return -np.inf if is_no_translation(estimate) else signed_score(estimate.score, sign)
+        return -np.inf if is_no_translation(estimate.flags) else signed_score(estimate.score, sign)
 
     with _spooled(scored, value) as (values, counts, again):
         sizes = counts[counts > 0]
@@ -74,6 +74,6 @@ def best_share(scored: Iterable[Scored], sign: int, share: float) -> Iterator[tu
         order = np.argsort(-worst, kind="stable")
         kept = np.empty(len(sizes), bool)
         kept[order] = np.cumsum(sizes[order]) <= int(share * len(values) + 0.5)
-        verdicts = iter(kept & np.isfinite(worst))
-        for piece, estimates in again:
-            yield (piece, estimates), not estimates or bool(next(verdicts))
+        postprocessor = iter(kept & np.isfinite(worst))
+        for record, estimates in again:
+            yield (record, estimates), not estimates or bool(next(postprocessor))

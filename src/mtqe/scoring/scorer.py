@@ -22,15 +22,17 @@ from mtqe.scoring.postprocess import Postprocessor, require_lang_pair
 SAMPLE_ROWS = 300
 
 
-def _unnamed(pieces: Iterator[Record]) -> Iterator[Row]:
+def _unnamed(records: Iterator[Record]) -> Iterator[Row]:
     with suppress(UserError):  # Scoring reports a bad row, once it has got that far.
-        yield from (row for piece in pieces for row in piece.rows if not row.get(LANG_PAIR).strip())
+        yield from (
+            row for record in records for row in record.rows if not row.get(LANG_PAIR).strip()
+        )
 
 
-def _file_languages(pieces: Iterator[Record], stated: Languages) -> Languages:
+def _file_languages(records: Iterator[Record], stated: Languages) -> Languages:
     """Its first rows would not do, since a file with several languages may be sorted by them."""
     rng = Random(0)
-    rows = heapq.nsmallest(SAMPLE_ROWS, _unnamed(pieces), lambda _: rng.random())
+    rows = heapq.nsmallest(SAMPLE_ROWS, _unnamed(records), lambda _: rng.random())
     sides = ((prose(row.values[side][:LONGEST_SEGMENT]) for row in rows) for side in (0, 1))
     found = Languages(
         *(tag or majority_language(texts) for tag, texts in zip(stated, sides, strict=True))
@@ -53,19 +55,19 @@ def _pair(row: Row) -> Pair:
     return source, translation
 
 
-def _checked(pieces: Iterator[Record]) -> Iterator[Record]:
-    for piece in pieces:
-        for row in piece.rows:
+def _checked(records: Iterator[Record]) -> Iterator[Record]:
+    for record in records:
+        for row in record.rows:
             check_length(*row.values, place=row.place)
-        yield piece
+        yield record
 
 
-def _chunks(pieces: Iterator[Record]) -> Iterator[list[Record]]:
+def _chunks(records: Iterator[Record]) -> Iterator[list[Record]]:
     chunk, rows, size = [], 0, FIRST_CHUNK
-    for piece in pieces:
-        chunk.append(piece)
-        rows += len(piece.rows)
-        paused = isinstance(pieces, Prefetcher) and not pieces.is_ready(PAUSE)
+    for record in records:
+        chunk.append(record)
+        rows += len(record.rows)
+        paused = isinstance(records, Prefetcher) and not records.is_ready(PAUSE)
         if rows >= size or paused or len(chunk) >= 4 * LARGEST_CHUNK:
             yield chunk
             chunk, rows, size = [], 0, min(2 * size, LARGEST_CHUNK)
@@ -73,18 +75,22 @@ def _chunks(pieces: Iterator[Record]) -> Iterator[list[Record]]:
 
 
 def score_records(
-    pieces: Iterator[Record],
-    engine: Backend,
+    records: Iterator[Record],
+    backend: Backend,
     lang_pair: str | None,
     live: bool,
-    after_chunk: Callable[[], None],
+    after_chunk: Callable[[int], None],
     read_again: Callable[[], Iterator[Record]] | None = None,
 ) -> Generator[Scored, None, None]:
     """`live` is for a pipe whose writer may wait for an answer. Chunks then depend on timing."""
-    cached, verdicts, pieces = CachedBackend(engine), Postprocessor(engine.about), _checked(pieces)
+    cached, postprocessor, records = (
+        CachedBackend(backend),
+        Postprocessor(backend.info),
+        _checked(records),
+    )
 
     def started(chunk: list[Record]) -> tuple[list[Record], Pending]:
-        return chunk, cached.start([_pair(row) for piece in chunk for row in piece.rows])
+        return chunk, cached.start([_pair(row) for record in chunk for row in record.rows])
 
     @cache
     def completed(stated: Languages) -> Languages:
@@ -97,15 +103,15 @@ def score_records(
         )
         name = None if own and all(stated) else own or lang_pair  # Joined tags can be ambiguous.
         known = stated if name else completed(stated)
-        return verdicts.added(estimate, _pair(row), name, known, row.codes_differ)
+        return postprocessor.added(estimate, _pair(row), name, known, row.codes_differ)
 
-    chunks = _chunks(Prefetcher(pieces, LARGEST_CHUNK) if live else pieces)
-    with closing(Prefetcher(map(started, chunks), engine.ahead)) as coming:
+    chunks, done = _chunks(Prefetcher(records, LARGEST_CHUNK) if live else records), 0
+    with closing(Prefetcher(map(started, chunks), backend.ahead)) as coming:
         for chunk, pending in coming:
             estimates = iter(pending())
-            for piece in chunk:
-                yield piece, [finished(next(estimates), row) for row in piece.rows]
-            after_chunk()
+            for record in chunk:
+                yield record, [finished(next(estimates), row) for row in record.rows]
+            after_chunk(done := done + sum(len(record.rows) for record in chunk))
 
 
 LangPairs = str | Iterable[str | None] | None
@@ -129,18 +135,18 @@ def _segments(texts: Iterable[str], name: str) -> list[str]:
 class Scorer:
     """A loaded model. Get one from `mtqe.load`."""
 
-    def __init__(self, engine: Backend) -> None:
-        self._engine, self._verdicts = engine, Postprocessor(engine.about)
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self._postprocessor = backend, Postprocessor(backend.info)
 
     @property
     def label(self) -> str:
         """The name of what the scores estimate, such as `hter`."""
-        return self._engine.about.label.name
+        return self._backend.info.label.name
 
     @property
     def higher_is_better(self) -> bool | None:
         """None for a TransQuest model, which does not say."""
-        return self._engine.about.label.higher_is_better
+        return self._backend.info.label.higher_is_better
 
     def _lang_pairs(self, given: LangPairs, rows: int) -> list[str | None]:
         is_one = isinstance(given, str) or not isinstance(given, Iterable)
@@ -148,7 +154,7 @@ class Scorer:
         if len(names) != rows:
             raise UserError(f"There are {rows} sources but {len(names)} language pairs.")
         for name in names[:1] if is_one else names:
-            require_lang_pair(name, self._engine.about)
+            require_lang_pair(name, self._backend.info)
         return names
 
     def score(
@@ -168,7 +174,7 @@ class Scorer:
         lang_pairs = self._lang_pairs(lang_pair, len(pairs))
         chunks = (pairs[at : at + LARGEST_CHUNK] for at in range(0, len(pairs), LARGEST_CHUNK))
         with closing(
-            Prefetcher(map(CachedBackend(self._engine).start, chunks), self._engine.ahead)
+            Prefetcher(map(CachedBackend(self._backend).start, chunks), self._backend.ahead)
         ) as coming:
             estimates = [estimate for pending in coming for estimate in pending()]
-        return list(map(self._verdicts.added, estimates, pairs, lang_pairs))
+        return list(map(self._postprocessor.added, estimates, pairs, lang_pairs))

@@ -1,10 +1,9 @@
 """The back end that runs a model with torch, in this process."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import count
-from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -16,10 +15,10 @@ from mtqe.data.spans import Span, Spans
 from mtqe.devices import choose_device
 from mtqe.errors import UserError
 from mtqe.files import folder_stamp
-from mtqe.models import heads, importers, loading
-from mtqe.models.folder import Description
+from mtqe.models import heads, loading
+from mtqe.models.folder import ModelFolder
 from mtqe.models.inference import InferenceNetwork, default_batch_tokens, default_precision
-from mtqe.models.model import Encoded, predict, predict_words
+from mtqe.models.model import Encoded, predict
 from mtqe.scoring.backend import ModelInfo, Pending
 from mtqe.scoring.choices import Precision
 from mtqe.scoring.estimate import Estimate, Pair
@@ -59,29 +58,25 @@ MOST_UNKNOWN_LETTERS = 1 / 3  # Of a side. A few rare characters do not hide its
 class TorchBackend:
     ahead = 1
 
-    def __init__(self, name: str, folder: Path, device: str, precision: Precision) -> None:
+    def __init__(self, name: str, stored: ModelFolder, device: str, precision: Precision) -> None:
         if precision not in get_args(Precision):
             choices = ", ".join(get_args(Precision))
             raise UserError(f"'{precision}' is not a precision. The choices are {choices}.")
         self._device = choose_device(device)
-        model = None if loading.is_bare_encoder(folder) else loading.load(folder)
-        if model is None or model.label is None:
+        model = loading.load(stored)
+        if model.label is None:
             raise UserError(
-                f"{name} is {'a predictor' if model else 'an encoder'} with no estimator, so it "
-                f"cannot score yet. Train one with `mtqe finetune RECIPE --init {name} --out DIR`."
+                f"{name} is a predictor with no estimator, so it cannot score yet. "
+                f"Train one with `mtqe finetune RECIPE --init {name} --out DIR`."
             )
         chosen = (
             default_precision(model.network, self._device) if precision == "auto" else precision
         )
-        self._encode, self._spells = model.encode, cache(model.tokenizer.spells)
+        self._encode, self._covers = model.encode, cache(model.tokenizer.covers)
         self._batch_tokens = default_batch_tokens(model.network, self._device)
         self._network = InferenceNetwork(model, self._device, chosen)
-        calibration = (
-            None if importers.is_transquest(folder) else Description.read(folder).calibration
-        )
-        self.about = ModelInfo(
-            model.label, model.marks_words, calibration, chosen, folder_stamp(folder)
-        )
+        calibration, stamp = stored.description.calibration, folder_stamp(stored.folder)
+        self.info = ModelInfo(model.label, model.heads, calibration, chosen, stamp)
 
     def _encoded(self, pairs: Sequence[Pair]) -> Encoded:
         return self._encode([pair[0] for pair in pairs], [pair[1] for pair in pairs])
@@ -108,25 +103,22 @@ class TorchBackend:
         return partial(self._finish, split, flags, encoded)
 
     def _is_unreadable(self, text: str) -> bool:
-        if all(map(self._spells, set(text))):
+        if all(map(self._covers, set(text))):
             return False
-        known = [self._spells(letter) for letter in filter(str.isalpha, composed(text))]
+        known = [self._covers(letter) for letter in filter(str.isalpha, composed(text))]
         return known.count(False) > MOST_UNKNOWN_LETTERS * len(known)
 
     def _finish(
         self, split: list[list[Pair]], flags: Sequence[tuple[str, ...]], encoded: Encoded
     ) -> list[Estimate]:
-        arguments = self._network, encoded, self._device, self._batch_tokens
-        marked: Iterable[Spans | None]
-        if self.about.marks_words:
-            outputs, logits = predict_words(*arguments)
-            marked = _marked(split, encoded, logits)
-        else:
-            outputs, marked = predict(*arguments), [None] * len(split)
+        found = predict(self._network, encoded, self._device, self._batch_tokens)
+        marked = (
+            _marked(split, encoded, found["words"]) if "words" in found else [None] * len(split)
+        )
         owners = np.repeat(np.arange(len(split)), [len(parts) for parts in split])
         weights = np.add(*encoded.lengths)
         shares = weights / np.bincount(owners, weights)[owners]
-        means = np.bincount(owners, shares * self.about.label.to_score(outputs)).tolist()
+        means = np.bincount(owners, shares * self.info.label.to_score(found["score"])).tolist()
         return [
             Estimate(mean, own, spans=wrong)
             for mean, own, wrong in zip(means, flags, marked, strict=True)
@@ -142,7 +134,7 @@ def _marked(
         found, offset = [], 0
         for (_, text), row in zip(parts, rows, strict=False):
             if logits[row].max() > 0:  # Or there is no need to find where the tokens are.
-                words, values = heads.word_logits(text, encoded.places(row), logits[row])
+                words, values = heads.word_logits(text, encoded.offsets(row), logits[row])
                 own = spans.from_marks(words, [value > 0 for value in values])
                 found += [Span(start + offset, end + offset) for start, end in own]
             offset += len(text)

@@ -1,47 +1,42 @@
 """Make an ensemble of several models, with weights that are fitted on dev."""
 
 import json
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
-from mtqe.console import say
-from mtqe.data.labels import HIGHER_IS_BETTER, Label, Labelled, evaluated_groups
+from mtqe.console import Progress, say
+from mtqe.data.labels import HIGHER_IS_BETTER, Label, LabelledPairs, evaluated_groups
+from mtqe.devices import choose_device
 from mtqe.errors import UserError
 from mtqe.files import fingerprint, locked, require_writable
 from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mtqe.metrics import LEAST_SPREAD, Floats, Groups, dev_metrics, pearson_gain_interval
-from mtqe.models import ensemble, importers, loading
+from mtqe.models import ensemble, importers
 from mtqe.models.folder import ModelFolder, describe, strictly
 from mtqe.models.model import predict
 from mtqe.models.seen import SeenSources
-from mtqe.opening import locate
+from mtqe.opening import open_model
 from mtqe.stacking import report
 from mtqe.stacking.report import Baseline, StackResult
 from mtqe.stacking.weights import FOLDS, Method, StackSettings, mean_of_top, method_of, out_of_fold
 from mtqe.tracking.runs import code_version, portable
 
 
-def open_members(models: Sequence[str], scratch: Path) -> dict[str, ModelFolder]:
-    """By name. An ensemble gives its own members, and a TransQuest folder is converted."""
+def open_members(models: Sequence[str]) -> dict[str, ModelFolder]:
+    """The models by name. An ensemble stands for its own members."""
     members: dict[str, ModelFolder] = {}
     for number, name in enumerate(models):
         if name in models[:number]:
             raise UserError(f"{name} is given twice.")
-        folder = locate(name)
-        if importers.is_transquest(folder):
-            importers.load_transquest(folder).save(scratch / str(number), {"stage": "converted"})
-            folder = scratch / str(number)
-        stored = None if loading.is_bare_encoder(folder) else ModelFolder.at(folder)
-        if not (stored and stored.description.label):
+        stored = open_model(name)
+        if not stored.description.label:
             raise UserError(f"{name} has no estimator, so it gives no scores to stack.")
         if stored.description.kind == "ensemble":
-            with strictly(folder):
+            with strictly(stored.folder):
                 inside = enumerate(ensemble.weighted_members(stored), 1)
                 members |= {f"{name} #{place}": member for place, (member, _) in inside}
         else:
@@ -69,21 +64,23 @@ def common_label(members: Mapping[str, ModelFolder], rescaled: bool) -> Label:
     return first.model_copy(update={"offset": 0, "scale": 1} | bounds)
 
 
-def member_predictions(members: Sequence[ModelFolder], dev: Labelled) -> Floats:
+def member_predictions(members: Sequence[ModelFolder], dev: LabelledPairs) -> Floats:
     """[rows, members]. No more than one predictor or encoder is in memory at a time."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = choose_device()
     scores = np.empty((len(dev), len(members)))
-    for places, panel in ensemble.member_groups(members):
-        pairs = panel.encode(dev.sources, dev.translations)
-        scores[:, places] = predict(panel.to(device).eval(), pairs, device)
-        del panel
+    with Progress("Scoring dev with each member", scores.size) as progress:
+        for indices, group in ensemble.member_groups(members):
+            pairs = group.encode(dev.sources, dev.translations)
+            scores[:, indices] = predict(group.to(device).eval(), pairs, device)["score"]
+            progress.advance(len(dev) * (len(indices) - 1))  # `predict` has counted one member.
+            del group
     return scores
 
 
 FEWEST_SOURCES = 2 * FOLDS
 
 
-def require_enough(dev: Labelled) -> None:
+def require_enough(dev: LabelledPairs) -> None:
     if len(set(dev.sources)) < FEWEST_SOURCES or not np.ptp(dev.labels):
         raise UserError(
             f"Stacking needs a dev set with at least {FEWEST_SOURCES} different sources, and "
@@ -91,7 +88,7 @@ def require_enough(dev: Labelled) -> None:
         )
 
 
-def untrained(dev: Labelled, members: Mapping[str, ModelFolder]) -> Labelled:
+def untrained(dev: LabelledPairs, members: Mapping[str, ModelFolder]) -> LabelledPairs:
     """Less the rows that any member was trained on, which would give it too much weight."""
     notes: list[str] = []
     dev = SeenSources.by(members.values()).untrained(dev, notes)
@@ -114,7 +111,7 @@ def _fault(scores: Floats, gold: Floats) -> str | None:
 class Stack:
     members: Mapping[str, ModelFolder]
     label: Label
-    dev: Labelled
+    dev: LabelledPairs
     settings: StackSettings
     given: Sequence[float] = ()
 
@@ -139,7 +136,9 @@ class Stack:
         method = method_of(self.settings, self.given)
         fit, unseen = method(scores, gold), self._out_of_fold(method, scores)
         tops = {1: "Best member"} | {n: f"Mean of the top {n}" for n in [len(fit.members)] if n > 1}
-        rivals = [self._rival(name, top, scores, unseen, groups) for top, name in tops.items()]
+        baselines = [
+            self._baseline(name, top, scores, unseen, groups) for top, name in tops.items()
+        ]
         return StackResult(
             pearson={
                 name: dev_metrics(one, gold, groups)["dev_pearson"]
@@ -149,8 +148,8 @@ class Stack:
             intercept=float(fit.intercept),
             strength=fit.strength,
             errors=scores[:, fit.members] - gold[:, None],
-            figures=dev_metrics(unseen, gold, groups),
-            rivals=rivals,
+            metrics=dev_metrics(unseen, gold, groups),
+            baselines=baselines,
             unusable=unusable,
         )
 
@@ -158,20 +157,22 @@ class Stack:
         unseen = out_of_fold(method, scores, self.dev.labels, self.dev.sources)
         return self.label.to_score(unseen)
 
-    def _rival(self, name: str, top: int, scores: Floats, ours: Floats, groups: Groups) -> Baseline:
+    def _baseline(
+        self, name: str, top: int, scores: Floats, ours: Floats, groups: Groups
+    ) -> Baseline:
         theirs, gold = self._out_of_fold(mean_of_top(top), scores), self.dev.labels
         pearson = dev_metrics(theirs, gold, groups)["dev_pearson"]
         return Baseline(name, pearson, pearson_gain_interval(ours, theirs, gold, groups))
 
-    def _in_sample(self, stacked: StackResult) -> dict[str, float]:
+    def _in_sample(self, result: StackResult) -> dict[str, float]:
         """The figures of the final weights on dev, which is how a single model's are measured."""
-        gold, weights = self.dev.labels, [*stacked.weights.values()]
-        scores = self.label.to_score((stacked.errors + gold[:, None]) @ weights + stacked.intercept)
+        gold, weights = self.dev.labels, [*result.weights.values()]
+        scores = self.label.to_score((result.errors + gold[:, None]) @ weights + result.intercept)
         return dev_metrics(scores, gold, evaluated_groups(self.dev, []))
 
     def save(
         self,
-        stacked: StackResult,
+        result: StackResult,
         text: str,
         out: Path,
         recipe: dict[str, Any],
@@ -180,7 +181,7 @@ class Stack:
         """The model comes last, since it is what marks the folder as finished."""
         (out / report.FILE).write_text(f"{text}\n", encoding="utf-8")
         (out / "metrics.jsonl").write_text(
-            json.dumps(stacked.figures | {"out_of_fold": True}) + "\n"
+            json.dumps(result.metrics | {"out_of_fold": True}) + "\n"
         )
         provenance = {
             "stage": "stack",
@@ -189,13 +190,13 @@ class Stack:
             "recipe": portable(recipe),
             "inputs": self.inputs,
             "dev_fingerprint": self.dev.fingerprint,
-            "figures": stacked.figures,
+            "figures": result.metrics,
             "out_of_fold": True,
-            "in_sample_figures": self._in_sample(stacked),
-            "ridge_strength": stacked.strength,
+            "in_sample_figures": self._in_sample(result),
+            "ridge_strength": result.strength,
         }
-        weighted = [(self.members[name], weight) for name, weight in stacked.weights.items()]
-        label = self.label.model_copy(update={"offset": stacked.intercept})
+        weighted = [(self.members[name], weight) for name, weight in result.weights.items()]
+        label = self.label.model_copy(update={"offset": result.intercept})
         seen = SeenSources().adding([], self.dev.sources)
         ensemble.save_ensemble(out / "model", weighted, label, provenance, seen.files)
 
@@ -206,37 +207,36 @@ def stack_models(
     settings: StackSettings,
     given: Sequence[float],
     out: Path,
-    how: ReadOptions = DEFAULT_OPTIONS,
+    options: ReadOptions = DEFAULT_OPTIONS,
 ) -> str:
     """`mtqe stack`. Gives the report."""
     require_writable(out)
-    with tempfile.TemporaryDirectory() as scratch:
-        members = open_members(models, Path(scratch))
-        if given and (len(given) != len(members) or min(given) < 0 or not sum(given)):
-            raise UserError(
-                f"--weights needs a positive number for each of {len(members)} members."
-            )
-        label = common_label(members, rescaled=settings.method == "ridge")
-        dev = Labelled.read(data, None if label == importers.TRANSQUEST_LABEL else label.name, how)
-        dev = untrained(dev, members)
-        if label == importers.TRANSQUEST_LABEL and settings.method == "ridge":
-            direction = HIGHER_IS_BETTER.get(dev.column.lower())
-            label = label.model_copy(update={"name": dev.column, "higher_is_better": direction})
-        stack = Stack(members, label, dev, settings, given)
-        with locked(out):
-            if (out / "model").exists():
-                if describe(out / "model").provenance.get("inputs") != stack.inputs:
-                    raise UserError(f"{out} holds another model. Choose another --out.")
-                say("This stack is already finished.")
-            elif (out / "run.json").exists() or (out / "sweep.json").exists():
-                raise UserError(f"{out} holds a run or a sweep. Choose another --out.")
-            else:
-                stacked = stack.fit()
-                recipe = {
-                    "members": [*models],
-                    "dev": [*data],
-                    "weights": [*given],
-                    "stack": settings.model_dump(mode="json"),
-                }
-                stack.save(stacked, report.text(stacked, {}), out, recipe, dev.fingerprint)
+    members = open_members(models)
+    if given and (len(given) != len(members) or min(given) < 0 or not sum(given)):
+        raise UserError(f"--weights needs a positive number for each of {len(members)} members.")
+    label = common_label(members, rescaled=settings.method == "ridge")
+    dev = LabelledPairs.read(
+        data, None if label == importers.TRANSQUEST_LABEL else label.name, options
+    )
+    dev = untrained(dev, members)
+    if label == importers.TRANSQUEST_LABEL and settings.method == "ridge":
+        direction = HIGHER_IS_BETTER.get(dev.column.lower())
+        label = label.model_copy(update={"name": dev.column, "higher_is_better": direction})
+    stack = Stack(members, label, dev, settings, given)
+    with locked(out):
+        if (out / "model").exists():
+            if describe(out / "model").provenance.get("inputs") != stack.inputs:
+                raise UserError(f"{out} holds another model. Choose another --out.")
+            say("This stack is already finished.")
+        elif (out / "run.json").exists() or (out / "sweep.json").exists():
+            raise UserError(f"{out} holds a run or a sweep. Choose another --out.")
+        else:
+            result = stack.fit()
+            recipe = {
+                "members": [*models],
+                "dev": [*data],
+                "weights": [*given],
+                "stack": settings.model_dump(mode="json"),
+            }
+            stack.save(result, report.text(result, {}), out, recipe, dev.fingerprint)
     return report.read(out)

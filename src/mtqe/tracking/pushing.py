@@ -33,7 +33,7 @@ from mtqe.tracking.store import lock, open_client, patiently, registry_uri, unle
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-Figures = Mapping[str, float]
+Metrics = Mapping[str, float]
 
 
 def move_alias(alias: str, new: Version, force: bool, force_option: str) -> None:
@@ -72,17 +72,17 @@ def _why_it_stays(new: Version, old: Version) -> str | None:
     if not dev or dev != theirs.provenance.get("dev_fingerprint"):
         alike = ", tokenizer and objective" if ours.kind == "predictor" else ""
         return f"the two were not measured on the same dev set{alike}"
-    for what, figures, to_beat in _comparisons(ours, theirs, old):
-        if not selection_metric(figures) > selection_metric(to_beat):
-            key = "dev_pearson" if "dev_pearson" in figures else "dev_loss"
+    for what, metrics, to_beat in _comparisons(ours, theirs, old):
+        if not selection_metric(metrics) > selection_metric(to_beat):
+            key = "dev_pearson" if "dev_pearson" in metrics else "dev_loss"
             name = key.replace("_", " ").replace("pearson", "Pearson")
-            return f"{what} {name} is {to_beat[key]:.4f}, and the new one's {figures[key]:.4f}"
+            return f"{what} {name} is {to_beat[key]:.4f}, and the new one's {metrics[key]:.4f}"
     return None
 
 
 def _comparisons(
     ours: Description, theirs: Description, old: Version
-) -> Iterator[tuple[str, Figures, Figures]]:
+) -> Iterator[tuple[str, Metrics, Metrics]]:
     """Each pair of figures that were measured alike. The new model must win them all.
 
     A single model's figures are those of its saved weights on dev. An ensemble has those too, and

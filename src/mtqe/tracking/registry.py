@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock
 
 from mtqe.config import suggestion
-from mtqe.errors import UserError
+from mtqe.errors import UserError, first_line
 from mtqe.files import atomically, cache_home, fingerprint, sha256
 from mtqe.models.folder import DESCRIPTION_FILE, Description, describe
 from mtqe.tracking import store
-from mtqe.tracking.store import open_client, patiently, reason, registry_uri
+from mtqe.tracking.store import open_client, patiently, registry_uri
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -55,7 +55,9 @@ def failing_as(what: str) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:  # MLflow passes on those of SQLAlchemy, requests and others.
-        raise StoreFailed(f"Cannot {what}. Check MLFLOW_TRACKING_URI. {reason(error)}") from None
+        raise StoreFailed(
+            f"Cannot {what}. Check MLFLOW_TRACKING_URI. {first_line(error)}"
+        ) from None
 
 
 def registered_model(client: "MlflowClient", name: str) -> Any:

@@ -17,9 +17,10 @@ import yaml
 
 from mtqe.config import Settings, flat, to_yaml
 from mtqe.console import say
+from mtqe.errors import first_line
 from mtqe.files import fingerprint, sha256
 from mtqe.models.folder import Description
-from mtqe.tracking.store import open_experiment, reason
+from mtqe.tracking.store import open_experiment
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -124,7 +125,7 @@ class MlflowReporter:
             action()
         except Exception as error:  # MLflow passes on those of SQLAlchemy, requests and others.
             if not self._warned:
-                cause = reason(error)
+                cause = first_line(error)
                 say(f"Warning: cannot log to MLflow; metrics.jsonl still has everything. {cause}")
             self._warned = True
 
@@ -237,9 +238,9 @@ def _record(
     name = f"{provenance.get('stage', description.kind)} (from model.json)"
     tags = run_tags(origin_of(description))
     run_id = client.create_run(experiment, tags=tags, run_name=name).info.run_id
-    figures = {f"model/{key}": one for key, one in provenance.get("figures", {}).items()}
-    row = {key: one for key, one in figures.items() if one is not None}
-    metrics = as_metrics(int(time.time() * 1000), row | {"step": provenance.get("step", 0)})
-    client.log_batch(run_id, metrics, [Param(key, str(one)) for key, one in flat(recipe)])
+    metrics = {f"model/{key}": one for key, one in provenance.get("figures", {}).items()}
+    row = {key: one for key, one in metrics.items() if one is not None}
+    logged = as_metrics(int(time.time() * 1000), row | {"step": provenance.get("step", 0)})
+    client.log_batch(run_id, logged, [Param(key, str(one)) for key, one in flat(recipe)])
     client.set_terminated(run_id)
     return run_id

@@ -6,7 +6,6 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -14,7 +13,7 @@ from urllib.request import url2pathname
 
 from filelock import FileLock
 
-from mtqe.errors import UserError
+from mtqe.errors import naming_extras
 from mtqe.files import data_home
 
 if TYPE_CHECKING:
@@ -115,11 +114,10 @@ def lock(name: str) -> FileLock:
 
 
 def open_client() -> "MlflowClient":
-    if not find_spec("mlflow"):
-        raise UserError("The registry needs mlflow. Install mtqe with its `registry` extra.")
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
-    from mlflow import MlflowClient
+    with naming_extras():
+        from mlflow import MlflowClient
 
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     with lock("mlflow"):  # Two processes that find a new database both try to create its tables.
@@ -168,8 +166,3 @@ def open_experiment() -> tuple["MlflowClient", str]:
         found = client.get_experiment_by_name(name)
     assert found
     return client, found.experiment_id
-
-
-def reason(error: Exception) -> str:
-    """What MLflow, or a library under it, had to say, in a short line."""
-    return str(error).strip().partition("\n")[0][:200]

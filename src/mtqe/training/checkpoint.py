@@ -17,14 +17,15 @@ from mtqe.files import atomically, check_format, remove_scratch
 from mtqe.training.task import Weights
 
 FORMAT = 1
-_PARTS = ("weights", "moments", "best")
+# Each part's name in the file, and its field of `Checkpoint`.
+_PARTS = {"weights": "weights", "moments": "optimizer_state", "best": "best"}
 
 
 @dataclass
 class Progress:
     step: int = 0
     best_step: int | None = None
-    best_figures: dict[str, float] = field(default_factory=dict)
+    best_metrics: dict[str, float] = field(default_factory=dict)
     rounds_since_best: int = 0
     collapsed_rounds: int = 0
     skipped_steps: int = 0
@@ -35,7 +36,7 @@ class Progress:
 class Checkpoint:
     progress: Progress
     weights: Weights
-    moments: Weights
+    optimizer_state: Weights
     best: Weights
 
 
@@ -55,10 +56,12 @@ def save(checkpoint: Checkpoint, folder: Path) -> None:
     """Older ones are removed only when this one is whole and on the disk, and one of them stays."""
     tensors = {
         f"{part}/{name}": tensor.contiguous()
-        for part in _PARTS
-        for name, tensor in getattr(checkpoint, part).items()
+        for part, attribute in _PARTS.items()
+        for name, tensor in getattr(checkpoint, attribute).items()
     }
-    progress = json.dumps(asdict(checkpoint.progress))
+    fields = asdict(checkpoint.progress)
+    fields["best_figures"] = fields.pop("best_metrics")  # As the format spells it.
+    progress = json.dumps(fields)
     metadata = {"format": str(FORMAT), "progress": progress, "crc32": _checksum(tensors, progress)}
     path = folder / f"step-{checkpoint.progress.step:09d}.safetensors"
     remove_scratch(folder)
@@ -96,7 +99,9 @@ def _load(path: Path) -> Checkpoint | None:
         # In some format-1 runs Muon trained the word head. AdamW needs a second moment for it.
         if name.endswith(".words.weight/exp_avg"):
             parts["moments"].setdefault(f"{name}_sq", momentum.square())
-    return Checkpoint(Progress(**json.loads(metadata["progress"])), **parts)
+    fields = json.loads(metadata["progress"])
+    fields["best_metrics"] = fields.pop("best_figures")
+    return Checkpoint(Progress(**fields), *parts.values())
 
 
 def load_newest(folder: Path) -> tuple[Checkpoint | None, list[Path]]:

@@ -12,8 +12,7 @@ from typing import TypeVar
 import torch
 import torch.distributed as dist
 
-from mtqe.devices import has_bf16, training_gpus
-from mtqe.errors import UserError
+from mtqe.devices import has_bf16, rank_device
 from mtqe.training.recipe import TrainingRecipe
 
 T = TypeVar("T")
@@ -49,21 +48,9 @@ class Ranks:
         return box[0]
 
 
-def own_device(recipe: TrainingRecipe) -> torch.device:
-    if not (count := training_gpus(recipe.device)):
-        return torch.device("cpu")
-    index = int(os.environ.get("LOCAL_RANK", 0))
-    if (here := int(os.environ.get("LOCAL_WORLD_SIZE", index + 1))) > count:
-        raise UserError(
-            f"{here} ranks on this machine need a GPU each, and it has {count}. "
-            "Start fewer, or set device=cpu."
-        )
-    return torch.device("cuda", index)
-
-
 @contextmanager
 def join_ranks(recipe: TrainingRecipe) -> Iterator[Ranks]:
-    device = own_device(recipe)
+    device = rank_device(recipe.device)
     if device.type == "cuda":
         torch.cuda.set_device(device)
     if not launched_ranks():

@@ -19,10 +19,10 @@ class Engine(Protocol):
     def weights(self) -> Weights:
         """A whole copy of the trained ones, on the first rank's CPU. All ranks must ask."""
 
-    def moments(self) -> Weights:
+    def optimizer_state(self) -> Weights:
         """The optimiser's state, likewise."""
 
-    def restore_moments(self, moments: Weights, step: int) -> None: ...
+    def load_optimizer_state(self, optimizer_state: Weights, step: int) -> None: ...
 
 
 class Autocast(nn.Module):
@@ -66,13 +66,13 @@ class TorchEngine:
     def weights(self) -> Weights:
         return {name: copy_to_cpu(value) for name, value in trained(self._model).items()}
 
-    def moments(self) -> Weights:
+    def optimizer_state(self) -> Weights:
         return {
-            key: copy_to_cpu(self._optimizer.state[parameter][moment])
-            for key, (parameter, moment) in self._optimizer.moments.items()
+            key: copy_to_cpu(self._optimizer.state[parameter][state_name])
+            for key, (parameter, state_name) in self._optimizer.optimizer_state.items()
         }
 
-    def restore_moments(self, moments: Weights, step: int) -> None:
+    def load_optimizer_state(self, optimizer_state: Weights, step: int) -> None:
         self._optimizer.set_step(step)
-        for key, (parameter, moment) in self._optimizer.moments.items():
-            self._optimizer.state[parameter][moment].copy_(moments[key])
+        for key, (parameter, state_name) in self._optimizer.optimizer_state.items():
+            self._optimizer.state[parameter][state_name].copy_(optimizer_state[key])

@@ -74,7 +74,7 @@ class Meter:
 
 COLLAPSED_ROUNDS = 2  # In a row, and the run is given up.
 STEPS_AHEAD = 4  # Whose batches are made while this one is computed.
-FEWEST_STEPS_BETWEEN_LOOKS = 20
+FEWEST_STEPS_BETWEEN_CHECKS = 20
 MOST_SKIPPED_IN_A_ROW = 4
 
 
@@ -94,7 +94,7 @@ class Loop:
     def resume(self, saved: Checkpoint) -> None:
         """The model has the checkpoint's weights already: they go in before an engine shards it."""
         updates = saved.progress.step - saved.progress.skipped_steps
-        self.engine.restore_moments(saved.moments, updates)
+        self.engine.load_optimizer_state(saved.optimizer_state, updates)
         self.progress, self.best = saved.progress, saved.best if self.ranks.first else {}
         self._report({"resumed_from": self.progress.step})
 
@@ -120,7 +120,7 @@ class Loop:
                 (stop,) = ranks.sum([self.stop_requested()])
                 evaluate = step % eval_every == 0 or step == steps
                 save = (step % checkpoint_every == 0 or stop) and step < steps
-                inspect = evaluate or step % max(tenth, FEWEST_STEPS_BETWEEN_LOOKS) == 0
+                inspect = evaluate or step % max(tenth, FEWEST_STEPS_BETWEEN_CHECKS) == 0
                 if inspect or save or step % settings.log_every == 0 or step == 1:
                     self._count_skipped(meter.skipped())
                     row = {"steps": steps, "lr": lr, "skipped_steps": progress.skipped_steps}
@@ -160,12 +160,12 @@ class Loop:
         weights, progress, ranks = self.engine.weights(), self.progress, self.ranks
         collapsed = ranks.from_first(ranks.first and self.task.collapsed(weights))
         if evaluate:
-            figures = ranks.from_first(self.task.evaluate(weights) if ranks.first else {})
-            self._report(figures)
-            to_beat = selection_metric(progress.best_figures) if progress.best_step else -math.inf
+            metrics = ranks.from_first(self.task.evaluate(weights) if ranks.first else {})
+            self._report(metrics)
+            to_beat = selection_metric(progress.best_metrics) if progress.best_step else -math.inf
             progress.rounds_since_best += 1
-            if not collapsed and selection_metric(figures) > to_beat:
-                progress.best_step, progress.best_figures = progress.step, figures
+            if not collapsed and selection_metric(metrics) > to_beat:
+                progress.best_step, progress.best_metrics = progress.step, metrics
                 progress.rounds_since_best, self.best = 0, weights
         # A new head's scores hardly vary, so the warm-up is not held against it.
         warm = progress.step >= self.recipe.optimizer.warmup_steps(steps)
@@ -179,6 +179,8 @@ class Loop:
             )
 
     def _save(self) -> None:
-        state = Checkpoint(self.progress, self.engine.weights(), self.engine.moments(), self.best)
+        state = Checkpoint(
+            self.progress, self.engine.weights(), self.engine.optimizer_state(), self.best
+        )
         if self.ranks.first:
             checkpoint.save(state, self.checkpoints)

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from mtqe.config import Settings
-from mtqe.models.heads import WordHead
+from mtqe.models.heads import Head
 
 MUON_MOMENTUM = 0.95
 
@@ -64,7 +64,7 @@ def _on_whole_matrices(
 
 def _is_hidden(module: nn.Module) -> TypeGuard[nn.Linear]:
     """Muon would move all outputs of a head equally far, however rare their signal is."""
-    is_head = isinstance(module, WordHead) or getattr(module, "out_features", None) == 1
+    is_head = isinstance(module, Head) or getattr(module, "out_features", None) == 1
     return isinstance(module, nn.Linear) and not is_head
 
 
@@ -84,7 +84,7 @@ def _groups(
     ]
 
 
-def _moments(group: dict[str, Any]) -> tuple[str, ...]:
+def _state_names(group: dict[str, Any]) -> tuple[str, ...]:
     return ("exp_avg",) if group["muon_shape"] else ("exp_avg", "exp_avg_sq")
 
 
@@ -100,11 +100,11 @@ class Optimizer(torch.optim.Optimizer):
         super().__init__(_groups(model, settings, lr_scales), {"lr": settings.lr})
         names = {parameter: name for name, parameter in model.named_parameters()}
         # What a checkpoint stores, by key. Noted now, before ZeRO replaces the groups' parameters.
-        self.moments = {
-            f"{names[parameter]}/{moment}": (parameter, moment)
+        self.optimizer_state = {
+            f"{names[parameter]}/{state_name}": (parameter, state_name)
             for group in self.param_groups
             for parameter in group["params"]
-            for moment in _moments(group)
+            for state_name in _state_names(group)
         }
         self._orthogonalize = partial(orthogonalize, dtype=dtype)
         self._on_matrices = on_matrices
@@ -117,7 +117,7 @@ class Optimizer(torch.optim.Optimizer):
         """Make the state for what this rank holds of each group: its parameters, or a slice."""
         for group, parameters in zip(self.param_groups, held, strict=True):
             for parameter in parameters:
-                state = {name: torch.zeros_like(parameter) for name in _moments(group)}
+                state = {name: torch.zeros_like(parameter) for name in _state_names(group)}
                 self.state[parameter] = state | {"step": torch.zeros((), device=parameter.device)}
 
     def set_step(self, step: int) -> None:

@@ -51,11 +51,11 @@ class TrainingRecipe(Settings):
     track: bool = True
     registry: RegistrySettings = RegistrySettings()
 
-    def idle(self) -> dict[str, str]:
+    def unused_settings(self) -> dict[str, str]:
         """The settings that mean nothing beside the others' values, and why."""
         return {} if self.registry.alias else {"registry.force": "without registry.alias"}
 
-    def outranked(self) -> dict[str, str]:
+    def overridden_settings(self) -> dict[str, str]:
         """Those that another wins over. A recipe may hold them, so that it can be overridden."""
         return {"train.epochs": "unless train.steps=null"} if self.train.steps else {}
 
@@ -78,12 +78,12 @@ def refuse_unused_settings(recipe: TrainingRecipe, name: str, overrides: Sequenc
     saved_by_a_run = Path(name).name == "recipe.yaml" and Path(name).with_name("run.json").exists()
     faults = [
         (key, why)
-        for key, why in recipe.idle().items()
+        for key, why in recipe.unused_settings().items()
         if not _is_default(recipe, key) and (key in typed or not saved_by_a_run)
     ]
     faults += [
         (key, why)
-        for section, why in recipe.outranked().items()
+        for section, why in recipe.overridden_settings().items()
         for key in sorted(typed)
         if f"{key}.".startswith(f"{section}.")
     ]

@@ -122,20 +122,23 @@ class ZeroEngine:
             for name, parameter in trained(self._model).items()
         )
 
-    def moments(self) -> Weights:
+    def optimizer_state(self) -> Weights:
         whole = self._deepspeed.utils.safe_get_full_optimizer_state
-        return self._on_first((key, whole(*of)) for key, of in self._optimizer.moments.items())
+        return self._on_first(
+            (key, whole(*of)) for key, of in self._optimizer.optimizer_state.items()
+        )
 
-    def restore_moments(self, moments: Weights, step: int) -> None:
+    def load_optimizer_state(self, optimizer_state: Weights, step: int) -> None:
         utils = self._deepspeed.utils
         self._optimizer.set_step(step)
-        for key, (parameter, moment) in self._optimizer.moments.items():
+        for key, (parameter, state_name) in self._optimizer.optimizer_state.items():
             if self._stage < 3:
-                utils.safe_set_full_optimizer_state(parameter, moments[key], moment)
+                utils.safe_set_full_optimizer_state(parameter, optimizer_state[key], state_name)
             else:
                 # The setter for whole tensors fails where the ranks do not divide their size.
                 padded = F.pad(
-                    moments[key].flatten(), (0, -moments[key].numel() % self._ranks.count)
+                    optimizer_state[key].flatten(),
+                    (0, -optimizer_state[key].numel() % self._ranks.count),
                 )
                 part = padded.chunk(self._ranks.count)[self._ranks.index]
-                utils.safe_set_local_optimizer_state(parameter, part, moment)
+                utils.safe_set_local_optimizer_state(parameter, part, state_name)

@@ -65,14 +65,14 @@ class Plan:
     def next_trial(self, earlier: Sequence[Trial], predictors: Sequence[str]) -> Trial:
         dimensions, number = self._dimensions(predictors), len(earlier)
         seed = (self.seed + number) % 10**6
-        merits = [(trial.point, trial.best_merit) for trial in earlier if trial.curve]
+        values = [(trial.point, trial.best_metric) for trial in earlier if trial.curve]
         if self.search.method == "grid":
             # Not by its number: more predictors may have made the grid larger since.
             taken = [{key: trial.point[key] for key in dimensions} for trial in earlier]
             points = (grid_point(dimensions, place) for place in range(number + 1))
             point = next(one for one in points if one not in taken)
-        elif self.search.method == "optuna" and len(merits) >= RANDOM_TRIALS_FIRST:
-            point = optuna_point(dimensions, merits, seed)
+        elif self.search.method == "optuna" and len(values) >= RANDOM_TRIALS_FIRST:
+            point = optuna_point(dimensions, values, seed)
         else:
             point = random_point(dimensions, number, self.seed)
         point.setdefault("seed", seed)
@@ -90,7 +90,7 @@ class Plan:
         except UserError as error:
             raise UserError(f"The search '{self.name}' cannot run. {error}") from None
 
-    def refuse_idle_settings(self) -> None:
+    def refuse_unused_settings(self) -> None:
         """A space may vary a setting that only some of its trials use, but not one that none do."""
         recipes = [
             self.example(**{key: value})
@@ -98,7 +98,10 @@ class Plan:
             for value in extremes(dimension)
         ]
         for key, dimension in self.search.space.items():
-            reasons = [(recipe.idle() | recipe.outranked()).get(key) for recipe in recipes]
+            reasons = [
+                (recipe.unused_settings() | recipe.overridden_settings()).get(key)
+                for recipe in recipes
+            ]
             if all(reasons) and len(extremes(dimension)) > 1:
                 raise UserError(
                     f"The search '{self.name}' varies {key}, with no effect {reasons[0]}."
@@ -126,10 +129,10 @@ def _plan(sweep: SweepRecipe, name: str, search: Search, shared: Point) -> Plan:
     return Plan(name, search, shared, zlib.crc32(f"{sweep.seed} {name}".encode()))
 
 
-def _guard(data: str, how: ReadOptions) -> str | dict[str, Any]:
+def _guard(data: str, options: ReadOptions) -> str | dict[str, Any]:
     """One of the sweep's files, for a predictor's leak guard to read as the sweep does."""
-    settings = how.changed
-    if (how.input_format or format_of(Path(data))) != "tmx":
+    settings = options.changed
+    if (options.input_format or format_of(Path(data))) != "tmx":
         settings.pop("lang_pair", None)
     return {"data": data, **settings} if settings else data
 

@@ -39,9 +39,9 @@ LOG_FILE = "trial.log"
 SECONDS_BETWEEN_RESULTS = 1  # Tune can stop a trial only between two.
 
 
-def _environment(order: TrialSpec) -> dict[str, str]:
-    environment = os.environ | {"OMP_NUM_THREADS": str(max(1, order.cpus // order.nodes))}
-    if not order.gpus:
+def _environment(spec: TrialSpec) -> dict[str, str]:
+    environment = os.environ | {"OMP_NUM_THREADS": str(max(1, spec.cpus // spec.nodes))}
+    if not spec.gpus:
         environment["CUDA_VISIBLE_DEVICES"] = ""
     return environment
 
@@ -67,16 +67,16 @@ class Tail:
 class TrainingProcess(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
         restore_home()
-        order = TypeAdapter(TrialSpec).validate_json(config["order"])
-        order.folder.mkdir(parents=True, exist_ok=True)
-        self._log, self._tail = order.folder / LOG_FILE, Tail(order.folder / "metrics.jsonl")
+        spec = TypeAdapter(TrialSpec).validate_json(config["order"])
+        spec.folder.mkdir(parents=True, exist_ok=True)
+        self._log, self._tail = spec.folder / LOG_FILE, Tail(spec.folder / "metrics.jsonl")
         self._rows: deque[dict[str, Any]] = deque()
-        self._steps, self._reached = 1, order.reached
+        self._steps, self._reached = 1, spec.reached
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "mtqe.tune.trial", config["order"]],
-                cwd=order.directory if order.directory.is_dir() else None,
-                env=_environment(order),
+                cwd=spec.directory if spec.directory.is_dir() else None,
+                env=_environment(spec),
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -96,9 +96,11 @@ class TrainingProcess(tune.Trainable):
             rows.append(row := self._rows.popleft())
             self._steps = row.get("steps", self._steps)
             if any(key.startswith("dev_") for key in row) and None not in row.values():
-                result = {"share": row["step"] / self._steps, "merit": selection_metric(row)}
+                result = {"share": row["step"] / self._steps, "metric": selection_metric(row)}
                 # There is nothing to save by stopping a trial that has had its last step.
-                result |= {"look": result["share"]} if self._reached < result["share"] < 1 else {}
+                result |= (
+                    {"rung_time": result["share"]} if self._reached < result["share"] < 1 else {}
+                )
         if status is not None and not (self._rows or result):
             return {"rows": rows, "done": True, "status": status, "reason": self._reason(status)}
         return {"rows": rows, **result}
@@ -123,28 +125,28 @@ _TUNE_SETTINGS = {
 
 class SweepSearcher(Searcher):
     def __init__(self, progress: SearchRun, gpus: float, stopping: Callable[[], bool]) -> None:
-        super().__init__("merit", "max")
-        self._progress, self._orders, self._stopping = progress, progress.orders(gpus), stopping
+        super().__init__("metric", "max")
+        self._progress, self._specs, self._stopping = progress, progress.specs(gpus), stopping
         self._trials: dict[str, Trial] = {}
 
     def suggest(self, trial_id: str) -> Any:
-        if not (drawn := next(self._orders, None)):
+        if not (drawn := next(self._specs, None)):
             return Searcher.FINISHED
-        self._trials[trial_id], order = drawn
-        return {"order": TypeAdapter(TrialSpec).dump_json(order).decode()}
+        self._trials[trial_id], spec = drawn
+        return {"order": TypeAdapter(TrialSpec).dump_json(spec).decode()}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        self._progress.heard(self._trials[trial_id], result)
+        self._progress.on_result(self._trials[trial_id], result)
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
         trial = self._trials[trial_id]
         if result:
-            self._progress.heard(trial, result)
+            self._progress.on_result(trial, result)
         # A scheduler that ends the job ends its trials too, through no fault of theirs.
         if not self._stopping() or (result or {}).get("status") == 0:
-            self._progress.ended(trial, None if error else result)
+            self._progress.on_end(trial, None if error else result)
 
     def save(self, checkpoint_path: str) -> None:
         """The ledger has it all."""
@@ -169,7 +171,7 @@ def _asha(progress: SearchRun) -> ASHAScheduler | None:
     if not (asha := progress.plan.search.asha):
         return None
     scheduler = ASHAScheduler(
-        "look", "merit", "max", 0.99, asha.first_look, asha.reduction, stop_last_trials=False
+        "rung_time", "metric", "max", 0.99, asha.first_look, asha.reduction, stop_last_trials=False
     )
     # It hears again how the trials of earlier starts did.
     for trial in progress.trials:
@@ -177,7 +179,7 @@ def _asha(progress: SearchRun) -> ASHAScheduler | None:
             earlier = SimpleNamespace(trial_id=trial.name)
             scheduler.on_trial_add(None, earlier)
             for share, merit in trial.curve:
-                scheduler.on_trial_result(None, earlier, {"look": share, "merit": merit})
+                scheduler.on_trial_result(None, earlier, {"rung_time": share, "metric": merit})
     return scheduler
 
 

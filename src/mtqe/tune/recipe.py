@@ -19,7 +19,7 @@ from scipy.stats import qmc
 
 from mtqe.config import Settings, flat
 from mtqe.data.labels import LabelSettings
-from mtqe.finetune.recipe import LabelledSettings
+from mtqe.finetune.recipe import DataSettings
 from mtqe.stacking.weights import StackSettings
 from mtqe.training.recipe import RegistrySettings
 
@@ -102,13 +102,13 @@ def grid_point(dimensions: Dimensions, number: int) -> Point:
     return point
 
 
-def optuna_point(dimensions: Dimensions, merits: Sequence[tuple[Point, float]], seed: int) -> Point:
-    """Its study is built again from the `merits` so far, so it has no state to lose."""
+def optuna_point(dimensions: Dimensions, values: Sequence[tuple[Point, float]], seed: int) -> Point:
+    """Its study is built again from the `values` so far, so it has no state to lose."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     distributions = {key: _distribution(one) for key, one in dimensions.items()}
     sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS_FIRST, seed=seed)
     study = optuna.create_study(sampler=sampler, direction="maximize")
-    for point, merit in merits:
+    for point, merit in values:
         params = {
             key: point[key] if isinstance(one, Range) else one.index(point[key])
             for key, one in dimensions.items()
@@ -172,7 +172,7 @@ class Search(Settings):
 
 class SweepRecipe(Settings):
     seed: int = Field(default=0, ge=0)
-    data: LabelledSettings
+    data: DataSettings
     label: LabelSettings = LabelSettings()
     predictors: Search | None = None
     members: dict[str, Search] = Field(min_length=1)

@@ -49,15 +49,15 @@ class SweepTracker:
             finished = trial.status == "finished"
             child.tag({"outcome": trial.status if finished else f"{trial.status}: {trial.reason}"})
             # MLflow's table shows a metric's last value, and the model is from its best step.
-            child.report({"step": 0} | {f"model/{key}": v for key, v in trial.figures.items()})
+            child.report({"step": 0} | {f"model/{key}": v for key, v in trial.metrics.items()})
             child.close(_STATUSES[trial.status])
 
     def conclude(
-        self, model: Path, figures: Mapping[str, float], summary: str, report: str
+        self, model: Path, metrics: Mapping[str, float], summary: str, report: str
     ) -> None:
         """The page is as wide as the `summary`'s longest line, so that has no settings in it."""
         if self._parent:
-            self._parent.report({"step": 0} | {f"model/{key}": v for key, v in figures.items()})
+            self._parent.report({"step": 0} | {f"model/{key}": v for key, v in metrics.items()})
             self._parent.tag({"outcome": "dev figures are out of fold"} | _note(summary))
             self._parent.tag(model_tag(model))
             self._parent.keep_text("report.txt", report)
@@ -80,15 +80,15 @@ FAILURES_BEFORE_GIVING_UP = 8  # With no other outcome among them.
 
 class SearchRun:
     def __init__(
-        self, plan: Plan, ledger: SweepState, storage: Storage, journal: SweepTracker
+        self, plan: Plan, state: SweepState, storage: Storage, tracker: SweepTracker
     ) -> None:
-        self.plan, self._ledger, self._storage, self._journal = plan, ledger, storage, journal
-        self._predictors = [trial.name for trial in ledger.finished(PREDICTORS)]
-        self._start = time.monotonic() - ledger.seconds.get(plan.name, 0)
+        self.plan, self._state, self._storage, self._tracker = plan, state, storage, tracker
+        self._predictors = [trial.name for trial in state.finished(PREDICTORS)]
+        self._start = time.monotonic() - state.seconds.get(plan.name, 0)
 
     @property
     def trials(self) -> list[Trial]:
-        return self._ledger.of(self.plan.name)
+        return self._state.of(self.plan.name)
 
     @property
     def out_of_time(self) -> bool:
@@ -96,8 +96,8 @@ class SearchRun:
 
     @property
     def _may_add(self) -> bool:
-        ended = [trial.status for trial in self.trials if trial.status != "unfinished"]
-        hopeless = len(ended) >= FAILURES_BEFORE_GIVING_UP and set(ended) == {"failed"}
+        on_end = [trial.status for trial in self.trials if trial.status != "unfinished"]
+        hopeless = len(on_end) >= FAILURES_BEFORE_GIVING_UP and set(on_end) == {"failed"}
         return len(self.trials) < self.plan.size(self._predictors) and not hopeless
 
     @property
@@ -108,10 +108,10 @@ class SearchRun:
     def _to_run(self) -> Iterator[Trial]:
         yield from [trial for trial in self.trials if trial.status == "unfinished"]
         while self._may_add:
-            self._ledger.trials.append(self.plan.next_trial(self.trials, self._predictors))
-            yield self._ledger.trials[-1]
+            self._state.trials.append(self.plan.next_trial(self.trials, self._predictors))
+            yield self._state.trials[-1]
 
-    def orders(self, gpus: float) -> Iterator[tuple[Trial, TrialSpec]]:
+    def specs(self, gpus: float) -> Iterator[tuple[Trial, TrialSpec]]:
         """Each is drawn only when it is asked for, from the results so far."""
         plan, search = self.plan, self.plan.search
         for trial in self._to_run():
@@ -121,7 +121,7 @@ class SearchRun:
                 self._end(trial, "failed", str(error))
                 continue
             self._save()
-            self._journal.begin(trial, recipe)
+            self._tracker.begin(trial, recipe)
             say(f"{trial.name}: {as_overrides(trial.point)}")
             predictor = trial.point["init"] if plan.on_predictors else None
             what = trial.name, plan.stage, to_yaml(recipe), predictor, trial.reached
@@ -130,19 +130,19 @@ class SearchRun:
                 TrialSpec(*what, search.nodes, search.cpus, gpus, Path.cwd(), self._storage),
             )
 
-    def heard(self, trial: Trial, result: dict[str, Any]) -> None:
+    def on_result(self, trial: Trial, result: dict[str, Any]) -> None:
         """A resumed trial sends its earlier rows again."""
         for row in result["rows"]:
             place = row["step"], any(key.startswith("dev_") for key in row)
             if place > tuple(trial.seen):
                 trial.seen = place
-                self._journal.report(trial, {k: v for k, v in row.items() if v is not None})
-        if "merit" in result and result["share"] > trial.reached:
-            trial.curve.append((result["share"], result["merit"]))
+                self._tracker.report(trial, {k: v for k, v in row.items() if v is not None})
+        if "metric" in result and result["share"] > trial.reached:
+            trial.curve.append((result["share"], result["metric"]))
             say(f"{trial.name} at {result['share']:.0%}: {headline(result['rows'][-1])}")
             self._save()
 
-    def ended(self, trial: Trial, result: dict[str, Any] | None) -> None:
+    def on_end(self, trial: Trial, result: dict[str, Any] | None) -> None:
         """With no `result`, Ray has lost it."""
         if result is None:
             self._end(trial, "unfinished", "its Ray worker or node was lost")
@@ -160,7 +160,7 @@ class SearchRun:
             if not (failure or (folder / "model").exists()):
                 raise UserError(f"its node does not share {folder}. Set `storage`.")
             if not failure:
-                trial.figures = describe(folder / "model").provenance["figures"]
+                trial.metrics = describe(folder / "model").provenance["figures"]
         except UserError as error:
             failure = str(error)
         self._end(trial, "failed" if failure else "finished", failure or "")
@@ -168,16 +168,16 @@ class SearchRun:
     def _end(self, trial: Trial, status: Any, reason: str) -> None:
         trial.status, trial.reason = status, reason
         self._save()
-        say(f"{trial.name} {status}: {reason or headline(trial.figures)}")
-        self._journal.end(trial)
+        say(f"{trial.name} {status}: {reason or headline(trial.metrics)}")
+        self._tracker.end(trial)
 
     def close(self) -> None:
         for trial in self.trials:
             if trial.status == "unfinished" and self.out_of_time:
                 trial.reason = "the search ran out of time"
-            self._journal.end(trial)
+            self._tracker.end(trial)
         self._save()
 
     def _save(self) -> None:
-        self._ledger.seconds[self.plan.name] = time.monotonic() - self._start
-        self._ledger.save()
+        self._state.seconds[self.plan.name] = time.monotonic() - self._start
+        self._state.save()

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from mtqe.config import Settings, to_yaml
 from mtqe.errors import UserError
@@ -31,16 +31,25 @@ class Trial:
     point: dict[str, Any]  # Its overrides.
     status: Literal["unfinished", "finished", "pruned", "failed"] = "unfinished"
     reason: str = "it was stopped"  # Why it has no model.
-    figures: dict[str, float] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
     curve: list[tuple[float, float]] = field(default_factory=list)  # Share of its steps, and merit.
     seen: tuple[int, bool] = (0, False)  # The last row's step, and whether it was of dev.
+
+    def to_json(self) -> dict[str, Any]:
+        fields = asdict(self)
+        fields["figures"] = fields.pop("metrics")  # As the format spells it.
+        return fields
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(**{"metrics" if key == "figures" else key: x for key, x in stored.items()})
 
     @property
     def reached(self) -> float:
         return max((share for share, _ in self.curve), default=0)
 
     @property
-    def best_merit(self) -> float:
+    def best_metric(self) -> float:
         return max(merit for _, merit in self.curve)
 
 
@@ -113,7 +122,7 @@ class SweepState:
         self._identity["examples"] = stored["examples"]
         self._identity["recipe"]["data"] = stored["recipe"]["data"]
         self.id, self.seconds = stored["id"], stored["seconds"]
-        self.trials = [Trial(**trial) for trial in stored["trials"]]
+        self.trials = list(map(Trial.from_json, stored["trials"]))
 
     def of(self, search: str) -> list[Trial]:
         return [trial for trial in self.trials if trial.search == search]
@@ -129,7 +138,11 @@ class SweepState:
         self.save()
 
     def save(self) -> None:
-        state = {"id": self.id, "seconds": self.seconds, "trials": [*map(asdict, self.trials)]}
+        state = {
+            "id": self.id,
+            "seconds": self.seconds,
+            "trials": [*map(Trial.to_json, self.trials)],
+        }
         with atomically(self._path) as scratch:
             scratch.write_text(json.dumps(self._identity | state, indent=2) + "\n")
 
@@ -142,7 +155,7 @@ def as_overrides(point: Mapping[str, Any]) -> str:
     )
 
 
-def headline(figures: Mapping[str, float]) -> str:
-    if "dev_pearson" in figures:
-        return f"dev Pearson {figures['dev_pearson']:.4f}"
-    return f"dev loss {figures['dev_loss']:.4f}"
+def headline(metrics: Mapping[str, float]) -> str:
+    if "dev_pearson" in metrics:
+        return f"dev Pearson {metrics['dev_pearson']:.4f}"
+    return f"dev loss {metrics['dev_loss']:.4f}"

@@ -9,20 +9,21 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
-from pyarrow import fs
 from pydantic import TypeAdapter
 
 from mtqe.config import Stage, as_override
 from mtqe.console import say
-from mtqe.errors import NodeFailed, UserError
+from mtqe.errors import NodeFailed, UserError, first_line
 from mtqe.files import cache_home
 from mtqe.launch.start import start
 from mtqe.launch.stopping import stop_with_parent
+from mtqe.remote import file_system
 
 WEIGHTS = ("model", "checkpoints")
 
@@ -38,43 +39,42 @@ class Storage:
         return (cache_home() / "sweeps" / self.sweep_id if self.uri else self.trials) / trial
 
     @contextmanager
-    def _remote(self, name: str) -> Iterator[tuple[fs.FileSystem, str]]:
+    def _remote(self, name: str) -> Iterator[tuple[Any, str]]:
         try:
-            system, root = fs.FileSystem.from_uri(self.uri)
-            yield system, f"{root.rstrip('/')}/{self.sweep_id}/{name}"
+            system, root = file_system(self.uri or "")
+            yield system, f"{root}/{self.sweep_id}/{name}".rstrip("/")
         except (OSError, ValueError) as error:
-            raise UserError(f"Cannot use the storage: {str(error).splitlines()[0]}") from None
+            raise UserError(f"Cannot use the storage: {first_line(error)}") from None
 
     def check(self) -> None:
         if self.uri:
             with self._remote("") as (system, path):
-                system.create_dir(path.rstrip("/"))
+                system.makedirs(path, exist_ok=True)
 
     def download(self, name: str, folder: Path) -> None:
-        """If it is there."""
+        """Copy a trial's folder, or a part of it, out of the storage, if it is there."""
         if not self.uri:
             return
         with self._remote(name) as (system, path):
-            for found in system.get_file_info(fs.FileSelector(path, True, recursive=True)):
-                if found.is_file:
-                    target = folder / found.path.removeprefix(f"{path}/")
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    fs.copy_files(found.path, str(target), source_filesystem=system)
+            for found in system.find(path):
+                target = folder / found.removeprefix(f"{path}/")
+                target.parent.mkdir(parents=True, exist_ok=True)
+                system.get_file(found, str(target))
 
     def upload(self, trial: str) -> None:
-        """The node keeps no weights."""
+        """Copy a trial's folder into the storage, and remove its weights from this node."""
         if not self.uri:
             return
         folder = self.workplace(trial)
         with self._remote(trial) as (system, path):
             for file in filter(Path.is_file, folder.rglob("*")):
                 target = f"{path}/{file.relative_to(folder)}"
-                system.create_dir(target.rpartition("/")[0])
-                fs.copy_files(str(file), target, destination_filesystem=system)
-            # Only now, since an upload may be cut short.
-            for old in system.get_file_info(fs.FileSelector(f"{path}/checkpoints", True)):
-                if not (folder / "checkpoints" / old.base_name).exists():
-                    system.delete_file(old.path)
+                system.makedirs(target.rpartition("/")[0], exist_ok=True)
+                system.put_file(str(file), target)
+            # Old checkpoints go last, since an upload may be cut short.
+            for old in system.find(f"{path}/checkpoints"):
+                if not (folder / old.removeprefix(f"{path}/")).exists():
+                    system.rm_file(old)
         for part in WEIGHTS:
             shutil.rmtree(folder / part, ignore_errors=True)
 
@@ -82,8 +82,9 @@ class Storage:
         for part in WEIGHTS:
             shutil.rmtree(self.trials / trial / part, ignore_errors=True)
             if self.uri:
-                with self._remote(trial) as (system, path), suppress(FileNotFoundError):
-                    system.delete_dir(f"{path}/{part}")
+                with self._remote(f"{trial}/{part}") as (system, path):
+                    if system.exists(path):
+                        system.rm(path, recursive=True)
 
 
 INTERRUPTED = 130  # The exit status of a trial that can go on later.
@@ -107,16 +108,16 @@ class TrialSpec:
         return self.storage.workplace(self.name)
 
 
-def _train(order: TrialSpec, scratch: Path) -> None:
-    storage, overrides = order.storage, []
-    if order.predictor:
-        init = scratch / "predictor" if storage.uri else storage.trials / order.predictor / "model"
-        storage.download(f"{order.predictor}/model", init)
+def _train(spec: TrialSpec, scratch: Path) -> None:
+    storage, overrides = spec.storage, []
+    if spec.predictor:
+        init = scratch / "predictor" if storage.uri else storage.trials / spec.predictor / "model"
+        storage.download(f"{spec.predictor}/model", init)
         overrides.append(as_override("init", str(init)))
-    (scratch / "recipe.yaml").write_text(order.recipe, encoding="utf-8")
-    storage.download(order.name, order.folder)
+    (scratch / "recipe.yaml").write_text(spec.recipe, encoding="utf-8")
+    storage.download(spec.name, spec.folder)
     recipe = str(scratch / "recipe.yaml")
-    start(order.stage, recipe, overrides, order.folder, order.nodes, in_sweep=True)
+    start(spec.stage, recipe, overrides, spec.folder, spec.nodes, in_sweep=True)
 
 
 def _status_of(action: Callable[[], None]) -> int:
@@ -135,11 +136,11 @@ def _status_of(action: Callable[[], None]) -> int:
 
 def main() -> None:
     stop_with_parent()
-    order = TypeAdapter(TrialSpec).validate_json(sys.argv[1])
+    spec = TypeAdapter(TrialSpec).validate_json(sys.argv[1])
     # The same trial of a sweep that was just killed may still be saving.
-    with FileLock(order.folder / ".trial-lock"), tempfile.TemporaryDirectory() as scratch:
-        trained = _status_of(lambda: _train(order, Path(scratch)))
-        uploaded = _status_of(lambda: order.storage.upload(order.name))
+    with FileLock(spec.folder / ".trial-lock"), tempfile.TemporaryDirectory() as scratch:
+        trained = _status_of(lambda: _train(spec, Path(scratch)))
+        uploaded = _status_of(lambda: spec.storage.upload(spec.name))
     sys.exit(trained or uploaded)
 
 

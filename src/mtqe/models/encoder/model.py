@@ -17,8 +17,9 @@ from mtqe.files import sha256
 from mtqe.models import folder as folders
 from mtqe.models import hub
 from mtqe.models.encoder import backbones
-from mtqe.models.encoder.regressors import Mono, Regressor, RegressorSettings, regressor
+from mtqe.models.encoder.regressors import Regressor, RegressorSettings, regressor
 from mtqe.models.encoder.tokenizer import EncodedTexts, EncoderTokenizer
+from mtqe.models.heads import HeadSwitches
 
 
 class LoRALinear(nn.Module):
@@ -78,12 +79,11 @@ class Adapter(Settings):
     frozen_layers: int
 
 
-class Architecture(Settings):
+class Architecture(HeadSwitches):
     regressor: RegressorSettings
     encoder: backbones.Config
     max_tokens: int
     adapter: Adapter | None = None
-    words: bool = False  # Whether it has a word head.
 
 
 def _weights_hash(encoder: nn.Module) -> str:
@@ -142,8 +142,8 @@ class EncoderModel:
         return replace(self, architecture=self.architecture.model_copy(update={"adapter": None}))
 
     @property
-    def marks_words(self) -> bool:
-        return self.architecture.words
+    def heads(self) -> list[str]:
+        return list(self.network.heads)
 
     def encode(self, sources: Sequence[str], translations: Sequence[str]) -> EncodedTexts:
         settings = self.architecture.regressor
@@ -162,8 +162,9 @@ class EncoderModel:
         if not (adapter and adapter.tokenizer_sha256):
             files[TOKENIZER_FILE] = self.tokenizer.serialized.encode()
         kind = self.architecture.regressor.kind
+        architecture = self.architecture.model_copy(update=self.network.head_switches)
         folders.write_folder(
-            folder, kind, self.architecture, self.label, {**files, **others}, provenance
+            folder, kind, architecture, self.label, {**files, **others}, provenance
         )
 
     @classmethod
@@ -203,8 +204,7 @@ def _tokenizer(path: Path, architecture: Architecture) -> EncoderTokenizer:
 
 def _network(architecture: Architecture, encoder: backbones.Encoder) -> Regressor:
     network = regressor(architecture.regressor, encoder, architecture.encoder)
-    if isinstance(network, Mono):
-        network.mark_words(architecture.words)
+    network.set_heads(architecture.heads)
     return network
 
 

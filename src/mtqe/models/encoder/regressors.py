@@ -12,7 +12,7 @@ from mtqe.config import Settings
 from mtqe.models.batches import Layout
 from mtqe.models.encoder.backbones import Config, Encoder
 from mtqe.models.encoder.tokenizer import Sequences, Texts
-from mtqe.models.heads import Outputs, WordHead
+from mtqe.models.heads import Outputs, WithHeads
 from mtqe.models.layers import Dropout
 
 
@@ -87,7 +87,7 @@ class PooledEncoder(nn.Module):
         return x.index_select(0, layout.lengths.cumsum(0) - layout.lengths)
 
 
-class Mono(nn.Module):
+class Mono(WithHeads):
     """Reads the source and the translation as one sequence."""
 
     def __init__(self, reader: PooledEncoder, width: int) -> None:
@@ -95,33 +95,30 @@ class Mono(nn.Module):
         self.readers: Any = nn.ModuleList([reader])
         self.dense, self.out = nn.Linear(width, width), nn.Linear(width, 1)
         self.dropout = Dropout()
-        self.words: WordHead | None = None
+        self.width = width
 
-    def mark_words(self, wanted: bool) -> None:
-        self.words = (self.words or WordHead(self.dense.in_features)) if wanted else None
-
-    def forward(self, texts: Texts, words: bool = False) -> Outputs:
+    def forward(self, texts: Texts) -> Outputs:
         pooled, states = self.readers[0](texts.parts[0])
         # bf16 would leave a score only three digits.
         with torch.autocast(pooled.device.type, enabled=False):
             scores = self.out(self.dropout(self.dense(self.dropout(pooled)).tanh()))[:, 0]
-        if words and self.words:
-            return scores, self.words(self.readers[0].standardized(states))
-        return scores
+        if not self.heads:
+            return {"score": scores}
+        return {"score": scores} | self.head_outputs(pooled, self.readers[0].standardized(states))
 
 
-class Siamese(nn.Module):
-    """Reads them apart, and gives the cosine of their vectors."""
+class Siamese(WithHeads):
+    """Reads them apart, and gives the cosine of their vectors. It is given no heads."""
 
     def __init__(self, reader: PooledEncoder, separate: bool) -> None:
         super().__init__()
         self.readers: Any = nn.ModuleList([reader, deepcopy(reader)] if separate else [reader])
 
-    def forward(self, texts: Texts) -> Tensor:
+    def forward(self, texts: Texts) -> Outputs:
         """One shared reader is given all sources and then all translations, as one batch."""
         parts = zip(self.readers, texts.parts, strict=True)
         sources, translations = torch.cat([read(text)[0] for read, text in parts]).chunk(2)
-        return F.cosine_similarity(sources, translations)
+        return {"score": F.cosine_similarity(sources, translations)}
 
 
 Regressor = Mono | Siamese

@@ -43,7 +43,7 @@ class EncodedTexts:
     pairs: int
     separate: bool  # Whether sources and translations go to an encoder each.
     too_long: Sequence[bool]
-    places: Callable[[int], Ints]
+    offsets: Callable[[int], Ints]
 
     @property
     def lengths(self) -> tuple[Ints, Ints]:
@@ -95,10 +95,10 @@ class EncoderTokenizer:
             len(sources),
             separate,
             list(map(bool, cut.reshape(-1, len(sources)).sum(0))),
-            lambda row: self._places(sources[row], translations[row]),
+            lambda row: self._offsets(sources[row], translations[row]),
         )
 
-    def spells(self, character: str) -> bool:
+    def covers(self, character: str) -> bool:
         """The token for what is unknown is the only special one that text can give."""
         found = self._tokenizer.encode(character, add_special_tokens=False)
         return self._special.isdisjoint(found.ids)
@@ -120,7 +120,7 @@ class EncoderTokenizer:
                 kept.append(value)
         return kept
 
-    def _places(self, source: str, translation: str) -> Ints:
+    def _offsets(self, source: str, translation: str) -> Ints:
         encoding = self._tokenizer.encode(source, translation)
         translated = [side == 1 for side in encoding.sequence_ids]
         offsets = np.array(self._fitted(encoding, encoding.offsets))

@@ -17,7 +17,7 @@ from mtqe.data.normalization import Normalization
 from mtqe.data.ragged import Ints, Ragged
 from mtqe.models import folder as folders
 from mtqe.models.batches import Inputs, Layout
-from mtqe.models.heads import Outputs, WordHead
+from mtqe.models.heads import HeadSwitches, Outputs, WithHeads
 from mtqe.models.layers import Dropout, Stack, sinusoids
 from mtqe.models.source.predictor import (
     MISMATCH_FEATURES,
@@ -74,7 +74,9 @@ class BiLSTM(nn.Module):
         return x
 
 
-class Estimator(nn.Module):
+class Estimator(WithHeads):
+    """Reads a translation's quality vectors, and gives its standardised score."""
+
     def __init__(self, settings: EstimatorSettings, predictor: Predictor) -> None:
         super().__init__()
         self.settings = settings
@@ -93,21 +95,17 @@ class Estimator(nn.Module):
                 settings.layers, hidden, settings.heads, 4 * hidden, settings.dropout
             )
             self.head = nn.Linear(hidden, 1)
-        self.words: WordHead | None = None
+        self.width = self.head.in_features
 
-    def mark_words(self, wanted: bool) -> None:
-        self.words = (self.words or WordHead(self.head.in_features)) if wanted else None
-
-    def forward(self, quality: Tensor, layout: Layout, words: bool = False) -> Outputs:
-        """A standardised score for each sentence."""
+    def forward(self, quality: Tensor, layout: Layout) -> Outputs:
         states, mismatch = quality.float().split(self.parts, dim=1)
         x = self.read_states(self.dropout(states)) + self.read_mismatch(mismatch)
         if self.settings.encoder == "transformer":
             x = x + sinusoids(layout.from_start, self.settings.hidden)
         x = self.encoder(x, layout).float()
         with torch.autocast(x.device.type, enabled=False):  # bf16 has only three digits.
-            scores = self.head(layout.mean(x))[:, 0]
-        return (scores, self.words(x)) if words and self.words else scores
+            pooled = layout.mean(x)
+            return {"score": self.head(pooled)[:, 0]} | self.head_outputs(pooled, x)
 
 
 # A file each, so that estimators on one frozen predictor have identical copies of it.
@@ -117,10 +115,9 @@ ESTIMATOR_FILE = "estimator.safetensors"
 WINDOW = 512  # Tokens a side. Positions have no end, but attention costs the length's square.
 
 
-class Architecture(Settings):
+class Architecture(HeadSwitches):
     predictor: PredictorSettings
     estimator: EstimatorSettings | None = None
-    words: bool = False  # Whether the estimator has a word head.
     normalization: Normalization  # For people to read: the tokenizer holds the rules themselves.
 
 
@@ -137,14 +134,16 @@ class QualityVectors(Inputs):
 
 
 class EncodedPairs:
-    def __init__(self, sources: Ragged, targets: Ragged, places: Callable[[int], Ints]) -> None:
-        self._sources, self._targets, self.places = sources, targets, places
+    def __init__(self, sources: Ragged, targets: Ragged, offsets: Callable[[int], Ints]) -> None:
+        self._sources, self._targets, self.offsets = sources, targets, offsets
         self._vectors: Tensor | None = None
         self.lengths = sources.lengths, targets.lengths
         self.too_long = (np.maximum(*self.lengths) > WINDOW).tolist()
 
     @torch.no_grad()
-    def describe_once(self, predictor: Predictor, device: torch.device, dtype: torch.dtype) -> None:
+    def cache_quality_vectors(
+        self, predictor: Predictor, device: torch.device, dtype: torch.dtype
+    ) -> None:
         self._vectors = torch.empty(len(self._targets.values), predictor.quality_width, dtype=dtype)
         predictor.to(device)
         for rows, pairs in sorted_batches(self._sources, self._targets):
@@ -163,10 +162,10 @@ class PredictorEstimator(nn.Module):
         super().__init__()
         self.predictor, self.estimator = predictor, estimator
 
-    def forward(self, batch: Pairs | QualityVectors, words: bool = False) -> Outputs:
+    def forward(self, batch: Pairs | QualityVectors) -> Outputs:
         if isinstance(batch, Pairs):
             batch = QualityVectors(self.predictor(batch), batch.target_layout)
-        return self.estimator(batch.vectors, batch.layout, words)
+        return self.estimator(batch.vectors, batch.layout)
 
 
 @dataclass(frozen=True)
@@ -183,14 +182,14 @@ class SourceModel:
         return PredictorEstimator(self.predictor, self.estimator)
 
     @property
-    def marks_words(self) -> bool:
-        return bool(self.estimator and self.estimator.words)
+    def heads(self) -> list[str]:
+        return list(self.estimator.heads) if self.estimator else []
 
     def encode(self, sources: Sequence[str], translations: Sequence[str]) -> EncodedPairs:
         return EncodedPairs(
             self.tokenizer.encode(sources),
             self.tokenizer.encode(translations),
-            lambda row: self.tokenizer.places(translations[row]),
+            lambda row: self.tokenizer.offsets(translations[row]),
         )
 
     def save(
@@ -202,8 +201,8 @@ class SourceModel:
         architecture = Architecture(
             predictor=self.predictor.settings,
             estimator=self.estimator.settings if self.estimator else None,
-            words=self.marks_words,
             normalization=self.normalization,
+            **(self.estimator.head_switches if self.estimator else {}),
         )
         kind: folders.Kind = "predictor-estimator" if self.estimator else "predictor"
         folders.write_folder(
@@ -223,7 +222,7 @@ class SourceModel:
         estimator = None
         if architecture.estimator:
             estimator = Estimator(architecture.estimator, predictor).eval()
-            estimator.mark_words(architecture.words)
+            estimator.set_heads(architecture.heads)
             estimator.load_state_dict(load_file(stored.file(ESTIMATOR_FILE)))
         label = stored.description.label
         return cls(tokenizer, architecture.normalization, predictor, estimator, label)

@@ -20,7 +20,7 @@ UNKNOWN, BOUNDARY, MASK = range(3)
 
 
 class TokenizerSettings(Settings):
-    vocab_size: int = Field(default=32000, ge=32, le=2**16)  # Shards hold 16-bit ids.
+    vocab_size: int = Field(default=32000, ge=32)
     sample_pairs: PositiveInt = 200_000  # Training takes about 20 bytes for each character.
     normalization: Normalization = Normalization()
 
@@ -65,7 +65,7 @@ class Tokenizer:
     def __len__(self) -> int:
         return self._pieces.get_piece_size()
 
-    def places(self, text: str) -> Ints:
+    def offsets(self, text: str) -> Ints:
         """Where each token comes from. The pieces' own offsets would count added spaces."""
         _, origins = self._pieces.normalize(composed(text), with_offsets=True)
         if composed(text) != text:
@@ -78,7 +78,7 @@ class Tokenizer:
             found.append((origins[first], next(later, len(text))) if first < at else (0, 0))
         return np.array([*found, (0, 0)])
 
-    def spells(self, character: str) -> bool:
+    def covers(self, character: str) -> bool:
         return UNKNOWN not in self._pieces.encode(character)
 
     def encode(self, texts: Sequence[str], threads: int = -1) -> Ragged:
