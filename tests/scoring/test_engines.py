@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import mtqe
 from mtqe.opening import open_model
+from mtqe.scoring.backend import CachedBackend
 from mtqe.scoring.torch_backend import TorchBackend, halves
 from tests.support import columns, train
 
@@ -77,8 +78,8 @@ def test_a_recent_pair_is_scored_once(model, pairs, monkeypatch):
     backend, asked = TorchBackend("model", open_model(str(model)), "cpu", "fp32"), []
     start = backend.start
     backend.start = lambda new: asked.append(new) or start(new)
-    monkeypatch.setattr(backend, "MOST_PAIRS", 2)
-    cached, (a, b, c) = backend.CachedBackend(backend), pairs[:3]
+    monkeypatch.setattr("mtqe.scoring.backend.CACHED_PAIRS", 2)
+    cached, (a, b, c) = CachedBackend(backend), pairs[:3]
     pending = [cached.start(chunk) for chunk in ([a, b, a], [a], [c, b])]
     first, second, third = (finish() for finish in pending)
     assert asked == [[a, b], [c, b]]

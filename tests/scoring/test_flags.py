@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from mtqe import Estimate
 from mtqe.checks.flags import flags_of
 from mtqe.data import reader
 from mtqe.formats import text
@@ -45,7 +44,7 @@ from mtqe.languages import Languages, languages_of
     ],
 )
 def test_flags(source, translation, flags):
-    assert flagged(Estimate(0.5), (source, translation)) == Estimate(0.5, tuple(flags.split()))
+    assert flags_of((source, translation)) == tuple(flags.split())
 
 
 CLOSED = "The old bridge was closed after the flood."
