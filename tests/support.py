@@ -62,6 +62,10 @@ def sentences(lengths, seed):
     return [[*rng.integers(3, VOCABULARY, length).tolist(), BOUNDARY] for length in lengths]
 
 
+def listed(ragged):
+    return [ids.tolist() for ids in np.split(ragged.values, np.cumsum(ragged.lengths)[:-1])]
+
+
 def pairs_of(sources, targets):
     return Pairs.of(Ragged.of(sources), Ragged.of(targets))
 

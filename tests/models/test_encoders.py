@@ -12,6 +12,7 @@ from mtqe.models.encoder import backbones
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.encoder.regressors import RegressorSettings
 from mtqe.models.model import predict
+from mtqe.opening import open_model
 from tests import hugging_face
 from tests.support import columns, scores
 
@@ -141,3 +142,14 @@ def test_weights_that_need_a_full_unpickling_are_refused(text, tmp_path):
 def test_a_bare_encoder_cannot_score(xlmr):
     with pytest.raises(UserError, match="an encoder with no estimator"):
         mtqe.load(xlmr)
+
+
+def test_a_transquest_folder_is_converted_once_and_again_when_it_changes(text, tmp_path):
+    hugging_face.xlmr(tmp_path, text, "XLMRobertaForSequenceClassification")
+    (tmp_path / "model_args.json").write_text('{"max_seq_length": 40}')
+    first = open_model(str(tmp_path))
+    made = (first.folder / "model.json").stat().st_mtime_ns
+    assert (open_model(str(tmp_path)).folder / "model.json").stat().st_mtime_ns == made
+    (tmp_path / "model_args.json").write_text('{"max_seq_length": 9}')
+    assert open_model(str(tmp_path)).description.architecture["max_tokens"] == 9
+    assert not first.folder.exists()

@@ -202,3 +202,12 @@ def test_an_adapter_keeps_its_backbone_when_the_branch_moves(
 def test_the_built_in_model_names_a_commit():
     backbone = describe(hub.locate(DEFAULT_MODEL)).architecture["adapter"]["backbone"]
     assert re.fullmatch("hf:FacebookAI/xlm-roberta-large@[0-9a-f]{40}", backbone)
+
+
+def test_a_download_shows_its_progress_in_plain_lines(server, xlmr, capsys, monkeypatch):
+    monkeypatch.setattr("mtqe.console.SECONDS_BETWEEN_LINES", 0)
+    server.publish(files_of(xlmr) | {"model.safetensors": bytes(25_000_000)})
+    hub.locate(MODEL)
+    said = capsys.readouterr().err
+    assert re.search(r"(?m)^Downloading: 25 of 25 MB, [\d,.]+ MB/s, 0:00:00 left$", said)
+    assert "\r" not in said

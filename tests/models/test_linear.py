@@ -2,7 +2,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from mtqe.models.inference import FloatLinear
+from mtqe.models.inference import FloatLinear, Int8Linear, has_int8
+
+needs_int8 = pytest.mark.skipif(not has_int8(), reason="this torch has no oneDNN")
 
 
 @pytest.mark.parametrize("width", [32, 256])  # Only the wider goes to oneDNN.
@@ -13,3 +15,46 @@ def test_a_layer_for_scoring_equals_the_trained_one(width, gelu):
     expected = F.gelu(trained(x)) if gelu else trained(x)
     found = FloatLinear(trained.weight, trained.bias, torch.float32, gelu)(x)
     torch.testing.assert_close(found, expected)
+
+
+def int8_and_exact(typical, x, gelu=False, after_gelu=False):
+    trained = torch.nn.Linear(x.shape[1], 96).requires_grad_(False)
+    layer = Int8Linear(trained.weight, trained.bias, typical, gelu, after_gelu)
+    return layer, F.gelu(trained(x)) if gelu else trained(x)
+
+
+def relative_error(found, expected):
+    """Against the part that varies from token to token, which is what tells translations apart."""
+    return float((found - expected).norm() / (expected - expected.mean(0)).norm())
+
+
+@needs_int8
+@pytest.mark.parametrize("gelu", [False, True])
+def test_int8_is_accurate_beside_a_channel_fifty_times_the_others(gelu):
+    torch.manual_seed(0)
+    typical, x = (torch.randn(2, 200, 128) + 50 * (torch.arange(128) == 5)).unbind()
+    layer, expected = int8_and_exact(typical, x, gelu)
+    assert relative_error(layer(x.clone()), expected) < 0.02
+    # With inputs that show no such channel, it uses up the resolution.
+    torch.manual_seed(0)
+    unprepared, expected = int8_and_exact(torch.randn(200, 128), x, gelu)
+    assert relative_error(unprepared(x.clone()), expected) > 0.05
+
+
+@needs_int8
+def test_int8_after_a_gelu_keeps_its_negative_values():
+    torch.manual_seed(0)
+    typical, x = F.gelu(torch.randn(2, 200, 128) - 1).unbind()
+    layer, expected = int8_and_exact(typical, x, after_gelu=True)
+    assert relative_error(layer(x.clone()), expected) < 0.03
+
+
+@needs_int8
+@pytest.mark.parametrize("after_gelu", [False, True])
+def test_a_tokens_int8_result_does_not_depend_on_its_batch(after_gelu):
+    torch.manual_seed(0)
+    typical, x = F.gelu(torch.randn(2, 50, 128)).unbind()
+    x[1], x[2] = 1000 * x[1].abs(), 0
+    layer, _ = int8_and_exact(typical, x, after_gelu=after_gelu)
+    alone = torch.cat([layer(row.clone()) for row in x.split(1)])
+    torch.testing.assert_close(layer(x.clone()), alone)

@@ -35,8 +35,8 @@ from mtqe.training.zero import ZeroEngine
 
 
 def stage_module(stage: Stage) -> ModuleType:
-    """The stage's `Recipe`, `check` and `build`."""
-    return import_module(f"mtqe.{stage}.job")
+    """The module with the stage's `Recipe`, `check`, `dry_check`, `require_inputs` and `build`."""
+    return import_module(f"mtqe.{stage}.task")
 
 
 def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) -> None:
