@@ -34,14 +34,22 @@ $(INSTALLED): pyproject.toml constraints.txt
 	DS_BUILD_OPS=0 $(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
+# $(call examples,TITLE,head or tail): three rows of the demo's scores, whose columns start src, mt, score.
+define examples
+printf '\n$1 translations, by estimated HTER (the share of words that need an edit):\n'; \
+tail -n +2 $(DEMO)/ensemble.tsv | LC_ALL=C sort -t "$$(printf '\t')" -k 3,3g | $2 -n 3 | \
+LC_ALL=C awk -F '\t' '{printf "  %.2f  %s\n        %s\n", $$3, $$1, $$2}'
+endef
+
 demo: $(INSTALLED)
 	$(BIN)/mtqe pretrain sample --nodes 2 --out $(DEMO)/pretrain
 	$(BIN)/mtqe finetune sample --init $(DEMO)/pretrain/model --out $(DEMO)/finetune
-	$(BIN)/mtqe score sample/test --model $(DEMO)/finetune/model --output $(DEMO)/single.jsonl
+	$(BIN)/mtqe score sample/test --model $(DEMO)/finetune/model --output $(DEMO)/single.tsv
 	$(BIN)/mtqe tune sample --out $(DEMO)/tune registry.name=demo registry.alias=champion registry.force=true
-	$(BIN)/mtqe score sample/test --model models:/demo@champion --output $(DEMO)/ensemble.jsonl
-	$(BIN)/mtqe evaluate --gold sample/test $(DEMO)/single.jsonl $(DEMO)/ensemble.jsonl
-	@$(BIN)/python finetune/extremes.py $(DEMO)/ensemble.jsonl
+	$(BIN)/mtqe score sample/test --model models:/demo@champion --output $(DEMO)/ensemble.tsv
+	$(BIN)/mtqe evaluate --gold sample/test $(DEMO)/single.tsv $(DEMO)/ensemble.tsv
+	@$(call examples,Best,head)
+	@$(call examples,Worst,tail)
 	@echo
 	@echo 'That text was synthetic. This does the same on the WMT19 English-German data:'
 	@echo '  $(BIN)/mtqe data get wmt19/en-de && $(BIN)/mtqe data get wmt18/en-de-smt'
@@ -67,4 +75,4 @@ test: $(INSTALLED)
 faults: $(INSTALLED)
 	$(BIN)/pytest -m slow --kills $(KILLS)
 
-include results.mk
+include benchmarks/results.mk

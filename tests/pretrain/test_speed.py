@@ -5,9 +5,9 @@ import pytest
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks.flops import step_flops
+from benchmarks.torch_baseline import PlainTransformer
 from mtqe.models.source.predictor import Predictor, PredictorSettings
-from pretrain.flops import step_flops
-from pretrain.stock import Stock
 from tests.support import VOCABULARY, pairs_of, sentences
 
 SETTINGS = PredictorSettings(layers=3, heads=2, width=16, ff_width=40, dropout=0)
@@ -24,7 +24,7 @@ def test_with_no_padding_the_count_is_torchs_own_for_both_models():
     pairs = pairs_of(sentences([6] * 4, 0), sentences([10] * 4, 1))
     expected = step_flops(SETTINGS, VOCABULARY, np.full(4, 7), np.full(4, 11))
     assert counted(lambda: Predictor(SETTINGS, VOCABULARY)(pairs, smoothing=0.1)) == expected
-    assert counted(lambda: Stock(SETTINGS, VOCABULARY, 0.1)(pairs)) == expected
+    assert counted(lambda: PlainTransformer(SETTINGS, VOCABULARY, 0.1)(pairs)) == expected
 
 
 def test_padding_does_not_count():

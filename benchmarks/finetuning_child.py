@@ -1,6 +1,7 @@
-"""For against_transquest.py: train with either package, and print the mean seconds of a step.
+"""The child process of against_transquest.py: train with one package, and print its step time.
 
-One clock serves both, on the optimiser's steps. It runs in the peer's environment too.
+The same optimizer hook times both. It runs in that package's environment, so it imports mtqe only
+to time mtqe.
 """
 
 import json
@@ -17,7 +18,7 @@ def stop_after(steps: int) -> None:
     def tick(*_: object) -> None:
         times.append(time.perf_counter())
         if len(times) == steps:
-            print((times[-1] - times[0]) / (steps - 1))
+            print(json.dumps({"step_seconds": (times[-1] - times[0]) / (steps - 1)}))
             sys.exit()
 
     register_optimizer_step_post_hook(tick)
@@ -49,4 +50,4 @@ def mtqe(steps: str, *arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    {"transquest": transquest, "mtqe": mtqe}[sys.argv[1]](*sys.argv[2:])
+    (mtqe if sys.argv[1] == "mtqe" else transquest)(*sys.argv[2:])

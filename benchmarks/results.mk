@@ -1,4 +1,4 @@
-# A target for each table of quality figures in docs/results.md. They resume, as their commands do.
+# A target for each table in docs/results.md. They resume, as their commands do.
 R := runs/results
 MTQE := $(BIN)/mtqe
 PAIRS := en-de en-zh et-en ne-en ro-en ru-en si-en
@@ -7,7 +7,7 @@ TABLES := builtin source words stack sweep ablations round-trip transquest paral
 .PHONY: $(TABLES:%=results-%)
 $(TABLES:%=results-%): $(INSTALLED)
 
-# Raw parallel text of your own, as PAIR/NAME.LANGUAGE. docs/results.md says what the figures had.
+# Raw parallel text of your own, as PAIR/NAME.LANGUAGE. docs/results.md says which text was used.
 PARALLEL ?= $(MTQE_DATA)/parallel
 raw = {source: $(PARALLEL)/$1.en, target: $(PARALLEL)/$1.$2}
 
@@ -23,7 +23,7 @@ results-builtin:
 	$(MTQE) data get mlqe
 	$(MTQE) finetune builtin --out $R/builtin
 	test -d $R/mlqe-1 || $(MTQE) calibrate $R/builtin $(PAIRS:%=--data mlqe/%/calibration) --worse-than -1 --out $R/mlqe-1
-	$(BIN)/python score/trust.py $R/mlqe-1 --split test
+	$(BIN)/python benchmarks/builtin_quality.py $R/mlqe-1 --split test
 
 results-source:
 	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
@@ -60,11 +60,11 @@ results-stack: results-words
 results-sweep:
 	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
 	$(MTQE) tune source-en-de-cpu --out $R/sweep keep_weights=true
-	$(BIN)/python tune/against_members.py $R/sweep wmt19/en-de/test
+	$(BIN)/python benchmarks/stack_against_members.py $R/sweep wmt19/en-de/test
 
 results-ablations:
 	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
-	OMP_NUM_THREADS=1 $(BIN)/python pretrain/ablations.py $R/ablations --steps 1077 1140 2272 --jobs 2
+	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/ablations.py $R/ablations --steps 1077 1140 2272 --jobs 2
 
 $R/round-trip.tsv: | $(INSTALLED)
 	mkdir -p $R
@@ -81,7 +81,7 @@ results-round-trip: $R/round-trip.tsv
 		$(MTQE) $(ON_TRIPS) --out $R/trips-none-$$seed seed=$$seed; \
 		$(MTQE) $(ON_TRIPS) --out $R/trips-first-$$seed seed=$$seed $(TRIPS); \
 		$(MTQE) $(ON_TRIPS) --out $R/trips-mixed-$$seed seed=$$seed $(TRIPS) artificial.synthesized.first=false; \
-		$(MTQE) evaluate --gold wmt19/en-de/dev $(foreach how,none first mixed,-m $R/trips-$(how)-$$seed); \
+		$(MTQE) evaluate --gold wmt19/en-de/dev $(foreach order,none first mixed,-m $R/trips-$(order)-$$seed); \
 	done
 
 results-transquest:

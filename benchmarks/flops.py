@@ -1,4 +1,4 @@
-"""The useful arithmetic of a training step: matrix products on real tokens, forward and back."""
+"""The FLOPs of a pretraining step: matrix products on non-padding tokens, forward and backward."""
 
 import numpy as np
 

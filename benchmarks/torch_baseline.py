@@ -1,6 +1,6 @@
-"""SOURCE from torch.nn's own Transformer classes, as a baseline for speed.py.
+"""The plain-torch baseline of pretraining_speed.py: SOURCE built from `nn.Transformer`.
 
-It has the predictor's sizes, its batches of like length, and dropout in the same places only.
+It has the predictor's sizes, its length-sorted batches, and dropout in the same places only.
 """
 
 import torch
@@ -29,7 +29,7 @@ def _padded(tokens: Tensor, layout: Layout, fill: int = 0) -> Tensor:
     return tokens.new_full(layout.real.shape, fill).masked_scatter(layout.real, tokens)
 
 
-class Stock(nn.Module):
+class PlainTransformer(nn.Module):
     def __init__(self, settings: PredictorSettings, vocabulary: int, smoothing: float) -> None:
         super().__init__()
         self.width, self.smoothing = settings.width, smoothing

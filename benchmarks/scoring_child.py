@@ -1,6 +1,7 @@
-"""For speed.py: score pairs with one system, and print the seconds that it took and its scores.
+"""The child process of scoring_speed.py: time one system, and print its seconds and scores.
 
-It runs in each peer's own environment. Loading and a first small call are not timed.
+It runs in that system's environment, so it imports mtqe only to time mtqe. Loading and a warm-up
+call are not timed.
 """
 
 import json
@@ -34,7 +35,7 @@ def transquest(encoder: str) -> Score:
 
 
 def ctranslate2(encoder: str) -> Score:
-    """The encoder alone, in int8, on batches of like length. It gives no scores."""
+    """The encoder alone, in int8, on length-sorted batches. It returns no scores."""
     import ctranslate2
     import torch
     from transformers import AutoTokenizer
@@ -64,9 +65,10 @@ def mtqe(folder: str, precision: str) -> Score:
 
 
 if __name__ == "__main__":
-    system, table, *settings = sys.argv[1:]
+    table, system, *settings = sys.argv[1:]
     pairs = json.loads(Path(table).read_text())
-    run = {one.__name__: one for one in (comet, transquest, ctranslate2, mtqe)}[system](*settings)
+    systems: list[Callable[..., Score]] = [comet, transquest, ctranslate2, mtqe]
+    run = {one.__name__: one for one in systems}[system](*settings)
     run(pairs[:8])
     started = time.perf_counter()
     scores = run(pairs)

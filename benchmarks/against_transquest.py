@@ -1,29 +1,26 @@
-"""Training speed beside the real transquest package, in turn. Run it on an idle machine.
+"""Measure fine-tuning throughput against the transquest package, on an idle machine.
 
 python -m venv /tmp/peer
 /tmp/peer/bin/pip install torch==2.13.0 transquest==1.1.1 transformers==4.30.2 'tokenizers<0.14'
-python finetune/against_transquest.py --peer /tmp/peer/bin/python
+python benchmarks/against_transquest.py --peer /tmp/peer/bin/python
 
 Both train all layers of one encoder on the same pairs, in batches of 16. Only the steps are timed,
-less the first, which allocates the optimiser's state.
+except for the first, which allocates the optimizer state.
 """
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-import torch
+from common import hardware, print_table, run_child
 
 from mtqe.data import reader
 from mtqe.formats.options import SOURCE, TRANSLATION, label_column
 from mtqe.models import hub
-from mtqe.training.distributed import compute_dtype
-from mtqe.training.recipe import TrainingRecipe
 
 BATCH = 16
 # Each line adds to those above it.
@@ -36,10 +33,21 @@ SETTINGS = {
 
 
 def pairs_per_second(python: str, *arguments: object) -> float:
-    timer = Path(__file__).with_name("time_steps.py")
-    environment = os.environ | {"WANDB_MODE": "disabled", "HF_HUB_OFFLINE": "1"}
-    out = subprocess.check_output([python, timer, *map(str, arguments)], env=environment)
-    return BATCH / float(out.splitlines()[-1])
+    child = Path(__file__).with_name("finetuning_child.py")
+    return BATCH / run_child(python, child, *arguments)["step_seconds"]
+
+
+def measure(peer: str, encoder: Path, table: Path, steps: int) -> Iterator[list[str]]:
+    theirs = pairs_per_second(peer, "transquest", encoder, table, BATCH, table.parent)
+    yield ["transquest", f"{theirs:.2f}", "1.0"]
+    command = ["finetune", "mono-base", "--init", encoder, "--train", table, "--dev", table]
+    command += ["device=cpu", "train.epochs=1", f"train.batch_pairs={BATCH}"]
+    command += ["data.disjoint_sources=false"]  # Dev is the same table, and is never evaluated.
+    for number, (name, setting) in enumerate(SETTINGS.items()):
+        command.append(setting)
+        out = table.with_name(str(number))
+        ours = pairs_per_second(sys.executable, "mtqe", steps, *command, "--out", out)
+        yield [f"mtqe, {name}", f"{ours:.2f}", f"{ours / theirs:.1f}"]
 
 
 def main() -> None:
@@ -49,9 +57,7 @@ def main() -> None:
     parser.add_argument("--data", default="mlqe-da/ro-en/train")
     parser.add_argument("--steps", type=int, default=20)
     arguments = parser.parse_args()
-    cpu = torch.backends.cpu.get_cpu_capability()
-    dtype = compute_dtype(TrainingRecipe(), torch.device("cpu"))
-    print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {cpu}, at best {dtype}")
+    print(hardware())
     encoder = hub.locate(arguments.encoder)
     rows = reader.read(arguments.data, [SOURCE, TRANSLATION, label_column(None)])
     chosen = [row.values for row in islice(rows, BATCH * arguments.steps)]
@@ -60,15 +66,8 @@ def main() -> None:
         with table.open("w") as file:
             for source, translation, label in chosen:
                 print(json.dumps({"src": source, "mt": translation, "z_mean": label}), file=file)
-        theirs = pairs_per_second(arguments.peer, "transquest", encoder, table, BATCH, scratch)
-        print(f"system\tpairs/s\tratio\ntransquest\t{theirs:.2f}\t1.0", flush=True)
-        command = ["finetune", "mono-base", "--init", encoder, "--train", table, "--dev", table]
-        command += ["device=cpu", "train.epochs=1", f"train.batch_pairs={BATCH}"]
-        for number, (name, setting) in enumerate(SETTINGS.items()):
-            command.append(setting)
-            out = "--out", Path(scratch, str(number))
-            ours = pairs_per_second(sys.executable, "mtqe", arguments.steps, *command, *out)
-            print(f"mtqe, {name}\t{ours:.2f}\t{ours / theirs:.1f}", flush=True)
+        results = measure(arguments.peer, encoder, table, arguments.steps)
+        print_table(["system", "pairs/s", "ratio"], results)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
-"""Time `mtqe prepare` and the stream on a large made-up corpus. Run it on an idle machine.
+"""Measure the time and memory of `mtqe prepare` and of streaming, on a large synthetic corpus.
 
-python pretrain/at_scale.py --pairs 32000000 --scratch DIR CORPUS.en CORPUS.de [...]
+python benchmarks/corpus_scale.py --pairs 32000000 --scratch DIR CORPUS.en CORPUS.de [...]
 
-Each pair joins two of the given ones, which makes it distinct. They come sorted by their first
-part, and are of use for this measurement only. DIR needs about 650 bytes a pair.
+Each synthetic pair concatenates two real ones, so that it is distinct. The pairs are sorted by
+their first part, and are unfit for training. DIR needs about 650 bytes a pair. Use an idle machine.
 """
 
 import argparse
@@ -11,12 +11,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import psutil
+from common import MTQE, hardware, print_table
 
 from mtqe.config import as_override, load_recipe
 from mtqe.formats import text
@@ -42,8 +44,8 @@ def write_corpus(files: list[Path], count: int, folder: Path) -> list[dict[str, 
     return [{"source": str(paths[0]), "target": str(paths[1])}]
 
 
-def peak_memory(command: list[str]) -> int:
-    """Of the command and its workers together."""
+def peak_memory_with_workers(command: list[str]) -> int:
+    """The peak resident bytes of the command and its descendants together, by polling."""
     peak = 0
     with psutil.Popen(command, stdout=sys.stderr) as process:
         while process.poll() is None:
@@ -56,38 +58,41 @@ def peak_memory(command: list[str]) -> int:
     return peak
 
 
-def time_stream(recipe: PretrainRecipe, folder: Path) -> None:
+def measure(files: list[Path], count: int, scratch: Path) -> Iterator[tuple[str, str]]:
+    folder = scratch / "shards"
+    data = {"corpora": write_corpus(files, count, scratch), "shards": str(folder)}
+    overrides = [as_override(f"data.{key}", value) for key, value in data.items()]
+    started = time.perf_counter()
+    peak = peak_memory_with_workers([*MTQE, "prepare", "source-en-de", *overrides])
+    seconds = time.perf_counter() - started
+    yield "seconds to prepare", f"{seconds:.0f}"
+    yield "prepared pairs/s", f"{count / seconds:,.0f}"
+    yield "peak memory, GB", f"{peak / 1e9:.2f}"
+    yield "shards, GB", f"{sum(path.stat().st_size for path in folder.iterdir()) / 1e9:.2f}"
+
+    recipe = load_recipe(PretrainRecipe, "pretrain", "source-en-de", overrides)
     started = time.perf_counter()
     stream = LaneStream(Shards(str(folder)), recipe)
     steps = stream.batches(0, 1, start=stream.steps_in(1) // 2)
     next(steps)
-    print(f"seconds to resume in mid-epoch\t{time.perf_counter() - started:.2f}")
+    yield "seconds to resume in mid-epoch", f"{time.perf_counter() - started:.2f}"
     for _ in range(2):
         started = time.perf_counter()
         batches = (batch for step in islice(steps, STREAMED_STEPS) for batch in step)
         pairs = sum(len(batch.pairs.source_layout.lengths) for batch in batches)
-        print(f"streamed pairs/s\t{pairs / (time.perf_counter() - started):,.0f}")
-        print(f"memory after {pairs:,} more, GB\t{psutil.Process().memory_info().rss / 1e9:.2f}")
+        yield "streamed pairs/s", f"{pairs / (time.perf_counter() - started):,.0f}"
+        yield f"memory after {pairs:,} more, GB", f"{psutil.Process().memory_info().rss / 1e9:.2f}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", type=Path, nargs="+", help="Aligned files, two by two.")
+    parser.add_argument("files", type=Path, nargs="+", help="Aligned files: source, target, ...")
     parser.add_argument("--pairs", type=int, required=True)
     parser.add_argument("--scratch", type=Path)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
-        folder = Path(scratch, "shards")
-        corpora = write_corpus(arguments.files, arguments.pairs, Path(scratch))
-        data = {"corpora": corpora, "shards": str(folder)}
-        overrides = [as_override(f"data.{key}", value) for key, value in data.items()]
-        started = time.perf_counter()
-        peak = peak_memory([sys.executable, "-m", "mtqe", "prepare", "source-en-de", *overrides])
-        seconds = time.perf_counter() - started
-        print(f"seconds to prepare\t{seconds:.0f}\npairs/s\t{arguments.pairs / seconds:,.0f}")
-        print(f"peak memory, GB\t{peak / 1e9:.2f}")
-        print(f"shards, GB\t{sum(path.stat().st_size for path in folder.iterdir()) / 1e9:.2f}")
-        time_stream(load_recipe(PretrainRecipe, "pretrain", "source-en-de", overrides), folder)
+        print_table(["metric", "value"], measure(arguments.files, arguments.pairs, Path(scratch)))
+    print(hardware())
 
 
 if __name__ == "__main__":

@@ -1,13 +1,13 @@
-"""What each part of SOURCE adds on WMT19 English-German dev, with equal budgets.
+"""Ablate SOURCE's pretraining on WMT19 English-German dev, with equal time budgets.
 
-python pretrain/ablations.py OUT [--minutes 10] [--steps N N N]
+python benchmarks/ablations.py OUT [--minutes 10] [--steps N N N]
 
-Each objective gets the steps that fit in --minutes on this CPU, so start it when idle. The counts
-are kept in OUT/*.steps. --steps gives them instead, to repeat another machine's budget. The runs
-use a GPU if there is one, which --jobs of them can share.
+Each objective gets the steps that fit in --minutes on this CPU, so start it on an idle machine.
+The counts are cached in OUT/*.steps. --steps sets them instead, to repeat another machine's budget.
+The runs use a GPU if there is one, which --jobs of them can share. The same command again resumes.
 
-A system's Pearson is the mean over its seeds. Intervals resample the dev rows, alike for every
-system, and leave out the chance of the seeds. The same command again resumes.
+A system's Pearson is the mean over its seeds. Intervals are a paired bootstrap over the dev rows,
+and exclude the variance between seeds.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from budget import mtqe, pretrain, steps_in
+from common import pretrain, print_table, run_mtqe, scores_of, steps_in
 
 from mtqe import load, metrics
 from mtqe.data.labels import LabelledPairs
@@ -33,11 +33,11 @@ PREDICTORS = {
 
 
 def budgeted_steps(objective: str, out: Path, minutes: float) -> int:
-    memo = out / f"{objective}.steps"
-    if not memo.exists():
+    cache = out / f"{objective}.steps"
+    if not cache.exists():
         settings = "device=cpu", "precision=fp32", f"model.objective={objective}"
-        memo.write_text(str(steps_in(60 * minutes, RECIPE, *settings)))
-    return int(memo.read_text())
+        cache.write_text(str(steps_in(60 * minutes, RECIPE, *settings)))
+    return int(cache.read_text())
 
 
 def main() -> None:
@@ -62,33 +62,28 @@ def main() -> None:
     def run(name: str, seed: int) -> tuple[float, np.ndarray]:
         accuracy, init = accuracies[name, seed].result(), out / f"{name}-{seed}"
         folder, own = out / f"{name}-{seed}-estimator", (f"seed={seed}", "train.word_weight=0")
-        mtqe("finetune", RECIPE, "--init", init, "--out", folder, *own)
-        estimates = load(folder, device="cpu", precision="fp32").score(
-            dev.sources, dev.translations
-        )
-        return accuracy, np.array([one.score for one in estimates])
+        run_mtqe("finetune", RECIPE, "--init", init, "--out", folder, *own)
+        model = load(folder, device="cpu", precision="fp32")
+        return accuracy, scores_of(model.score(dev.sources, dev.translations))
 
     with ThreadPoolExecutor(arguments.jobs) as pool:
         accuracies = {(n, s): pool.submit(token_accuracy, n, s) for n in PREDICTORS for s in seeds}
         runs = {name: [pool.submit(run, name, seed) for seed in seeds] for name in PREDICTORS}
 
-    print("system\tsteps\taccuracy\tPearson by seed\tmean\t95%\tbeside source")
-    resampled = {}
+    resampled, table = {}, []
     for name in PREDICTORS:
         accuracy, predictions = zip(*(one.result() for one in runs[name]), strict=True)
         each = [metrics.sentence_metrics(one, dev.labels)["pearson"] for one in predictions]
         draws = [metrics.bootstrap(one, dev.labels)["pearson"] for one in predictions]
         resampled[name] = np.mean(draws, 0)
-        cells = [
-            f"{steps[name]}\t{np.mean(accuracy):.3f}",
-            " ".join(f"{one:.3f}" for one in each),
-            f"{np.mean(each):.3f}",
-            "{:.3f} to {:.3f}".format(*metrics.confidence_interval(resampled[name])),
-            "{:+.3f} to {:+.3f}".format(
-                *metrics.confidence_interval(resampled[name] - resampled["source"])
-            ),
-        ]
-        print(name, *cells, sep="\t")
+        interval = metrics.confidence_interval(resampled[name])
+        difference = metrics.confidence_interval(resampled[name] - resampled["source"])
+        row = [name, steps[name], f"{np.mean(accuracy):.3f}"]
+        row += " ".join(f"{one:.3f}" for one in each), f"{np.mean(each):.3f}"
+        row += "{:.3f} to {:.3f}".format(*interval), "{:+.3f} to {:+.3f}".format(*difference)
+        table.append(row)
+    header = ["system", "steps", "token accuracy", "Pearson by seed", "mean", "95% interval"]
+    print_table([*header, "difference from source"], table)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
-"""An ensemble beside its best member and the plain mean of its top members, on unseen rows.
+"""Compare a sweep's ensemble with its best trial and the mean of its top trials, on test data.
 
 mtqe tune source-en-de-cpu --out runs/sweep keep_weights=true
-python tune/against_members.py runs/sweep wmt19/en-de/test
+python benchmarks/stack_against_members.py runs/sweep wmt19/en-de/test
 
-The rivals are ranked on dev, among all finished trials.
+All finished trials are ranked by dev Pearson. The mean takes as many as the ensemble has members.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+from common import print_table, scores_of
 
 import mtqe
 from mtqe.data.labels import LabelledPairs
@@ -29,8 +30,7 @@ def main() -> None:
     rows = LabelledPairs.read([arguments.data], description.label.name)
 
     def scores(model: Path) -> np.ndarray:
-        estimates = mtqe.load(model).score(rows.sources, rows.translations)
-        return np.array([estimate.score for estimate in estimates])
+        return scores_of(mtqe.load(model).score(rows.sources, rows.translations))
 
     trials = json.loads((arguments.sweep / "sweep.json").read_text())["trials"]
     members = [one for one in trials if one["status"] == "finished" and one["search"] != PREDICTORS]
@@ -38,12 +38,12 @@ def main() -> None:
     size = len(description.architecture["members"])
     top = [scores(arguments.sweep / "trials" / one["name"] / "model") for one in members[:size]]
     ours, groups = scores(ensemble), {"all": np.arange(len(rows))}
-    print("system\tpearson\tthe ensemble's lead, 95% interval")
-    print(f"ensemble\t{sentence_metrics(ours, rows.labels)['pearson']:.4f}")
+    table = [["ensemble", f"{sentence_metrics(ours, rows.labels)['pearson']:.4f}"]]
     for name, theirs in {"best member": top[0], f"mean of the top {size}": np.mean(top, 0)}.items():
         low, high = pearson_gain_interval(ours, theirs, rows.labels, groups)
         pearson = sentence_metrics(theirs, rows.labels)["pearson"]
-        print(f"{name}\t{pearson:.4f}\t{low:+.4f} to {high:+.4f}")
+        table.append([name, f"{pearson:.4f}", f"{low:+.4f} to {high:+.4f}"])
+    print_table(["system", "Pearson", "ensemble's lead, 95% interval"], table)
 
 
 if __name__ == "__main__":

@@ -1,21 +1,19 @@
-"""What a rank holds and sends at each ZeRO stage, and from that, what 1 to 32 GPUs would.
+"""Measure a rank's memory and traffic at each ZeRO stage, and extrapolate to 1 to 32 GPUs.
 
-python pretrain/sizing.py RECIPE [KEY=VALUE ...]
+python benchmarks/cluster_sizing.py RECIPE [KEY=VALUE ...]
 
-Linux only. Bytes are counted on loopback, so nothing else may use it. The measured steps are of
-one small micro-batch for each rank: neither figure depends on its size, but activations do.
-Counting those takes several minutes on a CPU without bf16.
+Linux only. Traffic is counted on the loopback interface, so nothing else may use it. Each rank
+trains on one small micro-batch, whose size affects only the activations. Those are counted
+separately, which takes several minutes on a CPU without bf16.
 """
 
 import argparse
 import json
-import os
-import resource
-import subprocess
 import sys
 
 import psutil
 import torch
+from common import hardware, peak_memory, print_table, run_child
 from flops import step_flops
 
 from mtqe.config import load_recipe
@@ -50,7 +48,7 @@ def measure_rank(recipe: PretrainRecipe) -> None:
             engine.step(1e-4)
             ranks.sum([0])
             counts.append(psutil.net_io_counters(pernic=True)["lo"].bytes_sent)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before
+        peak = peak_memory() - before
         sent = (counts[-1] - counts[0]) / STEPS / ranks.count
         if ranks.first:
             print(json.dumps({"held": held, "peak": peak, "sent": sent}))
@@ -60,17 +58,16 @@ def measure(stage: int, ranks: int) -> dict[str, float]:
     command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
     command += ["--master-addr=127.0.0.1", *sys.argv, f"train.zero_stage={stage}"]
     # With this threshold, a freed tensor's memory goes back at once.
-    environment = {"GLOO_SOCKET_IFNAME": "lo", "MALLOC_MMAP_THRESHOLD_": "65536"}
-    output = subprocess.check_output(command, env=os.environ | environment, text=True)
-    return json.loads(next(line for line in output.splitlines() if line.startswith("{")))
+    return run_child(*command, GLOO_SOCKET_IFNAME="lo", MALLOC_MMAP_THRESHOLD_="65536")
 
 
 def per_token(recipe: PretrainRecipe) -> tuple[float, float]:
-    """The bytes that bf16 keeps for the backward pass, and the useful FLOPs."""
-    device, figures = torch.device("cpu"), []
-    for tokens in (1024, 4096):  # The difference leaves out what is kept of the weights.
+    """A token's bytes of bf16 activations saved for the backward pass, and its FLOPs."""
+    device, samples = torch.device("cpu"), []
+    for tokens in (1024, 4096):  # The difference leaves out the saved weights.
         task, stream = build(with_batch(recipe, tokens, 1), device)
-        (batch,), kept = next(stream.batches(0, 1, 0)), {}
+        (batch,) = next(stream.batches(0, 1, 0))
+        kept: dict[int, int] = {}
 
         def keep(tensor: torch.Tensor, kept: dict = kept) -> torch.Tensor:
             kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
@@ -78,8 +75,8 @@ def per_token(recipe: PretrainRecipe) -> tuple[float, float]:
 
         with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
             Autocast(task.model, device, torch.bfloat16)(batch)
-        figures.append((batch.tokens, sum(kept.values())))
-    (fewer, less), (more, most) = figures
+        samples.append((batch.tokens, sum(kept.values())))
+    (fewer, less), (more, most) = samples
     lengths = (layout.lengths.numpy() for layout in batch.pairs.layouts)
     flops = step_flops(recipe.model, len(task.model.predictor.embedding), *lengths)
     print(f"{sum(p.numel() for p in task.model.parameters()) / 1e6:.1f}M parameters")
@@ -96,25 +93,23 @@ def main() -> None:
     if ranks := launched_ranks():
         measure_rank(with_batch(recipe, SMALL_BATCH, ranks))
         return
+    print(hardware())
     activations, flops = per_token(recipe)
     print(f"For each token: {activations / 1e3:.0f} kB of activations, {flops / 1e6:.0f} MFLOP")
-    print("Measured, in MB for each rank\nstage\tranks\theld\tpeak\tsent in a step")
-    found = {}
-    for stage in (1, 2, 3):
-        for ranks in (1, 2, 4):
-            found[stage, ranks] = one = measure(stage, ranks)
-            print(stage, ranks, *(f"{value / 1e6:.0f}" for value in one.values()), sep="\t")
+    found = {(stage, ranks): measure(stage, ranks) for stage in (1, 2, 3) for ranks in (1, 2, 4)}
+    print("Measured, in MB per rank")
+    rows = [[*key, *(f"{size / 1e6:.0f}" for size in one.values())] for key, one in found.items()]
+    print_table(["stage", "ranks", "after backward", "peak", "sent per step"], rows)
 
-    train = recipe.train
-    four = found[train.zero_stage, 4]
-    print(f"Calculated, for each GPU, at stage {train.zero_stage} with a lane for each")
-    print("GPUs\ttokens\tGB\tTFLOP in a step\tMB sent in a step")
+    stage, rows = recipe.train.zero_stage, []
     for gpus in GPUS:
-        tokens = train.batch_tokens / gpus
-        peak = found[train.zero_stage, min(gpus, 4)]["peak"] + activations * tokens
-        sent = four["sent"] * (1 - 1 / gpus) / (1 - 1 / 4)  # As on a ring.
-        work = f"{peak / 1e9:.1f}\t{flops * tokens / 1e12:.1f}\t{sent / 1e6:.0f}"
-        print(f"{gpus}\t{tokens:,.0f}\t{work}")
+        tokens = recipe.train.batch_tokens / gpus
+        peak = found[stage, min(gpus, 4)]["peak"] + activations * tokens
+        sent = found[stage, 4]["sent"] * (1 - 1 / gpus) / (1 - 1 / 4)  # As in a ring all-reduce.
+        cells = f"{peak / 1e9:.1f}", f"{flops * tokens / 1e12:.1f}", f"{sent / 1e6:.0f}"
+        rows.append([gpus, f"{tokens:,.0f}", *cells])
+    print(f"Calculated per GPU and step, at stage {stage} with one lane per GPU")
+    print_table(["GPUs", "tokens", "memory, GB", "TFLOP", "sent, MB"], rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Time eole's own `train` command for speed.py, at a recipe's sizes and on its tokens."""
+"""The eole baseline of pretraining_speed.py: `eole train`, at a recipe's sizes on its tokens."""
 
 import os
 import re
@@ -8,22 +8,25 @@ from pathlib import Path
 
 import numpy as np
 import yaml
+from common import OFFLINE
 from flops import step_flops
 
+from mtqe.models.source.tokenizer import Tokenizer
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.shards import Shards
 
 BLOCKS = 30
-OWN_PIECES = 4  # It adds unknown, padding, start and end.
+SPECIAL_TOKENS = 4  # eole adds unknown, padding, start and end.
 STEP_LINE = re.compile(r"bsz: *(\d+)/ *(\d+)/ *(\d+); *(\d+)/ *\d+ tok/s")
 
 
 def _write_text(shards: Shards, vocabulary: int, folder: Path) -> None:
-    """Each piece's id is a word, so it has no tokenising to do."""
-    for name, side in zip(("source", "target"), shards.read(shards.train[:BLOCKS]), strict=True):
+    """Write token ids as words, so that eole spends no time on tokenisation."""
+    sources, targets, _ = shards.read(shards.train[:BLOCKS])
+    for name, side in (("source", sources), ("target", targets)):
         sentences = np.split(side.values, np.cumsum(side.lengths)[:-1])
         (folder / name).write_text("".join(f"{' '.join(map(str, s[:-1]))}\n" for s in sentences))
-    words = range(OWN_PIECES, vocabulary)
+    words = range(SPECIAL_TOKENS, vocabulary)
     (folder / "vocabulary").write_text("".join(f"{word}\t1\n" for word in words))
 
 
@@ -72,8 +75,8 @@ def _config(recipe: PretrainRecipe, vocabulary: int, dtype: str, gpu: bool, step
 def time_eole(
     command: str, recipe: PretrainRecipe, shards: Shards, dtype: str, gpu: bool, steps: range
 ) -> tuple[float, float, float]:
-    """The useful FLOPs, tokens and seconds of `steps`, from its log."""
-    vocabulary = len(shards.tokenizer())
+    """The FLOPs, tokens and seconds of `steps`, from eole's log. Padding does not count."""
+    vocabulary = len(Tokenizer(shards.tokenizer_file()))
     with tempfile.TemporaryDirectory() as scratch:
         _write_text(shards, vocabulary, Path(scratch))
         config = _config(recipe, vocabulary, dtype, gpu, steps.stop)
@@ -81,7 +84,7 @@ def time_eole(
         done = subprocess.run(
             [Path(command).absolute(), "train", "-config", "config.yaml"],
             cwd=scratch,
-            env=os.environ | {"HF_HUB_OFFLINE": "1"},
+            env=os.environ | OFFLINE,
             capture_output=True,
             text=True,
         )

@@ -1,23 +1,29 @@
-"""Pretraining's useful FLOP/s, beside the machine's, stock torch's and eole's. Run it when idle.
+"""Measure pretraining FLOP/s against plain torch and eole, on an idle machine.
 
-python pretrain/speed.py RECIPE [KEY=VALUE ...] [--steps 12] [--eole VENV/bin/eole]
+python benchmarks/pretraining_speed.py RECIPE [KEY=VALUE ...] [--steps 12] [--eole VENV/bin/eole]
 
-The first quarter of the steps is not timed. The others train with AdamW, whatever the recipe says.
-eole 0.6.4 needs an environment of its own, with aiohttp.
+Only non-padding tokens count, and the first quarter of the steps is warm-up. Utilisation is the
+share of a large matrix product's FLOP/s. The baselines use AdamW, whatever the recipe says.
+eole 0.6.4 needs a separate environment, with aiohttp.
 """
 
 import argparse
 import time
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import torch
-from eole_peer import time_eole
+from common import calls_per_second, hardware, print_table
+from eole_baseline import time_eole
 from flops import step_flops
-from stock import Stock
+from torch.nn import Module
+from torch_baseline import PlainTransformer
 
 from mtqe.config import load_recipe
+from mtqe.models.source.tokenizer import Tokenizer
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.pretrain.stream import LaneStream
 from mtqe.pretrain.task import build, check
@@ -26,8 +32,9 @@ from mtqe.training import distributed
 from mtqe.training.distributed import Ranks, join_ranks
 from mtqe.training.engine import TorchEngine
 from mtqe.training.loop import Loop
+from mtqe.training.reporters import Row
 
-PRODUCTS = {
+MATMUL_SHAPES = {
     "cpu": [(2048, 768, 3072), (4096, 512, 2048), (4096, 4096, 4096)],
     "cuda": [(8192, 8192, 8192)],
 }
@@ -39,16 +46,13 @@ def now(device: torch.device) -> float:
     return time.perf_counter()
 
 
-def matrix_rate(device: torch.device, dtype: torch.dtype) -> float:
-    """The FLOP/s of the fastest of some large products, each repeated for two seconds."""
+def matmul_rate(device: torch.device, dtype: torch.dtype) -> float:
+    """The FLOP/s of the fastest of a few large matrix products."""
     rates = []
-    for rows, inner, columns in PRODUCTS[device.type]:
+    for rows, inner, columns in MATMUL_SHAPES[device.type]:
         left, right = (torch.randn(n, inner, device=device, dtype=dtype) for n in (rows, columns))
-        out, count, started = left @ right.T, 0, now(device)
-        while now(device) < started + 2:
-            torch.mm(left, right.T, out=out)
-            count += 1
-        rates.append(2 * rows * inner * columns * count / (now(device) - started))
+        product = partial(torch.mm, left, right.T, out=left.new_empty(rows, columns))
+        rates.append(2 * rows * inner * columns * calls_per_second(product, partial(now, device)))
     return max(rates)
 
 
@@ -61,7 +65,7 @@ class Stopwatch:
     def __init__(self, steps: range) -> None:
         self.steps, self.last, self.seconds, self.waited = steps, 0.0, 0.0, 0.0
 
-    def report(self, row: dict[str, float]) -> None:
+    def report(self, row: Row) -> None:
         elapsed, self.last = time.perf_counter() - self.last, time.perf_counter()
         if row["step"] > self.steps.start:
             self.seconds += elapsed
@@ -70,7 +74,7 @@ class Stopwatch:
             raise self.Done
 
 
-def time_ours(recipe: PretrainRecipe, ranks: Ranks, dtype: torch.dtype, steps: range) -> Stopwatch:
+def time_mtqe(recipe: PretrainRecipe, ranks: Ranks, dtype: torch.dtype, steps: range) -> Stopwatch:
     endless = {"steps": 10**6, "eval_every": None, "checkpoint_every": None}
     train = recipe.train.model_copy(update=endless | {"log_every": steps.start})
     recipe = recipe.model_copy(update={"train": train})
@@ -81,8 +85,10 @@ def time_ours(recipe: PretrainRecipe, ranks: Ranks, dtype: torch.dtype, steps: r
     return watch
 
 
-def time_stock(model: Stock, data: list, device: torch.device, dtype: torch.dtype) -> list[float]:
-    """When each step ended."""
+def time_baseline(
+    model: Module, data: list, device: torch.device, dtype: torch.dtype
+) -> list[float]:
+    """The time at which each step ended."""
     optimizer, ends = torch.optim.AdamW(model.to(device).parameters(), 1e-4, fused=True), []
     for batches in data:
         for batch in batches:
@@ -96,33 +102,33 @@ def time_stock(model: Stock, data: list, device: torch.device, dtype: torch.dtyp
     return ends
 
 
-def compare(recipe: PretrainRecipe, ranks: Ranks, steps: range, eole: str | None) -> None:
-    device, shards = ranks.device, Shards(recipe.data.shards)
-    dtype, vocabulary = distributed.compute_dtype(recipe, device), len(shards.tokenizer())
+def compare(recipe: PretrainRecipe, ranks: Ranks, steps: range, eole: str | None) -> Iterator[list]:
+    device, shards = ranks.device, Shards(str(recipe.data.shards))
+    dtype = distributed.compute_dtype(recipe, device)
+    vocabulary = len(Tokenizer(shards.tokenizer_file()))
     data = list(islice(LaneStream(shards, recipe).batches(0, 1, 0), steps.stop))
     timed = [batch.pairs for batches in data[steps.start :] for batch in batches]
     lengths = [(one.source_layout.lengths, one.target_layout.lengths) for one in timed]
     flops = sum(step_flops(recipe.model, vocabulary, s.numpy(), t.numpy()) for s, t in lengths)
-    tokens, peak = sum(pairs.tokens for pairs in timed), matrix_rate(device, dtype)
-    print(f"{vocabulary:,} pieces, {dtype}. Matrix rate: {peak / 1e9:,.0f} GFLOP/s")
+    tokens, peak = sum(pairs.tokens for pairs in timed), matmul_rate(device, dtype)
+    print(f"{vocabulary:,} tokens in the vocabulary, {dtype}. Matmul: {peak / 1e9:,.0f} GFLOP/s")
 
-    watch = time_ours(recipe, ranks, dtype, steps)
+    watch = time_mtqe(recipe, ranks, dtype, steps)
     ours = flops / watch.seconds
     print(f"mtqe waits for data {watch.waited / watch.seconds:.2%} of the time")
-    print("system\ttokens/s\tuseful GFLOP/s\tof the matrix rate\tmtqe's lead")
 
-    def show(name: str, flops: float, tokens: float, seconds: float) -> None:
+    def row(name: str, flops: float, tokens: float, seconds: float) -> list[str]:
         rate = flops / seconds
-        figures = f"{tokens / seconds:,.0f}\t{rate / 1e9:,.0f}\t{rate / peak:.1%}"
-        print(f"{name}\t{figures}\t{ours / rate:.2f}", flush=True)
+        cells = f"{tokens / seconds:,.0f}", f"{rate / 1e9:,.0f}", f"{rate / peak:.1%}"
+        return [name, *cells, f"{ours / rate:.2f}"]
 
-    show("mtqe", flops, tokens, watch.seconds)
-    stock = Stock(recipe.model, vocabulary, recipe.train.label_smoothing)
-    ends = time_stock(stock, data, device, dtype)
-    show("stock torch", flops, tokens, ends[-1] - ends[steps.start - 1])
+    yield row("mtqe", flops, tokens, watch.seconds)
+    baseline = PlainTransformer(recipe.model, vocabulary, recipe.train.label_smoothing)
+    ends = time_baseline(baseline, data, device, dtype)
+    yield row("plain torch", flops, tokens, ends[-1] - ends[steps.start - 1])
     if eole:
         precision = "bf16" if dtype == torch.bfloat16 else "fp32"
-        show("eole", *time_eole(eole, recipe, shards, precision, device.type == "cuda", steps))
+        yield row("eole", *time_eole(eole, recipe, shards, precision, device.type == "cuda", steps))
 
 
 def main() -> None:
@@ -130,16 +136,18 @@ def main() -> None:
     parser.add_argument("recipe")
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("--steps", type=int, default=12)
-    parser.add_argument("--eole", help="Its command, in an environment of its own.")
+    parser.add_argument("--eole", help="The eole executable, in a separate environment.")
     arguments = parser.parse_intermixed_args()
     recipe = load_recipe(PretrainRecipe, "pretrain", arguments.recipe, arguments.overrides)
     if recipe.model.objective != "source":
         parser.error("The FLOP count is that of model.objective=source.")
     recipe, _ = check(recipe, 1)
-    distributed.configure_process()  # For the stock model too.
+    distributed.configure_process()  # For the plain-torch baseline too.
+    print(hardware())
     quarter = max(1, arguments.steps // 4)
     with join_ranks(recipe) as ranks:
-        compare(recipe, ranks, range(quarter, 4 * quarter), arguments.eole)
+        rows = compare(recipe, ranks, range(quarter, 4 * quarter), arguments.eole)
+        print_table(["system", "tokens/s", "GFLOP/s", "utilisation", "mtqe's lead"], rows)
 
 
 if __name__ == "__main__":

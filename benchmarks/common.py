@@ -1,0 +1,107 @@
+"""What the benchmarks share: timing, child processes, peak memory and printing.
+
+torch is imported late, because on Linux a child's peak memory starts from its parent's.
+"""
+
+import json
+import os
+import platform
+import re
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from mtqe import Estimate
+from mtqe.console import table
+
+MTQE = sys.executable, "-m", "mtqe"
+OFFLINE = {"WANDB_MODE": "disabled", "HF_HUB_OFFLINE": "1"}
+TIMING_STEPS = 30
+
+
+def hardware() -> str:
+    import torch
+
+    from mtqe.devices import cores, has_bf16
+
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    parts = [named[1] if named else platform.machine(), f"{cores()} cores"]
+    parts += [torch.backends.cpu.get_cpu_capability(), f"bf16: {has_bf16(torch.device('cpu'))}"]
+    parts += [f"VNNI: {torch.cpu._is_vnni_supported()}"]
+    parts += [torch.cuda.get_device_name()] if torch.cuda.is_available() else []
+    return f"{', '.join(parts)}; torch {torch.__version__}, threads: {torch.get_num_threads()}"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """If `rows` fails or is interrupted, the rows measured so far are still printed."""
+    cells = [header]
+    try:
+        for row in rows:
+            cells.append([str(cell) for cell in row])
+    finally:
+        print(table(cells, numbers=range(1, len(header))), flush=True)
+
+
+def scores_of(estimates: Iterable[Estimate]) -> np.ndarray:
+    return np.array([estimate.score for estimate in estimates])
+
+
+def in_turn(jobs: Mapping[str, Callable[[], dict]], rounds: int) -> dict[str, list[dict]]:
+    """Each job's results. Interleaving the jobs spreads changes in machine load over them all."""
+    results = [{name: job() for name, job in jobs.items()} for _ in range(rounds)]
+    return {name: [result[name] for result in results] for name in jobs}
+
+
+def calls_per_second(call: Callable[[], object], clock: Callable = time.perf_counter) -> float:
+    """Measured for two seconds, after one warm-up call."""
+    call()
+    count, started = 0, clock()
+    while clock() < started + 2:
+        call()
+        count += 1
+    return count / (clock() - started)
+
+
+def peak_memory(child: subprocess.Popen | None = None) -> int:
+    """The peak resident bytes of this process, or of `child` once it has ended. Linux only."""
+    if not child:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), child.args)
+    return usage.ru_maxrss * 1024
+
+
+def run_child(*command: object, cwd: str | None = None, **environment: str) -> dict:
+    """Run a program offline, and return the last JSON object that it printed."""
+    words, variables = [str(word) for word in command], os.environ | OFFLINE | environment
+    lines = subprocess.check_output(words, cwd=cwd, env=variables, text=True).splitlines()
+    return json.loads([line for line in lines if line.startswith('{"')][-1])
+
+
+def run_mtqe(*arguments: object) -> None:
+    subprocess.run([*MTQE, *map(str, arguments)], check=True)
+
+
+def pretrain(recipe: str, out: Path, steps: int, *settings: str) -> tuple[list[float], dict]:
+    """Run `mtqe pretrain`, and return each step's seconds and the final dev metrics."""
+    schedule = f"train.steps={steps}", f"train.eval_every={steps}", "train.log_every=1"
+    run_mtqe("pretrain", recipe, "--out", out, *schedule, *settings)
+    *rows, last = map(json.loads, (out / "metrics.jsonl").read_text().splitlines())
+    timed = (row for row in rows[:-1] if "seconds_left" in row)
+    return [row["seconds_left"] / (steps - row["step"]) for row in timed], last
+
+
+def steps_in(seconds: float, recipe: str, *settings: str) -> int:
+    """How many pretraining steps fit in a time budget, from the median step of a short run."""
+    with tempfile.TemporaryDirectory() as out:
+        each, _ = pretrain(recipe, Path(out), TIMING_STEPS, "track=false", *settings)
+    return round(seconds / statistics.median(each))

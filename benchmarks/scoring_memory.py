@@ -1,0 +1,47 @@
+"""Measure the peak memory of `mtqe score` on N distinct rows, and the time to its first output.
+
+python benchmarks/scoring_memory.py MODEL [--rows 100000 1000000]
+"""
+
+import argparse
+import subprocess
+import tempfile
+import time
+from itertools import islice, product
+from pathlib import Path
+
+from common import MTQE, hardware, peak_memory, print_table
+
+from mtqe.data.labels import LabelledPairs
+
+
+def measure(model: str, count: int) -> list[str]:
+    sample = LabelledPairs.read(["sample/train"], None)
+    pairs = product(dict.fromkeys(sample.sources), dict.fromkeys(sample.translations))
+    with tempfile.TemporaryDirectory() as scratch:
+        table = Path(scratch, "rows.tsv")
+        with table.open("w", encoding="utf-8") as file:
+            file.write("src\tmt\n")
+            file.writelines(f"{s}\t{t}\n" for s, t in islice(pairs, count))
+        started = time.perf_counter()
+        child = subprocess.Popen([*MTQE, "score", table, "-m", model], stdout=subprocess.PIPE)
+        assert child.stdout
+        child.stdout.readline()
+        first = time.perf_counter()
+        rows = sum(1 for _ in child.stdout)
+        peak, rate = peak_memory(child), rows / (time.perf_counter() - first)
+    return [f"{rows:,}", f"{peak / 1e6:.0f}", f"{first - started:.1f}", f"{rate:,.0f}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
+    arguments = parser.parse_args()
+    header = ["rows", "peak MB", "seconds to first row", "rows/s after it"]
+    print_table(header, (measure(arguments.model, count) for count in arguments.rows))
+    print(hardware())  # Last, because it imports torch.
+
+
+if __name__ == "__main__":
+    main()
