@@ -15,7 +15,7 @@ model: {layers: 2, heads: 8, width: 512, ff_width: 2048, dropout: 0.1}
 optimizer: {name: muon, lr: 0.002, weight_decay: 0.05, warmup: 500}
 train:
   epochs: 2
-  # It runs on any number of GPUs, and is sized for 1 to 8. docs/clusters.md has the sizing.
+  # It runs on any number of GPUs and suits 1 to 8. docs/benchmarks.md has the sizing.
   batch_tokens: 131072
   lanes: 8
   zero_stage: 1

@@ -104,7 +104,7 @@ class RayBackend:
         )
         if len({info.precision for info in infos}) > 1:
             raise UserError("Only some of the workers have bf16. Choose one --precision for all.")
-        self.info = replace(infos[0], folder_stamp=expected)
+        self.info = replace(infos[0], stamp=expected)
         self.ahead, self._turns = 2 * workers, cycle(actors)
 
     def start(self, pairs: Sequence[Pair]) -> Pending:

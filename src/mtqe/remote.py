@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 import fsspec
@@ -81,11 +82,13 @@ class Folder:
     def parts(self, wanted: Sequence[tuple[str, int, int]]) -> list[bytes]:
         """Each is a file's name, an offset and a size."""
 
+        # Unless it is told to seek, Arrow's wrapper fails on a range that starts at 0.
+        seekable = {"seekable": True} if isinstance(self._system, ArrowFSWrapper) else {}
+
         def read(part: tuple[str, int, int]) -> bytes:
             name, offset, size = part
-            content = self._trying(
-                lambda place: self._system.cat_file(place, offset, offset + size), name, PATIENT
-            )
+            fetch = partial(self._system.cat_file, start=offset, end=offset + size, **seekable)
+            content = self._trying(fetch, name, PATIENT)
             if len(content) > size:
                 raise UserError(f"The server of {self.place(name)} must support Range requests.")
             return content

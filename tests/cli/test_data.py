@@ -1,4 +1,5 @@
 import json
+import re
 from collections import defaultdict
 
 import pytest
@@ -71,9 +72,11 @@ def test_a_translators_output_stays_with_its_source(synthesize, text, tmp_path):
 
 def test_translating_says_how_far_it_is(cli, text, tmp_path, monkeypatch):
     monkeypatch.setattr("mtqe.data.synthesis.CHUNK_ROWS", 2)
+    monkeypatch.setattr("mtqe.console.SECONDS_BETWEEN_LINES", 0)
     lines = write_lines(tmp_path / "lines", read_lines(text / "dev.src")[:5])
     how = "--translator", hugging_face.t5(tmp_path / "t5", text), "-o", tmp_path / "out.tsv"
-    assert "2 rows\n4 rows\n" in cli("data", "synthesize", "-s", lines, "-r", lines, *how).err
+    said = cli("data", "synthesize", "-s", lines, "-r", lines, *how).err
+    assert re.findall(r"Making rows: (\d) rows", said) == ["2", "4", "5"]
 
 
 def test_each_kind_of_damage_is_what_it_says(synthesize):
@@ -106,7 +109,7 @@ def test_each_kind_of_damage_is_what_it_says(synthesize):
 def test_synthesize_needs_one_method_and_a_table(refusal):
     start = "data", "synthesize", "-s", "a", "-r", "b", "-o"
     assert "one of --translator" in refusal(*start, "out.tsv")
-    assert "should end in .tsv" in refusal(*start, "out", "--damage")
+    assert "should end in one of .tsv" in refusal(*start, "out", "--damage")
 
 
 @pytest.mark.parametrize("command", ["label -s a -t a -p a", "synthesize -s a -r a -t a"])

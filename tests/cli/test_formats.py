@@ -13,7 +13,7 @@ import pytest
 
 from mtqe.data import reader
 from mtqe.formats.options import DEFAULT_OPTIONS
-from tests.data.test_bilingual import EXPECTED
+from tests.formats.test_bilingual import EXPECTED
 from tests.support import columns, read_lines, scores, write_lines
 
 

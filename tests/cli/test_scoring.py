@@ -46,7 +46,7 @@ def test_evaluate_gives_the_four_figures(cli, tmp_path):
     figures = json.loads(cli("evaluate", "--gold", gold, predicted, "--json").out)
     expected = {"pearson": 10 / 145**0.5, "spearman": 0.8, "mae": 1.5, "rmse": 4.5**0.5, "n": 4}
     assert {name: figures[name] for name in expected} == pytest.approx(expected)
-    assert "0.8305    0.8000    1.5000    2.1213" in cli("evaluate", "--gold", gold, predicted).out
+    assert "0.8305    0.8000  1.5000  2.1213" in cli("evaluate", "--gold", gold, predicted).out
 
 
 def test_constant_predictions_have_no_correlation(cli, tmp_path):

@@ -7,6 +7,7 @@ import sys
 import time
 
 import pytest
+import torch
 
 from mtqe import bulk
 from mtqe.opening import open_model
@@ -93,7 +94,7 @@ def test_workers_give_what_one_process_does(cli, model, lines, tmp_path):
 
 
 def test_a_worker_that_cannot_see_the_model_scores_with_a_copy(model):
-    worker, pair = bulk.Worker(torch_backend.torch.get_num_threads()), [("Open it.", "Öffnen.")]
+    worker, pair = bulk.Worker(torch.get_num_threads()), [("Open it.", "Öffnen.")]
     assert not worker.sees(model / "elsewhere", bulk.folder_stamp(model))
     for name, block in bulk.blocks(model, 1000):
         worker.receive(name, block)

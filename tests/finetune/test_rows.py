@@ -97,7 +97,7 @@ def test_tags_in_a_json_list_are_learnt(finetuning, tmp_path):
     rows = [{"src": f"s{n}", "mt": "a b", "hter": n, "tags": ["OK", "BAD"]} for n in range(20)]
     path = write_lines(tmp_path / "tagged.jsonl", map(json.dumps, rows))
     found = read(finetuning, f"data.train={path}", "data.dev=null")
-    assert found.words
+    assert found.heads == ["words"]
     assert set(found.train.spans) == {((2, 3),)}
 
 
@@ -133,7 +133,7 @@ def test_muon_leaves_the_heads_to_adamw(finetuning):
     dev = sample.prefix("dev")
     recipe = recipe_of(finetuning, f"data.train={dev}", "data.dev=null", "optimizer.name=muon")
     task, _ = build(recipe, torch.device("cpu"))
-    moments = Optimizer(task.model, recipe.optimizer, {}, torch.float32).moments
+    moments = Optimizer(task.model, recipe.optimizer, {}, torch.float32).optimizer_state
     by_adamw = {name.split(".")[-2] for name in moments if name.endswith("weight/exp_avg_sq")}
     assert by_adamw == {"head", "words"}
 

@@ -16,8 +16,12 @@ def test_a_sentence_is_scored_alike_alone_and_in_a_batch(encoder):
     predictor = Predictor(PredictorSettings(width=8, heads=2, ff_width=8), 20)
     estimator = Estimator(EstimatorSettings(encoder=encoder, layers=2, hidden=8), predictor).eval()
     quality = torch.randn(sum(LENGTHS), predictor.quality_width)
-    alone = [estimator(part, Layout.of(np.array([len(part)]))) for part in quality.split(LENGTHS)]
-    torch.testing.assert_close(estimator(quality, Layout.of(np.array(LENGTHS))), torch.cat(alone))
+
+    def scores(vectors, lengths):
+        return estimator(vectors, Layout.of(np.array(lengths)))["score"]
+
+    alone = [scores(part, [len(part)]) for part in quality.split(LENGTHS)]
+    torch.testing.assert_close(scores(quality, LENGTHS), torch.cat(alone))
 
 
 def test_the_bilstm_is_torchs_but_for_reading_the_closing_token_last():

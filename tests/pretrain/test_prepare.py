@@ -237,4 +237,7 @@ def test_shards_do_not_depend_on_the_cores_or_on_an_interruption(pairs, tmp_path
     assert len(done) == len(set(done)) > 10
     assert resumed.manifest == unbroken.manifest
     left = {path.name for path in Path(resumed.location).iterdir()}
-    assert left - {".lock", "manifest.json"} == set(resumed.manifest["files"])
+    assert left - {".lock", "manifest.json"} == {
+        *resumed.manifest["files"],
+        *resumed.manifest["indexes"],
+    }

@@ -163,14 +163,14 @@ def test_a_long_pair_is_cut_as_the_tokenizers_library_cuts_it(words):
     encoded, expected = model.encode(*zip(pair)), library.encode(*pair)
     assert encoded.ids.values.tolist() == expected.ids
     assert encoded.too_long == [bool(expected.overflowing)]
-    assert len(encoded.places(0)) == len(expected.ids)
+    assert len(encoded.offsets(0)) == len(expected.ids)
 
 
 def test_the_longest_pair_takes_little_memory():
     """The library's own cutting would take gigabytes, and abort at this limit."""
     program = f"""
 import resource, psutil
-from mtqe.data.encoder_text import EncoderTokenizer
+from mtqe.models.encoder.tokenizer import EncoderTokenizer
 tokenizer = EncoderTokenizer(open({str(STORED / "mono/tokenizer.json")!r}).read(), 16)
 tokenizer.encode(["a"], ["b"], True, False)
 most = psutil.Process().memory_info().vms + 2**29

@@ -47,10 +47,10 @@ def _broadly(tag: str) -> str:
 def _labels(tag: str) -> frozenset[str]:
     """What the identifier may call a text in this language: nothing, if it does not know it."""
     code, (_, *others) = _broadly(tag), subtags(tag)
-    majority_language = subtags(get_global("likely_subtags").get(code, ""))
+    usual = subtags(get_global("likely_subtags").get(code, ""))
     written = (_SCRIPTS.get(one.lower(), one.title()) for one in others)
     scripts = [one for one in written if re.fullmatch("[A-Za-z]{4}", one)]
-    if scripts and scripts[0] not in majority_language and code not in _IN_TWO_SCRIPTS:
+    if scripts and scripts[0] not in usual and code not in _IN_TWO_SCRIPTS:
         return frozenset()
     group = next((group for group in _ALIKE if code in group), {code})
     return frozenset(label for label in _identifier().labels if _broadly(label) in group)
