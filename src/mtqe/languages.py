@@ -1,4 +1,4 @@
-"""Language tags and pairs as people write them."""
+"""Parsing language tags and language pairs, in the many ways that people write them."""
 
 import re
 from functools import lru_cache
@@ -14,14 +14,14 @@ _LONGEST_PAIR = 80
 
 
 class Languages(NamedTuple):
-    """Tags such as `de` or `pt_BR`. One that is not known is empty."""
+    """A pair's language tags, such as `de` or `pt_BR`. An unknown language is an empty string."""
 
     source: str = ""
     target: str = ""
 
     @property
     def pair(self) -> str:
-        """Such as `en-pt`, if both are known."""
+        """The pair without regions, such as `en-pt`, or an empty string if either is unknown."""
         return "-".join(map(language, self)) if all(self) else ""
 
 
@@ -34,13 +34,13 @@ def subtags(tag: str) -> list[str]:
 
 @lru_cache(maxsize=1024)
 def language(tag: str) -> str:
-    """`de` for `DE-at`, and for `deu`."""
+    """A tag's canonical language code: `de` for `DE-at`, and for `deu`."""
     code = subtags(tag)[0].lower()
     return subtags(get_global("language_aliases").get(code, code))[0]
 
 
-def is_language(tag: str) -> bool:
-    """CLDR names every language of two letters, and only some of those with three."""
+def _is_language(tag: str) -> bool:
+    """Whether CLDR names the language. It lacks many three-letter codes, so any of those passes."""
     code = language(tag)
     return code in Locale("en").languages or bool(re.fullmatch("[a-z]{3}", code))
 
@@ -50,40 +50,40 @@ def _is_official(code: str, region: str) -> bool:
 
 
 def _plausibility(tag: str) -> tuple[int, int, bool]:
-    """Its parts that mean something, those in the usual case, and whether its region speaks it."""
+    """Rank a tag by its known subtags, those in the usual case, and its use in its region."""
     first, *others = subtags(tag)
     names = Locale("en")
-    region = any(one.upper() in names.territories for one in others)
-    script = any(one.title() in names.scripts for one in others)
-    cased = first.islower() + sum(not one.islower() for one in others)
-    is_spoken = any(_is_official(first, one) for one in others)
-    return is_language(first) + region + script, cased, is_spoken
+    region = any(subtag.upper() in names.territories for subtag in others)
+    script = any(subtag.title() in names.scripts for subtag in others)
+    cased = first.islower() + sum(not subtag.islower() for subtag in others)
+    is_spoken = any(_is_official(first, subtag) for subtag in others)
+    return _is_language(first) + region + script, cased, is_spoken
 
 
 @lru_cache(maxsize=256)
 def split_pair(pair: str) -> Languages | None:
-    """From `en-de`, `en_de`, `zh-CN_en`, `en_US-de`, `en-US-de-DE` or `en>de`."""
-    ways = {}
-    for found in _SEPARATOR.finditer(pair) if len(pair) <= _LONGEST_PAIR else ():
-        tags = Languages(pair[: found.start()], pair[found.end() :])
+    """Split `en-de`, `en_de`, `zh-CN_en`, `en-US-de-DE` or `en>de` in the most plausible way."""
+    splits = {}
+    for match in _SEPARATOR.finditer(pair) if len(pair) <= _LONGEST_PAIR else ():
+        tags = Languages(pair[: match.start()], pair[match.end() :])
         if all(map(_TAG.fullmatch, tags)):
-            ways[tags] = *map(sum, zip(*map(_plausibility, tags), strict=True)), found[0] == "-"
-    return max(ways, key=ways.__getitem__, default=None)
+            splits[tags] = *map(sum, zip(*map(_plausibility, tags), strict=True)), match[0] == "-"
+    return max(splits, key=splits.__getitem__, default=None)
 
 
 @lru_cache(maxsize=256)
 def languages_of(pair: str) -> Languages | None:
-    """None for what is not two languages, such as `banana`, or `pt-BR`, which is only one."""
+    """A pair's two tags, or None if it is not two languages, like `banana` or `pt-BR`."""
     tags = split_pair(pair.strip())
-    if not (tags and all(map(is_language, tags))):
+    if not (tags and all(map(_is_language, tags))):
         return None
     source, target = tags
-    home = subtags(get_global("likely_subtags").get(source.lower(), ""))[-1]
+    home_region = subtags(get_global("likely_subtags").get(source.lower(), ""))[-1]
     as_a_region = source.islower() and target.isupper() and _is_official(source, target)
-    return None if as_a_region or target.upper() == home else tags
+    return None if as_a_region or target.upper() == home_region else tags
 
 
 def plain_pair(pair: str | None) -> str:
-    """`en-de` for `EN_us-DE`. What is not a pair stays a name of its own."""
+    """Normalise a pair: `en-de` for `EN_us-DE`. Anything else is only stripped and lower-cased."""
     tags = languages_of(pair or "")
     return tags.pair if tags else (pair or "").strip().lower()

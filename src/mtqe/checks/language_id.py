@@ -1,4 +1,4 @@
-"""Which language a text is in, by py3langid. It is given prose, without markup or addresses."""
+"""Language identification with py3langid. It expects prose, without markup or addresses."""
 
 import re
 from collections import Counter
@@ -10,13 +10,13 @@ from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from mtqe.languages import language, subtags
 
-SHORTEST = 20  # In bytes, so that scripts which say more in a character need fewer.
-# A stated language with less probability is wrong. A shorter text must rule it out, as one in
-# another script does.
-UNLIKELY, RULED_OUT = 0.01, 1e-5
-LIKELY = 0.7  # A language with more is taken as identified.
-USUAL_SHARE = 2 / 3  # Of the texts of a file that can be identified.
-FEWEST_FOR_USUAL = 5
+_MIN_BYTES = 20  # A shorter text is unreliable. Counting bytes lets denser scripts be shorter.
+# A stated language is wrong below the first probability. For a short text it must be below the
+# second, as it is when the text is in another script.
+_UNLIKELY, _RULED_OUT = 0.01, 1e-5
+_LIKELY = 0.7  # A language with at least this probability is taken as identified.
+_MAJORITY_SHARE = 2 / 3  # The share of the identified texts that makes a majority.
+_MIN_TEXTS_FOR_MAJORITY = 5
 
 # The identifier's labels for the varieties of a language, which go by that language's tag.
 _VARIETIES = {
@@ -39,21 +39,21 @@ def _identifier() -> LanguageIdentifier:
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
-def _broadly(tag: str) -> str:
+def _base_language(tag: str) -> str:
     return _VARIETIES.get(language(tag), language(tag))
 
 
 @lru_cache(maxsize=256)
 def _labels(tag: str) -> frozenset[str]:
-    """What the identifier may call a text in this language: nothing, if it does not know it."""
-    code, (_, *others) = _broadly(tag), subtags(tag)
-    usual = subtags(get_global("likely_subtags").get(code, ""))
-    written = (_SCRIPTS.get(one.lower(), one.title()) for one in others)
-    scripts = [one for one in written if re.fullmatch("[A-Za-z]{4}", one)]
-    if scripts and scripts[0] not in usual and code not in _IN_TWO_SCRIPTS:
+    """The identifier's labels for a language tag: none, if it lacks the language or its script."""
+    code, (_, *others) = _base_language(tag), subtags(tag)
+    default_subtags = subtags(get_global("likely_subtags").get(code, ""))
+    written = (_SCRIPTS.get(subtag.lower(), subtag.title()) for subtag in others)
+    scripts = [subtag for subtag in written if re.fullmatch("[A-Za-z]{4}", subtag)]
+    if scripts and scripts[0] not in default_subtags and code not in _IN_TWO_SCRIPTS:
         return frozenset()
     group = next((group for group in _ALIKE if code in group), {code})
-    return frozenset(label for label in _identifier().labels if _broadly(label) in group)
+    return frozenset(label for label in _identifier().labels if _base_language(label) in group)
 
 
 def _probability(ranked: list[tuple[str, float]], labels: frozenset[str]) -> float:
@@ -61,30 +61,30 @@ def _probability(ranked: list[tuple[str, float]], labels: frozenset[str]) -> flo
 
 
 def _is_short(prose: str) -> bool:
-    return len(prose.encode()) < SHORTEST
+    return len(prose.encode()) < _MIN_BYTES
 
 
 def is_other_language(prose: str, tag: str) -> bool:
-    """Whether it is clearly not in the language of this tag."""
+    """Whether the text is clearly not in the language of this tag."""
     if not (tag and (labels := _labels(tag)) and any(map(str.isalpha, prose))):
         return False
-    least = RULED_OUT if _is_short(prose) else UNLIKELY
-    return _probability(_identifier().rank(prose), labels) < least
+    threshold = _RULED_OUT if _is_short(prose) else _UNLIKELY
+    return _probability(_identifier().rank(prose), labels) < threshold
 
 
 def identify(prose: str) -> str:
-    """The language, or nothing if that is unsure."""
+    """The text's language, or an empty string if it is uncertain."""
     if _is_short(prose):
         return ""
     ranked = _identifier().rank(prose)
-    first = ranked[0][0]
-    return _broadly(first) if _probability(ranked, _labels(first)) >= LIKELY else ""
+    top_label = ranked[0][0]
+    return _base_language(top_label) if _probability(ranked, _labels(top_label)) >= _LIKELY else ""
 
 
 def majority_language(texts: Iterable[str]) -> str:
-    """The language that most of them are in, if there is one."""
-    found = Counter(filter(None, map(identify, texts)))
-    if found.total() < FEWEST_FOR_USUAL:
+    """The language that most of the texts are in, or an empty string."""
+    counts = Counter(filter(None, map(identify, texts)))
+    if counts.total() < _MIN_TEXTS_FOR_MAJORITY:
         return ""
-    ((first, count),) = found.most_common(1)
-    return first if count >= USUAL_SHARE * found.total() else ""
+    ((commonest, count),) = counts.most_common(1)
+    return commonest if count >= _MAJORITY_SHARE * counts.total() else ""

@@ -1,1 +1,1 @@
-"""Reading users' files, and turning text into batches."""
+"""Data sets, labels, error spans and synthetic errors. Nothing here needs torch."""

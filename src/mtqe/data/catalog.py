@@ -43,21 +43,24 @@ _WMT_ORIGINS = {
 }
 _MLQE_TASKS = {"direct-assessments": "mlqe-da", "post-editing": "mlqe-pe"}
 _POST_EDIT_COLUMNS = ("src", "mt", "pe", "hter", "tags", "source_tags")
+_CALIBRATION_ROWS = 500  # Held out from each language pair's 7,000 training rows.
 
 
 @dataclass(frozen=True)
 class Published:
+    """One published file of a data set: its path under MTQE_DATA, its URL and its checksum."""
+
     path: str
     url: str
-    sha256: str  # Of the file as published, however a local copy is compressed.
+    sha256: str  # Computed on the file as published, even if a local copy is compressed.
 
     def find(self) -> Path | None:
-        """The checked copy under MTQE_DATA, or else the downloaded one."""
+        """The copy under MTQE_DATA, or else the downloaded one, after checking its checksum."""
         for root in filter(None, (os.environ.get("MTQE_DATA"), str(data_home() / "data"))):
-            if found := text.find(user_path(root) / self.path):
-                if not self._matches(found):
-                    raise UserError(f"{found} differs from the published file. Remove it.")
-                return found
+            if copy := text.find(user_path(root) / self.path):
+                if not self._matches(copy):
+                    raise UserError(f"{copy} differs from the published file. Remove it.")
+                return copy
         return None
 
     def _matches(self, copy: Path) -> bool:
@@ -109,7 +112,7 @@ def _published() -> dict[str, list[Published]]:
 
 @cache
 def _joined() -> dict[str, list[str]]:
-    """The sets that are made from two published ones."""
+    """The `mlqe/` sets, each with the direct-assessment and post-editing sets that it joins."""
     ends = [name.removeprefix("mlqe-da/") for name in _published() if name.startswith("mlqe-da/")]
     sets = {f"mlqe/{end}": [f"mlqe-da/{end}", f"mlqe-pe/{end}"] for end in ends}
     return sets | {
@@ -124,33 +127,8 @@ def names() -> list[str]:
 
 
 def lang_pair(data: str) -> str | None:
-    """Of a published set."""
+    """The language pair of a published data set, or None for other data."""
     return data.split("/")[1][:5] if data in _published() or data in _joined() else None
-
-
-def locate(name: str) -> Path:
-    """The set's table or prefix. This never downloads: only `get` does."""
-    family, *_, split = name.split("/")
-    if family == "sample":
-        return sample.prefix(split)
-    if family == "mlqe":
-        assessed, edited = map(locate, _joined()[name])
-        table = cache_home() / "data" / f"{name}.jsonl"
-        if not table.exists():
-            join_mlqe(assessed, edited, name.split("/")[1], split, table)
-        return table
-    copies = [file.find() for file in _published()[name]]
-    if not all(copies):
-        raise UserError(
-            f"The data set {name} is not on this machine. Run `mtqe data get "
-            f"{name.rpartition('/')[0]}`, or set MTQE_DATA to a folder that holds it."
-        )
-    found = [copy for copy in copies if copy]
-    if family in _MLQE_TASKS.values():
-        return _unpacked(found[0], name)
-    if len({copy.parent for copy in found}) > 1:
-        return _gathered(found, name)
-    return found[0].parent / split
 
 
 def _unpacked(archive: Path, name: str) -> Path:
@@ -172,7 +150,7 @@ def _unpacked(archive: Path, name: str) -> Path:
 
 
 def _gathered(copies: list[Path], name: str) -> Path:
-    """One prefix for a set that is partly under MTQE_DATA and partly downloaded."""
+    """Copy to one prefix a set that is partly under MTQE_DATA and partly downloaded."""
     prefix = cache_home() / "data" / name
     for copy in copies:
         with atomically(prefix.with_name(copy.name)) as scratch:
@@ -180,8 +158,77 @@ def _gathered(copies: list[Path], name: str) -> Path:
     return prefix
 
 
+def carried_over(error_spans: spans.Spans, tokenised: str, raw: str) -> spans.Spans:
+    """Map error spans from tokenised text to raw text, by aligning their non-space characters."""
+    tokenised_offsets, raw_offsets = (
+        [i for i, c in enumerate(side) if not c.isspace()] for side in (tokenised, raw)
+    )
+    alignment = [len(raw_offsets)] * (len(tokenised_offsets) + 1)
+    for edit in Levenshtein.opcodes("".join(tokenised.split()), "".join(raw.split())):
+        for index in range(edit.src_start, edit.src_end):
+            alignment[index] = min(edit.dest_start + index - edit.src_start, edit.dest_end)
+    raw_spans = []
+    for span in error_spans:
+        start, end = (alignment[bisect_left(tokenised_offsets, offset)] for offset in span)
+        if start < end:
+            raw_spans.append(spans.Span(raw_offsets[start], raw_offsets[end - 1] + 1))
+        elif span.start == span.end:
+            offset = raw_offsets[start] if start < len(raw_offsets) else len(raw)
+            raw_spans.append(spans.Span(offset, offset))
+    return tuple(raw_spans)
+
+
+def _mlqe_rows(assessed: Path, edited: Path, pair: str) -> Iterator[dict[str, str]]:
+    finder = ColumnFinder(assessed, [SOURCE, TRANSLATION], DEFAULT_OPTIONS)
+    rows = (row for record in delimited.read(finder) for row in record.rows)
+    tagged = text.aligned([edited.with_suffix(".mt"), edited.with_suffix(".tags")])
+    for row, (escaped, tags) in zip(rows, tagged, strict=True):
+        (source, translation), tokenised = row.values, html.unescape(escaped)
+        if len(tokenised.split()) != len(escaped.split()):
+            tokenised = escaped
+        errors = carried_over(spans.from_tags(tokenised, tags, row.place), tokenised, translation)
+        cells = {"lang_pair": pair, "src": source, "mt": translation, "z_mean": row.cells["z_mean"]}
+        yield cells | {"spans": spans.as_text(errors)}
+
+
+def _join_mlqe(assessed: Path, edited: Path, pair: str, split: str, table: Path) -> None:
+    """Write one split as a table with direct-assessment scores and the post-edits' error spans."""
+    rows = list(_mlqe_rows(assessed, edited, pair))
+    if split in ("train", "calibration"):
+        rng = Random(0)  # Only its `random` method is stable across Python versions.
+        held_out = set(sorted(range(len(rows)), key=lambda _: rng.random())[:_CALIBRATION_ROWS])
+        rows = [row for i, row in enumerate(rows) if (i in held_out) == (split == "calibration")]
+    with text.open_output(table) as file:
+        formats.write_table(rows, file, "jsonl")
+
+
+def locate(name: str) -> Path:
+    """The path of a data set's table, or the prefix of its aligned files. It never downloads."""
+    family, *_, split = name.split("/")
+    if family == "sample":
+        return sample.prefix(split)
+    if family == "mlqe":
+        assessed, edited = map(locate, _joined()[name])
+        table = cache_home() / "data" / f"{name}.jsonl"
+        if not table.exists():
+            _join_mlqe(assessed, edited, name.split("/")[1], split, table)
+        return table
+    copies = [file.find() for file in _published()[name]]
+    if not all(copies):
+        raise UserError(
+            f"The data set {name} is not on this machine. Run `mtqe data get "
+            f"{name.rpartition('/')[0]}`, or set MTQE_DATA to a folder that holds it."
+        )
+    present = [copy for copy in copies if copy]
+    if family in _MLQE_TASKS.values():
+        return _unpacked(present[0], name)
+    if len({copy.parent for copy in present}) > 1:
+        return _gathered(present, name)
+    return present[0].parent / split
+
+
 def get(wanted: str) -> dict[str, Path]:
-    """Fetch what is missing of one set, or of all under a name such as `wmt19/en-de`."""
+    """Download what is missing of one data set, or of all under a name such as `wmt19/en-de`."""
     chosen = [name for name in names() if f"{name}/".startswith(f"{wanted.rstrip('/')}/")]
     if not chosen:
         groups = dict.fromkeys(name.rpartition("/")[0] for name in names())
@@ -191,46 +238,3 @@ def get(wanted: str) -> dict[str, Path]:
             if not file.find():
                 file.download()
     return {name: locate(name) for name in chosen}
-
-
-CALIBRATION_ROWS = 500  # Of each pair's 7,000 training rows.
-
-
-def carried_over(wrong: spans.Spans, tokenised: str, raw: str) -> spans.Spans:
-    ours, theirs = ([at for at, c in enumerate(one) if not c.isspace()] for one in (tokenised, raw))
-    moved = [len(theirs)] * (len(ours) + 1)
-    for edit in Levenshtein.opcodes("".join(tokenised.split()), "".join(raw.split())):
-        for at in range(edit.src_start, edit.src_end):
-            moved[at] = min(edit.dest_start + at - edit.src_start, edit.dest_end)
-    found = []
-    for span in wrong:
-        start, end = (moved[bisect_left(ours, place)] for place in span)
-        if start < end:
-            found.append(spans.Span(theirs[start], theirs[end - 1] + 1))
-        elif span.start == span.end:
-            place = theirs[start] if start < len(theirs) else len(raw)
-            found.append(spans.Span(place, place))
-    return tuple(found)
-
-
-def _mlqe_rows(assessed: Path, edited: Path, pair: str) -> Iterator[dict[str, str]]:
-    wanted = ColumnFinder(assessed, [SOURCE, TRANSLATION], DEFAULT_OPTIONS)
-    rows = (row for record in delimited.read(wanted) for row in record.rows)
-    tagged = text.aligned([edited.with_suffix(".mt"), edited.with_suffix(".tags")])
-    for row, (escaped, tags) in zip(rows, tagged, strict=True):
-        (source, translation), tokenised = row.values, html.unescape(escaped)
-        if len(tokenised.split()) != len(escaped.split()):
-            tokenised = escaped
-        wrong = carried_over(spans.from_tags(tokenised, tags, row.place), tokenised, translation)
-        cells = {"lang_pair": pair, "src": source, "mt": translation, "z_mean": row.cells["z_mean"]}
-        yield cells | {"spans": spans.as_text(wrong)}
-
-
-def join_mlqe(assessed: Path, edited: Path, pair: str, split: str, table: Path) -> None:
-    rows = list(_mlqe_rows(assessed, edited, pair))
-    if split in ("train", "calibration"):
-        rng = Random(0)  # Of its methods, only `random` stays the same in every Python.
-        spared = set(sorted(range(len(rows)), key=lambda _: rng.random())[:CALIBRATION_ROWS])
-        rows = [row for at, row in enumerate(rows) if (at in spared) == (split == "calibration")]
-    with text.open_output(table) as file:
-        formats.write_table(rows, file, "jsonl")

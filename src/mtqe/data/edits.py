@@ -22,43 +22,43 @@ def _ter(tokenize: bool) -> Any:
 
 
 def hter(translation: str, post_edit: str, *, tokenize: bool = False) -> float:
-    """Edits for each word of the post-edit, capped at 1.
+    """Edits per word of the post-edit, capped at 1.
 
     Words are split at spaces and, with `tokenize`, at punctuation and at the characters of
     scripts without spaces too.
     """
     if tokenize:
         translation, post_edit = (
-            _CHARACTER.sub(r" \g<0> ", one) for one in (translation, post_edit)
+            _CHARACTER.sub(r" \g<0> ", text) for text in (translation, post_edit)
         )
     return min(1.0, _ter(tokenize).sentence_score(translation, [post_edit]).score / 100)
 
 
 def changed(translation: str, post_edit: str, *, tokenize: bool = False) -> spans.Spans:
-    """As in the WMT tasks, words are aligned ignoring case, and a move counts as a change."""
+    """The spans that the post-edit changed. As at WMT, alignment ignores case and moves count."""
     split = spans.words if tokenize else spans.at_spaces
     units = split(translation)
-    ours = [translation[start:end] for start, end in units]
-    theirs = [post_edit[start:end] for start, end in split(post_edit)]
+    mt_words = [translation[start:end] for start, end in units]
+    pe_words = [post_edit[start:end] for start, end in split(post_edit)]
     marks = [False] * (2 * len(units) + 1)
-    folded = ([word.lower() for word in side] for side in (ours, theirs))
+    folded = ([word.lower() for word in side] for side in (mt_words, pe_words))
     for edit in Levenshtein.opcodes(*folded):
         marks[2 * edit.src_start] |= edit.tag == "insert"
-        for at in range(edit.src_start, edit.src_end):
-            kept = edit.tag == "equal" and ours[at] == theirs[at - edit.src_start + edit.dest_start]
-            marks[2 * at + 1] = not kept
+        for i in range(edit.src_start, edit.src_end):
+            aligned = i - edit.src_start + edit.dest_start
+            kept = edit.tag == "equal" and mt_words[i] == pe_words[aligned]
+            marks[2 * i + 1] = not kept
     return spans.from_marks(units, marks)
 
 
 def labelled(row: Row, tokenize: bool) -> dict[str, str]:
-    """A row with `mt` and `pe`, and its labels. Tags are too coarse for text with no spaces."""
-
+    """Add HTER, tags and spans to a row with `mt` and `pe`. Unspaced text needs the spans."""
     check_length(*row.values, place=row.place)
     translation, post_edit = row.cells["mt"], row.cells["pe"]
     tokenize = tokenize or any(map(spans.is_unsegmented, (translation, post_edit)))
-    wrong = changed(translation, post_edit, tokenize=tokenize)
+    errors = changed(translation, post_edit, tokenize=tokenize)
     return row.cells | {
         "hter": number(hter(translation, post_edit, tokenize=tokenize)),
-        "tags": spans.as_tags(translation, wrong),
-        "spans": spans.as_text(wrong),
+        "tags": spans.as_tags(translation, errors),
+        "spans": spans.as_text(errors),
     }

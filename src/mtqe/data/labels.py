@@ -1,4 +1,4 @@
-"""Labelled pairs, and what their label means."""
+"""Labelled pairs: reading them, the scale and direction of their label, and checks on both."""
 
 import re
 from collections import defaultdict
@@ -38,97 +38,121 @@ if TYPE_CHECKING:
 Numbers = TypeVar("Numbers", NDArray[np.float64], "Tensor")
 
 HIGHER_IS_BETTER = {"z_mean": True, "hter": False}
-FEWEST_FOR_A_RANGE = 20  # Fewer labels do not show how far their scale reaches.
-TOTALS_WITHIN = 4  # Rows from the end of a table.
+_MIN_LABELS_FOR_RANGE = 20  # Fewer labels do not show how far their scale reaches.
+_TOTALS_WITHIN = 4  # A row of totals is looked for in this many rows at a table's end.
+_MIN_GROUP_ROWS = 20  # A language pair with fewer would swing the mean over the pairs.
 
 _SUMMARY = re.compile(r"(?i)\W*(grand )?(totals?|sum|mean|average|avg|overall)\W*")
 
 
-class LabelSettings(Settings):
-    column: str | None = Field(default=None, coerce_numbers_to_str=True)
-    higher_is_better: bool | None = None
+def _options_for(data: str, options: ReadOptions) -> ReadOptions:
+    """The read options for DATA. They describe the user's files, not a built-in data set."""
+    if reader.locate(data) == user_path(data):
+        return options
+    return ReadOptions(lang_pair=catalog.lang_pair(data) or options.lang_pair)
 
 
-class Label(Settings):
-    """What a model predicts: `offset + scale * output`, kept between `lowest` and `highest`."""
+def guarded_column(options: ReadOptions) -> Column:
+    """The source column of a leak guard: the name in `options`, or else any usual one."""
+    # A guard is often a test set, whose columns need not be named as in the training files.
+    return options.pair[0]._replace(
+        names=tuple(dict.fromkeys([*options.pair[0].names, *SOURCE.names]))
+    )
 
-    name: str
-    higher_is_better: bool | None
-    offset: float
-    scale: float
-    lowest: float | None = None
-    highest: float | None = None
 
-    @classmethod
-    def fit(cls, rows: "LabelledPairs", settings: LabelSettings, *, as_cosine: bool) -> Self:
-        """Outputs are standard scores or, `as_cosine`, 0 for the worst label and 1 for the best."""
-        direction = settings.higher_is_better
-        if direction is None:
-            direction = HIGHER_IS_BETTER.get(rows.column.lower())
-        if direction is None:
+def read_sources(data: str, options: ReadOptions) -> Iterator[str]:
+    options = _options_for(data, options)
+    return (row.values[0] for row in reader.read(data, [guarded_column(options)], options))
+
+
+def _short_name(data: str, among: Sequence[str]) -> str:
+    """The shortest end of a path that tells it from the others, so models store no full path."""
+    if data in catalog.names():
+        return data
+    others = [Path(other).parts for other in among if other != data]
+    parts = Path(data).parts
+    distinct = (n for n in range(1, len(parts)) if all(o[-n:] != parts[-n:] for o in others))
+    return "/".join(parts[-next(distinct, len(parts)) :])
+
+
+def rows_by_name(names: Sequence[str]) -> dict[str, Ints]:
+    """The row indices of each name, in sorted order. Empty names are left out."""
+    rows = defaultdict(list)
+    for row, name in enumerate(names):
+        rows[name].append(row)
+    return {name: np.array(rows[name]) for name in sorted(rows) if name}
+
+
+def has_tags(row: Row) -> bool:
+    """Whether a row has word tags. A `tags` column may hold something else, such as topics."""
+    return spans.holds_tags(row.get(TAGS))
+
+
+def marked_in(row: Row, translation: str) -> Spans | None:
+    """A row's error spans, from its `spans` or `tags` column, or None if it has neither."""
+    if (name := SPANS.among(row.cells)) and value_of(row.cells[name]) is not None:
+        return spans.parse(translation, row.cells[name], row.place)
+    return spans.from_tags(translation, row.get(TAGS), row.place) if has_tags(row) else None
+
+
+def refuse_totals(
+    rows: Sequence[Row], texts: Sequence[Sequence[str]], labels: NDArray[np.float64] | None
+) -> None:
+    """Refuse a spreadsheet's row of sums or means. `texts` holds the texts of each side."""
+    for i, row in enumerate(rows):
+        filled = sum(bool(side[i].strip()) for side in texts)
+        clues = 0
+        if labels is not None and i >= max(2, len(rows) - _TOTALS_WITHIN):
+            adds_up = np.isclose(labels[i], [labels[:i].sum(), labels[:i].mean()], 0.002, 0.005)
+            named = any(map(_SUMMARY.fullmatch, row.cells.values()))
+            clues = named + bool(adds_up.any()) + (filled < len(texts))
+        if (len(texts) == 2 and not filled) or clues >= 2:
+            raise UserError(f"{row.place} has a label but no pair of texts. Is it a row of totals?")
+
+
+def _exceeds_scale(
+    labels: NDArray[np.float64], reference: NDArray[np.float64], column: str
+) -> bool:
+    """Whether many `labels` have a sign or size that the scale of `reference` seems to lack.
+
+    A range that merely lies inside or beside another may be that of better translations.
+    """
+    size, most = np.quantile(np.abs(labels), 0.95), np.abs(reference).max()
+    if reference.min() < 0:
+        return bool(size > 8 * max(most, 1))
+    is_signed = np.mean(labels < 0) > 0.2 and column.lower() != "z_mean"
+    return bool(is_signed or size > (4 if most <= 1 else 8 * most))
+
+
+def require_one_scale(labels: Mapping[str, NDArray[np.float64]], column: str) -> None:
+    """Refuse data sets, given by name, whose labels seem to be on different scales."""
+    for (name, first), (other, second) in permutations(labels.items(), 2):
+        has_range = len(first) >= _MIN_LABELS_FOR_RANGE and np.ptp(first)
+        if has_range and _exceeds_scale(second, first, column):
             raise UserError(
-                f"Is a higher '{rows.column}' a better translation? "
-                "Set label.higher_is_better=true or label.higher_is_better=false."
+                f"'{column}' is on different scales: from {first.min():g} to {first.max():g} in "
+                f"{name}, and from {second.min():g} to {second.max():g} in {other}. Put them on "
+                "one scale or, if they are on one, set data.check_scales=false."
             )
-        lowest, highest = rows.labels.min(), rows.labels.max()
-        worst, best = (lowest, highest) if direction else (highest, lowest)
-        return cls(
-            name=rows.column,
-            higher_is_better=direction,
-            offset=worst if as_cosine else rows.labels.mean(),
-            scale=best - worst if as_cosine else rows.labels.std(),
-            lowest=lowest,
-            highest=highest,
-        )
-
-    @property
-    def sign(self) -> int:
-        """Times this, higher is better. For a label whose direction is known."""
-        return 1 if self.higher_is_better else -1
-
-    @property
-    def meaning(self) -> str:
-        better = {True: ", higher is better", False: ", lower is better", None: ""}
-        return " ".join(self.name.split()) + better[self.higher_is_better]
-
-    def require_same_scale(self, rows: "LabelledPairs", scores: NDArray[np.float64]) -> None:
-        """`scores` are what the model gives those rows."""
-        if self.lowest is None or self.highest is None:
-            return
-        least, most = rows.labels.min(), rows.labels.max()
-        has_range = len(rows) >= FEWEST_FOR_A_RANGE and least < most
-        if _outgrows(rows.labels, np.array([self.lowest, self.highest]), self.name) or (
-            has_range and _outgrows(scores, rows.labels, self.name)
-        ):
-            raise UserError(
-                f"'{rows.column}' is from {least:g} to {most:g} in these rows, and was from "
-                f"{self.lowest:g} to {self.highest:g} in training. Put it on that scale."
-            )
-
-    def to_output(self, labels: NDArray[np.float64]) -> NDArray[np.float64]:
-        return (labels - self.offset) / self.scale
-
-    def to_score(self, outputs: Numbers) -> Numbers:
-        """In the labels' units, and within their range: there is no negative HTER."""
-        scores = self.offset + self.scale * outputs
-        return scores if self.lowest is None else scores.clip(self.lowest, self.highest)
 
 
 @dataclass(frozen=True)
 class LabelledPairs:
+    """Sources and translations with their labels, held in memory as columns."""
+
     sources: list[str]
     translations: list[str]
     labels: NDArray[np.float64]
     groups: list[str]  # Each row's language pair or, where it names none, its file.
     column: str
     lang_pairs: list[str]  # Empty where it is not known.
-    spans: list[Spans | None]  # The wrong words, where they are known.
+    spans: list[Spans | None]  # Each row's error spans, or None if it has no word labels.
 
     @classmethod
     def read(
         cls, data: Sequence[str], column: str | None, options: ReadOptions = DEFAULT_OPTIONS
     ) -> "LabelledPairs":
-        """All of the data must have the label that the first has."""
+        """Read and join several data sets, which must all have the first one's label column."""
         first = cls._read(data[0], column, _short_name(data[0], data), options)
         rest = [
             cls._read(name, first.column, _short_name(name, data), options) for name in data[1:]
@@ -137,13 +161,13 @@ class LabelledPairs:
 
     @classmethod
     def _read(cls, data: str, column: str | None, group: str, options: ReadOptions) -> Self:
-        options = _reading_for(data, options)
+        options = _options_for(data, options)
         columns = [*options.pair, label_column(column)]
         for path in reader.files(data, columns):
             text.existing(path)
         sources, translations, labels, pairs, rows = [], [], [], [], []
-        wrong: list[Spans | None] = []
-        usual = options.lang_pair or catalog.lang_pair(data) or ""
+        errors: list[Spans | None] = []
+        default_pair = options.lang_pair or catalog.lang_pair(data) or ""
         for row in reader.read(data, columns, options, also=[TAGS]):
             source, translation, cell = row.values
             if not (source + translation + cell).strip():
@@ -154,12 +178,13 @@ class LabelledPairs:
             translations.append(translation)
             labels.append(as_number(cell, row.place))
             pairs.append(row.get(LANG_PAIR).strip())
-            wrong.append(marked_in(row, translation))
+            errors.append(marked_in(row, translation))
         if not rows:
             raise UserError(f"{data} has no rows.")
         refuse_totals(rows, [sources, translations], np.array(labels))
-        groups, known = [pair or group for pair in pairs], [plain_pair(p or usual) for p in pairs]
-        return cls(sources, translations, np.array(labels), groups, rows[0].names[2], known, wrong)
+        groups = [pair or group for pair in pairs]
+        known = [plain_pair(pair or default_pair) for pair in pairs]
+        return cls(sources, translations, np.array(labels), groups, rows[0].names[2], known, errors)
 
     @classmethod
     def join(cls, parts: Sequence["LabelledPairs"]) -> "LabelledPairs":
@@ -170,7 +195,7 @@ class LabelledPairs:
             [group for part in parts for group in part.groups],
             parts[0].column,
             [pair for part in parts for pair in part.lang_pairs],
-            [wrong for part in parts for wrong in part.spans],
+            [errors for part in parts for errors in part.spans],
         )
 
     def __len__(self) -> int:
@@ -182,9 +207,9 @@ class LabelledPairs:
 
     @property
     def contents(self) -> set[str]:
-        """A fingerprint of each group's text, in whatever order."""
+        """A fingerprint of each group's texts, which does not depend on the order of its rows."""
         pairs = list(zip(self.sources, self.translations, strict=True))
-        return {fingerprint(sorted(pairs[at] for at in own)) for own in self.by_group().values()}
+        return {fingerprint(sorted(pairs[i] for i in rows)) for rows in self.by_group().values()}
 
     def take(self, rows: Ints) -> "LabelledPairs":
         return LabelledPairs(
@@ -208,99 +233,83 @@ class LabelledPairs:
         return any(self.spans)
 
 
-def refuse_totals(
-    rows: Sequence[Row], texts: Sequence[Sequence[str]], labels: NDArray[np.float64] | None
-) -> None:
-    """A spreadsheet's sum or mean must not pass for a label. `texts` has those of each side."""
-    for at, row in enumerate(rows):
-        filled = sum(bool(side[at].strip()) for side in texts)
-        signs = 0
-        if labels is not None and at >= max(2, len(rows) - TOTALS_WITHIN):
-            adds_up = np.isclose(labels[at], [labels[:at].sum(), labels[:at].mean()], 0.002, 0.005)
-            named = any(map(_SUMMARY.fullmatch, row.cells.values()))
-            signs = named + bool(adds_up.any()) + (filled < len(texts))
-        if (len(texts) == 2 and not filled) or signs >= 2:
-            raise UserError(f"{row.place} has a label but no pair of texts. Is it a row of totals?")
+class LabelSettings(Settings):
+    column: str | None = Field(default=None, coerce_numbers_to_str=True)
+    higher_is_better: bool | None = None
 
 
-def _reading_for(data: str, options: ReadOptions) -> ReadOptions:
-    """The flags describe the user's own files, and not a data set that is named beside them."""
-    if reader.locate(data) == user_path(data):
-        return options
-    return ReadOptions(lang_pair=catalog.lang_pair(data) or options.lang_pair)
+class Label(Settings):
+    """What a model predicts: `offset + scale * output`, kept between `lowest` and `highest`."""
 
+    name: str
+    higher_is_better: bool | None
+    offset: float
+    scale: float
+    lowest: float | None = None
+    highest: float | None = None
 
-def guarded_column(options: ReadOptions) -> Column:
-    """A guard is often a test set, which need not call its sources what the training files do."""
-    return options.pair[0]._replace(
-        names=tuple(dict.fromkeys([*options.pair[0].names, *SOURCE.names]))
-    )
-
-
-def read_sources(data: str, options: ReadOptions) -> Iterator[str]:
-    options = _reading_for(data, options)
-    return (row.values[0] for row in reader.read(data, [guarded_column(options)], options))
-
-
-def _outgrows(ours: NDArray[np.float64], theirs: NDArray[np.float64], column: str) -> bool:
-    """Whether many of our labels are of a sign or a size that their scale does not seem to have.
-
-    A range that merely lies inside or beside another may be that of better translations.
-    """
-    size, most = np.quantile(np.abs(ours), 0.95), np.abs(theirs).max()
-    if theirs.min() < 0:
-        return bool(size > 8 * max(most, 1))
-    is_signed = np.mean(ours < 0) > 0.2 and column.lower() != "z_mean"
-    return bool(is_signed or size > (4 if most <= 1 else 8 * most))
-
-
-def require_one_scale(labels: Mapping[str, NDArray[np.float64]], column: str) -> None:
-    for (name, ours), (other, theirs) in permutations(labels.items(), 2):
-        if len(ours) >= FEWEST_FOR_A_RANGE and np.ptp(ours) and _outgrows(theirs, ours, column):
+    @classmethod
+    def fit(cls, rows: LabelledPairs, settings: LabelSettings, *, as_cosine: bool) -> Self:
+        """Scale labels to z-scores or, with `as_cosine`, to 0 for the worst and 1 for the best."""
+        direction = settings.higher_is_better
+        if direction is None:
+            direction = HIGHER_IS_BETTER.get(rows.column.lower())
+        if direction is None:
             raise UserError(
-                f"'{column}' is on different scales: from {ours.min():g} to {ours.max():g} in "
-                f"{name}, and from {theirs.min():g} to {theirs.max():g} in {other}. Put them on "
-                "one scale or, if they are on one, set data.check_scales=false."
+                f"Is a higher '{rows.column}' a better translation? "
+                "Set label.higher_is_better=true or label.higher_is_better=false."
+            )
+        lowest, highest = rows.labels.min(), rows.labels.max()
+        worst, best = (lowest, highest) if direction else (highest, lowest)
+        return cls(
+            name=rows.column,
+            higher_is_better=direction,
+            offset=worst if as_cosine else rows.labels.mean(),
+            scale=best - worst if as_cosine else rows.labels.std(),
+            lowest=lowest,
+            highest=highest,
+        )
+
+    @property
+    def sign(self) -> int:
+        """1 if higher is better, or else -1. It has a meaning only if the direction is known."""
+        return 1 if self.higher_is_better else -1
+
+    @property
+    def meaning(self) -> str:
+        better = {True: ", higher is better", False: ", lower is better", None: ""}
+        return " ".join(self.name.split()) + better[self.higher_is_better]
+
+    def require_same_scale(self, rows: LabelledPairs, scores: NDArray[np.float64]) -> None:
+        """Refuse rows labelled on another scale than in training. `scores` are the model's."""
+        if self.lowest is None or self.highest is None:
+            return
+        least, most = rows.labels.min(), rows.labels.max()
+        has_range = len(rows) >= _MIN_LABELS_FOR_RANGE and least < most
+        if _exceeds_scale(rows.labels, np.array([self.lowest, self.highest]), self.name) or (
+            has_range and _exceeds_scale(scores, rows.labels, self.name)
+        ):
+            raise UserError(
+                f"'{rows.column}' is from {least:g} to {most:g} in these rows, and was from "
+                f"{self.lowest:g} to {self.highest:g} in training. Put it on that scale."
             )
 
+    def to_output(self, labels: NDArray[np.float64]) -> NDArray[np.float64]:
+        return (labels - self.offset) / self.scale
 
-def rows_by_name(names: Sequence[str]) -> dict[str, Ints]:
-    rows = defaultdict(list)
-    for row, name in enumerate(names):
-        rows[name].append(row)
-    return {name: np.array(rows[name]) for name in sorted(rows) if name}
-
-
-def has_tags(row: Row) -> bool:
-    """A column called `tags` may hold something else, such as topics, and is then passed over."""
-    return spans.holds_tags(row.get(TAGS))
-
-
-def marked_in(row: Row, translation: str) -> Spans | None:
-    if (name := SPANS.among(row.cells)) and value_of(row.cells[name]) is not None:
-        return spans.parse(translation, row.cells[name], row.place)
-    return spans.from_tags(translation, row.get(TAGS), row.place) if has_tags(row) else None
-
-
-def _short_name(data: str, among: Sequence[str]) -> str:
-    """The end of a path that tells it from the others. A model folder names no whole path."""
-    if data in catalog.names():
-        return data
-    others = [Path(other).parts for other in among if other != data]
-    parts = Path(data).parts
-    distinct = (n for n in range(1, len(parts)) if all(o[-n:] != parts[-n:] for o in others))
-    return "/".join(parts[-next(distinct, len(parts)) :])
-
-
-FEWEST_GROUP_ROWS = 20  # A language pair with fewer would swing the mean over the pairs.
+    def to_score(self, outputs: Numbers) -> Numbers:
+        """Convert outputs to the labels' units and clip to their range: HTER is never negative."""
+        scores = self.offset + self.scale * outputs
+        return scores if self.lowest is None else scores.clip(self.lowest, self.highest)
 
 
 def evaluated_groups(dev: LabelledPairs, notes: list[str]) -> dict[str, Ints]:
+    """The dev groups with enough varied labels to evaluate on, or else all rows as one group."""
     groups = dev.by_group()
     usable = {
         name: rows
         for name, rows in groups.items()
-        if len(rows) >= FEWEST_GROUP_ROWS and np.ptp(dev.labels[rows])
+        if len(rows) >= _MIN_GROUP_ROWS and np.ptp(dev.labels[rows])
     }
     if usable and (others := [name for name in groups if name not in usable]):
         notes.append(f"Too few or too uniform dev rows to evaluate on: {', '.join(others)}")

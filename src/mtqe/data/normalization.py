@@ -62,7 +62,7 @@ def _rules(settings: Normalization) -> list[tuple[str, str]]:
 
 
 def normalizer(settings: Normalization, *, for_pieces: bool = False) -> SentencePieceNormalizer:
-    """With `for_pieces`, it also marks the starts of words, as a SentencePiece model needs."""
+    """Build a normalizer. `for_pieces` also marks word starts, as a SentencePiece model needs."""
     set_min_log_level(2)
     return SentencePieceNormalizer(
         norm_map=_rules(settings),
@@ -73,20 +73,20 @@ def normalizer(settings: Normalization, *, for_pieces: bool = False) -> Sentence
 
 
 @cache
-def _usual_normalizer() -> SentencePieceNormalizer:
+def _default_normalizer() -> SentencePieceNormalizer:
     return normalizer(Normalization())
 
 
 def composed(text: str) -> str:
-    """With each accent joined to its letter (NFC), as some systems store it and others do not."""
+    """Text in NFC, since some systems store accents apart from their letters and others do not."""
     return unicodedata.normalize("NFC", text)
 
 
 def plain(text: str) -> str:
     """The form in which texts are compared, to find leaks and duplicates."""
-    return _usual_normalizer().normalize(composed(text))
+    return _default_normalizer().normalize(composed(text))
 
 
 def source_key(source: str) -> str:
-    """Equal for a source and its tokenised twin, even where a segmenter has put spaces in."""
+    """A key that is equal for a source and its tokenised form, even after word segmentation."""
     return plain(source).replace(" ", "")

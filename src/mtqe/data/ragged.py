@@ -11,7 +11,7 @@ Ints = NDArray[np.integer[Any]]
 
 
 def positions(lengths: Ints) -> Ints:
-    """0, 1, 2, ... within each sequence."""
+    """Each item's position within its sequence: 0, 1, 2, ... for each of `lengths`."""
     return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
@@ -32,7 +32,7 @@ class Ragged:
         return len(self.lengths)
 
     def index(self, rows: Ints) -> Ints:
-        """Where the items of these rows lie in `values`."""
+        """The indices in `values` of these rows' items."""
         lengths = self.lengths[rows]
         return np.repeat(self._starts[rows], lengths) + positions(lengths)
 
@@ -41,9 +41,10 @@ class Ragged:
 
 
 def by_length(source: Ints, target: Ints, count: int) -> list[Ints]:
-    """Group pairs of like length into `count` batches with near-equal numbers of tokens.
+    """Group pairs of similar length into `count` batches with near-equal token counts.
 
-    `source` and `target` hold the pairs' lengths. No batch is empty: `count` is at most the pairs.
+    `source` and `target` hold the pairs' lengths. No batch is empty, so `count` must not exceed
+    the number of pairs.
     """
     order = np.lexsort((source, target, np.maximum(source, target)))
     ends = np.cumsum((source + target)[order])
@@ -54,13 +55,13 @@ def by_length(source: Ints, target: Ints, count: int) -> list[Ints]:
 
 
 def by_token_budget(source: Ints, target: Ints, budget: int) -> list[Ints]:
-    """Batches of like length, each of one pair or within `budget` tokens, padding included."""
+    """Batch pairs of similar length within `budget` padded tokens. A longer pair goes alone."""
     order = np.lexsort((source, target, np.maximum(source, target)))
     starts: list[int] = []
     widest = (0, 0)
-    for at, pair in enumerate(zip(source[order].tolist(), target[order].tolist(), strict=True)):
+    for i, pair in enumerate(zip(source[order].tolist(), target[order].tolist(), strict=True)):
         widest = max(widest[0], pair[0]), max(widest[1], pair[1])
-        if not starts or (at + 1 - starts[-1]) * sum(widest) > budget:
-            starts.append(at)
+        if not starts or (i + 1 - starts[-1]) * sum(widest) > budget:
+            starts.append(i)
             widest = pair
     return list(np.split(order, starts)[1:])

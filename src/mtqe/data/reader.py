@@ -42,26 +42,26 @@ def _aligned_file(prefix: Path, column: Column) -> Path | None:
 
 
 def files(data: str, columns: Sequence[Column]) -> list[Path]:
-    """One file, or an aligned file for each column."""
+    """The paths that DATA stands for: one file, or an aligned file for each column."""
     path = locate(data)
     if path == STANDARD_INPUT or (path.exists() and not path.is_dir()):
         return [path]
-    found = [_aligned_file(path, column) for column in columns]
-    if not any(found):
+    aligned = [_aligned_file(path, column) for column in columns]
+    if not any(aligned):
         raise UserError(
             f"'{data}' is not a file, a data set's name, or the prefix of a file such as "
             f"{data}.{columns[0].names[0]}."
         )
-    for column, file in zip(columns, found, strict=True):
+    for column, file in zip(columns, aligned, strict=True):
         if file is None:
             raise UserError(f"{path}.{column.names[0]} does not exist.")
-    return [file for file in found if file]
+    return [file for file in aligned if file]
 
 
 def _parse_lines(
     lines: Iterator[str], finder: ColumnFinder
 ) -> tuple[InputFormat, Iterator[Record]]:
-    """A text table. Where neither its name nor an option gives its format, its first line does."""
+    """Parse a text table. Its first line decides the format if no option or extension does."""
     form = finder.options.input_format or format_of(finder.path)
     if form is None:
         first = next(lines, "")
@@ -88,23 +88,8 @@ def rows_of(records: Iterable[Record]) -> Iterator[Row]:
     return (row for record in records for row in record.rows)
 
 
-def read(
-    data: str,
-    columns: Sequence[Column],
-    options: ReadOptions = DEFAULT_OPTIONS,
-    also: Sequence[Column] = (),
-) -> Iterator[Row]:
-    """Aligned files for `also` join the cells if they exist, like a table's other columns."""
-    paths, named = files(data, columns), locate(data)
-    if paths == [named]:
-        return rows_of(open_file(named, columns, options)[1])
-    others = list(filter(None, (_aligned_file(named, column) for column in also)))
-    rows = read_aligned(others + paths, endings(data, others + paths), options)
-    return (row._replace(names=row.names[len(others) :]) for row in rows) if others else rows
-
-
 def endings(data: str, paths: Sequence[Path]) -> list[str]:
-    """What follows the prefix in the names of aligned files. They name the columns."""
+    """The column names of aligned files: what follows the prefix in their file names."""
     return [uncompressed(path).name.removeprefix(f"{locate(data).name}.") for path in paths]
 
 
@@ -118,34 +103,29 @@ def read_aligned(
     )
 
 
-def read_column(
-    data: str, column: Column, options: ReadOptions = DEFAULT_OPTIONS, also: Sequence[Column] = ()
+def read(
+    data: str,
+    columns: Sequence[Column],
+    options: ReadOptions = DEFAULT_OPTIONS,
+    also: Sequence[Column] = (),
 ) -> Iterator[Row]:
-    """The rows of DATA, of a submission to WMT20, or of a file with a number or tags a line."""
-    (path,) = files(data, [column])
-    form = options.input_format or format_of(path)
-    if path != locate(data) or form not in (None, *formats.TEXT_TABLES):
-        return _less_blank_end(read(data, [column], options, also))
-    lines = text.raw_lines(path, options)
-    first = next(lines, "")
-    lines, first = chain([first], lines), text.content(first)
-    if re.fullmatch(_WMT20_ROW, first) and not column.role.isdigit():
-        return _less_blank_end(_bare(path, lines, ("lang_pair", "method", "segid", "score")))
-    if re.fullmatch(_NUMBER, first) or spans.is_tags(first):
-        # The ending of `dev.hter` says what its numbers are.
-        name = "tags" if spans.is_tags(first) else column.among([plain_suffix(path)[1:]]) or "score"
-        return _less_blank_end(_bare(path, lines, (name,)))
-    return rows_of(_parse_lines(lines, ColumnFinder(path, [column], options))[1])
+    """Read DATA's rows. Where aligned files exist for the columns in `also`, they are read too."""
+    paths, named = files(data, columns), locate(data)
+    if paths == [named]:
+        return rows_of(open_file(named, columns, options)[1])
+    others = list(filter(None, (_aligned_file(named, column) for column in also)))
+    rows = read_aligned(others + paths, endings(data, others + paths), options)
+    return (row._replace(names=row.names[len(others) :]) for row in rows) if others else rows
 
 
-def _bare(path: Path, lines: Iterable[str], names: tuple[str, ...]) -> Iterator[Row]:
-    """The last name is that of the wanted column."""
+def _headerless_rows(path: Path, lines: Iterable[str], names: tuple[str, ...]) -> Iterator[Row]:
+    """Read tab-separated lines under `names`, of which the last is the wanted column."""
     for number, line in enumerate(map(text.content, lines), 1):
         cells = [""] * len(names) + line.split("\t", len(names) - 1)
         yield Row(path, number, names[-1:], dict(zip(names, cells[-len(names) :], strict=True)))
 
 
-def _less_blank_end(rows: Iterable[Row]) -> Iterator[Row]:
+def _without_trailing_blanks(rows: Iterable[Row]) -> Iterator[Row]:
     blank: list[Row] = []
     for row in rows:
         blank.append(row)
@@ -154,8 +134,30 @@ def _less_blank_end(rows: Iterable[Row]) -> Iterator[Row]:
             blank.clear()
 
 
+def read_column(
+    data: str, column: Column, options: ReadOptions = DEFAULT_OPTIONS, also: Sequence[Column] = ()
+) -> Iterator[Row]:
+    """Read one column from DATA, a WMT20 submission, or a file with a number or tags a line."""
+    (path,) = files(data, [column])
+    form = options.input_format or format_of(path)
+    if path != locate(data) or form not in (None, *formats.TEXT_TABLES):
+        return _without_trailing_blanks(read(data, [column], options, also))
+    lines = text.raw_lines(path, options)
+    first = next(lines, "")
+    lines, first = chain([first], lines), text.content(first)
+    if re.fullmatch(_WMT20_ROW, first) and not column.role.isdigit():
+        return _without_trailing_blanks(
+            _headerless_rows(path, lines, ("lang_pair", "method", "segid", "score"))
+        )
+    if re.fullmatch(_NUMBER, first) or spans.is_tags(first):
+        # The extension of `dev.hter` says what its numbers are.
+        name = "tags" if spans.is_tags(first) else column.among([plain_suffix(path)[1:]]) or "score"
+        return _without_trailing_blanks(_headerless_rows(path, lines, (name,)))
+    return rows_of(_parse_lines(lines, ColumnFinder(path, [column], options))[1])
+
+
 class Corpus(Settings):
-    """DATA or tar files, perhaps with the names of two `columns`; or two aligned files."""
+    """A parallel corpus: DATA or tar files, with optional `columns`, or two aligned files."""
 
     data: str | None = None
     columns: tuple[str | int, str | int] | None = None
@@ -179,7 +181,7 @@ class Corpus(Settings):
         columns = f" ({self.columns[0]}, {self.columns[1]})" if self.columns else ""
         return f"{self.data}{columns}" if self.data else f"{self.source} and {self.target}"
 
-    def _wanted(self) -> list[Column]:
+    def _wanted_columns(self) -> list[Column]:
         if self.columns:
             return [Column.named(name) for name in self.columns]
         return [SOURCE, GOOD_TRANSLATION]
@@ -188,14 +190,14 @@ class Corpus(Settings):
         if self.data and tars.is_tar(self.data):
             return tars.files(self.data)
         if self.data:
-            return files(self.data, self._wanted())
+            return files(self.data, self._wanted_columns())
         return [text.existing(Path(name)) for name in (self.source, self.target) if name]
 
     def pairs(self) -> Iterator[list[str]]:
         if self.data and tars.is_tar(self.data):
-            return tars.pairs(self.files(), self._wanted())
+            return tars.pairs(self.files(), self._wanted_columns())
         if self.data:
-            rows = read(self.data, self._wanted())
+            rows = read(self.data, self._wanted_columns())
         else:
             rows = read_aligned(self.files(), ["source", "target"])
         return (row.values for row in rows)

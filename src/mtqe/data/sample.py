@@ -14,7 +14,7 @@ from mtqe.data.spans import as_tags
 from mtqe.files import atomically, cache_home, sha256
 
 
-class Noun(NamedTuple):
+class _Noun(NamedTuple):
     english: str
     english_plural: str
     gender: str
@@ -22,10 +22,10 @@ class Noun(NamedTuple):
     german_plural: str
 
 
-class Verb(NamedTuple):
+class _Verb(NamedTuple):
     english: str
     english_participle: str
-    stem: str  # The German infinitive less its particle.
+    stem: str  # The German infinitive without its particle.
     particle: str
     participle: str
 
@@ -42,8 +42,8 @@ def _rows(table: str) -> list[list[str]]:
     return [[cell.strip() for cell in row.split(",")] for row in table.split(";")]
 
 
-THINGS = [
-    Noun(*row)
+_NOUNS = [
+    _Noun(*row)
     for row in _rows("""
         file, files, f, Datei, Dateien; folder, folders, m, Ordner, Ordner;
         layer, layers, f, Ebene, Ebenen; image, images, n, Bild, Bilder;
@@ -62,8 +62,8 @@ THINGS = [
         draft, drafts, m, Entwurf, Entwürfe; package, packages, n, Paket, Pakete
     """)
 ]
-VERBS = [
-    Verb(*row)
+_VERBS = [
+    _Verb(*row)
     for row in _rows("""
         open, opened, öffnen, , geöffnet; close, closed, schließen, , geschlossen;
         save, saved, speichern, , gespeichert; delete, deleted, löschen, , gelöscht;
@@ -78,29 +78,29 @@ VERBS = [
         reset, reset, setzen, zurück, zurückgesetzt; share, shared, geben, frei, freigegeben
     """)
 ]
-# The German is the stem, before its ending.
-ADJECTIVES = _rows("""
+# Each German adjective is a stem, to which an ending is added.
+_ADJECTIVES = _rows("""
     new, neu; old, alt; current, aktuell; empty, leer; first, erst; last, letzt; next, nächst;
     active, aktiv; local, lokal; large, groß; small, klein; damaged, beschädigt;
     temporary, temporär; protected, geschützt; previous, vorherig; external, extern
 """)
-PLACES = _rows("""
+_PLACES = _rows("""
     in the sidebar, in der Seitenleiste; in the main window, im Hauptfenster;
     on the server, auf dem Server; in the editor, im Editor; in the preview, in der Vorschau;
     in the library, in der Bibliothek; on the desktop, auf dem Desktop; in the archive, im Archiv;
     in the browser, im Browser; on this device, auf diesem Gerät
 """)
-TIMES = _rows("""
+_TIMES = _rows("""
     automatically, automatisch; again, erneut; later, später; immediately, sofort;
     every day, täglich; manually, manuell; at startup, beim Start; permanently, dauerhaft
 """)
-BUTTONS = _rows("""
+_BUTTONS = _rows("""
     Apply, Anwenden; Cancel, Abbrechen; Next, Weiter; Back, Zurück; Finish, Fertig; Help, Hilfe;
     Settings, Einstellungen; Tools, Werkzeuge; View, Ansicht; Options, Optionen
 """)
 
 # {a} and {b} are objects, {s} a subject, {v} and {w} verbs, and {how} a place, a time or nothing.
-_FRAMES = [
+_TEMPLATES = [
     ("{v.english} {a} {how}.", "{v.stem} Sie {a} {how} {v.particle}."),
     ("Do not {v.english} {a} {how}.", "{v.stem} Sie {a} nicht {how} {v.particle}."),
     ("You can {v.english} {a} {how}.", "Sie können {a} {how} {v.infinitive}."),
@@ -142,8 +142,8 @@ _FRAMES = [
 
 
 def _noun_phrase(rng: Random, accusative: bool) -> tuple[str, str, bool]:
-    """The English, the German, and whether it is plural."""
-    noun, plural = rng.choice(THINGS), rng.random() < 0.35
+    """A random noun phrase in English and in German, and whether it is plural."""
+    noun, plural = rng.choice(_NOUNS), rng.random() < 0.35
     if plural:
         count = str(rng.randint(2, 20))
         articles = [("the", "die", "en"), ("all", "alle", "en"), (count, count, "e")]
@@ -159,7 +159,7 @@ def _noun_phrase(rng: Random, accusative: bool) -> tuple[str, str, bool]:
     article, german_article, ending = rng.choice(articles)
     english, german = (noun.english_plural, noun.german_plural) if plural else noun[::3]
     if rng.random() < 0.5:
-        adjective, stem = rng.choice(ADJECTIVES)
+        adjective, stem = rng.choice(_ADJECTIVES)
         english, german = f"{adjective} {english}", f"{stem}{ending} {german}"
     if article == "a" and english[0] in "aeiou":
         article = "an"
@@ -171,7 +171,7 @@ def _tidy(text: str) -> str:
     return text[0].upper() + text[1:]
 
 
-def sentence(rng: Random) -> tuple[str, str]:
+def _sentence_pair(rng: Random) -> tuple[str, str]:
     *subject, plural = _noun_phrase(rng, accusative=False)
     by_language = {
         "a": _noun_phrase(rng, accusative=True),
@@ -179,21 +179,21 @@ def sentence(rng: Random) -> tuple[str, str]:
         "s": subject,
         "is": ("are", "werden") if plural else ("is", "wird"),
         "could": ("could", "konnten" if plural else "konnte"),
-        "how": rng.choice(rng.choice([PLACES, TIMES, [["", ""]]])),
-        "button": rng.choice(BUTTONS),
+        "how": rng.choice(rng.choice([_PLACES, _TIMES, [["", ""]]])),
+        "button": rng.choice(_BUTTONS),
     }
-    v, w = rng.sample(VERBS, 2)
+    v, w = rng.sample(_VERBS, 2)
     shared = {"v": v, "w": w, "key": rng.choice("ACDEFKNOPRSTW"), "number": rng.randint(2, 99)}
     english, german = (
-        _tidy(frame.format(**shared, **{slot: both[side] for slot, both in by_language.items()}))
-        for side, frame in enumerate(rng.choice(_FRAMES))
+        _tidy(template.format(**shared, **{slot: both[side] for slot, both in by_language.items()}))
+        for side, template in enumerate(rng.choice(_TEMPLATES))
     )
     return english, german
 
 
 _WRONG_WORDS = [
-    *(noun.german for noun in THINGS),
-    *(verb.infinitive for verb in VERBS),
+    *(noun.german for noun in _NOUNS),
+    *(verb.infinitive for verb in _VERBS),
     *("der", "die", "das", "den", "nicht", "und", "7", "42"),
 ]
 
@@ -202,20 +202,20 @@ def _mistranslated(source: str, translation: str, rng: Random) -> str:
     """Leave a quarter of translations alone, and make up to five mistakes in the others."""
     words = translation.split()
     for _ in range(rng.choice([0, 0, 1, 1, 2, 3, 4, 5])):
-        at = rng.randrange(len(words))
+        i = rng.randrange(len(words))
         match rng.choice(["wrong", "wrong", "wrong", "drop", "repeat", "swap", "english", "cut"]):
             case "wrong":
-                words[at] = rng.choice(_WRONG_WORDS)
+                words[i] = rng.choice(_WRONG_WORDS)
             case "drop" if len(words) > 2:
-                del words[at]
+                del words[i]
             case "repeat":
-                words.insert(at, words[at])
-            case "swap" if at:
-                words[at - 1], words[at] = words[at], words[at - 1]
+                words.insert(i, words[i])
+            case "swap" if i:
+                words[i - 1], words[i] = words[i], words[i - 1]
             case "english":
-                words[at] = rng.choice(source.split())
-            case "cut" if at > len(words) // 2:
-                del words[at:]
+                words[i] = rng.choice(source.split())
+            case "cut" if i > len(words) // 2:
+                del words[i:]
     return " ".join(words)
 
 
@@ -223,11 +223,11 @@ SPLITS = {"parallel": 16_000, "train": 2_000, "dev": 300, "test": 300}
 
 
 def generate(seed: int = 0) -> dict[str, dict[str, list[str]]]:
-    """Each split's columns. No source occurs twice, within a split or across them."""
+    """Generate each split's columns. No source occurs twice, within a split or across them."""
     rng = random.Random(seed)
     german: dict[str, str] = {}
     while len(german) < sum(SPLITS.values()):
-        german.setdefault(*sentence(rng))
+        german.setdefault(*_sentence_pair(rng))
     english = list(german)
     rng.shuffle(english)
     splits = {}

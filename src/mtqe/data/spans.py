@@ -1,4 +1,4 @@
-"""The wrong words of a translation: as spans of its characters, and as the WMT tasks' tags."""
+"""Word-level errors in a translation, as character spans and as the WMT tasks' OK/BAD tags."""
 
 import re
 from bisect import bisect_left
@@ -19,7 +19,7 @@ _LONGEST_UNSPACED_WORD = 12  # characters
 
 
 class Span(NamedTuple):
-    """`translation[start:end]` is wrong. Where the two are equal, something is missing there."""
+    """An error at `translation[start:end]`. An empty span marks an omission."""
 
     start: int
     end: int
@@ -29,12 +29,12 @@ Spans = tuple[Span, ...]
 
 
 def words(text: str) -> list[Span]:
-    """A punctuation mark is a word, and so is each character of a script that has no spaces."""
+    """Split text into words. Punctuation marks and characters of unspaced scripts count singly."""
     return [Span(*match.span()) for match in _WORD.finditer(text)]
 
 
 def is_unsegmented(text: str) -> bool:
-    """Whether much of it is in a script without spaces, and no segmenter has put any in."""
+    """Whether much of the text is in a script without spaces, and no segmenter has added any."""
     runs = [len(run) for run in _UNSPACED_RUN.findall(text)]
     if 4 * sum(runs) <= sum(map(str.isalpha, text)):
         return False
@@ -42,33 +42,34 @@ def is_unsegmented(text: str) -> bool:
 
 
 def at_spaces(text: str) -> list[Span]:
+    """Split text at whitespace, into the words that WMT tags refer to."""
     return [Span(*match.span()) for match in re.finditer(r"\S+", text)]
 
 
 def from_marks(units: Sequence[Span], marks: Sequence[bool]) -> Spans:
-    """`marks` are for a gap, a unit, a gap and so on. Neighbouring bad units become one span."""
+    """Spans from `marks`, which alternate gap, unit, gap. Adjacent bad units become one span."""
     spans: list[Span] = []
-    for at in (at for at, bad in enumerate(marks) if bad):
-        if at % 2 == 0:
-            place = units[at // 2].start if at // 2 < len(units) else units[-1].end if units else 0
-            spans.append(Span(place, place))
-        elif at > 1 and marks[at - 2] and not marks[at - 1]:
-            spans[-1] = Span(spans[-1].start, units[at // 2].end)
+    for i in (i for i, bad in enumerate(marks) if bad):
+        if i % 2 == 0:
+            offset = units[i // 2].start if i // 2 < len(units) else units[-1].end if units else 0
+            spans.append(Span(offset, offset))
+        elif i > 1 and marks[i - 2] and not marks[i - 1]:
+            spans[-1] = Span(spans[-1].start, units[i // 2].end)
         else:
-            spans.append(units[at // 2])
+            spans.append(units[i // 2])
     return tuple(spans)
 
 
 def to_marks(units: Sequence[Span], spans: Iterable[Span]) -> list[bool]:
-    """A unit is bad if a span touches it. Something missing inside one counts as after it."""
+    """Mark each gap and unit that a span touches. An omission inside a unit counts as after it."""
     marks = [False] * (2 * len(units) + 1)
     starts, ends = [unit.start for unit in units], [unit.end for unit in units]
     for start, end in spans:
         if start == end:
             marks[2 * bisect_left(starts, start)] = True
         else:
-            for at in range(bisect_left(ends, start + 1), bisect_left(starts, end)):
-                marks[2 * at + 1] = True
+            for i in range(bisect_left(ends, start + 1), bisect_left(starts, end)):
+                marks[2 * i + 1] = True
     return marks
 
 
@@ -77,12 +78,12 @@ def as_tags(text: str, spans: Spans) -> str:
 
 
 def _items(cell: str) -> list[str]:
-    """Those between spaces, or those of a list as JSON or Python writes it."""
+    """Split a cell at spaces, or as a list that JSON or Python wrote."""
     return re.findall(r"""[^\s,'"\[\]]+""", cell)
 
 
 def _is_binary(items: Sequence[str]) -> bool:
-    """Fewer than three could be the numbers of topics."""
+    """Whether the items are 0/1 tags. Fewer than three could be topic numbers instead."""
     return len(items) > 2 and set(items) <= {"0", "1"}
 
 
@@ -108,8 +109,9 @@ def parse_tags(cell: str, place: str) -> list[bool]:
 
 
 def from_tags(text: str, cell: str, place: str) -> Spans:
+    """Spans from a cell of OK/BAD tags, with or without tags for the gaps."""
     units, marks = at_spaces(text), parse_tags(cell, place)
-    if len(marks) == len(units):  # No gaps, as from 2022 on.
+    if len(marks) == len(units):  # The WMT tasks have had no gap tags since 2022.
         marks = [mark for bad in marks for mark in (False, bad)] + [False]
     if len(marks) != 2 * len(units) + 1:
         raise UserError(
@@ -120,18 +122,18 @@ def from_tags(text: str, cell: str, place: str) -> Spans:
 
 
 def as_text(spans: Spans) -> str:
-    """In brackets, so that a spreadsheet takes none for a date or a time."""
+    """Format spans as `[0:4] [9:9]`. The brackets keep a spreadsheet from seeing times or dates."""
     return " ".join(f"[{start}:{end}]" for start, end in spans)
 
 
 def parse(text: str, cell: str, place: str) -> Spans:
-    """What scoring writes, as text or as JSON."""
+    """Parse spans as scoring writes them, as text or as JSON, and check that they fit `text`."""
     try:
         if re.fullmatch(r"\s*(?:\[\d+:\d+\]\s*)*+", cell):
-            found = re.findall(r"(\d+):(\d+)", cell)
+            offsets = re.findall(r"(\d+):(\d+)", cell)
         else:
-            found = [(span["start"], span["end"]) for span in parse_json(cell)]
-        spans = tuple(Span(int(start), int(end)) for start, end in found)
+            offsets = [(span["start"], span["end"]) for span in parse_json(cell)]
+        spans = tuple(Span(int(start), int(end)) for start, end in offsets)
         if all(0 <= start <= end <= len(text) for start, end in spans):
             return spans
     except (ValueError, TypeError, KeyError, OverflowError):

@@ -1,7 +1,8 @@
-"""File formats, a module each. This one lists them, and imports each only when it is used.
+"""The registry of file formats. Each has a module, which is imported only when it is used.
 
-A format's module has `read(finder)`, which gives a file's records. That of a table also has
-`write(rows, file, form)`. A bilingual file is written back from its own records.
+A format's module has `read(finder)`, which yields a file's records. A table format also has
+`write(rows, file, form)`, and a text table `parse(lines, finder)`. A bilingual file (XLIFF, TMX
+or PO) is written back from its own records.
 """
 
 from collections.abc import Iterable
@@ -11,10 +12,10 @@ from types import ModuleType
 from typing import BinaryIO, Literal, cast, get_args
 
 TableFormat = Literal["tsv", "csv", "jsonl", "xlsx"]
-BilingualFormat = Literal["xliff", "tmx", "po"]
-InputFormat = Literal[TableFormat, BilingualFormat]
+_BilingualFormat = Literal["xliff", "tmx", "po"]
+InputFormat = Literal[TableFormat, _BilingualFormat]
 
-# Each format's module and file endings.
+# Each format's module and file extensions.
 _FORMATS: dict[InputFormat, tuple[str, list[str]]] = {
     "tsv": ("delimited", [".tsv"]),
     "csv": ("delimited", [".csv"]),
@@ -24,7 +25,7 @@ _FORMATS: dict[InputFormat, tuple[str, list[str]]] = {
     "tmx": ("tmx", [".tmx"]),
     "po": ("po", [".po", ".pot"]),
 }
-TABLE_FORMATS, BILINGUAL_FORMATS = get_args(TableFormat), get_args(BilingualFormat)
+TABLE_FORMATS, BILINGUAL_FORMATS = get_args(TableFormat), get_args(_BilingualFormat)
 TEXT_TABLES = ("tsv", "csv", "jsonl")
 # These are never written to standard output, and their records have no raw text to copy.
 BINARY_TABLES = tuple(form for form in TABLE_FORMATS if form not in TEXT_TABLES)
@@ -39,12 +40,12 @@ def uncompressed(path: Path) -> Path:
 
 
 def plain_suffix(path: Path) -> str:
-    """`.tsv` for `job.TSV.gz`."""
+    """The extension in lower case, ignoring compression: `.tsv` for `job.TSV.gz`."""
     return uncompressed(path).suffix.lower()
 
 
 def format_of(path: Path | None) -> InputFormat | None:
-    """The format that a file's name says that it has."""
+    """The format that a file's extension implies, if any."""
     suffix = plain_suffix(path) if path else None
     return next((form for form, (_, endings) in _FORMATS.items() if suffix in endings), None)
 
@@ -54,5 +55,5 @@ def module_of(form: InputFormat) -> ModuleType:
 
 
 def write_table(rows: Iterable[dict[str, str]], file: BinaryIO, form: str) -> None:
-    """What is written can be read again, and stays text in a spreadsheet."""
+    """Write rows so that they read back unchanged and a spreadsheet runs none as a formula."""
     module_of(cast(TableFormat, form)).write(rows, file, form)

@@ -1,4 +1,4 @@
-"""JSON Lines: an object on each line."""
+"""Reading and writing JSON Lines, which has an object on each line."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -20,14 +20,14 @@ def _cell(value: object) -> str:
 
 
 def _in_language(texts: dict[str, object], language: str, number: int, finder: ColumnFinder) -> str:
-    if not (found := matching(language, texts)) or len(found) > 1:
-        problem = "several kinds of" if found else "no"
+    if not (tags := matching(language, texts)) or len(tags) > 1:
+        problem = "several kinds of" if tags else "no"
         raise finder.error(number, f"has {problem} '{language}' among {', '.join(texts)}.")
-    return _cell(texts[found[0]])
+    return _cell(texts[tags[0]])
 
 
 def _row(cells: dict[str, str], number: int, finder: ColumnFinder) -> Row:
-    """Hugging Face's sets have both sides in one object: `"translation": {"en": …, "de": …}`."""
+    """Build a row. Hugging Face data sets nest both sides: `"translation": {"en": …, "de": …}`."""
     texts = value_of(cells.get(_NESTED, ""))
     if not isinstance(texts, dict):
         return finder.row(number, cells)
@@ -68,4 +68,4 @@ def read(finder: ColumnFinder) -> Iterator[Record]:
 
 def write(rows: Iterable[dict[str, str]], file: BinaryIO, form: str) -> None:
     objects = ({name: value_of(cell) for name, cell in cells.items()} for cells in rows)
-    write_lines((json.dumps(one, ensure_ascii=False, default=str) for one in objects), file)
+    write_lines((json.dumps(fields, ensure_ascii=False, default=str) for fields in objects), file)

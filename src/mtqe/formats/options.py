@@ -13,7 +13,7 @@ from mtqe.languages import split_pair
 
 
 class Column(NamedTuple):
-    """A wanted column, and its names in order of preference."""
+    """A column to read: its role, and the names that it may have in order of preference."""
 
     role: str
     names: tuple[str, ...]
@@ -23,6 +23,7 @@ class Column(NamedTuple):
         return cls(str(name), (str(name),))
 
     def among(self, names: Iterable[str]) -> str | None:
+        """The preferred name of this column that occurs in `names`, as it is spelt there."""
         spelling = {plain_name(name): name for name in reversed(list(names))}
         return next((spelling[n] for n in map(plain_name, self.names) if n in spelling), None)
 
@@ -47,6 +48,7 @@ def label_column(name: str | None) -> Column:
 
 
 def plain_name(name: str) -> str:
+    """A column name in the form for comparison: lower case, with no spaces, `_` or `-`."""
     return re.sub(r"[\s_-]", "", name).lower()
 
 
@@ -58,6 +60,8 @@ def describe_columns(columns: Sequence[Column]) -> str:
 
 
 class ReadOptions(Settings):
+    """How to read a user's file."""
+
     encoding: str = "utf-8"
     input_format: InputFormat | None = None  # By default, from the file's name.
     source_column: str | int | None = None
@@ -77,8 +81,8 @@ class ReadOptions(Settings):
     @property
     def pair(self) -> list[Column]:
         """The columns of the source and the translation."""
-        given = (self.source_column, SOURCE), (self.translation_column, TRANSLATION)
-        return [usual if name is None else Column.named(name) for name, usual in given]
+        overrides = (self.source_column, SOURCE), (self.translation_column, TRANSLATION)
+        return [default if name is None else Column.named(name) for name, default in overrides]
 
     @property
     def languages(self) -> tuple[str, str] | None:
@@ -90,11 +94,11 @@ class ReadOptions(Settings):
 
     @property
     def changed(self) -> dict[str, Any]:
-        """The settings for reading that are not at their defaults."""
+        """The read options that differ from their defaults."""
         return self.model_dump(include=set(ReadOptions.model_fields), exclude_defaults=True)
 
     def cure(self, advice: str) -> str:
-        """The end of a message that names a flag, unless the command has none."""
+        """Advice to append to an error, or nothing for `DEFAULT_OPTIONS`, which no flag sets."""
         return "" if self is DEFAULT_OPTIONS else f" {advice}"
 
 

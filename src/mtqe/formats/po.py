@@ -1,4 +1,4 @@
-"""gettext's PO. A row is a message, or one plural form of it."""
+"""Reading and annotating gettext PO files. A row is a message, or one plural form of it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,24 +8,24 @@ from pathlib import Path
 from mtqe.formats.rows import NOTE_MARK, ColumnFinder, Record, in_own_encoding, noted_scores
 from mtqe.formats.text import BYTE_ORDER_MARK, RawLines, content, known_encoding
 
-_OWN_NOTE = f"# {NOTE_MARK}"
+_NOTE_PREFIX = f"# {NOTE_MARK}"
 _FIELD = re.compile(r'(msgctxt|msgid|msgid_plural|msgstr(?:\[\d+\])?)?\s*"((?:[^"\\]++|\\.)*+)"')
-_GOES_ON = re.compile(r'(#~\s*)?("|msgstr)|$')
+_CONTINUES_ENTRY = re.compile(r'(#~\s*)?("|msgstr)|$')
 _ESCAPES = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True)) | {c: c for c in "\\\"'?"}
 _ESCAPE = re.compile(r"\\(?:([0-3][0-7]{2}|[0-7]{1,2})|x([0-9A-Fa-f]{1,2})|(.))")
 
 
 def _declared_encoding(head: bytes, path: Path) -> str | None:
-    """A template's header has the word CHARSET in its place, and UTF-8 reads all of ASCII."""
+    """The header's charset, unless it is a template's `CHARSET`, or ASCII, which UTF-8 covers."""
     header = re.search(rb'(?:^|[\r\n])msgid\s*""\s*msgstr((?:\s*"(?:[^"\\]|\\.)*+")++)', head)
     joined = re.sub(rb'"\s*"', b"", header[1]) if header else b""
-    found = re.search(rb"(?i)content-type:[^\\]*charset=\s*(?!charset)([\w.:-]+)", joined)
-    encoding = known_encoding(found[1], path) if found else None
+    match = re.search(rb"(?i)content-type:[^\\]*charset=\s*(?!charset)([\w.:-]+)", joined)
+    encoding = known_encoding(match[1], path) if match else None
     return None if encoding == "ascii" else encoding
 
 
 def _unescaped(escape: re.Match[str]) -> str:
-    """A number stands for a byte, which is a lone surrogate until its whole string is there."""
+    """Decode an escape. A non-ASCII byte stays a surrogate until its whole string is decoded."""
     if escape[3]:
         return _ESCAPES.get(escape[3], escape[0])
     byte = int(escape[1], 8) if escape[1] else int(escape[2], 16)
@@ -33,12 +33,12 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 
 def _entries(raw_lines: Iterator[str]) -> Iterator[list[str]]:
-    """Each with the comments above it and the blank lines below."""
+    """Group lines into entries, each with the comments above it and the blank lines below."""
     entry: list[str] = []
     translated = False
     for raw in raw_lines:
         line = content(raw).strip()
-        if translated and not _GOES_ON.match(line):
+        if translated and not _CONTINUES_ENTRY.match(line):
             yield entry
             entry, translated = [], False
         entry.append(raw)
@@ -46,10 +46,12 @@ def _entries(raw_lines: Iterator[str]) -> Iterator[list[str]]:
     yield entry
 
 
-def _fields(entry: list[str], first: int, encoding: str, finder: ColumnFinder) -> dict[str, str]:
+def _fields(
+    entry: list[str], first_line: int, encoding: str, finder: ColumnFinder
+) -> dict[str, str]:
     parts: dict[str, list[str]] = {}
     name = ""
-    for number, line in enumerate((content(raw).strip() for raw in entry), first):
+    for number, line in enumerate((content(raw).strip() for raw in entry), first_line):
         if not line or line.startswith("#"):
             continue
         match = _FIELD.fullmatch(line)
@@ -57,7 +59,7 @@ def _fields(entry: list[str], first: int, encoding: str, finder: ColumnFinder) -
             raise finder.error(number, f"is not valid PO: {line[:60]!r}.")
         parts.setdefault(name, []).append(_ESCAPE.sub(_unescaped, match[2]))
     if parts and not ("msgid" in parts and name.startswith("msgstr")):
-        raise finder.error(first, "begins an entry that lacks its msgid or msgstr.")
+        raise finder.error(first_line, "begins an entry that lacks its msgid or msgstr.")
     try:
         return {
             name: "".join(texts).encode(encoding, "surrogateescape").decode(encoding)
@@ -65,18 +67,18 @@ def _fields(entry: list[str], first: int, encoding: str, finder: ColumnFinder) -
         }
     except UnicodeError:
         problem = f"begins an entry with escaped bytes that are not {encoding.upper()}."
-        raise finder.error(first, problem) from None
+        raise finder.error(first_line, problem) from None
 
 
 def _with_notes(entry: list[str], notes: Sequence[str]) -> str:
-    """They are translators' comments, which come first in an entry."""
+    """The entry with its mtqe notes replaced. As translator comments, they come first."""
     if len(notes) > 1:
         notes = [f"form {form}: {note}" for form, note in enumerate(notes)]
     end = next((end for end in ("\r\n", "\r") if entry[0].endswith(end)), "\n")
     mark = BYTE_ORDER_MARK if entry[0].startswith(BYTE_ORDER_MARK) else ""
     lines = [entry[0].removeprefix(mark), *entry[1:]]
-    kept = (line for line in lines if not line.startswith(_OWN_NOTE))
-    return "".join([mark, *(f"{_OWN_NOTE}{note}{end}" for note in notes), *kept])
+    kept = (line for line in lines if not line.startswith(_NOTE_PREFIX))
+    return "".join([mark, *(f"{_NOTE_PREFIX}{note}{end}" for note in notes), *kept])
 
 
 def _header(text: str) -> dict[str, str]:
@@ -86,7 +88,7 @@ def _header(text: str) -> dict[str, str]:
 
 def _record(
     entry: list[str],
-    first: int,
+    first_line: int,
     fields: dict[str, str],
     header: dict[str, str],
     finder: ColumnFinder,
@@ -94,7 +96,7 @@ def _record(
     source, target = header.get("x-source-language", ""), header.get("language", "")
     forms = [name for name in fields if name.startswith("msgstr")]
     fuzzy = any(line.startswith("#,") and "fuzzy" in line for line in entry)
-    scores = noted_scores([line for line in entry if line.startswith(_OWN_NOTE)], len(forms))
+    scores = noted_scores([line for line in entry if line.startswith(_NOTE_PREFIX)], len(forms))
     rows = []
     for form, score in zip(forms, scores, strict=True):
         # In a language with a single form, that form translates the plural.
@@ -106,22 +108,22 @@ def _record(
             "source": fields["msgid" if singular else "msgid_plural"],
             "target": fields[form],
         }
-        row = finder.row(first, cells, score)
+        row = finder.row(first_line, cells, score)
         rows.append(row._replace(source_language=source, target_language=target))
     return Record("".join(entry), rows, partial(_with_notes, entry))
 
 
 def _records(lines: RawLines, finder: ColumnFinder) -> Iterator[Record]:
-    first = 1
+    first_line = 1
     header: dict[str, str] = {}
     for entry in _entries(iter(lines)):
-        fields = _fields(entry, first, lines.encoding, finder)
+        fields = _fields(entry, first_line, lines.encoding, finder)
         if fields.get("msgid") or "msgctxt" in fields:
-            yield _record(entry, first, fields, header, finder)
+            yield _record(entry, first_line, fields, header, finder)
         else:  # The header, or an obsolete entry.
             header = _header(fields["msgstr"]) if "msgstr" in fields else header
             yield Record("".join(entry))
-        first += len(entry)
+        first_line += len(entry)
 
 
 def read(finder: ColumnFinder) -> Iterator[Record]:

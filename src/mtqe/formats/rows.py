@@ -1,6 +1,6 @@
-"""Cells, rows and records: what every format is read into.
+"""Cells, rows and records, which every format is read into, and the matching of columns.
 
-A file's records add up to the file, so it can be written back with few changes.
+Joined together, a file's records reproduce the file, so it can be written back with few changes.
 """
 
 import math
@@ -16,10 +16,12 @@ from mtqe.formats.options import Column, ReadOptions, describe_columns, plain_na
 from mtqe.formats.text import RawLines, shown
 
 LONGEST_SEGMENT = 10_000  # characters
+HEADER_WITHIN = 20  # A table's header must be within this many lines of its top.
+NOTE_MARK = "mtqe: "  # Begins the notes that scoring writes, and replaces when it runs again.
 
 
 class Typed(str):
-    """A cell that was not a string. It keeps its `value`, for formats that have types."""
+    """The text of a non-string cell. It keeps the original `value` for formats that have types."""
 
     value: object
 
@@ -35,11 +37,12 @@ def value_of(cell: str) -> object:
 
 
 def number(value: float) -> Typed:
+    """A numeric cell, rounded to six decimal places."""
     return Typed.of(round(value, 6), f"{value:.6f}")
 
 
 def as_number(cell: str, place: str) -> float:
-    """A decimal comma is read as a point: scores have no thousands to separate."""
+    """Parse a finite number. A comma is a decimal point, as scores have no thousands separator."""
     try:
         value = float(unicodedata.normalize("NFKC", cell).replace(",", ".").replace("−", "-"))
     except ValueError:
@@ -57,23 +60,18 @@ def check_length(*segments: str, place: str) -> None:
         )
 
 
-HEADER_WITHIN = 20  # lines
-NOTE_MARK = "mtqe: "  # Begins the notes that scoring writes, and replaces when it runs again.
-
-_NOTED = re.compile(
-    r"\bscore (?P<score>-?\d+\.\d+)"
-    r"(?: \((?P<label>[^)]*?)(?:, (?P<better>higher|lower) is better)?\))?"
-)
 _name_of = lru_cache(maxsize=256)(Column.among)
 
 
 class Row(NamedTuple):
-    file: Path  # That of the last wanted column.
+    """One row of data, with where it was read from."""
+
+    file: Path  # For aligned files, the file of the last wanted column.
     line: int
-    names: tuple[str, ...]  # What the wanted columns are called here.
-    cells: dict[str, str]  # All of the row, wanted or not.
-    codes_differ: bool = False  # The inline codes that were stripped from the two sides.
-    # As its file writes them, such as `zh_CN` or `sr@latin`.
+    names: tuple[str, ...]  # The wanted columns' names in this file.
+    cells: dict[str, str]  # Every cell of the row, wanted or not.
+    codes_differ: bool = False  # Whether the two sides had different inline codes (markup).
+    # Language tags as the file writes them, such as `zh_CN` or `sr@latin`.
     source_language: str = ""
     target_language: str = ""
 
@@ -82,7 +80,7 @@ class Row(NamedTuple):
         return [self.cells[name] for name in self.names]
 
     def get(self, column: Column) -> str:
-        """The cell of a column that may be absent."""
+        """The cell of an optional column, or an empty string."""
         name = _name_of(column, tuple(self.cells))
         return self.cells[name] if name else ""
 
@@ -92,15 +90,15 @@ class Row(NamedTuple):
 
 
 class Record(NamedTuple):
-    """A line, a record or a unit. A header, and whatever else is not data, has no rows."""
+    """A stretch of a file, such as a line or an XML unit, with its rows. A header has none."""
 
     raw: str | bytes
     rows: Sequence[Row] = ()
-    with_notes: Callable[[Sequence[str]], str | bytes] | None = None  # Given one for each row.
+    with_notes: Callable[[Sequence[str]], str | bytes] | None = None  # Takes a note for each row.
     of_another_pair: bool = False  # A translation, but not in the languages that are read.
 
     def encoded(self, encoding: str) -> "Record":
-        """For a file that declares its encoding, and so has to be written back in that."""
+        """The record as bytes, for a file that must be written back in its declared encoding."""
 
         def encode(part: str | bytes) -> bytes:
             return part.encode(encoding, "replace") if isinstance(part, str) else part
@@ -109,8 +107,14 @@ class Record(NamedTuple):
         return Record(encode(self.raw), self.rows, noted and (lambda notes: encode(noted(notes))))
 
 
+_SCORE_IN_NOTE = re.compile(
+    r"\bscore (?P<score>-?\d+\.\d+)"
+    r"(?: \((?P<label>[^)]*?)(?:, (?P<better>higher|lower) is better)?\))?"
+)
+
+
 class NotedScore(str):
-    """A score from a note, which goes on to say what it measures."""
+    """A score read from an mtqe note, with the label and direction that the note states."""
 
     label: str
     higher_is_better: bool | None
@@ -124,9 +128,9 @@ class NotedScore(str):
 
 
 def noted_scores(notes: Sequence[str], rows: int) -> list[dict[str, str]]:
-    """For each row, the score in the note that was written for it, if any."""
-    found = [match for note in notes if (match := _NOTED.search(note))]
-    return [{"score": NotedScore.of(one)} for one in found] if len(found) == rows else [{}] * rows
+    """A `score` cell for each row, from its note. All are empty unless every row has a score."""
+    matches = [match for note in notes if (match := _SCORE_IN_NOTE.search(note))]
+    return [{"score": NotedScore.of(m)} for m in matches] if len(matches) == rows else [{}] * rows
 
 
 def plain_language(language: str) -> str:
@@ -134,10 +138,10 @@ def plain_language(language: str) -> str:
 
 
 def matching(language: str, among: Collection[str]) -> list[str]:
-    """`en` stands for `en-US` and the other kinds of English, unless there is an `en` itself."""
+    """The tags that match a language. `en` matches `en-US` and the like only if `en` is absent."""
     language = plain_language(language)
-    found = [one for one in among if plain_language(one) == language]
-    return found or [one for one in among if plain_language(one).startswith(f"{language}-")]
+    exact = [tag for tag in among if plain_language(tag) == language]
+    return exact or [tag for tag in among if plain_language(tag).startswith(f"{language}-")]
 
 
 class ColumnFinder:
@@ -147,7 +151,7 @@ class ColumnFinder:
         self.path, self.columns, self.options = path, columns, options
         self.by_position = all(column.role.isdigit() for column in columns)
         self._match = lru_cache(maxsize=64)(self._names)
-        self._first: tuple[str, ...] = ()
+        self._first_row_names: tuple[str, ...] = ()
 
     def _names(self, names: Sequence[str]) -> tuple[str, ...]:
         return tuple(column.among(names) or "" for column in self.columns)
@@ -158,28 +162,28 @@ class ColumnFinder:
     def is_header(self, names: Sequence[str]) -> bool:
         return all(self._names(names))
 
-    def no_header(self, first: str) -> UserError:
+    def no_header(self, first_line: str) -> UserError:
         cure = self.options.cure(
             "Name the columns with --source-column and --translation-column, by their numbers if "
             "there is no header, or the kind of file with --input-format."
         )
         return UserError(
             f"{shown(self.path)} has no header with {describe_columns(self.columns)}. "
-            f"It begins: {first[:80]!r}.{cure if len(self.columns) > 1 else ''}"
+            f"It begins: {first_line[:80]!r}.{cure if len(self.columns) > 1 else ''}"
         )
 
     def header(self, line: int, cells: Sequence[str]) -> list[str]:
-        """A nameless or repeated column keeps its cells, under a name with its position in it."""
-        given = [cell.strip() for cell in cells]
-        while not given[-1]:
-            given.pop()
-        first = {plain_name(name): at for at, name in reversed(list(enumerate(given)))}
+        """The column names of a header. An empty or repeated name gets its position appended."""
+        stripped = [cell.strip() for cell in cells]
+        while not stripped[-1]:
+            stripped.pop()
+        first_index = {plain_name(name): i for i, name in reversed(list(enumerate(stripped)))}
         names = [
-            name if name and first[plain_name(name)] == at else f"{name}#{at + 1}"
-            for at, name in enumerate(given)
+            name if name and first_index[plain_name(name)] == i else f"{name}#{i + 1}"
+            for i, name in enumerate(stripped)
         ]
         chosen = set(map(plain_name, self._names(names)))
-        for name, written in zip(names, given, strict=True):
+        for name, written in zip(names, stripped, strict=True):
             if written and name != written and plain_name(written) in chosen:
                 raise self.error(line, f"has two columns called '{written}'. Rename one.")
         return names
@@ -191,15 +195,15 @@ class ColumnFinder:
         spare: Mapping[str, str] | None = None,
         codes_differ: bool = False,
     ) -> Row:
-        """A `spare` cell joins the row only if it is wanted."""
+        """Build a row, checking that it has the wanted columns. `spare` cells join it if wanted."""
         names = self._match((*cells, *(spare or ())))
         if not all(names):
             missing = describe_columns([self.columns[names.index("")]])
             flag = ("--source-column", "--translation-column", "")[min(names.index(""), 2)]
             cure = self.options.cure(f"Name it with {flag}.") if flag and len(names) > 1 else ""
             raise self.error(line, f"has no column for {missing}.{cure}")
-        self._first = self._first or names
-        for name, above in zip(names, self._first, strict=True):
+        self._first_row_names = self._first_row_names or names
+        for name, above in zip(names, self._first_row_names, strict=True):
             if name != above and plain_name(name) != plain_name(above):
                 raise self.error(line, f"has '{name}' where the rows above it have '{above}'.")
         if spare:
@@ -210,27 +214,27 @@ class ColumnFinder:
         return Row(self.path, line, names, cells, codes_differ)
 
 
+def in_own_encoding(
+    records: Iterator[Record], lines: RawLines, options: ReadOptions
+) -> Iterator[Record]:
+    """Encode the records of a file that declares its own encoding, as by a byte-order mark."""
+    return (
+        record if lines.encoding == options.encoding else record.encoded(lines.encoding)
+        for record in records
+    )
+
+
 def read_lines(
     finder: ColumnFinder,
     parse: Callable[[Iterator[str], ColumnFinder], Iterator[Record]],
 ) -> Iterator[Record]:
-    """The records of a format that is made of lines."""
+    """Read the records of a line-based format with its `parse` function."""
     lines = RawLines(finder.path, finder.options)
     return in_own_encoding(parse(iter(lines), finder), lines, finder.options)
 
 
-def in_own_encoding(
-    records: Iterator[Record], lines: RawLines, options: ReadOptions
-) -> Iterator[Record]:
-    """A file that declares its encoding, as by a byte-order mark, is written back in that one."""
-    return (
-        one if lines.encoding == options.encoding else one.encoded(lines.encoding)
-        for one in records
-    )
-
-
 def under_a_header(rows: Iterable[dict[str, str]]) -> Iterator[list[str]]:
-    """The first row's column names, and then each row's cells in that order."""
+    """Yield the first row's column names, and then each row's cells in that order."""
     names: dict[str, None] = {}
     for cells in rows:
         if not names:

@@ -1,4 +1,4 @@
-"""WebDataset shards of plain text, with one pair a sample. Nothing in them is run or unpickled."""
+"""Reading WebDataset shards of plain text, one pair a sample. Nothing is run or unpickled."""
 
 import tarfile
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from mtqe.files import parse_json, user_path
 from mtqe.formats import plain_suffix, text
 from mtqe.formats.options import Column, describe_columns
 
-LARGEST_MEMBER = 2**20  # Bytes. Larger ones, such as sound or pictures, are passed over.
+_MAX_MEMBER_BYTES = 2**20  # Larger members, such as audio or images, are skipped.
 
 
 def is_tar(data: str) -> bool:
@@ -23,16 +23,16 @@ def is_tar(data: str) -> bool:
 
 
 def files(pattern: str) -> list[Path]:
-    """`part-{00..99}.tar` names each of its files, and `part-*.tar` those that there are."""
-    found: list[Path] = []
+    """Expand a pattern. All of `part-{00..99}.tar` must exist, and `part-*.tar` is a glob."""
+    paths: list[Path] = []
     for path in (user_path(name) for name in braceexpand(pattern)):
         matches = sorted(path.parent.glob(escape(path.name).replace("[*]", "*")))
-        found += [text.existing(match) for match in matches or [path]]
-    return found
+        paths += [text.existing(match) for match in matches or [path]]
+    return paths
 
 
-class _Member(tarfile.TarInfo):
-    """tarfile takes a missing or broken header for the end, so a cut shard would look whole."""
+class _StrictTarInfo(tarfile.TarInfo):
+    """Raises on a missing or broken header, which tarfile would take for the end of the shard."""
 
     @classmethod
     def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
@@ -45,19 +45,19 @@ class _Member(tarfile.TarInfo):
 
 
 def _members(path: Path) -> Iterator[tuple[str, str, bytes]]:
-    """Each one's sample, ending and content."""
+    """Yield each member's sample key, extension and content."""
     with (
         text.reading(path),
         xopen(path, "rb", threads=0) as file,
-        tarfile.open(fileobj=file, mode="r|", tarinfo=_Member) as tar,
+        tarfile.open(fileobj=file, mode="r|", tarinfo=_StrictTarInfo) as tar,
     ):
         while member := tar.next():
             tar.members.clear()  # type: ignore[attr-defined]
             name = PurePosixPath(member.name)
-            key, _, ending = name.name.partition(".")
+            key, _, extension = name.name.partition(".")
             content = tar.extractfile(member) if member.isfile() else None
-            if content and key and member.size <= LARGEST_MEMBER:  # macOS adds `._name` files.
-                yield str(name.with_name(key)), ending, content.read()
+            if content and key and member.size <= _MAX_MEMBER_BYTES:  # macOS adds `._name` files.
+                yield str(name.with_name(key)), extension, content.read()
 
 
 def _cells(parts: dict[str, bytes]) -> dict[str, bytes | str]:
@@ -68,10 +68,11 @@ def _cells(parts: dict[str, bytes]) -> dict[str, bytes | str]:
 
 
 def _pair(parts: dict[str, bytes], columns: Sequence[Column]) -> list[str] | None:
+    """A sample's two texts: from named members or JSON fields, or else a tab-separated member."""
     cells = _cells(parts)
     sides = [cells.get(column.among(cells) or "") for column in columns]
-    if found := [side for side in sides if side is not None]:
-        decoded = [side.encode() if isinstance(side, str) else side for side in found]
+    if present := [side for side in sides if side is not None]:
+        decoded = [side.encode() if isinstance(side, str) else side for side in present]
         pair = [side.decode("utf-8-sig").strip() for side in decoded]
     else:
         pair = (
@@ -83,7 +84,7 @@ def _pair(parts: dict[str, bytes], columns: Sequence[Column]) -> list[str] | Non
 def pairs(paths: Sequence[Path], columns: Sequence[Column]) -> Iterator[list[str]]:
     for path in paths:
         for key, members in groupby(_members(path), lambda member: member[0]):
-            parts = {ending: content for _, ending, content in members}
+            parts = {extension: content for _, extension, content in members}
             try:
                 pair = _pair(parts, columns)
             except ValueError as error:

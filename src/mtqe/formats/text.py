@@ -24,7 +24,7 @@ LONGEST_LINE = 10_000_000  # characters
 BYTE_ORDER_MARK = "\ufeff"
 
 # UTF-32's mark begins with UTF-16's, so it comes first.
-_WITH_A_MARK = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+_BOM_ENCODINGS = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 
 
 def find(path: Path) -> Path | None:
@@ -34,16 +34,18 @@ def find(path: Path) -> Path | None:
 
 
 def shown(path: Path) -> str:
+    """A path as messages name it."""
     return "standard input" if path == STANDARD_INPUT else str(path)
 
 
 def is_stream(path: Path) -> bool:
-    """Whether it can be read only once."""
+    """Whether a path can be read only once, like a pipe."""
     return path == STANDARD_INPUT or path.is_fifo() or path.is_char_device()
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
+    """Turn any failure to read `path` into a UserError."""
     try:
         yield
     except FileNotFoundError:
@@ -56,6 +58,7 @@ def reading(path: Path) -> Iterator[None]:
 
 @contextmanager
 def opened(path: Path) -> Iterator[BinaryIO]:
+    """Open a file or standard input for reading, decompressing it if need be."""
     with reading(path), ExitStack() as stack:
         # Not sys.stdin: Python aborts at exit if another thread is waiting on that.
         piped = path == STANDARD_INPUT
@@ -63,13 +66,14 @@ def opened(path: Path) -> Iterator[BinaryIO]:
         yield stack.enter_context(xopen(source, "rb", threads=0))
 
 
-def marked_encoding(head: bytes) -> str | None:
-    """The one that a byte-order mark declares. Decoding with it keeps the mark in the text."""
-    return next((one for one in _WITH_A_MARK if head.startswith(BYTE_ORDER_MARK.encode(one))), None)
+def _bom_encoding(head: bytes) -> str | None:
+    """The encoding that a byte-order mark declares. Decoding with it keeps the mark in the text."""
+    declared = (name for name in _BOM_ENCODINGS if head.startswith(BYTE_ORDER_MARK.encode(name)))
+    return next(declared, None)
 
 
 def known_encoding(name: bytes, path: Path) -> str:
-    """Python's name for the one that a file declares."""
+    """Python's name for the encoding that a file declares. An unknown one is refused."""
     try:
         "a".encode(declared := name.decode())
     except (LookupError, ValueError):
@@ -80,14 +84,14 @@ def known_encoding(name: bytes, path: Path) -> str:
 
 
 def _ends_lines_with_cr(head: Sequence[str]) -> bool:
-    """A line feed may then stand only within a quoted cell, or at the very end."""
+    """Whether most lines end in CR, with LF only within quoted cells or at the very end."""
     ends = Counter(part[-1] for part in head)
     unquoted = re.sub(r'"[^"]*+"?', "", "".join(head).rstrip("\r\n"))
     return ends["\r"] > ends["\n"] and "\n" not in unquoted
 
 
 def _whole_lines(parts: Iterator[str]) -> Iterator[str]:
-    """From parts that end at each CR or LF. A stray CR in an LF file must not shift its lines."""
+    """Join parts that end at any CR or LF into lines, so a stray CR in an LF file splits none."""
     head, line = list(islice(parts, 1)), ""
     if head and head[0].endswith("\r"):
         head += islice(parts, 1000)
@@ -110,19 +114,21 @@ class RawLines:
         options: ReadOptions = DEFAULT_OPTIONS,
         declared: Callable[[bytes, Path], str | None] | None = None,
     ) -> None:
-        """`declared` finds the encoding in the head of a file whose format has a place for it."""
-        self._path, self._how, self._declared = path, options, declared
+        """`declared` finds the encoding in the file's first bytes, if its format states one."""
+        self._path, self._options, self._declared = path, options, declared
         self.encoding = options.encoding
 
     def _undecodable(self, number: int) -> UserError:
-        cure = self._how.cure("Or name its encoding, as in --encoding cp1252 or --encoding utf-16.")
+        cure = self._options.cure(
+            "Or name its encoding, as in --encoding cp1252 or --encoding utf-16."
+        )
         place = f"{shown(self._path)}, line {number}"
         return UserError(f"{place}: not {self.encoding.upper()}. Save it as UTF-8.{cure}")
 
     def _decoded(self, file: Any) -> io.TextIOWrapper:
-        if marked := marked_encoding(file.peek(4)):
+        if marked := _bom_encoding(file.peek(4)):
             self.encoding = marked
-        elif self._declared and "encoding" not in self._how.model_fields_set:
+        elif self._declared and "encoding" not in self._options.model_fields_set:
             file = io.BufferedReader(file, 2**20)
             self.encoding = self._declared(file.peek(), self._path) or self.encoding
         return io.TextIOWrapper(file, self.encoding, newline="")
@@ -151,28 +157,12 @@ def raw_lines(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[st
 
 
 def content(line: str) -> str:
-    """Files that were joined have byte-order marks on later lines too."""
+    """A line without its ending or byte-order mark, which concatenated files have on any line."""
     return line.rstrip("\r\n").removeprefix(BYTE_ORDER_MARK)
 
 
 def lines(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[str]:
     return map(content, raw_lines(path, options))
-
-
-def aligned(
-    paths: Sequence[Path], options: ReadOptions = DEFAULT_OPTIONS
-) -> Iterator[tuple[str, ...]]:
-    """The files' lines side by side. Files of unequal length are refused before the first row."""
-    if paths.count(STANDARD_INPUT) > 1:
-        raise UserError("Only one of the aligned files can be standard input.")
-    # A pipe's length shows only at its end.
-    counts = {
-        path: sum(1 for _ in raw_lines(path, options)) for path in paths if not is_stream(path)
-    }
-    if len(set(counts.values())) > 1:
-        sizes = ", ".join(f"{path} has {count:,}" for path, count in counts.items())
-        raise UserError(f"Aligned files need the same number of lines, but {sizes}.")
-    return _side_by_side(paths, options)
 
 
 def _side_by_side(paths: Sequence[Path], options: ReadOptions) -> Iterator[tuple[str, ...]]:
@@ -185,10 +175,26 @@ def _side_by_side(paths: Sequence[Path], options: ReadOptions) -> Iterator[tuple
         yield row
 
 
+def aligned(
+    paths: Sequence[Path], options: ReadOptions = DEFAULT_OPTIONS
+) -> Iterator[tuple[str, ...]]:
+    """The files' lines side by side. Files of unequal length are refused before the first row."""
+    if paths.count(STANDARD_INPUT) > 1:
+        raise UserError("Only one of the aligned files can be standard input.")
+    # A pipe cannot be counted in advance, so its length is checked as it is read.
+    counts = {
+        path: sum(1 for _ in raw_lines(path, options)) for path in paths if not is_stream(path)
+    }
+    if len(set(counts.values())) > 1:
+        sizes = ", ".join(f"{path} has {count:,}" for path, count in counts.items())
+        raise UserError(f"Aligned files need the same number of lines, but {sizes}.")
+    return _side_by_side(paths, options)
+
+
 def existing(path: Path) -> Path:
-    """The file or its compressed copy, which can be read more than once."""
-    if found := find(user_path(path)):
-        return found
+    """The file or a compressed copy of it. It must be a regular file, so that it can be reread."""
+    if file := find(user_path(path)):
+        return file
     if path.exists() or path == STANDARD_INPUT:
         raise UserError(
             f"{shown(path)} is not a regular file, and this has to be read more than once."
@@ -201,7 +207,7 @@ def write_lines(lines: Iterable[str], file: BinaryIO) -> None:
 
 
 def is_replaceable(path: Path | None) -> bool:
-    """/dev/stdout and pipes can only be written to."""
+    """Whether an output can be replaced atomically, which /dev/stdout and pipes cannot."""
     if path is None or re.match("/dev/(std|fd/)", str(path)):
         return False
     return path.is_file() or not path.exists()
@@ -209,7 +215,7 @@ def is_replaceable(path: Path | None) -> bool:
 
 @contextmanager
 def open_output(path: Path | None) -> Iterator[BinaryIO]:
-    """Standard output, or a file that is compressed if its name says so and survives a failure."""
+    """Open standard output, or a file that is written atomically and compressed by its suffix."""
     if path is None:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
@@ -226,13 +232,13 @@ def open_output(path: Path | None) -> Iterator[BinaryIO]:
 
 
 def write_raw(parts: Iterable[str | bytes], file: BinaryIO, encoding: str) -> None:
-    """Text goes back into the encoding that it came in."""
+    """Write records' raw parts: text in the encoding that it was read in, and bytes unchanged."""
     encode = codecs.getincrementalencoder(encoding)().encode
     file.writelines(encode(part) if isinstance(part, str) else part for part in parts if part)
 
 
 def is_same_file(output: Path, other: Path) -> bool:
-    """By any name: through a link, in another case, or as `< FILE`."""
+    """Whether both are one file, even through a link, in another letter case or as `< FILE`."""
     with suppress(OSError):
         status = os.fstat(0) if other == STANDARD_INPUT else other.stat()
         return output.is_file() and os.path.samestat(output.stat(), status)
@@ -240,6 +246,7 @@ def is_same_file(output: Path, other: Path) -> bool:
 
 
 def require_outputs(outputs: Sequence[Path | None], to_keep: Sequence[Path]) -> None:
+    """Refuse an output that is a folder, cannot be written or would overwrite one of `to_keep`."""
     for output in outputs:
         if output and any(is_same_file(output, path) for path in to_keep):
             raise UserError(f"Writing {output} would lose what it holds. Choose another name.")

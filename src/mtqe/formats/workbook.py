@@ -1,4 +1,4 @@
-"""Excel workbooks, read and written a row at a time."""
+"""Reading and writing Excel workbooks, a row at a time."""
 
 import io
 import math
@@ -23,8 +23,8 @@ from mtqe.formats import text
 from mtqe.formats.rows import HEADER_WITHIN, ColumnFinder, Record, Typed, under_a_header, value_of
 
 LARGEST = 2**30  # bytes, unpacked
-MOST_ROWS, LONGEST_CELL = 2**20, 32_767  # Excel's own limits
-MOST_DIGITS = 15  # A spreadsheet rounds a longer number, such as an id.
+_MAX_ROWS, _MAX_CHARS = 2**20, 32_767  # Excel's own limits
+_MAX_DIGITS = 15  # A spreadsheet rounds a longer number, such as an id.
 
 _MAIN = f"{{{SHEET_MAIN_NS}}}"
 
@@ -44,7 +44,7 @@ def _cell(value: object) -> str:
 
 
 def _rows(sheet: Any) -> Iterator[list[str]]:
-    sheet.reset_dimensions()  # Some programs state them wrongly.
+    sheet.reset_dimensions()  # Some programs write wrong dimensions.
     return ([_cell(value) for value in row] for row in sheet.iter_rows(values_only=True))
 
 
@@ -53,22 +53,22 @@ def _head(sheet: Any) -> list[list[str]]:
 
 
 def _sheet(book: Any, finder: ColumnFinder) -> Any:
-    """The one that was named, or the only one that could be meant."""
+    """The sheet that was named, or else the only one with the wanted columns."""
     sheets, name = book.worksheets, finder.options.sheet
     if name is not None:
-        found = [sheet for sheet in sheets if sheet.title.lower() == str(name).lower()]
+        candidates = [sheet for sheet in sheets if sheet.title.lower() == str(name).lower()]
         problem = f"has no sheet called '{name}'"
     else:
         filled = [sheet for sheet in sheets if _head(sheet)]
         headed = [sheet for sheet in filled if any(map(finder.is_header, _head(sheet)))]
-        found = filled if finder.by_position else headed or filled[:1]
-        found, problem = found or sheets[:1], "has several sheets with such columns"
-        sheets = found
-    if len(found) != 1:
+        candidates = filled if finder.by_position else headed or filled[:1]
+        candidates, problem = candidates or sheets[:1], "has several sheets with such columns"
+        sheets = candidates
+    if len(candidates) != 1:
         titles = ", ".join(sheet.title for sheet in sheets)
         cure = finder.options.cure("Choose one with --sheet.")
         raise UserError(f"{text.shown(finder.path)} {problem}. There are: {titles}.{cure}")
-    return found[0]
+    return candidates[0]
 
 
 def _open(finder: ColumnFinder) -> Any:
@@ -76,14 +76,14 @@ def _open(finder: ColumnFinder) -> Any:
         packed = io.BytesIO(file.read(LARGEST + 1))
     name = text.shown(finder.path)
     if not zipfile.is_zipfile(packed):
-        raise UserError(f"{name} is not an xlsx workbook, or is cut or has a password.")
+        raise UserError(f"{name} is not an xlsx workbook, or is cut short or has a password.")
     if sum(part.file_size for part in zipfile.ZipFile(packed).infolist()) > LARGEST:
         raise UserError(f"{name} is over the limit of 1 GB, unpacked. Save it as CSV.")
     return openpyxl.load_workbook(packed, read_only=True, data_only=True, keep_links=False)
 
 
-def _survey(sheet: Any) -> tuple[list[CellRange], dict[int, str]]:
-    """What a row at a time does not show: merged cells, and each row's formula with no value."""
+def _scan_xml(sheet: Any) -> tuple[list[CellRange], dict[int, str]]:
+    """Find what streaming rows hides: merged ranges, and each row's first uncalculated formula."""
     # Programs that do not calculate may store a 0, and ask for all to be calculated on opening.
     archive = sheet.parent._archive
     settings = archive.read(ARC_WORKBOOK) if ARC_WORKBOOK in archive.namelist() else b""
@@ -96,30 +96,30 @@ def _survey(sheet: Any) -> tuple[list[CellRange], dict[int, str]]:
                 merged.append(CellRange(element.get("ref")))
             elif element.tag == f"{_MAIN}row":
                 number = int(float(element.get("r", number + 1)))
-                for at, cell in enumerate(element, 1):
+                for column, cell in enumerate(element, 1):
                     value = cell.findtext(f"{_MAIN}v")
                     lacks = value is None or (value in missing and cell.get("t") != "str")
                     if lacks and cell.find(f"{_MAIN}f") is not None:
-                        uncalculated.setdefault(number, cell.get("r", f"number {at}"))
+                        uncalculated.setdefault(number, cell.get("r", f"number {column}"))
                 element.clear()
     return merged, uncalculated
 
 
-class _Merged:
-    """A cell that is merged over several rows belongs to each of them."""
+class _MergedCells:
+    """Repeats a cell that is merged over several rows in each of them."""
 
     def __init__(self, ranges: Iterable[CellRange]) -> None:
-        self._beginning: dict[int, list[CellRange]] = defaultdict(list)
-        for one in ranges:
-            self._beginning[one.min_row].append(one)
+        self._by_first_row: dict[int, list[CellRange]] = defaultdict(list)
+        for merged in ranges:
+            self._by_first_row[merged.min_row].append(merged)
         self._open: dict[int, tuple[int, str]] = {}  # For each column, its last row and its cell.
 
     def filled(self, number: int, cells: list[str]) -> list[str]:
-        for one in self._beginning.pop(number, ()):
-            if one.min_col <= len(cells):
-                self._open[one.min_col - 1] = one.max_row, cells[one.min_col - 1]
-        above = {at: cell for at, (last, cell) in self._open.items() if last >= number}
-        return [above.get(at, cell) for at, cell in enumerate(cells)]
+        for merged in self._by_first_row.pop(number, ()):
+            if merged.min_col <= len(cells):
+                self._open[merged.min_col - 1] = merged.max_row, cells[merged.min_col - 1]
+        above = {column: cell for column, (last, cell) in self._open.items() if last >= number}
+        return [above.get(column, cell) for column, cell in enumerate(cells)]
 
 
 def _records(sheet: Any, finder: ColumnFinder) -> Iterator[Record]:
@@ -130,10 +130,10 @@ def _records(sheet: Any, finder: ColumnFinder) -> Iterator[Record]:
         names = finder.header(*next(row for row in rows if finder.is_header(row[1])))
     else:
         raise finder.no_header(", ".join(head[0]))
-    ranges, uncalculated = _survey(sheet)
-    merged = _Merged(ranges)
+    ranges, uncalculated = _scan_xml(sheet)
+    merged = _MergedCells(ranges)
     for number, cells in rows:
-        if number > MOST_ROWS:
+        if number > _MAX_ROWS:
             raise finder.error(number, "is past the end of a sheet.")
         if number in uncalculated:
             raise finder.error(
@@ -150,28 +150,28 @@ def _records(sheet: Any, finder: ColumnFinder) -> Iterator[Record]:
 
 def read(finder: ColumnFinder) -> Iterator[Record]:
     with text.reading(finder.path):
-        with warnings.catch_warnings(action="ignore"):  # They are about styles.
+        with warnings.catch_warnings(action="ignore"):  # openpyxl warns about styles.
             sheet = _sheet(_open(finder), finder)
         yield from _records(sheet, finder)
 
 
-def _has_a_type(value: object) -> bool:
-    """Whether a cell can hold it as anything but text."""
+def _fits_typed_cell(value: object) -> bool:
+    """Whether a cell can hold this value as a number, a date or the like, rather than as text."""
     if isinstance(value, int):
-        return abs(value) < 10**MOST_DIGITS
+        return abs(value) < 10**_MAX_DIGITS
     if isinstance(value, float):
         return math.isfinite(value)
     return not isinstance(value, str | list | tuple | dict)
 
 
-def _written(sheet: Any, cell: str) -> object:
-    if _has_a_type(value := value_of(cell)):
+def _output_cell(sheet: Any, cell: str) -> object:
+    if _fits_typed_cell(value := value_of(cell)):
         return value
     escaped = _TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", cell)
-    if len(escaped) > LONGEST_CELL:
-        raise UserError(f"A workbook's cell holds {LONGEST_CELL:,} characters. Write CSV instead.")
+    if len(escaped) > _MAX_CHARS:
+        raise UserError(f"A workbook's cell holds {_MAX_CHARS:,} characters. Write CSV instead.")
     written = WriteOnlyCell(sheet, escaped)
-    written.data_type = "s"  # Or "=1+1" would be a formula, and "#N/A" an error.
+    written.data_type = "s"  # Otherwise "=1+1" would be a formula, and "#N/A" an error.
     return written if cell else None
 
 
@@ -181,9 +181,9 @@ def write(rows: Iterable[dict[str, str]], file: BinaryIO, form: str) -> None:
     sheet.freeze_panes = "A2"
     try:
         for number, cells in enumerate(under_a_header(rows), 1):
-            if number > MOST_ROWS:
-                raise UserError(f"A sheet holds {MOST_ROWS:,} rows. Write CSV instead.")
-            sheet.append([_written(sheet, cell) for cell in cells])
+            if number > _MAX_ROWS:
+                raise UserError(f"A sheet holds {_MAX_ROWS:,} rows. Write CSV instead.")
+            sheet.append([_output_cell(sheet, cell) for cell in cells])
     except BaseException:
         sheet.close()
         raise

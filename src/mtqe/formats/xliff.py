@@ -1,4 +1,4 @@
-"""XLIFF 1.2 and 2. A row is a segment, or a unit that is not segmented."""
+"""Reading and annotating XLIFF 1.2 and 2. A row is a segment, or a unit that is not segmented."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -16,20 +16,20 @@ class _Segment(NamedTuple):
     target: Element | None
 
 
-def _marked(side: Element | None) -> dict[str, Element]:
-    marks = (one for one in xml_units.within(side) if one.attributes.get("mtype") == "seg")
-    return {mark.attributes.get("mid", str(at)): mark for at, mark in enumerate(marks)}
+def _segment_markers(side: Element | None) -> dict[str, Element]:
+    marks = (node for node in xml_units.within(side) if node.attributes.get("mtype") == "seg")
+    return {mark.attributes.get("mid", str(index)): mark for index, mark in enumerate(marks)}
 
 
 def _segments(unit: Element) -> list[_Segment]:
-    """Only the unit's own children count, so a suggested match is never taken for its target."""
+    """A unit's segments. Only its children count, so a suggested match is never its target."""
     if unit.name == "unit":
         return [
-            _Segment(one.attributes.get("id", ""), one.child("source"), one.child("target"))
-            for one in unit.children("segment")
+            _Segment(child.attributes.get("id", ""), child.child("source"), child.child("target"))
+            for child in unit.children("segment")
         ]
     target = unit.child("target")
-    sources, targets = _marked(unit.child("seg-source")), _marked(target)
+    sources, targets = _segment_markers(unit.child("seg-source")), _segment_markers(target)
     if sources and targets.keys() <= sources.keys() and (targets or not _text(target)):
         return [_Segment(mid, source, targets.get(mid)) for mid, source in sources.items()]
     return [_Segment("", unit.child("source"), target)]
@@ -47,22 +47,22 @@ def _own_notes(unit: Element) -> list[Element]:
 
 
 def _with_notes(unit: Unit, segments: Sequence[_Segment], notes: Sequence[str]) -> bytes:
-    """They go where each version's schema allows them."""
+    """The unit with its mtqe notes replaced, put where its XLIFF version's schema allows them."""
     element = unit.element
     if len(segments) > 1:
         named = zip(segments, notes, strict=True)
-        notes = [f"segment {one.id or at}: {note}" for at, (one, note) in enumerate(named, 1)]
+        notes = [f"segment {segment.id or n}: {note}" for n, (segment, note) in enumerate(named, 1)]
     if element.name == "trans-unit":
         sides = element.children("source", "seg-source", "target")
-        markup, at = element.notes(notes, ' from="mtqe"'), sides[-1].end
+        markup, offset = element.notes(notes, ' from="mtqe"'), sides[-1].end
     else:
         markup, holder = element.notes(notes, ' category="mtqe"'), element.child("notes")
         if holder and holder.content:
-            at = holder.end_tag
+            offset = holder.end_tag
         else:
             first = element.children("originalData", "segment", "ignorable")[0]
-            markup, at = element.tag("notes", markup), first.start
-    return unit.edited(_own_notes(element), markup, at)
+            markup, offset = element.tag("notes", markup), first.start
+    return unit.edited(_own_notes(element), markup, offset)
 
 
 def _record(unit: Unit, finder: ColumnFinder) -> Record:
@@ -70,9 +70,9 @@ def _record(unit: Unit, finder: ColumnFinder) -> Record:
     segments = _segments(element)
     if any(segment.source is None for segment in segments):
         raise finder.error(element.line, "has a unit with no source.")
-    for one in xml_units.within(element):
-        if one.name == "cp" and xml_units.character(one) is None:
-            raise finder.error(one.line, "has a <cp> whose hex is not that of a character.")
+    for node in xml_units.within(element):
+        if node.name == "cp" and xml_units.character(node) is None:
+            raise finder.error(node.line, "has a <cp> whose hex is not that of a character.")
     if element.inherited("translate") == "no":  # Such units hold a document's structure.
         segments = [segment for segment in segments if _text(segment.target).strip()]
     languages = (
@@ -97,5 +97,5 @@ def _record(unit: Unit, finder: ColumnFinder) -> Record:
 
 
 def read(finder: ColumnFinder) -> Iterator[Record]:
-    for one in units(finder, "xliff", ("trans-unit", "unit")):
-        yield Record(one) if isinstance(one, bytes) else _record(one, finder)
+    for part in units(finder, "xliff", ("trans-unit", "unit")):
+        yield Record(part) if isinstance(part, bytes) else _record(part, finder)

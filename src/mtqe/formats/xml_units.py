@@ -19,7 +19,7 @@ from mtqe.errors import UserError
 from mtqe.formats import text
 from mtqe.formats.rows import NOTE_MARK, ColumnFinder
 
-DEEPEST = 100
+_MAX_DEPTH = 100
 LARGEST_UNIT = 10_000_000  # bytes
 
 _BLOCK, _DECLARATION = 2**16, 100  # bytes
@@ -27,7 +27,9 @@ _BLOCK, _DECLARATION = 2**16, 100  # bytes
 
 @dataclass(eq=False)
 class Element:
-    name: str  # It has its namespace before it, unless that is the root's.
+    """An XML element, with its byte offsets in the parser's input."""
+
+    name: str  # Preceded by its namespace, unless that is the root element's.
     prefix: str
     attributes: dict[str, str]  # By their local names.
     parent: "Element | None"
@@ -38,7 +40,7 @@ class Element:
     content: list["str | Element"] = field(default_factory=list)
 
     def children(self, *names: str) -> list["Element"]:
-        return [one for one in self.content if isinstance(one, Element) and one.name in names]
+        return [node for node in self.content if isinstance(node, Element) and node.name in names]
 
     def child(self, name: str) -> "Element | None":
         return next(iter(self.children(name)), None)
@@ -50,10 +52,11 @@ class Element:
 
     @property
     def text(self) -> str:
-        return "".join(one if isinstance(one, str) else one.text for one in self.content)
+        return "".join(node if isinstance(node, str) else node.text for node in self.content)
 
     @property
     def own_notes(self) -> list["Element"]:
+        """The child notes that mtqe wrote."""
         return [note for note in self.children("note") if note.text.startswith(NOTE_MARK)]
 
     def tag(self, name: str, inside: str, attributes: str = "") -> str:
@@ -62,22 +65,23 @@ class Element:
         return f"<{name}{attributes}>{inside}</{name}>"
 
     def notes(self, texts: Sequence[str], attributes: str = "") -> str:
-        return "".join(self.tag("note", escape(NOTE_MARK + one), attributes) for one in texts)
+        return "".join(self.tag("note", escape(NOTE_MARK + note), attributes) for note in texts)
 
 
 @dataclass(frozen=True)
-class _Encoding:
-    """expat reads UTF-8 and UTF-16. A file in any other encoding is given to it as UTF-8."""
+class _XmlEncoding:
+    """A file's encoding. expat reads UTF-8 and UTF-16, and any other is converted to UTF-8."""
 
-    added: str  # What is added is ASCII, which only UTF-16 spells differently.
-    other: str | None = None
+    for_markup: str  # Added markup is ASCII, which only UTF-16 encodes differently.
+    other: str | None = None  # The file's own encoding, if it is converted.
 
     @classmethod
     def of(cls, head: bytes, path: Path) -> Self:
-        if wide := {b"\xff\xfe": "le", b"<\0": "le", b"\xfe\xff": "be", b"\0<": "be"}.get(head[:2]):
-            return cls(f"utf-16-{wide}")
-        found = re.match(rb"""<\?xml[^>]*\sencoding\s*=\s*["']([\w.:-]+)""", head)
-        declared = text.known_encoding(found[1], path) if found else "utf-8"
+        byte_orders = {b"\xff\xfe": "le", b"<\0": "le", b"\xfe\xff": "be", b"\0<": "be"}
+        if endian := byte_orders.get(head[:2]):
+            return cls(f"utf-16-{endian}")
+        match = re.match(rb"""<\?xml[^>]*\sencoding\s*=\s*["']([\w.:-]+)""", head)
+        declared = text.known_encoding(match[1], path) if match else "utf-8"
         return cls("ascii", None if declared.startswith("utf-") else declared)
 
     def restored(self, parsed: bytes) -> bytes:
@@ -86,18 +90,20 @@ class _Encoding:
 
 @dataclass(frozen=True)
 class Unit:
+    """An element that was scanned for, such as a translation unit, with its bytes."""
+
     element: Element
     parsed: bytes
-    encoding: "_Encoding"
+    encoding: _XmlEncoding
 
     @property
     def raw(self) -> bytes:
         return self.encoding.restored(self.parsed)
 
-    def edited(self, without: Sequence[Element], markup: str, at: int) -> bytes:
-        """The unit's bytes, less some elements, and with markup put in at a place in the file."""
-        new = markup.encode(self.encoding.added, "xmlcharrefreplace")
-        edits = sorted([(at, at, new), *((old.start, old.end, b"") for old in without)])
+    def edited(self, without: Sequence[Element], markup: str, offset: int) -> bytes:
+        """The unit's bytes without some elements, and with markup inserted at a file offset."""
+        new = markup.encode(self.encoding.for_markup, "xmlcharrefreplace")
+        edits = sorted([(offset, offset, new), *((old.start, old.end, b"") for old in without)])
         parts, origin, done = [], self.element.start, 0
         for start, end, replacement in edits:
             parts += [self.parsed[done : start - origin], replacement]
@@ -105,7 +111,15 @@ class Unit:
         return self.encoding.restored(b"".join([*parts, self.parsed[done:]]))
 
 
+def _split_name(qualified: str) -> tuple[str, str, str]:
+    """Split expat's qualified name into the namespace, the local name and the prefix."""
+    parts = qualified.split(" ")
+    return ("", qualified, "") if len(parts) == 1 else (parts[0], parts[1], "".join(parts[2:]))
+
+
 class _Scanner:
+    """Builds a tree for each element with one of `names`, from expat's events."""
+
     def __init__(
         self, finder: ColumnFinder, root: str, names: Collection[str], as_utf8: bool
     ) -> None:
@@ -113,9 +127,9 @@ class _Scanner:
         self._namespace = ""
         self._open: list[Element] = []
         self._closed: Element | None = None
-        self.unit: Element | None = None  # The one that has begun and not ended.
+        self.unit: Element | None = None  # The unit that is being read.
         self.finished: list[Element] = []
-        self.position = 0  # Where the latest event began.
+        self.position = 0  # The byte offset of the latest event.
         self.parser = parser = expat.ParserCreate("utf-8" if as_utf8 else None, " ")
         parser.namespace_prefixes = parser.specified_attributes = True
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
@@ -130,7 +144,7 @@ class _Scanner:
         self.refuse(f"has the XML entity '{name}', and entities are not read. Write it out.")
 
     def _advance(self) -> None:
-        """expat says only where things begin, so an element ends where the next thing does."""
+        """expat reports only where events begin, so an element ends where the next event begins."""
         self.position = self.parser.CurrentByteIndex
         if self._closed:
             self._closed.end = self.position
@@ -141,18 +155,18 @@ class _Scanner:
 
     def _start(self, qualified: str, attributes: dict[str, str]) -> None:
         self._advance()
-        namespace, name, prefix = _parts(qualified)
+        namespace, name, prefix = _split_name(qualified)
         if not self._open:
             self._namespace = namespace
             if name != self._root:
                 self.refuse(f"begins with <{name}>, not <{self._root}>.")
-        if len(self._open) == DEEPEST:
-            self.refuse(f"has elements nested more than {DEEPEST} deep.")
+        if len(self._open) == _MAX_DEPTH:
+            self.refuse(f"has elements nested more than {_MAX_DEPTH} deep.")
         element = Element(
             name if namespace == self._namespace else f"{namespace} {name}",
             prefix,
             # An attribute of the element's own wins over an extension's of the same name.
-            {_parts(key)[1]: value for key, value in attributes.items()} | attributes,
+            {_split_name(key)[1]: value for key, value in attributes.items()} | attributes,
             self._open[-1] if self._open else None,
             self.parser.CurrentLineNumber,
             self.position,
@@ -174,29 +188,23 @@ class _Scanner:
             self._open[-1].content.append(characters)
 
 
-def _parts(qualified: str) -> tuple[str, str, str]:
-    """The namespace, the local name and the prefix."""
-    parts = qualified.split(" ")
-    return ("", qualified, "") if len(parts) == 1 else (parts[0], parts[1], "".join(parts[2:]))
-
-
 def units(finder: ColumnFinder, root: str, names: Collection[str]) -> Iterator[Unit | bytes]:
-    """The elements with these names, and the bytes between them."""
-    held, origin = b"", 0
+    """Yield the elements with these names as units, and the bytes between them."""
+    buffer, origin = b"", 0
 
     def take(end: int) -> bytes:
-        nonlocal held, origin
-        taken, held, origin = held[: end - origin], held[end - origin :], end
+        nonlocal buffer, origin
+        taken, buffer, origin = buffer[: end - origin], buffer[end - origin :], end
         return taken
 
     with text.opened(finder.path) as file:
         head = file.read(_DECLARATION)
-        encoding = _Encoding.of(head, finder.path)
+        encoding = _XmlEncoding.of(head, finder.path)
         scanner = _Scanner(finder, root, names, bool(encoding.other))
         blocks = chain([head], iter(partial(file.read, _BLOCK), b""))
         utf8 = map(str.encode, codecs.iterdecode(blocks, encoding.other or "utf-8"))
         for block in chain(utf8 if encoding.other else blocks, [b""]):
-            held += block
+            buffer += block
             try:
                 scanner.parser.Parse(block, not block)
             except expat.ExpatError as error:
@@ -209,25 +217,33 @@ def units(finder: ColumnFinder, root: str, names: Collection[str]) -> Iterator[U
                 yield Unit(element, take(element.end), encoding)
             scanner.finished.clear()
             if not block:
-                yield encoding.restored(held)
+                yield encoding.restored(buffer)
                 return
             yield encoding.restored(take(scanner.unit.start if scanner.unit else scanner.position))
-            if len(held) > LARGEST_UNIT:
+            if len(buffer) > LARGEST_UNIT:
                 scanner.refuse(f"is in a unit of over {LARGEST_UNIT:,} bytes, which is the limit.")
 
 
-# What these hold is the original format's markup. What other elements hold is text.
+# Inline codes hold the original format's markup. Other elements hold text.
 _CODES = frozenset({"ph", "bpt", "ept", "it", "ut", "x", "bx", "ex", "sc", "ec"})
 _SPANS = frozenset({"g", "pc", "hi"})
 
 
 def _is_deleted(element: Element) -> bool:
-    """Trados keeps tracked changes in the segment."""
+    """Whether it is a tracked deletion, which Trados keeps in the segment."""
     return element.attributes.get("mtype") == "x-sdl-deleted"
 
 
+def within(element: Element | None) -> Iterator[Element]:
+    """Yield an element's descendants, except for tracked deletions."""
+    for node in element.content if element else ():
+        if isinstance(node, Element) and not _is_deleted(node):
+            yield node
+            yield from within(node)
+
+
 def character(element: Element) -> str | None:
-    """The one that a `<cp>` stands for, if its number is valid."""
+    """The character that a `<cp>` element stands for, or None if its code point is invalid."""
     if not re.fullmatch(r"[0-9A-Fa-f]{1,6}", digits := element.attributes.get("hex", "")):
         return None
     point = int(digits, 16)
@@ -238,19 +254,14 @@ def _identity(code: Element) -> tuple[str, str]:
     return code.name, code.attributes.get("id", "")
 
 
-def _equivalent(code: Element, name: str, twins: Mapping[tuple[str, str], Element]) -> str:
+def _equivalent(code: Element, name: str, src_codes: Mapping[tuple[str, str], Element]) -> str:
     """The plain text that a code stands for."""
-    text = code.attributes.get(name, twins.get(_identity(code), code).attributes.get(name, ""))
+    text = code.attributes.get(name, src_codes.get(_identity(code), code).attributes.get(name, ""))
     # Some tools put the markup there, or a template's expression.
     return "" if re.match(r"\s*(<[^\s<]|\$?\{.)", text) else text
 
 
-def text_of(element: Element | None, source: Element | None = None) -> str:
-    """Tools often say only in the `source` what a code stands for."""
-    return _segment_text(element, {_identity(one): one for one in within(source)})
-
-
-def _segment_text(element: Element | None, twins: Mapping[tuple[str, str], Element]) -> str:
+def _segment_text(element: Element | None, src_codes: Mapping[tuple[str, str], Element]) -> str:
     if element is None or _is_deleted(element):
         return ""
     if element.name == "cp":
@@ -259,26 +270,28 @@ def _segment_text(element: Element | None, twins: Mapping[tuple[str, str], Eleme
         kinds = (element.attributes.get(name) for name in ("ctype", "type", "subType"))
         if {"lb", "xlf:lb"}.intersection(kinds):
             return "\n"
-        return _equivalent(element, "equiv-text", twins) or _equivalent(element, "equiv", twins)
+        equivalent = _equivalent(element, "equiv-text", src_codes)
+        return equivalent or _equivalent(element, "equiv", src_codes)
     text = "".join(
-        one if isinstance(one, str) else _segment_text(one, twins) for one in element.content
+        node if isinstance(node, str) else _segment_text(node, src_codes)
+        for node in element.content
     )
     if element.name == "pc":
-        start, end = (_equivalent(element, name, twins) for name in ("equivStart", "equivEnd"))
+        start, end = (_equivalent(element, name, src_codes) for name in ("equivStart", "equivEnd"))
         return start + text + end
     return text
 
 
-def within(element: Element | None) -> Iterator[Element]:
-    for one in element.content if element else ():
-        if isinstance(one, Element) and not _is_deleted(one):
-            yield one
-            yield from within(one)
+def text_of(element: Element | None, source: Element | None = None) -> str:
+    """A segment's text without its codes. Often only `source` says what a code stands for."""
+    return _segment_text(element, {_identity(code): code for code in within(source)})
 
 
 def codes_differ(source: Element | None, target: Element | None) -> bool:
+    """Whether two segments have different inline codes, in whatever order."""
+
     def codes(segment: Element | None) -> list[tuple[str, str]]:
-        found = (one for one in within(segment) if one.name in _CODES or one.name in _SPANS)
-        return sorted(map(_identity, found))
+        inline = (node for node in within(segment) if node.name in _CODES or node.name in _SPANS)
+        return sorted(map(_identity, inline))
 
     return codes(source) != codes(target)
