@@ -18,13 +18,13 @@ PCI_DEVICES = Path("/sys/bus/pci/devices")
 _NVIDIA, _DISPLAY_CLASS = "0x10de", "0x03"
 
 
-def gpus_are_hidden() -> bool:
-    """Whether the environment asks for the CPU."""
+def _gpus_are_hidden() -> bool:
+    """Whether CUDA_VISIBLE_DEVICES hides every GPU, which is a request for the CPU."""
     return os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
 
 
 def nvidia_present() -> bool:
-    """The bus shows a card that has no driver, and nvidia-smi one in WSL, which has no bus."""
+    """Look for an NVIDIA GPU on the PCI bus (no driver needed), then with nvidia-smi (for WSL)."""
     for device in PCI_DEVICES.glob("*"):
         with suppress(OSError):
             vendor, kind = ((device / name).read_text().strip() for name in ("vendor", "class"))
@@ -38,32 +38,32 @@ def nvidia_present() -> bool:
 
 
 def _has_kernels(capability: tuple[int, int]) -> bool:
-    """A binary serves later cards of its own generation, and PTX serves all later cards."""
-    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
-    return not built or any(
+    """Whether torch runs on this GPU. Binaries suit later GPUs of one generation; PTX, of any."""
+    architectures = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    return not architectures or any(
         (int(major), int(minor)) <= capability and (kind != "sm" or int(major) == capability[0])
-        for kind, major, minor in built
+        for kind, major, minor in architectures
     )
 
 
-def gpu_problem() -> str | None:
-    """Why a GPU that is here cannot be used. It takes no memory on any of them."""
+def _gpu_problem() -> str | None:
+    """Why this machine's GPUs cannot be used, or None. The check allocates no GPU memory."""
     build = f"torch {torch.__version__}"
     if not torch.cuda.is_available():
         if not nvidia_present():
             return None
         if not torch.version.cuda:
-            return f"{build} is built without CUDA. Install one that is built with it"
-        return f"{build} cannot reach it. See to the driver and to CUDA_VISIBLE_DEVICES"
+            return f"{build} is built without CUDA. Install a CUDA build of torch"
+        return f"{build} cannot reach it. Check the driver and CUDA_VISIBLE_DEVICES"
     for number in range(torch.cuda.device_count()):
         try:
             capability = torch.cuda.get_device_capability(number)
         except RuntimeError as error:
-            return f"CUDA does not start ({first_line(error)}). See to the driver"
+            return f"CUDA does not start ({first_line(error)}). Check the driver"
         if not _has_kernels(capability):
             return (
                 f"{build} has no kernels for GPU {number}, of compute capability "
-                f"{capability[0]}.{capability[1]}. Install one that has"
+                f"{capability[0]}.{capability[1]}. Install a build of torch that has them"
             )
     return None
 
@@ -73,15 +73,15 @@ def cores() -> int:
 
 
 def cpu_was_asked_for(device: Device) -> bool:
-    return device == "cpu" or (device == "auto" and gpus_are_hidden())
+    return device == "cpu" or (device == "auto" and _gpus_are_hidden())
 
 
 def training_gpus(device: Device) -> int:
-    """How many GPUs training uses on this machine. It never passes one over by itself."""
+    """Count the GPUs to train on. An unusable GPU is an error, not a fallback to the CPU."""
     if cpu_was_asked_for(device):
         return 0
-    if not gpus_are_hidden() and (fault := gpu_problem()):
-        raise UserError(f"There is a GPU, but {fault}, or set device=cpu.")
+    if not _gpus_are_hidden() and (problem := _gpu_problem()):
+        raise UserError(f"There is a GPU, but {problem}, or set device=cpu.")
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if device == "cuda" and not count:
         raise UserError("The recipe has device=cuda, but torch finds no GPU. Set device=cpu.")
@@ -110,9 +110,9 @@ def rank_device(device: Device) -> torch.device:
     if not (count := training_gpus(device)):
         return choose_device("cpu")
     index = int(os.environ.get("LOCAL_RANK", 0))
-    if (here := int(os.environ.get("LOCAL_WORLD_SIZE", index + 1))) > count:
+    if (local_ranks := int(os.environ.get("LOCAL_WORLD_SIZE", index + 1))) > count:
         raise UserError(
-            f"{here} ranks on this machine need a GPU each, and it has {count}. "
-            "Start fewer, or set device=cpu."
+            f"{local_ranks} ranks on this machine need a GPU each, and it has {count}. "
+            "Start fewer ranks, or set device=cpu."
         )
     return choose_device(f"cuda:{index}")

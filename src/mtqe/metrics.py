@@ -1,4 +1,4 @@
-"""How well predicted scores agree with gold ones."""
+"""Sentence-level and word-level metrics, with confidence intervals and significance tests."""
 
 from collections.abc import Mapping
 
@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
 RESAMPLES = 2000
+# Scores that vary by less than this share of the labels' standard deviation count as constant.
+LEAST_SPREAD = 0.001
 
 Floats = NDArray[np.float64]
 Groups = Mapping[str, NDArray[np.integer]]  # The rows of each language pair.
@@ -28,41 +30,42 @@ def sentence_metrics(predicted: ArrayLike, gold: ArrayLike) -> dict[str, float]:
 def dev_metrics(
     predicted: NDArray[np.number], gold: NDArray[np.float64], groups: Groups
 ) -> dict[str, float]:
-    """Means over the language pairs: pooled, telling the pairs apart would count as skill."""
-    each = [sentence_metrics(predicted[rows], gold[rows]) for rows in groups.values()]
-    # A constant has no correlation, which here counts as none.
+    """Average the metrics over language pairs. Pooling would reward telling the pairs apart."""
+    by_group = [sentence_metrics(predicted[rows], gold[rows]) for rows in groups.values()]
+    # A correlation with a constant is NaN, which counts as 0 here.
     metrics = {
-        f"dev_{key}": float(np.nan_to_num([one[key] for one in each]).mean()) for key in each[0]
+        f"dev_{key}": float(np.nan_to_num([group[key] for group in by_group]).mean())
+        for key in by_group[0]
     }
     if len(groups) > 1:
         metrics |= {
-            f"dev_pearson/{name}": float(np.nan_to_num(one["pearson"]))
-            for name, one in zip(groups, each, strict=True)
+            f"dev_pearson/{name}": float(np.nan_to_num(group["pearson"]))
+            for name, group in zip(groups, by_group, strict=True)
         }
     return metrics
 
 
 def selection_metric(metrics: Mapping[str, float]) -> float:
-    """The one dev figure that decides between models. Higher is better."""
+    """The dev metric that models are selected by: Pearson, or minus the loss. Higher is better."""
     return metrics["dev_pearson"] if "dev_pearson" in metrics else -metrics["dev_loss"]
 
 
 def _resampled_sums(table: Floats, seed: int) -> Floats:
-    """From [quantities, rows] to [quantities, resamples]."""
+    """Sum each quantity over bootstrap resamples: [quantities, rows] to [quantities, resamples]."""
     rng, rows = np.random.default_rng(seed), table.shape[1]
     draws = (np.bincount(rng.integers(rows, size=rows), minlength=rows) for _ in range(RESAMPLES))
     return np.array([table @ counts for counts in draws]).T
 
 
 def bootstrap(predicted: Floats, gold: Floats, seed: int = 0) -> dict[str, Floats]:
-    """Each figure on resamples of the rows. They are the same for any predictions, so are paired.
+    """Each metric on bootstrap resamples, which one seed pairs across different predictions.
 
-    Spearman's is on the ranks in the whole set.
+    Spearman uses the ranks in the whole set, and does not rank each resample again.
     """
-    sides = [
-        one - one.mean() for one in (predicted, gold, *stats.rankdata([predicted, gold], axis=1))
+    centred = [
+        side - side.mean() for side in (predicted, gold, *stats.rankdata([predicted, gold], axis=1))
     ]
-    terms = [term for x, y in (sides[:2], sides[2:]) for term in (x, y, x * x, y * y, x * y)]
+    terms = [term for x, y in (centred[:2], centred[2:]) for term in (x, y, x * x, y * y, x * y)]
     table = np.array([*terms, np.abs(predicted - gold), np.square(predicted - gold)])
     means = _resampled_sums(table, seed) / len(gold)
 
@@ -80,23 +83,23 @@ def bootstrap(predicted: Floats, gold: Floats, seed: int = 0) -> dict[str, Float
 
 
 def confidence_interval(resamples: Floats) -> tuple[float, float]:
-    """The middle 95%."""
+    """The 95% percentile interval of bootstrap resamples."""
     low, high = np.quantile(resamples, [0.025, 0.975])
     return float(low), float(high)
 
 
 def bootstrap_p_value(gains: Floats) -> float:
-    """The p-value of no gain, from its resamples."""
+    """The two-sided p-value of no gain, from bootstrap resamples of the gain."""
     rarer = min((gains <= 0).sum(), (gains >= 0).sum())
     return min(1.0, 2 * float(rarer + 1) / (len(gains) + 1))
 
 
-def williams_p_value(ours: Floats, theirs: Floats, gold: Floats) -> float:
-    """The two-sided p-value of two equal Pearsons with one gold (Graham and Baldwin 2014)."""
+def williams_p_value(predicted: Floats, baseline: Floats, gold: Floats) -> float:
+    """Williams's two-sided test of equal Pearsons with the gold (Graham and Baldwin 2014)."""
     rows = len(gold)
-    if rows < 4 or not all(map(np.ptp, (ours, theirs, gold))):
+    if rows < 4 or not all(map(np.ptp, (predicted, baseline, gold))):
         return np.nan
-    matrix = np.asarray(np.corrcoef([gold, ours, theirs]))
+    matrix = np.asarray(np.corrcoef([gold, predicted, baseline]))
     first, second, between = matrix[0, 1], matrix[0, 2], matrix[1, 2]
     spread = 2 * np.linalg.det(matrix) * (rows - 1) / (rows - 3)
     spread += (first + second) ** 2 / 4 * (1 - between) ** 3
@@ -105,30 +108,30 @@ def williams_p_value(ours: Floats, theirs: Floats, gold: Floats) -> float:
 
 
 def pearson_gain_interval(
-    ours: Floats, theirs: Floats, gold: Floats, groups: Groups
+    predicted: Floats, baseline: Floats, gold: Floats, groups: Groups
 ) -> tuple[float, float]:
-    """The 95% interval of our mean Pearson over the groups, less theirs."""
+    """The 95% interval of the gain over the baseline in mean Pearson across the groups."""
     gains = [
-        bootstrap(ours[rows], gold[rows], seed)["pearson"]
-        - bootstrap(theirs[rows], gold[rows], seed)["pearson"]
+        bootstrap(predicted[rows], gold[rows], seed)["pearson"]
+        - bootstrap(baseline[rows], gold[rows], seed)["pearson"]
         for seed, rows in enumerate(groups.values())
     ]
     return confidence_interval(np.mean(gains, axis=0))
 
 
-def _mcc(hits: ArrayLike, called: ArrayLike, bad: ArrayLike, total: ArrayLike) -> Floats:
-    """From the numbers of items that are called bad, that are bad, and that are both."""
-    hits, called, bad, total = (np.asarray(n, np.float64) for n in (hits, called, bad, total))
-    spread = np.sqrt(called * (total - called) * bad * (total - bad))
-    return (hits * total - called * bad) / np.maximum(spread, 1)
+def _mcc(hits: ArrayLike, flagged: ArrayLike, bad: ArrayLike, total: ArrayLike) -> Floats:
+    """Matthews' correlation, from the counts of items predicted bad, truly bad, and both (hits)."""
+    hits, flagged, bad, total = (np.asarray(n, np.float64) for n in (hits, flagged, bad, total))
+    spread = np.sqrt(flagged * (total - flagged) * bad * (total - bad))
+    return (hits * total - flagged * bad) / np.maximum(spread, 1)
 
 
 def word_metrics(predicted: ArrayLike, gold: ArrayLike) -> dict[str, float]:
     """Matthews' correlation, and the product of the F1 scores of BAD and OK. True means BAD."""
     predicted, gold = np.asarray(predicted, bool), np.asarray(gold, bool)
     f1_bad, f1_ok = (
-        2 * (ours & theirs).sum() / max(1, ours.sum() + theirs.sum())
-        for ours, theirs in ((predicted, gold), (~predicted, ~gold))
+        2 * (tagged & true).sum() / max(1, tagged.sum() + true.sum())
+        for tagged, true in ((predicted, gold), (~predicted, ~gold))
     )
     mcc = _mcc((predicted & gold).sum(), predicted.sum(), gold.sum(), len(gold))
     return {"mcc": float(mcc), "f1_mult": float(f1_bad * f1_ok)}
@@ -137,23 +140,19 @@ def word_metrics(predicted: ArrayLike, gold: ArrayLike) -> dict[str, float]:
 def mcc_interval(
     predicted: NDArray[np.bool_], gold: NDArray[np.bool_], rows: ArrayLike
 ) -> tuple[float, float]:
-    """`rows` numbers each item's row. Whole rows are resampled, since errors come in runs."""
+    """MCC's 95% interval. Errors come in runs, so it resamples the items' `rows` whole."""
     counted = predicted & gold, predicted, gold, np.ones(len(gold))
-    table = np.array([np.bincount(rows, one, minlength=1) for one in counted], float)
+    table = np.array([np.bincount(rows, flags, minlength=1) for flags in counted], float)
     return confidence_interval(_mcc(*_resampled_sums(table, 0)))
 
 
 def best_threshold(logits: ArrayLike, gold: ArrayLike) -> tuple[float, float]:
-    """The value above which to call an item bad for the highest MCC, and that MCC."""
+    """Return the threshold on the logits of BAD that maximises MCC, and that MCC."""
     order = np.argsort(np.negative(logits), kind="stable")
-    falling, hits = np.asarray(logits)[order], np.cumsum(np.asarray(gold, bool)[order])
-    between = np.flatnonzero((falling[:-1] > falling[1:]) & np.isfinite(falling[1:]))
-    if not (len(between) and hits[-1]):
+    descending, hits = np.asarray(logits)[order], np.cumsum(np.asarray(gold, bool)[order])
+    cuts = np.flatnonzero((descending[:-1] > descending[1:]) & np.isfinite(descending[1:]))
+    if not (len(cuts) and hits[-1]):
         return 0.0, 0.0
-    each = _mcc(hits[between], between + 1, hits[-1], len(hits))
-    best = between[each.argmax()]
-    return float(falling[best : best + 2].mean()), float(each.max())
-
-
-# Scores that vary by less than this share of the labels' deviation are as good as one constant.
-LEAST_SPREAD = 0.001
+    mccs = _mcc(hits[cuts], cuts + 1, hits[-1], len(hits))
+    best = cuts[mccs.argmax()]
+    return float(descending[best : best + 2].mean()), float(mccs.max())

@@ -1,1 +1,1 @@
-"""The networks, and their folder on disk."""
+"""The models: their networks, their tokenizers and the folder that they are saved in."""

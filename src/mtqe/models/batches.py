@@ -1,4 +1,4 @@
-"""Batches without padding: sentences lie end to end, and a layout says where each one is."""
+"""Packed batches: sentences lie end to end without padding, and a layout locates each one."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
@@ -13,14 +13,14 @@ INFERENCE_TOKENS = 4096
 
 
 def _moved(tensor: Tensor, device: torch.device) -> Tensor:
-    # Only from pinned memory does a copy leave the host free to go on.
+    # A copy to a GPU is asynchronous only from pinned memory.
     pin = device.type == "cuda" and tensor.is_cpu
     return (tensor.pin_memory() if pin else tensor).to(device, non_blocking=True)
 
 
 @dataclass(frozen=True)
 class Batch:
-    """A record of tensors, and of other such records, that moves to a device as one."""
+    """A dataclass of tensors and nested batches, which `to` moves to a device together."""
 
     def to(self, device: torch.device) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -39,9 +39,9 @@ class Batch:
 
 @dataclass(frozen=True)
 class Layout(Batch):
-    """Where each token of a flat batch belongs.
+    """The sentence and position of each token in a packed batch.
 
-    Attention and the LSTM need a grid with a row for each sentence; nothing else sees padding.
+    Attention, the LSTM and pooling pad it to a grid with a row for each sentence.
     """
 
     lengths: Tensor  # [sentences]
@@ -77,7 +77,7 @@ class Layout(Batch):
 
 @dataclass(frozen=True)
 class Inputs(Batch):
-    """What a network is given."""
+    """A network's input batch. `tokens` counts its real tokens, and `cells` adds their padding."""
 
     @property
     def layouts(self) -> list[Layout]:

@@ -41,14 +41,14 @@ def save_ensemble(
     provenance: Mapping[str, Any],
     others: folders.Files,
 ) -> None:
-    """A file that several members have is stored for the first of them alone."""
-    members, files, seen = [], dict(others), set()
+    """Write an ensemble's folder. A file that several members share is stored only once."""
+    members, files, written = [], dict(others), set()
     for number, (stored, weight) in enumerate(weighted, 1):
         members.append(Member(folder=f"members/{number}", weight=weight))
         files[f"members/{number}/{DESCRIPTION_FILE}"] = stored.folder / DESCRIPTION_FILE
         for name, checksum in stored.description.files.items():
-            if checksum not in seen:
-                seen.add(checksum)
+            if checksum not in written:
+                written.add(checksum)
                 files[f"members/{number}/{name}"] = stored.file(name)
     folders.write_folder(
         folder, "ensemble", Architecture(members=members), label, files, provenance
@@ -56,6 +56,7 @@ def save_ensemble(
 
 
 def weighted_members(ensemble: ModelFolder) -> Iterator[tuple[ModelFolder, float]]:
+    """Yield each member's folder and weight, finding shared files by their checksums."""
     paths = {checksum: ensemble.file(name) for name, checksum in ensemble.description.files.items()}
     for member in Architecture.model_validate(ensemble.description.architecture).members:
         folder = ensemble.file(f"{member.folder}/{DESCRIPTION_FILE}").parent
@@ -65,9 +66,9 @@ def weighted_members(ensemble: ModelFolder) -> Iterator[tuple[ModelFolder, float
 
 
 class MemberGroup(nn.Module):
-    """Members that read a batch once between them: estimators on one predictor, or any one model.
+    """Members that share a forward pass: the estimators on one predictor, or one encoder model.
 
-    It gives their scores, [pairs, members].
+    Its `score` is [pairs, members], in the units of each member's label.
     """
 
     def __init__(self, members: Sequence[ModelFolder]) -> None:
@@ -97,18 +98,18 @@ class MemberGroup(nn.Module):
 
 
 def member_groups(members: Sequence[ModelFolder]) -> Iterator[tuple[list[int], MemberGroup]]:
-    """Each with the places of its members. They are loaded one at a time."""
+    """Load the members a group at a time, and yield each group after its members' indices."""
     indices: dict[object, list[int]] = defaultdict(list)
     for index, member in enumerate(members):
         files = member.description.files
         shared = files.get(PREDICTOR_FILE), files.get(TOKENIZER_FILE)
         indices[shared if all(shared) else index].append(index)
-    for together in indices.values():
-        yield together, MemberGroup([members[index] for index in together])
+    for in_group in indices.values():
+        yield in_group, MemberGroup([members[index] for index in in_group])
 
 
 @dataclass(frozen=True)
-class GroupInputs(Inputs):
+class _GroupInputs(Inputs):
     parts: tuple[Inputs, ...]
 
     @property
@@ -116,7 +117,7 @@ class GroupInputs(Inputs):
         return [layout for part in self.parts for layout in part.layouts]
 
 
-class EncodedForGroups:
+class _EncodedForGroups:
     def __init__(self, parts: Sequence[Encoded]) -> None:
         self._parts = parts
         first, second = np.max([part.lengths for part in parts], axis=0)
@@ -124,19 +125,19 @@ class EncodedForGroups:
         self.too_long: list[bool] = np.any([part.too_long for part in parts], axis=0).tolist()
         self.offsets = parts[0].offsets
 
-    def batch(self, rows: Ints) -> GroupInputs:
-        return GroupInputs(tuple(part.batch(rows) for part in self._parts))
+    def batch(self, rows: Ints) -> _GroupInputs:
+        return _GroupInputs(tuple(part.batch(rows) for part in self._parts))
 
 
-class WeightedSum(nn.Module):
+class _WeightedSum(nn.Module):
     weights: Tensor
 
-    def __init__(self, member_groups: Sequence[MemberGroup], weights: Sequence[float]) -> None:
+    def __init__(self, groups: Sequence[MemberGroup], weights: Sequence[float]) -> None:
         super().__init__()
-        self.groups: Any = nn.ModuleList(member_groups)
+        self.groups: Any = nn.ModuleList(groups)
         self.register_buffer("weights", torch.tensor(weights, dtype=torch.float64))
 
-    def forward(self, batch: GroupInputs) -> Outputs:
+    def forward(self, batch: _GroupInputs) -> Outputs:
         scores = [
             group(part)["score"] for group, part in zip(self.groups, batch.parts, strict=True)
         ]
@@ -145,16 +146,18 @@ class WeightedSum(nn.Module):
 
 @dataclass(frozen=True)
 class Ensemble:
-    network: WeightedSum
+    """A loaded ensemble. It is its own `Vocabulary`: the characters that all members cover."""
+
+    network: _WeightedSum
     label: Label | None  # Its offset is the intercept.
     heads = ()
 
     @classmethod
     def load(cls, stored: ModelFolder) -> Self:
         members, weights = zip(*weighted_members(stored), strict=True)
-        indices, loaded = zip(*member_groups(members), strict=True)
-        in_order = [weights[index] for together in indices for index in together]
-        return cls(WeightedSum(loaded, in_order).eval(), stored.description.label)
+        indices, groups = zip(*member_groups(members), strict=True)
+        grouped_weights = [weights[index] for in_group in indices for index in in_group]
+        return cls(_WeightedSum(groups, grouped_weights).eval(), stored.description.label)
 
     @property
     def tokenizer(self) -> Self:
@@ -163,5 +166,5 @@ class Ensemble:
     def covers(self, character: str) -> bool:
         return all(group.tokenizer.covers(character) for group in self.network.groups)
 
-    def encode(self, sources: Sequence[str], translations: Sequence[str]) -> EncodedForGroups:
-        return EncodedForGroups([p.encode(sources, translations) for p in self.network.groups])
+    def encode(self, sources: Sequence[str], translations: Sequence[str]) -> _EncodedForGroups:
+        return _EncodedForGroups([p.encode(sources, translations) for p in self.network.groups])

@@ -1,4 +1,4 @@
-"""The model folder: `model.json`, safetensors and the tokenizer. It is written once."""
+"""The write-once model folder: `model.json` with any calibration, weights and the tokenizer."""
 
 import shutil
 from collections.abc import Iterator, Mapping
@@ -15,9 +15,16 @@ from mtqe.data.labels import Label
 from mtqe.errors import UserError
 from mtqe.files import atomically, read_versioned, sha256
 
+FORMAT = 1
+DESCRIPTION_FILE = "model.json"
+
+Kind = Literal["predictor", "predictor-estimator", "mono", "siamese", "ensemble"]
+Files = Mapping[str, bytes | Path]  # Contents, or files to copy, by name in the folder.
+NO_FILES: Files = {}
+
 
 class Promise(Settings):
-    """With this `confidence`, at most `risk` of the accepted rows are `worse_than` this."""
+    """With this `confidence`, a share of at most `risk` of accepted rows is `worse_than` this."""
 
     worse_than: float
     risk: float
@@ -25,9 +32,11 @@ class Promise(Settings):
 
 
 class CalibrationFit(Settings):
+    """The interval and the acceptance threshold fitted on one set of rows."""
+
     rows: int
-    margin: float  # An interval reaches this far on either side of the score.
-    threshold: float | None  # A better score is accepted. With none, nothing is.
+    margin: float  # Half the width of a score's prediction interval.
+    threshold: float | None  # Better scores are accepted. If it is None, no score is.
 
     def accepts(self, score: float, sign: int) -> bool:
         return self.threshold is not None and sign * score > sign * self.threshold
@@ -42,12 +51,17 @@ class Calibration(Settings):
     data: str  # A fingerprint of the rows.
 
 
-FORMAT = 1
-DESCRIPTION_FILE = "model.json"
-
-Kind = Literal["predictor", "predictor-estimator", "mono", "siamese", "ensemble"]
-Files = Mapping[str, bytes | Path]  # By their names in the folder.
-NO_FILES: Files = {}
+@contextmanager
+def strictly(folder: Path) -> Iterator[None]:
+    """Turn an invalid `model.json`, or weights that do not fit it, into a `UserError`."""
+    try:
+        yield
+    except ValidationError as error:
+        raise UserError(f"{folder / DESCRIPTION_FILE} is damaged: {explain(error)}") from None
+    except RuntimeError as error:
+        if "state_dict" not in str(error):
+            raise
+        raise UserError(f"The weights in {folder} do not fit {DESCRIPTION_FILE}.") from None
 
 
 class Description(Settings):
@@ -55,9 +69,9 @@ class Description(Settings):
 
     format: int
     kind: Kind
-    architecture: dict[str, Any]  # Each kind checks its own.
+    architecture: dict[str, Any]  # Each kind of model validates this with its own class.
     label: Label | None
-    files: dict[str, str]
+    files: dict[str, str]  # Each file's SHA-256.
     provenance: dict[str, Any]
     calibration: Calibration | None = None
 
@@ -65,6 +79,21 @@ class Description(Settings):
     def read(cls, folder: Path) -> Self:
         with strictly(folder):
             return cls.model_validate(read_versioned(folder / DESCRIPTION_FILE, FORMAT))
+
+
+def describe(folder: Path) -> Description:
+    """Read `model.json`, and verify the checksum of each file that it lists."""
+    path = folder / DESCRIPTION_FILE
+    if not path.is_file():
+        reason = f"it has no {DESCRIPTION_FILE}" if folder.exists() else "it does not exist"
+        raise UserError(f"{folder} is not a model folder: {reason}.")
+    description = Description.read(folder)
+    for name, checksum in description.files.items():
+        if not (folder / name).is_file():
+            raise UserError(f"{folder / name} is missing.")
+        if sha256(folder / name) != checksum:
+            raise UserError(f"{folder / name} has been changed or cut short since it was saved.")
+    return description
 
 
 @dataclass(frozen=True)
@@ -89,34 +118,6 @@ class ModelFolder:
         if name not in self.files:
             raise UserError(f"{self.folder / DESCRIPTION_FILE} is damaged: it lists no {name}.")
         return self.files[name]
-
-
-def describe(folder: Path) -> Description:
-    """Read `model.json`, and check that the files are those that it lists."""
-    path = folder / DESCRIPTION_FILE
-    if not path.is_file():
-        reason = f"it has no {DESCRIPTION_FILE}" if folder.exists() else "it does not exist"
-        raise UserError(f"{folder} is not a model folder: {reason}.")
-    description = Description.read(folder)
-    for name, checksum in description.files.items():
-        if not (folder / name).is_file():
-            raise UserError(f"{folder / name} is missing.")
-        if sha256(folder / name) != checksum:
-            raise UserError(f"{folder / name} has been changed or cut short since it was saved.")
-    return description
-
-
-@contextmanager
-def strictly(folder: Path) -> Iterator[None]:
-    """Around the reading of a description, and of weights into the network that it describes."""
-    try:
-        yield
-    except ValidationError as error:
-        raise UserError(f"{folder / DESCRIPTION_FILE} is damaged: {explain(error)}") from None
-    except RuntimeError as error:
-        if "state_dict" not in str(error):
-            raise
-        raise UserError(f"The weights in {folder} do not fit {DESCRIPTION_FILE}.") from None
 
 
 def write_folder(
@@ -150,6 +151,7 @@ def write_folder(
 
 
 def copy_folder(stored: ModelFolder, folder: Path, calibration: Calibration) -> None:
+    """Copy a model to a new folder, with this calibration."""
     old = stored.description
     write_folder(
         folder, old.kind, old.architecture, old.label, stored.files, old.provenance, calibration

@@ -1,4 +1,4 @@
-"""A network's named outputs, and the optional heads that give all of them but the score.
+"""A network's named outputs, its optional heads, and the word head's token-word alignment.
 
 A head is a module in `HEADS`. Its name is that of its output, of its weights in a model folder,
 and of its switch in the stored architecture.
@@ -24,7 +24,7 @@ WORD, GAP = 0, 1  # The columns of the word head's logits.
 
 
 class Head(nn.Linear):
-    """Yes-or-no predictions about each token or, without `per_token`, about the whole pair."""
+    """A binary classifier of each token or, without `per_token`, of the whole pair."""
 
     per_token: ClassVar[bool]
 
@@ -50,7 +50,7 @@ class WordHead(Head):
     def __init__(self, width: int) -> None:
         super().__init__(width, 2)
         nn.init.zeros_(self.weight)
-        self.bias.data = torch.tensor([-1.5, -3.5])  # About how rare the two are.
+        self.bias.data = torch.tensor([-1.5, -3.5])  # Roughly the log-odds of the two errors.
 
 
 HEADS = {"words": WordHead}
@@ -67,13 +67,13 @@ class HeadSwitches(Settings):
 
 
 class WithHeads(nn.Module):
-    """A network that scores, and that can be given heads on its states of this `width`."""
+    """A scoring network that can take optional heads on its states, which are `width` wide."""
 
     width: int
 
     @property
     def heads(self) -> dict[str, Head]:
-        return {name: one for name, one in self.named_children() if isinstance(one, Head)}
+        return {name: child for name, child in self.named_children() if isinstance(child, Head)}
 
     @property
     def head_switches(self) -> dict[str, bool]:
@@ -81,58 +81,63 @@ class WithHeads(nn.Module):
 
     def set_heads(self, names: Collection[str]) -> None:
         """Add the named heads that it lacks, and drop all others."""
-        for name, kind in HEADS.items():
+        for name, head_class in HEADS.items():
             if name in names and name not in self.heads:
-                self.add_module(name, kind(self.width))
+                self.add_module(name, head_class(self.width))
             elif name in self.heads and name not in names:
                 delattr(self, name)
 
     def head_outputs(self, pooled: Tensor, tokens: Tensor) -> Outputs:
-        return {name: one(tokens if one.per_token else pooled) for name, one in self.heads.items()}
+        return {
+            name: head(tokens if head.per_token else pooled) for name, head in self.heads.items()
+        }
 
 
 def concatenated(batches: Iterable[Outputs]) -> Outputs:
-    each = list(batches)
-    return {name: torch.cat([outputs[name] for outputs in each]) for name in each[0]}
+    parts = list(batches)
+    return {name: torch.cat([outputs[name] for outputs in parts]) for name in parts[0]}
 
 
-def _tokens(text: str, offsets: Ints) -> tuple[list[spans.Span], list[list[int]], list[int]]:
-    """The words, the tokens of each, and the token for each gap. A gap inside a token has none.
+def _align(text: str, offsets: Ints) -> tuple[list[spans.Span], list[list[int]], list[int]]:
+    """Return the words, each word's tokens, and each gap's token. A gap inside a token has none.
 
     `offsets` has each token's start and end in the text.
     """
-    owners = [UNLABELLED] * len(text)
+    token_at = [UNLABELLED] * len(text)
     for token, (start, end) in enumerate(offsets.tolist()):
-        owners[start:end] = [token] * (end - start)
+        token_at[start:end] = [token] * (end - start)
     words = spans.words(text)
-    own = [sorted(set(owners[start:end]) - {UNLABELLED}) for start, end in words]
+    word_tokens = [sorted(set(token_at[start:end]) - {UNLABELLED}) for start, end in words]
     gaps = [
         tokens[0] if tokens and tokens[0] not in before else UNLABELLED
-        for before, tokens in zip([[], *own], own, strict=False)
+        for before, tokens in zip([[], *word_tokens], word_tokens, strict=False)
     ]
-    return words, own, [*gaps, len(offsets) - 1]
+    return words, word_tokens, [*gaps, len(offsets) - 1]
 
 
 def token_targets(text: str, offsets: Ints, wrong: spans.Spans) -> NDArray[np.int8]:
     """The word head's targets, [tokens, 2]: 1 for bad, 0 for good, or `UNLABELLED`."""
-    words, own, gaps = _tokens(text, offsets)
-    marks, found = spans.to_marks(words, wrong), np.full((len(offsets), 2), UNLABELLED, np.int8)
-    for tokens, bad in zip(own, marks[1::2], strict=True):
+    words, word_tokens, gaps = _align(text, offsets)
+    marks, targets = spans.to_marks(words, wrong), np.full((len(offsets), 2), UNLABELLED, np.int8)
+    for tokens, bad in zip(word_tokens, marks[1::2], strict=True):
         for token in tokens:
-            found[token, WORD] = max(found[token, WORD], bad)
+            targets[token, WORD] = max(targets[token, WORD], bad)
     for token, bad in zip(gaps, marks[::2], strict=True):
         if token != UNLABELLED:
-            found[token, GAP] = bad
-    return found
+            targets[token, GAP] = bad
+    return targets
 
 
 def word_logits(
     text: str, offsets: Ints, logits: NDArray[np.floating]
 ) -> tuple[Sequence[spans.Span], list[float]]:
-    """The words, and a logit for a gap, a word, a gap and so on. Above 0 means bad."""
-    words, own, gaps = _tokens(text, offsets)
-    of_words, of_gaps = logits.T.tolist()
-    found = [-np.inf] * (2 * len(words) + 1)
-    found[::2] = [-np.inf if token == UNLABELLED else of_gaps[token] for token in gaps]
-    found[1::2] = [sum(of_words[t] for t in one) / len(one) if one else -np.inf for one in own]
-    return words, found
+    """Return the words, and logits in the order gap, word, gap and so on. Above 0 means bad."""
+    words, word_tokens, gaps = _align(text, offsets)
+    word_column, gap_column = logits.T.tolist()
+    interleaved = [-np.inf] * (2 * len(words) + 1)
+    interleaved[::2] = [-np.inf if token == UNLABELLED else gap_column[token] for token in gaps]
+    interleaved[1::2] = [
+        sum(word_column[t] for t in tokens) / len(tokens) if tokens else -np.inf
+        for tokens in word_tokens
+    ]
+    return words, interleaved

@@ -1,4 +1,4 @@
-"""Where a MODEL is. Only a name that begins with `hf:` is looked for on the Hugging Face hub."""
+"""Finding a model: a folder, a `builtin:` name, or an `hf:` name on the Hugging Face hub."""
 
 import re
 from collections.abc import Iterator
@@ -20,73 +20,18 @@ _WEIGHTS = ("*.safetensors", "pytorch_model*.bin")  # In order of preference.
 _TOKENIZERS = ("tokenizer.json", "*.model", "*.spm", "vocab.*")
 
 
-def locate(model: str) -> Path:
-    if model.startswith(HUB):
-        return _snapshot(model.removeprefix(HUB))
-    if model.startswith(BUILTIN):
-        return _builtin(model)
-    folder = user_path(model)
-    if not folder.exists():
-        on_hub = re.fullmatch(r"[\w-]+/[\w.-]+", model) and not folder.parent.exists()
-        hint = f" For the Hugging Face hub, write {HUB}{model}." if on_hub else ""
-        raise UserError(f"The model {model} does not exist.{hint}")
-    # A run's folder stands for its model.
-    return folder / "model" if (folder / "model" / DESCRIPTION_FILE).is_file() else folder
-
-
 def _builtin(name: str) -> Path:
-    shipped = {f"{BUILTIN}{one.name}": one for one in Path(__file__).with_name("builtin").iterdir()}
-    if name not in shipped:
-        raise UserError(f"There is no model {name}. {suggestion(name, shipped)}")
-    return shipped[name]
-
-
-def pinned(model: str) -> str:
-    """A model on the hub with its commit, since a branch or a tag may move. Any other as it is."""
-    return f"{unpinned(model)}@{locate(model).name}" if model.startswith(HUB) else model
-
-
-def unpinned(model: str) -> str:
-    return model.partition("@")[0]
-
-
-def _snapshot(model: str) -> Path:
-    """A whole copy in the hub's cache is used with no network, and a part of one is completed."""
-    from huggingface_hub import snapshot_download
-
-    name, at, revision = model.partition("@")
-    if at and not revision:
-        raise UserError(f"{HUB}{model} should be {HUB}ORG/NAME or {HUB}ORG/NAME@REVISION.")
-    revision = revision or "main"
-    with suppress(OSError, ValueError):
-        cached = snapshot_download(
-            name, revision=revision, allow_patterns=[], local_files_only=True
-        )
-        revision = Path(cached).name
-        if _can_be_checked(name, Path(cached)) and (folder := _fetch(name, revision, cached=True)):
-            return folder
-    say(f"Fetching {model} from the Hugging Face hub")
-    try:
-        folder = _fetch(name, revision, cached=False)
-    except UserError:
-        raise
-    except Exception as error:  # The hub passes on those of its HTTP library.
-        raise UserError(
-            f"Cannot fetch {model} from the Hugging Face hub: {first_line(error)} "
-            "Check the name and the network, or give a folder."
-        ) from None
-    if not folder:
-        raise UserError(
-            f"Cannot fetch {model}: it has no safetensors or PyTorch weights, or the hub cannot "
-            "be reached."
-        )
-    return folder
+    folders = {f"{BUILTIN}{p.name}": p for p in Path(__file__).with_name("builtin").iterdir()}
+    if name not in folders:
+        raise UserError(f"There is no model {name}. {suggestion(name, folders)}")
+    return folders[name]
 
 
 def _can_be_checked(name: str, snapshot: Path) -> bool:
-    """Only the cache's list of a commit's files shows what is missing, and some tools keep none.
+    """Whether a cached snapshot can be checked for missing files without the network.
 
-    A snapshot with no list is taken as whole if it has all that an encoder is usually saved as.
+    That needs the cache's list of the commit's files, which some tools do not keep. Without it, a
+    snapshot counts as complete if it has an encoder's usual files.
     """
     from huggingface_hub import get_cached_repo_tree
     from huggingface_hub.errors import CachedRepoTreeNotFoundError
@@ -98,7 +43,7 @@ def _can_be_checked(name: str, snapshot: Path) -> bool:
     return has_weights and files >= {"config.json", "tokenizer.json", "tokenizer_config.json"}
 
 
-def _reporting_to(progress: Progress) -> type:
+def _tqdm_class(progress: Progress) -> type:
     """A stand-in for the hub's tqdm bars, which would write control characters into a log."""
     from tqdm import tqdm
 
@@ -119,7 +64,7 @@ def _reporting_to(progress: Progress) -> type:
 
 
 def _fetch(name: str, revision: str, *, cached: bool) -> Path | None:
-    """The small files, which say what kind of model it is, and then its weights, if it has any."""
+    """Fetch the small files, which identify the model, then its weights. None if it has none."""
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import IncompleteSnapshotError
 
@@ -131,7 +76,7 @@ def _fetch(name: str, revision: str, *, cached: bool) -> Path | None:
                 allow_patterns=wanted,
                 ignore_patterns=unwanted,
                 local_files_only=cached,
-                tqdm_class=_reporting_to(progress),
+                tqdm_class=_tqdm_class(progress),
             )
         return Path(snapshot)
 
@@ -139,15 +84,72 @@ def _fetch(name: str, revision: str, *, cached: bool) -> Path | None:
     if (folder / DESCRIPTION_FILE).is_file():
         return download(folder.name, [*Description.read(folder).files], None)
     for weights in _WEIGHTS:
-        with suppress(IncompleteSnapshotError):  # The cache may have the other kind.
+        with suppress(IncompleteSnapshotError):  # The cache may have the other format.
             if any(download(folder.name, [weights]).glob(weights)):
                 return folder
     return None
 
 
+def _snapshot(model: str) -> Path:
+    """Return a hub model's cached folder, using the network only if the copy is incomplete."""
+    from huggingface_hub import snapshot_download
+
+    name, at, revision = model.partition("@")
+    if at and not revision:
+        raise UserError(f"{HUB}{model} should be {HUB}ORG/NAME or {HUB}ORG/NAME@REVISION.")
+    revision = revision or "main"
+    with suppress(OSError, ValueError):
+        cached = snapshot_download(
+            name, revision=revision, allow_patterns=[], local_files_only=True
+        )
+        revision = Path(cached).name
+        if _can_be_checked(name, Path(cached)) and (folder := _fetch(name, revision, cached=True)):
+            return folder
+    say(f"Fetching {model} from the Hugging Face hub")
+    try:
+        folder = _fetch(name, revision, cached=False)
+    except UserError:
+        raise
+    except Exception as error:  # huggingface_hub lets its HTTP library's errors through.
+        raise UserError(
+            f"Cannot fetch {model} from the Hugging Face hub: {first_line(error)} "
+            "Check the name and the network, or give a folder."
+        ) from None
+    if not folder:
+        raise UserError(
+            f"Cannot fetch {model}: it has no safetensors or PyTorch weights, or the hub cannot "
+            "be reached."
+        )
+    return folder
+
+
+def locate(model: str) -> Path:
+    """Return a model's folder. Only a name that begins with `hf:` is ever downloaded."""
+    if model.startswith(HUB):
+        return _snapshot(model.removeprefix(HUB))
+    if model.startswith(BUILTIN):
+        return _builtin(model)
+    folder = user_path(model)
+    if not folder.exists():
+        on_hub = re.fullmatch(r"[\w-]+/[\w.-]+", model) and not folder.parent.exists()
+        hint = f" For the Hugging Face hub, write {HUB}{model}." if on_hub else ""
+        raise UserError(f"The model {model} does not exist.{hint}")
+    # A training run's folder is accepted in place of the model inside it.
+    return folder / "model" if (folder / "model" / DESCRIPTION_FILE).is_file() else folder
+
+
+def pinned(model: str) -> str:
+    """Pin a hub model's name to its commit, since branches and tags move. Others are unchanged."""
+    return f"{unpinned(model)}@{locate(model).name}" if model.startswith(HUB) else model
+
+
+def unpinned(model: str) -> str:
+    return model.partition("@")[0]
+
+
 @contextmanager
 def transformers_reading(folder: Path) -> Iterator[Any]:
-    """The transformers library, kept quiet, with its complaints about `folder` as one line."""
+    """Yield transformers with its logging off, and turn its load errors into a `UserError`."""
     import transformers
 
     logging = transformers.utils.logging

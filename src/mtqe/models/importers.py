@@ -1,4 +1,4 @@
-"""Converting other tools' model folders to ours: TransQuest's, whose pickles are never opened."""
+"""Converting TransQuest's model folders to mtqe's, without unpickling arbitrary objects."""
 
 import shutil
 from importlib.metadata import version
@@ -19,8 +19,8 @@ from mtqe.models.encoder.tokenizer import EncoderTokenizer
 from mtqe.models.folder import DESCRIPTION_FILE, strictly
 from mtqe.models.hub import transformers_reading
 
-ARGUMENTS_FILE = "model_args.json"
-POOLING_FILE = "pooling_config.json"
+_ARGUMENTS_FILE = "model_args.json"
+_POOLING_FILE = "pooling_config.json"
 
 # TransQuest saves neither what its labels were nor how they were scaled.
 TRANSQUEST_LABEL = Label(name="transquest", higher_is_better=None, offset=0, scale=1)
@@ -28,35 +28,61 @@ PROVENANCE = {"stage": "converted"}
 _POOLINGS = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
 
 
-def is_bare_encoder(folder: Path) -> bool:
-    """Whether it is a Hugging Face encoder with no head: one can fine-tune it, but not score."""
-    trained = (folder / DESCRIPTION_FILE).is_file() or _is_transquest(folder)
-    return (folder / "config.json").is_file() and not trained
-
-
-def imported(folder: Path) -> Path:
-    """A converted copy in the cache, if the folder is another tool's, and otherwise the folder."""
-    if not _is_transquest(folder):
-        return folder
-    copies = cache_home() / "imported" / fingerprint(str(folder.resolve()))
-    copy = copies / fingerprint([version("mtqe"), folder_stamp(folder)])
-    copies.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(copies.with_suffix(".lock")), torch.random.fork_rng(devices=[]), strictly(folder):
-        if not copy.exists():
-            shutil.rmtree(copies, ignore_errors=True)  # They are of the folder's earlier states.
-            _load_transquest(folder).save(copy, PROVENANCE)
-    return copy
-
-
 def _is_transquest(folder: Path) -> bool:
-    return (folder / ARGUMENTS_FILE).is_file() or (folder / POOLING_FILE).is_file()
+    return (folder / _ARGUMENTS_FILE).is_file() or (folder / _POOLING_FILE).is_file()
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    return parse_json(path.read_bytes()) if path.is_file() else {}
+
+
+def _mono_tokenizer(serialized: str, arguments: dict[str, Any]) -> str:
+    tokenizer = Tokenizer.from_str(serialized)
+    if arguments.get("do_lower_case"):
+        steps = filter(None, [normalizers.Lowercase(), tokenizer.normalizer])
+        tokenizer.normalizer = normalizers.Sequence(list(steps))
+    if arguments.get("model_type") == "auto":  # TransQuest then uses one separator, not two.
+        special = [(token, tokenizer.token_to_id(token)) for token in ("<s>", "</s>")]
+        tokenizer.post_processor = processors.TemplateProcessing(
+            "<s> $A </s>", "<s> $A </s> $B </s>", special
+        )
+    return tokenizer.to_str()
+
+
+def _load_mono(folder: Path) -> EncoderModel:
+    config = backbones.read_config(folder, None)
+    if not backbones.is_xlmr(config) or len(config["id2label"]) != 1:
+        raise UserError(f"{folder} is not a sentence-level TransQuest model on XLM-R or RoBERTa.")
+    model = EncoderModel.on_pretrained(folder, RegressorSettings(kind="mono", pooling="cls"))
+    with transformers_reading(folder) as transformers:
+        hf_model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
+            folder, weights_only=True, trust_remote_code=False, output_loading_info=True
+        )
+    if report["missing_keys"]:
+        raise UserError(f"{folder} has no weights for {min(report['missing_keys'])}.")
+    head = hf_model.classifier
+    assert isinstance(model.network, Mono)
+    model.network.dense.load_state_dict(head.dense.state_dict())
+    model.network.out.load_state_dict(head.out_proj.state_dict())
+    return model
+
+
+def _load_siamese(folder: Path) -> EncoderModel:
+    modes = _read_json(folder / _POOLING_FILE)
+    chosen = [name.removeprefix("pooling_mode_") for name, on in modes.items() if on is True]
+    if len(chosen) != 1 or chosen[0] not in _POOLINGS:
+        raise UserError(f"{folder} pools by {' and '.join(chosen)}; mtqe has cls, mean or max.")
+    settings = RegressorSettings.model_validate(
+        {"kind": "siamese", "pooling": _POOLINGS[chosen[0]]}
+    )
+    return EncoderModel.on_pretrained(folder, settings)
 
 
 def _load_transquest(folder: Path) -> EncoderModel:
-    siamese = (folder / POOLING_FILE).is_file()
+    siamese = (folder / _POOLING_FILE).is_file()
     with transformers_reading(folder):
-        arguments = _settings(folder / ARGUMENTS_FILE)
-        model = _siamese(folder) if siamese else _mono(folder)
+        arguments = _read_json(folder / _ARGUMENTS_FILE)
+        model = _load_siamese(folder) if siamese else _load_mono(folder)
     tokenizer = model.tokenizer.serialized
     if not siamese:
         tokenizer = _mono_tokenizer(tokenizer, arguments)
@@ -68,47 +94,21 @@ def _load_transquest(folder: Path) -> EncoderModel:
     )
 
 
-def _settings(path: Path) -> dict[str, Any]:
-    return parse_json(path.read_bytes()) if path.is_file() else {}
+def is_bare_encoder(folder: Path) -> bool:
+    """Whether the folder is a Hugging Face encoder, which must be fine-tuned before it scores."""
+    trained = (folder / DESCRIPTION_FILE).is_file() or _is_transquest(folder)
+    return (folder / "config.json").is_file() and not trained
 
 
-def _mono_tokenizer(serialized: str, arguments: dict[str, Any]) -> str:
-    tokenizer = Tokenizer.from_str(serialized)
-    if arguments.get("do_lower_case"):
-        steps = filter(None, [normalizers.Lowercase(), tokenizer.normalizer])
-        tokenizer.normalizer = normalizers.Sequence(list(steps))
-    if arguments.get("model_type") == "auto":  # It then puts one separator, and not two.
-        marks = [(mark, tokenizer.token_to_id(mark)) for mark in ("<s>", "</s>")]
-        tokenizer.post_processor = processors.TemplateProcessing(
-            "<s> $A </s>", "<s> $A </s> $B </s>", marks
-        )
-    return tokenizer.to_str()
-
-
-def _mono(folder: Path) -> EncoderModel:
-    config = backbones.read_config(folder, None)
-    if not backbones.is_xlmr(config) or len(config["id2label"]) != 1:
-        raise UserError(f"{folder} is not a sentence-level TransQuest model on XLM-R or RoBERTa.")
-    model = EncoderModel.on_pretrained(folder, RegressorSettings(kind="mono", pooling="cls"))
-    with transformers_reading(folder) as transformers:
-        whole, report = transformers.AutoModelForSequenceClassification.from_pretrained(
-            folder, weights_only=True, trust_remote_code=False, output_loading_info=True
-        )
-    if report["missing_keys"]:
-        raise UserError(f"{folder} has no weights for {min(report['missing_keys'])}.")
-    head = whole.classifier
-    assert isinstance(model.network, Mono)
-    model.network.dense.load_state_dict(head.dense.state_dict())
-    model.network.out.load_state_dict(head.out_proj.state_dict())
-    return model
-
-
-def _siamese(folder: Path) -> EncoderModel:
-    modes = _settings(folder / POOLING_FILE)
-    chosen = [name.removeprefix("pooling_mode_") for name, on in modes.items() if on is True]
-    if len(chosen) != 1 or chosen[0] not in _POOLINGS:
-        raise UserError(f"{folder} pools by {' and '.join(chosen)}; mtqe has cls, mean or max.")
-    settings = RegressorSettings.model_validate(
-        {"kind": "siamese", "pooling": _POOLINGS[chosen[0]]}
-    )
-    return EncoderModel.on_pretrained(folder, settings)
+def imported(folder: Path) -> Path:
+    """Return a cached, converted copy of a TransQuest folder, and any other folder unchanged."""
+    if not _is_transquest(folder):
+        return folder
+    copies = cache_home() / "imported" / fingerprint(str(folder.resolve()))
+    copy = copies / fingerprint([version("mtqe"), folder_stamp(folder)])
+    copies.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(copies.with_suffix(".lock")), torch.random.fork_rng(devices=[]), strictly(folder):
+        if not copy.exists():
+            shutil.rmtree(copies, ignore_errors=True)  # Any other copies are out of date.
+            _load_transquest(folder).save(copy, PROVENANCE)
+    return copy

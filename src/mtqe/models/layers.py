@@ -22,23 +22,24 @@ def _has_flash_kernel(query: Tensor) -> bool:
     )
 
 
-def _flat(
-    query: Tensor, key: Tensor, value: Tensor, layout: Layout, seen: Layout, causal: bool
+def _flash_attention(
+    query: Tensor, key: Tensor, value: Tensor, layout: Layout, key_layout: Layout, causal: bool
 ) -> Tensor:
-    extents = layout.offsets, seen.offsets, layout.real.shape[1], seen.real.shape[1]
-    mixed = varlen_attn(query, key, value, *extents, window_size=(-1, 0 if causal else -1))
-    assert isinstance(mixed, Tensor)
-    return mixed.flatten(1)
+    extents = layout.offsets, key_layout.offsets, layout.real.shape[1], key_layout.real.shape[1]
+    attended = varlen_attn(query, key, value, *extents, window_size=(-1, 0 if causal else -1))
+    assert isinstance(attended, Tensor)
+    return attended.flatten(1)
 
 
-def _grid(flat: Tensor, layout: Layout) -> Tensor:
+def _padded_heads(flat: Tensor, layout: Layout) -> Tensor:
+    """Pad [tokens, heads, head width] to [sentences, heads, longest, head width]."""
     return layout.pad(flat.flatten(1)).unflatten(2, flat.shape[1:]).transpose(1, 2)
 
 
-def _in_plain_products(
+def _unfused_attention(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: float
 ) -> Tensor:
-    """In bf16 on a CPU, this trains four times as fast as torch's fused kernel."""
+    """Attention, causal if there is no mask. In bf16 on a CPU it trains 4x faster than torch's."""
     if mask is None:
         mask = torch.ones(query.shape[2], key.shape[2], dtype=torch.bool).tril()
     bias = torch.where(mask, 0, -torch.inf).to(query.dtype)
@@ -52,54 +53,58 @@ def attend(
     value: Tensor,
     heads: int,
     layout: Layout,
-    seen: Layout,
+    key_layout: Layout,
     *,
     causal: bool = False,
     dropout: float = 0.0,
 ) -> Tensor:
-    """All are [tokens, width]. `layout` is that of the queries, and `seen` that of the others."""
+    """Multi-head attention over [tokens, width] tensors. `layout` is that of the queries."""
     query, key, value = (x.unflatten(1, (heads, -1)) for x in (query, key, value))
     if not dropout and _has_flash_kernel(query):
-        return _flat(query, key, value, layout, seen, causal)
+        return _flash_attention(query, key, value, layout, key_layout, causal)
     # Padding comes after the tokens, so a causal mask hides it already.
-    mask = None if causal else seen.real[:, None, None, :]
-    grids = _grid(query, layout), _grid(key, seen), _grid(value, seen)
+    mask = None if causal else key_layout.real[:, None, None, :]
+    padded = (
+        _padded_heads(query, layout),
+        _padded_heads(key, key_layout),
+        _padded_heads(value, key_layout),
+    )
     if query.is_cpu and query.dtype == torch.bfloat16:
-        mixed = _in_plain_products(*grids, mask, dropout)
+        attended = _unfused_attention(*padded, mask, dropout)
     else:
-        mixed = F.scaled_dot_product_attention(*grids, mask, dropout, causal)
-    return layout.unpad(mixed.transpose(1, 2))
+        attended = F.scaled_dot_product_attention(*padded, mask, dropout, causal)
+    return layout.unpad(attended.transpose(1, 2))
 
 
-def attend_within(joined: Tensor, heads: int, layout: Layout) -> Tensor:
-    """Self-attention for scoring. `joined` holds the queries, keys and values side by side.
+def attend_within(qkv: Tensor, heads: int, layout: Layout) -> Tensor:
+    """Self-attention for inference. `qkv` holds the queries, keys and values side by side.
 
-    A batch for scoring is sorted, and a run of sentences of one length is a grid as it lies.
+    Inference batches are sorted, so a CPU takes each run of equally long sentences without padding.
     """
-    if not joined.is_cpu:
-        query, key, value = joined.chunk(3, 1)
+    if not qkv.is_cpu:
+        query, key, value = qkv.chunk(3, 1)
         return attend(query, key, value, heads, layout, layout)
     runs = [(len(list(run)), length) for length, run in groupby(layout.lengths.tolist())]
-    mixed = []
-    for shape, run in zip(runs, joined.split([n * length for n, length in runs]), strict=True):
+    attended = []
+    for shape, run in zip(runs, qkv.split([n * length for n, length in runs]), strict=True):
         query, key, value = run.view(*shape, 3, heads, -1).permute(2, 0, 3, 1, 4)
-        if joined.dtype == torch.bfloat16:
+        if qkv.dtype == torch.bfloat16:
             grid = (query @ key.mT).mul_(query.shape[3] ** -0.5).softmax(3) @ value
         else:
             grid = F.scaled_dot_product_attention(query, key, value)
-        mixed.append(grid.transpose(1, 2).flatten(0, 1))
-    return torch.cat(mixed).flatten(1)
+        attended.append(grid.transpose(1, 2).flatten(0, 1))
+    return torch.cat(attended).flatten(1)
 
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:
-    """Position encodings, [tokens, width]. They have no longest sentence."""
+    """Sinusoidal position encodings, [tokens, width], for sentences of any length."""
     steps = torch.arange(width // 2, device=positions.device)
     angles = positions[:, None] * torch.exp(steps * (-math.log(1000.0) / (width // 2)))
     return torch.cat([angles.sin(), angles.cos()], dim=1)
 
 
 def for_products(x: Tensor) -> Tensor:
-    """In autocast's precision. It would otherwise convert `x`, and keep a copy, for each use."""
+    """Cast `x` to autocast's dtype once. Autocast would cast it, and keep a copy, for each use."""
     device = x.device.type
     if device in ("cpu", "cuda") and torch.is_autocast_enabled(device):
         return x.to(torch.get_autocast_dtype(device))
@@ -107,9 +112,9 @@ def for_products(x: Tensor) -> Tensor:
 
 
 class Dropout(nn.Dropout):
-    """Dropout that takes four decisions from each random number on a CPU.
+    """Dropout that, on a CPU, draws four elements of its mask from each random number.
 
-    torch's own draws one number for each, on one thread, and costs more than the layer it follows.
+    torch's draws a number for each element, on one thread, and costs more than the layer before it.
     """
 
     def forward(self, x: Tensor) -> Tensor:
@@ -121,7 +126,7 @@ class Dropout(nn.Dropout):
         return x * keep.mul_(1 / (1 - self.p))
 
 
-class Attention(nn.Module):
+class _Attention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
@@ -131,20 +136,22 @@ class Attention(nn.Module):
         self.out = nn.Linear(width, width, bias=False)
 
     def forward(
-        self, x: Tensor, layout: Layout, seen: Tensor, seen_layout: Layout, causal: bool = False
+        self, x: Tensor, layout: Layout, memory: Tensor, memory_layout: Layout, causal: bool = False
     ) -> Tensor:
-        projected = self.query(x), self.key(seen), self.value(seen)
-        return self.out(attend(*projected, self.heads, layout, seen_layout, causal=causal))
+        projected = self.query(x), self.key(memory), self.value(memory)
+        return self.out(attend(*projected, self.heads, layout, memory_layout, causal=causal))
 
 
 class Layer(nn.Module):
+    """A pre-norm Transformer layer. With `cross`, it also attends to an encoded source."""
+
     def __init__(self, width: int, heads: int, ff_width: int, dropout: float, cross: bool) -> None:
         super().__init__()
         self.self_norm = nn.LayerNorm(width)
-        self.self_attention = Attention(width, heads)
+        self.self_attention = _Attention(width, heads)
         if cross:
             self.cross_norm = nn.LayerNorm(width)
-            self.cross_attention = Attention(width, heads)
+            self.cross_attention = _Attention(width, heads)
         self.ff_norm = nn.LayerNorm(width)
         self.ff_in = nn.Linear(width, ff_width, bias=False)
         self.ff_out = nn.Linear(ff_width, width, bias=False)

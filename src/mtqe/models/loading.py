@@ -1,4 +1,4 @@
-"""From a model folder of any kind to the model in memory."""
+"""Loading a model folder of any kind."""
 
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from mtqe.models.source.model import SourceModel
 def load(
     folder: ModelFolder | Path, *, keep_adapters: bool = False
 ) -> SourceModel | EncoderModel | Ensemble:
+    """Load a model on the CPU. LoRA adapters are merged into it, unless `keep_adapters` is set."""
     stored = ModelFolder.at(folder) if isinstance(folder, Path) else folder
     # Building a network draws its initial weights, which must not disturb the caller's seed.
     with torch.random.fork_rng(devices=[]), strictly(stored.folder):

@@ -1,4 +1,4 @@
-"""What every kind of model offers to scoring and to fine-tuning."""
+"""The interface that every kind of model offers to scoring and fine-tuning, and `predict`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -21,7 +21,7 @@ class Encoded(Protocol):
 
     @property
     def lengths(self) -> tuple[Ints, Ints]:
-        """Of each pair's two sequences, where the first may be empty."""
+        """The token counts of each pair's two sequences. A joined pair's first count is 0."""
 
     @property
     def too_long(self) -> Sequence[bool]:
@@ -29,17 +29,19 @@ class Encoded(Protocol):
 
     @property
     def offsets(self) -> Callable[[int], Ints]:
-        """The start and end in a row's translation of each token of its second sequence."""
+        """Maps a row to its second sequence's token offsets in the translation, [tokens, 2]."""
 
     def batch(self, rows: Ints) -> Inputs: ...
 
 
 class Vocabulary(Protocol):
     def covers(self, character: str) -> bool:
-        """Whether it has tokens for this, other than the one for what is unknown."""
+        """Whether the character can be tokenised without the unknown token."""
 
 
 class Model(Protocol):
+    """A tokenizer, a network, and the label that the network predicts."""
+
     @property
     def tokenizer(self) -> Vocabulary: ...
 
@@ -48,7 +50,7 @@ class Model(Protocol):
 
     @property
     def network(self) -> nn.Module:
-        """Takes a batch and gives its `Outputs`. The label puts their `score` in its units."""
+        """Maps a batch to its `Outputs`. The label converts their `score` to its own units."""
 
     @property
     def heads(self) -> Sequence[str]:
@@ -58,7 +60,7 @@ class Model(Protocol):
 
 
 class TrainableModel(Model, Protocol):
-    """One that can be trained."""
+    """A model that fine-tuning can train and save: any but an ensemble."""
 
     def save(self, folder: Path, provenance: Mapping[str, Any], others: Files) -> None: ...
 
@@ -67,21 +69,21 @@ class TrainableModel(Model, Protocol):
 def predict(
     network: nn.Module, pairs: Encoded, device: torch.device, tokens: int = INFERENCE_TOKENS
 ) -> dict[str, Any]:
-    """Each output, in the pairs' order: an array or, of a per-token head, an array for each pair.
+    """Run the network in batches of similar length, and return each output in the pairs' order.
 
-    Pairs of like length are batched together.
+    An output is one array or, for a per-token head, a list with an array for each pair.
     """
-    batches, found = by_token_budget(*pairs.lengths, tokens), []
+    batches, outputs = by_token_budget(*pairs.lengths, tokens), []
     for rows in batches:
-        found.append(network(pairs.batch(rows).to(device)))
+        outputs.append(network(pairs.batch(rows).to(device)))
         advance(len(rows))
     order = np.concatenate(batches)
-    back, ends = np.argsort(order), np.cumsum(pairs.lengths[1][order])
+    inverse, ends = np.argsort(order), np.cumsum(pairs.lengths[1][order])
     predictions: dict[str, Any] = {}
-    for name, output in concatenated(found).items():
+    for name, output in concatenated(outputs).items():
         if name in HEADS and HEADS[name].per_token:
-            each = np.split(output.cpu().numpy(), ends)
-            predictions[name] = [each[at] for at in back]
+            per_pair = np.split(output.cpu().numpy(), ends)
+            predictions[name] = [per_pair[index] for index in inverse]
         else:
-            predictions[name] = output.cpu().double().numpy()[back]
+            predictions[name] = output.cpu().double().numpy()[inverse]
     return predictions

@@ -12,11 +12,11 @@ from mtqe.devices import choose_device
 from mtqe.errors import UserError
 from mtqe.models.hub import transformers_reading
 
-BATCH_TOKENS = 2048
+_BATCH_TOKENS = 2048
 
 
 class Translator:
-    """It decodes greedily: its mistakes are what is wanted."""
+    """Translates with greedy decoding, since artificial data needs the model's mistakes."""
 
     def __init__(self, folder: Path, lang_pair: str | None) -> None:
         self._device = choose_device()
@@ -31,12 +31,12 @@ class Translator:
         self._forced = self._forced_language(lang_pair)
         if lang_pair and not (self._prompt or self._forced):
             raise UserError(
-                "This model takes no --lang-pair. If it wants a tag for the target language, begin "
-                "each source with that."
+                "This model takes no --lang-pair. If it needs a tag for the target language, begin "
+                "each source with that tag."
             )
 
     def _prompt_for(self, lang_pair: str | None) -> str:
-        """T5 is told its task in words. Its first is English to German."""
+        """T5's task prefix, or "" for other models. The default is its first: English to German."""
         tasks = getattr(self._model.config, "task_specific_params", None) or {}
         prompts = {
             name.removeprefix("translation_").replace("_to_", "-"): task["prefix"]
@@ -44,7 +44,7 @@ class Translator:
             if name.startswith("translation_") and "prefix" in task
         }
         if prompts and lang_pair and lang_pair not in prompts:
-            raise UserError(f"This model has no '{lang_pair}'. {suggestion('', prompts)}")
+            raise UserError(f"This model cannot translate '{lang_pair}'. {suggestion('', prompts)}")
         return prompts[lang_pair or next(iter(prompts))] if prompts else ""
 
     def _forced_language(self, lang_pair: str | None) -> dict[str, int]:
@@ -68,7 +68,7 @@ class Translator:
         lengths = np.array([len(row) for row in ids])
         translations: dict[int, str] = {}
         longest = getattr(self._model.config, "max_position_embeddings", 1024) - 2
-        for rows in by_token_budget(lengths, lengths, 2 * BATCH_TOKENS):
+        for rows in by_token_budget(lengths, lengths, 2 * _BATCH_TOKENS):
             batch = self._tokenizer.pad({"input_ids": [ids[n] for n in rows]}, return_tensors="pt")
             output = self._model.generate(
                 **batch.to(self._device),

@@ -1,1 +1,1 @@
-"""The one loop, its engines and its checkpoints."""
+"""The training loop that both stages share, with its engines, optimizer and checkpoints."""

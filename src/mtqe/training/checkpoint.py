@@ -23,6 +23,8 @@ _PARTS = {"weights": "weights", "moments": "optimizer_state", "best": "best"}
 
 @dataclass
 class Progress:
+    """The loop's counters. A round is an evaluation or, in `collapsed_rounds`, a collapse check."""
+
     step: int = 0
     best_step: int | None = None
     best_metrics: dict[str, float] = field(default_factory=dict)
@@ -53,34 +55,35 @@ def _checksum(tensors: Weights, progress: str) -> str:
 
 
 def save(checkpoint: Checkpoint, folder: Path) -> None:
-    """Older ones are removed only when this one is whole and on the disk, and one of them stays."""
+    """Write a checkpoint atomically, and only then delete all others but the previous one."""
     tensors = {
         f"{part}/{name}": tensor.contiguous()
         for part, attribute in _PARTS.items()
         for name, tensor in getattr(checkpoint, attribute).items()
     }
     fields = asdict(checkpoint.progress)
-    fields["best_figures"] = fields.pop("best_metrics")  # As the format spells it.
+    fields["best_figures"] = fields.pop("best_metrics")  # The stored format uses this key.
     progress = json.dumps(fields)
     metadata = {"format": str(FORMAT), "progress": progress, "crc32": _checksum(tensors, progress)}
     path = folder / f"step-{checkpoint.progress.step:09d}.safetensors"
     remove_scratch(folder)
-    for left in folder.glob(".tmp*"):  # safetensors has scratch files of its own.
-        left.unlink()
+    for leftover in folder.glob(".tmp*"):  # safetensors has scratch files of its own.
+        leftover.unlink()
     try:
         with atomically(path) as scratch:
             save_file(tensors, scratch, metadata)
     except (SafetensorError, OSError) as error:
         raise UserError(
-            f"Cannot write {path}: {error}. Once that is mended, the same command resumes."
+            f"Cannot write {path}: {error}. Fix that, then run the same command to resume."
         ) from None
-    # Any later ones are damaged, or the run would have gone on from there.
+    # Any later ones are damaged, or the run would have resumed from them.
     kept = [other for other in saved(folder) if other <= path][-2:]
     for other in set(saved(folder)) - set(kept):
         other.unlink()
 
 
 def _load(path: Path) -> Checkpoint | None:
+    """Read a checkpoint, or return None if it is damaged."""
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
@@ -105,11 +108,11 @@ def _load(path: Path) -> Checkpoint | None:
 
 
 def load_newest(folder: Path) -> tuple[Checkpoint | None, list[Path]]:
-    """The newest that is whole, and the newer ones that are damaged."""
+    """Return the newest intact checkpoint, if any, and the paths of newer, damaged ones."""
     damaged: list[Path] = []
     for path in reversed(saved(folder)):
-        if found := _load(path):
-            return found, damaged
+        if checkpoint := _load(path):
+            return checkpoint, damaged
         damaged.append(path)
     if damaged:
         raise UserError(

@@ -1,4 +1,4 @@
-"""This process's place among those that train together, and their small talk."""
+"""The ranks of a training job, their collective operations, and each process's setup."""
 
 import ctypes
 import os
@@ -25,6 +25,8 @@ def launched_ranks() -> int | None:
 
 @dataclass(frozen=True)
 class Ranks:
+    """This process's device and rank, and collectives for Python values."""
+
     device: torch.device
     index: int = 0
     count: int = 1
@@ -42,6 +44,7 @@ class Ranks:
         return totals.tolist()
 
     def from_first(self, value: T) -> T:
+        """Broadcast the first rank's value to all ranks."""
         box = [value]
         if self.group:
             dist.broadcast_object_list(box, src=0, group=self.group)
@@ -50,6 +53,7 @@ class Ranks:
 
 @contextmanager
 def join_ranks(recipe: TrainingRecipe) -> Iterator[Ranks]:
+    """Join the process group, if a launcher started this process, and yield its `Ranks`."""
     device = rank_device(recipe.device)
     if device.type == "cuda":
         torch.cuda.set_device(device)
@@ -66,7 +70,7 @@ def join_ranks(recipe: TrainingRecipe) -> Iterator[Ranks]:
 
 
 def mean_over_ranks(values: torch.Tensor) -> torch.Tensor:
-    """Of the values of all ranks together. It stays on the device, so no step waits for it."""
+    """The mean of all ranks' values. It stays on the device, so no step waits for it."""
     totals = torch.stack([values.sum(), values.new_full((), len(values))])
     if dist.is_initialized():
         dist.all_reduce(totals)
@@ -80,14 +84,14 @@ def compute_dtype(recipe: TrainingRecipe, device: torch.device) -> torch.dtype:
 
 
 def configure_process() -> None:
-    """Settings of the whole process, so only a command that is about to train applies them."""
+    """Tune torch and malloc process-wide. Only a command that is about to train may call it."""
     # Vanishing gradients reach denormal numbers, on which a CPU is a hundred times slower.
     torch.set_flush_denormal(True)
     # cuDNN's attention makes a plan for each new shape, and nearly every batch has one.
     torch.backends.cuda.enable_cudnn_sdp(False)
     if platform.libc_ver()[0] == "glibc":
         # Keep freed tensors' memory, or every step faults the same pages in again.
-        trim_threshold, most_mappings = -1, -4
+        trim_threshold, mmap_max = -1, -4
         libc = ctypes.CDLL(None)
         libc.mallopt(trim_threshold, -1)
-        libc.mallopt(most_mappings, 0)
+        libc.mallopt(mmap_max, 0)

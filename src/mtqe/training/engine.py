@@ -1,4 +1,4 @@
-"""An engine turns micro-batches into updates. This one is plain torch, in a single process."""
+"""The `Engine` interface, and its implementation in plain torch for a single process."""
 
 from typing import Protocol
 
@@ -10,23 +10,25 @@ from mtqe.training.task import Microbatch, Task, Weights, trained
 
 
 class Engine(Protocol):
+    """Turns micro-batches into weight updates."""
+
     def backward(self, batch: Microbatch, total_weight: float, last: bool) -> Tensor:
-        """Add a micro-batch to the gradient of the step's mean loss; give its summed loss."""
+        """Accumulate a micro-batch's gradient of the step's mean loss; return its summed loss."""
 
     def step(self, lr: float) -> Tensor:
-        """Give the gradient's norm before clipping, and update the weights if it is finite."""
+        """Return the gradient's norm before clipping, and update the weights if it is finite."""
 
     def weights(self) -> Weights:
-        """A whole copy of the trained ones, on the first rank's CPU. All ranks must ask."""
+        """Copy the trained weights, unsharded, to the first rank's CPU. All ranks must call it."""
 
     def optimizer_state(self) -> Weights:
-        """The optimiser's state, likewise."""
+        """Copy the optimizer state in the same way as `weights`."""
 
     def load_optimizer_state(self, optimizer_state: Weights, step: int) -> None: ...
 
 
 class Autocast(nn.Module):
-    """Weights, gradients and moments stay in fp32, whatever the products are computed in."""
+    """Runs a model under autocast. Weights, gradients and optimizer state stay in fp32."""
 
     def __init__(self, model: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
         super().__init__()

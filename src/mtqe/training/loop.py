@@ -1,4 +1,4 @@
-"""The one training loop. It owns the schedule, evaluation, early stopping and checkpoints."""
+"""The training loop: the learning rate schedule, evaluation, early stopping and checkpoints."""
 
 import math
 import time
@@ -25,9 +25,14 @@ from mtqe.training.task import Stream, Task, Weights
 
 T = TypeVar("T")
 
+_COLLAPSES_TO_FAIL = 2  # Consecutive checks that find the model collapsed.
+_PREFETCH_STEPS = 4  # How many steps' batches are prepared in the background.
+_MIN_STEPS_BETWEEN_CHECKS = 20
+_MAX_SKIPPED_IN_A_ROW = 4
 
-class Meter:
-    """Losses stay on the device until they are read, so that a step never waits for it."""
+
+class _Meter:
+    """Accumulates training metrics. Losses stay on the device until read, so no step waits."""
 
     def __init__(self, ranks: Ranks) -> None:
         self._ranks = ranks
@@ -38,9 +43,9 @@ class Meter:
         self._started = time.perf_counter()
 
     def wait_for(self, data: Iterator[T]) -> T:
-        asked = time.perf_counter()
+        started = time.perf_counter()
         batches = next(data)
-        self._waited += time.perf_counter() - asked
+        self._waited += time.perf_counter() - started
         return batches
 
     def add_step(
@@ -54,16 +59,16 @@ class Meter:
         self._cells += cells
 
     def skipped(self) -> list[bool]:
-        """For each step, whether the engine left the weights alone."""
+        """For each step, whether its update was skipped because the gradient was not finite."""
         return [not math.isfinite(norm) for norm in self._norms]
 
     def read(self, steps_left: int) -> dict[str, float]:
         losses = self._ranks.sum(torch.stack(self._losses).tolist())
         seconds = time.perf_counter() - self._started
-        taken = [at for at, skipped in enumerate(self.skipped()) if not skipped]
-        weight = sum(self._weights[at] for at in taken)
+        applied = [i for i, skipped in enumerate(self.skipped()) if not skipped]
+        weight = sum(self._weights[i] for i in applied)
         return {
-            "loss": sum(losses[at] for at in taken) / weight if taken else math.nan,
+            "loss": sum(losses[i] for i in applied) / weight if applied else math.nan,
             "grad_norm": float(self._norms[-1]),
             "tokens_per_second": self._tokens / seconds,
             "real_token_share": self._tokens / self._cells,
@@ -72,14 +77,10 @@ class Meter:
         }
 
 
-COLLAPSED_ROUNDS = 2  # In a row, and the run is given up.
-STEPS_AHEAD = 4  # Whose batches are made while this one is computed.
-FEWEST_STEPS_BETWEEN_CHECKS = 20
-MOST_SKIPPED_IN_A_ROW = 4
-
-
 @dataclass
 class Loop:
+    """Trains a task on a stream. Every rank runs one."""
+
     recipe: TrainingRecipe
     task: Task
     stream: Stream
@@ -89,10 +90,10 @@ class Loop:
     checkpoints: Path
     stop_requested: Callable[[], bool]
     progress: Progress = field(default_factory=Progress)
-    best: Weights = field(default_factory=dict)  # Only the first rank has them.
+    best: Weights = field(default_factory=dict)  # The best weights, on the first rank only.
 
     def resume(self, saved: Checkpoint) -> None:
-        """The model has the checkpoint's weights already: they go in before an engine shards it."""
+        """Restore all but the weights, which the caller loads before an engine shards the model."""
         updates = saved.progress.step - saved.progress.skipped_steps
         self.engine.load_optimizer_state(saved.optimizer_state, updates)
         self.progress, self.best = saved.progress, saved.best if self.ranks.first else {}
@@ -104,9 +105,9 @@ class Loop:
         tenth = math.ceil(steps / 10)
         eval_every = settings.eval_every or tenth
         checkpoint_every = settings.checkpoint_every or eval_every
-        meter = Meter(ranks)
-        coming = self.stream.batches(ranks.index, ranks.count, progress.step)
-        with closing(Prefetcher(coming, STEPS_AHEAD)) as data:
+        meter = _Meter(ranks)
+        step_batches = self.stream.batches(ranks.index, ranks.count, progress.step)
+        with closing(Prefetcher(step_batches, _PREFETCH_STEPS)) as data:
             while progress.step < steps and progress.rounds_since_best != settings.patience:
                 batches = meter.wait_for(data)
                 counts = np.sum([(b.weight, b.tokens, b.cells) for b in batches], axis=0)
@@ -120,16 +121,16 @@ class Loop:
                 (stop,) = ranks.sum([self.stop_requested()])
                 evaluate = step % eval_every == 0 or step == steps
                 save = (step % checkpoint_every == 0 or stop) and step < steps
-                inspect = evaluate or step % max(tenth, FEWEST_STEPS_BETWEEN_CHECKS) == 0
-                if inspect or save or step % settings.log_every == 0 or step == 1:
+                check = evaluate or step % max(tenth, _MIN_STEPS_BETWEEN_CHECKS) == 0
+                if check or save or step % settings.log_every == 0 or step == 1:
                     self._count_skipped(meter.skipped())
                     row = {"steps": steps, "lr": lr, "skipped_steps": progress.skipped_steps}
                     self._report(row | meter.read(steps - step))
-                    if inspect:
-                        self._inspect(steps, evaluate)
+                    if check:
+                        self._check_model(steps, evaluate)
                     if save:
                         self._save()
-                    meter = Meter(ranks)
+                    meter = _Meter(ranks)
                 if stop and save:
                     raise Stopped(f"Stopped at step {step:,}. The same command again resumes.")
 
@@ -145,7 +146,7 @@ class Loop:
         for skipped in latest:
             progress.skipped_steps += skipped
             progress.skipped_in_a_row = progress.skipped_in_a_row + 1 if skipped else 0
-            if progress.skipped_in_a_row > MOST_SKIPPED_IN_A_ROW:
+            if progress.skipped_in_a_row > _MAX_SKIPPED_IN_A_ROW:
                 raise UserError(
                     f"Training diverged by step {progress.step:,}: the loss or its gradient was "
                     f"not finite {progress.skipped_in_a_row} steps in a row. Start again with a "
@@ -156,7 +157,8 @@ class Loop:
         for reporter in self.reporters:
             reporter.report({"step": self.progress.step, **row})
 
-    def _inspect(self, steps: int, evaluate: bool) -> None:
+    def _check_model(self, steps: int, evaluate: bool) -> None:
+        """Check for collapse. With `evaluate`, also compute dev metrics and track the best."""
         weights, progress, ranks = self.engine.weights(), self.progress, self.ranks
         collapsed = ranks.from_first(ranks.first and self.task.collapsed(weights))
         if evaluate:
@@ -167,11 +169,11 @@ class Loop:
             if not collapsed and selection_metric(metrics) > to_beat:
                 progress.best_step, progress.best_metrics = progress.step, metrics
                 progress.rounds_since_best, self.best = 0, weights
-        # A new head's scores hardly vary, so the warm-up is not held against it.
+        # A new head's scores hardly vary, so a collapse during the warm-up is not counted.
         warm = progress.step >= self.recipe.optimizer.warmup_steps(steps)
         progress.collapsed_rounds = progress.collapsed_rounds + 1 if warm and collapsed else 0
         last = progress.step == steps or progress.rounds_since_best == self.recipe.train.patience
-        if progress.collapsed_rounds == COLLAPSED_ROUNDS or (last and not progress.best_step):
+        if progress.collapsed_rounds == _COLLAPSES_TO_FAIL or (last and not progress.best_step):
             raise UserError(
                 f"By step {progress.step:,} the model gives every dev row nearly the same score, "
                 "or no number, so it was not saved. Start again with a lower optimizer.lr, a "

@@ -1,6 +1,6 @@
 """Fused AdamW, with Muon for the hidden matrices if asked, exact under every ZeRO stage.
 
-ZeRO hands an optimiser flat slices, and Muon needs whole matrices. So each Muon group holds
+ZeRO hands an optimizer flat slices, and Muon needs whole matrices. So each Muon group holds
 matrices of one shape: the engine can then put its slices back together as a stack, in whatever
 order ZeRO laid them out, and the momentum stays sharded.
 """
@@ -18,18 +18,16 @@ from torch.optim.adamw import adamw
 from mtqe.config import Settings
 from mtqe.models.heads import Head
 
-MUON_MOMENTUM = 0.95
+_MUON_MOMENTUM = 0.95
 
-# Applies a function of stacked matrices to what this rank holds of a group of that shape.
+# Applies a function of stacked matrices to this rank's part of a group, given the matrices' shape.
 OnMatrices = Callable[[Callable[[Tensor], Tensor], list[Tensor], torch.Size], list[Tensor]]
 
 
 class OptimizerSettings(Settings):
     name: Literal["adamw", "muon"] = "adamw"
     lr: PositiveFloat = 1e-3
-    warmup: float = Field(
-        default=0.05, ge=0
-    )  # A share of the run below 1, a number of steps from 1 up.
+    warmup: float = Field(default=0.05, ge=0)  # Below 1, a share of the run; otherwise, steps.
     weight_decay: float = Field(default=0.01, ge=0)
     clip: PositiveFloat = 1.0
 
@@ -37,17 +35,17 @@ class OptimizerSettings(Settings):
         return max(1.0, self.warmup * steps if self.warmup < 1 else self.warmup)
 
     def lr_at(self, step: int, steps: int) -> float:
-        """A linear rise, then a linear fall to zero. Steps count from 1."""
+        """The learning rate: linear warm-up, then linear decay to zero. Steps count from 1."""
         warmup = self.warmup_steps(steps)
         if step <= warmup:
             return self.lr * step / warmup
         return self.lr * (steps + 1 - step) / (steps + 1 - warmup)
 
 
-def orthogonalize(matrices: Tensor, dtype: torch.dtype) -> Tensor:
+def _orthogonalize(matrices: Tensor, dtype: torch.dtype) -> Tensor:
     """Bring the singular values of each matrix in a stack near 1, by Newton-Schulz iteration."""
     if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalize(matrices.mT, dtype).mT
+        return _orthogonalize(matrices.mT, dtype).mT
     x = (matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)).to(dtype)
     for _ in range(5):
         gram = x @ x.mT
@@ -57,13 +55,13 @@ def orthogonalize(matrices: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 def _on_whole_matrices(
-    function: Callable[[Tensor], Tensor], held: list[Tensor], shape: torch.Size
+    function: Callable[[Tensor], Tensor], local: list[Tensor], shape: torch.Size
 ) -> list[Tensor]:
-    return list(function(torch.stack(held)))
+    return list(function(torch.stack(local)))
 
 
 def _is_hidden(module: nn.Module) -> TypeGuard[nn.Linear]:
-    """Muon would move all outputs of a head equally far, however rare their signal is."""
+    """Whether Muon suits a layer. It would move a head's outputs equally, however rare each is."""
     is_head = isinstance(module, Head) or getattr(module, "out_features", None) == 1
     return isinstance(module, nn.Linear) and not is_head
 
@@ -71,7 +69,7 @@ def _is_hidden(module: nn.Module) -> TypeGuard[nn.Linear]:
 def _groups(
     model: nn.Module, settings: OptimizerSettings, lr_scales: Mapping[Tensor, float]
 ) -> list[dict[str, Any]]:
-    hidden = {one.weight for one in model.modules() if settings.name == "muon" and _is_hidden(one)}
+    hidden = {m.weight for m in model.modules() if settings.name == "muon" and _is_hidden(m)}
     groups = defaultdict(list)
     for parameter in model.parameters():
         if parameter.requires_grad:
@@ -89,6 +87,8 @@ def _state_names(group: dict[str, Any]) -> tuple[str, ...]:
 
 
 class Optimizer(torch.optim.Optimizer):
+    """AdamW or Muon, by parameter group. Call `start` before the first step."""
+
     def __init__(
         self,
         model: nn.Module,
@@ -99,23 +99,23 @@ class Optimizer(torch.optim.Optimizer):
     ) -> None:
         super().__init__(_groups(model, settings, lr_scales), {"lr": settings.lr})
         names = {parameter: name for name, parameter in model.named_parameters()}
-        # What a checkpoint stores, by key. Noted now, before ZeRO replaces the groups' parameters.
+        # Maps each checkpoint key to its parameter and state, before ZeRO replaces the parameters.
         self.optimizer_state = {
             f"{names[parameter]}/{state_name}": (parameter, state_name)
             for group in self.param_groups
             for parameter in group["params"]
             for state_name in _state_names(group)
         }
-        self._orthogonalize = partial(orthogonalize, dtype=dtype)
+        self._orthogonalize = partial(_orthogonalize, dtype=dtype)
         self._on_matrices = on_matrices
 
     def set_lr(self, lr: float) -> None:
         for group in self.param_groups:
             group["lr"] = lr * group["lr_scale"]
 
-    def start(self, held: Iterable[Iterable[Tensor]]) -> None:
-        """Make the state for what this rank holds of each group: its parameters, or a slice."""
-        for group, parameters in zip(self.param_groups, held, strict=True):
+    def start(self, local: Iterable[Iterable[Tensor]]) -> None:
+        """Create the state for this rank's part of each group: its parameters, or a ZeRO shard."""
+        for group, parameters in zip(self.param_groups, local, strict=True):
             for parameter in parameters:
                 state = {name: torch.zeros_like(parameter) for name in _state_names(group)}
                 self.state[parameter] = state | {"step": torch.zeros((), device=parameter.device)}
@@ -126,7 +126,7 @@ class Optimizer(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, skip: Tensor | None = None) -> None:  # type: ignore[override]
-        """`skip` is a flag on the device, so that no step waits to read it. ZeRO has its own."""
+        """Update unless `skip`, a tensor so that no step waits for it. ZeRO skips by itself."""
         for group in self.param_groups:
             # ZeRO steps one group at a time, and empties the others.
             if parameters := [p for p in group["params"] if p.grad is not None]:
@@ -158,8 +158,8 @@ class Optimizer(torch.optim.Optimizer):
         if skip is not None:  # A gradient that equals the momentum leaves it as it is.
             for gradient, momentum in zip(gradients, momenta, strict=True):
                 torch.where(skip, momentum, gradient, out=gradient)
-        torch._foreach_lerp_(momenta, gradients, 1 - MUON_MOMENTUM)
-        nesterov = list(torch._foreach_lerp(gradients, momenta, MUON_MOMENTUM))
+        torch._foreach_lerp_(momenta, gradients, 1 - _MUON_MOMENTUM)
+        nesterov = list(torch._foreach_lerp(gradients, momenta, _MUON_MOMENTUM))
         updates = self._on_matrices(self._orthogonalize, nesterov, group["muon_shape"])
         # Scaled to the size of a typical AdamW update, so that one learning rate serves both.
         scale = 0.2 * max(group["muon_shape"]) ** 0.5

@@ -1,4 +1,4 @@
-"""The settings that every kind of training has, and the refusal of those that have no effect."""
+"""The settings that all training recipes share, and the refusal of those that have no effect."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -16,7 +16,7 @@ from mtqe.training.optimizer import OptimizerSettings
 
 class TrainSettings(Settings):
     epochs: PositiveFloat = 1.0
-    steps: PositiveInt | None = None  # Wins over `epochs`.
+    steps: PositiveInt | None = None  # Takes precedence over `epochs`.
     eval_every: PositiveInt | None = None  # Ten times in a run, if unset.
     checkpoint_every: PositiveInt | None = None  # At each evaluation, if unset.
     log_every: PositiveInt = 10
@@ -25,7 +25,7 @@ class TrainSettings(Settings):
 
 
 class LaunchSettings(Settings):
-    timeout: PositiveInt = 900  # Seconds. The ranks also wait this long for the first to evaluate.
+    timeout: PositiveInt = 900  # Seconds. It also limits the wait for rank 0 to evaluate.
     restarts: NonNegativeInt = 3  # In a row, with no new checkpoint in between.
 
 
@@ -42,6 +42,8 @@ class RegistrySettings(Settings):
 
 
 class TrainingRecipe(Settings):
+    """The base of the pretraining and fine-tuning recipes."""
+
     seed: int = Field(default=0, ge=0, lt=2**32)
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     device: Device = "auto"
@@ -52,17 +54,17 @@ class TrainingRecipe(Settings):
     registry: RegistrySettings = RegistrySettings()
 
     def unused_settings(self) -> dict[str, str]:
-        """The settings that mean nothing beside the others' values, and why."""
+        """The settings that have no effect with the other settings' values, each with a reason."""
         return {} if self.registry.alias else {"registry.force": "without registry.alias"}
 
     def overridden_settings(self) -> dict[str, str]:
-        """Those that another wins over. A recipe may hold them, so that it can be overridden."""
+        """The settings that another takes precedence over: allowed in a file, not as overrides."""
         return {"train.epochs": "unless train.steps=null"} if self.train.steps else {}
 
 
-def _typed(overrides: Sequence[str]) -> set[str]:
-    """The keys that the command line gives a value, and does not merely clear."""
-    trees: list[Any] = [OmegaConf.to_container(OmegaConf.from_dotlist([one])) for one in overrides]
+def _keys_set_by(overrides: Sequence[str]) -> set[str]:
+    """The keys that the command line's overrides set to a value, rather than clear."""
+    trees: list[Any] = [OmegaConf.to_container(OmegaConf.from_dotlist([arg])) for arg in overrides]
     return {key for tree in trees for key, value in flat(tree) if value not in (None, [])}
 
 
@@ -73,21 +75,21 @@ def _is_default(recipe: TrainingRecipe, key: str) -> bool:
 
 
 def refuse_unused_settings(recipe: TrainingRecipe, name: str, overrides: Sequence[str]) -> None:
-    """`name` and `overrides` are what the recipe was loaded from."""
-    typed = _typed(overrides)
+    """Refuse settings with no effect, in a recipe that was loaded from `name` and `overrides`."""
+    set_keys = _keys_set_by(overrides)
     saved_by_a_run = Path(name).name == "recipe.yaml" and Path(name).with_name("run.json").exists()
-    faults = [
-        (key, why)
-        for key, why in recipe.unused_settings().items()
-        if not _is_default(recipe, key) and (key in typed or not saved_by_a_run)
+    unused = [
+        (key, reason)
+        for key, reason in recipe.unused_settings().items()
+        if not _is_default(recipe, key) and (key in set_keys or not saved_by_a_run)
     ]
-    faults += [
-        (key, why)
-        for section, why in recipe.overridden_settings().items()
-        for key in sorted(typed)
+    unused += [
+        (key, reason)
+        for section, reason in recipe.overridden_settings().items()
+        for key in sorted(set_keys)
         if f"{key}.".startswith(f"{section}.")
     ]
-    if faults:
+    if unused:
         raise UserError(
-            " ".join(f"{key} has no effect {why}." for key, why in dict(faults).items())
+            " ".join(f"{key} has no effect {reason}." for key, reason in dict(unused).items())
         )

@@ -1,4 +1,4 @@
-"""Where a run's rows of metrics go: the console and `metrics.jsonl`."""
+"""Reporting a run's metrics to the console and to `metrics.jsonl`."""
 
 import json
 import math
@@ -24,7 +24,7 @@ def dev_summary(row: Row) -> str:
 
 
 class Console:
-    """Plain lines, which read as well in a scheduler's log as on a terminal."""
+    """Prints plain lines, which read as well in a scheduler's log as on a terminal."""
 
     SECONDS_BETWEEN_LINES = 5
 
@@ -48,13 +48,14 @@ class Console:
 
 
 class JsonLines:
+    """Appends rows to a file. It first drops those after `step`, which a resumed run repeats."""
+
     def __init__(self, path: Path, step: int) -> None:
-        """Rows past `step` go: a killed run wrote them, and those steps will be taken again."""
         self._path = path
         lines = path.read_text().splitlines(keepends=True) if path.exists() else []
-        whole = (line for line in lines if line.endswith("\n"))
+        complete = (line for line in lines if line.endswith("\n"))
         with atomically(path) as scratch:
-            scratch.write_text("".join(row for row in whole if json.loads(row)["step"] <= step))
+            scratch.write_text("".join(row for row in complete if json.loads(row)["step"] <= step))
 
     def report(self, row: Row) -> None:
         values = {key: value if math.isfinite(value) else None for key, value in row.items()}

@@ -1,4 +1,4 @@
-"""A run's output folder, and the rules for going on in one that has been used."""
+"""A run's output folder, and the rules for resuming the run that it holds."""
 
 import json
 from collections.abc import Iterator
@@ -13,11 +13,12 @@ from mtqe.training import checkpoint
 from mtqe.training.recipe import TrainingRecipe
 
 FORMAT = 1
+ERROR_FILE = "error.txt"  # In `logs`: a failed rank's message, for the launcher to show.
 
 R = TypeVar("R", bound=TrainingRecipe)
 
-# These change how a run is carried out or where its data lies, and not what it learns. What is in
-# the data is compared by its fingerprint.
+# These settings may change on resuming: they say how a run executes or where its data is, and not
+# what it learns. The data's content is compared by its fingerprint.
 _MAY_CHANGE = (
     "device",
     "train.zero_stage",
@@ -34,6 +35,8 @@ _MAY_CHANGE = (
 
 
 class RunFolder:
+    """The files in a training run's `--out` folder."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.recipe = path / "recipe.yaml"
@@ -54,10 +57,11 @@ class RunFolder:
 
     @property
     def has_work(self) -> bool:
+        """Whether the folder holds a run with a checkpoint or a finished model."""
         return self._identity.exists() and bool(self.finished or checkpoint.saved(self.checkpoints))
 
     def check(self, recipe: R) -> R:
-        """What can be refused before the data is read. Gives the recipe to go on with."""
+        """Run the checks that need no data, and return the recipe to start or resume with."""
         require_writable(self.path)
         if self.has_work:
             recipe = recipe.continuing(read_versioned(self._identity, FORMAT)["recipe"])
@@ -69,7 +73,7 @@ class RunFolder:
 
     @contextmanager
     def claim(self, recipe: TrainingRecipe, data_fingerprint: str) -> Iterator[None]:
-        """Hold the folder for this run, unless another is using it or has left its work there."""
+        """Lock the folder for this run. Fails if it is in use or holds a different run's work."""
         with locked(self.path):
             if self.has_work:
                 self.require_same(recipe, data_fingerprint)
@@ -88,6 +92,7 @@ class RunFolder:
             scratch.write_text(json.dumps(identity, indent=2) + "\n")
 
     def require_same(self, recipe: TrainingRecipe, data_fingerprint: str) -> None:
+        """Refuse a recipe or data that differ from the stored run's in what would be learnt."""
         identity = read_versioned(self._identity, FORMAT)
         try:
             earlier = type(recipe).as_stored(identity["recipe"])
@@ -108,6 +113,3 @@ class RunFolder:
                 f"{'; '.join(changes) or 'the content of its input files has changed'}. "
                 "Choose another --out, or remove that folder to start again."
             )
-
-
-ERROR_FILE = "error.txt"

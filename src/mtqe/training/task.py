@@ -1,4 +1,4 @@
-"""What a stage hands to the loop: a task to learn, and a stream to learn it from."""
+"""What a training stage passes to the loop: a `Task` to learn, and a `Stream` of batches."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ Weights = dict[str, Tensor]
 
 
 def trained(model: nn.Module) -> Weights:
-    """Only these go in a checkpoint: the frozen ones come from the recipe's first model again."""
+    """The trainable weights. Checkpoints omit frozen ones, which the initial model supplies."""
     return {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
 
 
@@ -26,36 +26,40 @@ def load_trained(model: nn.Module, weights: Weights) -> None:
 
 @dataclass(frozen=True)
 class Microbatch(Batch):
-    """Its counts are plain numbers, known before any work reaches a device."""
+    """A batch for one backward pass. Its counts are ints, so reading them waits for no GPU."""
 
     weight: int  # How many terms its summed loss has.
     tokens: int
-    cells: int  # Its tokens and their padding, in the grids that attention or an LSTM works on.
+    cells: int  # Its tokens plus the padding that attention or an LSTM adds.
 
 
 class Stream(Protocol):
+    """A deterministic source of training batches."""
+
     def steps_in(self, epochs: float) -> int: ...
 
     def batches(self, rank: int, ranks: int, start: int) -> Iterator[Sequence[Microbatch]]:
-        """A rank's micro-batches for each step after `start`, without end.
+        """Yield a rank's micro-batches for each step after `start`, without end.
 
         All ranks get equally many. Together they depend on the seed and the step alone.
         """
 
 
 class Task(Protocol):
+    """A model with its loss, and the means to evaluate and save it."""
+
     @property
     def model(self) -> nn.Module:
-        """Takes a micro-batch, and gives its summed loss."""
+        """Maps a micro-batch to its summed loss."""
 
     @property
     def lr_scales(self) -> Mapping[Tensor, float]:
-        """The parameters that learn at another rate than the schedule's."""
+        """Learning rate multipliers, for the parameters whose multiplier is not 1."""
 
     def evaluate(self, weights: Weights) -> dict[str, float]:
-        """Dev figures. `model` may be sharded, so this works on a copy with these weights."""
+        """Compute the dev metrics, on a copy with these weights since `model` may be sharded."""
 
     def collapsed(self, weights: Weights) -> bool:
-        """A quick look at whether these weights give one answer for everything."""
+        """Check quickly whether these weights predict nearly the same score for every input."""
 
     def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None: ...

@@ -1,6 +1,6 @@
 """The DeepSpeed engine: ZeRO 1, 2 or 3, on GPUs over NCCL or on CPUs over gloo.
 
-It leans on a few of DeepSpeed's internals, so pyproject.toml bounds its version, and the tests
+It relies on a few of DeepSpeed's internals, so pyproject.toml bounds its version, and the tests
 compare every stage with a single process.
 """
 
@@ -20,7 +20,7 @@ from mtqe.training.engine import Autocast, copy_to_cpu
 from mtqe.training.optimizer import Optimizer, OptimizerSettings
 from mtqe.training.task import Microbatch, Task, Weights, trained
 
-BUCKET = 25_000_000  # Elements. DeepSpeed's default allocates gigabytes for the smallest model.
+_BUCKET = 25_000_000  # Elements. DeepSpeed's default allocates gigabytes for the smallest model.
 
 
 def _import_deepspeed(device: torch.device) -> Any:
@@ -35,7 +35,7 @@ def _import_deepspeed(device: torch.device) -> Any:
 
 
 def _config(stage: int, clip: float, parameters: int) -> dict[str, Any]:
-    bucket = min(BUCKET, 2 * parameters)
+    bucket = min(_BUCKET, 2 * parameters)
     return {
         # The stream makes the batches, and `backward` says which one ends a step.
         "train_micro_batch_size_per_gpu": 1,
@@ -52,34 +52,36 @@ def _config(stage: int, clip: float, parameters: int) -> dict[str, Any]:
 
 def _on_sharded_matrices(
     function: Callable[[Tensor], Tensor],
-    held: list[Tensor],
+    local: list[Tensor],
     shape: torch.Size,
     *,
     stage: int,
     ranks: Ranks,
 ) -> list[Tensor]:
-    """Gather a group's slices, apply `function` to the matrices, and give back this rank's."""
-    (mine,) = held
-    slices = mine.new_empty(ranks.count, len(mine))
-    dist.all_gather(list(slices), mine)
+    """Gather a group's shards, apply `function` to its matrices, and return this rank's shard."""
+    (shard,) = local
+    slices = shard.new_empty(ranks.count, len(shard))
+    dist.all_gather(list(slices), shard)
     size = shape.numel()
     if stage == 3:
         # Each matrix is padded and cut up by itself, and a rank has one part of every matrix.
         part = -(-size // ranks.count)
-        whole = slices.view(ranks.count, -1, part).transpose(0, 1).flatten(1)
-        whole[:, :size] = function(whole[:, :size].unflatten(1, shape)).flatten(1)
-        return [whole.unflatten(1, (ranks.count, part))[:, ranks.index].flatten()]
+        matrices = slices.view(ranks.count, -1, part).transpose(0, 1).flatten(1)
+        matrices[:, :size] = function(matrices[:, :size].unflatten(1, shape)).flatten(1)
+        return [matrices.unflatten(1, (ranks.count, part))[:, ranks.index].flatten()]
     # The matrices lie end to end, with padding after the last. Only those that reach into this
-    # rank's slice need the work.
+    # rank's shard are computed.
     flat = slices.view(-1)
-    whole = flat[: len(flat) // size * size].view(-1, *shape)
-    start = ranks.index * len(mine)
-    touched = whole[start // size : -(-(start + len(mine)) // size)]
+    matrices = flat[: len(flat) // size * size].view(-1, *shape)
+    start = ranks.index * len(shard)
+    touched = matrices[start // size : -(-(start + len(shard)) // size)]
     touched.copy_(function(touched))
     return [slices[ranks.index]]
 
 
 class ZeroEngine:
+    """An `Engine` that shards the optimizer state, and by stage the gradients and the weights."""
+
     def __init__(
         self, task: Task, settings: OptimizerSettings, stage: int, ranks: Ranks, dtype: torch.dtype
     ) -> None:
@@ -93,9 +95,9 @@ class ZeroEngine:
             model=loss, optimizer=self._optimizer, config=config
         )
         if stage == 3:
-            self._optimizer.start([held] for held in zero.fp32_partitioned_groups_flat)
+            self._optimizer.start([shard] for shard in zero.fp32_partitioned_groups_flat)
         else:
-            self._optimizer.start([held] for held in zero.single_partition_of_fp32_groups)
+            self._optimizer.start([shard] for shard in zero.single_partition_of_fp32_groups)
             zero._lazy_init_hp_params_optimizer_state()
 
     def backward(self, batch: Microbatch, total_weight: float, last: bool) -> Tensor:
@@ -104,7 +106,7 @@ class ZeroEngine:
         # DeepSpeed averages the ranks' gradients, where their sum is wanted.
         self._engine.backward(loss * (self._ranks.count / total_weight), scale_wrt_gas=False)
         if not last:
-            self._engine.step()  # Only counts the micro-batch.
+            self._engine.step()  # Before the boundary, this only counts the micro-batch.
         return loss.detach()
 
     def step(self, lr: float) -> Tensor:
@@ -112,20 +114,20 @@ class ZeroEngine:
         self._engine.step()
         return torch.as_tensor(self._engine.get_global_grad_norm())
 
-    def _on_first(self, gathered: Iterable[tuple[str, Tensor]]) -> Weights:
+    def _copy_to_first_rank(self, gathered: Iterable[tuple[str, Tensor]]) -> Weights:
         return {key: copy_to_cpu(value) for key, value in gathered if self._ranks.first}
 
     def weights(self) -> Weights:
-        whole = self._deepspeed.utils.safe_get_full_fp32_param
-        return self._on_first(
-            (name, whole(parameter) if self._stage == 3 else parameter)
+        gather = self._deepspeed.utils.safe_get_full_fp32_param
+        return self._copy_to_first_rank(
+            (name, gather(parameter) if self._stage == 3 else parameter)
             for name, parameter in trained(self._model).items()
         )
 
     def optimizer_state(self) -> Weights:
-        whole = self._deepspeed.utils.safe_get_full_optimizer_state
-        return self._on_first(
-            (key, whole(*of)) for key, of in self._optimizer.optimizer_state.items()
+        gather = self._deepspeed.utils.safe_get_full_optimizer_state
+        return self._copy_to_first_rank(
+            (key, gather(*entry)) for key, entry in self._optimizer.optimizer_state.items()
         )
 
     def load_optimizer_state(self, optimizer_state: Weights, step: int) -> None:
@@ -136,9 +138,7 @@ class ZeroEngine:
                 utils.safe_set_full_optimizer_state(parameter, optimizer_state[key], state_name)
             else:
                 # The setter for whole tensors fails where the ranks do not divide their size.
-                padded = F.pad(
-                    optimizer_state[key].flatten(),
-                    (0, -optimizer_state[key].numel() % self._ranks.count),
-                )
+                flat = optimizer_state[key].flatten()
+                padded = F.pad(flat, (0, -flat.numel() % self._ranks.count))
                 part = padded.chunk(self._ranks.count)[self._ranks.index]
                 utils.safe_set_local_optimizer_state(parameter, part, state_name)

@@ -18,11 +18,13 @@ from mtqe.models.encoder.tokenizer import Sequences
 from mtqe.models.hub import transformers_reading
 from mtqe.models.layers import Dropout, attend
 
-XLMR_FAMILY = ("xlm-roberta", "roberta", "camembert")
-# In bf16 a CPU compiles and keeps a kernel for each number of rows, so it gets few different ones.
-ROW_MULTIPLE = 32
+Config = dict[str, Any]  # The content of a Hugging Face `config.json`.
 
-_RENAMED = {
+_XLMR_FAMILY = ("xlm-roberta", "roberta", "camembert")
+# In bf16 a CPU compiles and keeps a kernel for each row count, so rows are padded to this multiple.
+_ROW_MULTIPLE = 32
+
+_WEIGHT_RENAMES = {
     r"embeddings\.word_embeddings": "words",
     r"embeddings\.position_embeddings": "positions",
     r"embeddings\.token_type_embeddings": "segments",
@@ -38,18 +40,19 @@ _RENAMED = {
 
 
 def is_xlmr(config: Mapping[str, Any]) -> bool:
+    """Whether `XLMR` can run the encoder that this configuration describes."""
     return (
-        config["model_type"] in XLMR_FAMILY
+        config["model_type"] in _XLMR_FAMILY
         and config["hidden_act"] == "gelu"
         and not config.get("is_decoder")
     )
 
 
 def _renamed_weights(hugging_face: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Hugging Face's weights, under the names that they have here."""
+    """Convert a Hugging Face state dict to that of `XLMR`, which has no key biases."""
     weights = {}
     for name, weight in hugging_face.items():
-        for old, new in _RENAMED.items():
+        for old, new in _WEIGHT_RENAMES.items():
             name = re.sub(old, new, name)
         if not name.endswith(".key.bias"):
             weights[name] = weight
@@ -61,6 +64,8 @@ def with_rows(x: Tensor, rows: int) -> Tensor:
 
 
 class XLMRLayer(nn.Module):
+    """A post-norm Transformer layer of XLM-R."""
+
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()
         width, eps = config["hidden_size"], config["layer_norm_eps"]
@@ -76,17 +81,19 @@ class XLMRLayer(nn.Module):
         self.dropout = Dropout(config["hidden_dropout_prob"])
 
     def forward(self, x: Tensor, layout: Layout) -> Tensor:
-        """`x` may end in spare rows, which no token attends to."""
+        """`x` may end in rows of padding, which no token attends to."""
         tokens = len(layout.from_start)
         query, key, value = (project(x)[:tokens] for project in (self.query, self.key, self.value))
         dropout = self.attention_dropout.p if self.training else 0.0
-        mixed = attend(query, key, value, self.heads, layout, layout, dropout=dropout)
-        mixed = with_rows(mixed, len(x))
-        x = self.attention_norm(x + self.dropout(self.out(mixed)))
+        attended = attend(query, key, value, self.heads, layout, layout, dropout=dropout)
+        attended = with_rows(attended, len(x))
+        x = self.attention_norm(x + self.dropout(self.out(attended)))
         return self.ff_norm(x + self.dropout(self.ff_out(F.gelu(self.ff_in(x)))))
 
 
 class XLMR(nn.Module):
+    """XLM-R, RoBERTa or CamemBERT over packed batches."""
+
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()
         width = config["hidden_size"]
@@ -106,11 +113,11 @@ class XLMR(nn.Module):
         """The output, [tokens, width], of `every` layer from the lowest up, or of the top one."""
         layout = text.layout
         x = self.words(text.ids) + self.positions(layout.from_start + self.first_position)
-        # This family was trained on one kind of segment, whatever a tokenizer says.
+        # These models were trained with token type 0 alone, whatever the tokenizer returns.
         x = self.dropout(self.norm(x + self.segments(text.ids.new_zeros(1))))
         tokens, states = len(x), []
         if x.is_cpu and torch.is_autocast_enabled("cpu"):
-            x = with_rows(x, tokens + -tokens % ROW_MULTIPLE)
+            x = with_rows(x, tokens + -tokens % _ROW_MULTIPLE)
         for layer in self.layers:
             if self._recompute and self.training:
                 x = checkpoint(layer, x, layout, use_reentrant=False)
@@ -121,7 +128,10 @@ class XLMR(nn.Module):
         return states
 
 
-Config = dict[str, Any]  # Hugging Face's.
+def _without_pooler(model: Any) -> Any:
+    if getattr(model, "pooler", None):
+        model.pooler = None
+    return model
 
 
 class PaddedEncoder(nn.Module):
@@ -134,14 +144,17 @@ class PaddedEncoder(nn.Module):
 
     @property
     def layers(self) -> list[nn.Module]:
-        """None, where the layers share their weights."""
+        """The Transformer layers. The list is empty where they share their weights."""
         depth = self.model.config.num_hidden_layers
         lists = (module for module in self.modules() if isinstance(module, nn.ModuleList))
         return next((list(layers) for layers in lists if len(layers) == depth), [])
 
     def recompute_activations(self) -> None:
         if not self.model.supports_gradient_checkpointing:
-            raise UserError(f"A {self.model.config.model_type} has no encoder.checkpointing.")
+            raise UserError(
+                f"A {self.model.config.model_type} model cannot recompute activations. "
+                "Set encoder.checkpointing=false."
+            )
         self.model.gradient_checkpointing_enable({"use_reentrant": False})
 
     def forward(self, text: Sequences, every: bool = True) -> list[Tensor]:
@@ -158,12 +171,6 @@ class PaddedEncoder(nn.Module):
 
 
 Encoder = XLMR | PaddedEncoder
-
-
-def _without_pooler(model: Any) -> Any:
-    if getattr(model, "pooler", None):
-        model.pooler = None
-    return model
 
 
 def read_config(folder: Path, layers: int | None) -> Config:
@@ -193,22 +200,23 @@ def read_tokenizer(folder: Path, config: Mapping[str, Any]) -> tuple[str, int]:
     if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise UserError(f"{folder} has no tokenizer that the tokenizers library can run.")
     positions = config.get("max_position_embeddings", 512)
-    if config["model_type"] in XLMR_FAMILY:
+    if config["model_type"] in _XLMR_FAMILY:
         positions -= config["pad_token_id"] + 1
     return tokenizer.backend_tokenizer.to_str(), min(positions, tokenizer.model_max_length)
 
 
 def blank(config: Mapping[str, Any]) -> Encoder:
-    """An encoder to assign weights to. The fast path needs no transformers for that."""
+    """Build an encoder to assign weights to. For XLM-R this does not import transformers."""
     if is_xlmr(config):
         with torch.device("meta"):
             return XLMR(config)
     with transformers_reading(Path(config["model_type"])) as transformers:
-        built = transformers.AutoConfig.for_model(**config)
-        return PaddedEncoder(transformers.AutoModel.from_config(built, dtype=torch.float32))
+        hf_config = transformers.AutoConfig.for_model(**config)
+        return PaddedEncoder(transformers.AutoModel.from_config(hf_config, dtype=torch.float32))
 
 
 def pretrained(folder: Path, config: Mapping[str, Any]) -> Encoder:
+    """Load the encoder in a Hugging Face folder, as an `XLMR` where possible."""
     with transformers_reading(folder) as transformers:
         model, report = transformers.AutoModel.from_pretrained(
             folder,

@@ -21,8 +21,11 @@ from mtqe.models.encoder.regressors import Regressor, RegressorSettings, regress
 from mtqe.models.encoder.tokenizer import EncodedTexts, EncoderTokenizer
 from mtqe.models.heads import HeadSwitches
 
+TOKENIZER_FILE = "tokenizer.json"
+_WEIGHTS_FILE = "network.safetensors"
 
-class LoRALinear(nn.Module):
+
+class _LoRALinear(nn.Module):
     def __init__(self, base: nn.Linear, rank: int) -> None:
         super().__init__()
         self.base = base
@@ -43,21 +46,20 @@ def _children(module: nn.Module, kind: type) -> list[tuple[nn.Module, str]]:
     ]
 
 
-def _adapt(module: nn.Module, rank: int) -> None:
-    """Give every linear layer an adapter."""
+def _adapt_linears(module: nn.Module, rank: int) -> None:
     for parent, name in _children(module, nn.Linear):
-        setattr(parent, name, LoRALinear(getattr(parent, name), rank))
+        setattr(parent, name, _LoRALinear(getattr(parent, name), rank))
 
 
 def _adapter_names(module: nn.Module) -> set[str]:
-    """Of the adapters' weights."""
-    adapted = (name for name, one in module.named_modules() if isinstance(one, LoRALinear))
+    """The state dict keys of the adapters' weights."""
+    adapted = (name for name, child in module.named_modules() if isinstance(child, _LoRALinear))
     return {f"{name}.{part}.weight" for name in adapted for part in ("down", "up")}
 
 
-def merge_adapters(module: nn.Module) -> None:
-    """Fold the adapters into their matrices, after which they cost nothing."""
-    for parent, name in _children(module, LoRALinear):
+def _merge_adapters(module: nn.Module) -> None:
+    """Merge each adapter into its base layer's weight, so that it costs nothing at inference."""
+    for parent, name in _children(module, _LoRALinear):
         adapted = getattr(parent, name)
         with torch.no_grad():
             merged = torch.addmm(adapted.base.weight, adapted.up.weight, adapted.down.weight)
@@ -65,16 +67,12 @@ def merge_adapters(module: nn.Module) -> None:
         setattr(parent, name, adapted.base)
 
 
-TOKENIZER_FILE = "tokenizer.json"
-WEIGHTS_FILE = "network.safetensors"
-
-
 class Adapter(Settings):
-    """A folder with this holds only what was trained. The rest is in the hub's cache."""
+    """LoRA settings. Such a folder stores only trained weights; the backbone comes from the hub."""
 
     backbone: str  # As `hf:org/name@commit`. With no commit, it is the main branch.
-    sha256: str  # Of the backbone's weights, whatever files they came in.
-    tokenizer_sha256: str | None  # Of the backbone's file. Where it has none, the folder does.
+    sha256: str  # The hash of the backbone's weights, whatever their file format.
+    tokenizer_sha256: str | None  # None if the backbone has no tokenizer.json, so ours is stored.
     rank: int
     frozen_layers: int
 
@@ -98,14 +96,34 @@ def _tokenizer_hash(backbone: Path) -> str | None:
 
 
 def add_adapters(network: Regressor, rank: int, frozen_layers: int) -> None:
+    """Freeze the encoders, and add LoRA adapters to the layers above `frozen_layers`."""
     for reader in network.readers:
         reader.encoder.requires_grad_(False)
         for layer in reader.encoder.layers[frozen_layers:]:
-            _adapt(layer, rank)
+            _adapt_linears(layer, rank)
+
+
+def _read_tokenizer(path: Path, architecture: Architecture) -> EncoderTokenizer:
+    return EncoderTokenizer(path.read_text(encoding="utf-8"), architecture.max_tokens)
+
+
+def _build_network(architecture: Architecture, encoder: backbones.Encoder) -> Regressor:
+    network = regressor(architecture.regressor, encoder, architecture.encoder)
+    network.set_heads(architecture.heads)
+    return network
+
+
+def _non_backbone_weights(network: nn.Module) -> dict[str, Tensor]:
+    """The adapters' weights, and all weights outside the encoders."""
+    adapters = _adapter_names(network)
+    weights = network.state_dict().items()
+    return {name: w for name, w in weights if name in adapters or ".encoder." not in name}
 
 
 @dataclass(frozen=True)
 class EncoderModel:
+    """A pretrained encoder with a Mono or Siamese regressor on it."""
+
     tokenizer: EncoderTokenizer
     architecture: Architecture
     network: Regressor
@@ -113,7 +131,7 @@ class EncoderModel:
 
     @classmethod
     def on_pretrained(cls, folder: Path, settings: RegressorSettings) -> Self:
-        """An untrained head on the encoder in a Hugging Face folder."""
+        """Build a model with an untrained head on the encoder in a Hugging Face folder."""
         config = backbones.read_config(folder, settings.layers)
         serialized, window = backbones.read_tokenizer(folder, config)
         architecture = Architecture(regressor=settings, encoder=config, max_tokens=window)
@@ -121,7 +139,7 @@ class EncoderModel:
         return cls(EncoderTokenizer(serialized, window), architecture, network)
 
     def as_adapter(self, backbone: str, rank: int, frozen_layers: int) -> Self:
-        """To be saved without what it has from this hub model, which it has not changed yet."""
+        """Mark the model to be saved without this hub backbone, which must still be unchanged."""
         folder, tokenizer = hub.locate(backbone), self.tokenizer
         adapter = Adapter(
             backbone=hub.pinned(backbone),
@@ -131,13 +149,13 @@ class EncoderModel:
             frozen_layers=frozen_layers,
         )
         if adapter.tokenizer_sha256:
-            tokenizer = _tokenizer(folder / TOKENIZER_FILE, self.architecture)
+            tokenizer = _read_tokenizer(folder / TOKENIZER_FILE, self.architecture)
         architecture = self.architecture.model_copy(update={"adapter": adapter})
         return replace(self, tokenizer=tokenizer, architecture=architecture)
 
     def merged(self) -> Self:
-        """With any adapters folded into the network, which this takes over."""
-        merge_adapters(self.network)
+        """Return the model with any adapters merged. The network is changed in place."""
+        _merge_adapters(self.network)
         self.network.requires_grad_()
         return replace(self, architecture=self.architecture.model_copy(update={"adapter": None}))
 
@@ -154,11 +172,12 @@ class EncoderModel:
         self, folder: Path, provenance: Mapping[str, Any], others: folders.Files = folders.NO_FILES
     ) -> None:
         if adapter := self.architecture.adapter:
-            weights = {k: w.half() if w.dim() > 1 else w for k, w in _own(self.network).items()}
+            trained = _non_backbone_weights(self.network)
+            weights = {k: w.half() if w.dim() > 1 else w for k, w in trained.items()}
         else:
-            merge_adapters(self.network)
+            _merge_adapters(self.network)
             weights = self.network.state_dict()
-        files = {WEIGHTS_FILE: save({name: w.contiguous() for name, w in weights.items()})}
+        files = {_WEIGHTS_FILE: save({name: w.contiguous() for name, w in weights.items()})}
         if not (adapter and adapter.tokenizer_sha256):
             files[TOKENIZER_FILE] = self.tokenizer.serialized.encode()
         kind = self.architecture.regressor.kind
@@ -172,44 +191,28 @@ class EncoderModel:
         folder, description = stored.folder, stored.description
         architecture = Architecture.model_validate(description.architecture)
         config = architecture.encoder
-        weights, borrowed = load_file(stored.file(WEIGHTS_FILE)), None
+        weights, hub_tokenizer = load_file(stored.file(_WEIGHTS_FILE)), None
         if adapter := architecture.adapter:
             # If it is trained further, the new folder names the commit that was used.
             adapter = adapter.model_copy(update={"backbone": hub.pinned(adapter.backbone)})
             architecture = architecture.model_copy(update={"adapter": adapter})
             cached = hub.locate(adapter.backbone)
             backbone = backbones.pretrained(cached, config)
-            borrowed = cached / TOKENIZER_FILE if adapter.tokenizer_sha256 else None
+            hub_tokenizer = cached / TOKENIZER_FILE if adapter.tokenizer_sha256 else None
             if _weights_hash(backbone) != adapter.sha256 or (
-                borrowed and _tokenizer_hash(cached) != adapter.tokenizer_sha256
+                hub_tokenizer and _tokenizer_hash(cached) != adapter.tokenizer_sha256
             ):
                 raise UserError(
                     f"{hub.unpinned(adapter.backbone)} is not as it was when {folder} was "
-                    f"trained. It was read from {cached}"
+                    f"trained: its weights or its tokenizer differ. It was read from {cached}"
                 )
-            network = _network(architecture, backbone)
+            network = _build_network(architecture, backbone)
             add_adapters(network, adapter.rank, adapter.frozen_layers)
-            own, weights = _own(network), {k: w.float() for k, w in weights.items()}
-            weights |= {k: v for k, v in network.state_dict().items() if k not in own}
+            trained = _non_backbone_weights(network)
+            weights = {k: w.float() for k, w in weights.items()}
+            weights |= {k: v for k, v in network.state_dict().items() if k not in trained}
         else:
-            network = _network(architecture, backbones.blank(config))
+            network = _build_network(architecture, backbones.blank(config))
         network.load_state_dict(weights, assign=True)
-        tokenizer = _tokenizer(borrowed or stored.file(TOKENIZER_FILE), architecture)
+        tokenizer = _read_tokenizer(hub_tokenizer or stored.file(TOKENIZER_FILE), architecture)
         return cls(tokenizer, architecture, network.eval(), description.label)
-
-
-def _tokenizer(path: Path, architecture: Architecture) -> EncoderTokenizer:
-    return EncoderTokenizer(path.read_text(encoding="utf-8"), architecture.max_tokens)
-
-
-def _network(architecture: Architecture, encoder: backbones.Encoder) -> Regressor:
-    network = regressor(architecture.regressor, encoder, architecture.encoder)
-    network.set_heads(architecture.heads)
-    return network
-
-
-def _own(network: nn.Module) -> dict[str, Tensor]:
-    """All that an adapted network does not have from its backbone."""
-    adapters = _adapter_names(network)
-    weights = network.state_dict().items()
-    return {name: one for name, one in weights if name in adapters or ".encoder." not in name}

@@ -32,10 +32,10 @@ class RegressorSettings(Settings):
         return self
 
 
-class Standardizer(nn.Module):
-    """XLM-R's pooled vectors are nearly all one vector, far longer than what tells them apart.
+class _Standardizer(nn.Module):
+    """Standardises pooled vectors, which in XLM-R share a mean far larger than their differences.
 
-    Taking it out spares the encoder from bending itself until the head can see a difference.
+    Without it, the encoder must change a great deal before the head can tell them apart.
     """
 
     mean: Tensor
@@ -54,19 +54,19 @@ class Standardizer(nn.Module):
         return (vectors - self.mean) / self.deviation
 
 
-class PooledEncoder(nn.Module):
-    """From each sequence to one vector."""
+class _PooledEncoder(nn.Module):
+    """An encoder that pools each sequence to one vector."""
 
     def __init__(self, settings: RegressorSettings, encoder: Encoder, config: Config) -> None:
         super().__init__()
         depth, width = config["num_hidden_layers"], config["hidden_size"]
         self.encoder, self.pooling = encoder, settings.pooling
-        # It starts by favouring the upper layers, which know more of meaning.
+        # The layer mix starts by favouring the upper layers, which are the more semantic ones.
         self.mix = nn.Parameter(torch.linspace(-3, 0, depth)) if settings.layer_mix else None
-        self.standardizer = Standardizer(width) if settings.standardize else None
+        self.standardizer = _Standardizer(width) if settings.standardize else None
 
     def forward(self, text: Sequences) -> tuple[Tensor, Tensor]:
-        """The vector, and the tokens' own states."""
+        """Return the sequences' pooled vectors and the tokens' states."""
         x = self.states(text)
         return self.standardized(self.pool(x, text.layout)), x
 
@@ -88,9 +88,9 @@ class PooledEncoder(nn.Module):
 
 
 class Mono(WithHeads):
-    """Reads the source and the translation as one sequence."""
+    """MonoTransQuest: encodes the source and the translation as one sequence."""
 
-    def __init__(self, reader: PooledEncoder, width: int) -> None:
+    def __init__(self, reader: _PooledEncoder, width: int) -> None:
         super().__init__()
         self.readers: Any = nn.ModuleList([reader])
         self.dense, self.out = nn.Linear(width, width), nn.Linear(width, 1)
@@ -108,16 +108,16 @@ class Mono(WithHeads):
 
 
 class Siamese(WithHeads):
-    """Reads them apart, and gives the cosine of their vectors. It is given no heads."""
+    """SiameseTransQuest: the cosine of the two sides' vectors. It has no optional heads."""
 
-    def __init__(self, reader: PooledEncoder, separate: bool) -> None:
+    def __init__(self, reader: _PooledEncoder, separate: bool) -> None:
         super().__init__()
         self.readers: Any = nn.ModuleList([reader, deepcopy(reader)] if separate else [reader])
 
     def forward(self, texts: Texts) -> Outputs:
-        """One shared reader is given all sources and then all translations, as one batch."""
+        """A shared encoder gets all sources and then all translations, as one batch."""
         parts = zip(self.readers, texts.parts, strict=True)
-        sources, translations = torch.cat([read(text)[0] for read, text in parts]).chunk(2)
+        sources, translations = torch.cat([reader(text)[0] for reader, text in parts]).chunk(2)
         return {"score": F.cosine_similarity(sources, translations)}
 
 
@@ -125,7 +125,7 @@ Regressor = Mono | Siamese
 
 
 def regressor(settings: RegressorSettings, encoder: Encoder, config: Config) -> Regressor:
-    reader = PooledEncoder(settings, encoder, config)
+    reader = _PooledEncoder(settings, encoder, config)
     if settings.kind == "mono":
         return Mono(reader, config["hidden_size"])
     return Siamese(reader, settings.separate_encoders)

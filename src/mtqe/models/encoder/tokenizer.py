@@ -12,11 +12,15 @@ from torch import Tensor
 from mtqe.data.ragged import Ints, Ragged
 from mtqe.models.batches import Batch, Inputs, Layout
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Sequences(Batch):
+    """A packed batch of token sequences for one encoder."""
+
     ids: Tensor
-    segments: Tensor  # Which text of a joined pair each token is from, for encoders that ask.
+    segments: Tensor  # Token type ids: which text of a joined pair each token is from.
     layout: Layout
 
 
@@ -31,12 +35,9 @@ class Texts(Inputs):
         return [part.layout for part in self.parts]
 
 
-T = TypeVar("T")
-
-
 @dataclass(frozen=True)
 class EncodedTexts:
-    """Each pair has one sequence, or two: then all sources come before all translations."""
+    """Tokenised pairs: one joined sequence each, or all sources and then all translations."""
 
     ids: Ragged
     segments: Ragged
@@ -65,11 +66,13 @@ class EncodedTexts:
 
 
 class EncoderTokenizer:
+    """A Hugging Face tokenizer that normalises to NFC and truncates to `max_tokens`."""
+
     def __init__(self, serialized: str, max_tokens: int) -> None:
         self.serialized = serialized
         self._tokenizer = Tokenizer.from_str(serialized)
         self._tokenizer.no_padding()
-        # Its own truncation keeps every combination of the two sides' windows, in quadratic memory.
+        # The library's truncation keeps all pairs of overflowing windows, in quadratic memory.
         self._tokenizer.no_truncation()
         self._max_tokens = max_tokens
         steps = filter(None, [normalizers.NFC(), self._tokenizer.normalizer])
@@ -87,24 +90,24 @@ class EncoderTokenizer:
         texts = (
             list(zip(sources, translations, strict=True)) if joined else [*sources, *translations]
         )
-        found: list[Encoding] = self._tokenizer.encode_batch_fast(texts)
-        cut = np.array([len(encoding) > self._max_tokens for encoding in found])
+        encodings: list[Encoding] = self._tokenizer.encode_batch_fast(texts)
+        truncated = np.array([len(encoding) > self._max_tokens for encoding in encodings])
         return EncodedTexts(
-            Ragged.of([self._fitted(encoding, encoding.ids) for encoding in found]),
-            Ragged.of([self._fitted(encoding, encoding.type_ids) for encoding in found]),
+            Ragged.of([self._truncated(encoding, encoding.ids) for encoding in encodings]),
+            Ragged.of([self._truncated(encoding, encoding.type_ids) for encoding in encodings]),
             len(sources),
             separate,
-            list(map(bool, cut.reshape(-1, len(sources)).sum(0))),
+            list(map(bool, truncated.reshape(-1, len(sources)).sum(0))),
             lambda row: self._offsets(sources[row], translations[row]),
         )
 
     def covers(self, character: str) -> bool:
-        """The token for what is unknown is the only special one that text can give."""
-        found = self._tokenizer.encode(character, add_special_tokens=False)
-        return self._special.isdisjoint(found.ids)
+        """Whether it avoids the unknown token, the only special one that text can produce."""
+        encoding = self._tokenizer.encode(character, add_special_tokens=False)
+        return self._special.isdisjoint(encoding.ids)
 
-    def _fitted(self, encoding: Encoding, values: list[T]) -> list[T]:
-        """The values of the tokens that fit in the window. The longer text loses its end first."""
+    def _truncated(self, encoding: Encoding, values: list[T]) -> list[T]:
+        """Keep the values of the tokens that fit in the window. The longer text is cut first."""
         if len(values) <= self._max_tokens:
             return values
         sides = encoding.sequence_ids
@@ -122,6 +125,6 @@ class EncoderTokenizer:
 
     def _offsets(self, source: str, translation: str) -> Ints:
         encoding = self._tokenizer.encode(source, translation)
-        translated = [side == 1 for side in encoding.sequence_ids]
-        offsets = np.array(self._fitted(encoding, encoding.offsets))
-        return offsets * np.array(self._fitted(encoding, translated))[:, None]
+        in_translation = [side == 1 for side in encoding.sequence_ids]
+        offsets = np.array(self._truncated(encoding, encoding.offsets))
+        return offsets * np.array(self._truncated(encoding, in_translation))[:, None]

@@ -28,6 +28,12 @@ from mtqe.models.source.predictor import (
 )
 from mtqe.models.source.tokenizer import TOKENIZER_FILE, Tokenizer
 
+# The predictor has its own file, so that estimators on one frozen predictor hold identical copies.
+PREDICTOR_FILE = "predictor.safetensors"
+_ESTIMATOR_FILE = "estimator.safetensors"
+
+_WINDOW = 512  # Tokens on each side. Longer texts work, but attention's cost is quadratic.
+
 
 class EstimatorSettings(Settings):
     kind: Literal["source"] = "source"
@@ -45,9 +51,9 @@ class EstimatorSettings(Settings):
 
 
 class BiLSTM(nn.Module):
-    """Two one-way LSTMs a layer, each with its padding at the end, where it changes nothing.
+    """A bidirectional LSTM made of one-way LSTMs, whose padding comes last and so changes nothing.
 
-    Packed sequences would do the same several times more slowly on a CPU.
+    torch's `PackedSequence` would do the same several times more slowly on a CPU.
     """
 
     def __init__(self, layers: int, hidden: int, dropout: float) -> None:
@@ -58,7 +64,7 @@ class BiLSTM(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, layout: Layout) -> Tensor:
-        def read(lstm: nn.Module, x: Tensor) -> Tensor:
+        def run(lstm: nn.Module, x: Tensor) -> Tensor:
             # Rounding errors pile up along a recurrence, so it stays in fp32.
             with (
                 torch.autocast(x.device.type, enabled=False),
@@ -69,13 +75,13 @@ class BiLSTM(nn.Module):
                 return layout.unpad(lstm(layout.pad(x.float()))[0])
 
         for ahead, back in zip(self.ahead, self.back, strict=True):
-            from_left, from_right = read(ahead, x), read(back, x.index_select(0, layout.mirror))
+            from_left, from_right = run(ahead, x), run(back, x.index_select(0, layout.mirror))
             x = self.dropout(torch.cat([from_left, from_right.index_select(0, layout.mirror)], 1))
         return x
 
 
 class Estimator(WithHeads):
-    """Reads a translation's quality vectors, and gives its standardised score."""
+    """Predicts a translation's standardised score from its tokens' quality vectors."""
 
     def __init__(self, settings: EstimatorSettings, predictor: Predictor) -> None:
         super().__init__()
@@ -83,7 +89,7 @@ class Estimator(WithHeads):
         hidden, mismatches = settings.hidden, predictor.settings.guesses * MISMATCH_FEATURES
         self.parts = [predictor.quality_width - mismatches, mismatches]
         self.dropout = Dropout(settings.dropout)
-        # Apart, so that dropout and hundreds of other inputs do not drown the few strong ones.
+        # The few mismatch features are projected apart, or dropout and the states would drown them.
         self.read_states = nn.Linear(self.parts[0], hidden)
         self.read_mismatch = nn.Linear(self.parts[1], hidden, bias=False)
         self.encoder: nn.Module
@@ -103,27 +109,20 @@ class Estimator(WithHeads):
         if self.settings.encoder == "transformer":
             x = x + sinusoids(layout.from_start, self.settings.hidden)
         x = self.encoder(x, layout).float()
-        with torch.autocast(x.device.type, enabled=False):  # bf16 has only three digits.
+        with torch.autocast(x.device.type, enabled=False):  # bf16 would leave only three digits.
             pooled = layout.mean(x)
             return {"score": self.head(pooled)[:, 0]} | self.head_outputs(pooled, x)
-
-
-# A file each, so that estimators on one frozen predictor have identical copies of it.
-PREDICTOR_FILE = "predictor.safetensors"
-ESTIMATOR_FILE = "estimator.safetensors"
-
-WINDOW = 512  # Tokens a side. Positions have no end, but attention costs the length's square.
 
 
 class Architecture(HeadSwitches):
     predictor: PredictorSettings
     estimator: EstimatorSettings | None = None
-    normalization: Normalization  # For people to read: the tokenizer holds the rules themselves.
+    normalization: Normalization  # Informative only: the tokenizer holds the rules themselves.
 
 
 @dataclass(frozen=True)
-class QualityVectors(Inputs):
-    """What a predictor has already made of a batch of pairs."""
+class _QualityVectors(Inputs):
+    """The predictor's output for a batch of pairs: a vector for each target token."""
 
     vectors: Tensor
     layout: Layout
@@ -134,11 +133,13 @@ class QualityVectors(Inputs):
 
 
 class EncodedPairs:
+    """Pairs as SentencePiece ids, or as the cached quality vectors of a frozen predictor."""
+
     def __init__(self, sources: Ragged, targets: Ragged, offsets: Callable[[int], Ints]) -> None:
         self._sources, self._targets, self.offsets = sources, targets, offsets
         self._vectors: Tensor | None = None
         self.lengths = sources.lengths, targets.lengths
-        self.too_long = (np.maximum(*self.lengths) > WINDOW).tolist()
+        self.too_long = (np.maximum(*self.lengths) > _WINDOW).tolist()
 
     @torch.no_grad()
     def cache_quality_vectors(
@@ -150,26 +151,28 @@ class EncodedPairs:
             vectors = predictor(pairs.to(device)).to("cpu", dtype)
             self._vectors[torch.from_numpy(self._targets.index(rows))] = vectors
 
-    def batch(self, rows: Ints) -> Pairs | QualityVectors:
+    def batch(self, rows: Ints) -> Pairs | _QualityVectors:
         if self._vectors is None:
             return Pairs.of(self._sources.take(rows), self._targets.take(rows))
         vectors = self._vectors.index_select(0, torch.from_numpy(self._targets.index(rows)))
-        return QualityVectors(vectors, Layout.of(self._targets.lengths[rows]))
+        return _QualityVectors(vectors, Layout.of(self._targets.lengths[rows]))
 
 
-class PredictorEstimator(nn.Module):
+class _PredictorEstimator(nn.Module):
     def __init__(self, predictor: Predictor, estimator: Estimator) -> None:
         super().__init__()
         self.predictor, self.estimator = predictor, estimator
 
-    def forward(self, batch: Pairs | QualityVectors) -> Outputs:
+    def forward(self, batch: Pairs | _QualityVectors) -> Outputs:
         if isinstance(batch, Pairs):
-            batch = QualityVectors(self.predictor(batch), batch.target_layout)
+            batch = _QualityVectors(self.predictor(batch), batch.target_layout)
         return self.estimator(batch.vectors, batch.layout)
 
 
 @dataclass(frozen=True)
 class SourceModel:
+    """A predictor with its tokenizer. It can score only once it has an estimator."""
+
     tokenizer: Tokenizer
     normalization: Normalization
     predictor: Predictor
@@ -177,9 +180,9 @@ class SourceModel:
     label: Label | None = None
 
     @property
-    def network(self) -> PredictorEstimator:
+    def network(self) -> _PredictorEstimator:
         assert self.estimator, "a predictor alone gives no scores"
-        return PredictorEstimator(self.predictor, self.estimator)
+        return _PredictorEstimator(self.predictor, self.estimator)
 
     @property
     def heads(self) -> list[str]:
@@ -195,7 +198,7 @@ class SourceModel:
     def save(
         self, folder: Path, provenance: Mapping[str, Any], others: folders.Files = folders.NO_FILES
     ) -> None:
-        parts = {PREDICTOR_FILE: self.predictor, ESTIMATOR_FILE: self.estimator}
+        parts = {PREDICTOR_FILE: self.predictor, _ESTIMATOR_FILE: self.estimator}
         files = {name: save(part.state_dict()) for name, part in parts.items() if part}
         files[TOKENIZER_FILE] = self.tokenizer.serialized
         architecture = Architecture(
@@ -211,7 +214,7 @@ class SourceModel:
 
     @classmethod
     def load(cls, stored: folders.ModelFolder, sibling: Self | None = None) -> Self:
-        """A `sibling` has the same predictor and tokenizer, and lends them."""
+        """Load the model, reusing the predictor and tokenizer of a `sibling` with the same ones."""
         architecture = Architecture.model_validate(stored.description.architecture)
         if sibling:
             tokenizer, predictor = sibling.tokenizer, sibling.predictor
@@ -223,6 +226,6 @@ class SourceModel:
         if architecture.estimator:
             estimator = Estimator(architecture.estimator, predictor).eval()
             estimator.set_heads(architecture.heads)
-            estimator.load_state_dict(load_file(stored.file(ESTIMATOR_FILE)))
+            estimator.load_state_dict(load_file(stored.file(_ESTIMATOR_FILE)))
         label = stored.description.label
         return cls(tokenizer, architecture.normalization, predictor, estimator, label)

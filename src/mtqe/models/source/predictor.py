@@ -1,8 +1,8 @@
 """The predictor: it predicts each token of a translation from the source and the other tokens.
 
 The three objectives are those of Figure 2 in Zhou, Zhang and Hu (2019). A sentence's closing
-boundary token is predicted like any other, which is how a translation that stops early shows.
-Logits are computed a few rows at a time, so that they never all exist at once.
+boundary token is predicted like any other, which exposes a translation that stops early.
+The loss and the mismatch features compute their logits in chunks, which bounds their memory.
 """
 
 from collections.abc import Callable, Iterator
@@ -21,6 +21,10 @@ from mtqe.data.ragged import Ints, Ragged, by_token_budget
 from mtqe.models.batches import INFERENCE_TOKENS, Inputs, Layout
 from mtqe.models.layers import Layer, Stack, for_products, sinusoids
 from mtqe.models.source.tokenizer import MASK
+
+CHUNK = 2**26  # Logits computed at once: enough to amortise reading the output weights.
+CACHED = 2**19  # Logits that fit in a CPU's cache.
+MISMATCH_FEATURES = 4
 
 
 @dataclass(frozen=True)
@@ -47,48 +51,47 @@ class Pairs(Inputs):
 
 
 def sorted_batches(sources: Ragged, targets: Ragged) -> Iterator[tuple[Ints, Pairs]]:
-    """All the pairs, for inference, in batches of like length. Each comes with its row numbers."""
+    """Yield inference batches of similar length, each after the indices of its rows."""
     for rows in by_token_budget(sources.lengths, targets.lengths, INFERENCE_TOKENS):
         yield rows, Pairs.of(sources.take(rows), targets.take(rows))
 
 
-# Numbers of logits: enough to repay reading the weights, and few enough to stay in a CPU's cache.
-CHUNK = 2**26
-CACHED = 2**19
-
-Differentiate = Callable[[Tensor, Tensor, float], Tensor]
+_LossAndGradient = Callable[[Tensor, Tensor, float], Tensor]
 
 
-def _slices(rows: int, logits: int, vocabulary: int, fewest: int = 1) -> Iterator[slice]:
-    count = -(-rows // max(fewest, logits // vocabulary))
+def _slices(rows: int, max_logits: int, vocabulary: int, min_rows: int = 1) -> Iterator[slice]:
+    """Split the rows evenly into slices of about `max_logits` logits, or `min_rows` if more."""
+    count = -(-rows // max(min_rows, max_logits // vocabulary))
     return (slice(rows * n // count, rows * (n + 1) // count) for n in range(count))
 
 
-def _differentiate(logits: Tensor, wanted: Tensor, smoothing: float) -> Tensor:
-    """Give the summed loss, and overwrite the logits with its gradient."""
-    wide, spread = logits.float(), smoothing / logits.shape[1]
-    probabilities = wide.softmax(1)
-    own = probabilities.gather(1, wanted)
-    losses = -own.clamp(min=torch.finfo(own.dtype).tiny).log()
+def _loss_and_gradient(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
+    """Return the summed loss, and overwrite the logits with its gradient."""
+    fp32, spread = logits.float(), smoothing / logits.shape[1]
+    probabilities = fp32.softmax(1)
+    label_p = probabilities.gather(1, labels)
+    losses = -label_p.clamp(min=torch.finfo(label_p.dtype).tiny).log()
     if smoothing:
-        losses += smoothing * (wide.gather(1, wanted) - wide.mean(1, keepdim=True))
+        losses += smoothing * (fp32.gather(1, labels) - fp32.mean(1, keepdim=True))
         probabilities -= spread
-    logits.copy_(probabilities).scatter_(1, wanted, (own + smoothing - spread - 1).to(logits.dtype))
+    label_gradient = (label_p + smoothing - spread - 1).to(logits.dtype)
+    logits.copy_(probabilities).scatter_(1, labels, label_gradient)
     return losses.sum()
 
 
-def _differentiate_in_cache(logits: Tensor, wanted: Tensor, smoothing: float) -> Tensor:
-    parts = _slices(len(logits), CACHED if logits.is_cpu else CHUNK, logits.shape[1])
-    return torch.stack([_differentiate(logits[at], wanted[at], smoothing) for at in parts]).sum()
+def _loss_and_gradient_in_cache(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
+    slices = _slices(len(logits), CACHED if logits.is_cpu else CHUNK, logits.shape[1])
+    losses = [_loss_and_gradient(logits[rows], labels[rows], smoothing) for rows in slices]
+    return torch.stack(losses).sum()
 
 
 @cache
-def _differentiate_compiled() -> Differentiate:
-    return torch.compile(_differentiate, dynamic=True)
+def _differentiate_compiled() -> _LossAndGradient:
+    return torch.compile(_loss_and_gradient, dynamic=True)
 
 
 class _CrossEntropy(torch.autograd.Function):
-    """Takes each chunk's gradients while its logits are at hand, so none is kept or made twice."""
+    """Computes each chunk's gradients in the forward pass, so no logits are kept or recomputed."""
 
     @staticmethod
     def forward(
@@ -98,7 +101,7 @@ class _CrossEntropy(torch.autograd.Function):
         bias: Tensor,
         labels: Tensor,
         smoothing: float,
-        differentiate: Differentiate,
+        differentiate: _LossAndGradient,
     ) -> Tensor:
         d_states, d_weight, d_bias = map(torch.zeros_like, (states, weight, bias))
         states, weight, bias = map(for_products, (states, weight, bias))
@@ -108,7 +111,7 @@ class _CrossEntropy(torch.autograd.Function):
             loss += differentiate(logits, labels[rows, None], smoothing)
             d_states[rows] = logits @ weight
             d_weight += logits.T @ states[rows]
-            d_bias += logits.sum(0, dtype=logits.dtype)  # Unasked, autocast would widen a copy.
+            d_bias += logits.sum(0, dtype=logits.dtype)  # Or autocast would make an fp32 copy.
         ctx.save_for_backward(d_states, d_weight, d_bias)
         return loss
 
@@ -121,25 +124,21 @@ def cross_entropy(
     states: Tensor, weight: Tensor, bias: Tensor, labels: Tensor, smoothing: float, compiled: bool
 ) -> Tensor:
     """The summed, label-smoothed cross-entropy of `linear(states, weight, bias)`."""
-    differentiate = _differentiate_compiled() if compiled else _differentiate_in_cache
+    differentiate = _differentiate_compiled() if compiled else _loss_and_gradient_in_cache
     return _CrossEntropy.apply(states, weight, bias, labels, smoothing, differentiate)
 
 
 def mismatch(states: Tensor, weight: Tensor, bias: Tensor, labels: Tensor) -> Tensor:
     """The four mismatch features of each token, [tokens, 4].
 
-    They are its log-probability, the best log-probability, their difference, and whether the token
-    is the best one.
+    They are its log-probability, the best one, their difference, and whether the two are equal.
     """
     features = []
-    for rows in _slices(len(states), CACHED if states.is_cpu else CHUNK, len(weight), fewest=256):
+    for rows in _slices(len(states), CACHED if states.is_cpu else CHUNK, len(weight), min_rows=256):
         log_p = F.linear(states[rows], weight, bias).log_softmax(1, dtype=torch.float32)
-        own, best = log_p.gather(1, labels[rows, None])[:, 0], log_p.amax(1)
-        features.append(torch.stack([own, best, own - best, (own == best).float()], dim=1))
+        actual, best = log_p.gather(1, labels[rows, None])[:, 0], log_p.amax(1)
+        features.append(torch.stack([actual, best, actual - best, (actual == best).float()], dim=1))
     return torch.cat(features)
-
-
-MISMATCH_FEATURES = 4
 
 
 class PredictorSettings(Settings):
@@ -164,14 +163,14 @@ class PredictorSettings(Settings):
 
 
 class Predictor(nn.Module):
-    """One embedding table serves the source, the target and the output."""
+    """A Transformer encoder and its decoders. Source, target and output share one embedding."""
 
     def __init__(self, settings: PredictorSettings, vocab_size: int) -> None:
         super().__init__()
         self.settings, self._compiled = settings, False
         width = settings.width
         size = settings.layers, width, settings.heads, settings.ff_width, settings.dropout
-        # Owned here, not by a child, so that ZeRO-3 keeps them whole for all of `forward`.
+        # These are not in a submodule, so that ZeRO-3 keeps them gathered throughout `forward`.
         self.embedding = nn.Parameter(torch.randn(vocab_size, width) * 0.5 * width**-0.5)
         self.output_bias = nn.Parameter(torch.zeros(vocab_size))
         self.encoder = Stack(*size)
@@ -180,8 +179,8 @@ class Predictor(nn.Module):
         else:
             self.forward_decoder = Stack(*size, cross=True, causal=True)
             self.backward_decoder = Stack(*size, cross=True, causal=True)
-            # A decoder's state starts out near its input, so with one table it would begin by
-            # predicting that input again. Alternating signs cancel the likeness.
+            # A decoder's state starts out near its input, so tied embeddings would begin by
+            # predicting that input again. Alternating signs cancel that similarity.
             for decoder in (self.forward_decoder, self.backward_decoder):
                 decoder.norm.weight.data[::2] = -1
         if settings.objective == "expert":
@@ -190,7 +189,7 @@ class Predictor(nn.Module):
             )
 
     def compile_parts(self) -> None:
-        """The layers share two graphs, whose sizes are symbols: no batch compiles them again."""
+        """Compile the layers and the loss with dynamic shapes, so that no batch recompiles them."""
         self._compiled = True
         for module in self.modules():
             if isinstance(module, Layer):
@@ -211,12 +210,12 @@ class Predictor(nn.Module):
         """
         source = self._encode(pairs)
         if smoothing is None:
-            return self._quality(pairs, source)
+            return self._quality_vectors(pairs, source)
         if masked is None:
-            states = torch.cat(self._predicting(self._both_sides(pairs, source)))
+            states = torch.cat(self._output_states(self._decoder_states(pairs, source)))
             labels = pairs.target.repeat(self.settings.guesses)
         else:
-            states, labels = self._fill(pairs, source, masked), pairs.target[masked]
+            states, labels = self._masked_states(pairs, source, masked), pairs.target[masked]
         output = self.embedding, self.output_bias
         return cross_entropy(states, *output, labels, smoothing, self._compiled)
 
@@ -233,46 +232,46 @@ class Predictor(nn.Module):
         x = self._embed(pairs.source) + self._two_way_positions(layout)
         return for_products(self.encoder(x, layout)), layout
 
-    def _both_sides(self, pairs: Pairs, source: tuple[Tensor, Layout]) -> list[Tensor]:
-        """For each token, the state that has read all to its left, and all to its right."""
+    def _decoder_states(self, pairs: Pairs, source: tuple[Tensor, Layout]) -> list[Tensor]:
+        """The two decoders' states for each token: of its left context, and of its right one."""
         layout = pairs.target_layout
         positions = sinusoids(layout.from_start, self.settings.width)
         # Rolling gives each token its predecessor, and each first token a boundary token.
-        ahead = self._embed(pairs.target.roll(1)) + positions
-        back = self._embed(pairs.target[layout.mirror].roll(1)) + positions
+        forward = self._embed(pairs.target.roll(1)) + positions
+        backward = self._embed(pairs.target[layout.mirror].roll(1)) + positions
         return [
-            self.forward_decoder(ahead, layout, source),
-            self.backward_decoder(back, layout, source).index_select(0, layout.mirror),
+            self.forward_decoder(forward, layout, source),
+            self.backward_decoder(backward, layout, source).index_select(0, layout.mirror),
         ]
 
-    def _predicting(self, states: list[Tensor]) -> list[Tensor]:
+    def _output_states(self, states: list[Tensor]) -> list[Tensor]:
         """The states that tokens are predicted from: each alone, or merged as in equation 2."""
         if self.settings.objective == "expert":
             return [self.merge(torch.cat(states, 1))]
         return states
 
-    def _fill(self, pairs: Pairs, source: tuple[Tensor, Layout], masked: Tensor) -> Tensor:
+    def _masked_states(self, pairs: Pairs, source: tuple[Tensor, Layout], masked: Tensor) -> Tensor:
         layout = pairs.target_layout
         x = self._embed(pairs.target.index_fill(0, masked, MASK)) + self._two_way_positions(layout)
         return self.decoder(x, layout, source).index_select(0, masked)
 
-    def _fill_in_turns(self, pairs: Pairs, source: tuple[Tensor, Layout]) -> Tensor:
-        """Each token's state from the one pass, of k, in which it is hidden."""
+    def _all_masked_states(self, pairs: Pairs, source: tuple[Tensor, Layout]) -> Tensor:
+        """Each token's state from the one pass, out of `mask_every`, in which it is masked."""
         turn = pairs.target_layout.from_start % self.settings.mask_every
         turns = [torch.nonzero(turn == k)[:, 0] for k in range(self.settings.mask_every)]
-        states = torch.cat([self._fill(pairs, source, masked) for masked in turns])
+        states = torch.cat([self._masked_states(pairs, source, masked) for masked in turns])
         return states.index_select(0, torch.cat(turns).argsort())
 
-    def _quality(self, pairs: Pairs, source: tuple[Tensor, Layout]) -> Tensor:
+    def _quality_vectors(self, pairs: Pairs, source: tuple[Tensor, Layout]) -> Tensor:
         """Equation 1: the states, the neighbours' embeddings, and last the mismatch features."""
         if self.settings.objective == "masked":
-            states = [self._fill_in_turns(pairs, source)]
+            states = [self._all_masked_states(pairs, source)]
         else:
-            states = self._both_sides(pairs, source)
+            states = self._decoder_states(pairs, source)
         target, mirror = pairs.target, pairs.target_layout.mirror
         neighbours = [self._embed(target.roll(1)), self._embed(target[mirror].roll(1)[mirror])]
         features = [
             mismatch(guess, self.embedding, self.output_bias, target)
-            for guess in self._predicting(states)
+            for guess in self._output_states(states)
         ]
         return torch.cat([*states, *neighbours, *features], dim=1)

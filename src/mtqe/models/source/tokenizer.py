@@ -16,7 +16,7 @@ from mtqe.data.ragged import Ints, Ragged
 from mtqe.errors import UserError
 
 TOKENIZER_FILE = "tokenizer.model"
-UNKNOWN, BOUNDARY, MASK = range(3)
+_UNKNOWN, BOUNDARY, MASK = range(3)
 
 
 class TokenizerSettings(Settings):
@@ -26,13 +26,15 @@ class TokenizerSettings(Settings):
 
 
 class Tokenizer:
+    """A SentencePiece model, built from the bytes of its file."""
+
     def __init__(self, serialized: bytes) -> None:
         self.serialized = serialized
-        self._pieces = SentencePieceProcessor(model_proto=serialized)
+        self._processor = SentencePieceProcessor(model_proto=serialized)
 
     @classmethod
     def train(cls, texts: Iterable[str], settings: TokenizerSettings) -> Self:
-        """A small corpus may give fewer pieces than `vocab_size`."""
+        """Train a tokenizer. A small corpus may yield fewer pieces than `vocab_size`."""
         model = io.BytesIO()
         try:
             SentencePieceTrainer.train(
@@ -43,11 +45,11 @@ class Tokenizer:
                 hard_vocab_limit=False,
                 character_coverage=0.9999,
                 max_sentence_length=2**20,
-                unk_id=UNKNOWN,
+                unk_id=_UNKNOWN,
                 eos_id=BOUNDARY,
                 bos_id=-1,
                 control_symbols=["<mask>"],
-                num_threads=8,  # The pieces depend on it, so it does not follow the machine.
+                num_threads=8,  # Fixed, because the vocabulary depends on the thread count.
                 minloglevel=2,
             )
         except (RuntimeError, ValueError) as error:
@@ -63,25 +65,25 @@ class Tokenizer:
         return self  # It never changes.
 
     def __len__(self) -> int:
-        return self._pieces.get_piece_size()
+        return self._processor.get_piece_size()
 
     def offsets(self, text: str) -> Ints:
-        """Where each token comes from. The pieces' own offsets would count added spaces."""
-        _, origins = self._pieces.normalize(composed(text), with_offsets=True)
+        """Each token's start and end in `text`. SentencePiece's own would count added spaces."""
+        _, origins = self._processor.normalize(composed(text), with_offsets=True)
         if composed(text) != text:
-            starts = [one.start() for one in regex.finditer(r"\X", text) for _ in composed(one[0])]
+            starts = [m.start() for m in regex.finditer(r"\X", text) for _ in composed(m[0])]
             origins = np.append(starts, len(text))[origins]
-        found, at = [], 0
-        for piece in self._pieces.encode(composed(text), out_type=str):
-            first, at = at + piece.startswith("▁"), at + len(piece)
-            later = (origin for origin in origins[at:] if origin > origins[at - 1])
-            found.append((origins[first], next(later, len(text))) if first < at else (0, 0))
-        return np.array([*found, (0, 0)])
+        offsets, end = [], 0
+        for piece in self._processor.encode(composed(text), out_type=str):
+            start, end = end + piece.startswith("▁"), end + len(piece)
+            later = (origin for origin in origins[end:] if origin > origins[end - 1])
+            offsets.append((origins[start], next(later, len(text))) if start < end else (0, 0))
+        return np.array([*offsets, (0, 0)])
 
     def covers(self, character: str) -> bool:
-        return UNKNOWN not in self._pieces.encode(character)
+        return _UNKNOWN not in self._processor.encode(character)
 
     def encode(self, texts: Sequence[str], threads: int = -1) -> Ragged:
-        """Each text's pieces, closed by the boundary token. By default it uses every core."""
+        """Each text's token ids, ending in the boundary token. By default it uses every core."""
         texts = list(map(composed, texts))
-        return Ragged.of(self._pieces.encode(texts, add_eos=True, num_threads=threads))
+        return Ragged.of(self._processor.encode(texts, add_eos=True, num_threads=threads))
