@@ -1,4 +1,4 @@
-"""Scoring on several GPUs or machines: Ray's actors take turns at one process's chunks."""
+"""Scoring on several GPUs or machines: one process deals chunks to Ray actors in turn."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ from mtqe.scoring.torch_backend import TorchBackend
 
 
 class Worker:
-    """Runs as an actor."""
+    """A Ray actor that holds one copy of the model."""
 
     def __init__(self, threads: int) -> None:
         ray_cluster.restore_home()
@@ -30,9 +30,11 @@ class Worker:
         self._copy = tempfile.TemporaryDirectory(prefix="mtqe-model-")
 
     def sees(self, folder: Path, expected: str) -> bool:
+        """Whether this node has the same model files at the same path."""
         return folder_stamp(folder) == expected
 
     def receive(self, name: Path, block: bytes) -> None:
+        """Append a block to a temporary copy of the model, on a node that lacks its folder."""
         path = self._copy.name / name
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as file:
@@ -48,7 +50,8 @@ class Worker:
         return self._backend.start(pairs)()
 
 
-def _got(references: Any) -> Any:
+def _ray_get(references: Any) -> Any:
+    """`ray.get`, which unwraps a worker's UserError and reports a lost worker as NodeFailed."""
     import ray
 
     try:
@@ -66,23 +69,26 @@ def _resources(workers: int, device: str) -> tuple[int, int]:
         raise UserError("With --workers, the device is auto, cpu or cuda: Ray shares the GPUs out.")
     cpus, gpus = ray_cluster.on_each_node("CPU"), ray_cluster.on_each_node("GPU")
     on_gpus = device == "cuda" or (device == "auto" and any(gpus))
-    if workers > (most := sum(gpus if on_gpus else cpus)):
+    if workers > (available := sum(gpus if on_gpus else cpus)):
         kind = "GPUs" if on_gpus else "CPUs"
-        raise UserError(f"--workers is {workers}, but Ray has {most:.0f} {kind}.")
+        raise UserError(f"--workers is {workers}, but Ray has {available:.0f} {kind}.")
     if on_gpus:
         return 1, 1
     shares = range(int(max(cpus)), 0, -1)
-    return next(each for each in shares if sum(node // each for node in cpus) >= workers), 0
+    return next(share for share in shares if sum(node // share for node in cpus) >= workers), 0
 
 
 def blocks(folder: Path, size: int = 2**24) -> Iterator[tuple[Path, bytes]]:
+    """A folder's files in blocks, each with its file's relative path."""
     for path in filter(Path.is_file, folder.rglob("*")):
         with path.open("rb") as file:
             while block := file.read(size):
                 yield path.relative_to(folder), block
 
 
-class RayBackend:
+class _RayBackend:
+    """The back end that sends chunks to its workers round-robin."""
+
     def __init__(
         self, name: str, stored: ModelFolder, device: str, precision: Precision, workers: int
     ) -> None:
@@ -92,24 +98,25 @@ class RayBackend:
         say(f"Starting {workers} workers, as soon as Ray has room for them.")
         remote = ray.remote(num_cpus=cpus, num_gpus=gpus)(Worker)
         actors = [remote.remote(cpus) for _ in range(workers)]
-        folder, expected = stored.folder.resolve(), folder_stamp(stored.folder)
-        sees = _got([actor.sees.remote(folder, expected) for actor in actors])
-        if apart := [actor for actor, shared in zip(actors, sees, strict=True) if not shared]:
+        folder, stamp = stored.folder.resolve(), folder_stamp(stored.folder)
+        sees = _ray_get([actor.sees.remote(folder, stamp) for actor in actors])
+        if unshared := [actor for actor, shared in zip(actors, sees, strict=True) if not shared]:
             for block in blocks(folder):
-                _got([actor.receive.remote(*block) for actor in apart])
+                _ray_get([actor.receive.remote(*block) for actor in unshared])
         settings = "cuda" if gpus else "cpu", precision
-        loading = zip(actors, sees, strict=True)
-        infos = _got(
-            [a.load.remote(name, folder if own else None, *settings) for a, own in loading]
-        )
+        loads = [
+            actor.load.remote(name, folder if shared else None, *settings)
+            for actor, shared in zip(actors, sees, strict=True)
+        ]
+        infos = _ray_get(loads)
         if len({info.precision for info in infos}) > 1:
             raise UserError("Only some of the workers have bf16. Choose one --precision for all.")
-        self.info = replace(infos[0], stamp=expected)
+        self.info = replace(infos[0], stamp=stamp)
         self.ahead, self._turns = 2 * workers, cycle(actors)
 
     def start(self, pairs: Sequence[Pair]) -> Pending:
         reference = next(self._turns).score.remote(pairs)
-        return lambda: _got(reference)
+        return lambda: _ray_get(reference)
 
 
 @contextmanager
@@ -118,4 +125,4 @@ def ray_backend(
 ) -> Iterator[Backend]:
     cache_home().mkdir(parents=True, exist_ok=True)
     with ray_cluster.connected(cache_home() / "ray.log"):
-        yield RayBackend(name, stored, device, precision, workers)
+        yield _RayBackend(name, stored, device, precision, workers)

@@ -25,6 +25,7 @@ SHIPPED = (
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A "Did you mean" for a misspelt word, or else the list of choices."""
     choices = list(choices)
     if nearest := get_close_matches(word, choices, n=1):
         return f"Did you mean '{nearest[0]}'?"
@@ -66,10 +67,11 @@ class Settings(BaseModel):
 
     @classmethod
     def as_stored(cls, stored: dict[str, Any]) -> Self:
+        """The settings that a run stored, with former defaults for those that it lacks."""
         return cls.model_validate(stored).continuing(stored)
 
     def continuing(self, stored: dict[str, Any]) -> Self:
-        """For going on with a run that `stored` its settings. Those that it lacks are as it ran."""
+        """These settings for resuming a run: any that `stored` lacks take their former default."""
         changes: dict[str, Any] = {}
         for name, field in type(self).model_fields.items():
             value = getattr(self, name)
@@ -82,12 +84,13 @@ class Settings(BaseModel):
 
     def differences(self, other: Self) -> dict[str, tuple[Any, Any]]:
         """Each dotted key whose value differs, with the value here and the value in `other`."""
-        ours, theirs = self.by_dotted_key(), other.by_dotted_key()
-        values = {key: (ours.get(key), theirs.get(key)) for key in ours | theirs}
-        return {key: pair for key, pair in values.items() if pair[0] != pair[1]}
+        values, other_values = self.by_dotted_key(), other.by_dotted_key()
+        pairs = {key: (values.get(key), other_values.get(key)) for key in values | other_values}
+        return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
 
 def flat(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each leaf of a nested dict, with its dotted key."""
     for key, value in values.items():
         if isinstance(value, dict):
             yield from flat(value, f"{prefix}{key}.")
@@ -112,7 +115,7 @@ def _locate(recipe: str, stage: Command) -> Path:
 
 
 def as_override(key: str, value: Any) -> str:
-    """Quoted and escaped, so that a path or any other text is taken as it is and not as YAML."""
+    """A KEY=VALUE override, quoted and escaped so that text is not parsed as YAML."""
     return f"{key}=" + json.dumps(value, ensure_ascii=False).replace("${", r"\\${")
 
 
@@ -142,7 +145,7 @@ def load_recipe(kind: type[S], stage: Command, recipe: str, overrides: Sequence[
 
 
 def explain(error: ValidationError) -> str:
-    """pydantic's first complaint, in one line."""
+    """The first of pydantic's validation errors, in one line."""
     first = error.errors()[0]
     key = ".".join(map(str, first["loc"]))
     if first["type"] == "value_error":
@@ -157,5 +160,6 @@ def explain(error: ValidationError) -> str:
 
 
 def to_yaml(settings: Settings) -> str:
-    values = json.loads(settings.model_dump_json().replace("${", r"\\${"))  # Resolved already.
+    # Interpolations are resolved already, so any `${` that is left is literal text.
+    values = json.loads(settings.model_dump_json().replace("${", r"\\${"))
     return OmegaConf.to_yaml(values)

@@ -14,7 +14,7 @@ from typing import Self, TextIO
 
 from mtqe.errors import UserError
 
-# A job that is over sooner shows no progress.
+# A job that ends within this time shows no progress, on a terminal and in a log respectively.
 SECONDS_BEFORE_BAR, SECONDS_BETWEEN_LINES = 1.0, 10.0
 
 _redirected: TextIO | None = None
@@ -28,6 +28,7 @@ def redirect(stream: TextIO) -> None:
 
 
 def say(message: str) -> None:
+    """Print a message for the user, to standard error."""
     # A closed terminal or pipe is no reason to lose a run.
     with suppress(OSError):
         print(message, file=_redirected or sys.stderr, flush=True)
@@ -70,11 +71,11 @@ class Progress:
             redirect_stdout=False,
             speed_estimate_period=600,  # Batches are sorted by length, so the rate swings.
         )
-        known = total if isinstance(total, int) else None
-        self._id = self._bar.add_task(title, total=known, status="")
+        known_total = total if isinstance(total, int) else None
+        self._id = self._bar.add_task(title, total=known_total, status="")
         self._task = self._bar.tasks[0]
         wait = SECONDS_BEFORE_BAR if self._on_terminal else SECONDS_BETWEEN_LINES
-        self._due = time.monotonic() + wait  # When it is next shown.
+        self._due = time.monotonic() + wait  # When progress is next shown.
 
     def __enter__(self) -> Self:
         _running.append(self)

@@ -9,7 +9,7 @@ class UserError(ValueError):
 
 
 class Stopped(KeyboardInterrupt):
-    """A run was asked to stop, and has. The message says how to go on."""
+    """A run stopped because it was asked to. The message says how to resume it."""
 
 
 class NodeFailed(RuntimeError):
@@ -24,7 +24,7 @@ _EXTRAS = {
 
 
 def first_line(error: BaseException) -> str:
-    """A library's error, shortened to fit in a message of ours."""
+    """A library's error, shortened to fit into a one-line message."""
     return str(error).strip().partition("\n")[0][:200]
 
 

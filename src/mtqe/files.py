@@ -1,4 +1,4 @@
-"""Writing that a crash cannot leave half done, hashes, and the user's own folders."""
+"""File helpers: the user's folders, atomic writes, locks, hashes and versioned JSON."""
 
 import hashlib
 import json
@@ -14,45 +14,24 @@ from platformdirs import user_cache_path, user_data_path
 
 from mtqe.errors import UserError
 
-DEEPEST_JSON = 100
-
 
 def user_path(name: str | Path) -> Path:
-    """With `~` as the home folder. `Path.expanduser` would fail on Excel's `~$job.xlsx`."""
+    """Expand `~` to the home folder. `Path.expanduser` would fail on Excel's `~$job.xlsx`."""
     return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
 def data_home() -> Path:
-    """For what should be kept: downloaded data sets and the MLflow store."""
+    """The folder for what should be kept: downloaded data sets and the MLflow store."""
     return user_data_path("mtqe", appauthor=False)
 
 
 def cache_home() -> Path:
-    """For what can be made again."""
+    """The folder for what can be downloaded or computed again."""
     return user_cache_path("mtqe", appauthor=False)
 
 
-@contextmanager
-def atomically(path: Path) -> Iterator[Path]:
-    """Yield a scratch path for a file or a folder, which becomes `path` if all goes well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
-    try:
-        if path.is_file():  # It may be private, and so what replaces it is until it is whole.
-            scratch.touch(0o600)
-        yield scratch
-        # Or a machine that loses power could keep the name and lose the content.
-        for written in filter(Path.is_file, [scratch, *scratch.rglob("*")]):
-            _sync(written)
-        if path.is_file():
-            _copy_permissions(path, scratch)
-        scratch.replace(path)
-    finally:
-        _remove(scratch)
-
-
 def _sync(path: Path) -> None:
-    """Windows syncs a file only if it is open for writing."""
+    """Flush a file to disk. Windows can do so only if it is open for writing."""
     writable = os.access(path, os.W_OK)
     if writable or os.name != "nt":
         with path.open("r+b" if writable else "rb") as file:
@@ -60,7 +39,7 @@ def _sync(path: Path) -> None:
 
 
 def _copy_permissions(old: Path, new: Path) -> None:
-    """Its group and its owner too, where this user may set them."""
+    """Copy a file's mode, and its group and owner too where this user may set them."""
     if os.name != "nt":
         with suppress(OSError):
             os.chown(new, -1, old.stat().st_gid)
@@ -74,8 +53,27 @@ def _remove(path: Path) -> None:
     path.unlink(missing_ok=True)
 
 
+@contextmanager
+def atomically(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or a folder, which becomes `path` if all goes well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        if path.is_file():  # The old file may be private, so the new one is while it is written.
+            scratch.touch(0o600)
+        yield scratch
+        # Without a sync, a power cut could keep the new name and lose the content.
+        for written in filter(Path.is_file, [scratch, *scratch.rglob("*")]):
+            _sync(written)
+        if path.is_file():
+            _copy_permissions(path, scratch)
+        scratch.replace(path)
+    finally:
+        _remove(scratch)
+
+
 def remove_scratch(folder: Path, name: str | None = None) -> None:
-    """What killed writers left of one file, or of all. Only the one writer may call it."""
+    """Remove what killed writers left of one file, or of all. No other writer may be running."""
     for scratch in folder.glob(".partial-*-*"):
         if name in (None, scratch.name.split("-", 2)[2]):
             _remove(scratch)
@@ -108,12 +106,21 @@ def sha256(path: Path) -> str:
 
 
 def fingerprint(value: Any) -> str:
-    """A short name for anything that JSON can hold."""
+    """A short hash of any JSON-serializable value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def folder_stamp(folder: Path) -> str:
+    """A hash of the paths, sizes and times of a folder's files, to see changes without reading."""
+    stats = {path: path.stat() for path in sorted(folder.resolve().rglob("*")) if path.is_file()}
+    return fingerprint([(str(path), st.st_size, st.st_mtime_ns) for path, st in stats.items()])
+
+
+DEEPEST_JSON = 100
+
+
 def parse_json(raw: str | bytes, strict: bool = True) -> Any:
-    """What is too deep is a ValueError, or it might be parsed and then fail to be written."""
+    """Parse JSON. Deep nesting is a ValueError, as it might parse and then fail to be written."""
     too_deep = ValueError(f"it is nested more than {DEEPEST_JSON} deep")
     try:
         value = json.loads(raw, strict=strict)
@@ -127,12 +134,13 @@ def parse_json(raw: str | bytes, strict: bool = True) -> Any:
     raise too_deep
 
 
-def read_versioned(path: Path, known: int) -> dict[str, Any]:
-    return parse_versioned(path.read_bytes(), known, path)
+def check_format(found: int, known: int, path: Path | str) -> None:
+    if found > known:
+        raise UserError(f"{path} has format {found}; this mtqe reads up to {known}. Upgrade mtqe.")
 
 
 def parse_versioned(raw: bytes, known: int, path: Path | str) -> dict[str, Any]:
-    """A JSON file of ours, unless it is damaged or its `format` is newer than `known`."""
+    """Parse one of mtqe's JSON files, unless it is damaged or of a format newer than `known`."""
     try:
         content = parse_json(raw)
         check_format(content["format"], known, path)
@@ -143,12 +151,5 @@ def parse_versioned(raw: bytes, known: int, path: Path | str) -> dict[str, Any]:
     return content
 
 
-def check_format(found: int, known: int, path: Path | str) -> None:
-    if found > known:
-        raise UserError(f"{path} has format {found}; this mtqe reads up to {known}. Upgrade mtqe.")
-
-
-def folder_stamp(folder: Path) -> str:
-    """Tells whether a model's files are the same ones, without reading them."""
-    stats = {path: path.stat() for path in sorted(folder.resolve().rglob("*")) if path.is_file()}
-    return fingerprint([(str(path), one.st_size, one.st_mtime_ns) for path, one in stats.items()])
+def read_versioned(path: Path, known: int) -> dict[str, Any]:
+    return parse_versioned(path.read_bytes(), known, path)

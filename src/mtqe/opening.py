@@ -1,4 +1,4 @@
-"""The one way to open a MODEL: built in, a folder, on the hub or in the registry."""
+"""Opening a model by name: built in, a folder, on the Hugging Face Hub or in the registry."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ def locate(name: str) -> Path:
 
 
 def open_model(name: str) -> ModelFolder:
-    """The model's folder, with its checksums verified. Another tool's is converted to ours."""
+    """The model's folder, with its checksums verified. Another tool's folder is converted first."""
     folder = locate(name)
     if importers.is_bare_encoder(folder):
         raise UserError(

@@ -10,28 +10,29 @@ T = TypeVar("T")
 
 
 class Prefetcher(Generic[T]):
-    """An error in making an item is raised where that item is asked for.
+    """Runs an iterator up to `most` items ahead. An error is raised where its item is asked for.
 
     The thread is a daemon, since it may be waiting on a pipe that never ends.
     """
 
     def __init__(self, items: Iterator[T], most: int) -> None:
-        self._made: SimpleQueue[tuple[T] | BaseException] = SimpleQueue()
-        self._room, self._closed = threading.Semaphore(most), False
+        self._queue: SimpleQueue[tuple[T] | BaseException] = SimpleQueue()
+        self._free_slots, self._closed = threading.Semaphore(most), False
         self._next: tuple[T] | BaseException | None = None
-        self._thread = threading.Thread(target=self._make, args=[items], daemon=True)
+        self._thread = threading.Thread(target=self._produce, args=[items], daemon=True)
         self._thread.start()
 
-    def _make(self, items: Iterator[T]) -> None:
+    def _produce(self, items: Iterator[T]) -> None:
         try:
-            while self._room.acquire() and not self._closed:
-                self._made.put((next(items),))
-        except BaseException as error:  # StopIteration too.
-            self._made.put(error)
+            while self._free_slots.acquire() and not self._closed:
+                self._queue.put((next(items),))
+        except BaseException as error:  # This passes on StopIteration too.
+            self._queue.put(error)
 
     def is_ready(self, seconds: float | None) -> bool:
+        """Whether the next item, or the end, arrives within `seconds`. None waits for it."""
         with suppress(Empty):
-            self._next = self._next or self._made.get(timeout=seconds)
+            self._next = self._next or self._queue.get(timeout=seconds)
         return self._next is not None
 
     def __iter__(self) -> Self:
@@ -43,11 +44,11 @@ class Prefetcher(Generic[T]):
             raise self._next
         assert self._next
         (item,), self._next = self._next, None
-        self._room.release()
+        self._free_slots.release()
         return item
 
     def close(self) -> None:
         self._closed = True
-        self._room.release()
+        self._free_slots.release()
         # Python can abort if it exits while a thread is in a tokenizer.
         self._thread.join(timeout=2)

@@ -14,13 +14,13 @@ from mtqe.errors import NodeFailed, UserError, naming_extras
 
 
 class _Command(TyperCommand):
-    """Left alone, the parser keeps the last value of an option that is repeated."""
+    """A command that refuses a repeated option, where the parser would keep its last value."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        *_, given = self.make_parser(ctx).parse_args(list(args))
-        for one, times in Counter(given).items():
-            if times > 1 and isinstance(one, TyperOption) and not (one.multiple or one.is_flag):
-                raise UserError(f"{' or '.join(one.opts)} is given {times} times. Give it once.")
+        *_, occurrences = self.make_parser(ctx).parse_args(list(args))
+        for opt, times in Counter(occurrences).items():
+            if times > 1 and isinstance(opt, TyperOption) and not (opt.multiple or opt.is_flag):
+                raise UserError(f"{' or '.join(opt.opts)} is given {times} times. Give it once.")
         return super().parse_args(ctx, args)
 
 

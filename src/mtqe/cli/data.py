@@ -1,4 +1,4 @@
-"""`mtqe data`."""
+"""`mtqe data get`, `mtqe data label` and `mtqe data synthesize`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -53,9 +53,9 @@ def label(
     from mtqe.formats.text import require_outputs
 
     files = {"src": source, "mt": translation, "pe": post_edit}
-    given = {name: path for name, path in files.items() if path}
-    require_outputs([output], list(given.values()))
-    rows = reader.read_aligned(list(given.values()), list(given), options)
+    paths = {name: path for name, path in files.items() if path}
+    require_outputs([output], list(paths.values()))
+    rows = reader.read_aligned(list(paths.values()), list(paths), options)
     labelled = (edits.labelled(row, tokenize) for row in rows)
     form = formats.format_of(output) or ("tsv" if source else "")
     with text.open_output(output) as file:
@@ -94,7 +94,7 @@ def synthesize(
     if sum(map(bool, (translator, translation, damage))) != 1:
         raise UserError("Give one of --translator, -t and --damage.")
     if (form := str(formats.format_of(output))) not in formats.TABLE_FORMATS:
-        endings = ", ".join(f".{one}" for one in formats.TABLE_FORMATS)
+        endings = ", ".join(f".{ending}" for ending in formats.TABLE_FORMATS)
         raise UserError(f"The name of {output} should end in one of {endings}.")
     files = [source, reference, *filter(None, [translation])]
     require_outputs([output], files)
@@ -103,8 +103,8 @@ def synthesize(
         from mtqe.models import hub
         from mtqe.models.translator import Translator
 
-        made = synthesis.by_translating(rows, Translator(hub.locate(translator), lang_pair))
+        synthetic = synthesis.by_translating(rows, Translator(hub.locate(translator), lang_pair))
     else:
-        made = synthesis.by_damaging(rows, seed) if damage else synthesis.from_output(rows)
+        synthetic = synthesis.by_damaging(rows, seed) if damage else synthesis.from_output(rows)
     with text.open_output(output) as file, Progress("Making rows"):
-        formats.write_table(made, file, form)
+        formats.write_table(synthetic, file, form)

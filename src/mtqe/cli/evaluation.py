@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def _scored_by(model: str, gold: "Assessment", label: str | None) -> "Assessment":
+    """Score the gold's text with a model, and return that as a system's predictions."""
     import numpy as np
 
     from mtqe.data import spans
@@ -31,12 +32,12 @@ def _scored_by(model: str, gold: "Assessment", label: str | None) -> "Assessment
     sources, translations = gold.texts(0), gold.texts(1)
     if not (sources and translations):
         raise UserError(f"{gold.name} has no sources and translations for {model} to score.")
-    stored = open_model(model)
-    backend = TorchBackend(model, stored, "auto", "auto")
+    folder = open_model(model)
+    backend = TorchBackend(model, folder, "auto", "auto")
     higher_is_better = backend.info.label.higher_is_better
-    own = "" if higher_is_better is None else backend.info.label.name
+    model_label = "" if higher_is_better is None else backend.info.label.name
     if not label:
-        require_label(model, own, gold)  # Before the wait for its scores.
+        require_label(model, model_label, gold)  # Fail before the slow scoring.
     with Progress(f"Scoring with {model}", len(sources)):
         estimates = Scorer(uncalibrated(backend)).score(sources, translations)
     rows = [
@@ -44,8 +45,8 @@ def _scored_by(model: str, gold: "Assessment", label: str | None) -> "Assessment
         for row, one in zip(gold.rows, estimates, strict=True)
     ]
     scores = np.array([one.score for one in estimates])
-    made_by = f"{stored.content_hash[:12]}/{backend.info.precision}"
-    return Assessment(model, rows, scores, gold.options, made_by, own, higher_is_better)
+    model_id = f"{folder.content_hash[:12]}/{backend.info.precision}"
+    return Assessment(model, rows, scores, gold.options, model_id, model_label, higher_is_better)
 
 
 @reads_files
@@ -86,22 +87,22 @@ def evaluate(
     from mtqe.evaluation.results import evaluate, tables
     from mtqe.formats.text import require_outputs
 
-    true = inputs.read_gold(gold, label, better, options)
-    given = [inputs.read_predictions(name, true) for name in predictions or ()]
-    require_outputs([report], [row.file for one in (true, *given) for row in one.rows[:1]])
-    scored = (_scored_by(model, true, label) for model in models or ())
-    systems = [inputs.matched(one, true, bool(label)) for one in chain(given, scored)]
-    results = evaluate(true, systems)
+    truth = inputs.read_gold(gold, label, better, options)
+    loaded = [inputs.read_predictions(name, truth) for name in predictions or ()]
+    require_outputs([report], [row.file for data in (truth, *loaded) for row in data.rows[:1]])
+    scored = (_scored_by(model, truth, label) for model in models or ())
+    systems = [inputs.matched(system, truth, bool(label)) for system in chain(loaded, scored)]
+    results = evaluate(truth, systems)
     if report:
-        page.write(report, true, systems, results, worse_than)
-    for one in results:
-        if math.isnan(one.get("pearson", 0)):
-            say(f"Warning: {one['predictions']} or the gold is constant: no correlation.")
+        page.write(report, truth, systems, results, worse_than)
+    for result in results:
+        if math.isnan(result.get("pearson", 0)):
+            say(f"Warning: {result['predictions']} or the gold is constant: no correlation.")
     if as_json:
-        for one in results:  # JSON has no NaN.
-            print(json.dumps(json.loads(json.dumps(one), parse_constant=lambda _: None)))
+        for result in results:  # JSON has no NaN.
+            print(json.dumps(json.loads(json.dumps(result), parse_constant=lambda _: None)))
         return
     for lines in tables(results):
         print(table(lines, numbers=range(len(lines[0]) - 1)), end="\n\n")
-    for one in results:
-        print(f"{one['signature']}  {one['predictions']}")
+    for result in results:
+        print(f"{result['signature']}  {result['predictions']}")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mtqe.cli.options import reads_files
-from mtqe.cli.scoring import InPrecision
+from mtqe.cli.scoring import PrecisionOption
 from mtqe.cli.training import Out
 from mtqe.console import say
 from mtqe.errors import UserError
@@ -42,14 +42,14 @@ def stack(
     if weights and max_members:
         raise UserError("With --weights every member is kept, so leave out --max-members.")
     parts = re.split(":" if ":" in weights else ",", weights) if weights else []
-    given = [as_number(part, "--weights") for part in parts]
+    fixed_weights = [as_number(part, "--weights") for part in parts]
 
     from mtqe.stacking.stack import stack_models
     from mtqe.stacking.weights import StackSettings
 
-    method = "average" if average or given else "ridge"
+    method = "average" if average or fixed_weights else "ridge"
     settings = StackSettings.model_validate({"method": method, "max_members": max_members})
-    print(stack_models(models, dev, settings, given, out, options))
+    print(stack_models(models, dev, settings, fixed_weights, out, options))
 
 
 @reads_files
@@ -58,7 +58,7 @@ def calibrate(
     model: Annotated[str, typer.Argument(help="A folder, models:/name@alias or hf:org/name.")],
     data: Annotated[
         list[str],
-        typer.Option("--data", metavar="DATA", help="Labelled rows that the model has never met."),
+        typer.Option("--data", metavar="DATA", help="Labelled rows that the model has never seen."),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The new model goes in DIR/model.")],
     coverage: Annotated[float, typer.Option(help="The share of labels in the intervals.")] = 0.9,
@@ -66,12 +66,15 @@ def calibrate(
         float | None,
         typer.Option(metavar="X", help="Decide what to accept: a label worse than X is a mistake."),
     ] = None,
-    risk: Annotated[float, typer.Option(help="The most mistakes among accepted rows.")] = 0.05,
-    confidence: Annotated[float, typer.Option(help="The chance that this holds.")] = 0.9,
+    risk: Annotated[
+        float, typer.Option(help="The share of mistakes allowed in accepted rows.")
+    ] = 0.05,
+    confidence: Annotated[float, typer.Option(help="The probability that --risk holds.")] = 0.9,
     label: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="If it is not called as the model's is.")
+        str | None,
+        typer.Option(metavar="COLUMN", help="The label column, if not the model's name for it."),
     ] = None,
-    precision: InPrecision = "auto",
+    precision: PrecisionOption = "auto",
 ) -> None:
     """Give a model intervals, and a threshold for accepting rows."""
     for flag, value in {"coverage": coverage, "risk": risk, "confidence": confidence}.items():

@@ -1,4 +1,4 @@
-"""The flags that say how a file is to be read."""
+"""The options that say how to read a file, and the decorators that add them to a command."""
 
 import inspect
 from collections.abc import Callable
@@ -36,14 +36,14 @@ _FLAGS = [
 ]
 
 
-def _settings(given: dict[str, Any]) -> "ReadOptions":
+def _read_options(values: dict[str, Any]) -> "ReadOptions":
     from pydantic import ValidationError
 
     from mtqe.config import explain
     from mtqe.formats.options import ReadOptions
 
     try:
-        return ReadOptions(**given)
+        return ReadOptions(**values)
     except ValidationError as error:
         raise UserError(f"--{explain(error)}") from None
 
@@ -51,22 +51,24 @@ def _settings(given: dict[str, Any]) -> "ReadOptions":
 def _with_flags(
     command: Callable[..., None], flags: list[inspect.Parameter]
 ) -> Callable[..., None]:
+    """Wrap a command so that typer sees `flags` in place of its first parameter."""
+
     @wraps(command)
     def run(**arguments: Any) -> None:
-        given = {flag.name: value for flag in flags if (value := arguments.pop(flag.name))}
-        command(_settings(given), **arguments)
+        values = {flag.name: value for flag in flags if (value := arguments.pop(flag.name))}
+        command(_read_options(values), **arguments)
 
-    _, *own = inspect.signature(command).parameters.values()
-    run.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
-    run.__annotations__ = {one.name: one.annotation for one in (*own, *flags)}
+    _, *parameters = inspect.signature(command).parameters.values()
+    run.__signature__ = inspect.Signature([*parameters, *flags])  # type: ignore[attr-defined]
+    run.__annotations__ = {param.name: param.annotation for param in (*parameters, *flags)}
     return run
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command these flags. Its first parameter receives them, as one `ReadOptions`."""
+    """Add the file-reading options to a command. Its first parameter gets them as `ReadOptions`."""
     return _with_flags(command, _FLAGS)
 
 
 def reads_lines(command: Callable[..., None]) -> Callable[..., None]:
-    """The same for a command whose files have a segment on each line, and so no columns."""
+    """Like `reads_files`, but only --encoding, for files with one segment on each line."""
     return _with_flags(command, [_ENCODING])

@@ -18,36 +18,38 @@ if TYPE_CHECKING:
 
 _COMPUTING = "Computing"
 
-Model = Annotated[
+_Model = Annotated[
     str,
     typer.Option(
         "--model", "-m", metavar="MODEL", help="A folder, models:/name@alias or hf:org/name."
     ),
 ]
-File = Annotated[
+_File = Annotated[
     str | None,
     typer.Argument(
         help="A table, a workbook, XLIFF, TMX, PO, a WMT prefix or a data set's name. "
         "The default is standard input."
     ),
 ]
-Source = Annotated[Path | None, typer.Option("--source", "-s", help="Sources, one a line.")]
-Translation = Annotated[
+_Source = Annotated[Path | None, typer.Option("--source", "-s", help="Sources, one a line.")]
+_Translation = Annotated[
     Path | None, typer.Option("--translation", "-t", help="Their translations.")
 ]
-Output = Annotated[
+_Output = Annotated[
     Path | None,
-    typer.Option("--output", "-o", help="Instead of standard output. A killed run then goes on."),
+    typer.Option("--output", "-o", help="A file to write, from which a killed run can resume."),
 ]
-Better = Annotated[
+_Better = Annotated[
     Direction | None, typer.Option(help="Which scores are good, for a model that does not say.")
 ]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.", rich_help_panel=_COMPUTING)]
-InPrecision = Annotated[
+_Device = Annotated[
+    str, typer.Option(help="auto, cpu, cuda or cuda:N.", rich_help_panel=_COMPUTING)
+]
+PrecisionOption = Annotated[
     Precision,
     typer.Option(help="auto is bf16 where the hardware has it.", rich_help_panel=_COMPUTING),
 ]
-Workers = Annotated[
+_Workers = Annotated[
     int | None,
     typer.Option(
         min=1,
@@ -57,7 +59,7 @@ Workers = Annotated[
 ]
 
 
-def _input(
+def _open_input(
     options: "ReadOptions", file: str | None, source: Path | None, translation: Path | None
 ) -> "Input":
     if not (file or source or translation) and sys.stdin.isatty():
@@ -74,6 +76,7 @@ def _run(
     precision: Precision,
     workers: int | None,
 ) -> None:
+    """Run a job on the model, in this process or on Ray workers."""
     from mtqe.opening import open_model
 
     if workers:
@@ -87,18 +90,18 @@ def _run(
         job(TorchBackend(model, open_model(model), device, precision))
 
 
-def _named(output: Path | None) -> Path | None:
-    return None if output == Path("-") else output
+def _file_path(output: Path | None) -> Path | None:
+    return None if output == Path("-") else output  # None means standard output.
 
 
 @reads_files
 def score(
     options: "ReadOptions",
-    file: File = None,
-    source: Source = None,
-    translation: Translation = None,
-    model: Model = DEFAULT_MODEL,
-    output: Output = None,
+    file: _File = None,
+    source: _Source = None,
+    translation: _Translation = None,
+    model: _Model = DEFAULT_MODEL,
+    output: _Output = None,
     form: Annotated[
         Format | None,
         typer.Option("--format", help="By default, from the name of the output or the input."),
@@ -108,31 +111,31 @@ def score(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Give a mean for each document, system or the like."),
     ] = None,
-    better: Better = None,
+    better: _Better = None,
     method: Annotated[str, typer.Option(help="Your system's name, for --format wmt.")] = "mtqe",
     report: Annotated[
         Path | None, typer.Option(metavar="HTML", help="Also write a page with the worst rows.")
     ] = None,
-    device: Device = "auto",
-    precision: InPrecision = "auto",
-    workers: Workers = None,
+    device: _Device = "auto",
+    precision: PrecisionOption = "auto",
+    workers: _Workers = None,
 ) -> None:
     """Score translations. There is one row out for each row in, in the same order."""
     from mtqe.scoring.output import ScoreJob
 
-    given = _input(options, file, source, translation)
-    job = ScoreJob(given, _named(output), form, rank, mean_by or [], better, method, report)
+    job_input = _open_input(options, file, source, translation)
+    job = ScoreJob(job_input, _file_path(output), form, rank, mean_by or [], better, method, report)
     _run(job.run, model, device, precision, workers)
 
 
 @reads_files
 def filter(
     options: "ReadOptions",
-    file: File = None,
-    source: Source = None,
-    translation: Translation = None,
-    model: Model = DEFAULT_MODEL,
-    output: Output = None,
+    file: _File = None,
+    source: _Source = None,
+    translation: _Translation = None,
+    model: _Model = DEFAULT_MODEL,
+    output: _Output = None,
     better_than: Annotated[
         float | None,
         typer.Option(metavar="X", help="Keep what is better, whichever way the label points."),
@@ -143,14 +146,14 @@ def filter(
     accepted: Annotated[
         bool, typer.Option("--accepted", help="Keep what a calibrated model accepts.")
     ] = False,
-    better: Better = None,
-    device: Device = "auto",
-    precision: InPrecision = "auto",
-    workers: Workers = None,
+    better: _Better = None,
+    device: _Device = "auto",
+    precision: PrecisionOption = "auto",
+    workers: _Workers = None,
 ) -> None:
     """Keep the better rows, as they were written. Aligned files go to OUT.src and OUT.mt."""
     from mtqe.scoring.filtering import FilterJob
 
-    given = _input(options, file, source, translation)
-    job = FilterJob(given, _named(output), better_than, best_share, accepted, better)
+    job_input = _open_input(options, file, source, translation)
+    job = FilterJob(job_input, _file_path(output), better_than, best_share, accepted, better)
     _run(job.run, model, device, precision, workers)

@@ -1,4 +1,4 @@
-"""`mtqe prepare`, `mtqe pretrain` and `mtqe finetune`."""
+"""`mtqe prepare`, `mtqe pretrain`, `mtqe finetune` and `mtqe tune`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,15 +15,15 @@ if TYPE_CHECKING:
     from mtqe.config import Stage
     from mtqe.formats.options import ReadOptions
 
-Recipe = Annotated[str, typer.Argument(help="A YAML file, or the name of a shipped recipe.")]
-Overrides = Annotated[
+_Recipe = Annotated[str, typer.Argument(help="A YAML file, or the name of a shipped recipe.")]
+_Overrides = Annotated[
     list[str] | None,
     typer.Argument(metavar="[KEY=VALUE]...", help="Settings that override the recipe's."),
 ]
 Out = Annotated[
     Path, typer.Option(metavar="DIR", help="The run's folder. The model goes in DIR/model.")
 ]
-Nodes = Annotated[
+_Nodes = Annotated[
     int | None,
     typer.Option(
         min=1,
@@ -31,17 +31,18 @@ Nodes = Annotated[
         "The default is all of a hostfile's or a Slurm job's, or else one.",
     ),
 ]
-Hostfile = Annotated[
+_Hostfile = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Hosts to reach by SSH: lines of HOST, or HOST slots=N."),
 ]
-DryRun = Annotated[
+_DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Make every check, and print what would be started.")
 ]
 
 
 @contextmanager
-def stoppable() -> Iterator[None]:
+def _stoppable() -> Iterator[None]:
+    """Exit with status 130 and the run's own message if it is asked to stop."""
     try:
         yield
     except Stopped as stopped:
@@ -62,11 +63,11 @@ def _start(
     from mtqe.launch.start import start
 
     hosts = remote_hosts(hostfile, nodes)
-    with stoppable():
+    with _stoppable():
         start(stage, recipe, overrides, out, nodes or 1, hosts, dry_run=dry_run)
 
 
-def prepare(recipe: Recipe, overrides: Overrides = None) -> None:
+def prepare(recipe: _Recipe, overrides: _Overrides = None) -> None:
     """Turn a recipe's parallel text into a tokenizer and shards."""
     from mtqe.config import load_recipe
     from mtqe.pretrain.prepare import prepared, summary
@@ -80,12 +81,12 @@ def prepare(recipe: Recipe, overrides: Overrides = None) -> None:
 
 
 def pretrain(
-    recipe: Recipe,
+    recipe: _Recipe,
     out: Out,
-    overrides: Overrides = None,
-    nodes: Nodes = None,
-    hostfile: Hostfile = None,
-    dry_run: DryRun = False,
+    overrides: _Overrides = None,
+    nodes: _Nodes = None,
+    hostfile: _Hostfile = None,
+    dry_run: _DryRun = False,
 ) -> None:
     """Train a predictor on parallel text. The same command again resumes."""
     _start("pretrain", recipe, overrides or [], out, nodes, hostfile, dry_run)
@@ -94,9 +95,9 @@ def pretrain(
 @reads_files
 def finetune(
     options: "ReadOptions",
-    recipe: Recipe,
+    recipe: _Recipe,
     out: Out,
-    overrides: Overrides = None,
+    overrides: _Overrides = None,
     train: Annotated[
         list[str] | None,
         typer.Option(metavar="DATA", help="Labelled pairs. Repeat it for several."),
@@ -109,9 +110,9 @@ def finetune(
         str | None,
         typer.Option(metavar="MODEL", help="A predictor, an encoder, or a model to train further."),
     ] = None,
-    nodes: Nodes = None,
-    hostfile: Hostfile = None,
-    dry_run: DryRun = False,
+    nodes: _Nodes = None,
+    hostfile: _Hostfile = None,
+    dry_run: _DryRun = False,
 ) -> None:
     """Train an estimator on labelled pairs. The same command again resumes."""
     from mtqe.config import as_override
@@ -124,9 +125,9 @@ def finetune(
     _start("finetune", recipe, settings + (overrides or []), out, nodes, hostfile, dry_run)
 
 
-def tune(recipe: Recipe, out: Out, overrides: Overrides = None) -> None:
+def tune(recipe: _Recipe, out: Out, overrides: _Overrides = None) -> None:
     """Search for members with Ray Tune, and stack them. The same command again resumes."""
     from mtqe.tune.sweep import sweep
 
-    with stoppable():
+    with _stoppable():
         print(sweep(recipe, overrides or [], out))

@@ -1,4 +1,4 @@
-"""Reading gold labels and predictions, and checking that they are of the same rows and label."""
+"""Reading gold labels and predictions, and matching them by row and by label."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
@@ -29,31 +29,33 @@ from mtqe.formats.options import (
 from mtqe.formats.rows import NotedScore, Row, as_number, value_of
 from mtqe.languages import plain_pair
 
-PREDICTION = Column("prediction", ("score", "prediction"))
+_PREDICTION = Column("prediction", ("score", "prediction"))
 
 
-def known_label(name: str) -> str | None:
-    """`z_mean` for `Z Mean`."""
+def _known_label(name: str) -> str | None:
+    """The standard spelling of a label that mtqe knows, such as `z_mean` for `Z Mean`."""
     return Column.named(name).among(HIGHER_IS_BETTER)
 
 
-def _meaning(row: Row, column: Column) -> tuple[str, bool | None]:
-    """Predictions show it only in their notes, or by a name such as `scores.hter`."""
+def _label_and_direction(row: Row, column: Column) -> tuple[str, bool | None]:
+    """What a column measures. Predictions say so only in notes, or by a name like `scores.hter`."""
     if isinstance(cell := row.values[0], NotedScore):
         return cell.label, cell.higher_is_better
-    name = plain_suffix(row.file)[1:] if column == PREDICTION else row.names[0]
-    if known := known_label(name):
+    name = plain_suffix(row.file)[1:] if column == _PREDICTION else row.names[0]
+    if known := _known_label(name):
         return known, HIGHER_IS_BETTER[known]
-    return "" if column == PREDICTION else name, None
+    return "" if column == _PREDICTION else name, None
 
 
 @dataclass(frozen=True)
 class Assessment:
+    """The gold labels, or one system's predictions: sentence scores, word tags or both."""
+
     name: str
     rows: Sequence[Row]
     numbers: NDArray[np.float64] | None
     options: ReadOptions
-    model: str = ""  # The hash and precision of the one that made these, if it is known.
+    model: str = ""  # The hash and precision of the model that made the predictions, if known.
     label: str = ""  # What the numbers measure, if it is known.
     higher_is_better: bool | None = None
     on_scale: bool = True  # Whether predictions are in the gold's units, as far as is known.
@@ -63,38 +65,38 @@ class Assessment:
         rows = list(reader.read_column(data, column, options, also=[*options.pair, TAGS]))
         if rows and rows[0].names == TAGS.names[:1]:
             return cls(data, rows, None, options)
-        if column == PREDICTION:  # `score` writes no tags in a table, so any are its input's.
+        if column == _PREDICTION:  # `score` writes no tags in a table, so any are its input's.
             for row in rows:
                 row.cells.pop(TAGS.among(row.cells) or "", None)
         numbers = np.array([as_number(row.values[0], row.place) for row in rows])
-        label, higher_is_better = _meaning(rows[0], column) if rows else ("", None)
+        label, higher_is_better = _label_and_direction(rows[0], column) if rows else ("", None)
         return cls(data, rows, numbers, options, label=label, higher_is_better=higher_is_better)
 
     def texts(self, side: int) -> list[str] | None:
-        """The sources or the translations, if it has them."""
+        """The sources (side 0) or the translations (side 1), or None if the rows lack them."""
         column = self.options.pair[side]
         name = column.among(self.rows[0].cells) if self.rows else None
-        has = name and not isinstance(value_of(self.rows[0].cells[name]), dict)
-        return [row.get(column) for row in self.rows] if has else None
+        has_text = name and not isinstance(value_of(self.rows[0].cells[name]), dict)
+        return [row.get(column) for row in self.rows] if has_text else None
 
     def in_order(self, order: Sequence[int]) -> Self:
         numbers = None if self.numbers is None else self.numbers[list(order)]
-        return replace(self, rows=[self.rows[at] for at in order], numbers=numbers)
+        return replace(self, rows=[self.rows[index] for index in order], numbers=numbers)
 
     @property
     def lang_pairs(self) -> list[str]:
-        usual = catalog.lang_pair(self.name)
-        return [plain_pair(row.get(LANG_PAIR) or usual) for row in self.rows]
+        default = catalog.lang_pair(self.name)
+        return [plain_pair(row.get(LANG_PAIR) or default) for row in self.rows]
 
     def marks(
-        self, at: int, translation: str | None, split: Callable[[str], list[spans.Span]]
+        self, index: int, translation: str | None, split: Callable[[str], list[spans.Span]]
     ) -> list[bool] | None:
-        """None where the row has none."""
+        """Whether each word and gap of a row is an error, or None if it has no tags or spans."""
         if translation is None:
-            row = self.rows[at]
+            row = self.rows[index]
             return spans.parse_tags(row.get(TAGS), row.place) if has_tags(row) else None
-        wrong = marked_in(self.rows[at], translation)
-        return None if wrong is None else spans.to_marks(split(translation), wrong)
+        error_spans = marked_in(self.rows[index], translation)
+        return None if error_spans is None else spans.to_marks(split(translation), error_spans)
 
     @property
     def fingerprint(self) -> str:
@@ -103,27 +105,29 @@ class Assessment:
         return fingerprint([numbers, marks, self.texts(0), self.texts(1)])[:12]
 
 
-def word_marks(ours: Assessment, gold: Assessment) -> list[NDArray[np.bool_]] | None:
-    """For each row, of its words and gaps: our marks, the gold's, and which of those are words."""
-    if not any(has_tags(row) or SPANS.among(row.cells) for row in ours.rows):
+def word_marks(system: Assessment, gold: Assessment) -> list[NDArray[np.bool_]] | None:
+    """For each tagged row, three masks over its words and gaps: predicted, gold and is-word."""
+    if not any(has_tags(row) or SPANS.among(row.cells) for row in system.rows):
         return None
     # Spans count the characters of their own copy of the text, whose spaces may differ.
-    own, golds, each = ours.texts(1) or gold.texts(1), gold.texts(1) or ours.texts(1), []
-    for at, rows in enumerate(zip(ours.rows, gold.rows, strict=True)):
+    system_texts = system.texts(1) or gold.texts(1)
+    gold_texts = gold.texts(1) or system.texts(1)
+    masks = []
+    for index, rows in enumerate(zip(system.rows, gold.rows, strict=True)):
         split = spans.words if SPANS.among(rows[1].cells) else spans.at_spaces
-        found = ours.marks(at, own[at] if own else None, split)
-        true = gold.marks(at, golds[at] if golds else None, split)
-        if true is None:
+        predicted = system.marks(index, system_texts[index] if system_texts else None, split)
+        expected = gold.marks(index, gold_texts[index] if gold_texts else None, split)
+        if expected is None:
             continue
-        if found is None:
+        if predicted is None:
             raise UserError(f"{rows[0].place} has no word tags, or no translation for its spans.")
-        if len(found) != len(true) or len(true) % 2 == 0:
+        if len(predicted) != len(expected) or len(expected) % 2 == 0:
             raise UserError(
-                f"{rows[0].place} has {len(found)} tags, and the gold has {len(true)}. "
+                f"{rows[0].place} has {len(predicted)} tags, and the gold has {len(expected)}. "
                 "Both need one for each word and each gap."
             )
-        each.append(np.array([found, true, np.arange(len(true)) % 2 == 1]))
-    return each or None
+        masks.append(np.array([predicted, expected, np.arange(len(expected)) % 2 == 1]))
+    return masks or None
 
 
 def read_gold(data: str, label: str | None, better: str | None, options: ReadOptions) -> Assessment:
@@ -140,62 +144,62 @@ def read_gold(data: str, label: str | None, better: str | None, options: ReadOpt
 
 
 def read_predictions(data: str, gold: Assessment) -> Assessment:
-    """They are read as `score` writes them, which keeps the names of its input's columns."""
-    ours = Assessment.read(data, PREDICTION, ReadOptions(lang_pair=gold.options.lang_pair))
-    named = {
+    """Read predictions as `score` writes them, with the text columns named as in the gold."""
+    system = Assessment.read(data, _PREDICTION, ReadOptions(lang_pair=gold.options.lang_pair))
+    text_columns = {
         key: name
         for key in ("source_column", "translation_column")
         if (name := getattr(gold.options, key)) is not None
-        and ours.rows
-        and Column.named(name).among(ours.rows[0].cells)
+        and system.rows
+        and Column.named(name).among(system.rows[0].cells)
     }
-    return replace(ours, options=ours.options.model_copy(update=named))
+    return replace(system, options=system.options.model_copy(update=text_columns))
 
 
-def _keys(graded: Assessment, sides: list[int]) -> list[tuple[str, ...]]:
-    """Each row's text, less what saving it in another format may change."""
+def _text_keys(dataset: Assessment, sides: list[int]) -> list[tuple[str, ...]]:
+    """Each row's text, normalized so that saving it in another format does not change it."""
     columns = (
-        [composed(" ".join(text.split())) for text in graded.texts(side) or ()] for side in sides
+        [composed(" ".join(text.split())) for text in dataset.texts(side) or ()] for side in sides
     )
     return list(zip(*columns, strict=True))
 
 
-def _by_text(ours: Assessment, gold: Assessment, sides: list[int]) -> Assessment:
-    """Rows with the same text are paired in the order in which they occur."""
-    places: dict[tuple[str, ...], deque[int]] = defaultdict(deque)
-    for at, key in enumerate(_keys(ours, sides)):
-        places[key].append(at)
+def _align_by_text(system: Assessment, gold: Assessment, sides: list[int]) -> Assessment:
+    """Put the predictions in the gold's order. Rows with equal text pair up as they occur."""
+    indices: dict[tuple[str, ...], deque[int]] = defaultdict(deque)
+    for index, key in enumerate(_text_keys(system, sides)):
+        indices[key].append(index)
     order = []
-    for row, key in zip(gold.rows, _keys(gold, sides), strict=True):
-        if not places[key]:
+    for row, key in zip(gold.rows, _text_keys(gold, sides), strict=True):
+        if not indices[key]:
             raise UserError(
-                f"{ours.name} has no row for the text of {row.place}: {key[-1][:40]!r}."
+                f"{system.name} has no row for the text of {row.place}: {key[-1][:40]!r}."
             )
-        order.append(places[key].popleft())
+        order.append(indices[key].popleft())
     if 1 not in sides and order != sorted(order):  # One source may have several translations.
-        raise UserError(f"{ours.name} is not in the order of {gold.name}. Sort them alike.")
-    return ours.in_order(order)
+        raise UserError(f"{system.name} is not in the order of {gold.name}. Sort them alike.")
+    return system.in_order(order)
 
 
-def _with_golds_rows(ours: Assessment, gold: Assessment) -> Assessment:
-    if len(ours.rows) != len(gold.rows):
+def _align_rows(system: Assessment, gold: Assessment) -> Assessment:
+    if len(system.rows) != len(gold.rows):
         raise UserError(
-            f"{ours.name} has {len(ours.rows):,} scores, "
+            f"{system.name} has {len(system.rows):,} scores, "
             f"but {gold.name} has {len(gold.rows):,} rows."
         )
-    if sides := [side for side in (0, 1) if ours.texts(side) and gold.texts(side)]:
-        return _by_text(ours, gold, sides)
+    if sides := [side for side in (0, 1) if system.texts(side) and gold.texts(side)]:
+        return _align_by_text(system, gold, sides)
     # A submission's ids may be mere positions, so they can only show that something is wrong.
-    own, golds = ([row.get(SEGMENT_ID) for row in one.rows] for one in (ours, gold))
-    if own != golds and sorted(own) == sorted(golds):
+    system_ids, gold_ids = ([row.get(SEGMENT_ID) for row in one.rows] for one in (system, gold))
+    if system_ids != gold_ids and sorted(system_ids) == sorted(gold_ids):
         raise UserError(
-            f"{ours.name} has the ids of {gold.name} in another order. Sort them alike."
+            f"{system.name} has the ids of {gold.name} in another order. Sort them alike."
         )
-    return ours
+    return system
 
 
 def require_label(name: str, label: str, gold: Assessment) -> None:
-    """For gold whose column the user has not chosen. `label` is what `name` predicts, if known."""
+    """Ask for --label if the gold column is ambiguous. `label` is what `name` predicts, or ''."""
     cells, chosen = gold.rows[0].cells, gold.rows[0].names[0]
     if gold.numbers is None:
         return
@@ -210,43 +214,44 @@ def require_label(name: str, label: str, gold: Assessment) -> None:
         )
 
 
-def _require_direction(ours: Assessment, gold: Assessment) -> None:
-    """Scores that run against the gold are of another label, if chance or their range says so."""
-    if ours.numbers is None or gold.numbers is None:
+def _require_direction(system: Assessment, gold: Assessment) -> None:
+    """Refuse scores that fall as the gold rises, if that is significant or their range is off."""
+    if system.numbers is None or gold.numbers is None:
         return
-    if metrics.sentence_metrics(ours.numbers, gold.numbers)["pearson"] < 0:
+    if metrics.sentence_metrics(system.numbers, gold.numbers)["pearson"] < 0:
         _, highest = metrics.confidence_interval(
-            metrics.bootstrap(ours.numbers, gold.numbers)["pearson"]
+            metrics.bootstrap(system.numbers, gold.numbers)["pearson"]
         )
-        like_hter = ours.numbers.min() >= 0 and ours.numbers.max() <= 1
+        like_hter = system.numbers.min() >= 0 and system.numbers.max() <= 1
         if highest < 0 or like_hter != (plain_name(gold.label) == "hter"):
             raise UserError(
-                f"The scores in {ours.name} fall as the {gold.label} of {gold.name} rises, so they "
-                "seem to be of another label. A model that is given with -m is matched to the "
-                f"gold's. To compare them as they are, add --label {gold.label}."
+                f"The scores in {system.name} fall as the {gold.label} of {gold.name} rises, so "
+                "they seem to be of another label. A model that is given with -m is matched to "
+                f"the gold's. To compare them as they are, add --label {gold.label}."
             )
 
 
-def _with_golds_label(ours: Assessment, gold: Assessment) -> Assessment:
-    if ours.numbers is None or gold.numbers is None:
-        return ours
-    opposite = {ours.higher_is_better, gold.higher_is_better} == {True, False}
-    both_known = known_label(ours.label) and known_label(gold.label)
-    if not (opposite or (both_known and plain_name(ours.label) != plain_name(gold.label))):
-        return ours
-    turned = ", with the scores negated to point the same way" if opposite else ""
+def _align_label(system: Assessment, gold: Assessment) -> Assessment:
+    """Mark predictions of another label as off the gold's scale, and negate them if opposite."""
+    if system.numbers is None or gold.numbers is None:
+        return system
+    opposite = {system.higher_is_better, gold.higher_is_better} == {True, False}
+    both_known = _known_label(system.label) and _known_label(gold.label)
+    if not (opposite or (both_known and plain_name(system.label) != plain_name(gold.label))):
+        return system
+    negated = ", with the scores negated to point the same way" if opposite else ""
     say(
-        f"{ours.name} predicts {ours.label}, and the gold is {gold.label}. "
-        f"Only correlations are given{turned}."
+        f"{system.name} predicts {system.label}, and the gold is {gold.label}. "
+        f"Only correlations are given{negated}."
     )
-    return replace(ours, numbers=-ours.numbers if opposite else ours.numbers, on_scale=False)
+    return replace(system, numbers=-system.numbers if opposite else system.numbers, on_scale=False)
 
 
-def matched(ours: Assessment, gold: Assessment, label_is_chosen: bool) -> Assessment:
-    """The predictions in the gold's order, and pointing its way."""
-    ours = _with_golds_rows(ours, gold)
-    if not label_is_chosen and ours.numbers is not None:
-        require_label(ours.name, ours.label, gold)
-        if ours.higher_is_better is None and gold.higher_is_better is not None:
-            _require_direction(ours, gold)
-    return _with_golds_label(ours, gold)
+def matched(system: Assessment, gold: Assessment, label_is_chosen: bool) -> Assessment:
+    """The predictions in the gold's row order and direction."""
+    system = _align_rows(system, gold)
+    if not label_is_chosen and system.numbers is not None:
+        require_label(system.name, system.label, gold)
+        if system.higher_is_better is None and gold.higher_is_better is not None:
+            _require_direction(system, gold)
+    return _align_label(system, gold)

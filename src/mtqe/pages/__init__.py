@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 from mtqe.data.spans import Spans
 from mtqe.formats.text import open_output
 
-LEFT, RIGHT, TOP, BOTTOM = 56, 432, 12, 262  # Of the plot, in a picture of 456 by 306.
+# The edges of the plot area, in an SVG of 456 by 306.
+_LEFT, _RIGHT, _TOP, _BOTTOM = 56, 432, 12, 262
 
 
 class Axis:
-    """From one round number to another, around the values."""
+    """A chart's axis, which covers the values and has its ends and ticks on round numbers."""
 
     def __init__(self, name: str, values: ArrayLike, percent: bool = False) -> None:
         low, high = float(np.min(values)), float(np.max(values))
@@ -29,29 +30,31 @@ class Axis:
             n * step: f"{100 * n * step:g}%" if percent else f"{n * step:g}" for n in steps
         }
 
-    def place(self, values: ArrayLike, start: int, end: int) -> list[float]:
+    def to_pixels(self, values: ArrayLike, start: int, end: int) -> list[float]:
         return np.interp(np.asarray(values, float), self._ends, (start, end)).round(1).tolist()
 
     def ticks(self, start: int, end: int) -> list[tuple[float, str]]:
         return list(
-            zip(self.place(list(self._ticks), start, end), self._ticks.values(), strict=True)
+            zip(self.to_pixels(list(self._ticks), start, end), self._ticks.values(), strict=True)
         )
 
 
 @dataclass
 class Chart:
+    """Two axes and the series drawn on them, in pixels, for a template to render as SVG."""
+
     title: str
     x: Axis
     y: Axis
     caption: str = ""
     series: list[tuple[str, list[tuple[float, float]]]] = field(default_factory=list)
-    box = LEFT, RIGHT, TOP, BOTTOM
+    box = _LEFT, _RIGHT, _TOP, _BOTTOM
 
     def add(
         self, kind: Literal["dots", "line", "guide", "area"], x: ArrayLike, y: ArrayLike
     ) -> None:
-        across, up = self.x.place(x, LEFT, RIGHT), self.y.place(y, BOTTOM, TOP)
-        self.series.append((kind, list(zip(across, up, strict=True))))
+        x_pixels, y_pixels = self.x.to_pixels(x, _LEFT, _RIGHT), self.y.to_pixels(y, _BOTTOM, _TOP)
+        self.series.append((kind, list(zip(x_pixels, y_pixels, strict=True))))
 
 
 def histogram(title: str, name: str, values: ArrayLike) -> Chart:
@@ -62,13 +65,13 @@ def histogram(title: str, name: str, values: ArrayLike) -> Chart:
 
 
 def marked(text: str, spans: Spans | None) -> Iterator[tuple[str, bool]]:
-    """The text in stretches, each with whether it is wrong. An empty wrong one is a gap."""
-    done = 0
+    """Split the text into runs, each with whether it is an error. An empty error marks a gap."""
+    offset = 0
     for start, end in sorted(spans or ()):
-        if start >= done:
-            yield from ((text[done:start], False), (text[start:end], True))
-            done = end
-    yield text[done:], False
+        if start >= offset:
+            yield from ((text[offset:start], False), (text[start:end], True))
+            offset = end
+    yield text[offset:], False
 
 
 def write(path: Path, template: str, **values: Any) -> None:

@@ -1,1 +1,1 @@
-"""Text in, ordered results out."""
+"""Scoring: sources and translations in, estimates out in the same order."""

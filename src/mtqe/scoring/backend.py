@@ -1,4 +1,4 @@
-"""The seam between scoring and a model, and the wrappers that cache and resume a back end."""
+"""The interface between scoring and a model, and wrappers that add caching and resuming."""
 
 import json
 import shutil
@@ -18,11 +18,13 @@ from mtqe.files import check_format, locked, remove_scratch
 from mtqe.models.folder import Calibration
 from mtqe.scoring.estimate import Estimate, Pair
 
-Pending = Callable[[], list[Estimate]]
+Pending = Callable[[], list[Estimate]]  # Call it to get the estimates of a started chunk.
 
 
 @dataclass(frozen=True)
 class ModelInfo:
+    """What scoring needs to know about the model that a back end runs."""
+
     label: Label
     heads: Sequence[str]
     calibration: Calibration | None
@@ -31,27 +33,29 @@ class ModelInfo:
 
     @property
     def identity(self) -> str:
-        """Changes if the scores might."""
+        """A key that changes whenever the model's scores might."""
         return f"{version('mtqe')} {self.precision} {self.stamp}"
 
 
 class Backend(Protocol):
+    """Runs a model on chunks of pairs, in this process or on workers."""
+
     info: ModelInfo
     ahead: int  # How many chunks to start before the first is finished.
 
     def start(self, pairs: Sequence[Pair]) -> Pending:
-        """Chunks are started in order on one thread, and finished in order on another."""
+        """Begin a chunk. Chunks start in order on one thread, and finish in order on another."""
+
+
+def _digest(pair: Pair) -> bytes:
+    return blake2b(f"{len(pair[0])} {pair[0]}{pair[1]}".encode(), digest_size=16).digest()
 
 
 CACHED_PAIRS = 65_536
 
 
-def digest(pair: Pair) -> bytes:
-    return blake2b(f"{len(pair[0])} {pair[0]}{pair[1]}".encode(), digest_size=16).digest()
-
-
 class CachedBackend:
-    """A pair gets its slot when its chunk starts, so what is scored never depends on timing."""
+    """An LRU cache. Slots are taken as a chunk starts, so timing never changes what is scored."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend, self.info, self.ahead = backend, backend.info, backend.ahead
@@ -59,50 +63,53 @@ class CachedBackend:
 
     def start(self, pairs: Sequence[Pair]) -> Pending:
         slots: list[list[Estimate]] = []
-        new: list[int] = []
-        for at, key in enumerate(map(digest, pairs)):
+        misses: list[int] = []
+        for index, key in enumerate(map(_digest, pairs)):
             if key not in self._slots:
-                new.append(at)
+                misses.append(index)
             slots.append(self._slots.setdefault(key, []))
             self._slots.move_to_end(key)
             if len(self._slots) > CACHED_PAIRS:
                 self._slots.popitem(last=False)
-        pending: Pending = self._backend.start([pairs[at] for at in new]) if new else list
+        pending: Pending = self._backend.start([pairs[i] for i in misses]) if misses else list
 
         def finish() -> list[Estimate]:
-            for at, estimate in zip(new, pending(), strict=True):
-                slots[at].append(estimate)
+            for index, estimate in zip(misses, pending(), strict=True):
+                slots[index].append(estimate)
             return [slot[0] for slot in slots]
 
         return finish
 
 
-FORMAT = 1
+_FORMAT = 1  # The version of the progress file's format.
 
 
-def _restored(fields: dict[str, Any]) -> Estimate:
-    """An estimate from its JSON, which has lists in place of tuples."""
+def _estimate_from_json(fields: dict[str, Any]) -> Estimate:
+    """Rebuild an estimate from its JSON, which has lists in place of tuples."""
     spans = fields["spans"] and [Span(*span) for span in fields["spans"]]
     values = (fields | {"spans": spans}).items()
     return Estimate(**{name: tuple(x) if isinstance(x, list) else x for name, x in values})  # type: ignore[arg-type]
 
 
-class ResumableBackend:
+class _ResumableBackend:
+    """Appends each scored chunk to a progress file, and replays the chunks of an earlier run."""
+
     def __init__(self, backend: Backend, file: BinaryIO) -> None:
         self._backend, self.info, self.ahead = backend, backend.info, backend.ahead
         self._file, self._replaying, self._reused = file, True, 0
 
-    def _kept(self, key: str) -> list[Estimate] | None:
+    def _replay(self, key: str) -> list[Estimate] | None:
+        """The next saved chunk's estimates if it matches `key`. If not, truncate the file there."""
         position = self._file.tell()
         line = self._file.readline()
         try:
             entry = json.loads(line) if line.endswith(b"\n") else {}
-        except ValueError:  # The machine went down as it was written.
+        except ValueError:  # The machine went down while this line was being written.
             entry = {}
-        check_format(entry.get("format", FORMAT), FORMAT, self._file.name)
+        check_format(entry.get("format", _FORMAT), _FORMAT, self._file.name)
         if entry.get("chunk") == key:
             self._reused += len(entry["estimates"])
-            return list(map(_restored, entry["estimates"]))
+            return list(map(_estimate_from_json, entry["estimates"]))
         if self._reused:
             say(f"Going on after the {self._reused:,} pairs that were already scored.")
         self._file.seek(position)
@@ -111,18 +118,14 @@ class ResumableBackend:
         return None
 
     def start(self, pairs: Sequence[Pair]) -> Pending:
-        key = blake2b(b"".join([self.info.identity.encode(), *map(digest, pairs)])).hexdigest()
-        if self._replaying and (kept := self._kept(key)):
-            return lambda: kept
+        key = blake2b(b"".join([self.info.identity.encode(), *map(_digest, pairs)])).hexdigest()
+        if self._replaying and (saved := self._replay(key)):
+            return lambda: saved
         pending = self._backend.start(pairs)
 
         def finish() -> list[Estimate]:
             estimates = pending()
-            entry = {
-                "format": FORMAT,
-                "chunk": key,
-                "estimates": list(map(vars, estimates)),
-            }
+            entry = {"format": _FORMAT, "chunk": key, "estimates": list(map(vars, estimates))}
             self._file.write(f"{json.dumps(entry)}\n".encode())
             self._file.flush()
             return estimates
@@ -132,6 +135,7 @@ class ResumableBackend:
 
 @contextmanager
 def resumable(backend: Backend, outputs: Sequence[Path]) -> Iterator[Backend]:
+    """Save the back end's progress beside the first output, until the job succeeds."""
     folder = outputs[0].with_name(f".{outputs[0].name}.progress")
     path = folder / "chunks.jsonl"
     emptied = False
@@ -142,7 +146,7 @@ def resumable(backend: Backend, outputs: Sequence[Path]) -> Iterator[Backend]:
                 for output in map(Path.resolve, outputs):
                     remove_scratch(output.parent, output.name)
                 with path.open("r+b") as file:
-                    yield ResumableBackend(backend, file)
+                    yield _ResumableBackend(backend, file)
                 path.write_bytes(b"")
             finally:
                 if emptied := not path.stat().st_size:

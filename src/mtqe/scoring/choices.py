@@ -1,4 +1,4 @@
-"""The choices that scoring offers. They are apart so that `--help` imports nothing slow."""
+"""The option values of scoring, kept apart so that `--help` imports nothing slow."""
 
 from typing import Literal
 

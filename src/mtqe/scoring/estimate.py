@@ -1,4 +1,4 @@
-"""What scoring gives for each pair."""
+"""The input and the result of scoring one translation."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -11,10 +11,10 @@ Pair = tuple[str, str]  # A source and its translation.
 
 @dataclass(frozen=True)
 class Estimate:
-    """`score` is in the units of the model's training labels. `flags` never change it.
+    """One translation's estimated quality. `score` is in the units of the training labels.
 
-    A calibrated model gives an `interval` and perhaps a `decision`, and one that learnt from word
-    tags gives `spans`. Otherwise they are None.
+    `flags` never change the score. A calibrated model sets `interval` and perhaps `decision`, and
+    one trained on word tags sets `spans`. Otherwise they are None.
     """
 
     score: float

@@ -1,4 +1,4 @@
-"""`mtqe filter`: the input again, less its worse rows."""
+"""`mtqe filter`: copy the input without its worse rows."""
 
 import codecs
 import math
@@ -20,14 +20,16 @@ from mtqe.scoring import ranking
 from mtqe.scoring.backend import Backend
 from mtqe.scoring.choices import Direction
 from mtqe.scoring.estimate import Estimate
-from mtqe.scoring.files import Input, running
+from mtqe.scoring.files import Input, scoring_run
 from mtqe.scoring.postprocess import uncalibrated
 from mtqe.scoring.scorer import Scored
 
 
 @dataclass(frozen=True)
 class FilterJob:
-    given: Input
+    """The arguments of `mtqe filter`, which are checked before the model is loaded."""
+
+    input: Input
     output: Path | None
     better_than: float | None
     best_share: float | None
@@ -43,24 +45,26 @@ class FilterJob:
             raise UserError(f"--better-than needs a number, not {self.better_than}.")
         if not self.output and self.form in (None, *formats.BINARY_TABLES):
             raise UserError("Aligned files and workbooks cannot go to standard output. Add -o.")
-        if self.form not in (self.given.form, *formats.TABLE_FORMATS):
+        if self.form not in (self.input.form, *formats.TABLE_FORMATS):
             raise UserError(f"{self.output} must be of the input's kind, or a table.")
-        require_outputs(self.outputs, self.given.paths)
+        require_outputs(self.outputs, self.input.paths)
 
     @property
     def form(self) -> str | None:
-        return format_of(self.output) or self.given.form
+        return format_of(self.output) or self.input.form
 
     @property
     def outputs(self) -> list[Path | None]:
-        """`kept.gz` stands for `kept.src.gz` and `kept.mt.gz`."""
+        """The files to write. For aligned files, `kept.gz` means `kept.src.gz`, `kept.mt.gz`."""
         if self.form or not self.output:
             return [self.output]
         prefix = uncompressed(self.output)
         compression = self.output.name.removeprefix(prefix.name)
-        return [Path(f"{prefix}.{name}{compression}") for name in self.given.names]
+        return [Path(f"{prefix}.{name}{compression}") for name in self.input.names]
 
-    def _kept(self, scored: Iterable[Scored], sign: int, rows: Counter[str]) -> Iterator[Record]:
+    def _select(
+        self, scored: Iterable[Scored], sign: int, counts: Counter[str]
+    ) -> Iterator[Record]:
         def passes(estimate: Estimate) -> bool:
             if is_no_translation(estimate.flags):
                 return False
@@ -69,41 +73,43 @@ class FilterJob:
             return ranking.signed_score(estimate.score, sign) > sign * self.better_than
 
         if self.best_share is not None:
-            judged = ranking.best_share(scored, sign, self.best_share)
+            decisions = ranking.best_share(scored, sign, self.best_share)
         else:
-            judged = ((one, all(map(passes, one[1]))) for one in scored)
-        for (record, estimates), keep in judged:
-            rows.update(read=len(estimates), kept=keep * len(estimates))
-            rows["unnamed"] += sum(not (r.get(LANG_PAIR) or r.target_language) for r in record.rows)
-            rows["broken"] += sum(is_no_translation(one.flags) for one in estimates)
-            rows["foreign"] += record.of_another_pair
+            decisions = ((item, all(map(passes, item[1]))) for item in scored)
+        for (record, estimates), keep in decisions:
+            counts.update(read=len(estimates), kept=keep * len(estimates))
+            counts["no_pair"] += sum(
+                not (r.get(LANG_PAIR) or r.target_language) for r in record.rows
+            )
+            counts["broken"] += sum(is_no_translation(one.flags) for one in estimates)
+            counts["other_pair"] += record.of_another_pair
             if keep and not record.of_another_pair:
                 yield record
 
     def run(self, backend: Backend) -> None:
-        sign, encoding = ranking.sign(backend.info.label, self.better), self.given.options.encoding
+        sign, encoding = ranking.sign(backend.info.label, self.better), self.input.options.encoding
         if self.accepted and not (backend.info.calibration and backend.info.calibration.promise):
             raise UserError("This model makes no decisions. Run `mtqe calibrate --worse-than X`.")
         backend = backend if self.accepted else uncalibrated(backend)
-        rows: Counter[str] = Counter()
-        with running(self.given, backend, self.outputs) as (scored, files):
-            kept = self._kept(scored, sign, rows)
+        counts: Counter[str] = Counter()
+        with scoring_run(self.input, backend, self.outputs) as (scored, files):
+            kept = self._select(scored, sign, counts)
             if self.form is None:
-                sides = [codecs.getwriter(encoding)(file) for file in files]
+                writers = [codecs.getwriter(encoding)(file) for file in files]
                 for row in reader.rows_of(kept):
-                    for side, value in zip(sides, row.values, strict=True):
-                        side.write(f"{value}\n")
-            elif self.form == self.given.form not in formats.BINARY_TABLES:
+                    for writer, value in zip(writers, row.values, strict=True):
+                        writer.write(f"{value}\n")
+            elif self.form == self.input.form not in formats.BINARY_TABLES:
                 write_raw((record.raw for record in kept), files[0], encoding)
             else:
                 formats.write_table(
                     (row.cells for row in reader.rows_of(kept)), files[0], self.form
                 )
-        where = " and ".join(map(str, filter(None, self.outputs))) or "standard output"
-        say(f"Kept {rows['kept']:,} of {rows['read']:,} rows, in {where}.")
-        if rows["broken"]:
-            say(f"Of the others, {rows['broken']:,} were empty, copied or in a wrong language.")
-        if rows["foreign"]:
-            say(f"{rows['foreign']:,} units in other languages were not scored, and are left out.")
-        if self.given.is_stream and not self.given.lang_pair and rows["unnamed"]:
+        destination = " and ".join(map(str, filter(None, self.outputs))) or "standard output"
+        say(f"Kept {counts['kept']:,} of {counts['read']:,} rows, in {destination}.")
+        if counts["broken"]:
+            say(f"Of the others, {counts['broken']:,} were empty, copied or in a wrong language.")
+        if skipped := counts["other_pair"]:
+            say(f"{skipped:,} units in other languages were not scored, and are left out.")
+        if self.input.is_stream and not self.input.lang_pair and counts["no_pair"]:
             say("Add --lang-pair to drop the rows of a pipe that are in a wrong language.")

@@ -1,4 +1,4 @@
-"""`mtqe score`: one row out for each row in, with the user's own columns kept, and its report."""
+"""`mtqe score`: write the estimates as a table, notes, tags or a WMT submission, and a report."""
 
 import heapq
 from array import array
@@ -23,14 +23,16 @@ from mtqe.scoring import ranking
 from mtqe.scoring.backend import Backend
 from mtqe.scoring.choices import Direction, Format
 from mtqe.scoring.estimate import Estimate
-from mtqe.scoring.files import Input, running
+from mtqe.scoring.files import Input, scoring_run
 from mtqe.scoring.postprocess import uncalibrated
 from mtqe.scoring.scorer import Scored
 
-WORST_ROWS = 100
+_WORST_ROWS = 100
 
 
-class ScoreReport:
+class _ScoreReport:
+    """Collects the scores, flags and worst rows for the HTML page as they pass."""
+
     def __init__(self, label: Label, sign: int) -> None:
         self._label, self._sign = label, sign
         self._scores = array("d")
@@ -41,8 +43,8 @@ class ScoreReport:
         for row, estimate in zip(scored[0].rows, scored[1], strict=True):
             self._scores.append(estimate.score)
             self._counts.update(filter(None, [*estimate.flags, estimate.decision]))
-            keep = heapq.heappush if len(self._worst) < WORST_ROWS else heapq.heappushpop
-            keep(self._worst, (-self._sign * estimate.score, -len(self._scores), row, estimate))
+            push = heapq.heappush if len(self._worst) < _WORST_ROWS else heapq.heappushpop
+            push(self._worst, (-self._sign * estimate.score, -len(self._scores), row, estimate))
         return scored
 
     def write(self, path: Path, name: str) -> None:
@@ -65,19 +67,20 @@ class ScoreReport:
         )
 
 
-# Or gold spans, or an earlier model's decisions, would pass for this one's.
-_ALWAYS_OURS = ("spans", "decision")
+# Input columns with these names are always renamed. Otherwise gold spans or an earlier model's
+# decisions could be mistaken for this model's output.
+_RESERVED_COLUMNS = ("spans", "decision")
 
 
 def _by_row(scored: Iterable[Scored]) -> Iterator[tuple[Row, Estimate]]:
-    return (one for record, estimates in scored for one in zip(record.rows, estimates, strict=True))
+    return (row for record, estimates in scored for row in zip(record.rows, estimates, strict=True))
 
 
-def _joined(cells: dict[str, str], added: dict[str, str]) -> dict[str, str]:
-    """The user's own columns are renamed to leave the added names free."""
+def _merged(cells: dict[str, str], added: dict[str, str]) -> dict[str, str]:
+    """The input's cells and then the added ones. A clashing input column gets `input_` in front."""
     row = {}
     for name, cell in cells.items():
-        if name.lower() in added or name.lower() in _ALWAYS_OURS:
+        if name.lower() in added or name.lower() in _RESERVED_COLUMNS:
             while name in cells:
                 name = f"input_{name}"
         row[name] = cell
@@ -94,19 +97,19 @@ def _cells(row: Row, estimate: Estimate) -> dict[str, str]:
         cells["decision"] = estimate.decision
     if estimate.spans is not None:
         text = row.values[1]
-        whole = [span._asdict() | {"text": text[slice(*span)]} for span in estimate.spans]
-        cells["spans"] = Typed.of(whole, spans.as_text(estimate.spans))
+        span_dicts = [span._asdict() | {"text": text[slice(*span)]} for span in estimate.spans]
+        cells["spans"] = Typed.of(span_dicts, spans.as_text(estimate.spans))
     return cells
 
 
-def _whole(value: int) -> Typed:
+def _int_cell(value: int) -> Typed:
     return Typed.of(value, str(value))
 
 
-def _ranked(scored: Iterable[Scored], sign: int) -> Iterator[dict[str, str]]:
+def _ranked_rows(scored: Iterable[Scored], sign: int) -> Iterator[dict[str, str]]:
     for (record, estimates), ranks in ranking.ranked(scored, sign):
         for row, estimate, rank in zip(record.rows, estimates, ranks, strict=True):
-            yield _joined(row.cells, _cells(row, estimate) | {"rank": _whole(rank)})
+            yield _merged(row.cells, _cells(row, estimate) | {"rank": _int_cell(rank)})
 
 
 @dataclass
@@ -117,7 +120,7 @@ class _Group:
 
 
 def _means(scored: Iterable[Scored], by: Sequence[str], sign: int) -> Iterator[dict[str, str]]:
-    """In the order in which the groups first occur. With a `sign`, they are ranked."""
+    """Each group's mean score, in order of first occurrence. A nonzero `sign` adds ranks."""
     groups: dict[tuple[str, ...], _Group] = defaultdict(_Group)
     for row, estimate in _by_row(scored):
         names = [Column.named(name).among(row.cells) or "" for name in by]
@@ -134,12 +137,12 @@ def _means(scored: Iterable[Scored], by: Sequence[str], sign: int) -> Iterator[d
     ranks = ranking.ranks([ranking.signed_score(mean, sign) for mean in means])
     for (key, group), mean, rank in zip(groups.items(), means, ranks, strict=True):
         counts = {"rows": group.rows, "flagged": group.flagged} | ({"rank": rank} if sign else {})
-        added: dict[str, str] = {name: _whole(count) for name, count in counts.items()}
-        yield _joined(dict(zip(by, key, strict=True)), {"score": number(mean), **added})
+        added: dict[str, str] = {name: _int_cell(count) for name, count in counts.items()}
+        yield _merged(dict(zip(by, key, strict=True)), {"score": number(mean), **added})
 
 
 def _submission(scored: Iterable[Scored], lang_pair: str | None, method: str) -> Iterator[str]:
-    """WMT20's: the language pair, the method, the segment's id and its score."""
+    """Lines in WMT20's format: the language pair, the method, the segment's id and its score."""
     for position, (row, estimate) in enumerate(_by_row(scored)):
         if not (languages := plain_pair(row.get(LANG_PAIR) or lang_pair)):
             raise UserError("A submission to WMT20 names its language pair. Add --lang-pair.")
@@ -149,12 +152,12 @@ def _submission(scored: Iterable[Scored], lang_pair: str | None, method: str) ->
 
 def _note(row: Row, estimate: Estimate, label: Label) -> str:
     text = row.values[1]
-    wrong = [
+    error_texts = [
         " ".join(text[start:end].split()) for start, end in estimate.spans or () if start < end
     ]
-    words = f"check: {' | '.join(wrong)}" if wrong else ""
+    to_check = f"check: {' | '.join(error_texts)}" if error_texts else ""
     parts = f"score {number(estimate.score)} ({label.meaning})", ", ".join(estimate.flags)
-    return "; ".join(filter(None, [*parts, estimate.decision, words]))
+    return "; ".join(filter(None, [*parts, estimate.decision, to_check]))
 
 
 def _with_notes(scored: Iterable[Scored], label: Label) -> Iterator[str | bytes]:
@@ -165,9 +168,11 @@ def _with_notes(scored: Iterable[Scored], label: Label) -> Iterator[str | bytes]
 
 @dataclass(frozen=True)
 class ScoreJob:
-    given: Input
+    """The arguments of `mtqe score`, which are checked before the model is loaded."""
+
+    input: Input
     output: Path | None
-    asked: Format | None
+    requested_format: Format | None
     rank: bool
     mean_by: Sequence[str]
     better: Direction | None
@@ -175,12 +180,13 @@ class ScoreJob:
     report: Path | None
 
     def __post_init__(self) -> None:
-        in_place = self.given.is_replaced_by(self.output) and self._loses_nothing()
-        require_outputs([self.output], [] if in_place else self.given.paths)
-        require_outputs([self.report], [*self.given.paths, *filter(None, [self.output])])
-        named = format_of(self.output)
+        in_place = self.input.is_replaced_by(self.output) and self._loses_nothing()
+        require_outputs([self.output], [] if in_place else self.input.paths)
+        require_outputs([self.report], [*self.input.paths, *filter(None, [self.output])])
+        output_format = format_of(self.output)
         if self.form == "notes" and (
-            self.given.form not in formats.BILINGUAL_FORMATS or named not in (None, self.given.form)
+            self.input.form not in formats.BILINGUAL_FORMATS
+            or output_format not in (None, self.input.form)
         ):
             raise UserError(
                 "Notes go into a copy of an XLIFF, TMX or PO input, so the output must be of the "
@@ -192,19 +198,21 @@ class ScoreJob:
             raise UserError(f"That format needs a file. Add -o scores.{self.form}.")
 
     def _loses_nothing(self) -> bool:
-        """A table is written anew, without the input's title, separator, encoding or line ends."""
-        if self.mean_by or self.form not in ("notes", self.given.form):
+        """Whether overwriting the input keeps its title, separator, encoding and line ends."""
+        if self.mean_by or self.form not in ("notes", self.input.form):
             return False
-        return self.form == "notes" or self.given.is_as_written()
+        return self.form == "notes" or self.input.is_as_written()
 
     @property
     def form(self) -> str:
-        named = format_of(self.output)
-        if self.asked or named:
-            return self.asked or ("notes" if named in formats.BILINGUAL_FORMATS else str(named))
-        if self.given.form in ("csv", "jsonl"):
-            return self.given.form
-        return "tsv" if self.given.form or self.rank or self.mean_by else "scores"
+        implied = format_of(self.output)
+        if self.requested_format:
+            return self.requested_format
+        if implied:
+            return "notes" if implied in formats.BILINGUAL_FORMATS else str(implied)
+        if self.input.form in ("csv", "jsonl"):
+            return self.input.form
+        return "tsv" if self.input.form or self.rank or self.mean_by else "scores"
 
     def run(self, backend: Backend) -> None:
         info = backend.info
@@ -214,17 +222,17 @@ class ScoreJob:
         uses_flags = bool(self.report) or self.form in ("notes", *formats.TABLE_FORMATS)
         if not uses_flags or (self.mean_by and not self.report):
             backend = uncalibrated(backend)
-        page = ScoreReport(info.label, sign)
-        with running(self.given, backend, [self.output], uses_flags) as (scored, (file,)):
+        page = _ScoreReport(info.label, sign)
+        with scoring_run(self.input, backend, [self.output], uses_flags) as (scored, (file,)):
             self._write(map(page.add, scored) if self.report else scored, file, info.label, sign)
         if self.report:
-            page.write(self.report, ", ".join(path.name for path in self.given.paths))
+            page.write(self.report, ", ".join(path.name for path in self.input.paths))
 
     def _write(self, scored: Iterable[Scored], file: BinaryIO, label: Label, sign: int) -> None:
         if self.form == "notes":
-            write_raw(_with_notes(scored, label), file, self.given.options.encoding)
+            write_raw(_with_notes(scored, label), file, self.input.options.encoding)
         elif self.form == "wmt":
-            write_lines(_submission(scored, self.given.lang_pair, self.method), file)
+            write_lines(_submission(scored, self.input.lang_pair, self.method), file)
         elif self.form in ("scores", "wmt19"):
             write_lines((number(one.score) for _, one in _by_row(scored)), file)
         elif self.form == "tags":
@@ -237,5 +245,5 @@ class ScoreJob:
         if self.mean_by:
             return _means(scored, self.mean_by, sign)
         if sign:
-            return _ranked(scored, sign)
-        return (_joined(row.cells, _cells(row, estimate)) for row, estimate in _by_row(scored))
+            return _ranked_rows(scored, sign)
+        return (_merged(row.cells, _cells(row, estimate)) for row, estimate in _by_row(scored))

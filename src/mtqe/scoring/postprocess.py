@@ -1,4 +1,4 @@
-"""A score's flags and, from a calibrated model, its interval and decision."""
+"""Adds flags to an estimate and, for a calibrated model, an interval and a decision."""
 
 from dataclasses import replace
 
@@ -11,17 +11,17 @@ from mtqe.models.folder import CalibrationFit
 from mtqe.scoring.backend import Backend, ModelInfo
 from mtqe.scoring.estimate import Estimate, Pair
 
-MOST_WARNINGS = 10
+_MOST_WARNINGS = 10
 
 
 def uncalibrated(backend: Backend) -> Backend:
-    """For a job that shows none, so that it is not warned about them either."""
+    """Drop the back end's calibration, so that a job which does not use it gets no warnings."""
     backend.info = replace(backend.info, calibration=None)
     return backend
 
 
 def require_lang_pair(name: object, info: ModelInfo) -> None:
-    """Calibration rows may have named their groups by something other than languages."""
+    """Refuse a name that is neither a language pair nor a group in the model's calibration."""
     calibrated = map(plain_pair, info.calibration.by_lang_pair if info.calibration else ())
     if name is None or (
         isinstance(name, str) and (languages_of(name) or plain_pair(name) in ("", *calibrated))
@@ -30,25 +30,31 @@ def require_lang_pair(name: object, info: ModelInfo) -> None:
     raise UserError(f"{name!r} is not a language pair, such as en-de or zh-CN_en.")
 
 
+def _identify_languages(pair: Pair, known: Languages) -> Languages:
+    return Languages(*(tag or identify(prose(text)) for tag, text in zip(known, pair, strict=True)))
+
+
 class Postprocessor:
+    """Completes a back end's estimates with flags, intervals and decisions."""
+
     def __init__(self, info: ModelInfo) -> None:
         self._label, self._calibration = info.label, info.calibration
-        stored = info.calibration.by_lang_pair if info.calibration else {}
-        self._by_lang_pair = {plain_pair(pair): fitted for pair, fitted in stored.items()}
+        fits = info.calibration.by_lang_pair if info.calibration else {}
+        self._by_lang_pair = {plain_pair(pair): fit for pair, fit in fits.items()}
         self._warned: set[str] = set()
         fitted_in = info.calibration.precision if info.calibration else info.precision
         if (fitted_in == "int8") != (info.precision == "int8"):
             say(f"Warning: the model was calibrated in {fitted_in}, and not in {info.precision}.")
 
-    def _warn(self, name: str) -> None:
-        if name not in self._warned and len(self._warned) < MOST_WARNINGS:
+    def _warn_uncalibrated(self, name: str) -> None:
+        if name not in self._warned and len(self._warned) < _MOST_WARNINGS:
             self._warned.add(name)
-            rows = f"The model was not calibrated on {name}, so its rows"
+            subject = f"The model was not calibrated on {name}, so its rows"
             if not name:
-                rows = "Rows that name no language pair, and are in none that was calibrated,"
-            say(f"{rows} are never accepted, and their intervals promise nothing.")
+                subject = "Rows that name no language pair, and are in none that was calibrated,"
+            say(f"{subject} are never accepted, and their intervals promise nothing.")
 
-    def added(
+    def apply(
         self,
         estimate: Estimate,
         pair: Pair,
@@ -56,27 +62,23 @@ class Postprocessor:
         known: Languages = UNSTATED,
         codes_differ: bool = False,
     ) -> Estimate:
-        """Without a `lang_pair`, one side's language may still be `known`, or both."""
+        """The completed estimate. Without a `lang_pair`, `known` has any side's known language."""
         name = plain_pair(lang_pair)
         languages = (languages_of(lang_pair or "") or UNSTATED) if name else known
         estimate = replace(estimate, flags=flags_of(pair, languages, codes_differ, estimate.flags))
         if not (calibration := self._calibration):
             return estimate
-        # One that was calibrated on rows with no language pair has only its overall figures.
-        own: CalibrationFit | None = calibration.overall
+        # A model that was calibrated on rows with no language pair has only the overall fit.
+        fit: CalibrationFit | None = calibration.overall
         if self._by_lang_pair:
-            own = self._by_lang_pair.get(name or _identified(pair, known).pair)
-        if not own:
-            self._warn(name or known.pair)
-        margin, score = (own or calibration.overall).margin, estimate.score
+            fit = self._by_lang_pair.get(name or _identify_languages(pair, known).pair)
+        if not fit:
+            self._warn_uncalibrated(name or known.pair)
+        margin, score = (fit or calibration.overall).margin, estimate.score
         low, high = score - margin, score + margin
         if self._label.name.lower() == "hter":
             low = max(low, 0.0)
         if not calibration.promise:
             return replace(estimate, interval=(low, high))
-        accepted = own and not estimate.flags and own.accepts(score, self._label.sign)
+        accepted = fit and not estimate.flags and fit.accepts(score, self._label.sign)
         return replace(estimate, interval=(low, high), decision="accept" if accepted else "review")
-
-
-def _identified(pair: Pair, known: Languages) -> Languages:
-    return Languages(*(tag or identify(prose(text)) for tag, text in zip(known, pair, strict=True)))

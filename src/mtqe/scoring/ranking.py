@@ -1,4 +1,4 @@
-"""What needs every score before the first row can be written. The rows wait on disk meanwhile."""
+"""Ranks and best shares. They need every score first, so the records wait on disk meanwhile."""
 
 import pickle
 import tempfile
@@ -30,7 +30,7 @@ def sign(label: Label, better: Direction | None) -> int:
 
 
 def signed_score(score: float, sign: int) -> float:
-    """Scores that are written alike count alike."""
+    """The score with higher as better, rounded as in the output so that equal ones tie."""
     return sign * round(score, 6)
 
 
@@ -38,7 +38,7 @@ def signed_score(score: float, sign: int) -> float:
 def _spooled(
     scored: Iterable[Scored], value: Callable[[Estimate], float]
 ) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int64], Iterator[Scored]]]:
-    """Each row's value, each piece's number of rows, and the pieces again."""
+    """Spool the records to disk. Yields row values, rows per record, and the records read back."""
     values, counts = array("d"), array("q")
     with tempfile.TemporaryFile() as spool:
         for record, estimates in scored:
@@ -50,30 +50,30 @@ def _spooled(
 
 
 def ranks(values: ArrayLike) -> Iterator[int]:
-    """The highest value's rank is 1, and equal values have the same."""
+    """Each value's rank. The highest has rank 1, and equal values share a rank."""
     negated = np.negative(values)
     return map(int, np.sort(negated).searchsorted(negated) + 1)
 
 
 def ranked(scored: Iterable[Scored], sign: int) -> Iterator[tuple[Scored, list[int]]]:
-    with _spooled(scored, lambda one: signed_score(one.score, sign)) as (values, _, again):
-        coming = ranks(values)
-        for record, estimates in again:
-            yield (record, estimates), [next(coming) for _ in estimates]
+    with _spooled(scored, lambda one: signed_score(one.score, sign)) as (values, _, spooled):
+        row_ranks = ranks(values)
+        for record, estimates in spooled:
+            yield (record, estimates), [next(row_ranks) for _ in estimates]
 
 
 def best_share(scored: Iterable[Scored], sign: int, share: float) -> Iterator[tuple[Scored, bool]]:
-    """Whether each piece is among the best. One with several rows is as good as its worst."""
+    """Each record, with whether it is in the best `share` of rows, going by its worst row."""
 
     def value(estimate: Estimate) -> float:
         return -np.inf if is_no_translation(estimate.flags) else signed_score(estimate.score, sign)
 
-    with _spooled(scored, value) as (values, counts, again):
+    with _spooled(scored, value) as (values, counts, spooled):
         sizes = counts[counts > 0]
         worst = np.minimum.reduceat(values, np.cumsum(sizes) - sizes)
         order = np.argsort(-worst, kind="stable")
         kept = np.empty(len(sizes), bool)
         kept[order] = np.cumsum(sizes[order]) <= int(share * len(values) + 0.5)
-        postprocessor = iter(kept & np.isfinite(worst))
-        for record, estimates in again:
-            yield (record, estimates), not estimates or bool(next(postprocessor))
+        decisions = iter(kept & np.isfinite(worst))
+        for record, estimates in spooled:
+            yield (record, estimates), not estimates or bool(next(decisions))

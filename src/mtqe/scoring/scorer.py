@@ -1,4 +1,4 @@
-"""Text in, estimates out, in the same order: for lists in Python, and for a file as it is read."""
+"""Scoring in chunks, in order: `score_records` for files and pipes, and `Scorer` for lists."""
 
 import heapq
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -19,10 +19,15 @@ from mtqe.scoring.backend import Backend, CachedBackend, Pending
 from mtqe.scoring.estimate import Estimate, Pair
 from mtqe.scoring.postprocess import Postprocessor, require_lang_pair
 
-SAMPLE_ROWS = 300
+# Rows are sorted by length within a chunk. The first chunks are small, so that results come early.
+_FIRST_CHUNK, LARGEST_CHUNK = 32, 1024
+_PAUSE_SECONDS = 0.2  # After this long without input, a pipe gets the results so far.
+_SAMPLE_ROWS = 300  # A file's languages are identified from this many rows.
+
+Scored = tuple[Record, list[Estimate]]  # A record, and an estimate for each of its rows.
 
 
-def _unnamed(records: Iterator[Record]) -> Iterator[Row]:
+def _rows_without_lang_pair(records: Iterator[Record]) -> Iterator[Row]:
     with suppress(UserError):  # Scoring reports a bad row, once it has got that far.
         yield from (
             row for record in records for row in record.rows if not row.get(LANG_PAIR).strip()
@@ -30,24 +35,17 @@ def _unnamed(records: Iterator[Record]) -> Iterator[Row]:
 
 
 def _file_languages(records: Iterator[Record], stated: Languages) -> Languages:
-    """Its first rows would not do, since a file with several languages may be sorted by them."""
+    """Identify the unstated languages from a random sample, as a file may be sorted by them."""
     rng = Random(0)
-    rows = heapq.nsmallest(SAMPLE_ROWS, _unnamed(records), lambda _: rng.random())
+    rows = heapq.nsmallest(_SAMPLE_ROWS, _rows_without_lang_pair(records), lambda _: rng.random())
     sides = ((prose(row.values[side][:LONGEST_SEGMENT]) for row in rows) for side in (0, 1))
-    found = Languages(
+    identified = Languages(
         *(tag or majority_language(texts) for tag, texts in zip(stated, sides, strict=True))
     )
-    if found != stated:
-        source, target = (tag or "several languages" for tag in found)
+    if identified != stated:
+        source, target = (tag or "several languages" for tag in identified)
         say(f"The rows are taken to be from {source} into {target}. If not, add --lang-pair.")
-    return found
-
-
-# A chunk is sorted by length. The first are small, so that results come early.
-FIRST_CHUNK, LARGEST_CHUNK = 32, 1024
-PAUSE = 0.2  # Seconds without input, after which a pipe gets the results so far.
-
-Scored = tuple[Record, list[Estimate]]
+    return identified
 
 
 def _pair(row: Row) -> Pair:
@@ -55,7 +53,7 @@ def _pair(row: Row) -> Pair:
     return source, translation
 
 
-def _checked(records: Iterator[Record]) -> Iterator[Record]:
+def _length_checked(records: Iterator[Record]) -> Iterator[Record]:
     for record in records:
         for row in record.rows:
             check_length(*row.values, place=row.place)
@@ -63,11 +61,11 @@ def _checked(records: Iterator[Record]) -> Iterator[Record]:
 
 
 def _chunks(records: Iterator[Record]) -> Iterator[list[Record]]:
-    chunk, rows, size = [], 0, FIRST_CHUNK
+    chunk, rows, size = [], 0, _FIRST_CHUNK
     for record in records:
         chunk.append(record)
         rows += len(record.rows)
-        paused = isinstance(records, Prefetcher) and not records.is_ready(PAUSE)
+        paused = isinstance(records, Prefetcher) and not records.is_ready(_PAUSE_SECONDS)
         if rows >= size or paused or len(chunk) >= 4 * LARGEST_CHUNK:
             yield chunk
             chunk, rows, size = [], 0, min(2 * size, LARGEST_CHUNK)
@@ -82,35 +80,34 @@ def score_records(
     after_chunk: Callable[[int], None],
     read_again: Callable[[], Iterator[Record]] | None = None,
 ) -> Generator[Scored, None, None]:
-    """`live` is for a pipe whose writer may wait for an answer. Chunks then depend on timing."""
-    cached, postprocessor, records = (
-        CachedBackend(backend),
-        Postprocessor(backend.info),
-        _checked(records),
-    )
+    """Yield each record with its estimates. `read_again` lets a file's languages be identified.
 
-    def started(chunk: list[Record]) -> tuple[list[Record], Pending]:
+    `live` is for a pipe whose writer may wait for an answer. Chunks then depend on timing.
+    """
+    cached, postprocessor = CachedBackend(backend), Postprocessor(backend.info)
+    records = _length_checked(records)
+
+    def start(chunk: list[Record]) -> tuple[list[Record], Pending]:
         return chunk, cached.start([_pair(row) for record in chunk for row in record.rows])
 
     @cache
-    def completed(stated: Languages) -> Languages:
+    def fill_languages(stated: Languages) -> Languages:
         return _file_languages(read_again(), stated) if read_again and not all(stated) else stated
 
-    def finished(estimate: Estimate, row: Row) -> Estimate:
-        own, stated = (
-            row.get(LANG_PAIR).strip(),
-            Languages(row.source_language, row.target_language),
-        )
-        name = None if own and all(stated) else own or lang_pair  # Joined tags can be ambiguous.
-        known = stated if name else completed(stated)
-        return postprocessor.added(estimate, _pair(row), name, known, row.codes_differ)
+    def postprocess(estimate: Estimate, row: Row) -> Estimate:
+        row_pair = row.get(LANG_PAIR).strip()
+        stated = Languages(row.source_language, row.target_language)
+        # Two separate language tags are preferred, since a joined pair can be ambiguous.
+        name = None if row_pair and all(stated) else row_pair or lang_pair
+        known = stated if name else fill_languages(stated)
+        return postprocessor.apply(estimate, _pair(row), name, known, row.codes_differ)
 
     chunks, done = _chunks(Prefetcher(records, LARGEST_CHUNK) if live else records), 0
-    with closing(Prefetcher(map(started, chunks), backend.ahead)) as coming:
-        for chunk, pending in coming:
+    with closing(Prefetcher(map(start, chunks), backend.ahead)) as started_chunks:
+        for chunk, pending in started_chunks:
             estimates = iter(pending())
             for record in chunk:
-                yield record, [finished(next(estimates), row) for row in record.rows]
+                yield record, [postprocess(next(estimates), row) for row in record.rows]
             after_chunk(done := done + sum(len(record.rows) for record in chunk))
 
 
@@ -148,12 +145,12 @@ class Scorer:
         """None for a TransQuest model, which does not say."""
         return self._backend.info.label.higher_is_better
 
-    def _lang_pairs(self, given: LangPairs, rows: int) -> list[str | None]:
-        is_one = isinstance(given, str) or not isinstance(given, Iterable)
-        names: list[Any] = [given] * rows if is_one else list(given)  # type: ignore[arg-type]
+    def _lang_pairs(self, lang_pair: LangPairs, rows: int) -> list[str | None]:
+        is_single = isinstance(lang_pair, str) or not isinstance(lang_pair, Iterable)
+        names: list[Any] = [lang_pair] * rows if is_single else list(lang_pair)  # type: ignore[arg-type]
         if len(names) != rows:
             raise UserError(f"There are {rows} sources but {len(names)} language pairs.")
-        for name in names[:1] if is_one else names:
+        for name in names[:1] if is_single else names:
             require_lang_pair(name, self._backend.info)
         return names
 
@@ -172,9 +169,8 @@ class Scorer:
             )
         pairs = list(zip(sources, translations, strict=True))
         lang_pairs = self._lang_pairs(lang_pair, len(pairs))
-        chunks = (pairs[at : at + LARGEST_CHUNK] for at in range(0, len(pairs), LARGEST_CHUNK))
-        with closing(
-            Prefetcher(map(CachedBackend(self._backend).start, chunks), self._backend.ahead)
-        ) as coming:
-            estimates = [estimate for pending in coming for estimate in pending()]
-        return list(map(self._postprocessor.added, estimates, pairs, lang_pairs))
+        chunks = (pairs[i : i + LARGEST_CHUNK] for i in range(0, len(pairs), LARGEST_CHUNK))
+        cached = CachedBackend(self._backend)
+        with closing(Prefetcher(map(cached.start, chunks), self._backend.ahead)) as started_chunks:
+            estimates = [estimate for pending in started_chunks for estimate in pending()]
+        return list(map(self._postprocessor.apply, estimates, pairs, lang_pairs))

@@ -1,4 +1,4 @@
-"""Finding a version in the MLflow registry, and downloading it through a cache by content."""
+"""Finding a version in the MLflow registry, and downloading it into a cache keyed by content."""
 
 import json
 import re
@@ -17,7 +17,7 @@ from mtqe.errors import UserError, first_line
 from mtqe.files import atomically, cache_home, fingerprint, sha256
 from mtqe.models.folder import DESCRIPTION_FILE, Description, describe
 from mtqe.tracking import store
-from mtqe.tracking.store import open_client, patiently, registry_uri
+from mtqe.tracking.store import long_timeout, open_client, registry_uri
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -26,37 +26,40 @@ SCHEME = "models:/"
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(@(?P<alias>[^/@]+)|/(?P<number>\d+|latest))")
 
 # A version's tags. `model.json` has the hash of every other file, so its own stands for them all.
-CONTENT, DEV_SET, METRICS = "mtqe.sha256", "mtqe.dev_fingerprint", "mtqe.figures"
+CONTENT_TAG, DEV_SET_TAG, METRICS_TAG = "mtqe.sha256", "mtqe.dev_fingerprint", "mtqe.figures"
 
 
 @dataclass(frozen=True)
 class Version:
+    """One version of a registered model."""
+
     name: str
     number: int
     tags: dict[str, str]
 
     @classmethod
-    def of(cls, found: Any) -> "Version":
-        return cls(found.name, int(found.version), found.tags)
+    def of(cls, model_version: Any) -> "Version":
+        return cls(model_version.name, int(model_version.version), model_version.tags)
 
     @property
     def uri(self) -> str:
         return f"{SCHEME}{self.name}/{self.number}"
 
 
-class StoreFailed(UserError):
-    pass
+class _StoreFailed(UserError):
+    """The MLflow store could not be reached, or failed."""
 
 
 @contextmanager
-def failing_as(what: str) -> Iterator[None]:
+def store_errors(action: str) -> Iterator[None]:
+    """Report any failure of the store as a UserError that begins "Cannot {action}"."""
     try:
         yield
     except UserError:
         raise
-    except Exception as error:  # MLflow passes on those of SQLAlchemy, requests and others.
-        raise StoreFailed(
-            f"Cannot {what}. Check MLFLOW_TRACKING_URI. {first_line(error)}"
+    except Exception as error:  # MLflow passes on the errors of SQLAlchemy, requests and others.
+        raise _StoreFailed(
+            f"Cannot {action}. Check MLFLOW_TRACKING_URI. {first_line(error)}"
         ) from None
 
 
@@ -72,16 +75,27 @@ def registered_model(client: "MlflowClient", name: str) -> Any:
 
 
 def versions_of(client: "MlflowClient", name: str) -> list[Version]:
-    found = client.search_model_versions(f"name = '{name}'")
-    return sorted(map(Version.of, found), key=lambda one: one.number)
+    versions = client.search_model_versions(f"name = '{name}'")
+    return sorted(map(Version.of, versions), key=lambda one: one.number)
+
+
+def check_names(name: str | None, alias: str | None) -> None:
+    if name is not None and not re.fullmatch(r"\w[\w. -]*", name):
+        raise UserError(f"'{name}' cannot name a model. Use letters, digits, '.', '_' and '-'.")
+    # MLflow keeps `latest`, and v1, v2 and so on, for itself.
+    if alias is not None and not re.fullmatch(r"(?ai)(?!(latest|v\d+)$)[\w-]+", alias):
+        raise UserError(
+            f"'{alias}' cannot be an alias. Use letters, digits, '_' and '-', as in `champion`."
+        )
 
 
 def find(uri: str) -> Version:
+    """The version that a `models:/` URI names."""
     if not (parts := _URI.fullmatch(uri)):
         raise UserError(f"{uri} should be models:/NAME@ALIAS or models:/NAME/VERSION.")
     name, alias, number = parts["name"], parts["alias"], parts["number"]
     check_names(name, None)
-    with failing_as(f"reach the registry for {uri}"):
+    with store_errors(f"reach the registry for {uri}"):
         client = open_client()
         if not (registered := registered_model(client, name)):
             names = [model.name for model in client.search_registered_models(max_results=20)]
@@ -99,91 +113,83 @@ def find(uri: str) -> Version:
     return versions[number]
 
 
-def find_or_recall(uri: str) -> Version:
-    """So that a run which starts from a numbered version outlasts the registry."""
+def _find_or_recall(uri: str) -> Version:
+    """Like `find`, but remembers numbered versions, so that runs survive a registry outage."""
 
-    def memo(of: str) -> Path:
-        return cache_home() / "versions" / fingerprint([registry_uri(), of])
+    def cache_file(version_uri: str) -> Path:
+        return cache_home() / "versions" / fingerprint([registry_uri(), version_uri])
 
     try:
-        found = find(uri)
-    except StoreFailed:
-        if not memo(uri).exists():
+        version = find(uri)
+    except _StoreFailed:
+        if not cache_file(uri).exists():
             raise
-        return Version(**json.loads(memo(uri).read_bytes()))
-    with atomically(memo(found.uri)) as scratch:
-        scratch.write_text(json.dumps(asdict(found)))
-    return found
+        return Version(**json.loads(cache_file(uri).read_bytes()))
+    with atomically(cache_file(version.uri)) as scratch:
+        scratch.write_text(json.dumps(asdict(version)))
+    return version
 
 
 def pinned_version(uri: str) -> str:
-    return find_or_recall(uri).uri
+    return _find_or_recall(uri).uri
 
 
-def check_names(name: str | None, alias: str | None) -> None:
-    if name is not None and not re.fullmatch(r"\w[\w. -]*", name):
-        raise UserError(f"'{name}' cannot name a model. Use letters, digits, '.', '_' and '-'.")
-    # MLflow keeps `latest`, and v1, v2 and so on, for itself.
-    if alias is not None and not re.fullmatch(r"(?ai)(?!(latest|v\d+)$)[\w-]+", alias):
-        raise UserError(
-            f"'{alias}' cannot be an alias. Use letters, digits, '_' and '-', as in `champion`."
-        )
+_MODEL_PATH = "artifacts/model"  # Where the model folder lies inside the MLflow model.
 
 
-_INSIDE = "artifacts/model"  # Where the folder lies in the MLflow model.
+def _download(version: Version, folder: str, path: str = _MODEL_PATH) -> None:
+    with store_errors(f"download {version.uri}"):
+        client = open_client()
+        from mlflow.artifacts import download_artifacts
+
+        root_uri = client.get_model_version_download_uri(version.name, str(version.number))
+        root_uri = store.current_artifact_uri(root_uri, store.sqlite_file(registry_uri()))
+        Path(folder, path).parent.mkdir(parents=True)
+        with long_timeout():
+            download_artifacts(
+                f"{root_uri}/{path}",
+                dst_path=str(Path(folder, path).parent),
+                tracking_uri=client.tracking_uri,
+            )
 
 
-def _require_whole(folder: Path, wanted: Version) -> None:
+def _require_intact(folder: Path, version: Version) -> None:
     describe(folder)
-    if sha256(folder / DESCRIPTION_FILE) != wanted.tags[CONTENT]:
+    if sha256(folder / DESCRIPTION_FILE) != version.tags[CONTENT_TAG]:
         raise UserError(f"{folder / DESCRIPTION_FILE} has been changed since it was saved.")
 
 
 def fetch(uri: str) -> Path:
-    """The version's folder in the cache. A copy there that is not whole is fetched again."""
-    wanted = find_or_recall(uri)
-    if not re.fullmatch("[0-9a-f]{64}", wanted.tags.get(CONTENT, "")):
-        raise UserError(f"{wanted.uri} was not registered by mtqe.")
-    folder = cache_home() / "models" / wanted.tags[CONTENT]
+    """The version's folder in the cache. A missing or damaged copy is downloaded again."""
+    version = _find_or_recall(uri)
+    if not re.fullmatch("[0-9a-f]{64}", version.tags.get(CONTENT_TAG, "")):
+        raise UserError(f"{version.uri} was not registered by mtqe.")
+    folder = cache_home() / "models" / version.tags[CONTENT_TAG]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         with suppress(UserError):
-            _require_whole(folder, wanted)
+            _require_intact(folder, version)
             return folder
         shutil.rmtree(folder, ignore_errors=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            _download(wanted, scratch)
+            _download(version, scratch)
             try:
-                _require_whole(Path(scratch, _INSIDE), wanted)
+                _require_intact(Path(scratch, _MODEL_PATH), version)
             except UserError as error:
-                how = str(error).replace(f"{Path(scratch, _INSIDE)}/", "")
-                raise UserError(f"The registry's copy of {wanted.uri} is unusable: {how}") from None
-            Path(scratch, _INSIDE).rename(folder)
+                reason = str(error).replace(f"{Path(scratch, _MODEL_PATH)}/", "")
+                raise UserError(
+                    f"The registry's copy of {version.uri} is unusable: {reason}"
+                ) from None
+            Path(scratch, _MODEL_PATH).rename(folder)
     return folder
 
 
-def description_of(wanted: Version, member: str = "") -> Description:
-    """That of a version, or of a member of an ensemble, with no download of the weights."""
-    inside = PurePosixPath(_INSIDE, member, DESCRIPTION_FILE)
+def description_of(version: Version, member: str = "") -> Description:
+    """The `model.json` of a version, or of an ensemble's member, without downloading weights."""
+    path = PurePosixPath(_MODEL_PATH, member, DESCRIPTION_FILE)
     with tempfile.TemporaryDirectory() as scratch:
-        _download(wanted, scratch, str(inside))
-        return Description.read(Path(scratch, inside).parent)
-
-
-def _download(wanted: Version, folder: str, inside: str = _INSIDE) -> None:
-    with failing_as(f"download {wanted.uri}"):
-        client = open_client()
-        from mlflow.artifacts import download_artifacts
-
-        place = client.get_model_version_download_uri(wanted.name, str(wanted.number))
-        place = store.current_artifact_uri(place, store.sqlite_file(registry_uri()))
-        Path(folder, inside).parent.mkdir(parents=True)
-        with patiently():
-            download_artifacts(
-                f"{place}/{inside}",
-                dst_path=str(Path(folder, inside).parent),
-                tracking_uri=client.tracking_uri,
-            )
+        _download(version, scratch, str(path))
+        return Description.read(Path(scratch, path).parent)
 
 
 def pull(uri: str, folder: Path) -> None:

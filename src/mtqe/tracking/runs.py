@@ -43,7 +43,7 @@ def _commit(folder: Path) -> str | None:
     return _git(folder, "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*")
 
 
-def _own_commit() -> str | None:
+def _mtqe_commit() -> str | None:
     # A virtual environment may lie inside another project's repository.
     if _git(PACKAGE, "ls-files", "__init__.py"):
         return _commit(PACKAGE)
@@ -53,33 +53,33 @@ def _own_commit() -> str | None:
 
 def code_version() -> dict[str, str]:
     """The release, a fingerprint of its source, and the commits of mtqe and the working folder."""
-    found = {
+    versions = {
         "mtqe": version("mtqe"),
         "code": fingerprint([*map(sha256, sorted(PACKAGE.rglob("*.py")))]),
-        "git_commit": _own_commit(),
+        "git_commit": _mtqe_commit(),
         "project_commit": _commit(Path()),
     }
-    return {key: value for key, value in found.items() if value}
+    return {key: value for key, value in versions.items() if value}
 
 
-def without_secrets(text: str) -> str:
-    """Each URL loses its user, its password and its query, which may hold a key or a signature."""
+def _without_secrets(text: str) -> str:
+    """Strip each URL of its user, password and query, which may hold a key or a signature."""
     return re.sub(r"""(://)(?:[^\s/]*@)?([^\s?'"]*)[^\s'"]*""", r"\1\2", text)
 
 
 def portable(value: Any) -> Any:
     """A recipe's values as they may be published: with no absolute path and no credentials."""
     if isinstance(value, dict):
-        return {key: portable(one) for key, one in value.items()}
+        return {key: portable(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [portable(one) for one in value]
+        return [portable(item) for item in value]
     if not isinstance(value, str):
         return value
     if not (path := Path(value.removeprefix("file://"))).is_absolute():
-        return without_secrets(value)
-    here = Path.cwd()
-    inside = path.is_relative_to(here) and here != here.parent
-    return path.relative_to(here).as_posix() if inside else f".../{path.name}"
+        return _without_secrets(value)
+    cwd = Path.cwd()
+    inside = path.is_relative_to(cwd) and cwd != cwd.parent
+    return path.relative_to(cwd).as_posix() if inside else f".../{path.name}"
 
 
 def model_tag(folder: Path) -> dict[str, str]:
@@ -90,16 +90,13 @@ def model_tag(folder: Path) -> dict[str, str]:
     return {"mtqe.model": fingerprint(Description.read(folder).provenance)}
 
 
-SECONDS_BETWEEN_SENDS = 10
-
-
-def run_tags(tags: dict[str, str]) -> dict[str, str]:
-    """With the commit under MLflow's own name too, which its pages show."""
+def _run_tags(tags: dict[str, str]) -> dict[str, str]:
+    """The tags, plus the commit under MLflow's own tag name, which its UI shows."""
     commit = tags.get("project_commit") or tags.get("git_commit")
     return tags | ({"mlflow.source.git.commit": commit.removesuffix("-dirty")} if commit else {})
 
 
-def as_metrics(milliseconds: int, row: Mapping[str, float]) -> list["Metric"]:
+def _as_metrics(milliseconds: int, row: Mapping[str, float]) -> list["Metric"]:
     from mlflow.entities import Metric
 
     return [
@@ -109,8 +106,11 @@ def as_metrics(milliseconds: int, row: Mapping[str, float]) -> list["Metric"]:
     ]
 
 
+_SECONDS_BETWEEN_SENDS = 10
+
+
 class MlflowReporter:
-    """Rows are sent in batches, from a thread. `id_file` lets a resumed run go on as the same."""
+    """Logs a run to MLflow in batches, from a thread. `id_file` lets a resumed run keep its id."""
 
     def __init__(self, name: str, recipe: Settings, tags: dict[str, str], id_file: Path) -> None:
         self._run_id: str | None = None
@@ -123,7 +123,7 @@ class MlflowReporter:
     def _try(self, action: Callable[[], object]) -> None:
         try:
             action()
-        except Exception as error:  # MLflow passes on those of SQLAlchemy, requests and others.
+        except Exception as error:  # MLflow passes on errors from SQLAlchemy, requests and others.
             if not self._warned:
                 cause = first_line(error)
                 say(f"Warning: cannot log to MLflow; metrics.jsonl still has everything. {cause}")
@@ -134,19 +134,19 @@ class MlflowReporter:
         from mlflow.entities import Param
 
         if id_file.exists() and (
-            same := self._client.search_runs(
+            existing := self._client.search_runs(
                 [experiment], f"attributes.run_id = '{id_file.read_text().strip()}'"
             )
         ):
-            self._run_id = same[0].info.run_id
+            self._run_id = existing[0].info.run_id
             self._client.update_run(self._run_id, status="RUNNING")
             return
-        run = self._client.create_run(experiment, tags=run_tags(tags), run_name=name)
+        run = self._client.create_run(experiment, tags=_run_tags(tags), run_name=name)
         self._run_id = run.info.run_id
         id_file.write_text(f"{self._run_id}\n")
-        settings = [Param(k, without_secrets(str(v))) for k, v in recipe.by_dotted_key().items()]
+        settings = [Param(k, _without_secrets(str(v))) for k, v in recipe.by_dotted_key().items()]
         self._client.log_batch(self._run_id, params=settings)
-        self._client.log_text(self._run_id, without_secrets(to_yaml(recipe)), "recipe.yaml")
+        self._client.log_text(self._run_id, _without_secrets(to_yaml(recipe)), "recipe.yaml")
 
     @property
     def live_run(self) -> str | None:
@@ -164,7 +164,7 @@ class MlflowReporter:
 
     def report(self, row: Mapping[str, float]) -> None:
         self._rows.append((int(time.time() * 1000), row))
-        if time.monotonic() - self._last_send > SECONDS_BETWEEN_SENDS:
+        if time.monotonic() - self._last_send > _SECONDS_BETWEEN_SENDS:
             self._send()
 
     def _send(self) -> None:
@@ -173,7 +173,7 @@ class MlflowReporter:
             self._thread.submit(self._try, lambda: self._log(run_id, rows))
 
     def _log(self, run_id: str, rows: list[tuple[int, Mapping[str, float]]]) -> None:
-        metrics = [one for milliseconds, row in rows for one in as_metrics(milliseconds, row)]
+        metrics = [metric for time_ms, row in rows for metric in _as_metrics(time_ms, row)]
         self._client.log_batch(run_id, metrics=metrics)
 
     def close(self, status: str) -> None:
@@ -193,54 +193,57 @@ class MlflowReporter:
         self.close("FINISHED" if error is None else "KILLED" if stopped else "FAILED")
 
 
-ORIGIN = ("stage", "mtqe", "code", "git_commit", "project_commit", "data_fingerprint")
+_ORIGIN_KEYS = ("stage", "mtqe", "code", "git_commit", "project_commit", "data_fingerprint")
 
 
 def origin_of(description: Description) -> dict[str, str]:
     """The code and the data that made a model, as far as its folder records them."""
-    return {key: str(one) for key, one in description.provenance.items() if key in ORIGIN}
+    return {key: str(value) for key, value in description.provenance.items() if key in _ORIGIN_KEYS}
 
 
-def _search(client: "MlflowClient", condition: str) -> str | None:
+def _find_run(client: "MlflowClient", condition: str) -> str | None:
     experiments = [one.experiment_id for one in client.search_experiments()]
     runs = client.search_runs(experiments, condition, max_results=1)
     return runs[0].info.run_id if runs else None
 
 
-def run_of_model(folder: Path, description: Description, id_file: Path) -> str:
-    """`id_file` is where a run or a sweep that has the model in its folder keeps its run's id."""
-    client, experiment = open_experiment()
-    ((key, value),) = model_tag(folder).items()
-    if run_id := _search(client, f"tags.`{key}` = '{value}'"):
-        return run_id
-    recipe, recipe_file = description.provenance.get("recipe"), id_file.with_name("recipe.yaml")
-    # The first release left the recipe and the run's id beside the model, and tagged no run.
-    if recipe is None and folder.name == "model" and _is_a_runs(recipe_file):
-        recipe = portable(yaml.safe_load(recipe_file.read_bytes()))
-        if id_file.exists():
-            run_id = _search(client, f"attributes.run_id = '{id_file.read_text().strip()}'")
-    run_id = run_id or _record(client, experiment, description, recipe or {})
-    client.set_tag(run_id, key, value)  # Last, so that a record that was cut short is never found.
-    return run_id
-
-
-def _is_a_runs(file: Path) -> bool:
+def _is_in_run_folder(file: Path) -> bool:
     return file.exists() and any(file.with_name(one).exists() for one in ("run.json", "sweep.json"))
 
 
-def _record(
+def _backfill_run(
     client: "MlflowClient", experiment: str, description: Description, recipe: dict[str, Any]
 ) -> str:
-    """A run for a model that was made with none, or in another store."""
+    """Create a run from `model.json`, for a model that was made untracked or in another store."""
     from mlflow.entities import Param
 
     provenance = description.provenance
     name = f"{provenance.get('stage', description.kind)} (from model.json)"
-    tags = run_tags(origin_of(description))
+    tags = _run_tags(origin_of(description))
     run_id = client.create_run(experiment, tags=tags, run_name=name).info.run_id
-    metrics = {f"model/{key}": one for key, one in provenance.get("figures", {}).items()}
-    row = {key: one for key, one in metrics.items() if one is not None}
-    logged = as_metrics(int(time.time() * 1000), row | {"step": provenance.get("step", 0)})
-    client.log_batch(run_id, logged, [Param(key, str(one)) for key, one in flat(recipe)])
+    metrics = {f"model/{key}": value for key, value in provenance.get("figures", {}).items()}
+    row = {key: value for key, value in metrics.items() if value is not None}
+    logged = _as_metrics(int(time.time() * 1000), row | {"step": provenance.get("step", 0)})
+    client.log_batch(run_id, logged, [Param(key, str(value)) for key, value in flat(recipe)])
     client.set_terminated(run_id)
+    return run_id
+
+
+def run_of_model(folder: Path, description: Description, id_file: Path) -> str:
+    """The id of the run that made a model. If the store has none, one is created.
+
+    `id_file` is where the run or sweep that has the model in its folder keeps its MLflow run id.
+    """
+    client, experiment = open_experiment()
+    ((key, value),) = model_tag(folder).items()
+    if run_id := _find_run(client, f"tags.`{key}` = '{value}'"):
+        return run_id
+    recipe, recipe_file = description.provenance.get("recipe"), id_file.with_name("recipe.yaml")
+    # The first release left the recipe and the run's id beside the model, and tagged no run.
+    if recipe is None and folder.name == "model" and _is_in_run_folder(recipe_file):
+        recipe = portable(yaml.safe_load(recipe_file.read_bytes()))
+        if id_file.exists():
+            run_id = _find_run(client, f"attributes.run_id = '{id_file.read_text().strip()}'")
+    run_id = run_id or _backfill_run(client, experiment, description, recipe or {})
+    client.set_tag(run_id, key, value)  # Tag last, so that a half-written run is never found.
     return run_id

@@ -26,11 +26,13 @@ def _cells(estimate: mtqe.Estimate) -> dict[str, Any]:
 
 
 def _lang_pairs(rows: pandas.DataFrame, default: str | None) -> list[str | None]:
-    own = rows["lang_pair"] if "lang_pair" in rows else [None] * len(rows)
-    return [default if pandas.isna(one) or one == "" else one for one in own]
+    names = rows["lang_pair"] if "lang_pair" in rows else [None] * len(rows)
+    return [default if pandas.isna(name) or name == "" else name for name in names]
 
 
 class Served(PythonModel):
+    """An mtqe model behind MLflow's pyfunc interface."""
+
     def load_context(self, context: Any) -> None:
         self.model = mtqe.load(context.artifacts["model"])
 
@@ -41,10 +43,10 @@ class Served(PythonModel):
         pairs = _lang_pairs(model_input, (params or {}).get("lang_pair") or None)
         try:
             estimates = self.model.score(*texts, lang_pair=pairs)
-        except mtqe.UserError as error:  # The server answers this one with 400 and its message.
+        except mtqe.UserError as error:  # The server answers with status 400 and the message.
             raise MlflowException.invalid_parameter_value(str(error)) from None
         rows = pandas.DataFrame(list(map(_cells, estimates)), index=model_input.index)
-        return rows.dropna(axis="columns", how="all")  # What the model does not give.
+        return rows.dropna(axis="columns", how="all")  # Drop the outputs that this model lacks.
 
 
 set_model(Served())

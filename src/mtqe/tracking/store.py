@@ -19,14 +19,14 @@ from mtqe.files import data_home
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-ARTIFACTS = "artifacts"  # The folder beside the file.
+ARTIFACTS = "artifacts"  # The name of the artifact folder beside a SQLite file.
 
 # The tables that MLflow fills while it sets up its schema.
-_SEEDED = {"alembic_version", "workspaces"}
+_SEEDED_TABLES = {"alembic_version", "workspaces"}
 
 
 def sqlite_file(uri: str) -> Path | None:
-    """None for any other kind of store."""
+    """The database file of a SQLite URI, or None for any other kind of store."""
     if not uri.startswith("sqlite"):
         return None
     from sqlalchemy import make_url
@@ -41,8 +41,8 @@ def _is_unused(file: Path) -> bool:
         return True
     with closing(sqlite3.connect(file)) as database:
         tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-        quoted = (name.replace('"', '""') for (name,) in tables if name not in _SEEDED)
-        return not any(database.execute(f'SELECT 1 FROM "{one}"').fetchone() for one in quoted)
+        quoted = (name.replace('"', '""') for (name,) in tables if name not in _SEEDED_TABLES)
+        return not any(database.execute(f'SELECT 1 FROM "{table}"').fetchone() for table in quoted)
 
 
 def _create_database(file: Path) -> None:
@@ -59,12 +59,12 @@ def _create_database(file: Path) -> None:
         if _is_unused(file):
             scratch = str(Path(folder, "mlflow.db"))
             MlflowClient(str(URL.create("sqlite", database=scratch))).search_experiments()
-            with closing(sqlite3.connect(scratch)) as whole, closing(sqlite3.connect(file)) as ours:
-                whole.backup(ours)  # It is one transaction.
+            with closing(sqlite3.connect(scratch)) as src, closing(sqlite3.connect(file)) as dst:
+                src.backup(dst)  # A backup is one transaction.
 
 
 def local_path(artifact_uri: str) -> Path | None:
-    """None for artifacts that are on a server or in an object store."""
+    """The path of local artifacts, or None for those on a server or in an object store."""
     parts = urlsplit(artifact_uri)
     if parts.scheme == "file":
         return Path(url2pathname(parts.path))
@@ -72,26 +72,24 @@ def local_path(artifact_uri: str) -> Path | None:
 
 
 def current_artifact_uri(artifact_uri: str, file: Path | None) -> str:
-    """MLflow records absolute paths, but artifacts may have been moved together with the `file`."""
+    """Find artifacts that were moved with the SQLite `file`, as MLflow records absolute paths."""
     recorded = local_path(artifact_uri)
     if not (file and recorded) or recorded.exists():
         return artifact_uri
-    beside = (file.parent.joinpath(*recorded.parts[n:]) for n in range(1, len(recorded.parts)))
-    return next((place.as_uri() for place in beside if place.exists()), artifact_uri)
+    candidates = (file.parent.joinpath(*recorded.parts[n:]) for n in range(1, len(recorded.parts)))
+    return next((path.as_uri() for path in candidates if path.exists()), artifact_uri)
 
-
-TRANSFER_SECONDS = 600
 
 # Otherwise the UI opens an experiment as one of traces from a language model.
 _TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}
-_TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
-_DEFAULTS = {
+_TIMEOUT_VARIABLE = "MLFLOW_HTTP_REQUEST_TIMEOUT"
+_ENVIRONMENT_DEFAULTS = {
     # MLflow contacts its makers unless it is told not to.
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
     # Its own limits would wait minutes for a server that is down.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
-    _TIMEOUT: "10",
+    _TIMEOUT_VARIABLE: "10",
     # It prints links to standard output, which is for results.
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
@@ -108,13 +106,13 @@ def registry_uri() -> str:
 
 
 def lock(name: str) -> FileLock:
-    """It keeps out this user's other processes."""
+    """A lock that keeps out this user's other processes."""
     data_home().mkdir(parents=True, exist_ok=True)
     return FileLock(data_home() / f"{name}.lock")
 
 
 def open_client() -> "MlflowClient":
-    for name, value in _DEFAULTS.items():
+    for name, value in _ENVIRONMENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
     with naming_extras():
         from mlflow import MlflowClient
@@ -126,20 +124,23 @@ def open_client() -> "MlflowClient":
         return MlflowClient(_tracking_uri(), registry_uri())
 
 
+_TRANSFER_SECONDS = 600
+
+
 @contextmanager
-def patiently() -> Iterator[None]:
-    """A server in front of an object store moves a whole file before it answers."""
-    before = os.environ[_TIMEOUT]
-    os.environ[_TIMEOUT] = str(max(int(before), TRANSFER_SECONDS))
+def long_timeout() -> Iterator[None]:
+    """Wait longer, as a server in front of an object store moves a whole file before it answers."""
+    before = os.environ[_TIMEOUT_VARIABLE]
+    os.environ[_TIMEOUT_VARIABLE] = str(max(int(before), _TRANSFER_SECONDS))
     try:
         yield
     finally:
-        os.environ[_TIMEOUT] = before
+        os.environ[_TIMEOUT_VARIABLE] = before
 
 
 @contextmanager
-def unless_it_exists() -> Iterator[None]:
-    """Around the creation of something that another process may create at the same moment."""
+def ignore_already_exists() -> Iterator[None]:
+    """Ignore the error from creating something that another process has just created."""
     from mlflow.exceptions import MlflowException
 
     try:
@@ -150,7 +151,7 @@ def unless_it_exists() -> Iterator[None]:
 
 
 def _artifact_root() -> str | None:
-    """A server chooses its own. For a database, MLflow would choose the working folder's mlruns."""
+    """Where artifacts go. None lets a server choose; a database would default to ./mlruns."""
     if file := sqlite_file(_tracking_uri()):
         return (file.parent / ARTIFACTS).as_uri()
     is_database = _tracking_uri().startswith(("postgresql", "mysql", "mssql"))
@@ -160,9 +161,9 @@ def _artifact_root() -> str | None:
 def open_experiment() -> tuple["MlflowClient", str]:
     """A client, and the id of the experiment that runs go in."""
     client, name = open_client(), os.environ.get("MLFLOW_EXPERIMENT_NAME", "mtqe")
-    if not (found := client.get_experiment_by_name(name)):
-        with unless_it_exists():
+    if not (experiment := client.get_experiment_by_name(name)):
+        with ignore_already_exists():
             return client, client.create_experiment(name, _artifact_root(), _TRAINING_VIEW)
-        found = client.get_experiment_by_name(name)
-    assert found
-    return client, found.experiment_id
+        experiment = client.get_experiment_by_name(name)
+    assert experiment
+    return client, experiment.experiment_id
