@@ -19,7 +19,7 @@ T = TypeVar("T")
 # Seconds between tries. A mistyped URL should fail soon, and a run should outlast an outage.
 BRIEF = (0.5, 1.0)
 PATIENT = (0.5, 1.0, 2.0, 4.0, 8.0, 15.0, 30.0, 60.0)
-_AT_ONCE = 8
+_CONCURRENT_READS = 8
 
 
 def is_url(location: str) -> bool:
@@ -32,7 +32,7 @@ def file_system(location: str) -> tuple[Any, str]:
         return LocalFileSystem(), location
     if location.startswith(("http://", "https://")):
         return fsspec.filesystem("http"), location
-    # Arrow's S3 and not s3fs, whose pin on botocore would block other packages.
+    # Arrow's S3 client is used because s3fs pins botocore, which would block other packages.
     try:
         system, root = FileSystem.from_uri(location)
     except (OSError, ValueError) as error:
@@ -48,49 +48,49 @@ class Folder:
         self.location = location.rstrip("/") if self._remote else str(user_path(location))
         self._system, self._root = file_system(self.location)
 
-    def place(self, name: str) -> str:
+    def path_of(self, name: str) -> str:
         folder = self.location.partition("?")[0] if self._remote else self.location
         return f"{folder}/{name}"
 
-    def _trying(self, action: Callable[[str], T], name: str, waits: Sequence[float]) -> T:
-        left = list(waits) if self._remote else []
+    def _with_retries(self, action: Callable[[str], T], name: str, waits: Sequence[float]) -> T:
+        remaining = list(waits) if self._remote else []
         while True:
             try:
                 return action(f"{self._root}/{name}")
             except Exception as error:  # Each protocol's library has errors of its own.
-                # fsspec calls any failure of an HTTP request a missing file, and gives the cause.
+                # fsspec reports any failed HTTP request as a missing file, so check the cause.
                 cause = error.__cause__ or error
                 if isinstance(cause, FileNotFoundError) or getattr(cause, "status", 0) == 404:
-                    raise UserError(f"{self.place(name)} is missing.") from None
-                if not left:
-                    why = str(cause) or type(cause).__name__
-                    raise UserError(f"{self.place(name)} cannot be read: {why}") from None
-            time.sleep(left.pop(0))
+                    raise UserError(f"{self.path_of(name)} is missing.") from None
+                if not remaining:
+                    reason = str(cause) or type(cause).__name__
+                    raise UserError(f"{self.path_of(name)} cannot be read: {reason}") from None
+            time.sleep(remaining.pop(0))
 
-    def _each(self, action: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+    def _map(self, action: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         if not self._remote:
             return list(map(action, items))
-        with ThreadPoolExecutor(_AT_ONCE) as threads:
+        with ThreadPoolExecutor(_CONCURRENT_READS) as threads:
             return list(threads.map(action, items))
 
-    def whole(self, name: str) -> bytes:
-        return self._trying(self._system.cat_file, name, BRIEF)
+    def read(self, name: str) -> bytes:
+        return self._with_retries(self._system.cat_file, name, BRIEF)
 
     def sizes(self, names: Sequence[str]) -> list[int | None]:
-        return self._each(lambda name: self._trying(self._system.size, name, BRIEF), names)
+        return self._map(lambda name: self._with_retries(self._system.size, name, BRIEF), names)
 
-    def parts(self, wanted: Sequence[tuple[str, int, int]]) -> list[bytes]:
-        """Each is a file's name, an offset and a size."""
+    def read_ranges(self, ranges: Sequence[tuple[str, int, int]]) -> list[bytes]:
+        """Read byte ranges, each given as a file name, an offset and a size."""
 
         # Unless it is told to seek, Arrow's wrapper fails on a range that starts at 0.
         seekable = {"seekable": True} if isinstance(self._system, ArrowFSWrapper) else {}
 
-        def read(part: tuple[str, int, int]) -> bytes:
-            name, offset, size = part
+        def read_range(byte_range: tuple[str, int, int]) -> bytes:
+            name, offset, size = byte_range
             fetch = partial(self._system.cat_file, start=offset, end=offset + size, **seekable)
-            content = self._trying(fetch, name, PATIENT)
+            content = self._with_retries(fetch, name, PATIENT)
             if len(content) > size:
-                raise UserError(f"The server of {self.place(name)} must support Range requests.")
+                raise UserError(f"The server of {self.path_of(name)} must support Range requests.")
             return content
 
-        return self._each(read, wanted)
+        return self._map(read_range, ranges)

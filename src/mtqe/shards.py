@@ -1,4 +1,4 @@
-"""Shards: a store of tokenised pairs, from any tokenizer, and the manifest that vouches for them.
+"""Shards: a store of tokenised pairs, from any tokenizer, and the manifest that describes them.
 
 A shard is a WebDataset tar. Each of its samples is a block of pairs as one array of ids: source,
 target, source, target and so on. The shard's `.idx` file has each pair's two lengths and its
@@ -45,6 +45,8 @@ class TokenizedPairs(NamedTuple):
 
 
 class Block(NamedTuple):
+    """The manifest's entry for one block of pairs: its offsets, sizes and checksums."""
+
     shard: str
     offset: int
     size: int
@@ -55,8 +57,8 @@ class Block(NamedTuple):
     index_crc32: int | None = None
 
 
-class Written(TypedDict):
-    """What the manifest needs to know of a shard."""
+class ShardEntry(TypedDict):
+    """The manifest's entry for one shard."""
 
     name: str
     file: dict[str, Any]
@@ -74,7 +76,7 @@ def _index_name(shard: str) -> str:
 
 def write_shard(
     path: Path, pairs: Sequence[TextPair], encode: Callable[[list[str]], Ragged], vocab_size: int
-) -> Written:
+) -> ShardEntry:
     blocks, index = [], bytearray()
     with (
         atomically(path) as scratch,
@@ -90,10 +92,10 @@ def write_shard(
             tar.write({"__key__": f"{path.stem}-{number:04d}", "npy": content})
             offset = tar.tarstream.offset - len(content) - -len(content) % tarfile.BLOCKSIZE
             columns = sides.lengths.reshape(-1, 2), [pairs[row].corpus for row in rows]
-            listed = np.column_stack(columns).astype("<u4").tobytes()
+            index_bytes = np.column_stack(columns).astype("<u4").tobytes()
             in_tar = path.name, offset, len(content), zlib.crc32(content)
-            blocks.append(Block(*in_tar, len(rows), len(ids), len(index), zlib.crc32(listed)))
-            index += listed
+            blocks.append(Block(*in_tar, len(rows), len(ids), len(index), zlib.crc32(index_bytes)))
+            index += index_bytes
     index_path = path.with_name(_index_name(path.name))
     with atomically(index_path) as scratch:
         scratch.write_bytes(index)
@@ -101,13 +103,17 @@ def write_shard(
 
 
 def write_manifest(
-    tokenizer: Path, corpora: list[str], train: list[Written], dev: Written, about: dict[str, Any]
+    tokenizer: Path,
+    corpora: list[str],
+    train: list[ShardEntry],
+    dev: ShardEntry,
+    metadata: dict[str, Any],
 ) -> None:
-    """Complete the folder that the `tokenizer` file and the shards are in."""
+    """Write the manifest beside the `tokenizer` file, which marks the shards as complete."""
     files = {shard["name"]: shard["file"] for shard in (*train, dev)}
     manifest = {
         "format": FORMAT,
-        **about,
+        **metadata,
         "tokenizer": tokenizer.name,
         "corpora": corpora,
         "files": {tokenizer.name: _entry(tokenizer)} | files,
@@ -120,56 +126,56 @@ def write_manifest(
 
 
 class Shards:
-    """A prepared folder, or the URL of a copy."""
+    """Reads a folder of prepared shards, local or at a URL, and verifies what it reads."""
 
     def __init__(self, location: str) -> None:
         self._folder = folder = remote.Folder(location)
         self.location = folder.location
-        content = folder.whole(MANIFEST_FILE)
-        self.manifest = _FORMAT_1 | parse_versioned(content, FORMAT, folder.place(MANIFEST_FILE))
+        content = folder.read(MANIFEST_FILE)
+        self.manifest = _FORMAT_1 | parse_versioned(content, FORMAT, folder.path_of(MANIFEST_FILE))
         self.train = [Block(*block) for block in self.manifest["train"]]
         self.dev = [Block(*block) for block in self.manifest["dev"]]
         self.corpora: list[str] = self.manifest["corpora"]
-        # Of the ids alone, so that a run outlasts its format-1 shards being prepared again.
+        # The indexes are left out, so that a run resumes on format-1 shards prepared anew.
         self.fingerprint = fingerprint(self.manifest["files"])
         files = self.manifest["files"] | self.manifest["indexes"]
         for name, size in zip(files, folder.sizes(list(files)), strict=True):
-            # A server need not tell the size.
+            # Some servers do not report sizes.
             if size is not None and size != files[name]["bytes"]:
                 raise self._damaged(name, f"has {size:,} bytes, not {files[name]['bytes']:,}")
 
-    def _damaged(self, name: str, how: str) -> UserError:
+    def _damaged(self, name: str, problem: str) -> UserError:
         return UserError(
-            f"{self._folder.place(name)} {how}. "
+            f"{self._folder.path_of(name)} {problem}. "
             f"Restore it, or remove {self.location} and prepare it again."
         )
 
     def tokenizer_file(self) -> bytes:
-        content = self._folder.whole(name := self.manifest["tokenizer"])
+        content = self._folder.read(name := self.manifest["tokenizer"])
         if hashlib.sha256(content).hexdigest() != self.manifest["files"][name]["sha256"]:
             raise self._damaged(name, "has been changed")
         return content
 
-    def _verified(self, parts: Sequence[tuple[str, int, int, int | None]]) -> list[bytes]:
-        """Each part is a file's name, an offset, a size and a checksum."""
-        contents = self._folder.parts([part[:3] for part in parts])
-        for (name, *_, crc32), content in zip(parts, contents, strict=True):
+    def _read_verified(self, ranges: Sequence[tuple[str, int, int, int | None]]) -> list[bytes]:
+        """Read byte ranges, each given as a file name, an offset, a size and a checksum."""
+        contents = self._folder.read_ranges([entry[:3] for entry in ranges])
+        for (name, *_, crc32), content in zip(ranges, contents, strict=True):
             if zlib.crc32(content) != crc32:
                 raise self._damaged(name, "has been changed")
         return contents
 
     def read(self, blocks: Sequence[Block]) -> TokenizedPairs:
-        arrays = self._verified([block[:4] for block in blocks])
+        arrays = self._read_verified([block[:4] for block in blocks])
         ids = np.concatenate([np.load(io.BytesIO(array)) for array in arrays])
         if self.manifest["format"] == 1:
             lengths = np.diff(np.flatnonzero(ids == _FORMAT_1_END_MARK), prepend=-1)
             corpora: Ints = np.zeros(len(lengths) // 2, np.uint32)
         else:
-            parts = [
+            ranges = [
                 (_index_name(b.shard), b.index_offset, b.pairs * _INDEX_BYTES, b.index_crc32)
                 for b in blocks
             ]
-            index = np.frombuffer(b"".join(self._verified(parts)), "<u4").reshape(-1, 3)
+            index = np.frombuffer(b"".join(self._read_verified(ranges)), "<u4").reshape(-1, 3)
             lengths, corpora = index[:, :2].ravel(), index[:, 2]
         sides, sources = Ragged(ids, lengths), np.arange(0, len(lengths), 2)
         return TokenizedPairs(sides.take(sources), sides.take(sources + 1), corpora)

@@ -1,1 +1,1 @@
-"""From labelled pairs to an estimator."""
+"""Fine-tuning: from labelled pairs to an estimator."""

@@ -19,22 +19,24 @@ from mtqe.errors import UserError
 from mtqe.formats.options import SOURCE, TRANSLATION, Column
 from mtqe.formats.rows import LONGEST_SEGMENT, as_number
 
-# The worst label is taken from this far into the training labels: z-scores have far outliers.
-WORST_QUANTILE = 0.01
-_NO_WORD_RIGHT = ("empty", "copied", "unrelated")
+# The worst label is this quantile of the training labels, because z-scores have extreme outliers.
+_WORST_QUANTILE = 0.01
+_WHOLLY_WRONG_KINDS = ("empty", "copied", "unrelated")
 
 
 class Amount(Settings):
+    """How many artificial rows to add: a count, or a share of the number of real rows."""
+
     count: NonNegativeInt | None = None
-    share: float | None = Field(default=None, ge=0)  # Of the number of real rows.
+    share: float | None = Field(default=None, ge=0)
 
     @model_validator(mode="after")
-    def _one_way(self) -> Self:
+    def _count_or_share(self) -> Self:
         if self.count and self.share:
             raise ValueError("give `count` or `share`, not both.")
         return self
 
-    def beside(self, real_rows: int) -> int:
+    def row_count(self, real_rows: int) -> int:
         return self.count or round((self.share or 0) * real_rows)
 
 
@@ -44,15 +46,14 @@ class FromCorpora(Amount):
 
 class FromLabelled(Amount):
     data: OneOrMore[str] = Field(default_factory=list)
-    first: Annotated[bool, FormerDefault(False)] = (
-        True  # Or else among the real rows, in every epoch.
-    )
+    # Train on these once, before the real rows. If false, they are mixed into every epoch.
+    first: Annotated[bool, FormerDefault(False)] = True
 
 
 class ArtificialSettings(Settings):
     parallel: FromCorpora = FromCorpora()
     synthesized: FromLabelled = FromLabelled()
-    damaged: FromCorpora = FromCorpora()  # With no data, the better half of the real rows.
+    damaged: FromCorpora = FromCorpora()  # With no data, it damages the better real rows.
     # The best label is this quantile of the training labels, counted from the bad end.
     best_quantile: Annotated[float, Field(ge=0.5, le=1), FormerDefault(1.0)] = 0.9
 
@@ -77,11 +78,13 @@ class ArtificialRow(NamedTuple):
     spans: Spans | None = None
 
 
-def _all_of(text: str) -> Spans:
+def _whole_span(text: str) -> Spans:
     return (Span(0, len(text)),)
 
 
 class Mixer:
+    """Samples artificial rows, and labels them on the scale of the real rows."""
+
     def __init__(
         self,
         settings: ArtificialSettings,
@@ -92,24 +95,24 @@ class Mixer:
     ) -> None:
         self._settings, self._real, self._in_dev, self._rng = settings, real, in_dev, Random(seed)
         self._sign = label.sign
-        ends = np.quantile(self._sign * real.labels, [settings.best_quantile, WORST_QUANTILE])
-        self._best, self._worst = self._sign * ends
+        quantiles = np.quantile(self._sign * real.labels, [settings.best_quantile, _WORST_QUANTILE])
+        self._best, self._worst = self._sign * quantiles
         self.left_out = 0
 
     def _label(self, badness: float) -> float:
         return self._best + badness * (self._worst - self._best)
 
-    def _draw(
+    def _sample(
         self, rows: Iterable[ArtificialRow], amount: Amount, name: str
     ) -> list[ArtificialRow]:
-        """A random sample, in memory that does not grow with the corpus."""
-        count = amount.beside(len(self._real))
-        drawn = heapq.nsmallest(count, filter(self._usable, rows), lambda _: self._rng.random())
-        if len(drawn) < count:
+        """A random sample of the usable rows, in memory that does not grow with the corpus."""
+        count = amount.row_count(len(self._real))
+        sample = heapq.nsmallest(count, filter(self._usable, rows), lambda _: self._rng.random())
+        if len(sample) < count:
             raise UserError(
-                f"artificial.{name} asks for {count:,} rows, but there are only {len(drawn):,}."
+                f"artificial.{name} asks for {count:,} rows, but there are only {len(sample):,}."
             )
-        return drawn
+        return sample
 
     def _usable(self, row: ArtificialRow) -> bool:
         longest = max(len(row.source), len(row.translation))
@@ -118,7 +121,7 @@ class Mixer:
         self.left_out += not usable
         return usable
 
-    def _good(self, corpora: list[Corpus]) -> Iterator[ArtificialRow]:
+    def _parallel(self, corpora: list[Corpus]) -> Iterator[ArtificialRow]:
         for corpus in corpora:
             for source, target in corpus.pairs():
                 if target.strip():
@@ -127,45 +130,45 @@ class Mixer:
                     self.left_out += 1
 
     def _synthesized(self, data: list[str]) -> Iterator[ArtificialRow]:
-        """The real rows' label is kept. HTER or badness is spread from the best to the worst."""
+        """The real rows' label column is used as it is. HTER or badness is mapped to its range."""
         column = Column("label", (self._real.column, "badness", "hter"))
         for name in data:
             for row in reader.read(name, [SOURCE, TRANSLATION, column]):
                 source, translation, cell = row.values
                 value = as_number(cell, row.place)
-                same = Column.named(self._real.column).among(row.names[2:])
-                if not (same or 0 <= value <= 1):
+                same_label = Column.named(self._real.column).among(row.names[2:])
+                if not (same_label or 0 <= value <= 1):
                     raise UserError(f"{row.place}: {row.names[2]} is {cell}, and not from 0 to 1.")
-                label = value if same else self._label(value)
+                label = value if same_label else self._label(value)
                 yield ArtificialRow(source, translation, label)
 
     def _damaged(self, settings: FromCorpora) -> list[ArtificialRow]:
         real = self._real
-        better = np.argsort(-self._sign * real.labels, kind="stable")[: len(real) // 2]
-        good = (ArtificialRow(real.sources[row], real.translations[row], 0) for row in better)
-        drawn = self._draw(
-            self._good(settings.data) if settings.data else good, settings, "damaged"
+        better_half = np.argsort(-self._sign * real.labels, kind="stable")[: len(real) // 2]
+        good = (ArtificialRow(real.sources[row], real.translations[row], 0) for row in better_half)
+        sample = self._sample(
+            self._parallel(settings.data) if settings.data else good, settings, "damaged"
         )
-        # An unrelated translation in another language would be too easy to see.
+        # Damage each group separately: an unrelated translation in another language is too easy.
         groups, by_group = dict(zip(real.sources, real.groups, strict=True)), defaultdict(list)
-        for row in drawn:
+        for row in sample:
             by_group[groups.get(row.source)].append(row[:2])
-        broken = (one for pairs in by_group.values() for one in damage(pairs, self._rng))
+        damaged = (pair for pairs in by_group.values() for pair in damage(pairs, self._rng))
         return [
             ArtificialRow(
                 source,
                 text,
                 self._label(BADNESS[kind]),
-                _all_of(text) if kind in _NO_WORD_RIGHT else None,
+                _whole_span(text) if kind in _WHOLLY_WRONG_KINDS else None,
             )
-            for source, text, kind in broken
+            for source, text, kind in damaged
         ]
 
     def rows(self) -> dict[str, list[ArtificialRow]]:
         parallel, synthesized = self._settings.parallel, self._settings.synthesized
         return {
-            "parallel": self._draw(self._good(parallel.data), parallel, "parallel"),
-            "synthesized": self._draw(
+            "parallel": self._sample(self._parallel(parallel.data), parallel, "parallel"),
+            "synthesized": self._sample(
                 self._synthesized(synthesized.data), synthesized, "synthesized"
             ),
             "damaged": self._damaged(self._settings.damaged),

@@ -1,4 +1,4 @@
-"""The model that fine-tuning starts from, and which of its weights learn how fast."""
+"""The model that fine-tuning starts from, its frozen weights and its learning-rate scales."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -26,7 +26,7 @@ from mtqe.models.source.model import Estimator, EstimatorSettings, SourceModel
 
 Scales = dict[Tensor, float]
 
-STANDARDIZING_ROWS = 256
+_STANDARDIZING_ROWS = 256
 
 
 def locate(recipe: FinetuneRecipe) -> Path:
@@ -44,13 +44,93 @@ def _trained_model(recipe: FinetuneRecipe) -> ModelFolder | None:
 
 
 def seen(recipe: FinetuneRecipe) -> SeenSources:
+    """The sources that the initial model was trained or selected on."""
     return SeenSources.by(filter(None, [_trained_model(recipe)]))
+
+
+def _reverse(model: SourceModel | EncoderModel) -> None:
+    """Negate the output layer for a label of opposite direction. A cosine is always best at 1."""
+    for module in model.network.modules():
+        if isinstance(module, Estimator | Mono):
+            for weight in (module.out if isinstance(module, Mono) else module.head).parameters():
+                weight.data = -weight.data
+
+
+def _require_same(trained: Settings, wanted: Settings, init: str) -> None:
+    differences = trained.differences(wanted)
+    differences.pop("dropout", None)
+    if isinstance(trained, EstimatorSettings) and trained.encoder == "lstm":
+        differences.pop("heads", None)
+    if differences:
+        needed = " ".join(f"model.{key}={value}" for key, (value, _) in differences.items())
+        raise UserError(f"To continue training {init}, set {needed.replace('=None', '=null')}.")
+
+
+def _on_predictor(
+    recipe: FinetuneRecipe, settings: EstimatorSettings, model: SourceModel
+) -> tuple[SourceModel, Scales]:
+    if model.estimator:
+        _require_same(model.estimator.settings, settings, recipe.init)
+    else:
+        model = replace(model, estimator=Estimator(settings, model.predictor))
+    model.predictor.requires_grad_(not recipe.predictor.frozen)
+    return model, dict.fromkeys(model.predictor.parameters(), recipe.predictor.lr_scale)
+
+
+def _configure_encoder(encoder: Encoder, config: EncoderUse) -> Scales:
+    """Apply freezing and activation checkpointing. Returns the layer-wise learning-rate scales."""
+    if config.checkpointing:
+        encoder.recompute_activations()
+    layers = encoder.layers
+    # Parameters outside the layers count as embeddings, at level 0.
+    level = dict.fromkeys(encoder.parameters(), 0)
+    for number, layer in enumerate(layers, 1):
+        level |= dict.fromkeys(layer.parameters(), number)
+    for parameter, number in level.items():
+        if 0 < number <= config.frozen_layers or (number == 0 and config.frozen_embeddings):
+            parameter.requires_grad_(False)
+    return {parameter: config.lr_decay ** (len(layers) - n) for parameter, n in level.items()}
+
+
+def _on_encoder(
+    recipe: FinetuneRecipe,
+    settings: RegressorSettings,
+    folder: Path,
+    model: EncoderModel | None,
+    heads: Collection[str],
+) -> tuple[EncoderModel, Scales]:
+    config, adapted = recipe.encoder, False
+    if model:
+        _require_same(model.architecture.regressor, settings, recipe.init)
+        # Keep training the model's adapters if they match the recipe, so that it stays small.
+        if lora := model.architecture.adapter:
+            adapted = lora.rank == config.lora_rank and lora.frozen_layers <= config.frozen_layers
+        model = model if adapted else model.merged()
+    else:
+        model = EncoderModel.on_pretrained(folder, settings)
+        # Only a hub name finds the backbone on other machines, so a local one is merged in.
+        if config.lora_rank and recipe.init.startswith(hub.HUB):
+            model = model.as_adapter(recipe.init, config.lora_rank, config.frozen_layers)
+    model.network.set_heads(heads)
+    depth = len(model.network.readers[0].encoder.layers)
+    needs_a_layer = config.frozen_layers or config.lora_rank or config.lr_decay < 1
+    if config.frozen_layers >= depth and needs_a_layer:
+        raise UserError(
+            f"The encoder has {depth} separate layers, and encoder.frozen_layers, lora_rank and "
+            "lr_decay need at least one to train."
+        )
+    if config.lora_rank and not adapted:
+        add_adapters(model.network, config.lora_rank, config.frozen_layers)
+    scales: Scales = dict.fromkeys(model.network.parameters(), config.head_lr_scale)
+    for reader in model.network.readers:
+        scales |= _configure_encoder(reader.encoder, config)
+    return model, scales
 
 
 def start(
     recipe: FinetuneRecipe, label: Label, heads: Collection[str]
 ) -> tuple[SourceModel | EncoderModel, Scales]:
-    """A head that is not among `heads` is dropped: it would not follow the layers under it."""
+    """Returns the model and its LR scales. Heads not in `heads` would go stale, and are dropped."""
     folder, settings = locate(recipe), recipe.model
     stored = _trained_model(recipe)
     model = loading.load(stored, keep_adapters=True) if stored else None
@@ -61,7 +141,7 @@ def start(
             raise UserError(
                 f"{recipe.init} is no SOURCE predictor. Use a recipe such as mono-base."
             )
-        model, scales = _source(recipe, settings, model)
+        model, scales = _on_predictor(recipe, settings, model)
         model.network.estimator.set_heads(heads)
     elif isinstance(model, SourceModel):
         raise UserError(f"{recipe.init} is a SOURCE model. Use a recipe such as source-en-de-cpu.")
@@ -77,94 +157,17 @@ def start(
     return replace(model, label=label), scales
 
 
-def _reverse(model: SourceModel | EncoderModel) -> None:
-    """For a label that points the other way. A cosine needs none of it: 1 is always the best."""
-    for module in model.network.modules():
-        if isinstance(module, Estimator | Mono):
-            for weight in (module.out if isinstance(module, Mono) else module.head).parameters():
-                weight.data = -weight.data
-
-
-def _require_same(trained: Settings, wanted: Settings, init: str) -> None:
-    differences = trained.differences(wanted)
-    differences.pop("dropout", None)
-    if isinstance(trained, EstimatorSettings) and trained.encoder == "lstm":
-        differences.pop("heads", None)
-    if differences:
-        needed = " ".join(f"model.{key}={was}" for key, (was, _) in differences.items())
-        raise UserError(f"To go on training {init}, set {needed.replace('=None', '=null')}.")
-
-
-def _source(
-    recipe: FinetuneRecipe, settings: EstimatorSettings, model: SourceModel
-) -> tuple[SourceModel, Scales]:
-    if model.estimator:
-        _require_same(model.estimator.settings, settings, recipe.init)
-    else:
-        model = replace(model, estimator=Estimator(settings, model.predictor))
-    model.predictor.requires_grad_(not recipe.predictor.frozen)
-    return model, dict.fromkeys(model.predictor.parameters(), recipe.predictor.lr_scale)
-
-
-def _on_encoder(
-    recipe: FinetuneRecipe,
-    settings: RegressorSettings,
-    folder: Path,
-    model: EncoderModel | None,
-    heads: Collection[str],
-) -> tuple[EncoderModel, Scales]:
-    use, adapted = recipe.encoder, False
-    if model:
-        _require_same(model.architecture.regressor, settings, recipe.init)
-        # Its own adapters go on learning if they are the ones asked for, so that it stays small.
-        if own := model.architecture.adapter:
-            adapted = own.rank == use.lora_rank and own.frozen_layers <= use.frozen_layers
-        model = model if adapted else model.merged()
-    else:
-        model = EncoderModel.on_pretrained(folder, settings)
-        # Only the hub's name for a backbone holds on other machines. A folder's is merged in.
-        if use.lora_rank and recipe.init.startswith(hub.HUB):
-            model = model.as_adapter(recipe.init, use.lora_rank, use.frozen_layers)
-    model.network.set_heads(heads)
-    depth = len(model.network.readers[0].encoder.layers)
-    if use.frozen_layers >= depth and (use.frozen_layers or use.lora_rank or use.lr_decay < 1):
-        raise UserError(
-            f"The encoder has {depth} separate layers, and encoder.frozen_layers, lora_rank and "
-            "lr_decay need at least one to train."
-        )
-    if use.lora_rank and not adapted:
-        add_adapters(model.network, use.lora_rank, use.frozen_layers)
-    scales: Scales = dict.fromkeys(model.network.parameters(), use.head_lr_scale)
-    for reader in model.network.readers:
-        scales |= _tune(reader.encoder, use)
-    return model, scales
-
-
-def is_to_be_standardized(recipe: FinetuneRecipe) -> bool:
-    """A model that is trained further keeps the figures that its head has learnt with."""
+def needs_standardizing(recipe: FinetuneRecipe) -> bool:
+    """Whether to fit the standardizers. A trained model keeps those that its head learnt with."""
     wanted = isinstance(recipe.model, RegressorSettings) and recipe.model.standardize
     return wanted and importers.is_bare_encoder(locate(recipe))
 
 
 @torch.no_grad()
 def standardize(model: EncoderModel, train: EncodedTexts, device: torch.device) -> None:
-    """On evenly spaced rows and in fp32, so that every rank and every restart finds the same."""
-    rows = np.linspace(0, train.pairs - 1, min(train.pairs, STANDARDIZING_ROWS), dtype=int)
+    """Fit the standardizers on evenly spaced rows in fp32, so that all ranks and restarts agree."""
+    rows = np.linspace(0, train.pairs - 1, min(train.pairs, _STANDARDIZING_ROWS), dtype=int)
     batches = [train.batch(part).to(device) for part in np.array_split(rows, len(rows) // 16 + 1)]
     for side, reader in enumerate(model.network.to(device).eval().readers):
         texts = (batch.parts[side] for batch in batches)
         reader.standardizer.fit(torch.cat([reader.pool(reader.states(t), t.layout) for t in texts]))
-
-
-def _tune(encoder: Encoder, use: EncoderUse) -> Scales:
-    if use.checkpointing:
-        encoder.recompute_activations()
-    layers = encoder.layers
-    # What is in no layer counts as the embeddings, below layer 1.
-    level = dict.fromkeys(encoder.parameters(), 0)
-    for number, layer in enumerate(layers, 1):
-        level |= dict.fromkeys(layer.parameters(), number)
-    for parameter, number in level.items():
-        if 0 < number <= use.frozen_layers or (number == 0 and use.frozen_embeddings):
-            parameter.requires_grad_(False)
-    return {parameter: use.lr_decay ** (len(layers) - n) for parameter, n in level.items()}

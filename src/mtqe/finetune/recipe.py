@@ -29,22 +29,26 @@ _KINDS: dict[str, type[Settings]] = {
 class DataSettings(ReadOptions):
     train: OneOrMore[str] = Field(min_length=1)
     dev: OneOrMore[str] = Field(default_factory=list)
-    held_out: float = Field(default=0.2, gt=0, lt=1)  # Of train, where dev is unset.
-    dev_rows: int | None = Field(default=None, ge=20)  # The most that are evaluated.
+    held_out: float = Field(default=0.2, gt=0, lt=1)  # The share of train, if dev is unset.
+    dev_rows: int | None = Field(default=None, ge=20)  # Evaluate at most this many.
     leak_guard: OneOrMore[str] = Field(default_factory=list)
     disjoint_sources: Annotated[bool, FormerDefault(False)] = True  # No dev source is trained on.
-    check_scales: Annotated[bool, FormerDefault(False)] = True  # Refuse labels that seem to differ.
+    check_scales: Annotated[bool, FormerDefault(False)] = True  # Refuse mixed label scales.
 
 
 class PredictorUse(Settings):
+    """How the pretrained predictor of a SOURCE model is fine-tuned."""
+
     frozen: bool = True
     lr_scale: PositiveFloat = 0.1
 
 
 class EncoderUse(Settings):
+    """How the pretrained encoder of a mono or Siamese model is fine-tuned."""
+
     frozen_embeddings: bool = False
     frozen_layers: NonNegativeInt = 0
-    lr_decay: float = Field(default=1, gt=0, le=1)  # From each layer to the one below it.
+    lr_decay: float = Field(default=1, gt=0, le=1)  # The LR factor from a layer to the one below.
     head_lr_scale: PositiveFloat = 1
     lora_rank: NonNegativeInt = 0
     checkpointing: bool = False
@@ -84,23 +88,23 @@ class FinetuneRecipe(TrainingRecipe):
         return self
 
     def unused_settings(self) -> dict[str, str]:
-        found, model, artificial = super().unused_settings(), self.model, self.artificial
+        unused, model, artificial = super().unused_settings(), self.model, self.artificial
         if isinstance(model, EstimatorSettings) and model.encoder == "lstm":
-            found["model.heads"] = "without model.encoder=transformer"
+            unused["model.heads"] = "without model.encoder=transformer"
         if self.predictor.frozen:
-            found["predictor.lr_scale"] = "without predictor.frozen=false"
+            unused["predictor.lr_scale"] = "without predictor.frozen=false"
         if isinstance(model, RegressorSettings) and model.kind == "siamese" and not model.layer_mix:
-            found["encoder.head_lr_scale"] = "on a Siamese model, which has no head"
+            unused["encoder.head_lr_scale"] = "on a Siamese model, which has no head"
         if not artificial.synthesized.data:
-            found["artificial.synthesized.first"] = "without artificial.synthesized.data"
+            unused["artificial.synthesized.first"] = "without artificial.synthesized.data"
         if not any(part.count or part.share for part in artificial.parts.values()):
-            found["artificial.best_quantile"] = "without artificial rows"
-        return found
+            unused["artificial.best_quantile"] = "without artificial rows"
+        return unused
 
     def overridden_settings(self) -> dict[str, str]:
-        found = super().overridden_settings()
+        overridden = super().overridden_settings()
         if self.data.dev:
-            found["data.held_out"] = "beside data.dev"
+            overridden["data.held_out"] = "beside data.dev"
         if self.model.kind == "siamese" and self.train.word_weight:
-            found["train.word_weight"] = "on a Siamese model, which marks no words"
-        return found
+            overridden["train.word_weight"] = "on a Siamese model, which marks no words"
+        return overridden

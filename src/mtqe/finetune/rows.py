@@ -15,40 +15,42 @@ from mtqe.models.seen import SeenSources
 
 @dataclass(frozen=True)
 class Rows:
+    """The train and dev rows of a run, and what was derived from them."""
+
     train: LabelledPairs
-    first: Ints  # The rows of train that are met once, before the others.
+    first: Ints  # Indices of the rows that are trained on once, before the others.
     dev: LabelledPairs
-    dev_groups: dict[str, Ints]  # Those that are evaluated.
+    dev_groups: dict[str, Ints]  # The row indices of each group that is evaluated.
     label: Label
-    heads: list[str]  # Those that are trained, beside the score.
-    seen: SeenSources  # With what the first model saw.
-    notes: list[str]  # For the user.
+    heads: list[str]  # The heads to train besides the score.
+    seen: SeenSources  # Includes the sources that the initial model saw.
+    notes: list[str]  # Messages to show the user.
 
 
-def _guarded(data: DataSettings) -> set[str]:
+def _guarded_sources(data: DataSettings) -> set[str]:
     return {source_key(source) for name in data.leak_guard for source in read_sources(name, data)}
 
 
 def _split(rows: LabelledPairs, data: DataSettings) -> tuple[LabelledPairs, LabelledPairs]:
-    """Into train and dev. All the translations of a source go to the same one."""
-    numbers: dict[object, int] = {}
+    """Split into train and dev. With `disjoint_sources`, a source's translations stay together."""
+    group_ids: dict[object, int] = {}
     keys = map(source_key, rows.sources) if data.disjoint_sources else range(len(rows))
-    groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
-    # Not the run's seed: runs that differ only in that must be comparable on one dev set.
-    places = np.random.default_rng(0).permutation(len(numbers)).argsort()[groups]
-    order, ends = places.argsort(kind="stable"), np.cumsum(np.bincount(places))
+    groups = np.array([group_ids.setdefault(key, len(group_ids)) for key in keys])
+    # The seed is fixed, so that runs which differ only in their seed share one dev set.
+    positions = np.random.default_rng(0).permutation(len(group_ids)).argsort()[groups]
+    order, ends = positions.argsort(kind="stable"), np.cumsum(np.bincount(positions))
     cut = ends[np.abs(ends - round(len(rows) * data.held_out)).argmin()]
     return rows.take(order[cut:]), rows.take(order[:cut])
 
 
-def _without(
-    train: LabelledPairs, sources: set[str], where: str, notes: list[str]
+def _drop_sources(
+    train: LabelledPairs, sources: set[str], origin: str, notes: list[str]
 ) -> LabelledPairs:
-    kept = train.take(np.flatnonzero([source_key(one) not in sources for one in train.sources]))
+    kept = train.take(np.flatnonzero([source_key(text) not in sources for text in train.sources]))
     if len(train) and not len(kept):
-        raise UserError(f"Every training row's source is in {where}, so none is left to train on.")
+        raise UserError(f"Every training row's source is in {origin}, so none is left to train on.")
     if len(kept) < len(train):
-        notes.append(f"{len(train) - len(kept):,} rows are left out, for a source in {where}")
+        notes.append(f"{len(train) - len(kept):,} rows are left out, for a source in {origin}")
     return kept
 
 
@@ -76,19 +78,19 @@ def train_and_dev(
         }
         require_one_scale(labels, train.column)
     if data.disjoint_sources:
-        where = "dev (see data.disjoint_sources)"
-        train = _without(train, set(map(source_key, dev.sources)), where, notes)
-    train = _without(train, _guarded(data), "data.leak_guard", notes)
+        origin = "dev (see data.disjoint_sources)"
+        train = _drop_sources(train, set(map(source_key, dev.sources)), origin, notes)
+    train = _drop_sources(train, _guarded_sources(data), "data.leak_guard", notes)
     _require_variety("training rows", train)
     _require_variety("dev rows", dev)
     return train, dev
 
 
 def read(recipe: FinetuneRecipe, before: SeenSources | None = None) -> Rows:
-    """`before` is what the model that the run starts from has seen."""
+    """Read train and dev, and add artificial rows. `before` is what the initial model has seen."""
     notes: list[str] = []
     train, dev = train_and_dev(recipe.data, recipe.label.column, notes)
-    barred, whole_dev = set(map(source_key, dev.sources)) | _guarded(recipe.data), dev
+    excluded, whole_dev = set(map(source_key, dev.sources)) | _guarded_sources(recipe.data), dev
     if before and recipe.data.disjoint_sources:
         dev = before.untrained(dev, notes)
         _require_variety("dev rows", dev)
@@ -98,34 +100,34 @@ def read(recipe: FinetuneRecipe, before: SeenSources | None = None) -> Rows:
         f"{len(train):,} rows to train on, {len(dev):,} for dev ({origin}); label {label.name}"
     )
 
-    words = train.has_spans and recipe.model.kind != "siamese" and recipe.train.word_weight > 0
-    if words:
-        notes.append(f"{sum(one is not None for one in train.spans):,} of them have word tags")
-    if words and not dev.has_spans:
+    tagged = train.has_spans and recipe.model.kind != "siamese" and recipe.train.word_weight > 0
+    if tagged:
+        notes.append(f"{sum(row is not None for row in train.spans):,} of them have word tags")
+    if tagged and not dev.has_spans:
         notes.append("Warning: dev has no word tags to tune on, so few words will be marked.")
 
     mixer = Mixer(
-        recipe.artificial, train, label, lambda one: source_key(one) in barred, recipe.seed
+        recipe.artificial, train, label, lambda text: source_key(text) in excluded, recipe.seed
     )
     first = np.arange(0)
-    for name, made in mixer.rows().items():
-        if made:
+    for name, artificial in mixer.rows().items():
+        if artificial:
             if comes_first := name == "synthesized" and recipe.artificial.synthesized.first:
-                first = len(train) + np.arange(len(made))
+                first = len(train) + np.arange(len(artificial))
             when = "come first" if comes_first else "mixed in"
-            notes.append(f"{len(made):,} artificial rows {when}: {name}")
-            sources, translations, labels, wrong = map(list, zip(*made, strict=True))
-            groups, pairs = [name] * len(made), [""] * len(made)
+            notes.append(f"{len(artificial):,} artificial rows {when}: {name}")
+            sources, translations, labels, spans = map(list, zip(*artificial, strict=True))
+            groups, lang_pairs = [name] * len(artificial), [""] * len(artificial)
             extra = LabelledPairs(
-                sources, translations, np.array(labels), groups, label.name, pairs, wrong
+                sources, translations, np.array(labels), groups, label.name, lang_pairs, spans
             )
             train = LabelledPairs.join([train, extra])
     if mixer.left_out:
         notes.append(f"{mixer.left_out:,} rows were not drawn from: in dev, empty or too long")
     seen = (before or SeenSources()).adding(train.sources, whole_dev.sources)
-    if (most := recipe.data.dev_rows) and most < len(dev):
-        dev = dev.take(np.sort(np.random.default_rng(0).permutation(len(dev))[:most]))
-        notes.append(f"{most:,} random dev rows are evaluated")
+    if (limit := recipe.data.dev_rows) and limit < len(dev):
+        dev = dev.take(np.sort(np.random.default_rng(0).permutation(len(dev))[:limit]))
+        notes.append(f"{limit:,} random dev rows are evaluated")
     return Rows(
-        train, first, dev, evaluated_groups(dev, notes), label, ["words"] * words, seen, notes
+        train, first, dev, evaluated_groups(dev, notes), label, ["words"] * tagged, seen, notes
     )

@@ -1,4 +1,4 @@
-"""The order in which fine-tuning meets its pairs. Ranks split each step's batch between them."""
+"""The stream of fine-tuning batches. The ranks split each step's batch between them."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -17,8 +17,8 @@ from mtqe.models.model import Encoded
 from mtqe.training.task import Microbatch
 
 # Pairs are sorted by length within a pool of this many batches.
-POOL_BATCHES = 32
-# Attention's memory is the square of the longest length, for every pair that is padded to it.
+_POOL_BATCHES = 32
+# Batches with longer pairs are split: attention's memory is quadratic in the padded length.
 MOST_PADDED_TOKENS = 256
 
 
@@ -27,19 +27,19 @@ class LabelledBatch(Microbatch):
     """A rank's whole share of a step, since the loss needs the step's mean error."""
 
     parts: tuple[Inputs, ...]  # Each is padded by itself.
-    counted: Tensor  # Which of the parts' pairs are in the loss.
-    targets: Tensor  # For those pairs.
+    counted: Tensor  # Indices of the parts' pairs that count in the loss.
+    targets: Tensor  # The score targets of the counted pairs.
     head_targets: dict[str, Tensor]  # For all of the parts' pairs, or their tokens.
 
 
-def _parts(rows: Ints, lengths: Ints) -> list[Ints]:
-    """Very long pairs go apart from the rest."""
-    rising = rows[np.argsort(lengths[rows], kind="stable")]
-    longest = lengths[rising[-1]]
-    cut = np.searchsorted(lengths[rising], longest / 2)
+def _split_by_length(rows: Ints, lengths: Ints) -> list[Ints]:
+    """Split a batch so that short pairs are not padded to the length of very long ones."""
+    by_length = rows[np.argsort(lengths[rows], kind="stable")]
+    longest = lengths[by_length[-1]]
+    cut = np.searchsorted(lengths[by_length], longest / 2)
     if longest <= MOST_PADDED_TOKENS or not cut:
         return [rows]
-    return [*_parts(rising[:cut], lengths), rising[cut:]]
+    return [*_split_by_length(by_length[:cut], lengths), by_length[cut:]]
 
 
 class ShuffledStream:
@@ -58,34 +58,34 @@ class ShuffledStream:
         self._lengths = np.maximum(*pairs.lengths)
         self._rows = np.setdiff1d(np.arange(len(targets)), first)
         self._epoch_steps = math.ceil(len(self._rows) / self._batch_pairs)
-        self._opening = self._shuffled(first, [self._seed, 0, 1]) if len(first) else []
+        self._first_pass = self._shuffled(first, [self._seed, 0, 1]) if len(first) else []
         if recipe.train.steps:  # The real rows get at least half of a fixed number of steps.
-            del self._opening[recipe.train.steps // 2 :]
+            del self._first_pass[recipe.train.steps // 2 :]
 
     def steps_in(self, epochs: float) -> int:
-        return len(self._opening) + math.ceil(epochs * self._epoch_steps)
+        return len(self._first_pass) + math.ceil(epochs * self._epoch_steps)
 
     def _shuffled(self, rows: Ints, seed: list[int]) -> list[Ints]:
         rng, steps = np.random.default_rng(seed), math.ceil(len(rows) / self._batch_pairs)
-        pools = np.array_split(rng.permutation(rows), math.ceil(steps / POOL_BATCHES))
+        pools = np.array_split(rng.permutation(rows), math.ceil(steps / _POOL_BATCHES))
         lengths = self._pairs.lengths[1]
         order = np.concatenate([pool[np.argsort(lengths[pool], kind="stable")] for pool in pools])
         batches = np.array_split(order, steps)
         return [batches[number] for number in rng.permutation(steps)]
 
     def _steps(self, start: int) -> Iterator[Ints]:
-        yield from self._opening[start:]
-        first, skip = divmod(max(0, start - len(self._opening)), self._epoch_steps)
+        yield from self._first_pass[start:]
+        first, skip = divmod(max(0, start - len(self._first_pass)), self._epoch_steps)
         for epoch in count(first):
             yield from self._shuffled(self._rows, [self._seed, epoch])[skip * (epoch == first) :]
 
-    def _share(self, rows: Ints, rank: int, ranks: int) -> LabelledBatch:
-        own = [part[rank::ranks] for part in _parts(rows, self._lengths)]
+    def _rank_batch(self, rows: Ints, rank: int, ranks: int) -> LabelledBatch:
+        local = [part[rank::ranks] for part in _split_by_length(rows, self._lengths)]
         # ZeRO needs every rank to run the network equally often. One that has no pair of a part
         # computes the step's shortest pair, and does not count it.
         filler = rows[self._lengths[rows].argmin(0, keepdims=True)]
-        computed = [part if len(part) else filler for part in own]
-        counted = np.repeat([len(part) > 0 for part in own], [len(part) for part in computed])
+        computed = [part if len(part) else filler for part in local]
+        counted = np.repeat([len(part) > 0 for part in local], [len(part) for part in computed])
         parts, head_targets = tuple(map(self._pairs.batch, computed)), {}
         for name, targets in self._head_targets.items():
             taken = targets.take(np.concatenate(computed))
@@ -97,9 +97,9 @@ class ShuffledStream:
             sum(part.cells for part in parts),
             parts,
             torch.from_numpy(np.flatnonzero(counted)),
-            self._targets[np.concatenate(own)],
+            self._targets[np.concatenate(local)],
             head_targets,
         )
 
     def batches(self, rank: int, ranks: int, start: int) -> Iterator[list[LabelledBatch]]:
-        return ([self._share(rows, rank, ranks)] for rows in self._steps(start))
+        return ([self._rank_batch(rows, rank, ranks)] for rows in self._steps(start))

@@ -33,59 +33,60 @@ from mtqe.training.distributed import compute_dtype, mean_over_ranks
 from mtqe.training.run_folder import RunFolder
 from mtqe.training.task import Weights, load_trained
 
-THRESHOLDS = "word_cut", "gap_cut"
+_THRESHOLDS = "word_cut", "gap_cut"
 
 
-def word_targets(rows: LabelledPairs, encoded: Encoded) -> Ragged:
+def _word_targets(rows: LabelledPairs, encoded: Encoded) -> Ragged:
+    """The word and gap targets of each translation token. Rows without spans are unlabelled."""
     lengths = encoded.lengths[1]
-    each = [
+    targets = [
         np.full((lengths[row], 2), UNLABELLED, np.int8)
-        if wrong is None
-        else heads.token_targets(rows.translations[row], encoded.offsets(row), wrong)
-        for row, wrong in enumerate(rows.spans)
+        if gold_spans is None
+        else heads.token_targets(rows.translations[row], encoded.offsets(row), gold_spans)
+        for row, gold_spans in enumerate(rows.spans)
     ]
-    return Ragged(np.concatenate(each), lengths)
+    return Ragged(np.concatenate(targets), lengths)
 
 
-def tokens_per_row(marks: Ragged) -> float:
-    """The mean number of marked words' tokens in the rows that have any."""
-    known = np.add.reduceat(
+def _tokens_per_row(marks: Ragged) -> float:
+    """The mean number of tokens with a word label, in the rows that have any."""
+    labelled = np.add.reduceat(
         marks.values[:, WORD] != UNLABELLED, np.cumsum(marks.lengths) - marks.lengths, dtype=int
     )
-    return max(1.0, known.sum() / max(1, np.count_nonzero(known)))
+    return max(1.0, labelled.sum() / max(1, np.count_nonzero(labelled)))
 
 
-class WordEvaluator:
-    """Finds the logits above which dev's words and gaps are best called bad."""
+class _WordEvaluator:
+    """Finds the logit thresholds with the best word and gap MCC on dev."""
 
     def __init__(self, dev: LabelledPairs, encoded: Encoded) -> None:
         self._rows = [
-            (row, dev.translations[row], encoded.offsets(row), wrong)
-            for row, wrong in enumerate(dev.spans)
-            if wrong is not None
+            (row, dev.translations[row], encoded.offsets(row), gold_spans)
+            for row, gold_spans in enumerate(dev.spans)
+            if gold_spans is not None
         ]
 
     def metrics(self, logits: Sequence[NDArray[np.floating]]) -> dict[str, float]:
-        found: tuple[list[float], ...] = [], []
+        predicted: tuple[list[float], ...] = [], []
         gold: tuple[list[bool], ...] = [], []
-        for row, text, offsets, wrong in self._rows:
+        for row, text, offsets, gold_spans in self._rows:
             words, values = heads.word_logits(text, offsets, logits[row])
-            marks = spans.to_marks(words, wrong)
+            marks = spans.to_marks(words, gold_spans)
             for kind, first in ((WORD, 1), (GAP, 0)):
-                found[kind].extend(values[first::2])
+                predicted[kind].extend(values[first::2])
                 gold[kind].extend(marks[first::2])
-        (word_cut, word_mcc), (gap_cut, gap_mcc) = map(best_threshold, found, gold)
-        cuts = dict(zip(THRESHOLDS, (word_cut, gap_cut), strict=True))
+        (word_cut, word_mcc), (gap_cut, gap_mcc) = map(best_threshold, predicted, gold)
+        cuts = dict(zip(_THRESHOLDS, (word_cut, gap_cut), strict=True))
         return {"dev_word_mcc": word_mcc, "dev_gap_mcc": gap_mcc} | cuts
 
 
-PROBE_ROWS = 32
+_PROBE_ROWS = 32
 
 
 class Loss(nn.Module):
     """The scores' squared error, plus each head's loss times its weight.
 
-    `centering` is the share of a step's mean error that is forgiven. An encoder shifts all its
+    `centering` is the share of a step's mean error to subtract. An encoder shifts all its
     outputs far more readily than it tells them apart, so that the chance mean of a small batch
     would otherwise make up most of the gradient.
     """
@@ -101,11 +102,11 @@ class Loss(nn.Module):
 
     def forward(self, batch: LabelledBatch) -> Tensor:
         outputs = concatenated(map(self.network, batch.parts))
-        of_heads = [
+        head_losses = [
             weight * HEADS[name].loss(outputs[name], batch.head_targets[name])
             for name, weight in self._head_weights.items()
         ]
-        return sum(of_heads, self._squared_error(outputs["score"], batch))
+        return sum(head_losses, self._squared_error(outputs["score"], batch))
 
     def _squared_error(self, outputs: Tensor, batch: LabelledBatch) -> Tensor:
         errors = outputs.index_select(0, batch.counted) - batch.targets
@@ -115,6 +116,8 @@ class Loss(nn.Module):
 
 
 class EstimatorTask:
+    """Trains, evaluates and saves an estimator."""
+
     def __init__(
         self,
         model: TrainableModel,
@@ -129,7 +132,7 @@ class EstimatorTask:
         self._label, self._gold, self._dev = rows.label, rows.dev, dev
         self._groups, self._device, self._dtype = rows.dev_groups, device, dtype
         has_tags = "words" in rows.heads and rows.dev.has_spans
-        self._words = WordEvaluator(rows.dev, dev) if has_tags else None
+        self._words = _WordEvaluator(rows.dev, dev) if has_tags else None
         self._seen = rows.seen
         self._fingerprints = {
             "seen": sorted(rows.seen.whole_sets),
@@ -137,10 +140,10 @@ class EstimatorTask:
         }
         # On a CPU the copy shares the frozen weights, which are most of an XLM-R.
         frozen = (weight for weight in self.model.parameters() if not weight.requires_grad)
-        self._copy = deepcopy(model, {id(w): nn.Parameter(w.data, False) for w in frozen})
+        self._eval_copy = deepcopy(model, {id(w): nn.Parameter(w.data, False) for w in frozen})
 
-    def _with(self, weights: Weights, device: torch.device) -> nn.Module:
-        network = self._copy.network
+    def _load_copy(self, weights: Weights, device: torch.device) -> nn.Module:
+        network = self._eval_copy.network
         load_trained(Loss(network), weights)
         return network.to(device).eval()
 
@@ -148,33 +151,33 @@ class EstimatorTask:
         return dev_metrics(scores, self._gold.labels, self._groups)
 
     def evaluate(self, weights: Weights) -> dict[str, float]:
-        network = self._with(weights, self._device)
+        network = self._load_copy(weights, self._device)
         with torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32):
-            found = predict(network, self._dev, self._device)
-        of_words = self._words.metrics(found["words"]) if self._words else {}
-        return self._metrics(self._label.to_score(found["score"])) | of_words
+            outputs = predict(network, self._dev, self._device)
+        word_metrics = self._words.metrics(outputs["words"]) if self._words else {}
+        return self._metrics(self._label.to_score(outputs["score"])) | word_metrics
 
     @torch.no_grad()
     def collapsed(self, weights: Weights) -> bool:
-        """From a few dev rows, in fp32, where rounding cannot pass for variety."""
-        rows = np.arange(0, len(self._gold), max(1, len(self._gold) // PROBE_ROWS))
-        outputs = self._with(weights, self._device)(self._dev.batch(rows).to(self._device))
+        """Whether a few dev rows all score alike. It uses fp32, where rounding adds no spread."""
+        rows = np.arange(0, len(self._gold), max(1, len(self._gold) // _PROBE_ROWS))
+        outputs = self._load_copy(weights, self._device)(self._dev.batch(rows).to(self._device))
         spread = float(outputs["score"].std())
         return spread < LEAST_SPREAD * self._label.to_output(self._gold.labels).std()
 
     def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None:
         metrics = provenance["figures"]
-        for module in self._with(weights, torch.device("cpu")).modules():
+        for module in self._load_copy(weights, torch.device("cpu")).modules():
             if isinstance(module, WordHead) and self._words:
-                # So that a stored model calls bad what is above 0.
-                module.bias.data -= torch.tensor([metrics[name] for name in THRESHOLDS])
-        self._copy.save(folder, {**provenance, **self._fingerprints}, self._seen.files)
+                # Fold the thresholds into the bias, so that a logit above 0 means bad.
+                module.bias.data -= torch.tensor([metrics[name] for name in _THRESHOLDS])
+        self._eval_copy.save(folder, {**provenance, **self._fingerprints}, self._seen.files)
         lengths = np.array([len(text) for text in self._gold.translations])
-        ours, theirs = metrics["dev_pearson"], self._metrics(lengths)["dev_pearson"]
-        if ours <= abs(theirs):
+        pearson, baseline = metrics["dev_pearson"], self._metrics(lengths)["dev_pearson"]
+        if pearson <= abs(baseline):
             say(
-                f"Warning: dev Pearson {ours:.3f} is no better than the translations' length "
-                f"alone gives ({abs(theirs):.3f}). The model has learnt little of quality."
+                f"Warning: dev Pearson {pearson:.3f} is no better than the translations' length "
+                f"alone gives ({abs(baseline):.3f}). The model has learnt little of quality."
             )
 
 
@@ -182,9 +185,9 @@ Recipe = FinetuneRecipe
 
 
 def check(recipe: Recipe, ranks: int, resumed: RunFolder | None = None) -> tuple[Recipe, str]:
-    """Read all inputs once. Gives the recipe, and a fingerprint of the rows and the first model."""
+    """Validate all inputs. Returns the recipe, and a fingerprint of the rows and initial model."""
     recipe = recipe.model_copy(update={"init": pinned(recipe.init)})
-    labelled_rows.train_and_dev(recipe.data, recipe.label.column)  # Before any download.
+    labelled_rows.train_and_dev(recipe.data, recipe.label.column)  # Fails before any download.
     rows = labelled_rows.read(recipe, initial.seen(recipe))
     if recipe.train.batch_pairs < ranks:
         raise UserError(
@@ -206,12 +209,12 @@ def check(recipe: Recipe, ranks: int, resumed: RunFolder | None = None) -> tuple
 
 
 def dry_check(recipe: Recipe, ranks: int, resumed: RunFolder | None) -> tuple[Recipe, str, None]:
-    """`check` writes nothing, and no input is left to make."""
+    """The same as `check`, which writes nothing in fine-tuning."""
     return *check(recipe, ranks), None
 
 
 def require_inputs(recipe: Recipe) -> None:
-    """A quick look, on another node, at what `check` found on this one."""
+    """Check quickly that this node can read the inputs that `check` found on the launcher's."""
     labelled_rows.read(recipe)
     initial.locate(recipe)
 
@@ -226,14 +229,14 @@ def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, Shuffled
         # Half precision halves the largest thing in memory, and dropout adds far more noise.
         train.cache_quality_vectors(model.predictor, device, torch.float16)
         dev.cache_quality_vectors(model.predictor, device, torch.float32)
-    if initial.is_to_be_standardized(recipe):
+    if initial.needs_standardizing(recipe):
         assert isinstance(model, EncoderModel) and isinstance(train, EncodedTexts)
         initial.standardize(model, train, device)
     targets = torch.from_numpy(rows.label.to_output(rows.train.labels)).float()
     head_targets, head_weights = {}, {}
     if "words" in rows.heads:
-        head_targets["words"] = word_targets(rows.train, train)
-        head_weights["words"] = recipe.train.word_weight / tokens_per_row(head_targets["words"])
+        head_targets["words"] = _word_targets(rows.train, train)
+        head_weights["words"] = recipe.train.word_weight / _tokens_per_row(head_targets["words"])
     loss = Loss(model.network, recipe.train.centering, head_weights)
     task = EstimatorTask(model, loss, lr_scales, rows, dev, device, dtype)
     return task, ShuffledStream(train, targets, head_targets, rows.first, recipe)

@@ -1,1 +1,1 @@
-"""Starting work on machines."""
+"""Launching: training ranks on one or more machines, and connections to Ray."""

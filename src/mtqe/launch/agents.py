@@ -14,41 +14,41 @@ from mtqe.config import Stage
 from mtqe.console import say
 from mtqe.errors import NodeFailed, Stopped, UserError
 from mtqe.launch.hosts import Placement
-from mtqe.launch.node import NodeRequest, passed_on
+from mtqe.launch.node import NodeRequest, forwarded_environment
 from mtqe.launch.stopping import GRACE_SECONDS, STOP_SIGNALS, stop_requests
 from mtqe.training import checkpoint
 from mtqe.training.recipe import LaunchSettings
 from mtqe.training.run_folder import ERROR_FILE, RunFolder
 
-Agent = subprocess.Popen[bytes]
+_Agent = subprocess.Popen[bytes]
 
 
-def _log(run: RunFolder, node: int) -> Path:
+def _log_path(run: RunFolder, node: int) -> Path:
     return run.logs / f"node-{node}.log"
 
 
-def _start(placement: Placement, number: int, stage: Stage, run: RunFolder, timeout: int) -> Agent:
+def _start(placement: Placement, number: int, stage: Stage, run: RunFolder, timeout: int) -> _Agent:
     node = placement.nodes[number]
     arguments = placement.torchrun(number, stage, run.path, timeout)
-    request = NodeRequest(passed_on() | node.environment, torchrun=arguments)
-    with _log(run, number).open("ab") as log:
+    request = NodeRequest(forwarded_environment() | node.environment, torchrun=arguments)
+    with _log_path(run, number).open("ab") as log:
         agent = subprocess.Popen(
             node.host.command(timeout),
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=sys.stderr,
             stderr=log,
-            # Out of Ctrl-C's reach, so that `_end` can stop them in good order.
+            # A new session does not get Ctrl-C, so `_stop` can stop the agents cleanly.
             start_new_session=True,
         )
     assert agent.stdin
-    with suppress(BrokenPipeError):  # Its status will tell.
+    with suppress(BrokenPipeError):  # An agent that died is noticed by its exit status.
         agent.stdin.write(json.dumps(asdict(request)).encode() + b"\n")
     return agent
 
 
-def _first_failure(agents: list[Agent], stop_requested: Callable[[], bool]) -> int | None:
-    """Wait until any ends. One that is done, or that someone has asked to stop, has not failed."""
+def _first_failure(agents: list[_Agent], stop_requested: Callable[[], bool]) -> int | None:
+    """Wait for any agent to exit. Returns its node, or None if it finished or was told to stop."""
     while not stop_requested():
         statuses = [agent.poll() for agent in agents]
         if any(status in (0, -signal.SIGTERM) for status in statuses):
@@ -60,8 +60,8 @@ def _first_failure(agents: list[Agent], stop_requested: Callable[[], bool]) -> i
     return None
 
 
-def _end(agents: list[Agent]) -> None:
-    """The end of its input reaches an agent and its ranks alike, on any machine."""
+def _stop(agents: list[_Agent]) -> None:
+    """Stop the agents and their ranks, on any machine, by closing stdin. Kill any that linger."""
     for agent in agents:
         if agent.stdin:
             agent.stdin.close()
@@ -74,39 +74,39 @@ def _end(agents: list[Agent]) -> None:
 
 
 def _attempt(placement: Placement, stage: Stage, run: RunFolder, timeout: int) -> str | None:
-    """What failed, if trying again could help."""
+    """Run the agents once. Returns None on success, or a failure that a restart could fix."""
     (run.logs / ERROR_FILE).unlink(missing_ok=True)
-    agents: list[Agent] = []
+    agents: list[_Agent] = []
     with stop_requests(impatient=False) as stop_requested:
         try:
             for number in range(len(placement.nodes)):
                 agents.append(_start(placement, number, stage, run, timeout))
             failed = _first_failure(agents, stop_requested)
         finally:
-            _end(agents)
+            _stop(agents)
     if run.finished:
         return None
     if (run.logs / ERROR_FILE).exists():
         raise UserError((run.logs / ERROR_FILE).read_text(encoding="utf-8"))
     if failed is None or stop_requested():
-        # make passes on a signal that this process has had already.
+        # `make` forwards a signal that this process has already received, so ignore repeats.
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_IGN)
         saved = checkpoint.saved(run.checkpoints)
         last = f"The last checkpoint is {saved[-1].stem}" if saved else "There is no checkpoint yet"
         raise Stopped(f"Stopped. {last}. The same command again resumes.")
-    return f"{placement.nodes[failed].host.name} failed; see {_log(run, failed)}."
+    return f"{placement.nodes[failed].host.name} failed; see {_log_path(run, failed)}."
 
 
 def run_agents(
-    place: Callable[[bool], Placement], stage: Stage, run: RunFolder, settings: LaunchSettings
+    placer: Callable[[bool], Placement], stage: Stage, run: RunFolder, settings: LaunchSettings
 ) -> None:
-    """`place` is told whether this is a restart."""
+    """Run the job to its end, with restarts. `placer` is told whether it is a restart."""
     run.logs.mkdir(exist_ok=True)
-    restarts, newest = 0, checkpoint.saved(run.checkpoints)[-1:]
-    while failure := _attempt(place(restarts > 0), stage, run, settings.timeout):
-        if (now := checkpoint.saved(run.checkpoints)[-1:]) != newest:
-            restarts, newest = 0, now
+    restarts, previous = 0, checkpoint.saved(run.checkpoints)[-1:]
+    while failure := _attempt(placer(restarts > 0), stage, run, settings.timeout):
+        if (latest := checkpoint.saved(run.checkpoints)[-1:]) != previous:
+            restarts, previous = 0, latest
         if (restarts := restarts + 1) > settings.restarts:
             raise NodeFailed(f"{failure} The same command again resumes.")
         say(f"{failure} Restarting ({restarts} of {settings.restarts}).")

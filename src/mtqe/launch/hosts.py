@@ -19,35 +19,37 @@ from mtqe.config import Stage
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.formats import text
-from mtqe.launch.node import REPORT_MARK, NodeReport, NodeRequest, free_port, stamp, versions
+from mtqe.launch.node import REPORT_MARK, NodeReport, NodeRequest, folder_stamp, free_port, versions
 from mtqe.training.distributed import launched_ranks
 from mtqe.training.recipe import TrainingRecipe
 from mtqe.training.run_folder import RunFolder
 
-_NODE = (sys.executable, "-P", "-m", "mtqe.launch.node")
+_NODE_COMMAND = (sys.executable, "-P", "-m", "mtqe.launch.node")
 _HOST_LINE = re.compile(r"(?P<name>\w[\w.@:-]*)(\s+slots\s*=\s*(?P<slots>[1-9]\d*))?")
 
 
 @dataclass(frozen=True)
 class Host:
+    """A machine of the job, and how to start a process on it."""
+
     name: str
     via: Literal["here", "ssh", "slurm"]
-    slots: int | None = None  # Its ranks. One for each GPU, if unset.
+    slots: int | None = None  # The number of ranks. If unset, there is one for each GPU.
 
     def command(self, timeout: int) -> list[str]:
-        """What the node is to do comes on its standard input, where `ps` shows no secret."""
+        """The node's command. Its request goes on stdin, which hides secrets from `ps`."""
         if self.via == "ssh":
             options = "BatchMode=yes", f"ConnectTimeout={min(timeout, 20)}"
             alive = f"ServerAliveInterval={max(1, timeout // 4)}", "ServerAliveCountMax=3"
             flags = [f"-o{option}" for option in (*options, *alive)]
-            return ["ssh", "-T", *flags, self.name, shlex.join(["exec", *_NODE])]
+            return ["ssh", "-T", *flags, self.name, shlex.join(["exec", *_NODE_COMMAND])]
         if self.via == "slurm":
             step = "--nodes=1", "--ntasks=1", f"--nodelist={self.name}"
-            return ["srun", *step, "--overlap", "--whole", *_NODE]
-        return list(_NODE)
+            return ["srun", *step, "--overlap", "--whole", *_NODE_COMMAND]
+        return list(_NODE_COMMAND)
 
 
-def _in_hostfile(path: Path) -> list[Host]:
+def _read_hostfile(path: Path) -> list[Host]:
     hosts: dict[str, Host] = {}
     for number, line in enumerate(text.lines(path), 1):
         if not (line := line.partition("#")[0].strip()):
@@ -63,7 +65,7 @@ def _in_hostfile(path: Path) -> list[Host]:
     return list(hosts.values())
 
 
-def _in_slurm_job() -> list[Host]:
+def _slurm_hosts() -> list[Host]:
     # A rank of the user's own torchrun starts nothing.
     if int(os.environ.get("SLURM_JOB_NUM_NODES", 1)) < 2 or launched_ranks():
         return []
@@ -72,19 +74,19 @@ def _in_slurm_job() -> list[Host]:
 
 
 def remote_hosts(hostfile: Path | None, nodes: int | None) -> list[Host]:
-    """The first `nodes`, or all, of a hostfile's or a Slurm job's. With neither, none."""
-    hosts = _in_hostfile(hostfile) if hostfile else [] if nodes == 1 else _in_slurm_job()
+    """The first `nodes` hosts, or all, of the hostfile or Slurm job. Empty if there is neither."""
+    hosts = _read_hostfile(hostfile) if hostfile else [] if nodes == 1 else _slurm_hosts()
     if hosts and nodes and nodes > len(hosts):
-        where = hostfile or "the Slurm job"
-        raise UserError(f"{nodes} nodes were asked for, and {where} has {len(hosts)}.")
+        origin = hostfile or "the Slurm job"
+        raise UserError(f"{nodes} nodes were asked for, and {origin} has {len(hosts)}.")
     return hosts[:nodes]
 
 
-SECONDS_BETWEEN_CALLS = 5
+_RETRY_SECONDS = 5
 
 
-def _ask(host: Host, request: NodeRequest, timeout: int) -> NodeReport | str:
-    """Its report, or what is wrong with it."""
+def _request_report(host: Host, request: NodeRequest, timeout: int) -> NodeReport | str:
+    """Returns the host's report, or a description of what is wrong with it."""
     try:
         answer = subprocess.run(
             host.command(timeout),
@@ -99,20 +101,22 @@ def _ask(host: Host, request: NodeRequest, timeout: int) -> NodeReport | str:
         return "does not answer."
     _, mark, line = answer.stdout.rpartition(REPORT_MARK)
     if not mark:
-        why = answer.stderr.strip().rpartition("\n")[2][:300]
+        reason = answer.stderr.strip().rpartition("\n")[2][:300]
         unreachable = host.via == "ssh" and answer.returncode == 255
-        return f"{'cannot be reached' if unreachable else 'cannot start mtqe'}: {why}"
+        return f"{'cannot be reached' if unreachable else 'cannot start mtqe'}: {reason}"
     fields = json.loads(line.partition("\n")[0])
-    for name, ours in versions().items():
-        if (theirs := fields["versions"].get(name)) != ours:
-            return f"has {name} {theirs}, and this machine has {ours}."
+    for name, local in versions().items():
+        if (remote := fields["versions"].get(name)) != local:
+            return f"has {name} {remote}, and this machine has {local}."
     return fields["problem"] or NodeReport(**fields)
 
 
 def check_hosts(hosts: list[Host], timeout: int, request: NodeRequest) -> list[NodeReport]:
+    """Returns every host's report, or raises one error that names all the hosts with a problem."""
+
     def ask(number: int) -> NodeReport | str:
         peer = hosts[number - 1].name if hosts[number].via == "slurm" else None
-        return _ask(hosts[number], replace(request, peer=peer), timeout)
+        return _request_report(hosts[number], replace(request, peer=peer), timeout)
 
     with ThreadPoolExecutor(len(hosts)) as threads:
         answers = list(threads.map(ask, range(len(hosts))))
@@ -121,7 +125,7 @@ def check_hosts(hosts: list[Host], timeout: int, request: NodeRequest) -> list[N
         if isinstance(answer, str):
             faults.setdefault(answer, []).append(host.name)
     if faults:
-        raise UserError("\n".join(f"{', '.join(names)} {why}" for why, names in faults.items()))
+        raise UserError("\n".join(f"{', '.join(names)} {fault}" for fault, names in faults.items()))
     reports = [answer for answer in answers if isinstance(answer, NodeReport)]
     loopback = [ip_address(report.address).is_loopback for report in reports]
     if any(loopback) and not all(loopback):
@@ -130,27 +134,28 @@ def check_hosts(hosts: list[Host], timeout: int, request: NodeRequest) -> list[N
     return reports
 
 
-def _about(stage: Stage, recipe: TrainingRecipe) -> NodeRequest:
+def _stage_request(stage: Stage, recipe: TrainingRecipe) -> NodeRequest:
     return NodeRequest(device=recipe.device, stage=stage, recipe=recipe.model_dump(mode="json"))
 
 
 def check_hosts_for_dry_run(
-    hosts: list[Host], stage: Stage, recipe: TrainingRecipe, run: RunFolder, unmade: Path | None
+    hosts: list[Host], stage: Stage, recipe: TrainingRecipe, run: RunFolder, missing: Path | None
 ) -> None:
-    """The same checks, with nothing written. `unmade` is where the inputs are yet to be made."""
-    wanted = [path.absolute() for path in (run.path, unmade) if path]
-    nearest = [next(one for one in (path, *path.parents) if one.exists()) for path in wanted]
-    request = replace(_about(stage, recipe), shared={str(one): stamp(one) for one in nearest})
-    check_hosts(hosts, recipe.launch.timeout, replace(request, recipe=None) if unmade else request)
+    """Check the hosts without writing. `missing` is the folder of inputs still to be prepared."""
+    paths = [path.absolute() for path in (run.path, missing) if path]
+    nearest = [next(p for p in (path, *path.parents) if p.exists()) for path in paths]
+    stamps = {str(folder): folder_stamp(folder) for folder in nearest}
+    request = replace(_stage_request(stage, recipe), shared=stamps)
+    check_hosts(hosts, recipe.launch.timeout, replace(request, recipe=None) if missing else request)
 
 
 def check_hosts_for_run(
     hosts: list[Host], stage: Stage, recipe: TrainingRecipe, run: RunFolder, *, wait: bool
 ) -> list[NodeReport]:
-    """They must also see the run's folder and inputs. With `wait`, a node has time to come back."""
+    """Check that the hosts see the run's folder and inputs. With `wait`, retry until timeout."""
     # A new file tells the shared folder from another at the same path.
     token = run.logs / f".{uuid.uuid4().hex}"
-    request = replace(_about(stage, recipe), run=str(run.path.absolute()), token=token.name)
+    request = replace(_stage_request(stage, recipe), run=str(run.path.absolute()), token=token.name)
     timeout = recipe.launch.timeout
     deadline = time.monotonic() + timeout
     token.touch()
@@ -162,7 +167,7 @@ def check_hosts_for_run(
                 if not wait or time.monotonic() > deadline:
                     raise
                 say(f"Waiting: {error}")
-                time.sleep(SECONDS_BETWEEN_CALLS)
+                time.sleep(_RETRY_SECONDS)
     finally:
         token.unlink()
 
@@ -176,6 +181,8 @@ class Node:
 
 @dataclass(frozen=True)
 class Placement:
+    """The nodes of a job with their ranks, and the address at which they rendezvous."""
+
     nodes: list[Node]
     address: str
     port: int
@@ -185,7 +192,7 @@ class Placement:
         return sum(node.ranks for node in self.nodes)
 
     def torchrun(self, number: int, stage: Stage, run: Path, timeout: int) -> list[str]:
-        """Its own restarts are off: they cannot bring back a whole node, and the launcher's can."""
+        """A node's torchrun arguments. The launcher restarts, as torchrun cannot revive a node."""
         return [
             f"--nnodes={len(self.nodes)}",
             f"--node-rank={number}",
@@ -198,13 +205,13 @@ class Placement:
 
 
 def _environment(threads: int, interface: str) -> dict[str, str]:
-    """What the user has set wins."""
+    """A node's default environment variables, unless the user has set them."""
     defaults = {"OMP_NUM_THREADS": str(max(1, threads)), "GLOO_SOCKET_IFNAME": interface}
     return {name: os.environ.get(name, value) for name, value in defaults.items() if value}
 
 
 def on_this_machine(recipe: TrainingRecipe, count: int) -> Placement:
-    """The nodes share its cores and its GPUs."""
+    """Place `count` nodes on this machine, dividing its cores and GPUs between them."""
     if 0 < (gpus := devices.training_gpus(recipe.device)) < count:
         raise UserError(
             f"{count} nodes on this machine need a GPU each, and it has {gpus}. "

@@ -19,59 +19,61 @@ from typing import TYPE_CHECKING, Any, cast
 
 from mtqe.config import Stage
 from mtqe.errors import UserError
-from mtqe.launch.stopping import WARNING, stop_with_parent
+from mtqe.launch.stopping import TIME_LIMIT_SIGNAL, stop_with_parent
 
 if TYPE_CHECKING:  # A node sets its environment before it imports torch.
     from mtqe.devices import Device
 
-# What a process here would be configured by. Those that name this machine's devices stay behind.
-_PASSED_ON = (
+# Prefixes of the variables that nodes inherit. Those that select this machine's GPUs are left out.
+_FORWARDED = (
     *("MTQE_", "MLFLOW_", "HF_", "AWS_", "NCCL_", "GLOO_", "TORCH_", "PYTORCH_"),
     *("XDG_CACHE_HOME", "XDG_DATA_HOME", "OMP_NUM_THREADS"),
 )
 
-REPORT_MARK = "mtqe-report "  # A login script may print lines of its own.
+REPORT_MARK = "mtqe-report "  # Sets the report apart from whatever a login script prints.
 
 
-def passed_on() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
+def forwarded_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.startswith(_FORWARDED)}
 
 
 def versions() -> dict[str, str]:
     return {name: version(name) for name in ("mtqe", "torch", "deepspeed")}
 
 
-def stamp(folder: Path) -> list[int]:
-    """A shared folder has the same inode on every host, or else the same time of change."""
+def folder_stamp(folder: Path) -> list[int]:
+    """A folder's inode and mtime. A shared folder matches in at least one on every host."""
     status = folder.stat()
     return [status.st_ino, status.st_mtime_ns]
 
 
 @dataclass(frozen=True)
 class NodeRequest:
-    """With `torchrun`'s arguments, the node trains. Without them, it only reports."""
+    """What the launcher asks of a node: to train if `torchrun` is set, or else to report."""
 
-    environment: dict[str, str] = field(default_factory=passed_on)
+    environment: dict[str, str] = field(default_factory=forwarded_environment)
     folder: str = field(default_factory=lambda: str(Path.cwd()))
-    peer: str | None = None  # Another node's name, if that is how to find this one's own address.
+    peer: str | None = None  # Another node, the route to which reveals this node's address.
     device: "Device" = "cpu"
     stage: str | None = None
-    recipe: dict[str, Any] | None = None  # Whose inputs the node must see.
+    recipe: dict[str, Any] | None = None  # The node must be able to read this recipe's inputs.
     run: str | None = None
-    token: str | None = None  # Of a file that the launcher has just made in the run's folder.
-    # A dry run makes no file. It names the folders that it would write in, with their stamps.
+    token: str | None = None  # The name of a file that the launcher has just put in the run's logs.
+    # A dry run writes no token. It sends the folders that it would write in, with their stamps.
     shared: dict[str, list[int]] = field(default_factory=dict)
     torchrun: list[str] | None = None
 
 
 @dataclass(frozen=True)
 class NodeReport:
+    """A node's software, hardware and address, and any reason that it cannot train."""
+
     versions: dict[str, str]
     gpus: int
     cores: int
     address: str
     interface: str
-    port: int  # A free one.
+    port: int  # A port that is free on the node.
     problem: str | None
 
 
@@ -101,8 +103,8 @@ def _problem(request: NodeRequest) -> str | None:
         run = RunFolder(Path(request.run))
         if not ((run.logs / str(request.token)).exists() and os.access(run.logs, os.W_OK)):
             return f"cannot see or write in the output folder, {run.path}."
-    for name, theirs in request.shared.items():
-        if not (os.access(name, os.W_OK) and any(map(eq, stamp(Path(name)), theirs))):
+    for name, expected in request.shared.items():
+        if not (os.access(name, os.W_OK) and any(map(eq, folder_stamp(Path(name)), expected))):
             return f"cannot see or write in {name}, which all hosts must share."
     try:
         if request.recipe:
@@ -120,18 +122,18 @@ def _report(request: NodeRequest) -> NodeReport:
 
     address = _address(request.peer)
     interfaces = psutil.net_if_addrs().items()
-    own = (name for name, entries in interfaces if any(e.address == address for e in entries))
+    matching = (name for name, entries in interfaces if any(e.address == address for e in entries))
     try:
         gpus, problem = devices.training_gpus(request.device), _problem(request)
     except UserError as error:
         gpus, problem = 0, f"cannot train: {error}"
     return NodeReport(
-        versions(), gpus, devices.cores(), address, next(own, ""), free_port(), problem
+        versions(), gpus, devices.cores(), address, next(matching, ""), free_port(), problem
     )
 
 
-def _be_agent(arguments: list[str]) -> None:
-    signal.signal(WARNING, lambda *_: signal.raise_signal(signal.SIGTERM))
+def _run_agent(arguments: list[str]) -> None:
+    signal.signal(TIME_LIMIT_SIGNAL, lambda *_: signal.raise_signal(signal.SIGTERM))
     stop_with_parent(slack=10)  # Its ranks must end first.
     from torch.distributed import run
     from torch.distributed.elastic.multiprocessing import SignalException
@@ -146,7 +148,7 @@ def main() -> None:
     with suppress(OSError):  # The report names it.
         os.chdir(request.folder)
     if request.torchrun:
-        _be_agent(request.torchrun)
+        _run_agent(request.torchrun)
     else:
         print(f"\n{REPORT_MARK}{json.dumps(asdict(_report(request)))}")
 

@@ -1,4 +1,4 @@
-"""What one rank does: build a stage's task, an engine and the reporters, and run the loop.
+"""What one rank does: build a stage's task, a training engine and reporters, and run the loop.
 
 Our torchrun agents start it as `python -m mtqe.launch.rank STAGE FOLDER`. Its standard output is
 then the user's console, its standard error is the node's log, and the end of its standard input
@@ -45,7 +45,7 @@ def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) ->
     task, stream = stage_module(stage).build(recipe, ranks.device)
     saved, damaged = checkpoint.load_newest(run.checkpoints)
     for path in damaged if ranks.first else ():
-        say(f"Warning: {path} is damaged, so the run goes on from the checkpoint before it.")
+        say(f"Warning: {path} is damaged, so the run resumes from the checkpoint before it.")
     if saved:
         load_trained(task.model, saved.weights)
     dtype = distributed.compute_dtype(recipe, ranks.device)
@@ -79,7 +79,7 @@ def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) ->
             if mlflow:
                 mlflow.tag(model_tag(run.model))
             shutil.rmtree(run.checkpoints, ignore_errors=True)
-        ranks.sum([0])  # The launcher ends the job when any node is done.
+        ranks.sum([0])  # A barrier, since the launcher ends the job as soon as any node exits.
 
 
 def main() -> None:

@@ -21,15 +21,15 @@ from mtqe.errors import NodeFailed, UserError, first_line
 from mtqe.files import atomically
 from mtqe.launch.stopping import GRACE_SECONDS
 
-ADDRESS_FILE = "address"
-USER_HOME = "MTQE_USER_HOME"  # In an embedded Ray's processes, whose HOME is private.
+_ADDRESS_FILE = "address"
+_USER_HOME = "MTQE_USER_HOME"  # Holds the real HOME, since an embedded Ray gets a private one.
 
-_NO_REPORTS = {
+_NO_USAGE_STATS = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",  # It would report that reports are off.
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",  # Ray would report the opt-out itself.
 }
 # Ray's own limits would wait many minutes for a cluster that is down.
-_IMPATIENT = {"RAY_NUM_REDIS_GET_RETRIES": "1", "RAY_py_gcs_connect_timeout_s": "5"}
+_SHORT_TIMEOUTS = {"RAY_NUM_REDIS_GET_RETRIES": "1", "RAY_py_gcs_connect_timeout_s": "5"}
 
 
 def is_embedded() -> bool:
@@ -45,30 +45,30 @@ def _embedded(log: Path) -> Iterator[str]:
     home = Path(tempfile.mkdtemp(prefix="mtqe-", dir="/tmp"))
     # Without this file in its home, Ray asks the clouds' metadata addresses where it is.
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-    private = {"HOME": str(home), USER_HOME: str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
+    env = {"HOME": str(home), _USER_HOME: str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
     with log.open("wb") as output:
         head = subprocess.Popen(
             [sys.executable, "-P", "-m", "mtqe.launch.ray_cluster", home],
-            env=os.environ | private,
+            env=os.environ | env,
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
-            start_new_session=True,  # Out of Ctrl-C's reach.
+            start_new_session=True,  # So that Ctrl-C does not reach it.
         )
     try:
-        while not (home / ADDRESS_FILE).exists():
+        while not (home / _ADDRESS_FILE).exists():
             if head.poll() is not None:
                 raise NodeFailed(f"Ray did not start; see {log}.")
             time.sleep(0.1)
-        yield (home / ADDRESS_FILE).read_text()
+        yield (home / _ADDRESS_FILE).read_text()
     finally:
         head.communicate()
 
 
 @contextmanager
 def connected(log: Path) -> Iterator[None]:
-    """Ray reads its settings when it is imported, so import it only inside this."""
-    os.environ.update({**_IMPATIENT, **os.environ, **_NO_REPORTS})
+    """Connect to Ray. It reads its settings on import, so import it only inside this context."""
+    os.environ.update({**_SHORT_TIMEOUTS, **os.environ, **_NO_USAGE_STATS})
     with _embedded(log) if is_embedded() else nullcontext(os.environ["RAY_ADDRESS"]) as address:
         import ray
 
@@ -78,7 +78,7 @@ def connected(log: Path) -> Iterator[None]:
         except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
             reason = first_line(error)
             raise UserError(f"Cannot join Ray at {address}. Check RAY_ADDRESS. {reason}") from None
-        signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put its own in.
+        signal.signal(signal.SIGTERM, on_sigterm)  # Ray has replaced the handler.
         try:
             yield
         finally:
@@ -86,33 +86,34 @@ def connected(log: Path) -> Iterator[None]:
 
 
 def restore_home() -> None:
-    """In a process that Ray started, so that the user's caches and credentials are found."""
-    if home := os.environ.get(USER_HOME):
+    """Restore HOME in a Ray worker, so that the user's caches and credentials are found."""
+    if home := os.environ.get(_USER_HOME):
         os.environ["HOME"] = home
 
 
-def true_on_any_node(question: Callable[[], bool]) -> bool:
+def true_on_any_node(predicate: Callable[[], bool]) -> bool:
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
     def ask(node: str) -> "ray.ObjectRef":
-        there = NodeAffinitySchedulingStrategy(node, soft=True)
-        return ray.remote(num_cpus=0, scheduling_strategy=there)(question).remote()
+        strategy = NodeAffinitySchedulingStrategy(node, soft=True)
+        return ray.remote(num_cpus=0, scheduling_strategy=strategy)(predicate).remote()
 
     return any(ray.get([ask(node["NodeID"]) for node in ray.nodes() if node["Alive"]]))
 
 
 def on_each_node(resource: str) -> list[float]:
+    """How much of a resource, such as "GPU", each live node has."""
     import ray
 
     return [node["Resources"].get(resource, 0) for node in ray.nodes() if node["Alive"]]
 
 
-OBJECT_STORE_BYTES = 100 * 2**20  # Trials pass files, and Ray would set aside a third of memory.
+_OBJECT_STORE_BYTES = 100 * 2**20  # Trials pass files, yet Ray would reserve a third of memory.
 
 
 def _run_head() -> None:
-    """Hold an embedded Ray, and write its address in the folder.
+    """Run an embedded Ray, and write its address in the folder.
 
     Ray is ended at the end of standard input, which comes even if the parent is killed. Ray by
     itself would then leave processes behind.
@@ -126,16 +127,16 @@ def _run_head() -> None:
             "local",
             include_dashboard=False,
             log_to_driver=False,
-            object_store_memory=OBJECT_STORE_BYTES,
+            object_store_memory=_OBJECT_STORE_BYTES,
             _temp_dir=str(folder),
         )
-        with atomically(folder / ADDRESS_FILE) as scratch:
+        with atomically(folder / _ADDRESS_FILE) as scratch:
             scratch.write_text(context.address_info["gcs_address"])
         sys.stdin.read()
     finally:
         descendants = psutil.Process().children(recursive=True)
         ray.shutdown()
-        # Trials are among them, and are saving their checkpoints.
+        # The descendants include trials, which need time to save their checkpoints.
         for process in psutil.wait_procs(descendants, GRACE_SECONDS)[1]:
             with suppress(psutil.NoSuchProcess):
                 process.kill()

@@ -1,4 +1,4 @@
-"""Start a training run: in this process, on torchrun agents, or as one rank of the user's own."""
+"""Start a training run: in this process, on torchrun agents, or under the user's torchrun."""
 
 import os
 import shlex
@@ -28,7 +28,7 @@ from mtqe.launch.hosts import (
 )
 from mtqe.launch.node import NodeRequest
 from mtqe.launch.rank import stage_module, train
-from mtqe.launch.stopping import WARNING
+from mtqe.launch.stopping import TIME_LIMIT_SIGNAL
 from mtqe.models.folder import describe
 from mtqe.tracking import pushing, registry
 from mtqe.training import checkpoint
@@ -37,23 +37,23 @@ from mtqe.training.recipe import TrainingRecipe, refuse_unused_settings
 from mtqe.training.reporters import dev_summary
 from mtqe.training.run_folder import RunFolder
 
-USUAL_ESTIMATOR = "source-en-de"  # With --train, it suits any predictor.
+_DEFAULT_FINETUNE_RECIPE = "source-en-de"  # With --train, this recipe suits any predictor.
 
 
 def _command(*words: object) -> str:
-    """It starts as this one did, since `mtqe` need not be on the PATH."""
-    own = sys.argv[0]
-    program = [own] if Path(own).name == "mtqe" else [sys.executable, "-m", "mtqe"]
-    return shlex.join([*(["mtqe"] if shutil.which("mtqe") == own else program), *map(str, words)])
+    """A command line that starts mtqe as this process was started, since it may not be on PATH."""
+    argv0 = sys.argv[0]
+    program = [argv0] if Path(argv0).name == "mtqe" else [sys.executable, "-m", "mtqe"]
+    return shlex.join([*(["mtqe"] if shutil.which("mtqe") == argv0 else program), *map(str, words)])
 
 
-def _unused(path: Path) -> Path:
+def _free_path(path: Path) -> Path:
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
-    return next(one for one in chain([path], numbered) if not one.exists())
+    return next(candidate for candidate in chain([path], numbered) if not candidate.exists())
 
 
 def _estimators_folder(out: Path) -> Path:
-    """runs/pretrain/NAME leads to runs/finetune/NAME, as in the Makefile."""
+    """The folder to suggest for fine-tuning: runs/finetune/NAME for runs/pretrain/NAME."""
     if out.name == "pretrain":
         return out.with_name("finetune")
     if out.parent.name == "pretrain":
@@ -61,77 +61,41 @@ def _estimators_folder(out: Path) -> Path:
     return Path(f"{out.resolve() if out.name in ('', '..') else out}-finetuned")
 
 
-def _finetuning(name: str, recipe: TrainingRecipe, run: RunFolder) -> str:
+def _suggest_finetuning(name: str, recipe: TrainingRecipe, run: RunFolder) -> str:
     shipped, stem = shipped_recipes("pretrain"), Path(name).stem
     is_shipped = stem in shipped and (not Path(name).is_file() or shipped[stem].samefile(name))
-    follower = stem if is_shipped else USUAL_ESTIMATOR
-    words = [follower, "--init", run.model, "--out", _unused(_estimators_folder(run.path))]
+    suggested = stem if is_shipped else _DEFAULT_FINETUNE_RECIPE
+    words = [suggested, "--init", run.model, "--out", _free_path(_estimators_folder(run.path))]
     words += [] if is_shipped else ["--train", "LABELLED.tsv"]
     device = "cpu" if devices.cpu_was_asked_for(recipe.device) else recipe.device
-    if device != load_recipe(FinetuneRecipe, "finetune", follower).device:
+    if device != load_recipe(FinetuneRecipe, "finetune", suggested).device:
         words.append(f"device={device}")
-    on_what = "" if is_shipped else ", naming your labelled pairs in place of LABELLED.tsv"
-    return f"Next, train an estimator on it{on_what}:\n  {_command('finetune', *words)}"
+    hint = "" if is_shipped else ", naming your labelled pairs in place of LABELLED.tsv"
+    return f"Next, train an estimator on it{hint}:\n  {_command('finetune', *words)}"
 
 
-def _scoring(recipe: FinetuneRecipe, run: RunFolder) -> str:
+def _suggest_scoring(recipe: FinetuneRecipe, run: RunFolder) -> str:
     data = (recipe.data.dev or recipe.data.train)[0]
-    words = [data, "--model", run.model, "--output", _unused(run.path / "scores.jsonl")]
+    words = [data, "--model", run.model, "--output", _free_path(run.path / "scores.jsonl")]
     options = recipe.data.changed
     words += [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
     words += ["--device", "cpu"] if devices.cpu_was_asked_for(recipe.device) else []
     return f"Next, score these pairs, or any others:\n  {_command('score', *words)}"
 
 
-def next_step(name: str, recipe: TrainingRecipe, run: RunFolder) -> str:
-    """`name` is the recipe's, as the user gave it."""
+def _next_step(name: str, recipe: TrainingRecipe, run: RunFolder) -> str:
+    """Suggests the command to run next. `name` is the recipe's name as the user gave it."""
     if isinstance(recipe, FinetuneRecipe):
-        return _scoring(recipe, run)
-    return _finetuning(name, recipe, run)
-
-
-def start(
-    stage: Stage,
-    name: str,
-    overrides: Sequence[str],
-    out: Path,
-    nodes: int,
-    hosts: Sequence[Host] = (),
-    *,
-    dry_run: bool = False,
-    in_sweep: bool = False,
-) -> None:
-    """On `hosts` if there are any, and otherwise on this machine as that many `nodes`."""
-    for number in (signal.SIGTERM, WARNING):  # A scheduler's signal then cleans up as Ctrl-C does.
-        signal.signal(number, signal.default_int_handler)
-    job, run = stage_module(stage), RunFolder(out)
-    recipe = run.check(load_recipe(job.Recipe, stage, name, overrides))
-    registry.check_names(recipe.registry.name, recipe.registry.alias)
-    resumed = run if run.has_work else None
-    # A sweep may vary a setting that only some of its trials use.
-    if not (resumed or in_sweep):
-        refuse_unused_settings(recipe, name, overrides)
-    placement = _first_placement(recipe, nodes, list(hosts))
-    ranks = placement.ranks if placement else launched_ranks() or 1
-    if dry_run:
-        _dry_run(stage, recipe, ranks, run, resumed, list(hosts))
-        _show(placement, stage, run, recipe.launch.timeout)
-        return
-
-    recipe, data = job.check(recipe, ranks, resumed)
-    if placement:
-        _on_agents(stage, recipe, data, run, placement, list(hosts))
-    is_first = bool(placement) or _here(stage, recipe, data, run)
-    if is_first and not in_sweep:
-        say(next_step(name, recipe, run))
+        return _suggest_scoring(recipe, run)
+    return _suggest_finetuning(name, recipe, run)
 
 
 def _first_placement(recipe: TrainingRecipe, nodes: int, hosts: list[Host]) -> Placement | None:
-    """None, if this process is to train."""
+    """Where the ranks go at the first attempt, or None if this process is a rank itself."""
     if launched_ranks():
         if hosts or nodes > 1:
             raise UserError("--nodes and --hostfile have no effect under torchrun. Leave them out.")
-        devices.rank_device(recipe.device)  # It refuses too few GPUs.
+        devices.rank_device(recipe.device)  # Raises if there are too few GPUs.
         return None
     if hosts:
         reports = check_hosts(hosts, recipe.launch.timeout, NodeRequest(device=recipe.device))
@@ -148,21 +112,21 @@ def _dry_run(
     resumed: RunFolder | None,
     hosts: list[Host],
 ) -> None:
-    """The checks that the real run makes from here on."""
-    recipe, data, unmade = stage_module(stage).dry_check(recipe, ranks, resumed)
-    # The user's own ranks would refuse each other.
+    """Make the remaining checks of a real run, without training."""
+    recipe, data_fingerprint, missing = stage_module(stage).dry_check(recipe, ranks, resumed)
+    # Under the user's torchrun only rank 0 tries the lock, or the ranks would block each other.
     if (run.path / ".lock").exists() and not int(os.environ.get("RANK", 0)):
         with locked(run.path):
             pass
     if resumed:
-        run.require_same(recipe, data)
+        run.require_same(recipe, data_fingerprint)
     if not run.finished:
-        checkpoint.load_newest(run.checkpoints)  # It refuses a run with none that is whole.
+        checkpoint.load_newest(run.checkpoints)  # Raises if every checkpoint is damaged.
         if hosts:
-            check_hosts_for_dry_run(hosts, stage, recipe, run, unmade)
+            check_hosts_for_dry_run(hosts, stage, recipe, run, missing)
 
 
-def _show(placement: Placement | None, stage: Stage, run: RunFolder, timeout: int) -> None:
+def _show_commands(placement: Placement | None, stage: Stage, run: RunFolder, timeout: int) -> None:
     if not placement:
         print("It would train in this process.")
         return
@@ -173,36 +137,48 @@ def _show(placement: Placement | None, stage: Stage, run: RunFolder, timeout: in
         print(f"    which runs {shlex.join(agent)}")
 
 
-def _on_agents(
+def _conclude(recipe: TrainingRecipe, run: RunFolder, was_finished: bool) -> None:
+    best = describe(run.model).provenance
+    say(
+        f"{'This run is already finished' if was_finished else 'Finished'}. "
+        f"The model from step {best['step']:,} is in {run.model}\n{dev_summary(best['figures'])}"
+    )
+    pushing.push_after_training(run.model, run.mlflow_run, **recipe.registry.model_dump())
+
+
+def _train_on_agents(
     stage: Stage,
     recipe: TrainingRecipe,
-    data: str,
+    data_fingerprint: str,
     run: RunFolder,
-    first: Placement,
+    initial: Placement,
     hosts: list[Host],
 ) -> None:
-    def place(restart: bool) -> Placement:
+    def get_placement(restart: bool) -> Placement:
         if hosts:
             return on_hosts(
                 recipe, hosts, check_hosts_for_run(hosts, stage, recipe, run, wait=restart)
             )
-        return on_this_machine(recipe, len(first.nodes))
+        return on_this_machine(recipe, len(initial.nodes))
 
     if hosts:
-        where = f"{first.ranks} ranks run on {', '.join(host.name for host in hosts)}"
+        where = f"{initial.ranks} ranks run on {', '.join(host.name for host in hosts)}"
     else:
-        where = f"No hosts were given, so all {len(first.nodes)} nodes run on this machine"
-    with run.claim(recipe, data):
+        where = f"No hosts were given, so all {len(initial.nodes)} nodes run on this machine"
+    with run.claim(recipe, data_fingerprint):
         finished = run.finished
         if not finished:
             say(f"{where} (DeepSpeed ZeRO-{recipe.train.zero_stage}; logs in {run.logs}).")
-            run_agents(place, stage, run, recipe.launch)
+            run_agents(get_placement, stage, run, recipe.launch)
         _conclude(recipe, run, finished)
 
 
-def _here(stage: Stage, recipe: TrainingRecipe, data: str, run: RunFolder) -> bool:
-    """Gives whether this was the first rank."""
-    with join_ranks(recipe) as ranks, run.claim(recipe, data) if ranks.first else nullcontext():
+def _train_here(stage: Stage, recipe: TrainingRecipe, fingerprint: str, run: RunFolder) -> bool:
+    """Train in this process. Returns whether it is the first rank."""
+    with (
+        join_ranks(recipe) as ranks,
+        run.claim(recipe, fingerprint) if ranks.first else nullcontext(),
+    ):
         finished = ranks.from_first(run.finished)
         if not finished:
             train(stage, recipe, run, ranks)
@@ -211,10 +187,38 @@ def _here(stage: Stage, recipe: TrainingRecipe, data: str, run: RunFolder) -> bo
     return ranks.first
 
 
-def _conclude(recipe: TrainingRecipe, run: RunFolder, was_finished: bool) -> None:
-    best = describe(run.model).provenance
-    say(
-        f"{'This run is already finished' if was_finished else 'Finished'}. "
-        f"The model from step {best['step']:,} is in {run.model}\n{dev_summary(best['figures'])}"
-    )
-    pushing.push_after_training(run.model, run.mlflow_run, **recipe.registry.model_dump())
+def start(
+    stage: Stage,
+    name: str,
+    overrides: Sequence[str],
+    out: Path,
+    nodes: int,
+    hosts: Sequence[Host] = (),
+    *,
+    dry_run: bool = False,
+    in_sweep: bool = False,
+) -> None:
+    """Run or resume a stage on `hosts`, or without them as `nodes` nodes on this machine."""
+    # A scheduler's signal should clean up as Ctrl-C does.
+    for number in (signal.SIGTERM, TIME_LIMIT_SIGNAL):
+        signal.signal(number, signal.default_int_handler)
+    job, run = stage_module(stage), RunFolder(out)
+    recipe = run.check(load_recipe(job.Recipe, stage, name, overrides))
+    registry.check_names(recipe.registry.name, recipe.registry.alias)
+    resumed = run if run.has_work else None
+    # A sweep may vary a setting that only some of its trials use.
+    if not (resumed or in_sweep):
+        refuse_unused_settings(recipe, name, overrides)
+    placement = _first_placement(recipe, nodes, list(hosts))
+    ranks = placement.ranks if placement else launched_ranks() or 1
+    if dry_run:
+        _dry_run(stage, recipe, ranks, run, resumed, list(hosts))
+        _show_commands(placement, stage, run, recipe.launch.timeout)
+        return
+
+    recipe, data_fingerprint = job.check(recipe, ranks, resumed)
+    if placement:
+        _train_on_agents(stage, recipe, data_fingerprint, run, placement, list(hosts))
+    is_first = bool(placement) or _train_here(stage, recipe, data_fingerprint, run)
+    if is_first and not in_sweep:
+        say(_next_step(name, recipe, run))

@@ -1,4 +1,4 @@
-"""How a process learns that it should stop."""
+"""Graceful stopping, on a signal or on the end of the parent process."""
 
 import os
 import signal
@@ -8,15 +8,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-GRACE_SECONDS = 30  # For the ranks to finish their step and save.
+GRACE_SECONDS = 30  # How long the ranks have to finish their step and save.
 
-WARNING = signal.SIGUSR1  # By custom, what Slurm is asked to send before a job's time is up.
-STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, WARNING
+TIME_LIMIT_SIGNAL = signal.SIGUSR1  # What Slurm is usually asked to send before a job's time is up.
+STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, TIME_LIMIT_SIGNAL
 
 
 @contextmanager
 def stop_requests(*, impatient: bool = True) -> Iterator[Callable[[], bool]]:
-    """Turn signals into a request to save and stop. If `impatient`, a second Ctrl-C cannot wait."""
+    """Turn signals into a request to save and stop. If `impatient`, a second Ctrl-C raises."""
     requested = threading.Event()
 
     def request(number: int, frame: object) -> None:
@@ -24,11 +24,11 @@ def stop_requests(*, impatient: bool = True) -> Iterator[Callable[[], bool]]:
             raise KeyboardInterrupt
         requested.set()
 
-    before = {number: signal.signal(number, request) for number in STOP_SIGNALS}
+    previous = {number: signal.signal(number, request) for number in STOP_SIGNALS}
     try:
         yield requested.is_set
     finally:
-        for number, handler in before.items():
+        for number, handler in previous.items():
             signal.signal(number, handler)
 
 

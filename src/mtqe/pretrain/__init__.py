@@ -1,1 +1,1 @@
-"""From parallel text to a predictor."""
+"""Pretraining: from parallel text to a predictor."""

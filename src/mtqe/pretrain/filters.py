@@ -33,32 +33,34 @@ def has_unspaced_script(text: str) -> bool:
     return not text.isascii() and _UNSPACED_LETTER.search(text) is not None
 
 
-def split_words(raw: str) -> tuple[str, list[str]]:
-    """The form in which the text is compared, and its words."""
+def _split_words(raw: str) -> tuple[str, list[str]]:
+    """Returns the normalised text that the filters compare, and its words."""
     text = plain(raw)
     if has_unspaced_script(text):
-        # It then makes no difference whether a segmenter has put spaces in.
+        # Remove any spaces that a segmenter has put in, so that they make no difference.
         text = _NEEDLESS_SPACE.sub("", text)
-        parts = _WORD.findall(text)
+        tokens = _WORD.findall(text)
     else:
-        parts = text.split()
-    # Each punctuation mark stands alone by now.
-    return text, [word for word in parts if len(word) > 1 or word.isalnum()]
+        tokens = text.split()
+    # `plain` has split off each punctuation mark, and those do not count as words.
+    return text, [word for word in tokens if len(word) > 1 or word.isalnum()]
 
 
 def word_overlap(source: list[str], target: list[str]) -> float:
     """The share of the shorter side's words that are also in the other."""
     shorter, longer = (source, target) if len(source) <= len(target) else (target, source)
     shared = set(longer)
-    if has_unspaced_script(whole := "".join(longer)):
-        # The same text may have been cut at other places there.
-        shared.update(word for word in shorter if word in whole and has_unspaced_script(word))
+    if has_unspaced_script(joined := "".join(longer)):
+        # The other side may split the same text differently, so match substrings too.
+        shared.update(word for word in shorter if word in joined and has_unspaced_script(word))
     return sum(map(shared.__contains__, shorter)) / len(shorter)
 
 
 REASONS = ("empty", "leak", "length", "ratio", "overlap", "duplicate")
 KEY_LENGTH = 24
-_LONGEST_MEAN_WORD = 16  # Characters. Without it, one endless "word" would pass for a short line.
+_LONGEST_MEAN_WORD = 16  # In characters, so that one huge "word" does not count as a short line.
+
+Tallies = Sequence[Counter[str]]  # For each corpus, the pairs read, kept and dropped by reason.
 
 
 class FilterSettings(Settings):
@@ -69,17 +71,19 @@ class FilterSettings(Settings):
 
 
 class Filters:
+    """Drops pairs that are empty, too long, lopsided or copied, or whose source is guarded."""
+
     def __init__(self, settings: FilterSettings, guarded_sources: Iterable[str]) -> None:
         self.settings = settings
-        self._guarded = {split_words(source)[0] for source in guarded_sources}
+        self._guarded = {_split_words(source)[0] for source in guarded_sources}
 
     def check(self, source: str, target: str) -> tuple[str | None, str]:
-        """Why the pair is dropped, if it is, and a random-looking key that its duplicates share."""
-        (source, source_words), (target, target_words) = split_words(source), split_words(target)
+        """Returns the reason to drop the pair, or None, and a hash that its duplicates share."""
+        (source, source_words), (target, target_words) = _split_words(source), _split_words(target)
         digest = hashlib.blake2b(f"{source}\t{target}".encode(), digest_size=KEY_LENGTH // 2)
-        return self._fault(source, target, source_words, target_words), digest.hexdigest()
+        return self._reason_to_drop(source, target, source_words, target_words), digest.hexdigest()
 
-    def _fault(
+    def _reason_to_drop(
         self, source: str, target: str, source_words: list[str], target_words: list[str]
     ) -> str | None:
         limits = self.settings
@@ -99,6 +103,3 @@ class Filters:
         ):
             return "overlap"
         return None
-
-
-Tallies = Sequence[Counter[str]]  # One for each corpus.

@@ -40,10 +40,10 @@ from mtqe.shards import BLOCK_PAIRS, Shards, TextPair
 
 
 def _corpus_names(settings: CorpusSettings) -> list[str]:
-    return [*map(str, settings.corpora), *(f"post-edits: {one}" for one in settings.post_edits)]
+    return [*map(str, settings.corpora), *(f"post-edits: {c}" for c in settings.post_edits)]
 
 
-def report_of(settings: CorpusSettings, corpora: Tallies, post_edits: Tallies) -> dict[str, Any]:
+def _report(settings: CorpusSettings, corpora: Tallies, post_edits: Tallies) -> dict[str, Any]:
     return {
         "corpora": sum(corpora, Counter[str]()),
         "post_edits": sum(post_edits, Counter[str]()),
@@ -51,8 +51,8 @@ def report_of(settings: CorpusSettings, corpora: Tallies, post_edits: Tallies) -
     }
 
 
-def filter_table(report: dict[str, Any]) -> str:
-    """A manifest may hold the totals alone."""
+def _filter_table(report: dict[str, Any]) -> str:
+    """A table of what each filter dropped, by corpus, or in total if the report has no more."""
     totals = ("all corpora", report["corpora"]), ("all post-edits", report["post_edits"])
     keys = "read", *REASONS, "kept"
     rows = [
@@ -62,42 +62,43 @@ def filter_table(report: dict[str, Any]) -> str:
     return table([[*keys, ""], *rows], numbers=range(len(keys)))
 
 
-HELD_OUT_PAIRS = 1000  # For dev, where the recipe names none; a twentieth of the corpus at most.
-NONE_LEFT = "No pairs are left once dev is held out. Add text, or set data.dev."
+_HELD_OUT_PAIRS = 1000  # The size of dev if the recipe names none, up to 5% of the corpus.
+_NONE_LEFT = "No pairs are left once dev is held out. Add text, or set data.dev."
 
 
 def guarded_sources(settings: CorpusSettings) -> Iterator[str]:
+    """The sources that must not be trained on: those of the leak guard and of dev."""
     for data, options in settings.guards:
         yield from read_sources(data, options)
     if settings.dev:
         yield from (source for source, _ in settings.dev.pairs())
 
 
-def require_enough(settings: CorpusSettings, report: dict[str, Any]) -> None:
+def _require_enough(settings: CorpusSettings, report: dict[str, Any]) -> None:
     kept, edited = report["corpora"]["kept"], report["post_edits"]["kept"]
     if kept + edited < 2 or (settings.corpora and not kept):
-        raise UserError(f"Too few pairs are left to train on.\n{filter_table(report)}")
+        raise UserError(f"Too few pairs are left to train on.\n{_filter_table(report)}")
 
 
-def copies_of_post_edits(settings: CorpusSettings, kept: int) -> int:
+def _copies_of_post_edits(settings: CorpusSettings, kept: int) -> int:
     return max(1, kept // settings.pairs_per_copy)
 
 
-def train_tokenizer(
+def _train_tokenizer(
     settings: CorpusSettings, pairs: Iterable[TextPair], post_edits: list[TextPair]
 ) -> Tokenizer:
     sample = chain(islice(pairs, settings.tokenizer.sample_pairs), post_edits)
     return Tokenizer.train((side for pair in sample for side in pair[:2]), settings.tokenizer)
 
 
-def dev_pairs(
+def _dev_pairs(
     settings: CorpusSettings, pairs: Iterable[TextPair], count: int
 ) -> tuple[list[TextPair], set[str]]:
-    """The dev set, and the sources that it takes from the `count` shuffled `pairs`."""
+    """Returns the dev set, and the sources that it holds out of the `count` shuffled `pairs`."""
     if settings.dev:
-        number = len(_corpus_names(settings))
-        return [TextPair(source, target, number) for source, target in settings.dev.pairs()], set()
-    dev = list(islice(pairs, max(1, min(HELD_OUT_PAIRS, count // 20))))
+        corpus = len(_corpus_names(settings))
+        return [TextPair(source, target, corpus) for source, target in settings.dev.pairs()], set()
+    dev = list(islice(pairs, max(1, min(_HELD_OUT_PAIRS, count // 20))))
     return dev, {pair.source for pair in dev}
 
 
@@ -105,38 +106,39 @@ def _pairs(buckets: list[Bucket]) -> Iterator[TextPair]:
     return chain.from_iterable(bucket.pairs() for bucket in buckets)
 
 
-def _write_shard(path: Path, pairs: list[TextPair], tokenizer: Tokenizer) -> shards.Written:
-    encode = partial(tokenizer.encode, threads=1)  # Each core has a shard of its own.
+def _write_shard(path: Path, pairs: list[TextPair], tokenizer: Tokenizer) -> shards.ShardEntry:
+    encode = partial(tokenizer.encode, threads=1)  # The cores already write a shard each.
     return shards.write_shard(path, pairs, encode, len(tokenizer))
 
 
 def _write_bucket(
-    bucket: Bucket, extra: list[TextPair], held_out: set[str], path: Path, seed: int
-) -> shards.Written | None:
-    # Copies of a dev pair, and other translations of its source, lie in any bucket.
-    pairs = [pair for pair in bucket.pairs() + extra if pair.source not in held_out]
+    bucket: Bucket, post_edits: list[TextPair], held_out: set[str], path: Path, seed: int
+) -> shards.ShardEntry | None:
+    # Copies of a dev pair, and other translations of its source, can be in any bucket.
+    pairs = [pair for pair in bucket.pairs() + post_edits if pair.source not in held_out]
     pairs = [pairs[row] for row in np.random.default_rng(seed).permutation(len(pairs))]
     tokenizer = Tokenizer(path.with_name(TOKENIZER_FILE).read_bytes())
     return _write_shard(path, pairs, tokenizer) if pairs else None
 
 
-def make_shards(settings: CorpusSettings, folder: Path, work: Path, inputs: str) -> None:
+def _make_shards(settings: CorpusSettings, folder: Path, work: Path, inputs: str) -> None:
+    """Write the tokenizer, the shards and the manifest. Intermediate results go in `work`."""
     filters = Filters(settings.filters, guarded_sources(settings))
     buckets, tallies = filter_and_shuffle(settings.corpora, filters, work / "corpora")
-    edited, edited_tallies = filter_and_shuffle(settings.post_edits, filters, work / "post-edits")
-    report = report_of(settings, tallies, edited_tallies)
-    require_enough(settings, report)
-    kept, before = report["corpora"]["kept"], len(settings.corpora)
-    post_edits = [pair._replace(corpus=before + pair.corpus) for pair in _pairs(edited)]
-    copies = copies_of_post_edits(settings, kept) if post_edits else 0
+    edited, edit_tallies = filter_and_shuffle(settings.post_edits, filters, work / "post-edits")
+    report = _report(settings, tallies, edit_tallies)
+    _require_enough(settings, report)
+    kept, corpus_count = report["corpora"]["kept"], len(settings.corpora)
+    post_edits = [pair._replace(corpus=corpus_count + pair.corpus) for pair in _pairs(edited)]
+    copies = _copies_of_post_edits(settings, kept) if post_edits else 0
 
     if not (folder / TOKENIZER_FILE).exists():
         say("Training the tokenizer")
-        trained = train_tokenizer(settings, _pairs(buckets), post_edits)
+        trained = _train_tokenizer(settings, _pairs(buckets), post_edits)
         with atomically(folder / TOKENIZER_FILE) as scratch:
             scratch.write_bytes(trained.serialized)
     tokenizer = Tokenizer((folder / TOKENIZER_FILE).read_bytes())
-    dev, held_out = dev_pairs(settings, chain(_pairs(buckets), post_edits), kept + len(post_edits))
+    dev, held_out = _dev_pairs(settings, chain(_pairs(buckets), post_edits), kept + len(post_edits))
 
     def jobs() -> Iterator[shuffle.Job]:
         order = np.random.default_rng(0).permutation(copies * len(post_edits))
@@ -146,28 +148,28 @@ def make_shards(settings: CorpusSettings, folder: Path, work: Path, inputs: str)
             job = partial(_write_bucket, buckets[number], extra, held_out, path, number)
             yield work / f"{path.stem}-format-{shards.FORMAT}.json", job
 
-    train: list[shards.Written] = []
+    train: list[shards.ShardEntry] = []
     with Progress("Writing", len(buckets), "shards") as progress:
         for written in shuffle.run_jobs(jobs()):
             train += [written] if written else []
             progress.advance(1)
     if not train:
-        raise UserError(NONE_LEFT)
-    about = {
+        raise UserError(_NONE_LEFT)
+    metadata = {
         "inputs": inputs,
         "normalization": settings.tokenizer.normalization.model_dump(),
         "report": report | {"copies": copies, "pieces": len(tokenizer)},
     }
     names = _corpus_names(settings) + ([f"dev: {settings.dev}"] if settings.dev else [])
     dev_shard = _write_shard(folder / "dev.tar", dev, tokenizer)
-    shards.write_manifest(folder / TOKENIZER_FILE, names, train, dev_shard, about)
+    shards.write_manifest(folder / TOKENIZER_FILE, names, train, dev_shard, metadata)
 
 
-MOST_KEPT = 100_000  # Of each corpus.
+_SAMPLE_PAIRS = 100_000  # A dry run samples at most this many pairs from each corpus.
 
 
 def _sample(corpora: list[Corpus], filters: Filters) -> tuple[list[TextPair], Tallies, int]:
-    """Pairs that pass, in the order of the shards; the counts; and how many would pass in all."""
+    """Returns a filtered sample in shard order, its tallies, and the estimated total to be kept."""
     kept, keys, tallies, total = [], set(), [], 0
     for number, corpus in enumerate(corpora):
         tally, pairs = Counter[str](), corpus.pairs()
@@ -179,7 +181,7 @@ def _sample(corpora: list[Corpus], filters: Filters) -> tuple[list[TextPair], Ta
             if not reason:
                 keys.add(key)
                 kept.append((key, TextPair(pair[0], pair[1], number)))
-            if tally["kept"] == MOST_KEPT:
+            if tally["kept"] == _SAMPLE_PAIRS:
                 break
         total += tally["kept"] + sum(1 for _ in pairs) * tally["kept"] // tally["read"]
         tallies.append(tally)
@@ -187,104 +189,67 @@ def _sample(corpora: list[Corpus], filters: Filters) -> tuple[list[TextPair], Ta
 
 
 def dry_run(settings: CorpusSettings) -> CorpusSize:
-    """Gives the size that the shards would have."""
+    """Estimate the size of the shards from a sample of the text, without writing anything."""
     filters = Filters(settings.filters, guarded_sources(settings))
     pairs, tallies, kept = _sample(settings.corpora, filters)
     post_edits, edited_tallies, edited = _sample(settings.post_edits, filters)
-    require_enough(settings, report_of(settings, tallies, edited_tallies))
-    tokenizer = train_tokenizer(settings, pairs, post_edits)
-    _, held_out = dev_pairs(settings, chain(pairs, post_edits), kept + edited)
-    if not (left := [pair for pair in pairs + post_edits if pair.source not in held_out]):
-        raise UserError(NONE_LEFT)
-    copies = copies_of_post_edits(settings, kept)
-    total = (kept + copies * edited) * len(left) // len(pairs + post_edits)
+    _require_enough(settings, _report(settings, tallies, edited_tallies))
+    tokenizer = _train_tokenizer(settings, pairs, post_edits)
+    _, held_out = _dev_pairs(settings, chain(pairs, post_edits), kept + edited)
+    if not (train := [pair for pair in pairs + post_edits if pair.source not in held_out]):
+        raise UserError(_NONE_LEFT)
+    copies = _copies_of_post_edits(settings, kept)
+    total = (kept + copies * edited) * len(train) // len(pairs + post_edits)
     blocks = math.ceil(total / BLOCK_PAIRS)
-    some = left[:: math.ceil(len(left) / BLOCK_PAIRS)]
-    tokens = len(tokenizer.encode([side for pair in some for side in pair[:2]]).values)
-    return CorpusSize(blocks, total // blocks, tokens / len(some))
+    sample = train[:: math.ceil(len(train) / BLOCK_PAIRS)]
+    tokens = len(tokenizer.encode([side for pair in sample for side in pair[:2]]).values)
+    return CorpusSize(blocks, total // blocks, tokens / len(sample))
 
 
-WORK = ".partial"
-# Part of the inputs' fingerprint. Shards without it had every script's words split at spaces.
-FILTERS_VERSION = 2
+_WORK_FOLDER = ".partial"
+# Part of the inputs' fingerprint. Unversioned shards were filtered with words split at spaces only.
+_FILTERS_VERSION = 2
 
 
 @dataclass(frozen=True)
 class MissingShards:
-    """Shards that are yet to be made."""
+    """Shards that are not prepared yet: their folder, and the fingerprints of their inputs."""
 
     folder: Path
     inputs: str
     unversioned_inputs: str
 
     def has_inputs_of(self, location: str) -> bool | None:
-        """None, if there are no shards to compare with."""
-        if not (other := _opened(Path(location))):
+        """Whether the shards at `location` have the same inputs, or None if there are none."""
+        if not (other := _open_if_prepared(Path(location))):
             return None
         return other.manifest["inputs"] in (self.inputs, self.unversioned_inputs)
-
-
-def find(settings: CorpusSettings, trained_on: str | None = None) -> Shards | MissingShards:
-    """It writes nothing. `trained_on` is the fingerprint of a resumed run's shards."""
-    if settings.prepared_already:
-        return Shards(settings.shards or "")
-    content = _inputs(settings)
-    inputs, unversioned = fingerprint([*content, FILTERS_VERSION]), fingerprint(content)
-    older = _opened(_folder(settings, unversioned))
-    if older and older.manifest["inputs"] == unversioned:
-        if older.fingerprint == trained_on or _is_all_spaced(settings):
-            return older
-        if settings.shards:
-            raise UserError(
-                f"{older.location} was filtered by words between spaces, and the text has a script "
-                "without them. Set data.shards to another folder."
-            )
-    folder = _folder(settings, inputs)
-    if found := _opened(folder):
-        return _made_from(found, inputs)
-    _check(settings, folder)
-    return MissingShards(folder, inputs, unversioned)
-
-
-def prepared(settings: CorpusSettings, trained_on: str | None = None) -> tuple[Shards, bool]:
-    """The recipe's shards, and whether they had to be made just now."""
-    found = find(settings, trained_on)
-    missing = isinstance(found, MissingShards)
-    if isinstance(found, MissingShards):
-        found.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(found.folder / ".lock"):
-            if not (found.folder / shards.MANIFEST_FILE).exists():
-                _fill(found.folder, settings, found.inputs)
-        found = _made_from(Shards(str(found.folder)), found.inputs)
-    if not settings.prepared_already:
-        shutil.rmtree(Path(found.location, WORK), ignore_errors=True)
-    return found, missing
 
 
 def _folder(settings: CorpusSettings, inputs: str) -> Path:
     return user_path(settings.shards or cache_home() / "shards" / inputs)
 
 
-def _opened(folder: Path) -> Shards | None:
+def _open_if_prepared(folder: Path) -> Shards | None:
     return Shards(str(folder)) if (folder / shards.MANIFEST_FILE).exists() else None
 
 
-def _made_from(found: Shards, inputs: str) -> Shards:
-    if found.manifest["inputs"] != inputs:
+def _require_same_inputs(existing: Shards, inputs: str) -> Shards:
+    if existing.manifest["inputs"] != inputs:
         raise UserError(
-            f"{found.location} was prepared from other text or with other settings. "
+            f"{existing.location} was prepared from other text or with other settings. "
             "Remove it, or set data.shards to another folder."
         )
-    return found
+    return existing
 
 
-def _is_all_spaced(settings: CorpusSettings) -> bool:
+def _has_only_spaced_scripts(settings: CorpusSettings) -> bool:
     corpora = *settings.corpora, *settings.post_edits
-    return not any(has_unspaced_script("".join(pair)) for one in corpora for pair in one.pairs())
+    return not any(has_unspaced_script("".join(pair)) for c in corpora for pair in c.pairs())
 
 
 def _inputs(settings: CorpusSettings) -> list[Any]:
-    """What the files hold, and not where they are."""
+    """What the shards depend on: the settings and the files' content, but not their paths."""
 
     def content(files: list[Path]) -> list[str]:
         return [sha256(text.existing(path)) for path in files]
@@ -295,18 +260,18 @@ def _inputs(settings: CorpusSettings) -> list[Any]:
         [*content(reader.files(data, [guarded_column(options)])), *options.changed.items()]
         for data, options in settings.guards
     ]
-    places = {"corpora", "post_edits", "dev", "leak_guard", "shards"}
-    # Without defaults, so that a setting added in a later release leaves old shards valid.
-    others = settings.model_dump(mode="json", exclude=places, exclude_defaults=True)
-    # It begins with 1 whatever the format, since shards of an earlier one serve as well.
+    path_settings = {"corpora", "post_edits", "dev", "leak_guard", "shards"}
+    # Defaults are left out, so that a setting added in a later release leaves old shards valid.
+    others = settings.model_dump(mode="json", exclude=path_settings, exclude_defaults=True)
+    # The leading 1 does not follow the shard format, since shards of an earlier format still work.
     return [1, corpora, guards, others]
 
 
-def _check(settings: CorpusSettings, folder: Path) -> None:
+def _check_folder_and_text(settings: CorpusSettings, folder: Path) -> None:
     require_writable(folder)
     names = {path.name for path in folder.glob("*")} - {".lock", "lost+found"}
-    # Another rank may be at work there, or may have finished just now.
-    if names and WORK not in names and not _opened(folder):
+    # Another rank may be preparing this folder, or may just have finished.
+    if names and _WORK_FOLDER not in names and not _open_if_prepared(folder):
         raise UserError(f"{folder} holds other files. Set data.shards to a new or empty folder.")
     for corpus in (*settings.corpora, *settings.post_edits, *filter(None, [settings.dev])):
         if not any("".join(pair).strip() for pair in corpus.pairs()):
@@ -316,36 +281,73 @@ def _check(settings: CorpusSettings, folder: Path) -> None:
 
 
 def _discard(folder: Path) -> None:
-    """An unfinished attempt. `folder` itself stays, since it may be a mount or a link."""
+    """Delete an unfinished attempt. `folder` itself stays, since it may be a mount or a link."""
     for pattern in ("train-*.tar", "train-*.idx", "dev.tar", "dev.idx", TOKENIZER_FILE):
         for path in folder.glob(pattern):
             path.unlink()
-    shutil.rmtree(folder / WORK)
+    shutil.rmtree(folder / _WORK_FOLDER)
 
 
-def _fill(folder: Path, settings: CorpusSettings, inputs: str) -> None:
-    work = folder / WORK / inputs
+def _make_or_resume(folder: Path, settings: CorpusSettings, inputs: str) -> None:
+    work = folder / _WORK_FOLDER / inputs
     if work.exists():
-        say("Going on from where an earlier attempt stopped.")
+        say("Resuming from where an earlier attempt stopped.")
     elif work.parent.exists():
         _discard(folder)
     remove_scratch(folder)
     work.mkdir(parents=True, exist_ok=True)
     try:
-        make_shards(settings, folder, work, inputs)
-    except UserError:  # The text or the settings have to change, and then none of it is of use.
+        _make_shards(settings, folder, work, inputs)
+    except UserError:  # The text or the settings must change, so the partial work is useless.
         _discard(folder)
         raise
 
 
-def summary(made: Shards) -> str:
-    """What each filter dropped, and what came of the rest."""
-    report = made.manifest["report"]
-    pairs, dev = (sum(block.pairs for block in part) for part in (made.train, made.dev))
+def find(settings: CorpusSettings, trained_on: str | None = None) -> Shards | MissingShards:
+    """Look up the shards, writing nothing. `trained_on` fingerprints those of a resumed run."""
+    if settings.prepared_already:
+        return Shards(settings.shards or "")
+    content = _inputs(settings)
+    inputs, unversioned = fingerprint([*content, _FILTERS_VERSION]), fingerprint(content)
+    older = _open_if_prepared(_folder(settings, unversioned))
+    if older and older.manifest["inputs"] == unversioned:
+        if older.fingerprint == trained_on or _has_only_spaced_scripts(settings):
+            return older
+        if settings.shards:
+            raise UserError(
+                f"{older.location} was prepared by an older release, whose filters mishandle "
+                "scripts without spaces. Set data.shards to another folder."
+            )
+    folder = _folder(settings, inputs)
+    if existing := _open_if_prepared(folder):
+        return _require_same_inputs(existing, inputs)
+    _check_folder_and_text(settings, folder)
+    return MissingShards(folder, inputs, unversioned)
+
+
+def prepared(settings: CorpusSettings, trained_on: str | None = None) -> tuple[Shards, bool]:
+    """Returns the recipe's shards, preparing them if need be, and whether they were missing."""
+    result = find(settings, trained_on)
+    missing = isinstance(result, MissingShards)
+    if isinstance(result, MissingShards):
+        result.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(result.folder / ".lock"):
+            if not (result.folder / shards.MANIFEST_FILE).exists():
+                _make_or_resume(result.folder, settings, result.inputs)
+        result = _require_same_inputs(Shards(str(result.folder)), result.inputs)
+    if not settings.prepared_already:
+        shutil.rmtree(Path(result.location, _WORK_FOLDER), ignore_errors=True)
+    return result, missing
+
+
+def summary(store: Shards) -> str:
+    """Describes what each filter dropped, and the size of the prepared shards."""
+    report = store.manifest["report"]
+    pairs, dev = (sum(block.pairs for block in part) for part in (store.train, store.dev))
     return (
-        f"{filter_table(report)}\n"
+        f"{_filter_table(report)}\n"
         f"Copies of the post-edits mixed in: {report['copies']:,}\n"
-        f"{pairs:,} pairs to train on, {sum(block.tokens for block in made.train):,} tokens, "
+        f"{pairs:,} pairs to train on, {sum(block.tokens for block in store.train):,} tokens, "
         f"{report['pieces']:,} pieces; {dev:,} dev pairs\n"
-        f"Shards: {made.location}"
+        f"Shards: {store.location}"
     )

@@ -17,12 +17,14 @@ from mtqe.training.recipe import TrainingRecipe, TrainSettings
 
 
 class Guard(ReadOptions):
-    """DATA whose sources must not be trained on, with the settings for reading it."""
+    """A data set whose sources must not be trained on, with the options for reading it."""
 
     data: str
 
 
 class CorpusSettings(Settings):
+    """A recipe's `data` section: the parallel text, and how it becomes shards."""
+
     corpora: list[Corpus] = Field(default_factory=list)
     post_edits: list[Corpus] = Field(default_factory=list)
     pairs_per_copy: PositiveInt = 1_000_000
@@ -40,14 +42,14 @@ class CorpusSettings(Settings):
 
     @property
     def guards(self) -> list[tuple[str, ReadOptions]]:
-        given = self.leak_guard
         return [
-            (one, DEFAULT_OPTIONS) if isinstance(one, str) else (one.data, one) for one in given
+            (guard, DEFAULT_OPTIONS) if isinstance(guard, str) else (guard.data, guard)
+            for guard in self.leak_guard
         ]
 
     @property
     def prepared_already(self) -> bool:
-        """A URL is only ever read, whatever corpora the recipe names."""
+        """Whether to use `shards` as they are. A URL is read-only, whatever the corpora."""
         return is_url(self.shards or "") or not (self.corpora or self.post_edits)
 
 
@@ -58,7 +60,7 @@ class PretrainSettings(TrainSettings):
     compile: bool | None = None
 
     @model_validator(mode="after")
-    def _layers_are_whole(self) -> Self:
+    def _can_compile(self) -> Self:
         if self.compile and self.zero_stage == 3:
             raise ValueError("`compile` needs zero_stage 1 or 2.")
         return self
@@ -75,17 +77,17 @@ class PretrainRecipe(TrainingRecipe):
     train: PretrainSettings = PretrainSettings()
 
     def unused_settings(self) -> dict[str, str]:
-        found, data = super().unused_settings(), self.data
+        unused, data = super().unused_settings(), self.data
         if self.model.objective != "masked":
-            found["model.mask_every"] = "without model.objective=masked"
+            unused["model.mask_every"] = "without model.objective=masked"
         if not data.prepared_already and not (data.corpora and data.post_edits):
-            found["data.pairs_per_copy"] = "without both data.corpora and data.post_edits"
+            unused["data.pairs_per_copy"] = "without both data.corpora and data.post_edits"
         if not data.prepared_already and not data.corpora:
-            found["data.tokenizer.sample_pairs"] = "without data.corpora"
-        return found
+            unused["data.tokenizer.sample_pairs"] = "without data.corpora"
+        return unused
 
     def overridden_settings(self) -> dict[str, str]:
         unread = CorpusSettings.model_fields.keys() - {"shards"}
-        why = f"on {self.data.shards}, which is prepared already"
-        own = {f"data.{name}": why for name in unread if self.data.prepared_already}
-        return super().overridden_settings() | own
+        reason = f"on {self.data.shards}, which is prepared already"
+        overridden = {f"data.{name}": reason for name in unread if self.data.prepared_already}
+        return super().overridden_settings() | overridden

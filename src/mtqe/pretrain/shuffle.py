@@ -31,20 +31,22 @@ from mtqe.files import atomically
 from mtqe.pretrain.filters import KEY_LENGTH, Filters, Tallies
 from mtqe.shards import TextPair
 
-MOST_WORKERS = 16  # One process reads the text, and cannot feed more.
+_MOST_WORKERS = 16  # A single process reads the text, and it cannot keep more workers busy.
 
-Job = tuple[Path, Callable[[], Any]]  # Where its result is kept, as JSON, and the work.
+Job = tuple[Path, Callable[[], Any]]  # The JSON file that caches the result, and the function.
 
 
-def _once(receipt: Path, work: Callable[[], Any]) -> Any:
-    if not receipt.exists():
+def _once(result_file: Path, work: Callable[[], Any]) -> Any:
+    if not result_file.exists():
         result = work()
-        with atomically(receipt) as scratch:
+        with atomically(result_file) as scratch:
             scratch.write_text(json.dumps(result))
-    return json.loads(receipt.read_bytes())
+    return json.loads(result_file.read_bytes())
 
 
-def _follow_parent() -> None:
+def _init_worker() -> None:
+    """Make a worker ignore Ctrl-C, and exit when its parent does."""
+
     def watch() -> None:
         if parent := parent_process():
             parent.join()
@@ -55,25 +57,25 @@ def _follow_parent() -> None:
 
 
 def run_jobs(jobs: Iterable[Job]) -> Iterator[Any]:
-    """In order. Jobs are taken only as fast as they are done, and a lone one is done here."""
-    jobs, workers = iter(jobs), min(cores(), MOST_WORKERS)
+    """Yields the results in order. Jobs are consumed lazily, and a single one runs in-process."""
+    jobs, workers = iter(jobs), min(cores(), _MOST_WORKERS)
     first = list(islice(jobs, 2))
     if len(first) < 2 or workers == 1:
         yield from (_once(*job) for job in chain(first, jobs))
         return
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), _follow_parent)
-    waiting: deque[Future[Any]] = deque()
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), _init_worker)
+    pending: deque[Future[Any]] = deque()
     try:
-        for receipt, work in chain(first, jobs):
-            # Work that is done already is not worth sending to another process.
-            waiting.append(pool.submit(_once, receipt, list if receipt.exists() else work))
-            if len(waiting) > workers + 1:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        for result_file, work in chain(first, jobs):
+            # A cached job is never called, so `list` stands in for it and saves the pickling.
+            pending.append(pool.submit(_once, result_file, list if result_file.exists() else work))
+            if len(pending) > workers + 1:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
     except BrokenProcessPool:
         raise NodeFailed(
-            "A worker was killed, perhaps for lack of memory. The same command again goes on."
+            "A worker was killed, perhaps for lack of memory. Rerun the command to resume."
         ) from None
     finally:
         pool.shutdown(cancel_futures=True)
@@ -81,13 +83,14 @@ def run_jobs(jobs: Iterable[Job]) -> Iterator[Any]:
 
 CHUNK_PAIRS = 100_000
 BUCKET_PAIRS = 250_000
-_RANGES = 16**3  # Of keys, by their first three digits. There are no more buckets than this.
+_RANGES = 16**3  # Hash ranges, by the first three hex digits. It caps the number of buckets.
 
 
 @dataclass(frozen=True)
 class Bucket:
-    # A corpus's number, a chunk of it, and where in that the part starts and ends.
-    parts: list[tuple[int, Path, int, int]]
+    """The pairs in one range of hashes, gathered from every chunk."""
+
+    parts: list[tuple[int, Path, int, int]]  # Corpus number, chunk file, start and end offsets.
     drop_duplicates: bool
 
     def _lines(self) -> Iterator[tuple[int, list[bytes]]]:
@@ -97,7 +100,7 @@ class Bucket:
                 yield corpus, file.read(end - start).split(b"\n")[:-1]
 
     def duplicates(self) -> list[tuple[int, int]]:
-        """For each part, its corpus and how many of its pairs are dropped as repeats."""
+        """For each part, its corpus and how many of its pairs are dropped as duplicates."""
         seen: set[bytes] = set()
         counts = []
         for corpus, lines in self._lines() if self.drop_duplicates else ():
@@ -107,7 +110,7 @@ class Bucket:
         return counts
 
     def pairs(self) -> list[TextPair]:
-        """In the order of their hashes. A duplicate belongs to the first corpus that has it."""
+        """The pairs in hash order. A duplicate belongs to the first corpus that has it."""
         lines = [(line, corpus) for corpus, part in self._lines() for line in part]
         if self.drop_duplicates:
             first = {line[:KEY_LENGTH]: corpus for line, corpus in reversed(lines)}
@@ -145,7 +148,7 @@ def _chunk_jobs(corpus: Corpus, filters: Filters, stem: Path) -> Iterator[Job]:
 def filter_and_shuffle(
     corpora: list[Corpus], filters: Filters, folder: Path
 ) -> tuple[list[Bucket], Tallies]:
-    """The pairs that pass, and each corpus's counts."""
+    """Returns the buckets of pairs that pass the filters, and each corpus's tally."""
     tallies = [Counter[str]() for _ in corpora]
     chunks: list[tuple[int, Path, np.ndarray]] = []
     for number, (corpus, tally) in enumerate(zip(corpora, tallies, strict=True)):
@@ -160,12 +163,15 @@ def filter_and_shuffle(
     kept = sum(tally["kept"] for tally in tallies)
     buckets = [
         Bucket(
-            [(number, path, int(at[own[0]]), int(at[own[-1] + 1])) for number, path, at in chunks],
+            [
+                (number, path, int(offsets[ranges[0]]), int(offsets[ranges[-1] + 1]))
+                for number, path, offsets in chunks
+            ],
             filters.settings.drop_duplicates,
         )
-        for own in np.array_split(range(_RANGES), min(_RANGES, kept // BUCKET_PAIRS + 1))
+        for ranges in np.array_split(range(_RANGES), min(_RANGES, kept // BUCKET_PAIRS + 1))
     ]
-    jobs = ((folder / f"duplicates-{n}.json", one.duplicates) for n, one in enumerate(buckets))
-    for number, repeats in chain.from_iterable(run_jobs(jobs)):
-        tallies[number].update(duplicate=repeats, kept=-repeats)
+    jobs = ((folder / f"duplicates-{n}.json", b.duplicates) for n, b in enumerate(buckets))
+    for number, duplicates in chain.from_iterable(run_jobs(jobs)):
+        tallies[number].update(duplicate=duplicates, kept=-duplicates)
     return buckets, tallies

@@ -1,10 +1,10 @@
-"""The order in which pretraining meets its pairs.
+"""The stream of pretraining batches.
 
 Each epoch shuffles the blocks and deals them to a fixed number of lanes. A step takes one
 micro-batch from each lane, and the lanes are shared out among the ranks. Where the ranks do not
 divide the lanes, teams of ranks share them out, and a team splits each of its micro-batches. So a
 step's batch does not depend on the number of ranks, and each rank reads only its team's blocks.
-The manifest says how many batches each stretch of blocks gives, so a lane finds any step without
+The manifest says how many batches each window of blocks yields, so a lane finds any step without
 reading what came before.
 """
 
@@ -26,13 +26,15 @@ from mtqe.shards import Block, Shards
 from mtqe.training.task import Microbatch
 
 # Pairs are sorted by length within a window of about this many micro-batches.
-WINDOW_BATCHES = 128
+_WINDOW_BATCHES = 128
 # With fewer blocks than this for each lane, whole blocks would be unequal shares.
-FEWEST_BLOCKS = 8
+_FEWEST_BLOCKS = 8
 
 
 @dataclass(frozen=True)
 class PretrainBatch(Microbatch):
+    """A micro-batch of pairs and, for the masked objective, the indices of its masked tokens."""
+
     pairs: Pairs
     masked: Tensor | None
 
@@ -41,8 +43,8 @@ class CorpusSize(NamedTuple):
     """The size of a prepared corpus."""
 
     blocks: int
-    fewest_pairs: int  # In a block.
-    pair_tokens: float  # On average.
+    fewest_pairs: int  # In the smallest block.
+    pair_tokens: float  # The mean number of tokens in a pair.
 
     @classmethod
     def of(cls, blocks: Sequence[Block]) -> Self:
@@ -50,10 +52,10 @@ class CorpusSize(NamedTuple):
         return cls(len(blocks), min(pairs), sum(block.tokens for block in blocks) / sum(pairs))
 
     def parts(self, lanes: int) -> int:
-        """Lanes deal a small corpus out pair by pair: each takes its part of every block."""
-        return lanes if self.blocks < FEWEST_BLOCKS * lanes else 1
+        """How many lanes share each block: all of them in a small corpus, and otherwise one."""
+        return lanes if self.blocks < _FEWEST_BLOCKS * lanes else 1
 
-    def require_room(self, settings: PretrainSettings, ranks: int) -> None:
+    def require_enough_pairs(self, settings: PretrainSettings, ranks: int) -> None:
         if self.fewest_pairs < self.parts(settings.lanes):
             raise UserError(
                 f"A block of {self.fewest_pairs} pairs cannot fill {settings.lanes} lanes. "
@@ -66,7 +68,7 @@ class CorpusSize(NamedTuple):
             )
 
 
-class _Drawn(NamedTuple):
+class _Batch(NamedTuple):
     """A lane's pairs for one step."""
 
     sources: Ragged
@@ -80,6 +82,8 @@ class _Window(NamedTuple):
 
 
 class LaneStream:
+    """Streams batches from shards, in an order that does not depend on the number of ranks."""
+
     def __init__(self, shards: Shards, recipe: PretrainRecipe) -> None:
         self._shards, self._seed, self._model = shards, recipe.seed, recipe.model
         self._lanes = recipe.train.lanes
@@ -87,12 +91,12 @@ class LaneStream:
         blocks = shards.train
         self._parts = CorpusSize.of(blocks).parts(self._lanes)
         block_tokens = sum(block.tokens for block in blocks) / len(blocks) / self._parts
-        self._window_blocks = math.ceil(WINDOW_BATCHES * self._budget / block_tokens)
+        self._window_blocks = math.ceil(_WINDOW_BATCHES * self._budget / block_tokens)
 
     def _windows(self, lane: int, epoch: int) -> list[_Window]:
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._shards.train))
         if self._parts == 1:
-            # The deal goes on where the last epoch's ended, so that no lane falls behind.
+            # The round robin continues from the last epoch's, so that no lane falls behind.
             order = order[(lane - epoch * len(order)) % self._lanes :: self._lanes]
         windows = []
         for numbers in np.array_split(order, math.ceil(len(order) / self._window_blocks)):
@@ -103,7 +107,7 @@ class LaneStream:
         return windows
 
     def steps_in(self, epochs: float) -> int:
-        """Until the last lane is through. The others start on the next epoch meanwhile."""
+        """The steps that the slowest lane needs. The others start their next epoch meanwhile."""
 
         def steps(lane: int) -> float:
             return sum(
@@ -116,47 +120,48 @@ class LaneStream:
 
     def batches(self, rank: int, ranks: int, start: int) -> Iterator[list[PretrainBatch]]:
         teams = math.gcd(ranks, self._lanes)
-        members, (member, team) = ranks // teams, divmod(rank, teams)
+        team_size, (member, team) = ranks // teams, divmod(rank, teams)
         lanes = [self._lane(lane, start) for lane in range(team, self._lanes, teams)]
         for step in zip(*lanes, strict=True):
-            shares, dealt = [], 0
-            for drawn in step:
-                # The deal goes on from lane to lane, so that the members get equally many pairs.
-                rows = np.arange((member - dealt) % members, len(drawn.sources), members)
-                shares.append(self._microbatch(drawn, rows))
-                dealt += len(drawn.sources)
-            yield shares
+            microbatches, dealt = [], 0
+            for batch in step:
+                # The round robin continues across lanes, so that ranks get equally many pairs.
+                rows = np.arange((member - dealt) % team_size, len(batch.sources), team_size)
+                microbatches.append(self._microbatch(batch, rows))
+                dealt += len(batch.sources)
+            yield microbatches
 
-    def _lane(self, lane: int, skip: int) -> Iterator[_Drawn]:
+    def _lane(self, lane: int, skip: int) -> Iterator[_Batch]:
         for epoch in count():
             for number, window in enumerate(self._windows(lane, epoch)):
                 if skip < window.batches:
                     yield from self._window(window, lane, [self._seed, epoch, lane, number], skip)
                 skip = max(0, skip - window.batches)
 
-    def _window(self, window: _Window, lane: int, seed: list[int], skip: int) -> Iterator[_Drawn]:
+    def _window(self, window: _Window, lane: int, seed: list[int], skip: int) -> Iterator[_Batch]:
         sources, targets, _ = self._shards.read(window.blocks)
         rng = np.random.default_rng(seed)
-        mine = rng.permutation(np.arange(lane % self._parts, len(sources), self._parts))
-        groups = by_length(sources.lengths[mine], targets.lengths[mine], window.batches)
+        lane_rows = rng.permutation(np.arange(lane % self._parts, len(sources), self._parts))
+        groups = by_length(sources.lengths[lane_rows], targets.lengths[lane_rows], window.batches)
         for number in rng.permutation(window.batches)[skip:]:
-            rows = mine[groups[number]]
-            yield _Drawn(sources.take(rows), targets.take(rows), [*seed, number])
+            rows = lane_rows[groups[number]]
+            yield _Batch(sources.take(rows), targets.take(rows), [*seed, number])
 
-    def _hidden(self, drawn: _Drawn, rows: Ints) -> Ints:
-        """Where the masked tokens lie in these rows. They are drawn for the whole micro-batch."""
-        tokens = len(drawn.targets.values)
+    def _masked_indices(self, batch: _Batch, rows: Ints) -> Ints:
+        """The masked tokens' indices within `rows`. The mask is drawn for the whole lane batch."""
+        tokens = len(batch.targets.values)
         count = math.ceil(tokens / self._model.mask_every)
-        chosen = np.random.default_rng(drawn.seed).choice(tokens, count, replace=False)
-        own = drawn.targets.index(rows)
-        return np.searchsorted(own, chosen[np.isin(chosen, own)])
+        chosen = np.random.default_rng(batch.seed).choice(tokens, count, replace=False)
+        row_tokens = batch.targets.index(rows)
+        return np.searchsorted(row_tokens, chosen[np.isin(chosen, row_tokens)])
 
-    def _microbatch(self, drawn: _Drawn, rows: Ints) -> PretrainBatch:
-        """All ranks must make each pass, so one with nothing to guess gets a pass of no weight."""
+    def _microbatch(self, batch: _Batch, rows: Ints) -> PretrainBatch:
+        """Every rank must run each pass, so one with nothing to predict gets a weight of 0."""
         taken = rows if len(rows) else np.array([0])
-        pairs = Pairs.of(drawn.sources.take(taken), drawn.targets.take(taken))
-        masked, weight = None, self._model.guesses * int(drawn.targets.lengths[rows].sum())
+        pairs = Pairs.of(batch.sources.take(taken), batch.targets.take(taken))
+        masked, weight = None, self._model.guesses * int(batch.targets.lengths[rows].sum())
         if self._model.objective == "masked":
-            hidden = self._hidden(drawn, rows)
-            masked, weight = torch.from_numpy(hidden if len(hidden) else np.array([0])), len(hidden)
+            indices = self._masked_indices(batch, rows)
+            weight = len(indices)
+            masked = torch.from_numpy(indices if weight else np.array([0]))
         return PretrainBatch(weight, pairs.tokens if len(rows) else 0, pairs.cells, pairs, masked)

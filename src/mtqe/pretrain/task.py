@@ -24,7 +24,7 @@ from mtqe.training.run_folder import RunFolder
 from mtqe.training.task import Weights
 
 
-class TokenLoss(nn.Module):
+class _TokenLoss(nn.Module):
     def __init__(self, predictor: Predictor, smoothing: float) -> None:
         super().__init__()
         self.predictor, self.smoothing = predictor, smoothing
@@ -35,21 +35,23 @@ class TokenLoss(nn.Module):
 
 
 class PretrainTask:
+    """Trains, evaluates and saves a predictor."""
+
     def __init__(self, recipe: PretrainRecipe, shards: Shards, device: torch.device) -> None:
         self._shards, self._device = shards, device
         self._tokenizer = Tokenizer(shards.tokenizer_file())
         predictor = Predictor(recipe.model, len(self._tokenizer))
-        self.model = TokenLoss(predictor, recipe.train.label_smoothing)
+        self.model = _TokenLoss(predictor, recipe.train.label_smoothing)
         self.lr_scales: Mapping[Tensor, float] = {}
-        self._copy = deepcopy(self.model).eval()
+        self._eval_copy = deepcopy(self.model).eval()
         if recipe.train.compiles_on(device):
             predictor.compile_parts()
 
     @torch.no_grad()
     def evaluate(self, weights: Weights) -> dict[str, float]:
-        """Loss without smoothing, and accuracy, over every guess at every dev token."""
-        self._copy.load_state_dict(weights)
-        predictor = self._copy.predictor.to(self._device)
+        """Unsmoothed loss and accuracy, averaged over every prediction of a dev token."""
+        self._eval_copy.load_state_dict(weights)
+        predictor = self._eval_copy.predictor.to(self._device)
         width = predictor.settings.guesses * MISMATCH_FEATURES
         features = [
             predictor(pairs.to(self._device))[:, -width:].reshape(-1, MISMATCH_FEATURES).clone()
@@ -62,11 +64,11 @@ class PretrainTask:
         return False  # A predictor's failure shows in its loss.
 
     def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None:
-        self._copy.cpu().load_state_dict(weights)
+        self._eval_copy.cpu().load_state_dict(weights)
         normalization = Normalization.model_validate(self._shards.manifest["normalization"])
-        model = SourceModel(self._tokenizer, normalization, self._copy.predictor)
-        # Two dev losses can be compared only where the same tokens were guessed in the same way.
-        settings = self._copy.predictor.settings
+        model = SourceModel(self._tokenizer, normalization, self._eval_copy.predictor)
+        # Two dev losses can be compared only where the same tokens were predicted the same way.
+        settings = self._eval_copy.predictor.settings
         dev = fingerprint([[block.crc32 for block in self._shards.dev], settings.objective])
         model.save(folder, {**provenance, "dev_fingerprint": dev})
 
@@ -74,45 +76,45 @@ class PretrainTask:
 Recipe = PretrainRecipe
 
 
-def check(recipe: Recipe, ranks: int, resumed: RunFolder | None = None) -> tuple[Recipe, str]:
-    """Prepare what is missing. Gives the recipe with its shards named, and their fingerprint."""
-    shards, new = prepared(recipe.data, resumed.data_fingerprint if resumed else None)
-    if new:
-        say(summary(shards))
-    return _check_shards(recipe, ranks, shards)
-
-
-def dry_check(
-    recipe: Recipe, ranks: int, resumed: RunFolder | None
-) -> tuple[Recipe, str, Path | None]:
-    """As `check`, and writes nothing. It also gives the folder of shards that are yet to make."""
-    found = find(recipe.data, resumed.data_fingerprint if resumed else None)
-    if isinstance(found, Shards):
-        return *_check_shards(recipe, ranks, found), None
-    dry_run(recipe.data).require_room(recipe.train, ranks)
-    data = resumed.data_fingerprint if resumed and _is_of_run(found, recipe, resumed) else ""
-    return recipe, data, found.folder
-
-
-def _is_of_run(unmade: MissingShards, recipe: Recipe, run: RunFolder) -> bool:
-    """Whether these shards would be those that the run has trained on, made once more."""
-    earlier = load_recipe(Recipe, "pretrain", str(run.recipe)).data
-    same_inputs = unmade.has_inputs_of(earlier.shards or "")
-    if same_inputs is None:
-        return earlier.differences(recipe.data).keys() <= {"shards"}
-    return same_inputs
-
-
 def _check_shards(recipe: Recipe, ranks: int, shards: Shards) -> tuple[Recipe, str]:
-    CorpusSize.of(shards.train).require_room(recipe.train, ranks)
-    shards.tokenizer_file()  # It refuses one that is damaged.
+    CorpusSize.of(shards.train).require_enough_pairs(recipe.train, ranks)
+    shards.tokenizer_file()  # Raises if the file is damaged.
     location = shards.location if is_url(shards.location) else str(Path(shards.location).absolute())
     data = recipe.data.model_copy(update={"shards": location})
     return recipe.model_copy(update={"data": data}), shards.fingerprint
 
 
+def check(recipe: Recipe, ranks: int, resumed: RunFolder | None = None) -> tuple[Recipe, str]:
+    """Prepare missing shards. Returns the recipe with their location, and their fingerprint."""
+    shards, was_missing = prepared(recipe.data, resumed.data_fingerprint if resumed else None)
+    if was_missing:
+        say(summary(shards))
+    return _check_shards(recipe, ranks, shards)
+
+
+def _matches_run(missing: MissingShards, recipe: Recipe, run: RunFolder) -> bool:
+    """Whether preparing the missing shards would reproduce those that the run has trained on."""
+    earlier = load_recipe(Recipe, "pretrain", str(run.recipe)).data
+    same_inputs = missing.has_inputs_of(earlier.shards or "")
+    if same_inputs is None:
+        return earlier.differences(recipe.data).keys() <= {"shards"}
+    return same_inputs
+
+
+def dry_check(
+    recipe: Recipe, ranks: int, resumed: RunFolder | None
+) -> tuple[Recipe, str, Path | None]:
+    """Like `check`, but writes nothing. Also returns the shards' folder if they are missing."""
+    shards = find(recipe.data, resumed.data_fingerprint if resumed else None)
+    if isinstance(shards, Shards):
+        return *_check_shards(recipe, ranks, shards), None
+    dry_run(recipe.data).require_enough_pairs(recipe.train, ranks)
+    digest = resumed.data_fingerprint if resumed and _matches_run(shards, recipe, resumed) else ""
+    return recipe, digest, shards.folder
+
+
 def require_inputs(recipe: Recipe) -> None:
-    """A quick look, on another node, at what `check` found on this one."""
+    """Check quickly that this node can open the shards that `check` found on the launcher's."""
     Shards(recipe.data.shards or "")
 
 

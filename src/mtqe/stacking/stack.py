@@ -22,12 +22,12 @@ from mtqe.models.seen import SeenSources
 from mtqe.opening import open_model
 from mtqe.stacking import report
 from mtqe.stacking.report import Baseline, StackResult
-from mtqe.stacking.weights import FOLDS, Method, StackSettings, mean_of_top, method_of, out_of_fold
+from mtqe.stacking.weights import FOLDS, Method, StackSettings, mean_of_top, method_for, out_of_fold
 from mtqe.tracking.runs import code_version, portable
 
 
-def open_members(models: Sequence[str]) -> dict[str, ModelFolder]:
-    """The models by name. An ensemble stands for its own members."""
+def _open_members(models: Sequence[str]) -> dict[str, ModelFolder]:
+    """Open the models by name, expanding any ensemble into its members."""
     members: dict[str, ModelFolder] = {}
     for number, name in enumerate(models):
         if name in models[:number]:
@@ -38,18 +38,18 @@ def open_members(models: Sequence[str]) -> dict[str, ModelFolder]:
         if stored.description.kind == "ensemble":
             with strictly(stored.folder):
                 inside = enumerate(ensemble.weighted_members(stored), 1)
-                members |= {f"{name} #{place}": member for place, (member, _) in inside}
+                members |= {f"{name} #{position}": member for position, (member, _) in inside}
         else:
             members[name] = stored
     return members
 
 
 def common_label(members: Mapping[str, ModelFolder], rescaled: bool) -> Label:
-    """A TransQuest model does not say what it predicts, which matters unless it is `rescaled`."""
-    labels = {name: one.description.label for name, one in members.items() if one.description.label}
+    """The members' shared label. TransQuest models name none, and are exempt if `rescaled`."""
+    labels = {name: m.description.label for name, m in members.items() if m.description.label}
     if rescaled:
         labels = {
-            name: one for name, one in labels.items() if one != importers.TRANSQUEST_LABEL
+            name: label for name, label in labels.items() if label != importers.TRANSQUEST_LABEL
         } or labels
     (first_name, first), *others = labels.items()
     for name, label in others:
@@ -64,8 +64,8 @@ def common_label(members: Mapping[str, ModelFolder], rescaled: bool) -> Label:
     return first.model_copy(update={"offset": 0, "scale": 1} | bounds)
 
 
-def member_predictions(members: Sequence[ModelFolder], dev: LabelledPairs) -> Floats:
-    """[rows, members]. No more than one predictor or encoder is in memory at a time."""
+def _member_predictions(members: Sequence[ModelFolder], dev: LabelledPairs) -> Floats:
+    """Dev scores as [rows, members], with one predictor or encoder in memory at a time."""
     device = choose_device()
     scores = np.empty((len(dev), len(members)))
     with Progress("Scoring dev with each member", scores.size) as progress:
@@ -77,31 +77,31 @@ def member_predictions(members: Sequence[ModelFolder], dev: LabelledPairs) -> Fl
     return scores
 
 
-FEWEST_SOURCES = 2 * FOLDS
+_FEWEST_SOURCES = 2 * FOLDS
 
 
-def require_enough(dev: LabelledPairs) -> None:
-    if len(set(dev.sources)) < FEWEST_SOURCES or not np.ptp(dev.labels):
+def require_stackable(dev: LabelledPairs) -> None:
+    if len(set(dev.sources)) < _FEWEST_SOURCES or not np.ptp(dev.labels):
         raise UserError(
-            f"Stacking needs a dev set with at least {FEWEST_SOURCES} different sources, and "
+            f"Stacking needs a dev set with at least {_FEWEST_SOURCES} different sources, and "
             f"labels that vary. This one has {len(set(dev.sources))} and {len(set(dev.labels))}."
         )
 
 
-def untrained(dev: LabelledPairs, members: Mapping[str, ModelFolder]) -> LabelledPairs:
-    """Less the rows that any member was trained on, which would give it too much weight."""
+def drop_trained_sources(dev: LabelledPairs, members: Mapping[str, ModelFolder]) -> LabelledPairs:
+    """Drop the dev rows whose source a member was trained on, which would inflate its weight."""
     notes: list[str] = []
     dev = SeenSources.by(members.values()).untrained(dev, notes)
     for note in notes:
         say(note)
-    require_enough(dev)
+    require_stackable(dev)
     return dev
 
 
-def _fault(scores: Floats, gold: Floats) -> str | None:
+def _why_unusable(scores: Floats, gold: Floats) -> str | None:
     if not np.isfinite(scores).all():
         return "some of its scores are not numbers"
-    # On its own scale too, which for a TransQuest model is not the labels'.
+    # The labels' spread is capped at 1, since a TransQuest model may score on a smaller scale.
     if scores.std() < LEAST_SPREAD * min(gold.std(), 1):
         return "it gives every dev row nearly the same score"
     return None
@@ -109,63 +109,67 @@ def _fault(scores: Floats, gold: Floats) -> str | None:
 
 @dataclass(frozen=True)
 class Stack:
+    """Fits the weights of an ensemble of `members` on dev, and saves the ensemble."""
+
     members: Mapping[str, ModelFolder]
     label: Label
     dev: LabelledPairs
     settings: StackSettings
-    given: Sequence[float] = ()
+    weights: Sequence[float] = ()  # The user's weights, if they are not to be fitted.
 
     @property
     def inputs(self) -> str:
         files = [member.description.files for member in self.members.values()]
-        return fingerprint([files, self.dev.fingerprint, self.settings.model_dump(), self.given])
+        return fingerprint([files, self.dev.fingerprint, self.settings.model_dump(), self.weights])
 
     def fit(self) -> StackResult:
         say(f"Scoring {len(self.dev):,} dev rows with each of {len(self.members)} models")
-        scores, gold = member_predictions([*self.members.values()], self.dev), self.dev.labels
-        faults = {name: _fault(one, gold) for name, one in zip(self.members, scores.T, strict=True)}
-        unusable = {name: fault for name, fault in faults.items() if fault}
-        if len(unusable) == len(faults) or (unusable and self.given):
-            name, fault = next(iter(unusable.items()))
-            raise UserError(f"{name} cannot be a member: {fault}.")
-        names = [name for name in faults if name not in unusable]
-        scores = scores[:, [not fault for fault in faults.values()]]
+        scores, gold = _member_predictions([*self.members.values()], self.dev), self.dev.labels
+        problems = {
+            name: _why_unusable(col, gold) for name, col in zip(self.members, scores.T, strict=True)
+        }
+        unusable = {name: problem for name, problem in problems.items() if problem}
+        if len(unusable) == len(problems) or (unusable and self.weights):
+            name, problem = next(iter(unusable.items()))
+            raise UserError(f"{name} cannot be a member: {problem}.")
+        names = [name for name in problems if name not in unusable]
+        scores = scores[:, [not problem for problem in problems.values()]]
 
         self.label.require_same_scale(self.dev, self.label.to_score(scores.mean(1)))
         groups = evaluated_groups(self.dev, [])
-        method = method_of(self.settings, self.given)
-        fit, unseen = method(scores, gold), self._out_of_fold(method, scores)
+        method = method_for(self.settings, self.weights)
+        fit, oof_scores = method(scores, gold), self._out_of_fold(method, scores)
         tops = {1: "Best member"} | {n: f"Mean of the top {n}" for n in [len(fit.members)] if n > 1}
         baselines = [
-            self._baseline(name, top, scores, unseen, groups) for top, name in tops.items()
+            self._baseline(name, top, scores, oof_scores, groups) for top, name in tops.items()
         ]
         return StackResult(
             pearson={
-                name: dev_metrics(one, gold, groups)["dev_pearson"]
-                for name, one in zip(names, scores.T, strict=True)
+                name: dev_metrics(col, gold, groups)["dev_pearson"]
+                for name, col in zip(names, scores.T, strict=True)
             },
             weights={names[n]: float(w) for n, w in zip(fit.members, fit.weights, strict=True)},
             intercept=float(fit.intercept),
             strength=fit.strength,
             errors=scores[:, fit.members] - gold[:, None],
-            metrics=dev_metrics(unseen, gold, groups),
+            metrics=dev_metrics(oof_scores, gold, groups),
             baselines=baselines,
             unusable=unusable,
         )
 
     def _out_of_fold(self, method: Method, scores: Floats) -> Floats:
-        unseen = out_of_fold(method, scores, self.dev.labels, self.dev.sources)
-        return self.label.to_score(unseen)
+        oof_scores = out_of_fold(method, scores, self.dev.labels, self.dev.sources)
+        return self.label.to_score(oof_scores)
 
     def _baseline(
-        self, name: str, top: int, scores: Floats, ours: Floats, groups: Groups
+        self, name: str, top: int, scores: Floats, stacked: Floats, groups: Groups
     ) -> Baseline:
-        theirs, gold = self._out_of_fold(mean_of_top(top), scores), self.dev.labels
-        pearson = dev_metrics(theirs, gold, groups)["dev_pearson"]
-        return Baseline(name, pearson, pearson_gain_interval(ours, theirs, gold, groups))
+        baseline, gold = self._out_of_fold(mean_of_top(top), scores), self.dev.labels
+        pearson = dev_metrics(baseline, gold, groups)["dev_pearson"]
+        return Baseline(name, pearson, pearson_gain_interval(stacked, baseline, gold, groups))
 
     def _in_sample(self, result: StackResult) -> dict[str, float]:
-        """The figures of the final weights on dev, which is how a single model's are measured."""
+        """The dev metrics of the final weights, which compare with those of a single model."""
         gold, weights = self.dev.labels, [*result.weights.values()]
         scores = self.label.to_score((result.errors + gold[:, None]) @ weights + result.intercept)
         return dev_metrics(scores, gold, evaluated_groups(self.dev, []))
@@ -178,7 +182,7 @@ class Stack:
         recipe: dict[str, Any],
         data_fingerprint: str,
     ) -> None:
-        """The model comes last, since it is what marks the folder as finished."""
+        """Write the report, the metrics and, last, the model, which marks the stack as done."""
         (out / report.FILE).write_text(f"{text}\n", encoding="utf-8")
         (out / "metrics.jsonl").write_text(
             json.dumps(result.metrics | {"out_of_fold": True}) + "\n"
@@ -205,24 +209,24 @@ def stack_models(
     models: Sequence[str],
     data: Sequence[str],
     settings: StackSettings,
-    given: Sequence[float],
+    weights: Sequence[float],
     out: Path,
     options: ReadOptions = DEFAULT_OPTIONS,
 ) -> str:
-    """`mtqe stack`. Gives the report."""
+    """Run `mtqe stack`. Returns the report."""
     require_writable(out)
-    members = open_members(models)
-    if given and (len(given) != len(members) or min(given) < 0 or not sum(given)):
+    members = _open_members(models)
+    if weights and (len(weights) != len(members) or min(weights) < 0 or not sum(weights)):
         raise UserError(f"--weights needs a positive number for each of {len(members)} members.")
     label = common_label(members, rescaled=settings.method == "ridge")
     dev = LabelledPairs.read(
         data, None if label == importers.TRANSQUEST_LABEL else label.name, options
     )
-    dev = untrained(dev, members)
+    dev = drop_trained_sources(dev, members)
     if label == importers.TRANSQUEST_LABEL and settings.method == "ridge":
         direction = HIGHER_IS_BETTER.get(dev.column.lower())
         label = label.model_copy(update={"name": dev.column, "higher_is_better": direction})
-    stack = Stack(members, label, dev, settings, given)
+    stack = Stack(members, label, dev, settings, weights)
     with locked(out):
         if (out / "model").exists():
             if describe(out / "model").provenance.get("inputs") != stack.inputs:
@@ -235,7 +239,7 @@ def stack_models(
             recipe = {
                 "members": [*models],
                 "dev": [*data],
-                "weights": [*given],
+                "weights": [*weights],
                 "stack": settings.model_dump(mode="json"),
             }
             stack.save(result, report.text(result, {}), out, recipe, dev.fingerprint)

@@ -1,1 +1,1 @@
-"""Search for diverse members with Ray Tune, and stack them."""
+"""Sweeps: search for diverse ensemble members with Ray Tune, and stack them."""

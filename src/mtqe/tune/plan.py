@@ -1,4 +1,4 @@
-"""One search of a sweep: which settings its trials get, and the recipe that those make."""
+"""The plan of each search in a sweep: the settings that its trials get, and their recipes."""
 
 import math
 import zlib
@@ -32,16 +32,18 @@ from mtqe.tune.recipe import (
 )
 from mtqe.tune.state import Trial
 
-SAMPLED_POINTS = 16  # In which each value of the space must be valid at least once.
+_SAMPLED_POINTS = 16  # Each value of a space must be valid in at least one of this many points.
 
 
 @dataclass(frozen=True)
 class Plan:
+    """One search of a sweep, which samples its trials and builds their recipes."""
+
     name: str
     search: Search
-    shared: Point  # What the sweep sets in every trial.
+    shared: Point  # The overrides that the sweep applies to every trial.
     seed: int
-    on_predictors: bool = False  # Then a trial's `init` is the name of a predictor's trial.
+    on_predictors: bool = False  # If true, a trial's `init` names a predictor trial.
 
     @property
     def stage(self) -> Stage:
@@ -59,20 +61,20 @@ class Plan:
 
     def size(self, predictors: Sequence[str]) -> float:
         grid = self.search.method == "grid"
-        whole = grid_size(self._dimensions(predictors)) if grid else math.inf
-        return min(whole, self.search.trials or math.inf)
+        points = grid_size(self._dimensions(predictors)) if grid else math.inf
+        return min(points, self.search.trials or math.inf)
 
     def next_trial(self, earlier: Sequence[Trial], predictors: Sequence[str]) -> Trial:
         dimensions, number = self._dimensions(predictors), len(earlier)
         seed = (self.seed + number) % 10**6
-        values = [(trial.point, trial.best_metric) for trial in earlier if trial.curve]
+        results = [(trial.point, trial.best_metric) for trial in earlier if trial.curve]
         if self.search.method == "grid":
-            # Not by its number: more predictors may have made the grid larger since.
+            # Take the first untried point, since new predictors may have enlarged the grid.
             taken = [{key: trial.point[key] for key in dimensions} for trial in earlier]
-            points = (grid_point(dimensions, place) for place in range(number + 1))
-            point = next(one for one in points if one not in taken)
-        elif self.search.method == "optuna" and len(values) >= RANDOM_TRIALS_FIRST:
-            point = optuna_point(dimensions, values, seed)
+            points = (grid_point(dimensions, index) for index in range(number + 1))
+            point = next(candidate for candidate in points if candidate not in taken)
+        elif self.search.method == "optuna" and len(results) >= RANDOM_TRIALS_FIRST:
+            point = optuna_point(dimensions, results, seed)
         else:
             point = random_point(dimensions, number, self.seed)
         point.setdefault("seed", seed)
@@ -81,7 +83,7 @@ class Plan:
     def example(self, **fixed: Any) -> TrainingRecipe:
         """The first valid recipe that a sample of the space gives, with the `fixed` values."""
         dimensions = self._dimensions([PREDICTORS])
-        points = [random_point(dimensions, number, 0) | fixed for number in range(SAMPLED_POINTS)]
+        points = [random_point(dimensions, number, 0) | fixed for number in range(_SAMPLED_POINTS)]
         for point in points[1:]:
             with suppress(UserError):
                 return self.recipe(point)
@@ -91,7 +93,7 @@ class Plan:
             raise UserError(f"The search '{self.name}' cannot run. {error}") from None
 
     def refuse_unused_settings(self) -> None:
-        """A space may vary a setting that only some of its trials use, but not one that none do."""
+        """Refuse a search that varies a setting which none of its trials would use."""
         recipes = [
             self.example(**{key: value})
             for key, dimension in self.search.space.items()
@@ -108,16 +110,16 @@ class Plan:
                 )
 
     def check_inputs(self) -> None:
-        """Members start only when the predictors are done, which is late to find a wrong path."""
+        """Check a member search's inputs up front, since it starts only after the predictors."""
         if self.stage == "pretrain":
             return
-        named = [
+        input_choices = [
             {key: value}
             for key, dimension in self.search.space.items()
             if key in ("init", "data.train") or key.endswith(".data")
             for value in extremes(dimension)
         ]
-        for fixed in named or [{}]:
+        for fixed in input_choices or [{}]:
             recipe = self.example(**fixed)
             assert isinstance(recipe, FinetuneRecipe)
             rows.read(recipe)
@@ -129,51 +131,51 @@ def _plan(sweep: SweepRecipe, name: str, search: Search, shared: Point) -> Plan:
     return Plan(name, search, shared, zlib.crc32(f"{sweep.seed} {name}".encode()))
 
 
-def _guard(data: str, options: ReadOptions) -> str | dict[str, Any]:
-    """One of the sweep's files, for a predictor's leak guard to read as the sweep does."""
+def _guard_entry(data: str, options: ReadOptions) -> str | dict[str, Any]:
+    """A leak-guard entry that makes a predictor read one of the sweep's files as the sweep does."""
     settings = options.changed
     if (options.input_format or format_of(Path(data))) != "tmx":
         settings.pop("lang_pair", None)
     return {"data": data, **settings} if settings else data
 
 
-def _for_predictors(sweep: SweepRecipe, search: Search) -> Plan:
+def _predictor_plan(sweep: SweepRecipe, search: Search) -> Plan:
     plan = _plan(sweep, PREDICTORS, search, {})
     example = plan.example()
     assert isinstance(example, PretrainRecipe)
     data = example.data
     guarded = [*data.leak_guard, *([data.dev.data] if data.dev else [])]
-    missing = [one for one in sweep.data.dev + sweep.data.leak_guard if one not in guarded]
+    missing = [name for name in sweep.data.dev + sweep.data.leak_guard if name not in guarded]
     if missing and not data.prepared_already:
-        own = data.model_dump(mode="json")["leak_guard"]
-        added = (_guard(one, sweep.data) for one in missing)
-        return replace(plan, shared={"data.leak_guard": [*own, *added]})
+        existing = data.model_dump(mode="json")["leak_guard"]
+        added = (_guard_entry(name, sweep.data) for name in missing)
+        return replace(plan, shared={"data.leak_guard": [*existing, *added]})
     if missing:
         say(f"Warning: {data.shards} is prepared already, and may hold sources of {missing[0]}.")
     return plan
 
 
-def _for_members(sweep: SweepRecipe, name: str, search: Search) -> Plan:
+def _member_plan(sweep: SweepRecipe, name: str, search: Search) -> Plan:
     plan = _plan(sweep, name, search, sweep.model_dump(include={"data", "label"}))
     if sweep.predictors and "init" not in search.space:
-        drawing = replace(plan, on_predictors=True)
-        example = drawing.example()
+        on_predictors = replace(plan, on_predictors=True)
+        example = on_predictors.example()
         assert isinstance(example, FinetuneRecipe)
         if example.model.kind == "source":
-            return drawing
+            return on_predictors
     return plan
 
 
 def plans(sweep: SweepRecipe) -> list[Plan]:
-    """In the order in which they run. A mistake in any is found now, and not hours later."""
-    found = [_for_members(sweep, name, search) for name, search in sweep.members.items()]
+    """The sweep's searches in running order, all validated so that none fails hours later."""
+    searches = [_member_plan(sweep, name, search) for name, search in sweep.members.items()]
     if sweep.predictors:
-        if not any(plan.on_predictors for plan in found):
+        if not any(plan.on_predictors for plan in searches):
             raise UserError("No member would use the `predictors`. Set predictors=null.")
-        found.insert(0, _for_predictors(sweep, sweep.predictors))
-    for plan in found:
+        searches.insert(0, _predictor_plan(sweep, sweep.predictors))
+    for plan in searches:
         plan.example()
         for key, dimension in plan.search.space.items():
             for value in extremes(dimension):
                 plan.example(**{key: value})
-    return found
+    return searches

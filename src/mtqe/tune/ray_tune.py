@@ -35,8 +35,8 @@ from mtqe.tune.search import SearchRun
 from mtqe.tune.state import Trial
 from mtqe.tune.trial import TrialSpec
 
-LOG_FILE = "trial.log"
-SECONDS_BETWEEN_RESULTS = 1  # Tune can stop a trial only between two.
+_LOG_FILE = "trial.log"
+_SECONDS_BETWEEN_RESULTS = 1  # Tune can stop a trial only between two results.
 
 
 def _environment(spec: TrialSpec) -> dict[str, str]:
@@ -46,8 +46,8 @@ def _environment(spec: TrialSpec) -> dict[str, str]:
     return environment
 
 
-class Tail:
-    """The new rows of a run's `metrics.jsonl`, which a resumed run replaces when it starts."""
+class _Tail:
+    """Reads the new rows of a run's `metrics.jsonl`, even after a resumed run has replaced it."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._inode, self._offset = path, 0, 0
@@ -65,11 +65,13 @@ class Tail:
 
 
 class TrainingProcess(tune.Trainable):
+    """A Tune trainable that runs a trial in a subprocess and relays its metrics."""
+
     def setup(self, config: dict[str, Any]) -> None:
         restore_home()
         spec = TypeAdapter(TrialSpec).validate_json(config["order"])
         spec.folder.mkdir(parents=True, exist_ok=True)
-        self._log, self._tail = spec.folder / LOG_FILE, Tail(spec.folder / "metrics.jsonl")
+        self._log, self._tail = spec.folder / _LOG_FILE, _Tail(spec.folder / "metrics.jsonl")
         self._rows: deque[dict[str, Any]] = deque()
         self._steps, self._reached = 1, spec.reached
         with self._log.open("ab") as log:
@@ -84,10 +86,10 @@ class TrainingProcess(tune.Trainable):
             )
 
     def step(self) -> dict[str, Any]:
-        """The rows up to the next dev row, since ASHA judges one at a time."""
+        """Returns the rows up to the next dev row, since ASHA takes one evaluation at a time."""
         if not self._rows:
             with suppress(subprocess.TimeoutExpired):
-                self._process.wait(SECONDS_BETWEEN_RESULTS)
+                self._process.wait(_SECONDS_BETWEEN_RESULTS)
         status = self._process.poll()
         self._rows.extend(self._tail.read())
         rows = []
@@ -119,40 +121,42 @@ _TUNE_SETTINGS = {
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # Most results come between two evaluations.
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "RAY_AIR_NEW_OUTPUT": "0",  # The new one prints to standard output at any verbosity.
+    "RAY_AIR_NEW_OUTPUT": "0",  # The new reporter prints to standard output at any verbosity.
 }
 
 
-class SweepSearcher(Searcher):
-    def __init__(self, progress: SearchRun, gpus: float, stopping: Callable[[], bool]) -> None:
+class _SweepSearcher(Searcher):
+    """Feeds Tune the trials of a `SearchRun`, and passes their results back to it."""
+
+    def __init__(self, search_run: SearchRun, gpus: float, stopping: Callable[[], bool]) -> None:
         super().__init__("metric", "max")
-        self._progress, self._specs, self._stopping = progress, progress.specs(gpus), stopping
+        self._search_run, self._specs, self._stopping = search_run, search_run.specs(gpus), stopping
         self._trials: dict[str, Trial] = {}
 
     def suggest(self, trial_id: str) -> Any:
-        if not (drawn := next(self._specs, None)):
+        if not (upcoming := next(self._specs, None)):
             return Searcher.FINISHED
-        self._trials[trial_id], spec = drawn
+        self._trials[trial_id], spec = upcoming
         return {"order": TypeAdapter(TrialSpec).dump_json(spec).decode()}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        self._progress.on_result(self._trials[trial_id], result)
+        self._search_run.on_result(self._trials[trial_id], result)
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
         trial = self._trials[trial_id]
         if result:
-            self._progress.on_result(trial, result)
-        # A scheduler that ends the job ends its trials too, through no fault of theirs.
+            self._search_run.on_result(trial, result)
+        # A cluster scheduler that ends the job also kills its trials, which have not failed.
         if not self._stopping() or (result or {}).get("status") == 0:
-            self._progress.on_end(trial, None if error else result)
+            self._search_run.on_end(trial, None if error else result)
 
     def save(self, checkpoint_path: str) -> None:
-        """The ledger has it all."""
+        """Saves nothing, since `sweep.json` holds all the state."""
 
 
-class Until(tune.Stopper):
+class _StopWhen(tune.Stopper):
     def __init__(self, condition: Callable[[], bool]) -> None:
         self._condition = condition
 
@@ -163,28 +167,28 @@ class Until(tune.Stopper):
         return self._condition()
 
     def __reduce__(self) -> Any:
-        """Tune pickles its settings, and never reads this one back."""
-        return Until, (bool,)
+        """Pickle without the condition: Tune stores its stopper, but never loads it again."""
+        return _StopWhen, (bool,)
 
 
-def _asha(progress: SearchRun) -> ASHAScheduler | None:
-    if not (asha := progress.plan.search.asha):
+def _asha(search_run: SearchRun) -> ASHAScheduler | None:
+    if not (asha := search_run.plan.search.asha):
         return None
     scheduler = ASHAScheduler(
         "rung_time", "metric", "max", 0.99, asha.first_look, asha.reduction, stop_last_trials=False
     )
-    # It hears again how the trials of earlier starts did.
-    for trial in progress.trials:
+    # Replay the results of trials from earlier starts, so that ASHA's rungs include them.
+    for trial in search_run.trials:
         if trial.status != "unfinished":
             earlier = SimpleNamespace(trial_id=trial.name)
             scheduler.on_trial_add(None, earlier)
-            for share, merit in trial.curve:
-                scheduler.on_trial_result(None, earlier, {"rung_time": share, "metric": merit})
+            for share, metric in trial.curve:
+                scheduler.on_trial_result(None, earlier, {"rung_time": share, "metric": metric})
     return scheduler
 
 
 def _gpus(plan: Plan) -> float:
-    """Of one trial. One that gets none trains on the CPU."""
+    """The number of GPUs for one trial. With none, it trains on the CPU."""
     search, device = plan.search, plan.example().device
     if search.gpus and device == "cpu":
         raise UserError(f"The `gpus` of '{plan.name}' have no effect with its recipe's device=cpu.")
@@ -198,39 +202,40 @@ def _gpus(plan: Plan) -> float:
         devices.nvidia_present
     ):
         raise UserError(
-            "A node has a GPU, but Ray finds none. See to its driver, or set `gpus` to 0 in "
+            "A node has a GPU, but Ray finds none. Check its driver, or set `gpus` to 0 in "
             f"'{plan.name}' to train on the CPU."
         )
     return 0
 
 
 def resources(plan: Plan) -> dict[str, float]:
-    """Of one trial. Tune would wait for ever for more than a node has."""
-    wanted = {"CPU": plan.search.cpus, "GPU": _gpus(plan)}
-    for kind, count in wanted.items():
-        if count > (most := max(ray_cluster.on_each_node(kind))):
-            shortage = f"A trial of '{plan.name}' needs {count:g} {kind}s, and a node has {most:g}"
+    """One trial's resources, checked since Tune would wait for ever for more than a node has."""
+    per_trial = {"CPU": plan.search.cpus, "GPU": _gpus(plan)}
+    for kind, count in per_trial.items():
+        if count > (limit := max(ray_cluster.on_each_node(kind))):
+            shortage = f"A trial of '{plan.name}' needs {count:g} {kind}s, and a node has {limit:g}"
             if ray_cluster.is_embedded():
                 raise UserError(f"{shortage}. Lower its `{kind.lower()}s`.")
             say(f"Warning: {shortage}. It will wait for the cluster to grow.")
-    return wanted
+    return per_trial
 
 
-def run(progress: SearchRun, wanted: dict[str, float], stopping: Callable[[], bool]) -> None:
+def run(search_run: SearchRun, per_trial: dict[str, float], stopping: Callable[[], bool]) -> None:
+    """Run a search's trials until none is left, its time is up or a stop is requested."""
     os.environ.update(_TUNE_SETTINGS)
     with tempfile.TemporaryDirectory() as scratch:
         try:
             tune.run(
                 TrainingProcess,
-                name=progress.plan.name,
-                search_alg=SweepSearcher(progress, wanted["GPU"], stopping),
-                scheduler=_asha(progress),
+                name=search_run.plan.name,
+                search_alg=_SweepSearcher(search_run, per_trial["GPU"], stopping),
+                scheduler=_asha(search_run),
                 num_samples=-1,
-                resources_per_trial=tune.PlacementGroupFactory([wanted]),
-                stop=Until(lambda: stopping() or progress.out_of_time),
+                resources_per_trial=tune.PlacementGroupFactory([per_trial]),
+                stop=_StopWhen(lambda: stopping() or search_run.out_of_time),
                 storage_path=scratch,
                 verbose=0,
                 raise_on_failed_trial=False,
             )
         finally:
-            progress.close()
+            search_run.close()

@@ -23,12 +23,14 @@ from mtqe.finetune.recipe import DataSettings
 from mtqe.stacking.weights import StackSettings
 from mtqe.training.recipe import RegistrySettings
 
-Point = dict[str, Any]
+Point = dict[str, Any]  # A point of a search space: a value for each dotted key.
 
-RANDOM_TRIALS_FIRST = 5  # Before Optuna's model has anything to go by.
+RANDOM_TRIALS_FIRST = 5  # Optuna's sampler takes over once this many trials have results.
 
 
 class Range(Settings):
+    """A numeric dimension of a search space, of integers if both bounds are integers."""
+
     low: int | float
     high: int | float
     log: bool = False
@@ -37,44 +39,44 @@ class Range(Settings):
     def whole(self) -> bool:
         return isinstance(self.low, int) and isinstance(self.high, int)
 
-    def at(self, share: float) -> float:
+    def at(self, quantile: float) -> float:
         low, high = self.low, self.high + self.whole
-        value = low * (high / low) ** share if self.log else low + (high - low) * share
+        value = low * (high / low) ** quantile if self.log else low + (high - low) * quantile
         return math.floor(value) if self.whole else self.rounded(value)
 
     def rounded(self, value: float) -> float:
-        """Three digits are easier to read and to type again."""
+        """Round a float to three significant digits, which are easier to read and to retype."""
         return value if self.whole else min(max(float(f"{value:.3g}"), self.low), self.high)
 
 
 Dimensions = Mapping[str, Range | list[Any]]
 
 
+def _range(key: str, bounds: dict[str, Any]) -> Range:
+    with suppress(ValueError):
+        parsed = Range.model_validate(bounds)
+        if parsed.low < parsed.high and (parsed.low > 0 or not parsed.log):
+            return parsed
+    raise ValueError(f"{key} needs a number `low` below a number `high`, and above 0 with `log`.")
+
+
 def parse(written: dict[str, Any]) -> dict[str, Range | list[Any]]:
-    """Keys may be dotted or nested. A list holds choices, and a lone value is the only choice."""
-    found: dict[str, Any] = {}
+    """Parse a space with dotted or nested keys. A list holds choices; a lone value is fixed."""
+    space: dict[str, Any] = {}
     for key, value in flat(written):
         setting, _, last = key.rpartition(".")
         if last in Range.model_fields:
-            bounds = found.get(setting)
-            found[setting] = (bounds if isinstance(bounds, dict) else {}) | {last: value}
+            bounds = space.get(setting)
+            space[setting] = (bounds if isinstance(bounds, dict) else {}) | {last: value}
         elif value == []:
             raise ValueError(f"{key} has no choices. Write [[]] for an empty list.")
         else:
             choices = value if isinstance(value, list) else [value]
-            found[key] = [one for place, one in enumerate(choices) if one not in choices[:place]]
-    for key, bounds in found.items():
+            space[key] = [x for index, x in enumerate(choices) if x not in choices[:index]]
+    for key, bounds in space.items():
         if isinstance(bounds, dict):
-            found[key] = _range(key, bounds)
-    return found
-
-
-def _range(key: str, bounds: dict[str, Any]) -> Range:
-    with suppress(ValueError):
-        found = Range.model_validate(bounds)
-        if found.low < found.high and (found.low > 0 or not found.log):
-            return found
-    raise ValueError(f"{key} needs a number `low` below a number `high`, and above 0 with `log`.")
+            space[key] = _range(key, bounds)
+    return space
 
 
 def extremes(dimension: Range | list[Any]) -> list[Any]:
@@ -82,72 +84,78 @@ def extremes(dimension: Range | list[Any]) -> list[Any]:
 
 
 def random_point(dimensions: Dimensions, number: int, seed: int) -> Point:
-    """From a scrambled Sobol sequence, which spreads even a few trials over every setting."""
-    shares = qmc.Sobol(len(dimensions), seed=seed).random_base2(number.bit_length())[number]
+    """A point of a scrambled Sobol sequence, which spreads even a few trials over every setting."""
+    quantiles = qmc.Sobol(len(dimensions), seed=seed).random_base2(number.bit_length())[number]
     return {
-        key: one.at(share) if isinstance(one, Range) else one[int(share * len(one))]
-        for (key, one), share in zip(dimensions.items(), shares.tolist(), strict=True)
+        key: dim.at(quantile) if isinstance(dim, Range) else dim[int(quantile * len(dim))]
+        for (key, dim), quantile in zip(dimensions.items(), quantiles.tolist(), strict=True)
     }
 
 
 def grid_size(dimensions: Dimensions) -> int:
-    return math.prod(len(extremes(one)) for one in dimensions.values())
+    return math.prod(len(extremes(dim)) for dim in dimensions.values())
 
 
 def grid_point(dimensions: Dimensions, number: int) -> Point:
     point = {}
-    for key, one in dimensions.items():
-        number, place = divmod(number, len(extremes(one)))
-        point[key] = extremes(one)[place]
+    for key, dim in dimensions.items():
+        number, index = divmod(number, len(extremes(dim)))
+        point[key] = extremes(dim)[index]
     return point
 
 
-def optuna_point(dimensions: Dimensions, values: Sequence[tuple[Point, float]], seed: int) -> Point:
-    """Its study is built again from the `values` so far, so it has no state to lose."""
+def _distribution(dim: Range | list[Any]) -> optuna.distributions.BaseDistribution:
+    if not isinstance(dim, Range):
+        # Optuna gets the choices' indices, since a choice may itself be a list.
+        return optuna.distributions.CategoricalDistribution(range(len(dim)))
+    if dim.whole:
+        return optuna.distributions.IntDistribution(int(dim.low), int(dim.high), dim.log)
+    return optuna.distributions.FloatDistribution(dim.low, dim.high, dim.log)
+
+
+def optuna_point(
+    dimensions: Dimensions, history: Sequence[tuple[Point, float]], seed: int
+) -> Point:
+    """The TPE sampler's next point. The study is rebuilt from `history`, so no state is kept."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    distributions = {key: _distribution(one) for key, one in dimensions.items()}
+    distributions = {key: _distribution(dim) for key, dim in dimensions.items()}
     sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS_FIRST, seed=seed)
     study = optuna.create_study(sampler=sampler, direction="maximize")
-    for point, merit in values:
+    for point, metric in history:
         params = {
-            key: point[key] if isinstance(one, Range) else one.index(point[key])
-            for key, one in dimensions.items()
+            key: point[key] if isinstance(dim, Range) else dim.index(point[key])
+            for key, dim in dimensions.items()
         }
-        trial = optuna.trial.create_trial(params=params, distributions=distributions, value=merit)
+        trial = optuna.trial.create_trial(params=params, distributions=distributions, value=metric)
         study.add_trial(trial)
-    drawn = study.ask(distributions).params
+    suggested = study.ask(distributions).params
     return {
-        key: one.rounded(drawn[key]) if isinstance(one, Range) else one[drawn[key]]
-        for key, one in dimensions.items()
+        key: dim.rounded(suggested[key]) if isinstance(dim, Range) else dim[suggested[key]]
+        for key, dim in dimensions.items()
     }
-
-
-def _distribution(one: Range | list[Any]) -> optuna.distributions.BaseDistribution:
-    if not isinstance(one, Range):
-        # By place, since a choice may itself be a list.
-        return optuna.distributions.CategoricalDistribution(range(len(one)))
-    if one.whole:
-        return optuna.distributions.IntDistribution(int(one.low), int(one.high), one.log)
-    return optuna.distributions.FloatDistribution(one.low, one.high, one.log)
 
 
 PREDICTORS = "predictors"
 
 
 class Asha(Settings):
-    first_look: float = Field(default=0.25, gt=0, lt=0.99)  # As a share of a trial's steps.
-    reduction: float = Field(default=2, gt=1)  # One in this many goes on from each look.
+    """Early stopping of weak trials by asynchronous successive halving."""
+
+    first_look: float = Field(default=0.25, gt=0, lt=0.99)  # The first rung, as a share of steps.
+    reduction: float = Field(default=2, gt=1)  # One trial in this many continues at each rung.
 
 
 class Search(Settings):
+    """One hyperparameter search: a base recipe, a space, a budget and each trial's resources."""
+
     recipe: str
     space: dict[str, Range | list[Any]] = Field(default_factory=dict)
     method: Literal["random", "grid", "optuna"] = "random"
     asha: Asha | None = None
-    trials: PositiveInt | None = None  # A grid needs none.
+    trials: PositiveInt | None = None  # Optional for a grid.
     minutes: PositiveFloat | None = None
     cpus: PositiveInt = 1
-    gpus: NonNegativeFloat | None = None  # One for each node, if Ray has any.
+    gpus: NonNegativeFloat | None = None  # If unset, one for each node when Ray has GPUs.
     nodes: PositiveInt = 1
 
     @field_validator("space", mode="before")
@@ -161,8 +169,8 @@ class Search(Settings):
         return {} if value is True else None if value is False else value
 
     @model_validator(mode="after")
-    def _has_an_end(self) -> Self:
-        ranges = [key for key, one in self.space.items() if isinstance(one, Range)]
+    def _has_a_budget(self) -> Self:
+        ranges = [key for key, dim in self.space.items() if isinstance(dim, Range)]
         if self.method == "grid" and ranges:
             raise ValueError(f"a grid needs a list of choices for {ranges[0]}.")
         if self.method != "grid" and not (self.trials or self.minutes):
@@ -184,7 +192,7 @@ class SweepRecipe(Settings):
 
     @field_validator("members", mode="before")
     @classmethod
-    def _named_for_folders(cls, members: Any) -> Any:
+    def _valid_folder_names(cls, members: Any) -> Any:
         if not isinstance(members, dict):
             return members
         for name in members:
@@ -195,7 +203,7 @@ class SweepRecipe(Settings):
     @model_validator(mode="after")
     def _one_dev_set(self) -> Self:
         if self.predictors and not self.data.dev:
-            raise ValueError("`predictors` needs data.dev, to keep its sources out of their text.")
+            raise ValueError("`predictors` needs data.dev, to keep dev sources out of pretraining.")
         for name, search in self.members.items():
             for key in search.space:
                 if key.partition(".")[0] in ("data", "label") and key != "data.train":

@@ -15,18 +15,20 @@ from mtqe.models.folder import describe
 from mtqe.tracking.runs import MlflowReporter, code_version, model_tag
 from mtqe.tune.plan import Plan
 from mtqe.tune.recipe import PREDICTORS, SweepRecipe
-from mtqe.tune.state import RUN_ID, RUN_IDS, SweepState, Trial, as_overrides, headline
+from mtqe.tune.state import RUN_ID_FILE, TRIAL_RUN_IDS, SweepState, Trial, as_overrides, headline
 from mtqe.tune.trial import INTERRUPTED, Storage, TrialSpec
 
 _STATUSES = {"finished": "FINISHED", "failed": "FAILED", "pruned": "KILLED", "unfinished": "KILLED"}
 
 
-def _note(text: str) -> dict[str, str]:
-    """The run's description. It is Markdown, where an indented block stays as it is."""
+def _description_tag(text: str) -> dict[str, str]:
+    """The tag for an MLflow run's description, indented so that Markdown shows it verbatim."""
     return {"mlflow.note.content": textwrap.indent(text[:4000], "    ")}
 
 
 class SweepTracker:
+    """Logs a sweep to MLflow as a parent run, with a child run for each trial."""
+
     def __init__(self, parent: MlflowReporter | None, ids: Path, tags: dict[str, str]) -> None:
         self._parent, self._ids, self._tags = parent, ids, tags
         self._children: dict[str, MlflowReporter] = {}
@@ -36,7 +38,7 @@ class SweepTracker:
         if self._parent and (parent := self._parent.live_run) and not self._store_failed:
             self._ids.mkdir(exist_ok=True)
             tags = {"mlflow.parentRunId": parent, "search": trial.search}
-            tags |= self._tags | _note(textwrap.fill(as_overrides(trial.point)))
+            tags |= self._tags | _description_tag(textwrap.fill(as_overrides(trial.point)))
             child = MlflowReporter(trial.name, recipe, tags, self._ids / trial.name)
             self._children[trial.name], self._store_failed = child, not child.live_run
 
@@ -55,10 +57,10 @@ class SweepTracker:
     def conclude(
         self, model: Path, metrics: Mapping[str, float], summary: str, report: str
     ) -> None:
-        """The page is as wide as the `summary`'s longest line, so that has no settings in it."""
+        """Log the ensemble. Keep `summary` narrow: its longest line sets the width of the page."""
         if self._parent:
             self._parent.report({"step": 0} | {f"model/{key}": v for key, v in metrics.items()})
-            self._parent.tag({"outcome": "dev figures are out of fold"} | _note(summary))
+            self._parent.tag({"outcome": "dev figures are out of fold"} | _description_tag(summary))
             self._parent.tag(model_tag(model))
             self._parent.keep_text("report.txt", report)
 
@@ -67,18 +69,21 @@ class SweepTracker:
 def tracked_sweep(
     recipe: SweepRecipe, folder: Path, data_fingerprint: str
 ) -> Iterator[SweepTracker]:
-    tags, ids = code_version() | {"data_fingerprint": data_fingerprint}, folder / RUN_IDS
+    tags, ids = code_version() | {"data_fingerprint": data_fingerprint}, folder / TRIAL_RUN_IDS
     if not recipe.track:
         yield SweepTracker(None, ids, tags)
         return
-    with MlflowReporter(f"tune {folder.resolve().name}", recipe, tags, folder / RUN_ID) as parent:
+    name = f"tune {folder.resolve().name}"
+    with MlflowReporter(name, recipe, tags, folder / RUN_ID_FILE) as parent:
         yield SweepTracker(parent, ids, tags)
 
 
-FAILURES_BEFORE_GIVING_UP = 8  # With no other outcome among them.
+_FAILURES_BEFORE_GIVING_UP = 8  # Applies only while every trial that has ended has failed.
 
 
 class SearchRun:
+    """A search in progress, which hands out trials and records their results."""
+
     def __init__(
         self, plan: Plan, state: SweepState, storage: Storage, tracker: SweepTracker
     ) -> None:
@@ -96,8 +101,8 @@ class SearchRun:
 
     @property
     def _may_add(self) -> bool:
-        on_end = [trial.status for trial in self.trials if trial.status != "unfinished"]
-        hopeless = len(on_end) >= FAILURES_BEFORE_GIVING_UP and set(on_end) == {"failed"}
+        outcomes = [trial.status for trial in self.trials if trial.status != "unfinished"]
+        hopeless = len(outcomes) >= _FAILURES_BEFORE_GIVING_UP and set(outcomes) == {"failed"}
         return len(self.trials) < self.plan.size(self._predictors) and not hopeless
 
     @property
@@ -112,7 +117,7 @@ class SearchRun:
             yield self._state.trials[-1]
 
     def specs(self, gpus: float) -> Iterator[tuple[Trial, TrialSpec]]:
-        """Each is drawn only when it is asked for, from the results so far."""
+        """Yields the trials to run. Each is sampled on demand, from the results so far."""
         plan, search = self.plan, self.plan.search
         for trial in self._to_run():
             try:
@@ -124,18 +129,18 @@ class SearchRun:
             self._tracker.begin(trial, recipe)
             say(f"{trial.name}: {as_overrides(trial.point)}")
             predictor = trial.point["init"] if plan.on_predictors else None
-            what = trial.name, plan.stage, to_yaml(recipe), predictor, trial.reached
+            fields = trial.name, plan.stage, to_yaml(recipe), predictor, trial.reached
             yield (
                 trial,
-                TrialSpec(*what, search.nodes, search.cpus, gpus, Path.cwd(), self._storage),
+                TrialSpec(*fields, search.nodes, search.cpus, gpus, Path.cwd(), self._storage),
             )
 
     def on_result(self, trial: Trial, result: dict[str, Any]) -> None:
-        """A resumed trial sends its earlier rows again."""
+        """Record a trial's new metrics, skipping the rows that a resumed trial sends again."""
         for row in result["rows"]:
-            place = row["step"], any(key.startswith("dev_") for key in row)
-            if place > tuple(trial.seen):
-                trial.seen = place
+            position = row["step"], any(key.startswith("dev_") for key in row)
+            if position > tuple(trial.seen):
+                trial.seen = position
                 self._tracker.report(trial, {k: v for k, v in row.items() if v is not None})
         if "metric" in result and result["share"] > trial.reached:
             trial.curve.append((result["share"], result["metric"]))
@@ -143,7 +148,7 @@ class SearchRun:
             self._save()
 
     def on_end(self, trial: Trial, result: dict[str, Any] | None) -> None:
-        """With no `result`, Ray has lost it."""
+        """Record a trial's outcome. A `result` of None means that Ray has lost the trial."""
         if result is None:
             self._end(trial, "unfinished", "its Ray worker or node was lost")
         elif "status" not in result:

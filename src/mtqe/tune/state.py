@@ -1,4 +1,4 @@
-"""A sweep's folder, and `sweep.json`, from which a stopped or killed sweep goes on."""
+"""A sweep's folder, and `sweep.json`, from which a stopped or killed sweep resumes."""
 
 import json
 import re
@@ -14,9 +14,10 @@ from mtqe.errors import UserError
 from mtqe.files import atomically, read_versioned
 from mtqe.tune.recipe import SweepRecipe
 
-FORMAT = 1
-FILE = "sweep.json"
-RUN_ID, RUN_IDS = "mlflow-run", ".mlflow-runs"  # The sweep's in MLflow, and its trials'.
+_FORMAT = 1
+_FILE = "sweep.json"
+RUN_ID_FILE = "mlflow-run"  # Holds the id of the sweep's MLflow run.
+TRIAL_RUN_IDS = ".mlflow-runs"  # A folder with such a file for each trial.
 
 _MAY_CHANGE = re.compile(r"track|keep_weights|registry\..*")
 _MAY_CHANGE_UNTIL_FINISHED = re.compile(
@@ -26,18 +27,20 @@ _MAY_CHANGE_UNTIL_FINISHED = re.compile(
 
 @dataclass
 class Trial:
+    """A trial's settings and outcome, as stored in `sweep.json`."""
+
     name: str
     search: str
-    point: dict[str, Any]  # Its overrides.
+    point: dict[str, Any]  # Its overrides of the search's recipe.
     status: Literal["unfinished", "finished", "pruned", "failed"] = "unfinished"
     reason: str = "it was stopped"  # Why it has no model.
     metrics: dict[str, float] = field(default_factory=dict)
-    curve: list[tuple[float, float]] = field(default_factory=list)  # Share of its steps, and merit.
-    seen: tuple[int, bool] = (0, False)  # The last row's step, and whether it was of dev.
+    curve: list[tuple[float, float]] = field(default_factory=list)  # (Share of steps, dev metric).
+    seen: tuple[int, bool] = (0, False)  # The last logged row's step, and whether it was a dev row.
 
     def to_json(self) -> dict[str, Any]:
         fields = asdict(self)
-        fields["figures"] = fields.pop("metrics")  # As the format spells it.
+        fields["figures"] = fields.pop("metrics")  # The stored format calls them figures.
         return fields
 
     @classmethod
@@ -50,39 +53,41 @@ class Trial:
 
     @property
     def best_metric(self) -> float:
-        return max(merit for _, merit in self.curve)
+        return max(metric for _, metric in self.curve)
 
 
 def continuing(folder: Path, recipe: SweepRecipe) -> SweepRecipe:
-    """The recipe, as it is to go on with the sweep in that folder, if there is one."""
-    if not (folder / FILE).exists():
+    """The recipe to resume the folder's sweep with: settings added since keep their old effect."""
+    if not (folder / _FILE).exists():
         return recipe
-    stored = read_versioned(folder / FILE, FORMAT)
+    stored = read_versioned(folder / _FILE, _FORMAT)
     begun = any(trial["curve"] for trial in stored["trials"])
     return recipe.continuing(stored["recipe"]) if begun else recipe
 
 
 class SweepState:
+    """A sweep's trials and time spent. It resumes `sweep.json` only with compatible settings."""
+
     def __init__(
-        self, folder: Path, recipe: SweepRecipe, examples: Mapping[str, Settings], data: str
+        self, folder: Path, recipe: SweepRecipe, examples: Mapping[str, Settings], fingerprint: str
     ) -> None:
-        """`examples` has a trial's recipe for each search: the files that they name may change."""
-        self.folder, self.model, self._path = folder, folder / "model", folder / FILE
+        """`examples` holds a trial's recipe for each search, to detect edits to recipe files."""
+        self.folder, self.model, self._path = folder, folder / "model", folder / _FILE
         self.id = secrets.token_hex(6)
-        self.seconds: dict[str, float] = {}  # That each search has spent.
+        self.seconds: dict[str, float] = {}  # The time that each search has spent.
         self.trials: list[Trial] = []
         self._identity: dict[str, Any] = {
-            "format": FORMAT,
-            "data": data,
+            "format": _FORMAT,
+            "data": fingerprint,
             "recipe": recipe.model_dump(mode="json"),
-            "examples": {name: one.model_dump(mode="json") for name, one in examples.items()},
+            "examples": {name: ex.model_dump(mode="json") for name, ex in examples.items()},
         }
         if self._path.exists():
-            self._resume(read_versioned(self._path, FORMAT), recipe, examples)
+            self._resume(read_versioned(self._path, _FORMAT), recipe, examples)
         else:
             for name in ("model", "trials", "recipe.yaml", "metrics.jsonl", "report.txt"):
                 if (folder / name).exists():
-                    raise UserError(f"{folder / name} is not a sweep's own. Choose another --out.")
+                    raise UserError(f"{folder / name} is not from a sweep. Choose another --out.")
         self.save()
         (folder / "recipe.yaml").write_text(to_yaml(recipe), encoding="utf-8")
 
@@ -106,19 +111,19 @@ class SweepState:
         if changes or stored["data"] != self._identity["data"]:
             if not any(trial["curve"] for trial in stored["trials"]):
                 # Nothing has trained yet, so a mistake can be put right in the same folder.
-                for leftover in ("trials", RUN_IDS):
+                for leftover in ("trials", TRIAL_RUN_IDS):
                     shutil.rmtree(self.folder / leftover, ignore_errors=True)
-                (self.folder / RUN_ID).unlink(missing_ok=True)
+                (self.folder / RUN_ID_FILE).unlink(missing_ok=True)
                 return
-            named = [
+            described = [
                 f"{key} was {before} and is now {now}" for key, (before, now) in changes.items()
             ]
             raise UserError(
                 f"{self.folder} holds a sweep with other settings or data: "
-                f"{'; '.join(named[:5]) or 'the content of train or dev has changed'}. "
+                f"{'; '.join(described[:5]) or 'the content of train or dev has changed'}. "
                 "Choose another --out, or remove that folder to start again."
             )
-        # These cannot have changed, and must go on lacking settings that came after they began.
+        # Keep these as stored: they are unchanged, and must not gain settings added since.
         self._identity["examples"] = stored["examples"]
         self._identity["recipe"]["data"] = stored["recipe"]["data"]
         self.id, self.seconds = stored["id"], stored["seconds"]
@@ -131,7 +136,7 @@ class SweepState:
         return [trial for trial in self.of(search) if trial.status == "finished"]
 
     def try_again(self, search: str) -> None:
-        """At the next start. Where every trial fails, the cause is seldom in their settings."""
+        """Rerun a search's trials at the next start. If all fail, their settings are seldom why."""
         for trial in self.of(search):
             trial.status = "unfinished"
         self.seconds.pop(search, None)
@@ -148,7 +153,7 @@ class SweepState:
 
 
 def as_overrides(point: Mapping[str, Any]) -> str:
-    """As a user would type them."""
+    """Format a point as the command-line overrides that a user would type."""
     return " ".join(
         f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
         for key, value in point.items()

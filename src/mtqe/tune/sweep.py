@@ -16,49 +16,15 @@ from mtqe.launch.stopping import stop_requests
 from mtqe.models.folder import ModelFolder
 from mtqe.remote import is_url
 from mtqe.stacking import report
-from mtqe.stacking.stack import Stack, common_label, require_enough, untrained
+from mtqe.stacking.stack import Stack, common_label, drop_trained_sources, require_stackable
 from mtqe.tracking import pushing, registry
 from mtqe.tune.plan import Plan, plans
 from mtqe.tune.recipe import PREDICTORS, SweepRecipe
 from mtqe.tune.search import SearchRun, SweepTracker, tracked_sweep
-from mtqe.tune.state import RUN_ID, SweepState, as_overrides, continuing, headline
+from mtqe.tune.state import RUN_ID_FILE, SweepState, as_overrides, continuing, headline
 from mtqe.tune.trial import Storage
 
-ROUNDS = 3  # Of a search. The later ones run the trials whose worker or node was lost.
-
-
-def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
-    """Gives the report."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    recipe = continuing(out, load_recipe(SweepRecipe, "tune", name, overrides))
-    require_writable(out)
-    registry.check_names(recipe.registry.name, recipe.registry.alias)
-    searches = plans(recipe)
-    train, dev = train_and_dev(recipe.data, recipe.label.column)
-    Label.fit(train, recipe.label, as_cosine=False)  # It refuses a label of unknown direction.
-    require_enough(dev)
-    data = fingerprint([train.fingerprint, dev.fingerprint])
-    with locked(out):
-        state = SweepState(out, recipe, {plan.name: plan.example() for plan in searches}, data)
-        if state.model.exists():
-            say("This sweep is already finished.")
-        else:
-            storage = Storage(out.absolute() / "trials", _uri(recipe.storage), state.id)
-            storage.check()
-            for plan in searches:
-                plan.check_inputs()
-            if not state.trials:
-                _refuse_unused_settings(recipe, searches)
-            with tracked_sweep(recipe, out, data) as tracker:
-                _search(searches, state, storage, tracker)
-                _stack(recipe, dev, data, state, storage, tracker)
-        text = report.read(out)
-        try:
-            pushing.push_after_training(state.model, out / RUN_ID, **recipe.registry.model_dump())
-        except UserError:
-            print(text)  # The sweep has its result, whatever becomes of the alias.
-            raise
-    return text
+_ROUNDS = 3  # Attempts at each search. Later ones rerun trials whose worker or node was lost.
 
 
 def _refuse_unused_settings(recipe: SweepRecipe, searches: list[Plan]) -> None:
@@ -68,11 +34,21 @@ def _refuse_unused_settings(recipe: SweepRecipe, searches: list[Plan]) -> None:
         plan.refuse_unused_settings()
 
 
-def _uri(storage: str | None) -> str | None:
+def _storage_uri(storage: str | None) -> str | None:
     return storage if not storage or is_url(storage) else str(user_path(storage).absolute())
 
 
-def _search(
+def _require_a_model(searches: list[str], state: SweepState) -> None:
+    if any(state.finished(search) for search in searches):
+        return
+    trials = [trial for search in searches for trial in state.of(search)]
+    reason = f"{trials[0].name}: {trials[0].reason}" if trials else "Give it more `minutes`."
+    for search in searches:
+        state.try_again(search)
+    raise UserError(f"No trial of {' or '.join(searches)} has finished. {reason}")
+
+
+def _run_searches(
     searches: list[Plan], state: SweepState, storage: Storage, tracker: SweepTracker
 ) -> None:
     if not all(SearchRun(plan, state, storage, tracker).complete for plan in searches):
@@ -80,31 +56,21 @@ def _search(
             from mtqe.tune import ray_tune
 
             resources = [ray_tune.resources(plan) for plan in searches]
-            for plan, wanted in zip(searches, resources, strict=True):
+            for plan, per_trial in zip(searches, resources, strict=True):
                 if plan.on_predictors:
                     _require_a_model([PREDICTORS], state)
-                for _ in range(ROUNDS):
-                    if not (progress := SearchRun(plan, state, storage, tracker)).complete:
-                        ray_tune.run(progress, wanted, stopping)
+                for _ in range(_ROUNDS):
+                    if not (search_run := SearchRun(plan, state, storage, tracker)).complete:
+                        ray_tune.run(search_run, per_trial, stopping)
                     if stopping():
                         raise Stopped("Stopped. The same command again resumes.")
     _require_a_model([plan.name for plan in searches if plan.name != PREDICTORS], state)
 
 
-def _require_a_model(searches: list[str], state: SweepState) -> None:
-    if any(state.finished(search) for search in searches):
-        return
-    trials = [trial for search in searches for trial in state.of(search)]
-    why = f"{trials[0].name}: {trials[0].reason}" if trials else "Give it more `minutes`."
-    for search in searches:
-        state.try_again(search)
-    raise UserError(f"No trial of {' or '.join(searches)} has finished. {why}")
-
-
-def _stack(
+def _stack_members(
     recipe: SweepRecipe,
     dev: LabelledPairs,
-    data: str,
+    data_fingerprint: str,
     state: SweepState,
     storage: Storage,
     tracker: SweepTracker,
@@ -113,17 +79,17 @@ def _stack(
     members = {
         trial.name: ModelFolder.at(storage.trials / trial.name / "model") for trial in finished
     }
-    dev = untrained(dev, members) if recipe.data.disjoint_sources else dev
+    dev = drop_trained_sources(dev, members) if recipe.data.disjoint_sources else dev
     stack = Stack(members, common_label(members, rescaled=False), dev, recipe.stack)
     stacked = stack.fit()
 
-    about = {trial.name: as_overrides(trial.point) for trial in state.trials}
+    overrides = {trial.name: as_overrides(trial.point) for trial in state.trials}
     others = {t.name: f"{t.status}: {t.reason}" for t in state.trials if t.status != "finished"}
-    text = report.text(replace(stacked, unusable=others | stacked.unusable), about)
+    text = report.text(replace(stacked, unusable=others | stacked.unusable), overrides)
     if predictors := state.finished(PREDICTORS):
-        lines = {t.name: f"{headline(t.metrics)}  {about[t.name]}" for t in predictors}
+        lines = {t.name: f"{headline(t.metrics)}  {overrides[t.name]}" for t in predictors}
         text += f"\n\n{report.listing('Predictors', lines)}"
-    stack.save(stacked, text, state.folder, recipe.model_dump(mode="json"), data)
+    stack.save(stacked, text, state.folder, recipe.model_dump(mode="json"), data_fingerprint)
     tracker.conclude(state.model, stacked.metrics, report.text(stacked, {}), text)
 
     needed = {*stacked.weights}
@@ -131,3 +97,39 @@ def _stack(
     for trial in state.trials:
         if trial.name not in needed and not (recipe.keep_weights and trial.status == "finished"):
             storage.remove_weights(trial.name)
+
+
+def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
+    """Run or resume a sweep, stack its members and register the ensemble. Returns the report."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    recipe = continuing(out, load_recipe(SweepRecipe, "tune", name, overrides))
+    require_writable(out)
+    registry.check_names(recipe.registry.name, recipe.registry.alias)
+    searches = plans(recipe)
+    train, dev = train_and_dev(recipe.data, recipe.label.column)
+    Label.fit(train, recipe.label, as_cosine=False)  # Raises if the direction is unknown.
+    require_stackable(dev)
+    digest = fingerprint([train.fingerprint, dev.fingerprint])
+    with locked(out):
+        state = SweepState(out, recipe, {plan.name: plan.example() for plan in searches}, digest)
+        if state.model.exists():
+            say("This sweep is already finished.")
+        else:
+            storage = Storage(out.absolute() / "trials", _storage_uri(recipe.storage), state.id)
+            storage.check()
+            for plan in searches:
+                plan.check_inputs()
+            if not state.trials:
+                _refuse_unused_settings(recipe, searches)
+            with tracked_sweep(recipe, out, digest) as tracker:
+                _run_searches(searches, state, storage, tracker)
+                _stack_members(recipe, dev, digest, state, storage, tracker)
+        text = report.read(out)
+        try:
+            pushing.push_after_training(
+                state.model, out / RUN_ID_FILE, **recipe.registry.model_dump()
+            )
+        except UserError:
+            print(text)  # Show the result even if the model cannot be registered or aliased.
+            raise
+    return text

@@ -1,7 +1,7 @@
 """One trial on its node: its specification, its storage, and the process in which it trains.
 
-That is `python -m mtqe.tune.trial SPEC`. Its last line says why it failed, and it saves and stops
-at the end of its standard input.
+The process is `python -m mtqe.tune.trial SPEC`. If it fails, its last line of output says why. It
+saves and stops at the end of its standard input.
 """
 
 import shutil
@@ -25,16 +25,18 @@ from mtqe.launch.start import start
 from mtqe.launch.stopping import stop_with_parent
 from mtqe.remote import file_system
 
-WEIGHTS = ("model", "checkpoints")
+_WEIGHT_FOLDERS = ("model", "checkpoints")
 
 
 @dataclass(frozen=True)
 class Storage:
-    trials: Path  # In the sweep's folder.
+    """Where trials are kept: in the sweep's folder, and at `uri` if nodes do not share that."""
+
+    trials: Path  # The `trials` folder within the sweep's.
     uri: str | None
     sweep_id: str
 
-    def workplace(self, trial: str) -> Path:
+    def working_folder(self, trial: str) -> Path:
         """The trial's folder on the node that runs it."""
         return (cache_home() / "sweeps" / self.sweep_id if self.uri else self.trials) / trial
 
@@ -56,30 +58,30 @@ class Storage:
         if not self.uri:
             return
         with self._remote(name) as (system, path):
-            for found in system.find(path):
-                target = folder / found.removeprefix(f"{path}/")
+            for file in system.find(path):
+                target = folder / file.removeprefix(f"{path}/")
                 target.parent.mkdir(parents=True, exist_ok=True)
-                system.get_file(found, str(target))
+                system.get_file(file, str(target))
 
     def upload(self, trial: str) -> None:
         """Copy a trial's folder into the storage, and remove its weights from this node."""
         if not self.uri:
             return
-        folder = self.workplace(trial)
+        folder = self.working_folder(trial)
         with self._remote(trial) as (system, path):
             for file in filter(Path.is_file, folder.rglob("*")):
                 target = f"{path}/{file.relative_to(folder)}"
                 system.makedirs(target.rpartition("/")[0], exist_ok=True)
                 system.put_file(str(file), target)
-            # Old checkpoints go last, since an upload may be cut short.
+            # Old checkpoints are deleted last, since an upload may be cut short.
             for old in system.find(f"{path}/checkpoints"):
                 if not (folder / old.removeprefix(f"{path}/")).exists():
                     system.rm_file(old)
-        for part in WEIGHTS:
+        for part in _WEIGHT_FOLDERS:
             shutil.rmtree(folder / part, ignore_errors=True)
 
     def remove_weights(self, trial: str) -> None:
-        for part in WEIGHTS:
+        for part in _WEIGHT_FOLDERS:
             shutil.rmtree(self.trials / trial / part, ignore_errors=True)
             if self.uri:
                 with self._remote(f"{trial}/{part}") as (system, path):
@@ -87,25 +89,27 @@ class Storage:
                         system.rm(path, recursive=True)
 
 
-INTERRUPTED = 130  # The exit status of a trial that can go on later.
+INTERRUPTED = 130  # The exit status of a trial that can be resumed.
 
 
 @dataclass(frozen=True)
 class TrialSpec:
+    """Everything that a node needs to run one trial."""
+
     name: str
     stage: Stage
     recipe: str  # As YAML, so that the node needs no copy of the file.
     predictor: str | None  # The trial whose model it starts from.
-    reached: float  # The share of its steps up to which it has been judged already.
+    reached: float  # The share of its steps up to which it has been evaluated already.
     nodes: int
     cpus: int
     gpus: float
-    directory: Path  # From which the recipe's relative paths start.
+    directory: Path  # The working directory, for the recipe's relative paths.
     storage: Storage
 
     @property
     def folder(self) -> Path:
-        return self.storage.workplace(self.name)
+        return self.storage.working_folder(self.name)
 
 
 def _train(spec: TrialSpec, scratch: Path) -> None:
@@ -120,7 +124,7 @@ def _train(spec: TrialSpec, scratch: Path) -> None:
     start(spec.stage, recipe, overrides, spec.folder, spec.nodes, in_sweep=True)
 
 
-def _status_of(action: Callable[[], None]) -> int:
+def _exit_status(action: Callable[[], None]) -> int:
     try:
         action()
     except KeyboardInterrupt:
@@ -139,8 +143,8 @@ def main() -> None:
     spec = TypeAdapter(TrialSpec).validate_json(sys.argv[1])
     # The same trial of a sweep that was just killed may still be saving.
     with FileLock(spec.folder / ".trial-lock"), tempfile.TemporaryDirectory() as scratch:
-        trained = _status_of(lambda: _train(spec, Path(scratch)))
-        uploaded = _status_of(lambda: spec.storage.upload(spec.name))
+        trained = _exit_status(lambda: _train(spec, Path(scratch)))
+        uploaded = _exit_status(lambda: spec.storage.upload(spec.name))
     sys.exit(trained or uploaded)
 
 
