@@ -16,7 +16,7 @@ from common import print_table, scores_of
 import mtqe
 from mtqe.data.labels import LabelledPairs
 from mtqe.metrics import pearson_gain_interval, sentence_metrics
-from mtqe.models.folder import describe
+from mtqe.models.folder import read_verified
 from mtqe.tune.recipe import PREDICTORS
 
 
@@ -26,7 +26,7 @@ def main() -> None:
     parser.add_argument("data")
     arguments = parser.parse_args()
     ensemble = arguments.sweep / "model"
-    description = describe(ensemble)
+    description = read_verified(ensemble)
     rows = LabelledPairs.read([arguments.data], description.label.name)
 
     def scores(model: Path) -> np.ndarray:

@@ -22,7 +22,7 @@ import mtqe
 from mtqe.config import load_recipe
 from mtqe.data.ragged import Ragged
 from mtqe.errors import Stopped
-from mtqe.evaluation.inputs import Assessment
+from mtqe.evaluation.inputs import Annotations
 from mtqe.formats.options import DEFAULT_OPTIONS
 from mtqe.launch import rank
 from mtqe.models.source.predictor import Pairs
@@ -46,7 +46,7 @@ def write_lines(path, lines):
 
 
 def numbers(data, column):
-    return Assessment.read(data, column, DEFAULT_OPTIONS).numbers.tolist()
+    return Annotations.read(data, column, DEFAULT_OPTIONS).numbers.tolist()
 
 
 def columns(text, split):

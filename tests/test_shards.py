@@ -7,7 +7,7 @@ import pytest
 from mtqe import UserError, shards
 from mtqe.config import load_recipe
 from mtqe.data.ragged import Ragged
-from mtqe.pretrain.prepare import prepared
+from mtqe.pretrain.prepare import prepare_shards
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.shards import Shards, TextPair
 from tests.support import listed, write_lines
@@ -55,7 +55,9 @@ def test_prepare_gives_each_pair_its_corpus_and_a_duplicate_the_first(pretrainin
         write_lines(tmp_path / f"{name}.tsv", ["src\tref", *part])
     corpora = f"data.corpora=[{tmp_path}/a.tsv, {tmp_path}/b.tsv]"
     settings = corpora, f"data.post_edits=[{tmp_path}/edits.tsv]"
-    made, _ = prepared(load_recipe(PretrainRecipe, "pretrain", str(pretraining), settings).data)
+    made, _ = prepare_shards(
+        load_recipe(PretrainRecipe, "pretrain", str(pretraining), settings).data
+    )
     names = [made.corpora[n] for n in made.read(made.train + made.dev).corpora]
     assert Counter(names) == {
         f"{tmp_path}/a.tsv": 20,

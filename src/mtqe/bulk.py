@@ -67,7 +67,7 @@ def _resources(workers: int, device: str) -> tuple[int, int]:
     """The CPUs and GPUs for each worker."""
     if device not in ("auto", "cpu", "cuda"):
         raise UserError("With --workers, the device is auto, cpu or cuda: Ray shares the GPUs out.")
-    cpus, gpus = ray_cluster.on_each_node("CPU"), ray_cluster.on_each_node("GPU")
+    cpus, gpus = ray_cluster.resource_per_node("CPU"), ray_cluster.resource_per_node("GPU")
     on_gpus = device == "cuda" or (device == "auto" and any(gpus))
     if workers > (available := sum(gpus if on_gpus else cpus)):
         kind = "GPUs" if on_gpus else "CPUs"

@@ -122,11 +122,11 @@ def _unseen_rows(
     model: folders.ModelFolder, data: Sequence[str], column: str, options: ReadOptions
 ) -> LabelledPairs:
     """Read the labelled rows, less those whose sources the model was trained or selected on."""
-    seen, notes = SeenSources.by([model]), list[str]()
+    seen, notes = SeenSources.of_models([model]), list[str]()
     # A data set that is known only as a whole is refused only when it is checked alone.
     for name in data if seen.whole_sets and len(data) > 1 else ():
-        seen.new(LabelledPairs.read([name], column, options), [])
-    rows = seen.new(LabelledPairs.read(data, column, options), notes)
+        seen.drop_seen(LabelledPairs.read([name], column, options), [])
+    rows = seen.drop_seen(LabelledPairs.read(data, column, options), notes)
     for note in notes:
         say(note)
     return rows

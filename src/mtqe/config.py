@@ -66,18 +66,18 @@ class Settings(BaseModel):
         return dict(flat(self.model_dump(mode="json")))
 
     @classmethod
-    def as_stored(cls, stored: dict[str, Any]) -> Self:
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
         """The settings that a run stored, with former defaults for those that it lacks."""
-        return cls.model_validate(stored).continuing(stored)
+        return cls.model_validate(stored).for_resume(stored)
 
-    def continuing(self, stored: dict[str, Any]) -> Self:
+    def for_resume(self, stored: dict[str, Any]) -> Self:
         """These settings for resuming a run: any that `stored` lacks take their former default."""
         changes: dict[str, Any] = {}
         for name, field in type(self).model_fields.items():
             value = getattr(self, name)
             former = next((one for one in field.metadata if isinstance(one, FormerDefault)), None)
             if isinstance(value, Settings):
-                changes[name] = value.continuing(stored.get(name) or {})
+                changes[name] = value.for_resume(stored.get(name) or {})
             elif former and name not in stored and value == field.default:
                 changes[name] = former.value
         return self.model_copy(update=changes)
@@ -141,10 +141,10 @@ def load_recipe(kind: type[S], stage: Command, recipe: str, overrides: Sequence[
     except (OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError, OSError) as error:
         raise UserError(f"{path}: {' '.join(str(error).split())}") from None
     except ValidationError as error:
-        raise UserError(f"In recipe {recipe}: {explain(error)}") from None
+        raise UserError(f"In recipe {recipe}: {validation_message(error)}") from None
 
 
-def explain(error: ValidationError) -> str:
+def validation_message(error: ValidationError) -> str:
     """The first of pydantic's validation errors, in one line."""
     first = error.errors()[0]
     key = ".".join(map(str, first["loc"]))

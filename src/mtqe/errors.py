@@ -29,7 +29,7 @@ def first_line(error: BaseException) -> str:
 
 
 @contextmanager
-def naming_extras() -> Iterator[None]:
+def explaining_missing_extras() -> Iterator[None]:
     """Turn the failed import of an optional library into advice on which extra to install."""
     try:
         yield

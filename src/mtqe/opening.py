@@ -23,7 +23,7 @@ def open_model(name: str) -> ModelFolder:
             f"{name} is an encoder with no estimator, so it cannot score yet. "
             f"Train one with `mtqe finetune RECIPE --init {name} --out DIR`."
         )
-    return ModelFolder.at(importers.imported(folder))
+    return ModelFolder.at(importers.convert_foreign(folder))
 
 
 def pinned(name: str) -> str:

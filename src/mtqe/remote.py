@@ -17,8 +17,8 @@ from mtqe.files import user_path
 T = TypeVar("T")
 
 # Seconds between tries. A mistyped URL should fail soon, and a run should outlast an outage.
-BRIEF = (0.5, 1.0)
-PATIENT = (0.5, 1.0, 2.0, 4.0, 8.0, 15.0, 30.0, 60.0)
+SHORT_RETRY_WAITS = (0.5, 1.0)
+LONG_RETRY_WAITS = (0.5, 1.0, 2.0, 4.0, 8.0, 15.0, 30.0, 60.0)
 _CONCURRENT_READS = 8
 
 
@@ -74,10 +74,12 @@ class Folder:
             return list(threads.map(action, items))
 
     def read(self, name: str) -> bytes:
-        return self._with_retries(self._system.cat_file, name, BRIEF)
+        return self._with_retries(self._system.cat_file, name, SHORT_RETRY_WAITS)
 
     def sizes(self, names: Sequence[str]) -> list[int | None]:
-        return self._map(lambda name: self._with_retries(self._system.size, name, BRIEF), names)
+        return self._map(
+            lambda name: self._with_retries(self._system.size, name, SHORT_RETRY_WAITS), names
+        )
 
     def read_ranges(self, ranges: Sequence[tuple[str, int, int]]) -> list[bytes]:
         """Read byte ranges, each given as a file name, an offset and a size."""
@@ -88,7 +90,7 @@ class Folder:
         def read_range(byte_range: tuple[str, int, int]) -> bytes:
             name, offset, size = byte_range
             fetch = partial(self._system.cat_file, start=offset, end=offset + size, **seekable)
-            content = self._with_retries(fetch, name, PATIENT)
+            content = self._with_retries(fetch, name, LONG_RETRY_WAITS)
             if len(content) > size:
                 raise UserError(f"The server of {self.path_of(name)} must support Range requests.")
             return content

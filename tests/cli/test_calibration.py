@@ -57,7 +57,7 @@ def test_what_cannot_be_promised_is_refused(refusal, model, table, text, tmp_pat
     assert "too few for that coverage" in refusal(*command, table[0], "--coverage", 0.9999)
     assert "between 0 and 1" in refusal(*command, table[0], "--coverage", 90)
     for seen in ("train", "dev"):
-        assert "would flatter it" in refusal(*command, text / seen)
+        assert "would overstate" in refusal(*command, text / seen)
     assert "makes no decisions" in refusal("filter", table[0], "-m", model, "--accepted")
     assert not list(tmp_path.iterdir())
 
@@ -68,9 +68,7 @@ def test_rows_are_recognised_after_a_split_and_more_training(
     settings = f"init={model}", f"data.train={table[0]}", "data.dev=null"
     further = train("finetune", finetuning, tmp_path / "run", *settings).model
     for seen in (table[0], text / "train"):
-        assert "would flatter it" in refusal(
-            "calibrate", further, "--data", seen, "--out", tmp_path
-        )
+        assert "would overstate" in refusal("calibrate", further, "--data", seen, "--out", tmp_path)
 
 
 def test_rows_are_recognised_in_any_part_of_a_set(cli, refusal, finetuning, text, table, tmp_path):
@@ -83,16 +81,16 @@ def test_rows_are_recognised_in_any_part_of_a_set(cli, refusal, finetuning, text
     mixed = write_lines(tmp_path / "mixed.tsv", mixed)
     for name, flag in {"calibrate": "--data", "stack": "--dev"}.items():
         command = name, model, "--out", tmp_path / name, flag
-        assert "would flatter it" in refusal(*command, part)
+        assert "would overstate" in refusal(*command, part)
         assert "40 of 645 rows are left out" in cli(*command, mixed).err
     chosen_on = write_lines(tmp_path / "chosen.tsv", read_lines(table[0])[:100])
     command = "calibrate", tmp_path / "stack", "--out", tmp_path / "again", "--data", chosen_on
-    assert "would flatter it" in refusal(*command)
+    assert "would overstate" in refusal(*command)
 
 
 def test_a_model_of_format_1_knows_its_whole_sets(refusal, text, tmp_path):
     stored = ROOT / "tests/promises/format-1/source"
-    assert "flatter" in refusal("calibrate", stored, "--data", text / "train", "--out", tmp_path)
+    assert "overstate" in refusal("calibrate", stored, "--data", text / "train", "--out", tmp_path)
 
 
 @pytest.mark.parametrize(("command", "flag"), [("calibrate", "--data"), ("stack", "--dev")])

@@ -119,7 +119,7 @@ def test_predictions_that_do_not_say_their_label(cli, refusal, labelled, text, t
 
 
 def test_a_report_does_not_replace_an_input(refusal, files):
-    assert "would lose" in refusal("evaluate", "--report", files[1], "--gold", *files)
+    assert "would overwrite" in refusal("evaluate", "--report", files[1], "--gold", *files)
 
 
 class Page(HTMLParser):

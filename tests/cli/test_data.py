@@ -122,4 +122,4 @@ def test_files_are_read_in_a_stated_encoding_and_kept(cli, refusal, tmp_path, mo
     assert json.loads(read_lines(tmp_path / "out.jsonl")[0])["mt"] == "Größe"
     (tmp_path / "out.jsonl").unlink()
     (tmp_path / "out.jsonl").symlink_to("a")
-    assert "would lose what it holds" in refusal(*start)
+    assert "would overwrite an input or another output" in refusal(*start)

@@ -137,9 +137,9 @@ def test_filter_follows_a_label_for_which_higher_is_better(cli, model, table, ex
         ("score --encoding latin-99", "not an encoding"),
         ("score --source-column en", "--source-column"),
         ("score -o .", "is a folder"),
-        ("score --format scores -o in.tsv", "would lose what it holds"),
-        ("filter --best-share 1 -o in.tsv", "would lose what it holds"),
-        ("score --report in.tsv", "would lose what it holds"),
+        ("score --format scores -o in.tsv", "would overwrite an input or another output"),
+        ("filter --best-share 1 -o in.tsv", "would overwrite an input or another output"),
+        ("score --report in.tsv", "would overwrite an input or another output"),
         ("filter", "one of --better-than, --best-share and --accepted"),
         ("filter --best-share 25", "from 0 to 1"),
         ("filter --best-share 1 --better higher", "A higher hter is worse"),
@@ -166,7 +166,9 @@ def test_mistakes_are_named(refusal, model, table, monkeypatch, tmp_path, argume
 )
 def test_a_table_is_not_replaced_by_one_that_has_less(refusal, model, tmp_path, name, content):
     (path := tmp_path / name).write_bytes(content)
-    assert "would lose what it holds" in refusal("score", path, "-m", model, "-o", path)
+    assert "would overwrite an input or another output" in refusal(
+        "score", path, "-m", model, "-o", path
+    )
     assert path.read_bytes() == content
 
 
@@ -194,7 +196,7 @@ def test_the_file_behind_standard_input_is_not_replaced(model, table):
         table,
     ]
     with table.open() as file:
-        assert b"would lose" in subprocess.run(command, stdin=file, capture_output=True).stderr
+        assert b"would overwrite" in subprocess.run(command, stdin=file, capture_output=True).stderr
 
 
 def test_a_line_break_survives_a_tsv(cli, model, tmp_path):

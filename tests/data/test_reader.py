@@ -12,7 +12,7 @@ from xopen import xopen
 from mtqe import UserError, formats
 from mtqe.data import reader
 from mtqe.formats import COMPRESSIONS, delimited, text
-from mtqe.formats.delimited import as_typed, inert
+from mtqe.formats.delimited import escape_formula, unescape_formula
 from mtqe.formats.options import (
     DEFAULT_OPTIONS,
     SOURCE,
@@ -227,8 +227,8 @@ def test_only_an_apostrophe_that_guards_a_formula_is_dropped(tmp_path, cell, typ
 @given(st.text("'=-a 1", max_size=6))
 @settings(max_examples=500)
 def test_a_guarded_cell_is_no_formula_and_reads_back(cell):
-    assert as_typed(inert(cell)) == cell
-    assert not inert(cell).startswith("=")
+    assert unescape_formula(escape_formula(cell)) == cell
+    assert not escape_formula(cell).startswith("=")
 
 
 NESTED = '{"source": "web", "translation": {"fr": "c", "en": "a", "de_DE": "b"}}'

@@ -52,7 +52,7 @@ def test_tags_of_0_and_1_are_refused_as_ambiguous(cell):
 
 @pytest.mark.parametrize("cell", ["[" * 100_000, '[{"start": 0, "end": 1e999}]'], ids=len)
 def test_json_that_is_not_spans_is_refused(cell):
-    with pytest.raises(UserError, match="is not spans"):
+    with pytest.raises(UserError, match="is not a list of spans"):
         spans.parse("a", cell, "")
 
 
@@ -66,7 +66,7 @@ def test_a_post_edit_gives_word_and_gap_tags():
 
 def test_spans_are_carried_from_tokenised_text_to_raw():
     found = spans.from_tags('" Do n\'t go "', "OK OK OK OK OK BAD BAD OK OK OK BAD", "")
-    assert catalog.carried_over(found, '" Do n\'t go "', "“Don't  go”") == (
+    assert catalog.map_spans_to_raw(found, '" Do n\'t go "', "“Don't  go”") == (
         (3, 6),
         (8, 8),
         (11, 11),

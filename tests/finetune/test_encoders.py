@@ -204,7 +204,7 @@ def test_a_wrong_encoder_or_setting_is_named(refusal, mono, tmp_path, override, 
 
 def test_a_model_of_the_wrong_kind_is_named(refusal, mono, finetuning, xlmr, predictor, tmp_path):
     assert "is a SOURCE model" in refusal("finetune", mono, "--init", predictor, "--out", tmp_path)
-    assert "no SOURCE predictor" in refusal(
+    assert "not a SOURCE predictor" in refusal(
         "finetune", finetuning, "--init", xlmr, "--out", tmp_path
     )
 

@@ -3,7 +3,7 @@ import pytest
 
 import mtqe
 from mtqe.metrics import sentence_metrics
-from mtqe.models.folder import describe
+from mtqe.models.folder import read_verified
 from mtqe.models.source.predictor import Predictor
 from tests.support import assert_same_run, columns, metrics, scores, train, write_lines
 
@@ -34,7 +34,7 @@ def test_the_saved_model_gives_its_dev_figure(
     figures = sentence_metrics(scores(run.model, sources, translations), np.array(labels, float))
     best = max(metrics(run.path, "dev_pearson").values())
     assert figures["pearson"] == pytest.approx(best, abs=1e-4)
-    before, after = (describe(m).files["predictor.safetensors"] for m in (start, run.model))
+    before, after = (read_verified(m).files["predictor.safetensors"] for m in (start, run.model))
     assert (before != after) == ("predictor.frozen=false" in overrides)
 
 

@@ -133,7 +133,7 @@ def test_muon_leaves_the_heads_to_adamw(finetuning):
     dev = sample.prefix("dev")
     recipe = recipe_of(finetuning, f"data.train={dev}", "data.dev=null", "optimizer.name=muon")
     task, _ = build(recipe, torch.device("cpu"))
-    moments = Optimizer(task.model, recipe.optimizer, {}, torch.float32).optimizer_state
+    moments = Optimizer(task.model, recipe.optimizer, {}, torch.float32).state_keys
     by_adamw = {name.split(".")[-2] for name in moments if name.endswith("weight/exp_avg_sq")}
     assert by_adamw == {"head", "words"}
 

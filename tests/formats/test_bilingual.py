@@ -248,7 +248,7 @@ def test_a_language_pair_chooses_among_several(tmp_path, pair):
     ("name", "content", "pair", "message"),
     [
         ("a.tmx", THREE, None, "more than two languages.*de-CH.*--lang-pair"),
-        ("a.tmx", THREE, "en-de", "several kinds of 'de'"),
+        ("a.tmx", THREE, "en-de", "several variants of 'de'"),
         ("a.tmx", TMX, "en-fr", "has no 'fr'"),
         ("a.tmx", TMX, "english", "not a language pair"),
         ("a.tmx", TMX.replace('"en"', '"*all*"'), None, "which language is the source"),

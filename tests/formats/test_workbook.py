@@ -110,6 +110,6 @@ def test_a_workbook_cannot_expand(tmp_path, monkeypatch):
             changed.writestr(name, entity + given.read(name))
     with pytest.raises(UserError, match=r"b\.xlsx cannot be read"):
         read(tmp_path / "b.xlsx")
-    monkeypatch.setattr(workbook, "LARGEST", path.stat().st_size)
+    monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", path.stat().st_size)
     with pytest.raises(UserError, match="over the limit"):
         read(path)

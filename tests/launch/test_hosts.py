@@ -1,7 +1,7 @@
 import pytest
 
 from mtqe import UserError
-from mtqe.launch.hosts import Host, on_hosts, remote_hosts
+from mtqe.launch.hosts import Host, place_on_hosts, remote_hosts
 from mtqe.launch.node import NodeReport
 from mtqe.training.recipe import TrainingRecipe
 from tests.support import write_lines
@@ -35,7 +35,9 @@ def test_a_mistake_in_a_hostfile_is_named(tmp_path, lines, nodes, message):
 def place(slots, gpus, device="auto"):
     hosts = [Host(f"h{n}", "ssh", count) for n, count in enumerate(slots)]
     reports = [NodeReport({}, count, 32, "192.0.2.1", "eth0", 1234, None) for count in gpus]
-    return [node.ranks for node in on_hosts(TrainingRecipe(device=device), hosts, reports).nodes]
+    return [
+        node.ranks for node in place_on_hosts(TrainingRecipe(device=device), hosts, reports).nodes
+    ]
 
 
 def test_a_host_gets_a_rank_for_each_slot_or_gpu():

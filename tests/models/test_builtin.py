@@ -9,7 +9,7 @@ from mtqe.config import load_recipe
 from mtqe.data.labels import LabelledPairs
 from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.models import hub
-from mtqe.models.folder import ModelFolder, describe
+from mtqe.models.folder import ModelFolder, read_verified
 from mtqe.models.seen import SeenSources
 from mtqe.scoring.choices import DEFAULT_MODEL
 from tests.support import USERS_ENVIRONMENT, write_lines
@@ -23,7 +23,7 @@ DAMAGED = "", SOURCE, "She bought three apples at the market.", "The old bridge 
 def test_it_is_whole_small_and_what_the_recipes_describe():
     folder = hub.locate(DEFAULT_MODEL)
     assert sum(path.stat().st_size for path in folder.iterdir()) <= 10_000_000
-    architecture = describe(folder).architecture
+    architecture = read_verified(folder).architecture
     for name in ("builtin", "from-builtin"):
         recipe = load_recipe(FinetuneRecipe, "finetune", name)
         assert recipe.model.model_dump() == architecture["regressor"]
@@ -31,12 +31,16 @@ def test_it_is_whole_small_and_what_the_recipes_describe():
 
 @pytest.mark.real_data
 def test_it_knows_the_rows_that_made_it():
-    seen = SeenSources.by([ModelFolder.at(hub.locate(DEFAULT_MODEL))])
+    seen = SeenSources.of_models([ModelFolder.at(hub.locate(DEFAULT_MODEL))])
     train, dev, test = (
         LabelledPairs.read([f"mlqe/et-en/{x}"], None) for x in ("train", "dev", "calibration")
     )
     assert (
-        len(seen.new(LabelledPairs.join([train.take(range(99)), dev.take(range(99)), test]), []))
+        len(
+            seen.drop_seen(
+                LabelledPairs.join([train.take(range(99)), dev.take(range(99)), test]), []
+            )
+        )
         == 500
     )
 

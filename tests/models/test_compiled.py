@@ -7,7 +7,7 @@ import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 
 from mtqe.models import layers
-from mtqe.models.source.predictor import Predictor, PredictorSettings, _differentiate_compiled
+from mtqe.models.source.predictor import Predictor, PredictorSettings, _compiled_loss_and_gradient
 from tests.support import VOCABULARY, pairs_of, sentences
 
 SETTINGS = PredictorSettings(layers=2, heads=2, width=32, ff_width=48, dropout=0)
@@ -23,7 +23,7 @@ def graphs(monkeypatch):
     counter = CompileCounterWithBackend("aot_eager")
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=counter, fullgraph=True))
     yield counter
-    _differentiate_compiled.cache_clear()
+    _compiled_loss_and_gradient.cache_clear()
     torch.compiler.reset()
 
 

@@ -15,7 +15,7 @@ from safetensors.torch import load_file, save
 
 from mtqe.errors import UserError
 from mtqe.models import hub
-from mtqe.models.folder import describe
+from mtqe.models.folder import read_verified
 from mtqe.scoring.choices import DEFAULT_MODEL
 from tests.support import columns, scores, train
 
@@ -190,7 +190,7 @@ def test_an_adapter_keeps_its_backbone_when_the_branch_moves(
 ):
     commit = server.publish(files_of(xlmr))
     run = train("finetune", mono, tmp_path / "run", f"init={MODEL}", "encoder.lora_rank=2")
-    assert describe(run.model).architecture["adapter"]["backbone"] == f"{MODEL}@{commit}"
+    assert read_verified(run.model).architecture["adapter"]["backbone"] == f"{MODEL}@{commit}"
     assert f"init: {MODEL}@{commit}\n" in run.recipe.read_text()
     pairs = columns(text, "dev")[:2]
     before = scores(run.model, *pairs)
@@ -200,7 +200,7 @@ def test_an_adapter_keeps_its_backbone_when_the_branch_moves(
 
 
 def test_the_built_in_model_names_a_commit():
-    backbone = describe(hub.locate(DEFAULT_MODEL)).architecture["adapter"]["backbone"]
+    backbone = read_verified(hub.locate(DEFAULT_MODEL)).architecture["adapter"]["backbone"]
     assert re.fullmatch("hf:FacebookAI/xlm-roberta-large@[0-9a-f]{40}", backbone)
 
 

@@ -36,8 +36,8 @@ def both_ways(network, smoothing, dtype=torch.float32):
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 def test_the_fast_path_equals_a_plain_padded_reference(network, smoothing, monkeypatch):
-    monkeypatch.setattr(predictor, "CHUNK", 37 * VOCABULARY)  # Several, of unequal sizes.
-    monkeypatch.setattr(predictor, "CACHED", 5 * VOCABULARY)
+    monkeypatch.setattr(predictor, "CHUNK_LOGITS", 37 * VOCABULARY)  # Several, of unequal sizes.
+    monkeypatch.setattr(predictor, "CACHE_LOGITS", 5 * VOCABULARY)
     fast, plain = both_ways(network, smoothing)
     torch.testing.assert_close(fast, plain, rtol=1e-4, atol=1e-6)
 
@@ -55,7 +55,7 @@ def test_no_decoder_sees_the_token_that_it_predicts(network):
     def context(target):
         """All of the quality vector but the mismatch features."""
         quality = network(pairs_of(SOURCES[:1], [target]))
-        return quality[:, : -network.settings.guesses * MISMATCH_FEATURES]
+        return quality[:, : -network.settings.predictions_per_token * MISMATCH_FEATURES]
 
     target = TARGETS[0]
     before = context(target)

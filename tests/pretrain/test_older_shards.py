@@ -28,7 +28,7 @@ def test_those_of_spaced_text_are_used_and_equal_new_ones(tmp_path, monkeypatch)
             write_lines(Path(path.name), read_lines(path)[:rows])
     data = load_recipe(PretrainRecipe, "pretrain", str(STORED / "pretrain.yaml")).data
     older = prepare.find(data.model_copy(update={"shards": str(STORED / "shards")}))
-    assert older.fingerprint == prepare.prepared(data)[0].fingerprint
+    assert older.fingerprint == prepare.prepare_shards(data)[0].fingerprint
 
 
 @pytest.mark.parametrize("named", [False, True], ids=["in the cache", "in a named folder"])

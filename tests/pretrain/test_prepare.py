@@ -13,7 +13,7 @@ from mtqe import UserError
 from mtqe.models.source.tokenizer import Tokenizer
 from mtqe.pretrain import shuffle
 from mtqe.pretrain.filters import word_overlap
-from mtqe.pretrain.prepare import prepared, summary
+from mtqe.pretrain.prepare import prepare_shards, summary
 from mtqe.pretrain.recipe import CorpusSettings
 from mtqe.shards import Shards
 from tests.support import read_lines, write_lines
@@ -21,7 +21,7 @@ from tests.support import read_lines, write_lines
 
 def prepare(folder, **settings):
     defaults = {"tokenizer": {"vocab_size": 200}, "shards": str(folder)}
-    return prepared(CorpusSettings.model_validate(defaults | settings))[0]
+    return prepare_shards(CorpusSettings.model_validate(defaults | settings))[0]
 
 
 def table(path, pairs, header="src\tref"):
@@ -221,7 +221,7 @@ def test_shards_do_not_depend_on_the_cores_or_on_an_interruption(pairs, tmp_path
     unbroken = prepare(tmp_path / "unbroken", **settings)
 
     monkeypatch.setattr(shuffle, "cores", lambda: 1)
-    once, done = shuffle._once, []
+    once, done = shuffle._run_cached, []
 
     def stop_after_each(receipt, work):
         result = once(receipt, lambda: done.append(receipt) or work())
@@ -229,7 +229,7 @@ def test_shards_do_not_depend_on_the_cores_or_on_an_interruption(pairs, tmp_path
             raise KeyboardInterrupt
         return result
 
-    monkeypatch.setattr(shuffle, "_once", stop_after_each)
+    monkeypatch.setattr(shuffle, "_run_cached", stop_after_each)
     for attempts in range(100):  # noqa: B007 (it is read above)
         with suppress(KeyboardInterrupt):
             resumed = prepare(tmp_path / "resumed", **settings)

@@ -12,7 +12,7 @@ from werkzeug.serving import make_server
 
 from mtqe import UserError, remote
 from mtqe.config import as_override, load_recipe
-from mtqe.pretrain.prepare import prepared
+from mtqe.pretrain.prepare import prepare_shards
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.shards import Shards
 from tests.support import assert_same_run, closed_port, train
@@ -20,13 +20,13 @@ from tests.support import assert_same_run, closed_port, train
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(remote, "BRIEF", (0,))
-    monkeypatch.setattr(remote, "PATIENT", (0, 0, 0))
+    monkeypatch.setattr(remote, "SHORT_RETRY_WAITS", (0,))
+    monkeypatch.setattr(remote, "LONG_RETRY_WAITS", (0, 0, 0))
 
 
 @pytest.fixture
 def folder(pretraining, tmp_path):
-    made, _ = prepared(load_recipe(PretrainRecipe, "pretrain", str(pretraining)).data)
+    made, _ = prepare_shards(load_recipe(PretrainRecipe, "pretrain", str(pretraining)).data)
     return Path(shutil.copytree(made.location, tmp_path / "shards"))
 
 

@@ -7,7 +7,7 @@ import torch
 
 from mtqe import shards
 from mtqe.config import load_recipe, shipped_recipes
-from mtqe.pretrain.prepare import prepared
+from mtqe.pretrain.prepare import prepare_shards
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.pretrain.stream import LaneStream
 from mtqe.pretrain.task import build, check
@@ -16,7 +16,7 @@ from tests.support import ROOT
 
 def stream_of(recipe, *overrides):
     recipe = load_recipe(PretrainRecipe, "pretrain", str(recipe), overrides)
-    return LaneStream(prepared(recipe.data)[0], recipe)
+    return LaneStream(prepare_shards(recipe.data)[0], recipe)
 
 
 @pytest.fixture(params=[1000, 7], ids=["fewer blocks than ranks", "many blocks"])
@@ -73,7 +73,7 @@ def test_batches_keep_to_the_budget_with_little_padding(pretraining):
 def test_a_shipped_recipe_starts_on_any_number_of_ranks(name):
     data = load_recipe(PretrainRecipe, "pretrain", "sample").data
     recipe = load_recipe(PretrainRecipe, "pretrain", name).model_copy(update={"data": data})
-    stream = LaneStream(prepared(data)[0], recipe)
+    stream = LaneStream(prepare_shards(data)[0], recipe)
     whole = next(stream.batches(0, 1, 0))
     for ranks in (3, 5, 8, 32):
         check(recipe, ranks)

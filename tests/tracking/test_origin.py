@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mtqe.models.folder import describe
+from mtqe.models.folder import read_verified
 from mtqe.tracking import registry, runs
 from mtqe.tracking.store import open_client
 from mtqe.training.run_folder import RunFolder
@@ -54,7 +54,7 @@ def test_a_moved_model_and_its_calibrated_copy_lead_to_their_run(cli, pushed, co
         assert found.data.tags["mlflow.source.git.commit"] == commit
         assert version.tags["mtqe.project_commit"] == commit
         assert version.tags["mtqe.data_fingerprint"] == run.data_fingerprint
-    calibration = describe(Path("calibrated/model")).calibration
+    calibration = read_verified(Path("calibrated/model")).calibration
     assert version.tags["mtqe.calibration_fingerprint"] == calibration.data
 
 
@@ -73,7 +73,7 @@ def test_a_store_that_lacks_the_run_gets_a_record_of_it(
     assert found.data.params["data.dev"] == "['.../dev']"
     assert found.data.tags["data_fingerprint"] == run.data_fingerprint
     assert found.data.tags["mlflow.source.git.commit"] == commit
-    figures = describe(Path("moved")).provenance["figures"]
+    figures = read_verified(Path("moved")).provenance["figures"]
     assert found.data.metrics["model/dev_pearson"] == figures["dev_pearson"]
 
 
@@ -124,6 +124,6 @@ def test_mtqes_commit_is_not_that_of_a_repository_around_its_environment(commit,
 def test_a_recipe_is_recorded_with_no_credentials_and_no_absolute_path():
     urls = ["https://me:secret@host/shards?signature=secret", "file:///home/me/shards"]
     names = ["hf:org/name@v1", "models:/name@best", "wmt19/en-de"]
-    recorded = runs.portable({"data": {"urls": urls}, "names": names, "seed": 1})
+    recorded = runs.publishable({"data": {"urls": urls}, "names": names, "seed": 1})
     expected = ["https://host/shards", ".../shards"]
     assert recorded == {"data": {"urls": expected}, "names": names, "seed": 1}

@@ -44,7 +44,7 @@ def test_a_step_is_fused_and_never_reads_a_tensor_back(pretraining, objective):
 
 
 def test_the_vocabulary_loss_never_holds_all_logits(monkeypatch):
-    monkeypatch.setattr(predictor, "CHUNK", 2**21)
+    monkeypatch.setattr(predictor, "CHUNK_LOGITS", 2**21)
     states, weight = (torch.randn(rows, 8, requires_grad=True) for rows in (4000, 4000))
     with Operations() as seen:
         bias, labels = torch.zeros(4000), torch.arange(4000)
@@ -74,7 +74,7 @@ def test_the_optimizer_follows_torchs(name, torchs, tolerance):
     def ours(model):
         settings = OptimizerSettings(name=name, lr=0.01, weight_decay=0.1)
         optimizer = Optimizer(model, settings, {}, torch.float32)
-        optimizer.start(group["params"] for group in optimizer.param_groups)
+        optimizer.init_state(group["params"] for group in optimizer.param_groups)
         return optimizer
 
     expected = update(lambda model: torchs(model.parameters()))

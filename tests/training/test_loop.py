@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from mtqe import UserError
-from mtqe.models.folder import describe
+from mtqe.models.folder import read_verified
 from mtqe.training import checkpoint
 from tests.support import assert_same_run, metrics, train
 
@@ -44,7 +44,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(
     damage, pretraining, tmp_path, predictor, capsys
 ):
     run = train("pretrain", pretraining, tmp_path, "train.checkpoint_every=2", stop_after=4)
-    newest = checkpoint.saved(run.checkpoints)[-1]
+    newest = checkpoint.list_checkpoints(run.checkpoints)[-1]
     newest.write_bytes(damage(newest.read_bytes()))
     with run.metrics.open("a") as file:
         file.write('{"step": 6, "lo')
@@ -55,7 +55,9 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(
 
 
 def test_a_run_with_no_whole_checkpoint_does_not_silently_start_again(pretraining, tmp_path):
-    (only,) = checkpoint.saved(train("pretrain", pretraining, tmp_path, stop_after=1).checkpoints)
+    (only,) = checkpoint.list_checkpoints(
+        train("pretrain", pretraining, tmp_path, stop_after=1).checkpoints
+    )
     only.write_bytes(b"")
     with pytest.raises(UserError, match="Every checkpoint"):
         train("pretrain", pretraining, tmp_path)
@@ -63,7 +65,7 @@ def test_a_run_with_no_whole_checkpoint_does_not_silently_start_again(pretrainin
 
 def test_a_save_that_runs_out_of_room_leaves_the_one_before(pretraining, tmp_path, predictor):
     run = train("pretrain", pretraining, tmp_path, stop_after=1)
-    (before,) = checkpoint.saved(run.checkpoints)
+    (before,) = checkpoint.list_checkpoints(run.checkpoints)
     for name in (".partial-1-step", ".tmpAbCdEf"):  # What killed saves leave goes first.
         (run.checkpoints / name).touch()
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -104,7 +106,7 @@ def test_the_best_weights_on_dev_are_kept_and_patience_ends_the_run(finetuning, 
     run = train("finetune", finetuning, tmp_path, *overrides)
     pearson = metrics(tmp_path, "dev_pearson")
     best = max(pearson, key=pearson.get)
-    assert describe(run.model).provenance["step"] == best == max(pearson) - 6
+    assert read_verified(run.model).provenance["step"] == best == max(pearson) - 6
 
 
 def test_a_diverged_run_says_so_and_leaves_no_model(pretraining, tmp_path):

@@ -39,7 +39,7 @@ def test_a_folder_in_use_is_refused(refusal, pretraining, tmp_path):
 
 def test_a_users_files_are_not_overwritten(refusal, pretraining, tmp_path):
     own = write_lines(tmp_path / "recipe.yaml", ["mine"])
-    assert "not a run's own" in refusal("pretrain", pretraining, "--out", tmp_path)
+    assert "not made by a training run" in refusal("pretrain", pretraining, "--out", tmp_path)
     assert read_lines(own) == ["mine"]
 
 

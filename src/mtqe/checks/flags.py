@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 
 from mtqe.checks.language_id import is_other_language
-from mtqe.data.normalization import composed
+from mtqe.data.normalization import nfc
 from mtqe.languages import UNSTATED, Languages
 
 _PLACEHOLDER = re.compile(
@@ -31,7 +31,7 @@ def prose(text: str) -> str:
     """Text without what a translator leaves as it is: placeholders, markup and addresses."""
     for pattern in (_ESCAPE, _ATTRIBUTES, _PLACEHOLDER, _ADDRESS):
         text = pattern.sub(" ", text)
-    return composed(" ".join(text.split()))
+    return nfc(" ".join(text.split()))
 
 
 def _placeholders(text: str) -> Counter[str]:

@@ -10,7 +10,7 @@ from typer.core import TyperCommand, TyperOption
 
 from mtqe.cli import data, evaluation, models, scoring, training
 from mtqe.console import say
-from mtqe.errors import NodeFailed, UserError, naming_extras
+from mtqe.errors import NodeFailed, UserError, explaining_missing_extras
 
 
 class _Command(TyperCommand):
@@ -58,7 +58,7 @@ def _fail(message: object, status: int) -> NoReturn:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
-        with naming_extras():
+        with explaining_missing_extras():
             app(arguments, prog_name="mtqe")
     except UserError as error:
         _fail(error, 2)

@@ -14,16 +14,16 @@ from mtqe.errors import UserError
 from mtqe.scoring.choices import Direction
 
 if TYPE_CHECKING:
-    from mtqe.evaluation.inputs import Assessment
+    from mtqe.evaluation.inputs import Annotations
     from mtqe.formats.options import ReadOptions
 
 
-def _scored_by(model: str, gold: "Assessment", label: str | None) -> "Assessment":
+def _scored_by(model: str, gold: "Annotations", label: str | None) -> "Annotations":
     """Score the gold's text with a model, and return that as a system's predictions."""
     import numpy as np
 
     from mtqe.data import spans
-    from mtqe.evaluation.inputs import Assessment, require_label
+    from mtqe.evaluation.inputs import Annotations, require_label
     from mtqe.opening import open_model
     from mtqe.scoring.postprocess import uncalibrated
     from mtqe.scoring.scorer import Scorer
@@ -46,7 +46,7 @@ def _scored_by(model: str, gold: "Assessment", label: str | None) -> "Assessment
     ]
     scores = np.array([one.score for one in estimates])
     model_id = f"{folder.content_hash[:12]}/{backend.info.precision}"
-    return Assessment(model, rows, scores, gold.options, model_id, model_label, higher_is_better)
+    return Annotations(model, rows, scores, gold.options, model_id, model_label, higher_is_better)
 
 
 @reads_files

@@ -37,12 +37,12 @@ def stack(
     ] = None,
 ) -> None:
     """Make one model of several, with weights that are fitted on dev."""
-    from mtqe.formats.rows import as_number
+    from mtqe.formats.rows import parse_number
 
     if weights and max_members:
         raise UserError("With --weights every member is kept, so leave out --max-members.")
     parts = re.split(":" if ":" in weights else ",", weights) if weights else []
-    fixed_weights = [as_number(part, "--weights") for part in parts]
+    fixed_weights = [parse_number(part, "--weights") for part in parts]
 
     from mtqe.stacking.stack import stack_models
     from mtqe.stacking.weights import StackSettings

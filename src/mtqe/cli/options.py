@@ -39,13 +39,13 @@ _FLAGS = [
 def _read_options(values: dict[str, Any]) -> "ReadOptions":
     from pydantic import ValidationError
 
-    from mtqe.config import explain
+    from mtqe.config import validation_message
     from mtqe.formats.options import ReadOptions
 
     try:
         return ReadOptions(**values)
     except ValidationError as error:
-        raise UserError(f"--{explain(error)}") from None
+        raise UserError(f"--{validation_message(error)}") from None
 
 
 def _with_flags(

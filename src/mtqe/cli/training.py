@@ -70,13 +70,13 @@ def _start(
 def prepare(recipe: _Recipe, overrides: _Overrides = None) -> None:
     """Turn a recipe's parallel text into a tokenizer and shards."""
     from mtqe.config import load_recipe
-    from mtqe.pretrain.prepare import prepared, summary
+    from mtqe.pretrain.prepare import prepare_shards, summary
     from mtqe.pretrain.recipe import PretrainRecipe
     from mtqe.training.recipe import refuse_unused_settings
 
     settings = load_recipe(PretrainRecipe, "pretrain", recipe, overrides or [])
     refuse_unused_settings(settings, recipe, overrides or [])
-    shards, _ = prepared(settings.data)
+    shards, _ = prepare_shards(settings.data)
     print(summary(shards))
 
 

@@ -158,7 +158,7 @@ def _gathered(copies: list[Path], name: str) -> Path:
     return prefix
 
 
-def carried_over(error_spans: spans.Spans, tokenised: str, raw: str) -> spans.Spans:
+def map_spans_to_raw(error_spans: spans.Spans, tokenised: str, raw: str) -> spans.Spans:
     """Map error spans from tokenised text to raw text, by aligning their non-space characters."""
     tokenised_offsets, raw_offsets = (
         [i for i, c in enumerate(side) if not c.isspace()] for side in (tokenised, raw)
@@ -186,7 +186,9 @@ def _mlqe_rows(assessed: Path, edited: Path, pair: str) -> Iterator[dict[str, st
         (source, translation), tokenised = row.values, html.unescape(escaped)
         if len(tokenised.split()) != len(escaped.split()):
             tokenised = escaped
-        errors = carried_over(spans.from_tags(tokenised, tags, row.place), tokenised, translation)
+        errors = map_spans_to_raw(
+            spans.from_tags(tokenised, tags, row.location), tokenised, translation
+        )
         cells = {"lang_pair": pair, "src": source, "mt": translation, "z_mean": row.cells["z_mean"]}
         yield cells | {"spans": spans.as_text(errors)}
 

@@ -36,7 +36,7 @@ def hter(translation: str, post_edit: str, *, tokenize: bool = False) -> float:
 
 def changed(translation: str, post_edit: str, *, tokenize: bool = False) -> spans.Spans:
     """The spans that the post-edit changed. As at WMT, alignment ignores case and moves count."""
-    split = spans.words if tokenize else spans.at_spaces
+    split = spans.words if tokenize else spans.whitespace_words
     units = split(translation)
     mt_words = [translation[start:end] for start, end in units]
     pe_words = [post_edit[start:end] for start, end in split(post_edit)]
@@ -53,7 +53,7 @@ def changed(translation: str, post_edit: str, *, tokenize: bool = False) -> span
 
 def labelled(row: Row, tokenize: bool) -> dict[str, str]:
     """Add HTER, tags and spans to a row with `mt` and `pe`. Unspaced text needs the spans."""
-    check_length(*row.values, place=row.place)
+    check_length(*row.values, location=row.location)
     translation, post_edit = row.cells["mt"], row.cells["pe"]
     tokenize = tokenize or any(map(spans.is_unsegmented, (translation, post_edit)))
     errors = changed(translation, post_edit, tokenize=tokenize)

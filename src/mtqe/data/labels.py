@@ -29,7 +29,7 @@ from mtqe.formats.options import (
     ReadOptions,
     label_column,
 )
-from mtqe.formats.rows import Row, as_number, check_length, value_of
+from mtqe.formats.rows import Row, check_length, parse_number, value_of
 from mtqe.languages import plain_pair
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def _options_for(data: str, options: ReadOptions) -> ReadOptions:
     return ReadOptions(lang_pair=catalog.lang_pair(data) or options.lang_pair)
 
 
-def guarded_column(options: ReadOptions) -> Column:
+def leak_guard_column(options: ReadOptions) -> Column:
     """The source column of a leak guard: the name in `options`, or else any usual one."""
     # A guard is often a test set, whose columns need not be named as in the training files.
     return options.pair[0]._replace(
@@ -62,7 +62,7 @@ def guarded_column(options: ReadOptions) -> Column:
 
 def read_sources(data: str, options: ReadOptions) -> Iterator[str]:
     options = _options_for(data, options)
-    return (row.values[0] for row in reader.read(data, [guarded_column(options)], options))
+    return (row.values[0] for row in reader.read(data, [leak_guard_column(options)], options))
 
 
 def _short_name(data: str, among: Sequence[str]) -> str:
@@ -88,11 +88,11 @@ def has_tags(row: Row) -> bool:
     return spans.holds_tags(row.get(TAGS))
 
 
-def marked_in(row: Row, translation: str) -> Spans | None:
+def error_spans_of(row: Row, translation: str) -> Spans | None:
     """A row's error spans, from its `spans` or `tags` column, or None if it has neither."""
     if (name := SPANS.among(row.cells)) and value_of(row.cells[name]) is not None:
-        return spans.parse(translation, row.cells[name], row.place)
-    return spans.from_tags(translation, row.get(TAGS), row.place) if has_tags(row) else None
+        return spans.parse(translation, row.cells[name], row.location)
+    return spans.from_tags(translation, row.get(TAGS), row.location) if has_tags(row) else None
 
 
 def refuse_totals(
@@ -107,7 +107,9 @@ def refuse_totals(
             named = any(map(_SUMMARY.fullmatch, row.cells.values()))
             clues = named + bool(adds_up.any()) + (filled < len(texts))
         if (len(texts) == 2 and not filled) or clues >= 2:
-            raise UserError(f"{row.place} has a label but no pair of texts. Is it a row of totals?")
+            raise UserError(
+                f"{row.location} has a label but no pair of texts. Is it a row of totals?"
+            )
 
 
 def _exceeds_scale(
@@ -172,13 +174,13 @@ class LabelledPairs:
             source, translation, cell = row.values
             if not (source + translation + cell).strip():
                 continue
-            check_length(source, translation, place=row.place)
+            check_length(source, translation, location=row.location)
             rows.append(row)
             sources.append(source)
             translations.append(translation)
-            labels.append(as_number(cell, row.place))
+            labels.append(parse_number(cell, row.location))
             pairs.append(row.get(LANG_PAIR).strip())
-            errors.append(marked_in(row, translation))
+            errors.append(error_spans_of(row, translation))
         if not rows:
             raise UserError(f"{data} has no rows.")
         refuse_totals(rows, [sources, translations], np.array(labels))

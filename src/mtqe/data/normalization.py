@@ -77,14 +77,14 @@ def _default_normalizer() -> SentencePieceNormalizer:
     return normalizer(Normalization())
 
 
-def composed(text: str) -> str:
+def nfc(text: str) -> str:
     """Text in NFC, since some systems store accents apart from their letters and others do not."""
     return unicodedata.normalize("NFC", text)
 
 
 def plain(text: str) -> str:
     """The form in which texts are compared, to find leaks and duplicates."""
-    return _default_normalizer().normalize(composed(text))
+    return _default_normalizer().normalize(nfc(text))
 
 
 def source_key(source: str) -> str:

@@ -41,7 +41,7 @@ def is_unsegmented(text: str) -> bool:
     return max(runs) > _LONGEST_UNSPACED_WORD or not _SEGMENTED.search(text)
 
 
-def at_spaces(text: str) -> list[Span]:
+def whitespace_words(text: str) -> list[Span]:
     """Split text at whitespace, into the words that WMT tags refer to."""
     return [Span(*match.span()) for match in re.finditer(r"\S+", text)]
 
@@ -74,7 +74,7 @@ def to_marks(units: Sequence[Span], spans: Iterable[Span]) -> list[bool]:
 
 
 def as_tags(text: str, spans: Spans) -> str:
-    return " ".join("BAD" if bad else "OK" for bad in to_marks(at_spaces(text), spans))
+    return " ".join("BAD" if bad else "OK" for bad in to_marks(whitespace_words(text), spans))
 
 
 def _items(cell: str) -> list[str]:
@@ -97,25 +97,25 @@ def holds_tags(cell: str) -> bool:
     return items[:1] in (["OK"], ["BAD"]) or _is_binary(items)
 
 
-def parse_tags(cell: str, place: str) -> list[bool]:
+def parse_tags(cell: str, location: str) -> list[bool]:
     if _is_binary(_items(cell)):
         raise UserError(
-            f"{place} has tags of 0 and 1, and tools differ on which of those is a wrong word. "
+            f"{location} has tags of 0 and 1, and tools differ on which of those is a wrong word. "
             "Write OK and BAD, or rename the column if it does not hold word tags."
         )
     if not is_tags(cell):
-        raise UserError(f"{place}: {cell[:40]!r} is not a row of OK and BAD tags.")
+        raise UserError(f"{location}: {cell[:40]!r} is not a row of OK and BAD tags.")
     return [tag == "BAD" for tag in _items(cell)]
 
 
-def from_tags(text: str, cell: str, place: str) -> Spans:
+def from_tags(text: str, cell: str, location: str) -> Spans:
     """Spans from a cell of OK/BAD tags, with or without tags for the gaps."""
-    units, marks = at_spaces(text), parse_tags(cell, place)
+    units, marks = whitespace_words(text), parse_tags(cell, location)
     if len(marks) == len(units):  # The WMT tasks have had no gap tags since 2022.
         marks = [mark for bad in marks for mark in (False, bad)] + [False]
     if len(marks) != 2 * len(units) + 1:
         raise UserError(
-            f"{place} has {len(marks)} tags, but its translation's {len(units)} words need "
+            f"{location} has {len(marks)} tags, but its translation's {len(units)} words need "
             f"{2 * len(units) + 1} with the gaps, or {len(units)} without."
         )
     return from_marks(units, marks)
@@ -126,7 +126,7 @@ def as_text(spans: Spans) -> str:
     return " ".join(f"[{start}:{end}]" for start, end in spans)
 
 
-def parse(text: str, cell: str, place: str) -> Spans:
+def parse(text: str, cell: str, location: str) -> Spans:
     """Parse spans as scoring writes them, as text or as JSON, and check that they fit `text`."""
     try:
         if re.fullmatch(r"\s*(?:\[\d+:\d+\]\s*)*+", cell):
@@ -138,4 +138,6 @@ def parse(text: str, cell: str, place: str) -> Spans:
             return spans
     except (ValueError, TypeError, KeyError, OverflowError):
         pass
-    raise UserError(f"{place}: {cell[:40]!r} is not spans of its translation, such as [0:4] [9:9].")
+    raise UserError(
+        f"{location}: {cell[:40]!r} is not a list of spans in its translation, such as [0:4] [9:9]."
+    )

@@ -81,7 +81,7 @@ def _chunks(rows: Iterable[Row]) -> Iterator[list[list[str]]]:
     rows, blank = iter(rows), 0
     while chunk := list(islice(rows, CHUNK_ROWS)):
         for row in chunk:
-            check_length(*row.values, place=row.place)
+            check_length(*row.values, location=row.location)
         # With no source or no reference, there is nothing to label a translation by.
         complete = [row.values for row in chunk if all(map(str.strip, row.values[:2]))]
         blank += len(chunk) - len(complete)

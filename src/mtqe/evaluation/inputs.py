@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from mtqe import metrics
 from mtqe.console import say
 from mtqe.data import catalog, reader, spans
-from mtqe.data.labels import HIGHER_IS_BETTER, has_tags, marked_in, refuse_totals
-from mtqe.data.normalization import composed
+from mtqe.data.labels import HIGHER_IS_BETTER, error_spans_of, has_tags, refuse_totals
+from mtqe.data.normalization import nfc
 from mtqe.errors import UserError
 from mtqe.files import fingerprint
 from mtqe.formats import plain_suffix
@@ -26,7 +26,7 @@ from mtqe.formats.options import (
     label_column,
     plain_name,
 )
-from mtqe.formats.rows import NotedScore, Row, as_number, value_of
+from mtqe.formats.rows import NotedScore, Row, parse_number, value_of
 from mtqe.languages import plain_pair
 
 _PREDICTION = Column("prediction", ("score", "prediction"))
@@ -48,7 +48,7 @@ def _label_and_direction(row: Row, column: Column) -> tuple[str, bool | None]:
 
 
 @dataclass(frozen=True)
-class Assessment:
+class Annotations:
     """The gold labels, or one system's predictions: sentence scores, word tags or both."""
 
     name: str
@@ -68,7 +68,7 @@ class Assessment:
         if column == _PREDICTION:  # `score` writes no tags in a table, so any are its input's.
             for row in rows:
                 row.cells.pop(TAGS.among(row.cells) or "", None)
-        numbers = np.array([as_number(row.values[0], row.place) for row in rows])
+        numbers = np.array([parse_number(row.values[0], row.location) for row in rows])
         label, higher_is_better = _label_and_direction(rows[0], column) if rows else ("", None)
         return cls(data, rows, numbers, options, label=label, higher_is_better=higher_is_better)
 
@@ -94,8 +94,8 @@ class Assessment:
         """Whether each word and gap of a row is an error, or None if it has no tags or spans."""
         if translation is None:
             row = self.rows[index]
-            return spans.parse_tags(row.get(TAGS), row.place) if has_tags(row) else None
-        error_spans = marked_in(self.rows[index], translation)
+            return spans.parse_tags(row.get(TAGS), row.location) if has_tags(row) else None
+        error_spans = error_spans_of(self.rows[index], translation)
         return None if error_spans is None else spans.to_marks(split(translation), error_spans)
 
     @property
@@ -105,7 +105,7 @@ class Assessment:
         return fingerprint([numbers, marks, self.texts(0), self.texts(1)])[:12]
 
 
-def word_marks(system: Assessment, gold: Assessment) -> list[NDArray[np.bool_]] | None:
+def word_marks(system: Annotations, gold: Annotations) -> list[NDArray[np.bool_]] | None:
     """For each tagged row, three masks over its words and gaps: predicted, gold and is-word."""
     if not any(has_tags(row) or SPANS.among(row.cells) for row in system.rows):
         return None
@@ -114,24 +114,28 @@ def word_marks(system: Assessment, gold: Assessment) -> list[NDArray[np.bool_]] 
     gold_texts = gold.texts(1) or system.texts(1)
     masks = []
     for index, rows in enumerate(zip(system.rows, gold.rows, strict=True)):
-        split = spans.words if SPANS.among(rows[1].cells) else spans.at_spaces
+        split = spans.words if SPANS.among(rows[1].cells) else spans.whitespace_words
         predicted = system.marks(index, system_texts[index] if system_texts else None, split)
         expected = gold.marks(index, gold_texts[index] if gold_texts else None, split)
         if expected is None:
             continue
         if predicted is None:
-            raise UserError(f"{rows[0].place} has no word tags, or no translation for its spans.")
+            raise UserError(
+                f"{rows[0].location} has no word tags, or no translation for its spans."
+            )
         if len(predicted) != len(expected) or len(expected) % 2 == 0:
             raise UserError(
-                f"{rows[0].place} has {len(predicted)} tags, and the gold has {len(expected)}. "
+                f"{rows[0].location} has {len(predicted)} tags, and the gold has {len(expected)}. "
                 "Both need one for each word and each gap."
             )
         masks.append(np.array([predicted, expected, np.arange(len(expected)) % 2 == 1]))
     return masks or None
 
 
-def read_gold(data: str, label: str | None, better: str | None, options: ReadOptions) -> Assessment:
-    gold = Assessment.read(data, label_column(label), options)
+def read_gold(
+    data: str, label: str | None, better: str | None, options: ReadOptions
+) -> Annotations:
+    gold = Annotations.read(data, label_column(label), options)
     if len(gold.rows) < 2:
         raise UserError(f"A correlation needs at least two rows, and {data} has {len(gold.rows)}.")
     sides = [side for side in (gold.texts(0), gold.texts(1)) if side]
@@ -143,9 +147,9 @@ def read_gold(data: str, label: str | None, better: str | None, options: ReadOpt
     return replace(gold, higher_is_better=higher)
 
 
-def read_predictions(data: str, gold: Assessment) -> Assessment:
+def read_predictions(data: str, gold: Annotations) -> Annotations:
     """Read predictions as `score` writes them, with the text columns named as in the gold."""
-    system = Assessment.read(data, _PREDICTION, ReadOptions(lang_pair=gold.options.lang_pair))
+    system = Annotations.read(data, _PREDICTION, ReadOptions(lang_pair=gold.options.lang_pair))
     text_columns = {
         key: name
         for key in ("source_column", "translation_column")
@@ -156,15 +160,15 @@ def read_predictions(data: str, gold: Assessment) -> Assessment:
     return replace(system, options=system.options.model_copy(update=text_columns))
 
 
-def _text_keys(dataset: Assessment, sides: list[int]) -> list[tuple[str, ...]]:
+def _text_keys(dataset: Annotations, sides: list[int]) -> list[tuple[str, ...]]:
     """Each row's text, normalized so that saving it in another format does not change it."""
     columns = (
-        [composed(" ".join(text.split())) for text in dataset.texts(side) or ()] for side in sides
+        [nfc(" ".join(text.split())) for text in dataset.texts(side) or ()] for side in sides
     )
     return list(zip(*columns, strict=True))
 
 
-def _align_by_text(system: Assessment, gold: Assessment, sides: list[int]) -> Assessment:
+def _align_by_text(system: Annotations, gold: Annotations, sides: list[int]) -> Annotations:
     """Put the predictions in the gold's order. Rows with equal text pair up as they occur."""
     indices: dict[tuple[str, ...], deque[int]] = defaultdict(deque)
     for index, key in enumerate(_text_keys(system, sides)):
@@ -173,7 +177,7 @@ def _align_by_text(system: Assessment, gold: Assessment, sides: list[int]) -> As
     for row, key in zip(gold.rows, _text_keys(gold, sides), strict=True):
         if not indices[key]:
             raise UserError(
-                f"{system.name} has no row for the text of {row.place}: {key[-1][:40]!r}."
+                f"{system.name} has no row for the text of {row.location}: {key[-1][:40]!r}."
             )
         order.append(indices[key].popleft())
     if 1 not in sides and order != sorted(order):  # One source may have several translations.
@@ -181,7 +185,7 @@ def _align_by_text(system: Assessment, gold: Assessment, sides: list[int]) -> As
     return system.in_order(order)
 
 
-def _align_rows(system: Assessment, gold: Assessment) -> Assessment:
+def _align_rows(system: Annotations, gold: Annotations) -> Annotations:
     if len(system.rows) != len(gold.rows):
         raise UserError(
             f"{system.name} has {len(system.rows):,} scores, "
@@ -198,7 +202,7 @@ def _align_rows(system: Assessment, gold: Assessment) -> Assessment:
     return system
 
 
-def require_label(name: str, label: str, gold: Assessment) -> None:
+def require_label(name: str, label: str, gold: Annotations) -> None:
     """Ask for --label if the gold column is ambiguous. `label` is what `name` predicts, or ''."""
     cells, chosen = gold.rows[0].cells, gold.rows[0].names[0]
     if gold.numbers is None:
@@ -214,7 +218,7 @@ def require_label(name: str, label: str, gold: Assessment) -> None:
         )
 
 
-def _require_direction(system: Assessment, gold: Assessment) -> None:
+def _require_direction(system: Annotations, gold: Annotations) -> None:
     """Refuse scores that fall as the gold rises, if that is significant or their range is off."""
     if system.numbers is None or gold.numbers is None:
         return
@@ -231,7 +235,7 @@ def _require_direction(system: Assessment, gold: Assessment) -> None:
             )
 
 
-def _align_label(system: Assessment, gold: Assessment) -> Assessment:
+def _align_label(system: Annotations, gold: Annotations) -> Annotations:
     """Mark predictions of another label as off the gold's scale, and negate them if opposite."""
     if system.numbers is None or gold.numbers is None:
         return system
@@ -247,7 +251,7 @@ def _align_label(system: Assessment, gold: Assessment) -> Assessment:
     return replace(system, numbers=-system.numbers if opposite else system.numbers, on_scale=False)
 
 
-def matched(system: Assessment, gold: Assessment, label_is_chosen: bool) -> Assessment:
+def matched(system: Annotations, gold: Annotations, label_is_chosen: bool) -> Annotations:
     """The predictions in the gold's row order and direction."""
     system = _align_rows(system, gold)
     if not label_is_chosen and system.numbers is not None:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from mtqe import pages
-from mtqe.data.labels import marked_in
+from mtqe.data.labels import error_spans_of
 from mtqe.errors import UserError
-from mtqe.evaluation.inputs import Assessment
+from mtqe.evaluation.inputs import Annotations
 from mtqe.evaluation.results import Result, tables
 from mtqe.metrics import Floats
 from mtqe.pages import Axis, Chart
@@ -17,7 +17,7 @@ from mtqe.pages import Axis, Chart
 _MOST_DOTS, _MISSES, _LENGTH_GROUPS = 3000, 10, 8
 
 
-def _gold_sign(gold: Assessment) -> int:
+def _gold_sign(gold: Annotations) -> int:
     if gold.higher_is_better is None:
         raise UserError(
             f"A report needs to know which labels of {gold.name} are good. "
@@ -65,7 +65,7 @@ def _risk_coverage(scores: Floats, gold: Floats, sign: int, worse_than: float | 
 
 
 def _analysis(
-    system: Assessment, gold: Assessment, sign: int, worse_than: float | None
+    system: Annotations, gold: Annotations, sign: int, worse_than: float | None
 ) -> dict[str, Any]:
     """One system's charts, and the rows that it overrates and underrates most."""
     scores, labels = system.numbers, gold.numbers
@@ -89,7 +89,7 @@ def _analysis(
                 labels[row],
                 source,
                 text,
-                marked_in(system.rows[row], text) if text else None,
+                error_spans_of(system.rows[row], text) if text else None,
             )
             for row, source, text in texts
         ]
@@ -109,8 +109,8 @@ def _analysis(
 
 def write(
     path: Path,
-    gold: Assessment,
-    systems: Sequence[Assessment],
+    gold: Annotations,
+    systems: Sequence[Annotations],
     results: Sequence[Result],
     worse_than: float | None,
 ) -> None:

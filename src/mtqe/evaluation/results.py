@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mtqe import metrics
 from mtqe.data.labels import rows_by_name
 from mtqe.errors import UserError
-from mtqe.evaluation.inputs import Assessment, word_marks
+from mtqe.evaluation.inputs import Annotations, word_marks
 from mtqe.metrics import Floats
 
 Result = dict[str, Any]
@@ -66,7 +66,7 @@ def _compare(scores: Floats, baseline: Floats, gold: Floats) -> Result:
     }
 
 
-def _result(system: Assessment, others: Sequence[Assessment], gold: Assessment) -> Result:
+def _result(system: Annotations, others: Sequence[Annotations], gold: Annotations) -> Result:
     result: Result = {"predictions": system.name, "n": len(gold.rows)}
     if system.numbers is not None and gold.numbers is not None:
         lang_pairs = gold.lang_pairs if any(gold.lang_pairs) else system.lang_pairs
@@ -89,7 +89,7 @@ def _result(system: Assessment, others: Sequence[Assessment], gold: Assessment) 
     return result | {"signature": signature}
 
 
-def evaluate(gold: Assessment, systems: Sequence[Assessment]) -> list[Result]:
+def evaluate(gold: Annotations, systems: Sequence[Annotations]) -> list[Result]:
     """Each system's metrics, and tests against earlier ones. All must be `inputs.matched`."""
     return [_result(system, systems[:index], gold) for index, system in enumerate(systems)]
 

@@ -17,7 +17,7 @@ from mtqe.data.spans import Span, Spans
 from mtqe.data.synthesis import BADNESS, damage
 from mtqe.errors import UserError
 from mtqe.formats.options import SOURCE, TRANSLATION, Column
-from mtqe.formats.rows import LONGEST_SEGMENT, as_number
+from mtqe.formats.rows import LONGEST_SEGMENT, parse_number
 
 # The worst label is this quantile of the training labels, because z-scores have extreme outliers.
 _WORST_QUANTILE = 0.01
@@ -135,10 +135,12 @@ class Mixer:
         for name in data:
             for row in reader.read(name, [SOURCE, TRANSLATION, column]):
                 source, translation, cell = row.values
-                value = as_number(cell, row.place)
+                value = parse_number(cell, row.location)
                 same_label = Column.named(self._real.column).among(row.names[2:])
                 if not (same_label or 0 <= value <= 1):
-                    raise UserError(f"{row.place}: {row.names[2]} is {cell}, and not from 0 to 1.")
+                    raise UserError(
+                        f"{row.location}: {row.names[2]} is {cell}, and not from 0 to 1."
+                    )
                 label = value if same_label else self._label(value)
                 yield ArtificialRow(source, translation, label)
 

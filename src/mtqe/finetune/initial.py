@@ -13,7 +13,7 @@ from mtqe.config import Settings
 from mtqe.data.labels import Label
 from mtqe.errors import UserError
 from mtqe.files import user_path
-from mtqe.finetune.recipe import EncoderUse, FinetuneRecipe
+from mtqe.finetune.recipe import EncoderTuning, FinetuneRecipe
 from mtqe.models import hub, importers, loading
 from mtqe.models.encoder.backbones import Encoder
 from mtqe.models.encoder.model import EncoderModel, add_adapters
@@ -45,7 +45,7 @@ def _trained_model(recipe: FinetuneRecipe) -> ModelFolder | None:
 
 def seen(recipe: FinetuneRecipe) -> SeenSources:
     """The sources that the initial model was trained or selected on."""
-    return SeenSources.by(filter(None, [_trained_model(recipe)]))
+    return SeenSources.of_models(filter(None, [_trained_model(recipe)]))
 
 
 def _reverse(model: SourceModel | EncoderModel) -> None:
@@ -77,7 +77,7 @@ def _on_predictor(
     return model, dict.fromkeys(model.predictor.parameters(), recipe.predictor.lr_scale)
 
 
-def _configure_encoder(encoder: Encoder, config: EncoderUse) -> Scales:
+def _configure_encoder(encoder: Encoder, config: EncoderTuning) -> Scales:
     """Apply freezing and activation checkpointing. Returns the layer-wise learning-rate scales."""
     if config.checkpointing:
         encoder.recompute_activations()
@@ -127,7 +127,7 @@ def _on_encoder(
     return model, scales
 
 
-def start(
+def load_model(
     recipe: FinetuneRecipe, label: Label, heads: Collection[str]
 ) -> tuple[SourceModel | EncoderModel, Scales]:
     """Returns the model and its LR scales. Heads not in `heads` would go stale, and are dropped."""
@@ -139,7 +139,7 @@ def start(
     if isinstance(settings, EstimatorSettings):
         if not isinstance(model, SourceModel):
             raise UserError(
-                f"{recipe.init} is no SOURCE predictor. Use a recipe such as mono-base."
+                f"{recipe.init} is not a SOURCE predictor. Use a recipe such as mono-base."
             )
         model, scales = _on_predictor(recipe, settings, model)
         model.network.estimator.set_heads(heads)

@@ -36,14 +36,14 @@ class DataSettings(ReadOptions):
     check_scales: Annotated[bool, FormerDefault(False)] = True  # Refuse mixed label scales.
 
 
-class PredictorUse(Settings):
+class PredictorTuning(Settings):
     """How the pretrained predictor of a SOURCE model is fine-tuned."""
 
     frozen: bool = True
     lr_scale: PositiveFloat = 0.1
 
 
-class EncoderUse(Settings):
+class EncoderTuning(Settings):
     """How the pretrained encoder of a mono or Siamese model is fine-tuned."""
 
     frozen_embeddings: bool = False
@@ -66,8 +66,8 @@ class FinetuneRecipe(TrainingRecipe):
     artificial: ArtificialSettings = ArtificialSettings()
     label: LabelSettings = LabelSettings()
     model: EstimatorSettings | RegressorSettings = EstimatorSettings()
-    predictor: PredictorUse = PredictorUse()
-    encoder: EncoderUse = EncoderUse()
+    predictor: PredictorTuning = PredictorTuning()
+    encoder: EncoderTuning = EncoderTuning()
     train: FinetuneSettings = FinetuneSettings()
 
     @field_validator("model", mode="before")

@@ -92,7 +92,7 @@ def read(recipe: FinetuneRecipe, before: SeenSources | None = None) -> Rows:
     train, dev = train_and_dev(recipe.data, recipe.label.column, notes)
     excluded, whole_dev = set(map(source_key, dev.sources)) | _guarded_sources(recipe.data), dev
     if before and recipe.data.disjoint_sources:
-        dev = before.untrained(dev, notes)
+        dev = before.drop_trained(dev, notes)
         _require_variety("dev rows", dev)
     label = Label.fit(train, recipe.label, as_cosine=recipe.model.kind == "siamese")
     origin = ", ".join(recipe.data.dev) or "held out"

@@ -31,7 +31,7 @@ from mtqe.models.source.model import EncodedPairs, SourceModel
 from mtqe.opening import pinned
 from mtqe.training.distributed import compute_dtype, mean_over_ranks
 from mtqe.training.run_folder import RunFolder
-from mtqe.training.task import Weights, load_trained
+from mtqe.training.task import Weights, load_trainable_weights
 
 _THRESHOLDS = "word_cut", "gap_cut"
 
@@ -144,7 +144,7 @@ class EstimatorTask:
 
     def _load_copy(self, weights: Weights, device: torch.device) -> nn.Module:
         network = self._eval_copy.network
-        load_trained(Loss(network), weights)
+        load_trainable_weights(Loss(network), weights)
         return network.to(device).eval()
 
     def _metrics(self, scores: np.ndarray) -> dict[str, float]:
@@ -194,7 +194,7 @@ def check(recipe: Recipe, ranks: int, resumed: RunFolder | None = None) -> tuple
             f"A batch of {recipe.train.batch_pairs} pairs cannot fill {ranks} ranks. "
             "Raise train.batch_pairs."
         )
-    model, _ = initial.start(recipe, rows.label, rows.heads)
+    model, _ = initial.load_model(recipe, rows.label, rows.heads)
     for note in rows.notes:
         say(note)
     parts = rows.train, rows.dev
@@ -221,7 +221,7 @@ def require_inputs(recipe: Recipe) -> None:
 
 def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, ShuffledStream]:
     rows = labelled_rows.read(recipe, initial.seen(recipe))
-    model, lr_scales = initial.start(recipe, rows.label, rows.heads)
+    model, lr_scales = initial.load_model(recipe, rows.label, rows.heads)
     train, dev = (model.encode(part.sources, part.translations) for part in (rows.train, rows.dev))
     dtype = compute_dtype(recipe, device)
     if isinstance(model, SourceModel) and recipe.predictor.frozen:

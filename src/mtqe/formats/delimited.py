@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from mtqe.console import say
 from mtqe.formats.rows import HEADER_WITHIN, ColumnFinder, Record, read_lines, under_a_header
-from mtqe.formats.text import BYTE_ORDER_MARK, content, is_stream, shown
+from mtqe.formats.text import BYTE_ORDER_MARK, content, display_name, is_stream
 from mtqe.prefetch import Prefetcher
 
 _SEPARATORS = "\t,;"
@@ -41,7 +41,7 @@ def _has_unpaired_apostrophe(cell: str) -> bool:
     return len(_OUTSIDE_A_WORD.findall(cell)) % 2 == 1
 
 
-def inert(cell: str) -> str:
+def escape_formula(cell: str) -> str:
     """Escape a cell that a spreadsheet would run as a formula, by putting an apostrophe first.
 
     The result has an unpaired apostrophe, which tells it from text such as `'-' is a dash`.
@@ -53,8 +53,8 @@ def inert(cell: str) -> str:
     return cell if cell.startswith("'") else f"'{cell}"
 
 
-def as_typed(cell: str) -> str:
-    """Undo `inert`: remove the apostrophes that keep a cell from being a formula."""
+def unescape_formula(cell: str) -> str:
+    """Undo `escape_formula`: remove the apostrophes that keep a cell from being a formula."""
     if cell.startswith("'") and _is_formula(cell) and _has_unpaired_apostrophe(cell):
         return cell[1:].removeprefix("'")
     return cell
@@ -228,7 +228,7 @@ def _find_header(lines: _Lines, finder: ColumnFinder) -> tuple[int, _Dialect, li
                 if "\r" in outside_quotes:
                     problem = "ends with CR, and other lines with LF. Save it with one kind of end."
                     raise finder.error(above + 1, problem)
-                names = finder.header(above + 1, list(map(as_typed, cells)))
+                names = finder.header(above + 1, list(map(unescape_formula, cells)))
                 return above + n_lines, dialect, names
     if first:
         raise finder.no_header(first)
@@ -250,7 +250,7 @@ def _without_header(lines: _Lines, finder: ColumnFinder) -> tuple[_Dialect, list
 
 
 def parse(raw_lines: Iterator[str], finder: ColumnFinder) -> Iterator[Record]:
-    lines, name = _Lines(raw_lines, is_stream(finder.path)), shown(finder.path)
+    lines, name = _Lines(raw_lines, is_stream(finder.path)), display_name(finder.path)
     if finder.by_position:
         dialect, names = _without_header(lines, finder)
     elif header := _find_header(lines, finder):
@@ -265,7 +265,7 @@ def parse(raw_lines: Iterator[str], finder: ColumnFinder) -> Iterator[Record]:
         if not "".join(cells).strip():
             yield Record(raw)
         elif _fits(cells, len(names)):
-            named = dict(zip(names, map(as_typed, cells), strict=False))
+            named = dict(zip(names, map(unescape_formula, cells), strict=False))
             yield Record(raw, [finder.row(number, named)])
         else:
             raise finder.error(
@@ -284,7 +284,7 @@ def write(rows: Iterable[dict[str, str]], file: BinaryIO, form: str) -> None:
     table = partial(csv.writer, stream, delimiter=separator, lineterminator="\n")
     minimal, quoting = table(), table(quoting=csv.QUOTE_ALL)
     for cells in under_a_header(rows):
-        written = list(map(inert, cells))
+        written = list(map(escape_formula, cells))
         (quoting if any(map(_NEEDS_FULL_QUOTING[form].search, written)) else minimal).writerow(
             written
         )

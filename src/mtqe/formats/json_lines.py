@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from mtqe.files import DEEPEST_JSON, parse_json
 from mtqe.formats.options import TRANSLATION
-from mtqe.formats.rows import ColumnFinder, Record, Row, Typed, matching, read_lines, value_of
+from mtqe.formats.rows import ColumnFinder, Record, Row, TypedCell, matching, read_lines, value_of
 from mtqe.formats.text import content, write_lines
 
 _NESTED = "translation"
@@ -16,12 +16,12 @@ _NESTED = "translation"
 def _cell(value: object) -> str:
     if isinstance(value, str):
         return value
-    return Typed.of(value, "" if value is None else json.dumps(value, ensure_ascii=False))
+    return TypedCell.of(value, "" if value is None else json.dumps(value, ensure_ascii=False))
 
 
 def _in_language(texts: dict[str, object], language: str, number: int, finder: ColumnFinder) -> str:
     if not (tags := matching(language, texts)) or len(tags) > 1:
-        problem = "several kinds of" if tags else "no"
+        problem = "several variants of" if tags else "no"
         raise finder.error(number, f"has {problem} '{language}' among {', '.join(texts)}.")
     return _cell(texts[tags[0]])
 
@@ -39,8 +39,8 @@ def _row(cells: dict[str, str], number: int, finder: ColumnFinder) -> Row:
         if not TRANSLATION.among(others):
             others["mt"] = _in_language(texts, languages[1], number, finder)
     elif not finder.is_header([*others, *spare]):
-        cure = finder.options.cure("Choose two with --lang-pair, as in en-de.")
-        raise finder.error(number, f"has its texts by language: {', '.join(texts)}.{cure}")
+        advice = finder.options.advice("Choose two with --lang-pair, as in en-de.")
+        raise finder.error(number, f"has its texts by language: {', '.join(texts)}.{advice}")
     row = finder.row(number, others, spare)
     return row._replace(cells=cells | row.cells)
 

@@ -97,7 +97,7 @@ class ReadOptions(Settings):
         """The read options that differ from their defaults."""
         return self.model_dump(include=set(ReadOptions.model_fields), exclude_defaults=True)
 
-    def cure(self, advice: str) -> str:
+    def advice(self, advice: str) -> str:
         """Advice to append to an error, or nothing for `DEFAULT_OPTIONS`, which no flag sets."""
         return "" if self is DEFAULT_OPTIONS else f" {advice}"
 

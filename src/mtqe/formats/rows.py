@@ -13,14 +13,14 @@ from typing import NamedTuple, Self
 
 from mtqe.errors import UserError
 from mtqe.formats.options import Column, ReadOptions, describe_columns, plain_name
-from mtqe.formats.text import RawLines, shown
+from mtqe.formats.text import RawLines, display_name
 
 LONGEST_SEGMENT = 10_000  # characters
 HEADER_WITHIN = 20  # A table's header must be within this many lines of its top.
 NOTE_MARK = "mtqe: "  # Begins the notes that scoring writes, and replaces when it runs again.
 
 
-class Typed(str):
+class TypedCell(str):
     """The text of a non-string cell. It keeps the original `value` for formats that have types."""
 
     value: object
@@ -33,29 +33,29 @@ class Typed(str):
 
 
 def value_of(cell: str) -> object:
-    return cell.value if isinstance(cell, Typed) else cell
+    return cell.value if isinstance(cell, TypedCell) else cell
 
 
-def number(value: float) -> Typed:
+def number(value: float) -> TypedCell:
     """A numeric cell, rounded to six decimal places."""
-    return Typed.of(round(value, 6), f"{value:.6f}")
+    return TypedCell.of(round(value, 6), f"{value:.6f}")
 
 
-def as_number(cell: str, place: str) -> float:
+def parse_number(cell: str, location: str) -> float:
     """Parse a finite number. A comma is a decimal point, as scores have no thousands separator."""
     try:
         value = float(unicodedata.normalize("NFKC", cell).replace(",", ".").replace("−", "-"))
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
-        raise UserError(f"{place}: {cell[:40]!r} is not a number.")
+        raise UserError(f"{location}: {cell[:40]!r} is not a number.")
     return value
 
 
-def check_length(*segments: str, place: str) -> None:
+def check_length(*segments: str, location: str) -> None:
     if (length := max(map(len, segments))) > LONGEST_SEGMENT:
         raise UserError(
-            f"{place} has a segment of {length:,} characters, and the limit is "
+            f"{location} has a segment of {length:,} characters, and the limit is "
             f"{LONGEST_SEGMENT:,}. Split it into sentences."
         )
 
@@ -85,8 +85,8 @@ class Row(NamedTuple):
         return self.cells[name] if name else ""
 
     @property
-    def place(self) -> str:
-        return f"{shown(self.file)}, line {self.line}"
+    def location(self) -> str:
+        return f"{display_name(self.file)}, line {self.line}"
 
 
 class Record(NamedTuple):
@@ -157,19 +157,19 @@ class ColumnFinder:
         return tuple(column.among(names) or "" for column in self.columns)
 
     def error(self, line: int, problem: str) -> UserError:
-        return UserError(f"{shown(self.path)}, line {line} {problem}")
+        return UserError(f"{display_name(self.path)}, line {line} {problem}")
 
     def is_header(self, names: Sequence[str]) -> bool:
         return all(self._names(names))
 
     def no_header(self, first_line: str) -> UserError:
-        cure = self.options.cure(
+        advice = self.options.advice(
             "Name the columns with --source-column and --translation-column, by their numbers if "
             "there is no header, or the kind of file with --input-format."
         )
         return UserError(
-            f"{shown(self.path)} has no header with {describe_columns(self.columns)}. "
-            f"It begins: {first_line[:80]!r}.{cure if len(self.columns) > 1 else ''}"
+            f"{display_name(self.path)} has no header with {describe_columns(self.columns)}. "
+            f"It begins: {first_line[:80]!r}.{advice if len(self.columns) > 1 else ''}"
         )
 
     def header(self, line: int, cells: Sequence[str]) -> list[str]:
@@ -200,8 +200,8 @@ class ColumnFinder:
         if not all(names):
             missing = describe_columns([self.columns[names.index("")]])
             flag = ("--source-column", "--translation-column", "")[min(names.index(""), 2)]
-            cure = self.options.cure(f"Name it with {flag}.") if flag and len(names) > 1 else ""
-            raise self.error(line, f"has no column for {missing}.{cure}")
+            advice = self.options.advice(f"Name it with {flag}.") if flag and len(names) > 1 else ""
+            raise self.error(line, f"has no column for {missing}.{advice}")
         self._first_row_names = self._first_row_names or names
         for name, above in zip(names, self._first_row_names, strict=True):
             if name != above and plain_name(name) != plain_name(above):

@@ -33,7 +33,7 @@ def find(path: Path) -> Path | None:
     return next((candidate for candidate in candidates if candidate.is_file()), None)
 
 
-def shown(path: Path) -> str:
+def display_name(path: Path) -> str:
     """A path as messages name it."""
     return "standard input" if path == STANDARD_INPUT else str(path)
 
@@ -53,7 +53,7 @@ def reading(path: Path) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:  # Each of xopen's decompressors has errors of its own.
-        raise UserError(f"{shown(path)} cannot be read: {error}") from None
+        raise UserError(f"{display_name(path)} cannot be read: {error}") from None
 
 
 @contextmanager
@@ -78,7 +78,7 @@ def known_encoding(name: bytes, path: Path) -> str:
         "a".encode(declared := name.decode())
     except (LookupError, ValueError):
         raise UserError(
-            f"{shown(path)} declares the unknown encoding '{name.decode(errors='replace')}'."
+            f"{display_name(path)} declares the unknown encoding '{name.decode(errors='replace')}'."
         ) from None
     return codecs.lookup(declared).name
 
@@ -119,11 +119,11 @@ class RawLines:
         self.encoding = options.encoding
 
     def _undecodable(self, number: int) -> UserError:
-        cure = self._options.cure(
+        advice = self._options.advice(
             "Or name its encoding, as in --encoding cp1252 or --encoding utf-16."
         )
-        place = f"{shown(self._path)}, line {number}"
-        return UserError(f"{place}: not {self.encoding.upper()}. Save it as UTF-8.{cure}")
+        place = f"{display_name(self._path)}, line {number}"
+        return UserError(f"{place}: not {self.encoding.upper()}. Save it as UTF-8.{advice}")
 
     def _decoded(self, file: Any) -> io.TextIOWrapper:
         if marked := _bom_encoding(file.peek(4)):
@@ -142,7 +142,7 @@ class RawLines:
                         raise self._undecodable(1)
                     if len(line) > LONGEST_LINE:
                         raise UserError(
-                            f"{shown(self._path)}, line {number} is over the limit of "
+                            f"{display_name(self._path)}, line {number} is over the limit of "
                             f"{LONGEST_LINE:,} characters."
                         )
                     yield line
@@ -168,7 +168,7 @@ def lines(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[str]:
 def _side_by_side(paths: Sequence[Path], options: ReadOptions) -> Iterator[tuple[str, ...]]:
     for number, row in enumerate(zip_longest(*(lines(path, options) for path in paths)), 1):
         if None in row:
-            short = shown(paths[row.index(None)])
+            short = display_name(paths[row.index(None)])
             raise UserError(
                 f"Aligned files need the same number of lines, but {short} has no line {number}."
             )
@@ -197,7 +197,7 @@ def existing(path: Path) -> Path:
         return file
     if path.exists() or path == STANDARD_INPUT:
         raise UserError(
-            f"{shown(path)} is not a regular file, and this has to be read more than once."
+            f"{display_name(path)} is not a regular file, and this has to be read more than once."
         )
     raise UserError(f"{path} does not exist.")
 
@@ -249,7 +249,9 @@ def require_outputs(outputs: Sequence[Path | None], to_keep: Sequence[Path]) -> 
     """Refuse an output that is a folder, cannot be written or would overwrite one of `to_keep`."""
     for output in outputs:
         if output and any(is_same_file(output, path) for path in to_keep):
-            raise UserError(f"Writing {output} would lose what it holds. Choose another name.")
+            raise UserError(
+                f"Writing {output} would overwrite an input or another output. Choose another name."
+            )
         if output and output.is_dir():
             raise UserError(f"{output} is a folder. Name a file to write.")
         if output and is_replaceable(output):

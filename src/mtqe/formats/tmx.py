@@ -18,14 +18,18 @@ class _Languages:
         self._seen: dict[str, None] = {}
 
     def _error(self, problem: str) -> UserError:
-        cure = self._finder.options.cure("Choose two with --lang-pair, as in en-de or en_US-fr.")
-        name = text.shown(self._finder.path)
-        return UserError(f"{name} {problem}. Its languages include {', '.join(self._seen)}.{cure}")
+        advice = self._finder.options.advice(
+            "Choose two with --lang-pair, as in en-de or en_US-fr."
+        )
+        name = text.display_name(self._finder.path)
+        return UserError(
+            f"{name} {problem}. Its languages include {', '.join(self._seen)}.{advice}"
+        )
 
     def _find(self, language: str, among: Collection[str]) -> str:
         tags = matching(language, among)
         if len(tags) > 1:
-            raise self._error(f"has several kinds of '{plain_language(language)}'")
+            raise self._error(f"has several variants of '{plain_language(language)}'")
         return tags[0] if tags else ""
 
     def of(self, unit: Element) -> tuple[Element | None, Element | None]:

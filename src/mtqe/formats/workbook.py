@@ -20,9 +20,16 @@ from openpyxl.xml.functions import iterparse
 
 from mtqe.errors import UserError
 from mtqe.formats import text
-from mtqe.formats.rows import HEADER_WITHIN, ColumnFinder, Record, Typed, under_a_header, value_of
+from mtqe.formats.rows import (
+    HEADER_WITHIN,
+    ColumnFinder,
+    Record,
+    TypedCell,
+    under_a_header,
+    value_of,
+)
 
-LARGEST = 2**30  # bytes, unpacked
+MAX_UNPACKED_BYTES = 2**30  # bytes, unpacked
 _MAX_ROWS, _MAX_CHARS = 2**20, 32_767  # Excel's own limits
 _MAX_DIGITS = 15  # A spreadsheet rounds a longer number, such as an id.
 
@@ -37,10 +44,10 @@ def _cell(value: object) -> str:
         # An escape is a unit of UTF-16, so an emoji takes two.
         return unescape(value).encode("utf-16", "surrogatepass").decode("utf-16")
     if isinstance(value, datetime) and value.time() == time():
-        return Typed.of(value, value.date().isoformat())
+        return TypedCell.of(value, value.date().isoformat())
     if isinstance(value, bool):
-        return Typed.of(value, str(value).upper())
-    return Typed.of(value, "" if value is None else str(value))
+        return TypedCell.of(value, str(value).upper())
+    return TypedCell.of(value, "" if value is None else str(value))
 
 
 def _rows(sheet: Any) -> Iterator[list[str]]:
@@ -66,18 +73,18 @@ def _sheet(book: Any, finder: ColumnFinder) -> Any:
         sheets = candidates
     if len(candidates) != 1:
         titles = ", ".join(sheet.title for sheet in sheets)
-        cure = finder.options.cure("Choose one with --sheet.")
-        raise UserError(f"{text.shown(finder.path)} {problem}. There are: {titles}.{cure}")
+        advice = finder.options.advice("Choose one with --sheet.")
+        raise UserError(f"{text.display_name(finder.path)} {problem}. There are: {titles}.{advice}")
     return candidates[0]
 
 
 def _open(finder: ColumnFinder) -> Any:
     with text.opened(finder.path) as file:
-        packed = io.BytesIO(file.read(LARGEST + 1))
-    name = text.shown(finder.path)
+        packed = io.BytesIO(file.read(MAX_UNPACKED_BYTES + 1))
+    name = text.display_name(finder.path)
     if not zipfile.is_zipfile(packed):
         raise UserError(f"{name} is not an xlsx workbook, or is cut short or has a password.")
-    if sum(part.file_size for part in zipfile.ZipFile(packed).infolist()) > LARGEST:
+    if sum(part.file_size for part in zipfile.ZipFile(packed).infolist()) > MAX_UNPACKED_BYTES:
         raise UserError(f"{name} is over the limit of 1 GB, unpacked. Save it as CSV.")
     return openpyxl.load_workbook(packed, read_only=True, data_only=True, keep_links=False)
 

@@ -209,8 +209,8 @@ def units(finder: ColumnFinder, root: str, names: Collection[str]) -> Iterator[U
                 scanner.parser.Parse(block, not block)
             except expat.ExpatError as error:
                 raise UserError(
-                    f"{text.shown(finder.path)} is not well-formed XML, or is not in the encoding "
-                    f"that its first line names: {error}."
+                    f"{text.display_name(finder.path)} is not well-formed XML, or is not in the "
+                    f"encoding that its first line names: {error}."
                 ) from None
             for element in scanner.finished:
                 yield encoding.restored(take(element.start))

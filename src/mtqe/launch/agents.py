@@ -92,7 +92,7 @@ def _attempt(placement: Placement, stage: Stage, run: RunFolder, timeout: int) -
         # `make` forwards a signal that this process has already received, so ignore repeats.
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_IGN)
-        saved = checkpoint.saved(run.checkpoints)
+        saved = checkpoint.list_checkpoints(run.checkpoints)
         last = f"The last checkpoint is {saved[-1].stem}" if saved else "There is no checkpoint yet"
         raise Stopped(f"Stopped. {last}. The same command again resumes.")
     return f"{placement.nodes[failed].host.name} failed; see {_log_path(run, failed)}."
@@ -103,9 +103,9 @@ def run_agents(
 ) -> None:
     """Run the job to its end, with restarts. `placer` is told whether it is a restart."""
     run.logs.mkdir(exist_ok=True)
-    restarts, previous = 0, checkpoint.saved(run.checkpoints)[-1:]
+    restarts, previous = 0, checkpoint.list_checkpoints(run.checkpoints)[-1:]
     while failure := _attempt(placer(restarts > 0), stage, run, settings.timeout):
-        if (latest := checkpoint.saved(run.checkpoints)[-1:]) != previous:
+        if (latest := checkpoint.list_checkpoints(run.checkpoints)[-1:]) != previous:
             restarts, previous = 0, latest
         if (restarts := restarts + 1) > settings.restarts:
             raise NodeFailed(f"{failure} The same command again resumes.")

@@ -210,7 +210,7 @@ def _environment(threads: int, interface: str) -> dict[str, str]:
     return {name: os.environ.get(name, value) for name, value in defaults.items() if value}
 
 
-def on_this_machine(recipe: TrainingRecipe, count: int) -> Placement:
+def place_locally(recipe: TrainingRecipe, count: int) -> Placement:
     """Place `count` nodes on this machine, dividing its cores and GPUs between them."""
     if 0 < (gpus := devices.training_gpus(recipe.device)) < count:
         raise UserError(
@@ -231,7 +231,9 @@ def on_this_machine(recipe: TrainingRecipe, count: int) -> Placement:
     return Placement(nodes, "127.0.0.1", free_port())
 
 
-def on_hosts(recipe: TrainingRecipe, hosts: list[Host], reports: list[NodeReport]) -> Placement:
+def place_on_hosts(
+    recipe: TrainingRecipe, hosts: list[Host], reports: list[NodeReport]
+) -> Placement:
     on_gpus = recipe.device == "cuda" or (recipe.device == "auto" and any(r.gpus for r in reports))
     nodes = []
     for host, report in zip(hosts, reports, strict=True):

@@ -19,10 +19,10 @@ import torch
 from mtqe import console
 from mtqe.config import Stage, load_recipe
 from mtqe.console import say
-from mtqe.errors import Stopped, UserError, naming_extras
+from mtqe.errors import Stopped, UserError, explaining_missing_extras
 from mtqe.files import remove_scratch
 from mtqe.launch.stopping import stop_requests, stop_with_parent
-from mtqe.tracking.runs import MlflowReporter, code_version, model_tag, portable
+from mtqe.tracking.runs import MlflowReporter, code_version, model_tag, publishable
 from mtqe.training import checkpoint, distributed
 from mtqe.training.distributed import Ranks, join_ranks
 from mtqe.training.engine import Engine, TorchEngine
@@ -30,7 +30,7 @@ from mtqe.training.loop import Loop
 from mtqe.training.recipe import TrainingRecipe
 from mtqe.training.reporters import Console, JsonLines, Reporter
 from mtqe.training.run_folder import ERROR_FILE, RunFolder
-from mtqe.training.task import load_trained
+from mtqe.training.task import load_trainable_weights
 from mtqe.training.zero import ZeroEngine
 
 
@@ -47,7 +47,7 @@ def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) ->
     for path in damaged if ranks.first else ():
         say(f"Warning: {path} is damaged, so the run resumes from the checkpoint before it.")
     if saved:
-        load_trained(task.model, saved.weights)
+        load_trainable_weights(task.model, saved.weights)
     dtype = distributed.compute_dtype(recipe, ranks.device)
     engine: Engine
     if ranks.group:
@@ -74,7 +74,7 @@ def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) ->
         if ranks.first:
             result = {"step": loop.progress.best_step, "figures": loop.progress.best_metrics}
             remove_scratch(run.path)
-            settings = {"recipe": portable(recipe.model_dump(mode="json")), "seed": recipe.seed}
+            settings = {"recipe": publishable(recipe.model_dump(mode="json")), "seed": recipe.seed}
             task.save(loop.best, run.model, origin | settings | result)
             if mlflow:
                 mlflow.tag(model_tag(run.model))
@@ -90,7 +90,7 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     try:
         recipe = load_recipe(stage_module(stage).Recipe, stage, str(run.recipe))
-        with naming_extras(), join_ranks(recipe) as ranks:
+        with explaining_missing_extras(), join_ranks(recipe) as ranks:
             train(stage, recipe, run, ranks)
     except Stopped:
         pass

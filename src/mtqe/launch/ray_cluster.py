@@ -102,7 +102,7 @@ def true_on_any_node(predicate: Callable[[], bool]) -> bool:
     return any(ray.get([ask(node["NodeID"]) for node in ray.nodes() if node["Alive"]]))
 
 
-def on_each_node(resource: str) -> list[float]:
+def resource_per_node(resource: str) -> list[float]:
     """How much of a resource, such as "GPU", each live node has."""
     import ray
 

@@ -23,13 +23,13 @@ from mtqe.launch.hosts import (
     check_hosts,
     check_hosts_for_dry_run,
     check_hosts_for_run,
-    on_hosts,
-    on_this_machine,
+    place_locally,
+    place_on_hosts,
 )
 from mtqe.launch.node import NodeRequest
 from mtqe.launch.rank import stage_module, train
 from mtqe.launch.stopping import TIME_LIMIT_SIGNAL
-from mtqe.models.folder import describe
+from mtqe.models.folder import read_verified
 from mtqe.tracking import pushing, registry
 from mtqe.training import checkpoint
 from mtqe.training.distributed import join_ranks, launched_ranks
@@ -99,8 +99,8 @@ def _first_placement(recipe: TrainingRecipe, nodes: int, hosts: list[Host]) -> P
         return None
     if hosts:
         reports = check_hosts(hosts, recipe.launch.timeout, NodeRequest(device=recipe.device))
-        return on_hosts(recipe, hosts, reports)
-    placement = on_this_machine(recipe, nodes)
+        return place_on_hosts(recipe, hosts, reports)
+    placement = place_locally(recipe, nodes)
     return placement if placement.ranks > 1 else None
 
 
@@ -138,7 +138,7 @@ def _show_commands(placement: Placement | None, stage: Stage, run: RunFolder, ti
 
 
 def _conclude(recipe: TrainingRecipe, run: RunFolder, was_finished: bool) -> None:
-    best = describe(run.model).provenance
+    best = read_verified(run.model).provenance
     say(
         f"{'This run is already finished' if was_finished else 'Finished'}. "
         f"The model from step {best['step']:,} is in {run.model}\n{dev_summary(best['figures'])}"
@@ -156,10 +156,10 @@ def _train_on_agents(
 ) -> None:
     def get_placement(restart: bool) -> Placement:
         if hosts:
-            return on_hosts(
+            return place_on_hosts(
                 recipe, hosts, check_hosts_for_run(hosts, stage, recipe, run, wait=restart)
             )
-        return on_this_machine(recipe, len(initial.nodes))
+        return place_locally(recipe, len(initial.nodes))
 
     if hosts:
         where = f"{initial.ranks} ranks run on {', '.join(host.name for host in hosts)}"
@@ -179,7 +179,7 @@ def _train_here(stage: Stage, recipe: TrainingRecipe, fingerprint: str, run: Run
         join_ranks(recipe) as ranks,
         run.claim(recipe, fingerprint) if ranks.first else nullcontext(),
     ):
-        finished = ranks.from_first(run.finished)
+        finished = ranks.broadcast(run.finished)
         if not finished:
             train(stage, recipe, run, ranks)
         if ranks.first:

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from mtqe.config import Settings, explain
+from mtqe.config import Settings, validation_message
 from mtqe.data.labels import Label
 from mtqe.errors import UserError
 from mtqe.files import atomically, read_versioned, sha256
@@ -52,12 +52,14 @@ class Calibration(Settings):
 
 
 @contextmanager
-def strictly(folder: Path) -> Iterator[None]:
+def reporting_damage(folder: Path) -> Iterator[None]:
     """Turn an invalid `model.json`, or weights that do not fit it, into a `UserError`."""
     try:
         yield
     except ValidationError as error:
-        raise UserError(f"{folder / DESCRIPTION_FILE} is damaged: {explain(error)}") from None
+        raise UserError(
+            f"{folder / DESCRIPTION_FILE} is damaged: {validation_message(error)}"
+        ) from None
     except RuntimeError as error:
         if "state_dict" not in str(error):
             raise
@@ -77,11 +79,11 @@ class Description(Settings):
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        with strictly(folder):
+        with reporting_damage(folder):
             return cls.model_validate(read_versioned(folder / DESCRIPTION_FILE, FORMAT))
 
 
-def describe(folder: Path) -> Description:
+def read_verified(folder: Path) -> Description:
     """Read `model.json`, and verify the checksum of each file that it lists."""
     path = folder / DESCRIPTION_FILE
     if not path.is_file():
@@ -106,7 +108,7 @@ class ModelFolder:
 
     @classmethod
     def at(cls, folder: Path) -> Self:
-        description = describe(folder)
+        description = read_verified(folder)
         return cls(folder, description, {name: folder / name for name in description.files})
 
     @property

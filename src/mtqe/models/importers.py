@@ -16,7 +16,7 @@ from mtqe.models.encoder import backbones
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.encoder.regressors import Mono, RegressorSettings
 from mtqe.models.encoder.tokenizer import EncoderTokenizer
-from mtqe.models.folder import DESCRIPTION_FILE, strictly
+from mtqe.models.folder import DESCRIPTION_FILE, reporting_damage
 from mtqe.models.hub import transformers_reading
 
 _ARGUMENTS_FILE = "model_args.json"
@@ -100,14 +100,18 @@ def is_bare_encoder(folder: Path) -> bool:
     return (folder / "config.json").is_file() and not trained
 
 
-def imported(folder: Path) -> Path:
+def convert_foreign(folder: Path) -> Path:
     """Return a cached, converted copy of a TransQuest folder, and any other folder unchanged."""
     if not _is_transquest(folder):
         return folder
     copies = cache_home() / "imported" / fingerprint(str(folder.resolve()))
     copy = copies / fingerprint([version("mtqe"), folder_stamp(folder)])
     copies.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(copies.with_suffix(".lock")), torch.random.fork_rng(devices=[]), strictly(folder):
+    with (
+        FileLock(copies.with_suffix(".lock")),
+        torch.random.fork_rng(devices=[]),
+        reporting_damage(folder),
+    ):
         if not copy.exists():
             shutil.rmtree(copies, ignore_errors=True)  # Any other copies are out of date.
             _load_transquest(folder).save(copy, PROVENANCE)

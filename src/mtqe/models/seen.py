@@ -39,8 +39,8 @@ def _without(rows: LabelledPairs, seen: Hashes, usage: str, notes: list[str]) ->
     kept = rows.take(np.flatnonzero(~np.isin(hashes(rows.sources), seen)))
     if not len(kept):
         raise UserError(
-            f"The model was {usage} the sources of all {len(rows):,} rows, so they would flatter "
-            "it. Use rows with sources that it has not seen."
+            f"The model was {usage} the sources of all {len(rows):,} rows, so they would overstate "
+            "its quality. Use rows with sources that it has not seen."
         )
     if len(kept) < len(rows):
         notes.append(
@@ -59,7 +59,7 @@ class SeenSources:
     whole_sets: frozenset[str] = frozenset()  # Dev set fingerprints, for models without hashes.
 
     @classmethod
-    def by(cls, models: Iterable[ModelFolder]) -> Self:
+    def of_models(cls, models: Iterable[ModelFolder]) -> Self:
         """Collect what these models, their members and the models that they started from saw."""
         files, fingerprints = [], set()
         for model in models:
@@ -84,11 +84,11 @@ class SeenSources:
     def files(self) -> dict[str, bytes]:
         return {_SEEN_FILE: save({"train": self.train, "dev": self.dev})}
 
-    def untrained(self, rows: LabelledPairs, notes: list[str]) -> LabelledPairs:
+    def drop_trained(self, rows: LabelledPairs, notes: list[str]) -> LabelledPairs:
         """Drop the rows that were trained on. The rest can be a dev set, even a second time."""
         return _without(rows, self.train, "trained on", notes)
 
-    def new(self, rows: LabelledPairs, notes: list[str]) -> LabelledPairs:
+    def drop_seen(self, rows: LabelledPairs, notes: list[str]) -> LabelledPairs:
         """Drop the rows that were trained or selected on, as calibration requires."""
         if self.whole_sets & {rows.fingerprint, *rows.contents}:
             return _without(rows, hashes(rows.sources), "trained or chosen on", notes)

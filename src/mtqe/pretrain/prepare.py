@@ -16,7 +16,7 @@ from filelock import FileLock
 from mtqe import shards
 from mtqe.console import Progress, say, table
 from mtqe.data import reader
-from mtqe.data.labels import guarded_column, read_sources
+from mtqe.data.labels import leak_guard_column, read_sources
 from mtqe.data.reader import Corpus
 from mtqe.errors import UserError
 from mtqe.files import (
@@ -257,7 +257,7 @@ def _inputs(settings: CorpusSettings) -> list[Any]:
     parts = settings.corpora, settings.post_edits, filter(None, [settings.dev])
     corpora = [[(corpus.columns, content(corpus.files())) for corpus in part] for part in parts]
     guards = [
-        [*content(reader.files(data, [guarded_column(options)])), *options.changed.items()]
+        [*content(reader.files(data, [leak_guard_column(options)])), *options.changed.items()]
         for data, options in settings.guards
     ]
     path_settings = {"corpora", "post_edits", "dev", "leak_guard", "shards"}
@@ -277,7 +277,7 @@ def _check_folder_and_text(settings: CorpusSettings, folder: Path) -> None:
         if not any("".join(pair).strip() for pair in corpus.pairs()):
             raise UserError(f"The corpus {corpus} is empty.")
     for number, (source, target) in enumerate(settings.dev.pairs() if settings.dev else (), 1):
-        check_length(source, target, place=f"Pair {number} of {settings.dev}")
+        check_length(source, target, location=f"Pair {number} of {settings.dev}")
 
 
 def _discard(folder: Path) -> None:
@@ -325,7 +325,7 @@ def find(settings: CorpusSettings, trained_on: str | None = None) -> Shards | Mi
     return MissingShards(folder, inputs, unversioned)
 
 
-def prepared(settings: CorpusSettings, trained_on: str | None = None) -> tuple[Shards, bool]:
+def prepare_shards(settings: CorpusSettings, trained_on: str | None = None) -> tuple[Shards, bool]:
     """Returns the recipe's shards, preparing them if need be, and whether they were missing."""
     result = find(settings, trained_on)
     missing = isinstance(result, MissingShards)

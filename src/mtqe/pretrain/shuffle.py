@@ -36,7 +36,7 @@ _MOST_WORKERS = 16  # A single process reads the text, and it cannot keep more w
 Job = tuple[Path, Callable[[], Any]]  # The JSON file that caches the result, and the function.
 
 
-def _once(result_file: Path, work: Callable[[], Any]) -> Any:
+def _run_cached(result_file: Path, work: Callable[[], Any]) -> Any:
     if not result_file.exists():
         result = work()
         with atomically(result_file) as scratch:
@@ -61,14 +61,16 @@ def run_jobs(jobs: Iterable[Job]) -> Iterator[Any]:
     jobs, workers = iter(jobs), min(cores(), _MOST_WORKERS)
     first = list(islice(jobs, 2))
     if len(first) < 2 or workers == 1:
-        yield from (_once(*job) for job in chain(first, jobs))
+        yield from (_run_cached(*job) for job in chain(first, jobs))
         return
     pool = ProcessPoolExecutor(workers, get_context("spawn"), _init_worker)
     pending: deque[Future[Any]] = deque()
     try:
         for result_file, work in chain(first, jobs):
             # A cached job is never called, so `list` stands in for it and saves the pickling.
-            pending.append(pool.submit(_once, result_file, list if result_file.exists() else work))
+            pending.append(
+                pool.submit(_run_cached, result_file, list if result_file.exists() else work)
+            )
             if len(pending) > workers + 1:
                 yield pending.popleft().result()
         while pending:

@@ -159,7 +159,10 @@ class LaneStream:
         """Every rank must run each pass, so one with nothing to predict gets a weight of 0."""
         taken = rows if len(rows) else np.array([0])
         pairs = Pairs.of(batch.sources.take(taken), batch.targets.take(taken))
-        masked, weight = None, self._model.guesses * int(batch.targets.lengths[rows].sum())
+        masked, weight = (
+            None,
+            self._model.predictions_per_token * int(batch.targets.lengths[rows].sum()),
+        )
         if self._model.objective == "masked":
             indices = self._masked_indices(batch, rows)
             weight = len(indices)

@@ -15,7 +15,7 @@ from mtqe.files import fingerprint
 from mtqe.models.source.model import SourceModel
 from mtqe.models.source.predictor import MISMATCH_FEATURES, Predictor, sorted_batches
 from mtqe.models.source.tokenizer import Tokenizer
-from mtqe.pretrain.prepare import MissingShards, dry_run, find, prepared, summary
+from mtqe.pretrain.prepare import MissingShards, dry_run, find, prepare_shards, summary
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.pretrain.stream import CorpusSize, LaneStream, PretrainBatch
 from mtqe.remote import is_url
@@ -52,7 +52,7 @@ class PretrainTask:
         """Unsmoothed loss and accuracy, averaged over every prediction of a dev token."""
         self._eval_copy.load_state_dict(weights)
         predictor = self._eval_copy.predictor.to(self._device)
-        width = predictor.settings.guesses * MISMATCH_FEATURES
+        width = predictor.settings.predictions_per_token * MISMATCH_FEATURES
         features = [
             predictor(pairs.to(self._device))[:, -width:].reshape(-1, MISMATCH_FEATURES).clone()
             for _, pairs in sorted_batches(*self._shards.read(self._shards.dev)[:2])
@@ -86,7 +86,7 @@ def _check_shards(recipe: Recipe, ranks: int, shards: Shards) -> tuple[Recipe, s
 
 def check(recipe: Recipe, ranks: int, resumed: RunFolder | None = None) -> tuple[Recipe, str]:
     """Prepare missing shards. Returns the recipe with their location, and their fingerprint."""
-    shards, was_missing = prepared(recipe.data, resumed.data_fingerprint if resumed else None)
+    shards, was_missing = prepare_shards(recipe.data, resumed.data_fingerprint if resumed else None)
     if was_missing:
         say(summary(shards))
     return _check_shards(recipe, ranks, shards)

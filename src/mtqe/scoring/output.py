@@ -16,7 +16,7 @@ from mtqe.data.labels import Label
 from mtqe.errors import UserError
 from mtqe.formats import format_of
 from mtqe.formats.options import LANG_PAIR, SEGMENT_ID, Column
-from mtqe.formats.rows import Row, Typed, number
+from mtqe.formats.rows import Row, TypedCell, number
 from mtqe.formats.text import require_outputs, write_lines, write_raw
 from mtqe.languages import plain_pair
 from mtqe.scoring import ranking
@@ -89,21 +89,21 @@ def _merged(cells: dict[str, str], added: dict[str, str]) -> dict[str, str]:
 
 def _cells(row: Row, estimate: Estimate) -> dict[str, str]:
     cells: dict[str, str] = {"score": number(estimate.score)}
-    cells["flags"] = Typed.of(estimate.flags, " ".join(estimate.flags))
+    cells["flags"] = TypedCell.of(estimate.flags, " ".join(estimate.flags))
     if estimate.interval:
         low, high = map(number, estimate.interval)
-        cells["interval"] = Typed.of([low.value, high.value], f"[{low}, {high}]")
+        cells["interval"] = TypedCell.of([low.value, high.value], f"[{low}, {high}]")
     if estimate.decision:
         cells["decision"] = estimate.decision
     if estimate.spans is not None:
         text = row.values[1]
         span_dicts = [span._asdict() | {"text": text[slice(*span)]} for span in estimate.spans]
-        cells["spans"] = Typed.of(span_dicts, spans.as_text(estimate.spans))
+        cells["spans"] = TypedCell.of(span_dicts, spans.as_text(estimate.spans))
     return cells
 
 
-def _int_cell(value: int) -> Typed:
-    return Typed.of(value, str(value))
+def _int_cell(value: int) -> TypedCell:
+    return TypedCell.of(value, str(value))
 
 
 def _ranked_rows(scored: Iterable[Scored], sign: int) -> Iterator[dict[str, str]]:
@@ -126,7 +126,7 @@ def _means(scored: Iterable[Scored], by: Sequence[str], sign: int) -> Iterator[d
         names = [Column.named(name).among(row.cells) or "" for name in by]
         if not all(names):
             raise UserError(
-                f"{row.place} has no '{by[names.index('')]}' to take means by. "
+                f"{row.location} has no '{by[names.index('')]}' to take means by. "
                 f"It has: {', '.join(row.cells)}."
             )
         group = groups[tuple(row.cells[name] for name in names)]

@@ -56,7 +56,7 @@ def _pair(row: Row) -> Pair:
 def _length_checked(records: Iterator[Record]) -> Iterator[Record]:
     for record in records:
         for row in record.rows:
-            check_length(*row.values, place=row.place)
+            check_length(*row.values, location=row.location)
         yield record
 
 
@@ -121,7 +121,7 @@ def _segments(texts: Iterable[str], name: str) -> list[str]:
     for index, segment in enumerate(segments):
         if not isinstance(segment, str):
             raise UserError(f"{name}[{index}] is {segment!r}, not a string.")
-        check_length(segment, place=f"The pair at index {index}")
+        check_length(segment, location=f"The pair at index {index}")
         try:
             segment.encode()
         except UnicodeEncodeError:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mtqe.data import spans
-from mtqe.data.normalization import composed
+from mtqe.data.normalization import nfc
 from mtqe.data.spans import Span, Spans
 from mtqe.devices import choose_device
 from mtqe.errors import UserError
@@ -124,7 +124,7 @@ class TorchBackend:
     def _is_unreadable(self, text: str) -> bool:
         if all(map(self._covers, set(text))):
             return False
-        known = [self._covers(letter) for letter in filter(str.isalpha, composed(text))]
+        known = [self._covers(letter) for letter in filter(str.isalpha, nfc(text))]
         return known.count(False) > _MOST_UNKNOWN_LETTERS * len(known)
 
     def _finish(

@@ -16,14 +16,14 @@ from mtqe.files import fingerprint, locked, require_writable
 from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mtqe.metrics import LEAST_SPREAD, Floats, Groups, dev_metrics, pearson_gain_interval
 from mtqe.models import ensemble, importers
-from mtqe.models.folder import ModelFolder, describe, strictly
+from mtqe.models.folder import ModelFolder, read_verified, reporting_damage
 from mtqe.models.model import predict
 from mtqe.models.seen import SeenSources
 from mtqe.opening import open_model
 from mtqe.stacking import report
 from mtqe.stacking.report import Baseline, StackResult
 from mtqe.stacking.weights import FOLDS, Method, StackSettings, mean_of_top, method_for, out_of_fold
-from mtqe.tracking.runs import code_version, portable
+from mtqe.tracking.runs import code_version, publishable
 
 
 def _open_members(models: Sequence[str]) -> dict[str, ModelFolder]:
@@ -36,7 +36,7 @@ def _open_members(models: Sequence[str]) -> dict[str, ModelFolder]:
         if not stored.description.label:
             raise UserError(f"{name} has no estimator, so it gives no scores to stack.")
         if stored.description.kind == "ensemble":
-            with strictly(stored.folder):
+            with reporting_damage(stored.folder):
                 inside = enumerate(ensemble.weighted_members(stored), 1)
                 members |= {f"{name} #{position}": member for position, (member, _) in inside}
         else:
@@ -91,7 +91,7 @@ def require_stackable(dev: LabelledPairs) -> None:
 def drop_trained_sources(dev: LabelledPairs, members: Mapping[str, ModelFolder]) -> LabelledPairs:
     """Drop the dev rows whose source a member was trained on, which would inflate its weight."""
     notes: list[str] = []
-    dev = SeenSources.by(members.values()).untrained(dev, notes)
+    dev = SeenSources.of_models(members.values()).drop_trained(dev, notes)
     for note in notes:
         say(note)
     require_stackable(dev)
@@ -191,7 +191,7 @@ class Stack:
             "stage": "stack",
             **code_version(),
             "data_fingerprint": data_fingerprint,
-            "recipe": portable(recipe),
+            "recipe": publishable(recipe),
             "inputs": self.inputs,
             "dev_fingerprint": self.dev.fingerprint,
             "figures": result.metrics,
@@ -217,7 +217,9 @@ def stack_models(
     require_writable(out)
     members = _open_members(models)
     if weights and (len(weights) != len(members) or min(weights) < 0 or not sum(weights)):
-        raise UserError(f"--weights needs a positive number for each of {len(members)} members.")
+        raise UserError(
+            f"--weights needs a number of 0 or more for each of {len(members)} members."
+        )
     label = common_label(members, rescaled=settings.method == "ridge")
     dev = LabelledPairs.read(
         data, None if label == importers.TRANSQUEST_LABEL else label.name, options
@@ -229,7 +231,7 @@ def stack_models(
     stack = Stack(members, label, dev, settings, weights)
     with locked(out):
         if (out / "model").exists():
-            if describe(out / "model").provenance.get("inputs") != stack.inputs:
+            if read_verified(out / "model").provenance.get("inputs") != stack.inputs:
                 raise UserError(f"{out} holds another model. Choose another --out.")
             say("This stack is already finished.")
         elif (out / "run.json").exists() or (out / "sweep.json").exists():

@@ -14,7 +14,7 @@ from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.files import fingerprint, sha256
 from mtqe.metrics import selection_metric
-from mtqe.models.folder import DESCRIPTION_FILE, Description, describe
+from mtqe.models.folder import DESCRIPTION_FILE, Description, read_verified
 from mtqe.tracking import store
 from mtqe.tracking.registry import (
     CONTENT_TAG,
@@ -166,7 +166,7 @@ def _create_version(client: "MlflowClient", folder: Path, name: str, id_file: Pa
 
 def register(folder: Path, name: str, id_file: Path) -> Version:
     """Register a model folder as a version of `name`, or return the version that already has it."""
-    describe(folder)
+    read_verified(folder)
     content = sha256(folder / DESCRIPTION_FILE)
     with store_errors(f"register {name}"), lock("registry"):
         client = open_client()
@@ -198,10 +198,10 @@ def push_after_training(
     except UserError as error:
         command = ["mtqe", "push", str(folder), name]
         command += ["--alias", alias, *["--force"] * force] if alias else []
-        cure = f"The model is on disk. To register it: {shlex.join(command)}"
+        advice = f"The model is on disk. To register it: {shlex.join(command)}"
         if alias:
-            raise UserError(f"{error} {cure}") from None
-        say(f"Warning: {error}\n{cure}")
+            raise UserError(f"{error} {advice}") from None
+        say(f"Warning: {error}\n{advice}")
         return
     if alias:
         move_alias(alias, new, force, "registry.force=true")

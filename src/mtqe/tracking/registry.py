@@ -15,7 +15,7 @@ from filelock import FileLock
 from mtqe.config import suggestion
 from mtqe.errors import UserError, first_line
 from mtqe.files import atomically, cache_home, fingerprint, sha256
-from mtqe.models.folder import DESCRIPTION_FILE, Description, describe
+from mtqe.models.folder import DESCRIPTION_FILE, Description, read_verified
 from mtqe.tracking import store
 from mtqe.tracking.store import long_timeout, open_client, registry_uri
 
@@ -154,7 +154,7 @@ def _download(version: Version, folder: str, path: str = _MODEL_PATH) -> None:
 
 
 def _require_intact(folder: Path, version: Version) -> None:
-    describe(folder)
+    read_verified(folder)
     if sha256(folder / DESCRIPTION_FILE) != version.tags[CONTENT_TAG]:
         raise UserError(f"{folder / DESCRIPTION_FILE} has been changed since it was saved.")
 
@@ -195,7 +195,7 @@ def description_of(version: Version, member: str = "") -> Description:
 def pull(uri: str, folder: Path) -> None:
     cached = fetch(uri)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        if (folder / DESCRIPTION_FILE).is_file() and describe(folder) == describe(cached):
+        if (folder / DESCRIPTION_FILE).is_file() and read_verified(folder) == read_verified(cached):
             return
         raise UserError(f"{folder} exists, and holds something else. Choose another folder.")
     with atomically(folder.absolute()) as scratch:

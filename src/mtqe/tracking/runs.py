@@ -67,12 +67,12 @@ def _without_secrets(text: str) -> str:
     return re.sub(r"""(://)(?:[^\s/]*@)?([^\s?'"]*)[^\s'"]*""", r"\1\2", text)
 
 
-def portable(value: Any) -> Any:
+def publishable(value: Any) -> Any:
     """A recipe's values as they may be published: with no absolute path and no credentials."""
     if isinstance(value, dict):
-        return {key: portable(item) for key, item in value.items()}
+        return {key: publishable(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [portable(item) for item in value]
+        return [publishable(item) for item in value]
     if not isinstance(value, str):
         return value
     if not (path := Path(value.removeprefix("file://"))).is_absolute():
@@ -158,7 +158,7 @@ class MlflowReporter:
             for key, value in tags.items():
                 self._try(partial(self._client.set_tag, run_id, key, value))
 
-    def keep_text(self, name: str, text: str) -> None:
+    def log_text(self, name: str, text: str) -> None:
         if run_id := self.live_run:
             self._try(lambda: self._client.log_text(run_id, text, name))
 
@@ -241,7 +241,7 @@ def run_of_model(folder: Path, description: Description, id_file: Path) -> str:
     recipe, recipe_file = description.provenance.get("recipe"), id_file.with_name("recipe.yaml")
     # The first release left the recipe and the run's id beside the model, and tagged no run.
     if recipe is None and folder.name == "model" and _is_in_run_folder(recipe_file):
-        recipe = portable(yaml.safe_load(recipe_file.read_bytes()))
+        recipe = publishable(yaml.safe_load(recipe_file.read_bytes()))
         if id_file.exists():
             run_id = _find_run(client, f"attributes.run_id = '{id_file.read_text().strip()}'")
     run_id = run_id or _backfill_run(client, experiment, description, recipe or {})

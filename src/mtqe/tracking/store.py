@@ -13,7 +13,7 @@ from urllib.request import url2pathname
 
 from filelock import FileLock
 
-from mtqe.errors import naming_extras
+from mtqe.errors import explaining_missing_extras
 from mtqe.files import data_home
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ def lock(name: str) -> FileLock:
 def open_client() -> "MlflowClient":
     for name, value in _ENVIRONMENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
-    with naming_extras():
+    with explaining_missing_extras():
         from mlflow import MlflowClient
 
     logging.getLogger("mlflow").setLevel(logging.ERROR)

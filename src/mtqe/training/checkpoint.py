@@ -22,7 +22,7 @@ _PARTS = {"weights": "weights", "moments": "optimizer_state", "best": "best"}
 
 
 @dataclass
-class Progress:
+class TrainState:
     """The loop's counters. A round is an evaluation or, in `collapsed_rounds`, a collapse check."""
 
     step: int = 0
@@ -36,13 +36,13 @@ class Progress:
 
 @dataclass
 class Checkpoint:
-    progress: Progress
+    progress: TrainState
     weights: Weights
     optimizer_state: Weights
     best: Weights
 
 
-def saved(folder: Path) -> list[Path]:
+def list_checkpoints(folder: Path) -> list[Path]:
     return sorted(folder.glob("step-*.safetensors"))
 
 
@@ -77,8 +77,8 @@ def save(checkpoint: Checkpoint, folder: Path) -> None:
             f"Cannot write {path}: {error}. Fix that, then run the same command to resume."
         ) from None
     # Any later ones are damaged, or the run would have resumed from them.
-    kept = [other for other in saved(folder) if other <= path][-2:]
-    for other in set(saved(folder)) - set(kept):
+    kept = [other for other in list_checkpoints(folder) if other <= path][-2:]
+    for other in set(list_checkpoints(folder)) - set(kept):
         other.unlink()
 
 
@@ -104,13 +104,13 @@ def _load(path: Path) -> Checkpoint | None:
             parts["moments"].setdefault(f"{name}_sq", momentum.square())
     fields = json.loads(metadata["progress"])
     fields["best_metrics"] = fields.pop("best_figures")
-    return Checkpoint(Progress(**fields), *parts.values())
+    return Checkpoint(TrainState(**fields), *parts.values())
 
 
 def load_newest(folder: Path) -> tuple[Checkpoint | None, list[Path]]:
     """Return the newest intact checkpoint, if any, and the paths of newer, damaged ones."""
     damaged: list[Path] = []
-    for path in reversed(saved(folder)):
+    for path in reversed(list_checkpoints(folder)):
         if checkpoint := _load(path):
             return checkpoint, damaged
         damaged.append(path)

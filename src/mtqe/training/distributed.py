@@ -43,7 +43,7 @@ class Ranks:
             dist.all_reduce(totals, group=self.group)
         return totals.tolist()
 
-    def from_first(self, value: T) -> T:
+    def broadcast(self, value: T) -> T:
         """Broadcast the first rank's value to all ranks."""
         box = [value]
         if self.group:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from mtqe.training.optimizer import Optimizer, OptimizerSettings
-from mtqe.training.task import Microbatch, Task, Weights, trained
+from mtqe.training.task import Microbatch, Task, Weights, trainable_weights
 
 
 class Engine(Protocol):
@@ -50,7 +50,7 @@ class TorchEngine:
         self._model = task.model
         self._loss = Autocast(task.model, device, dtype)
         self._optimizer = Optimizer(task.model, settings, task.lr_scales, dtype)
-        self._optimizer.start(group["params"] for group in self._optimizer.param_groups)
+        self._optimizer.init_state(group["params"] for group in self._optimizer.param_groups)
         self._clip = settings.clip
 
     def backward(self, batch: Microbatch, total_weight: float, last: bool) -> Tensor:
@@ -66,15 +66,15 @@ class TorchEngine:
         return norm
 
     def weights(self) -> Weights:
-        return {name: copy_to_cpu(value) for name, value in trained(self._model).items()}
+        return {name: copy_to_cpu(value) for name, value in trainable_weights(self._model).items()}
 
     def optimizer_state(self) -> Weights:
         return {
             key: copy_to_cpu(self._optimizer.state[parameter][state_name])
-            for key, (parameter, state_name) in self._optimizer.optimizer_state.items()
+            for key, (parameter, state_name) in self._optimizer.state_keys.items()
         }
 
     def load_optimizer_state(self, optimizer_state: Weights, step: int) -> None:
         self._optimizer.set_step(step)
-        for key, (parameter, state_name) in self._optimizer.optimizer_state.items():
+        for key, (parameter, state_name) in self._optimizer.state_keys.items():
             self._optimizer.state[parameter][state_name].copy_(optimizer_state[key])

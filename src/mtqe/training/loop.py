@@ -16,7 +16,7 @@ from mtqe.errors import Stopped, UserError
 from mtqe.metrics import selection_metric
 from mtqe.prefetch import Prefetcher
 from mtqe.training import checkpoint
-from mtqe.training.checkpoint import Checkpoint, Progress
+from mtqe.training.checkpoint import Checkpoint, TrainState
 from mtqe.training.distributed import Ranks
 from mtqe.training.engine import Engine
 from mtqe.training.recipe import TrainingRecipe
@@ -89,7 +89,7 @@ class Loop:
     reporters: Sequence[Reporter]
     checkpoints: Path
     stop_requested: Callable[[], bool]
-    progress: Progress = field(default_factory=Progress)
+    progress: TrainState = field(default_factory=TrainState)
     best: Weights = field(default_factory=dict)  # The best weights, on the first rank only.
 
     def resume(self, saved: Checkpoint) -> None:
@@ -160,9 +160,9 @@ class Loop:
     def _check_model(self, steps: int, evaluate: bool) -> None:
         """Check for collapse. With `evaluate`, also compute dev metrics and track the best."""
         weights, progress, ranks = self.engine.weights(), self.progress, self.ranks
-        collapsed = ranks.from_first(ranks.first and self.task.collapsed(weights))
+        collapsed = ranks.broadcast(ranks.first and self.task.collapsed(weights))
         if evaluate:
-            metrics = ranks.from_first(self.task.evaluate(weights) if ranks.first else {})
+            metrics = ranks.broadcast(self.task.evaluate(weights) if ranks.first else {})
             self._report(metrics)
             to_beat = selection_metric(progress.best_metrics) if progress.best_step else -math.inf
             progress.rounds_since_best += 1

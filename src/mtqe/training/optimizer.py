@@ -100,7 +100,7 @@ class Optimizer(torch.optim.Optimizer):
         super().__init__(_groups(model, settings, lr_scales), {"lr": settings.lr})
         names = {parameter: name for name, parameter in model.named_parameters()}
         # Maps each checkpoint key to its parameter and state, before ZeRO replaces the parameters.
-        self.optimizer_state = {
+        self.state_keys = {
             f"{names[parameter]}/{state_name}": (parameter, state_name)
             for group in self.param_groups
             for parameter in group["params"]
@@ -113,7 +113,7 @@ class Optimizer(torch.optim.Optimizer):
         for group in self.param_groups:
             group["lr"] = lr * group["lr_scale"]
 
-    def start(self, local: Iterable[Iterable[Tensor]]) -> None:
+    def init_state(self, local: Iterable[Iterable[Tensor]]) -> None:
         """Create the state for this rank's part of each group: its parameters, or a ZeRO shard."""
         for group, parameters in zip(self.param_groups, local, strict=True):
             for parameter in parameters:

@@ -58,17 +58,21 @@ class RunFolder:
     @property
     def has_work(self) -> bool:
         """Whether the folder holds a run with a checkpoint or a finished model."""
-        return self._identity.exists() and bool(self.finished or checkpoint.saved(self.checkpoints))
+        return self._identity.exists() and bool(
+            self.finished or checkpoint.list_checkpoints(self.checkpoints)
+        )
 
     def check(self, recipe: R) -> R:
         """Run the checks that need no data, and return the recipe to start or resume with."""
         require_writable(self.path)
         if self.has_work:
-            recipe = recipe.continuing(read_versioned(self._identity, FORMAT)["recipe"])
+            recipe = recipe.for_resume(read_versioned(self._identity, FORMAT)["recipe"])
             self.require_same(recipe, self.data_fingerprint)
         for path in (self.model, self.checkpoints, self.recipe, self.metrics):
             if path.exists() and not self._identity.exists():
-                raise UserError(f"{path} exists, and is not a run's own. Choose another --out.")
+                raise UserError(
+                    f"{path} exists, and was not made by a training run. Choose another --out."
+                )
         return recipe
 
     @contextmanager
@@ -95,7 +99,7 @@ class RunFolder:
         """Refuse a recipe or data that differ from the stored run's in what would be learnt."""
         identity = read_versioned(self._identity, FORMAT)
         try:
-            earlier = type(recipe).as_stored(identity["recipe"])
+            earlier = type(recipe).from_stored(identity["recipe"])
         except ValueError:
             raise UserError(
                 f"{self.path} holds another stage's run. Choose another --out."

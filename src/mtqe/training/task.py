@@ -13,14 +13,14 @@ from mtqe.models.batches import Batch
 Weights = dict[str, Tensor]
 
 
-def trained(model: nn.Module) -> Weights:
+def trainable_weights(model: nn.Module) -> Weights:
     """The trainable weights. Checkpoints omit frozen ones, which the initial model supplies."""
     return {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
 
 
 @torch.no_grad()
-def load_trained(model: nn.Module, weights: Weights) -> None:
-    for name, weight in trained(model).items():
+def load_trainable_weights(model: nn.Module, weights: Weights) -> None:
+    for name, weight in trainable_weights(model).items():
         weight.copy_(weights[name])
 
 

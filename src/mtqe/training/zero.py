@@ -18,7 +18,7 @@ from torch import Tensor
 from mtqe.training.distributed import Ranks
 from mtqe.training.engine import Autocast, copy_to_cpu
 from mtqe.training.optimizer import Optimizer, OptimizerSettings
-from mtqe.training.task import Microbatch, Task, Weights, trained
+from mtqe.training.task import Microbatch, Task, Weights, trainable_weights
 
 _BUCKET = 25_000_000  # Elements. DeepSpeed's default allocates gigabytes for the smallest model.
 
@@ -90,14 +90,16 @@ class ZeroEngine:
         loss = Autocast(task.model, ranks.device, dtype)
         on_matrices = partial(_on_sharded_matrices, stage=stage, ranks=ranks)
         self._optimizer = Optimizer(task.model, settings, task.lr_scales, dtype, on_matrices)
-        config = _config(stage, settings.clip, sum(p.numel() for p in trained(loss).values()))
+        config = _config(
+            stage, settings.clip, sum(p.numel() for p in trainable_weights(loss).values())
+        )
         self._engine, zero, *_ = self._deepspeed.initialize(
             model=loss, optimizer=self._optimizer, config=config
         )
         if stage == 3:
-            self._optimizer.start([shard] for shard in zero.fp32_partitioned_groups_flat)
+            self._optimizer.init_state([shard] for shard in zero.fp32_partitioned_groups_flat)
         else:
-            self._optimizer.start([shard] for shard in zero.single_partition_of_fp32_groups)
+            self._optimizer.init_state([shard] for shard in zero.single_partition_of_fp32_groups)
             zero._lazy_init_hp_params_optimizer_state()
 
     def backward(self, batch: Microbatch, total_weight: float, last: bool) -> Tensor:
@@ -121,19 +123,19 @@ class ZeroEngine:
         gather = self._deepspeed.utils.safe_get_full_fp32_param
         return self._copy_to_first_rank(
             (name, gather(parameter) if self._stage == 3 else parameter)
-            for name, parameter in trained(self._model).items()
+            for name, parameter in trainable_weights(self._model).items()
         )
 
     def optimizer_state(self) -> Weights:
         gather = self._deepspeed.utils.safe_get_full_optimizer_state
         return self._copy_to_first_rank(
-            (key, gather(*entry)) for key, entry in self._optimizer.optimizer_state.items()
+            (key, gather(*entry)) for key, entry in self._optimizer.state_keys.items()
         )
 
     def load_optimizer_state(self, optimizer_state: Weights, step: int) -> None:
         utils = self._deepspeed.utils
         self._optimizer.set_step(step)
-        for key, (parameter, state_name) in self._optimizer.optimizer_state.items():
+        for key, (parameter, state_name) in self._optimizer.state_keys.items():
             if self._stage < 3:
                 utils.safe_set_full_optimizer_state(parameter, optimizer_state[key], state_name)
             else:

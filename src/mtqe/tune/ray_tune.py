@@ -196,7 +196,7 @@ def _gpus(plan: Plan) -> float:
         raise UserError(f"The nodes of '{plan.name}' need a GPU each. Raise its `gpus`.")
     if search.gpus is not None or device == "cpu":
         return search.gpus or 0
-    if max(ray_cluster.on_each_node("GPU")):
+    if max(ray_cluster.resource_per_node("GPU")):
         return search.nodes
     if not devices.cpu_was_asked_for(device) and ray_cluster.true_on_any_node(
         devices.nvidia_present
@@ -212,7 +212,7 @@ def resources(plan: Plan) -> dict[str, float]:
     """One trial's resources, checked since Tune would wait for ever for more than a node has."""
     per_trial = {"CPU": plan.search.cpus, "GPU": _gpus(plan)}
     for kind, count in per_trial.items():
-        if count > (limit := max(ray_cluster.on_each_node(kind))):
+        if count > (limit := max(ray_cluster.resource_per_node(kind))):
             shortage = f"A trial of '{plan.name}' needs {count:g} {kind}s, and a node has {limit:g}"
             if ray_cluster.is_embedded():
                 raise UserError(f"{shortage}. Lower its `{kind.lower()}s`.")

@@ -11,7 +11,7 @@ from typing import Any
 from mtqe.config import Settings, to_yaml
 from mtqe.console import say
 from mtqe.errors import UserError
-from mtqe.models.folder import describe
+from mtqe.models.folder import read_verified
 from mtqe.tracking.runs import MlflowReporter, code_version, model_tag
 from mtqe.tune.plan import Plan
 from mtqe.tune.recipe import PREDICTORS, SweepRecipe
@@ -60,9 +60,9 @@ class SweepTracker:
         """Log the ensemble. Keep `summary` narrow: its longest line sets the width of the page."""
         if self._parent:
             self._parent.report({"step": 0} | {f"model/{key}": v for key, v in metrics.items()})
-            self._parent.tag({"outcome": "dev figures are out of fold"} | _description_tag(summary))
+            self._parent.tag({"outcome": "dev metrics are out of fold"} | _description_tag(summary))
             self._parent.tag(model_tag(model))
-            self._parent.keep_text("report.txt", report)
+            self._parent.log_text("report.txt", report)
 
 
 @contextmanager
@@ -165,7 +165,7 @@ class SearchRun:
             if not (failure or (folder / "model").exists()):
                 raise UserError(f"its node does not share {folder}. Set `storage`.")
             if not failure:
-                trial.metrics = describe(folder / "model").provenance["figures"]
+                trial.metrics = read_verified(folder / "model").provenance["figures"]
         except UserError as error:
             failure = str(error)
         self._end(trial, "failed" if failure else "finished", failure or "")

@@ -56,13 +56,13 @@ class Trial:
         return max(metric for _, metric in self.curve)
 
 
-def continuing(folder: Path, recipe: SweepRecipe) -> SweepRecipe:
+def for_resume(folder: Path, recipe: SweepRecipe) -> SweepRecipe:
     """The recipe to resume the folder's sweep with: settings added since keep their old effect."""
     if not (folder / _FILE).exists():
         return recipe
     stored = read_versioned(folder / _FILE, _FORMAT)
     begun = any(trial["curve"] for trial in stored["trials"])
-    return recipe.continuing(stored["recipe"]) if begun else recipe
+    return recipe.for_resume(stored["recipe"]) if begun else recipe
 
 
 class SweepState:
@@ -96,15 +96,15 @@ class SweepState:
     ) -> None:
         changes = {
             key: values
-            for key, values in SweepRecipe.as_stored(stored["recipe"]).differences(recipe).items()
+            for key, values in SweepRecipe.from_stored(stored["recipe"]).differences(recipe).items()
             if not _MAY_CHANGE.fullmatch(key)
             and (self.model.exists() or not _MAY_CHANGE_UNTIL_FINISHED.fullmatch(key))
         }
         if not any(trial["status"] == "finished" for trial in stored["trials"]):
             changes.pop("storage", None)
         for name, now in () if changes else examples.items():
-            before = type(now).as_stored(stored["examples"][name])
-            now = now.continuing(stored["examples"][name])
+            before = type(now).from_stored(stored["examples"][name])
+            now = now.for_resume(stored["examples"][name])
             changes |= {
                 f"in the recipe of {name}, {k}": v for k, v in before.differences(now).items()
             }

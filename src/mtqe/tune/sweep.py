@@ -21,7 +21,7 @@ from mtqe.tracking import pushing, registry
 from mtqe.tune.plan import Plan, plans
 from mtqe.tune.recipe import PREDICTORS, SweepRecipe
 from mtqe.tune.search import SearchRun, SweepTracker, tracked_sweep
-from mtqe.tune.state import RUN_ID_FILE, SweepState, as_overrides, continuing, headline
+from mtqe.tune.state import RUN_ID_FILE, SweepState, as_overrides, for_resume, headline
 from mtqe.tune.trial import Storage
 
 _ROUNDS = 3  # Attempts at each search. Later ones rerun trials whose worker or node was lost.
@@ -102,7 +102,7 @@ def _stack_members(
 def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
     """Run or resume a sweep, stack its members and register the ensemble. Returns the report."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    recipe = continuing(out, load_recipe(SweepRecipe, "tune", name, overrides))
+    recipe = for_resume(out, load_recipe(SweepRecipe, "tune", name, overrides))
     require_writable(out)
     registry.check_names(recipe.registry.name, recipe.registry.alias)
     searches = plans(recipe)

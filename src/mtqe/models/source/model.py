@@ -86,7 +86,10 @@ class Estimator(WithHeads):
     def __init__(self, settings: EstimatorSettings, predictor: Predictor) -> None:
         super().__init__()
         self.settings = settings
-        hidden, mismatches = settings.hidden, predictor.settings.guesses * MISMATCH_FEATURES
+        hidden, mismatches = (
+            settings.hidden,
+            predictor.settings.predictions_per_token * MISMATCH_FEATURES,
+        )
         self.parts = [predictor.quality_width - mismatches, mismatches]
         self.dropout = Dropout(settings.dropout)
         # The few mismatch features are projected apart, or dropout and the states would drown them.

@@ -22,8 +22,8 @@ from mtqe.models.batches import INFERENCE_TOKENS, Inputs, Layout
 from mtqe.models.layers import Layer, Stack, for_products, sinusoids
 from mtqe.models.source.tokenizer import MASK
 
-CHUNK = 2**26  # Logits computed at once: enough to amortise reading the output weights.
-CACHED = 2**19  # Logits that fit in a CPU's cache.
+CHUNK_LOGITS = 2**26  # Logits computed at once: enough to amortise reading the output weights.
+CACHE_LOGITS = 2**19  # Logits that fit in a CPU's cache.
 MISMATCH_FEATURES = 4
 
 
@@ -80,13 +80,13 @@ def _loss_and_gradient(logits: Tensor, labels: Tensor, smoothing: float) -> Tens
 
 
 def _loss_and_gradient_in_cache(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
-    slices = _slices(len(logits), CACHED if logits.is_cpu else CHUNK, logits.shape[1])
+    slices = _slices(len(logits), CACHE_LOGITS if logits.is_cpu else CHUNK_LOGITS, logits.shape[1])
     losses = [_loss_and_gradient(logits[rows], labels[rows], smoothing) for rows in slices]
     return torch.stack(losses).sum()
 
 
 @cache
-def _differentiate_compiled() -> _LossAndGradient:
+def _compiled_loss_and_gradient() -> _LossAndGradient:
     return torch.compile(_loss_and_gradient, dynamic=True)
 
 
@@ -106,7 +106,7 @@ class _CrossEntropy(torch.autograd.Function):
         d_states, d_weight, d_bias = map(torch.zeros_like, (states, weight, bias))
         states, weight, bias = map(for_products, (states, weight, bias))
         loss = states.new_zeros((), dtype=torch.float32)
-        for rows in _slices(len(states), CHUNK, len(weight)):
+        for rows in _slices(len(states), CHUNK_LOGITS, len(weight)):
             logits = F.linear(states[rows], weight, bias)
             loss += differentiate(logits, labels[rows, None], smoothing)
             d_states[rows] = logits @ weight
@@ -124,7 +124,7 @@ def cross_entropy(
     states: Tensor, weight: Tensor, bias: Tensor, labels: Tensor, smoothing: float, compiled: bool
 ) -> Tensor:
     """The summed, label-smoothed cross-entropy of `linear(states, weight, bias)`."""
-    differentiate = _differentiate_compiled() if compiled else _loss_and_gradient_in_cache
+    differentiate = _compiled_loss_and_gradient() if compiled else _loss_and_gradient_in_cache
     return _CrossEntropy.apply(states, weight, bias, labels, smoothing, differentiate)
 
 
@@ -134,7 +134,9 @@ def mismatch(states: Tensor, weight: Tensor, bias: Tensor, labels: Tensor) -> Te
     They are its log-probability, the best one, their difference, and whether the two are equal.
     """
     features = []
-    for rows in _slices(len(states), CACHED if states.is_cpu else CHUNK, len(weight), min_rows=256):
+    for rows in _slices(
+        len(states), CACHE_LOGITS if states.is_cpu else CHUNK_LOGITS, len(weight), min_rows=256
+    ):
         log_p = F.linear(states[rows], weight, bias).log_softmax(1, dtype=torch.float32)
         actual, best = log_p.gather(1, labels[rows, None])[:, 0], log_p.amax(1)
         features.append(torch.stack([actual, best, actual - best, (actual == best).float()], dim=1))
@@ -157,7 +159,7 @@ class PredictorSettings(Settings):
         return self
 
     @property
-    def guesses(self) -> int:
+    def predictions_per_token(self) -> int:
         """How many predictions are made of each token."""
         return 2 if self.objective == "source" else 1
 
@@ -198,7 +200,9 @@ class Predictor(nn.Module):
     @property
     def quality_width(self) -> int:
         states = 1 if self.settings.objective == "masked" else 2
-        return (states + 2) * self.settings.width + self.settings.guesses * MISMATCH_FEATURES
+        return (
+            states + 2
+        ) * self.settings.width + self.settings.predictions_per_token * MISMATCH_FEATURES
 
     def forward(
         self, pairs: Pairs, *, smoothing: float | None = None, masked: Tensor | None = None
@@ -213,7 +217,7 @@ class Predictor(nn.Module):
             return self._quality_vectors(pairs, source)
         if masked is None:
             states = torch.cat(self._output_states(self._decoder_states(pairs, source)))
-            labels = pairs.target.repeat(self.settings.guesses)
+            labels = pairs.target.repeat(self.settings.predictions_per_token)
         else:
             states, labels = self._masked_states(pairs, source, masked), pairs.target[masked]
         output = self.embedding, self.output_bias

@@ -11,7 +11,7 @@ from pydantic import Field, PositiveInt
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from mtqe.config import Settings
-from mtqe.data.normalization import Normalization, composed, normalizer
+from mtqe.data.normalization import Normalization, nfc, normalizer
 from mtqe.data.ragged import Ints, Ragged
 from mtqe.errors import UserError
 
@@ -69,12 +69,12 @@ class Tokenizer:
 
     def offsets(self, text: str) -> Ints:
         """Each token's start and end in `text`. SentencePiece's own would count added spaces."""
-        _, origins = self._processor.normalize(composed(text), with_offsets=True)
-        if composed(text) != text:
-            starts = [m.start() for m in regex.finditer(r"\X", text) for _ in composed(m[0])]
+        _, origins = self._processor.normalize(nfc(text), with_offsets=True)
+        if nfc(text) != text:
+            starts = [m.start() for m in regex.finditer(r"\X", text) for _ in nfc(m[0])]
             origins = np.append(starts, len(text))[origins]
         offsets, end = [], 0
-        for piece in self._processor.encode(composed(text), out_type=str):
+        for piece in self._processor.encode(nfc(text), out_type=str):
             start, end = end + piece.startswith("▁"), end + len(piece)
             later = (origin for origin in origins[end:] if origin > origins[end - 1])
             offsets.append((origins[start], next(later, len(text))) if start < end else (0, 0))
@@ -85,5 +85,5 @@ class Tokenizer:
 
     def encode(self, texts: Sequence[str], threads: int = -1) -> Ragged:
         """Each text's token ids, ending in the boundary token. By default it uses every core."""
-        texts = list(map(composed, texts))
+        texts = list(map(nfc, texts))
         return Ragged.of(self._processor.encode(texts, add_eos=True, num_threads=threads))
