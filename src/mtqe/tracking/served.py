@@ -16,11 +16,9 @@ import mtqe
 
 def _cells(estimate: mtqe.Estimate) -> dict[str, Any]:
     spans = [{"start": span.start, "end": span.end} for span in estimate.spans or ()]
-    return {
-        "score": estimate.score,
+    return vars(estimate) | {
         "flags": " ".join(estimate.flags),
         "interval": list(estimate.interval) if estimate.interval else None,
-        "decision": estimate.decision,
         "spans": None if estimate.spans is None else spans,
     }
 
