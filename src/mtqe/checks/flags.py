@@ -77,9 +77,8 @@ def flags_of(
     if not all(map(str.strip, pair)):
         return "empty", *model_flags
     source, translation = map(prose, pair)
-    source_words, translation_words = (
-        _WORD.findall(text.casefold()) for text in (source, translation)
-    )
+    source_words = _WORD.findall(source.casefold())
+    translation_words = _WORD.findall(translation.casefold())
     copied = source_words == translation_words and any(map(str.isalpha, source))
     raised = {
         "copied": copied,

@@ -9,7 +9,6 @@ import os
 import shutil
 import tarfile
 from bisect import bisect_left
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from http.client import HTTPException
@@ -18,7 +17,6 @@ from random import Random
 from urllib.request import urlopen
 
 from rapidfuzz.distance import Levenshtein
-from xopen import xopen
 
 from mtqe import formats
 from mtqe.config import suggestion
@@ -58,36 +56,32 @@ class Published:
         """The copy under MTQE_DATA, or else the downloaded one, after checking its checksum."""
         for root in filter(None, (os.environ.get("MTQE_DATA"), str(data_home() / "data"))):
             if copy := text.find(user_path(root) / self.path):
-                if not self._matches(copy):
+                if copy.name == Path(self.path).name:
+                    checksum = sha256(copy)
+                else:
+                    with text.opened(copy) as file:
+                        checksum = hashlib.sha256(file.read()).hexdigest()
+                if checksum != self.sha256:
                     raise UserError(f"{copy} differs from the published file. Remove it.")
                 return copy
         return None
 
-    def _matches(self, copy: Path) -> bool:
-        if copy.name == Path(self.path).name:
-            return sha256(copy) == self.sha256
-        with text.reading(copy), xopen(copy, "rb", threads=0) as file:
-            return hashlib.sha256(file.read()).hexdigest() == self.sha256
-
-    def _fetch(self) -> bytes:
-        blocks = []
-        with urlopen(self.url, timeout=30) as response:
-            total = response.length and response.length // 1000
-            with Progress(f"Downloading {self.path}", total, "kB") as progress:
-                while block := response.read(100_000):
-                    blocks.append(block)
-                    progress.advance(len(block) / 1000)
-        return b"".join(blocks)
-
     def download(self) -> None:
         with atomically(data_home() / "data" / self.path) as scratch:
+            blocks = []
             try:
-                content = self._fetch()
+                with urlopen(self.url, timeout=30) as response:
+                    total = response.length and response.length // 1000
+                    with Progress(f"Downloading {self.path}", total, "kB") as progress:
+                        while block := response.read(100_000):
+                            blocks.append(block)
+                            progress.advance(len(block) / 1000)
             except (OSError, HTTPException) as error:
                 raise UserError(
                     f"Cannot download {self.url}: {error}. "
                     f"Or put the file at {self.path} in a folder, and name that in MTQE_DATA."
                 ) from None
+            content = b"".join(blocks)
             if hashlib.sha256(content).hexdigest() != self.sha256:
                 raise UserError(f"{self.url} does not have the expected checksum.")
             scratch.write_bytes(content)
@@ -134,11 +128,11 @@ def lang_pair(data: str) -> str | None:
 def _unpacked(archive: Path, name: str) -> Path:
     prefix = cache_home() / "data" / name
     if name.startswith("mlqe-da/"):
-        wanted = {".df.short.tsv": prefix.with_suffix(".tsv")}
         result = prefix.with_suffix(".tsv")
+        wanted = {".df.short.tsv": result}
     else:
-        wanted = {f".{column}": prefix.with_suffix(f".{column}") for column in _POST_EDIT_COLUMNS}
         result = prefix
+        wanted = {f".{column}": prefix.with_suffix(f".{column}") for column in _POST_EDIT_COLUMNS}
     if not all(path.exists() for path in wanted.values()):
         with tarfile.open(archive) as tar:
             for member in tar:
@@ -147,15 +141,6 @@ def _unpacked(archive: Path, name: str) -> Path:
                         with atomically(path) as scratch:
                             scratch.write_bytes(content.read())
     return result
-
-
-def _gathered(copies: list[Path], name: str) -> Path:
-    """Copy to one prefix a set that is partly under MTQE_DATA and partly downloaded."""
-    prefix = cache_home() / "data" / name
-    for copy in copies:
-        with atomically(prefix.with_name(copy.name)) as scratch:
-            shutil.copyfile(copy, scratch)
-    return prefix
 
 
 def map_spans_to_raw(error_spans: spans.Spans, tokenised: str, raw: str) -> spans.Spans:
@@ -178,24 +163,20 @@ def map_spans_to_raw(error_spans: spans.Spans, tokenised: str, raw: str) -> span
     return tuple(raw_spans)
 
 
-def _mlqe_rows(assessed: Path, edited: Path, pair: str) -> Iterator[dict[str, str]]:
+def _join_mlqe(assessed: Path, edited: Path, pair: str, split: str, table: Path) -> None:
+    """Write one split as a table with direct-assessment scores and the post-edits' error spans."""
     finder = ColumnFinder(assessed, [SOURCE, TRANSLATION], DEFAULT_OPTIONS)
-    rows = (row for record in delimited.read(finder) for row in record.rows)
+    scored = (row for record in delimited.read(finder) for row in record.rows)
     tagged = text.aligned([edited.with_suffix(".mt"), edited.with_suffix(".tags")])
-    for row, (escaped, tags) in zip(rows, tagged, strict=True):
+    rows = []
+    for row, (escaped, tags) in zip(scored, tagged, strict=True):
         (source, translation), tokenised = row.values, html.unescape(escaped)
         if len(tokenised.split()) != len(escaped.split()):
             tokenised = escaped
-        errors = map_spans_to_raw(
-            spans.from_tags(tokenised, tags, row.location), tokenised, translation
-        )
+        tokenised_errors = spans.from_tags(tokenised, tags, row.location)
+        errors = map_spans_to_raw(tokenised_errors, tokenised, translation)
         cells = {"lang_pair": pair, "src": source, "mt": translation, "z_mean": row.cells["z_mean"]}
-        yield cells | {"spans": spans.as_text(errors)}
-
-
-def _join_mlqe(assessed: Path, edited: Path, pair: str, split: str, table: Path) -> None:
-    """Write one split as a table with direct-assessment scores and the post-edits' error spans."""
-    rows = list(_mlqe_rows(assessed, edited, pair))
+        rows.append(cells | {"spans": spans.as_text(errors)})
     if split in ("train", "calibration"):
         rng = Random(0)  # Only its `random` method is stable across Python versions.
         held_out = set(sorted(range(len(rows)), key=lambda _: rng.random())[:_CALIBRATION_ROWS])
@@ -224,9 +205,14 @@ def locate(name: str) -> Path:
     present = [copy for copy in copies if copy]
     if family in _MLQE_TASKS.values():
         return _unpacked(present[0], name)
-    if len({copy.parent for copy in present}) > 1:
-        return _gathered(present, name)
-    return present[0].parent / split
+    if len({copy.parent for copy in present}) == 1:
+        return present[0].parent / split
+    # The set is partly under MTQE_DATA and partly downloaded, so copy it to one prefix.
+    prefix = cache_home() / "data" / name
+    for copy in present:
+        with atomically(prefix.with_name(copy.name)) as scratch:
+            shutil.copyfile(copy, scratch)
+    return prefix
 
 
 def get(wanted: str) -> dict[str, Path]:

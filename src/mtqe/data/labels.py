@@ -55,9 +55,8 @@ def _options_for(data: str, options: ReadOptions) -> ReadOptions:
 def leak_guard_column(options: ReadOptions) -> Column:
     """The source column of a leak guard: the name in `options`, or else any usual one."""
     # A guard is often a test set, whose columns need not be named as in the training files.
-    return options.pair[0]._replace(
-        names=tuple(dict.fromkeys([*options.pair[0].names, *SOURCE.names]))
-    )
+    role, names = options.pair[0]
+    return Column(role, tuple(dict.fromkeys([*names, *SOURCE.names])))
 
 
 def read_sources(data: str, options: ReadOptions) -> Iterator[str]:

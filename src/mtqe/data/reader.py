@@ -13,15 +13,7 @@ from mtqe.config import Settings
 from mtqe.data import catalog, spans
 from mtqe.errors import UserError
 from mtqe.files import user_path
-from mtqe.formats import (
-    STANDARD_INPUT,
-    InputFormat,
-    format_of,
-    plain_suffix,
-    tars,
-    text,
-    uncompressed,
-)
+from mtqe.formats import STANDARD_INPUT, InputFormat, format_of, plain_suffix, tars, text
 from mtqe.formats.options import DEFAULT_OPTIONS, GOOD_TRANSLATION, SOURCE, Column, ReadOptions
 from mtqe.formats.rows import ColumnFinder, Record, Row, in_own_encoding
 
@@ -81,7 +73,7 @@ def open_file(
         raise UserError(f"{path} is not in a format that mtqe reads. Save it as xlsx or CSV.")
     lines = text.RawLines(path, options)
     form, records = _parse_lines(iter(lines), finder)
-    return form, in_own_encoding(records, lines, options)
+    return form, in_own_encoding(records, lines)
 
 
 def rows_of(records: Iterable[Record]) -> Iterator[Row]:
@@ -90,7 +82,7 @@ def rows_of(records: Iterable[Record]) -> Iterator[Row]:
 
 def endings(data: str, paths: Sequence[Path]) -> list[str]:
     """The column names of aligned files: what follows the prefix in their file names."""
-    return [uncompressed(path).name.removeprefix(f"{locate(data).name}.") for path in paths]
+    return [formats.uncompressed(path).name.removeprefix(f"{locate(data).name}.") for path in paths]
 
 
 def read_aligned(
@@ -118,11 +110,11 @@ def read(
     return (row._replace(names=row.names[len(others) :]) for row in rows) if others else rows
 
 
-def _headerless_rows(path: Path, lines: Iterable[str], names: tuple[str, ...]) -> Iterator[Row]:
+def _headerless_rows(path: Path, lines: Iterable[str], names: list[str]) -> Iterator[Row]:
     """Read tab-separated lines under `names`, of which the last is the wanted column."""
     for number, line in enumerate(map(text.content, lines), 1):
         cells = [""] * len(names) + line.split("\t", len(names) - 1)
-        yield Row(path, number, names[-1:], dict(zip(names, cells[-len(names) :], strict=True)))
+        yield Row(path, number, (names[-1],), dict(zip(names, cells[-len(names) :], strict=True)))
 
 
 def _without_trailing_blanks(rows: Iterable[Row]) -> Iterator[Row]:
@@ -142,18 +134,19 @@ def read_column(
     form = options.input_format or format_of(path)
     if path != locate(data) or form not in (None, *formats.TEXT_TABLES):
         return _without_trailing_blanks(read(data, [column], options, also))
-    lines = text.raw_lines(path, options)
+    lines = iter(text.RawLines(path, options))
     first = next(lines, "")
     lines, first = chain([first], lines), text.content(first)
     if re.fullmatch(_WMT20_ROW, first) and not column.role.isdigit():
-        return _without_trailing_blanks(
-            _headerless_rows(path, lines, ("lang_pair", "method", "segid", "score"))
-        )
-    if re.fullmatch(_NUMBER, first) or spans.is_tags(first):
+        names = ["lang_pair", "method", "segid", "score"]
+    elif spans.is_tags(first):
+        names = ["tags"]
+    elif re.fullmatch(_NUMBER, first):
         # The extension of `dev.hter` says what its numbers are.
-        name = "tags" if spans.is_tags(first) else column.among([plain_suffix(path)[1:]]) or "score"
-        return _without_trailing_blanks(_headerless_rows(path, lines, (name,)))
-    return rows_of(_parse_lines(lines, ColumnFinder(path, [column], options))[1])
+        names = [column.among([plain_suffix(path)[1:]]) or "score"]
+    else:
+        return rows_of(_parse_lines(lines, ColumnFinder(path, [column], options))[1])
+    return _without_trailing_blanks(_headerless_rows(path, lines, names))
 
 
 class Corpus(Settings):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from random import Random
-from typing import NamedTuple
 
 from mtqe.console import advance, say
 from mtqe.data.edits import hter
@@ -27,54 +26,41 @@ Translate = Callable[[Sequence[str]], list[str]]
 _Cells = dict[str, str]
 
 
-class _Damaged(NamedTuple):
-    source: str
-    translation: str
-    kind: str
-
-
 def _proper_names(source: str, translation: str) -> list[str]:
     """Capitalised source words, after the first, that the translation takes over unchanged."""
     words = set(re.findall(r"\w{3,}", translation))
     return [word for word in re.findall(r"\w+", source)[1:] if word.istitle() and word in words]
 
 
-def _split_units(text: str) -> list[str]:
-    """Split into words with their spaces or, in a script with next to no spaces, characters."""
-    words = re.findall(r"\S+\s*", text)
-    return words if len(words) > len(text) / 20 else list(text)
-
-
 def _damaged_versions(
     source: str, text: str, unrelated: str, new_name: str, rng: Random
 ) -> dict[str, str]:
     versions = {"empty": "", "copied": source, "unrelated": unrelated}
-    if len(units := _split_units(text)) >= 4:
+    # Cut and repeat by words with their spaces or, in a script with next to none, by characters.
+    words = re.findall(r"\S+\s*", text)
+    units = words if len(words) > len(text) / 20 else list(text)
+    if len(units) >= 4:
         end = max(1, round(len(units) * rng.uniform(0.2, 0.6)))
         versions["cut"] = "".join(units[:end]).rstrip()
         looped = units[max(0, end - rng.randint(1, 4)) : end] * rng.randint(2, 6)
         versions["repeated"] = "".join(units[:end] + looped + units[end:])
     if digits := [match.start() for match in re.finditer("[0-9]", text) if match[0] in source]:
         i = rng.choice(digits)
-        versions["number"] = (
-            f"{text[:i]}{rng.choice('123456789'.replace(text[i], ''))}{text[i + 1 :]}"
-        )
+        new_digit = rng.choice("123456789".replace(text[i], ""))
+        versions["number"] = text[:i] + new_digit + text[i + 1 :]
     if (names := _proper_names(source, text)) and new_name:
         versions["name"] = re.sub(rf"\b{rng.choice(names)}\b", new_name, text)
     return {kind: result for kind, result in versions.items() if result != text}
 
 
-def damage(pairs: Sequence[Sequence[str]], rng: Random) -> Iterator[_Damaged]:
-    """Damage each pair in one random way. Unrelated text and names are drawn from `pairs`."""
-    names = [
-        name for source, translation in pairs for name in _proper_names(source, translation)
-    ] or [""]
+def damage(pairs: Sequence[Sequence[str]], rng: Random) -> Iterator[tuple[str, str, str]]:
+    """Yield each source, its translation damaged in one random way, and the kind of damage."""
+    names = [name for source, text in pairs for name in _proper_names(source, text)] or [""]
     for source, translation in pairs:
-        versions = _damaged_versions(
-            source, translation, rng.choice(pairs)[1], rng.choice(names), rng
-        )
+        unrelated, new_name = rng.choice(pairs)[1], rng.choice(names)
+        versions = _damaged_versions(source, translation, unrelated, new_name, rng)
         kind = rng.choice(list(versions)) if versions else "empty"
-        yield _Damaged(source, versions.get(kind, ""), kind)
+        yield source, versions.get(kind, ""), kind
 
 
 def _chunks(rows: Iterable[Row]) -> Iterator[list[list[str]]]:
@@ -115,9 +101,5 @@ def by_damaging(rows: Iterable[Row], seed: int) -> Iterator[_Cells]:
     rng = Random(seed)
     for chunk in _chunks(rows):
         for source, translation, kind in damage(chunk, rng):
-            yield {
-                "src": source,
-                "mt": translation,
-                "damage": kind,
-                "badness": number(BADNESS[kind]),
-            }
+            badness = number(BADNESS[kind])
+            yield {"src": source, "mt": translation, "damage": kind, "badness": badness}

@@ -120,10 +120,6 @@ class _QuotingEvidence:
             unquoted = re.sub(r'[^\t"]*+"[^\t]*+|([^\t]*+)', r"\1", line) if '"' in line else line
             self.bare.update(char for char in ",;" if char in unquoted)
 
-    @property
-    def quotes(self) -> bool:
-        return self.doubled and not self.stray
-
     def would_quote(self, text: str, lines: _Lines, width: int) -> bool:
         """Whether the file's writer would have quoted this text, as Excel does for a comma."""
         if not (self.stray or self.doubled or self.looked_ahead):
@@ -162,8 +158,9 @@ class _Dialect:
     def _unquoted(self, cell: str) -> str:
         """Unquote a TSV cell if it holds a doubled quotation mark or the file quotes all cells."""
         match = re.fullmatch(_QUOTED, cell)
-        syntax = match and (self.all_quoted or '"' in match[1])
-        return match[1].replace('""', '"') if match and syntax else cell
+        if match and (self.all_quoted or '"' in match[1]):
+            return match[1].replace('""', '"')
+        return cell
 
     def parse_strictly(
         self, lines: _Lines, skip: int = 0, block: bool = True
@@ -197,7 +194,8 @@ class _Dialect:
             self.evidence.note(line, width)
         if '"' not in line:
             return cells, 1
-        block = not (seldom_quoted and _fits(cells, width)) or self.evidence.quotes
+        seen_to_quote = self.evidence.doubled and not self.evidence.stray
+        block = not (seldom_quoted and _fits(cells, width)) or seen_to_quote
         strict_cells, n_lines = self.parse_strictly(lines, block=block)
         if not _fits(strict_cells, width):
             return cells, 1
@@ -285,6 +283,5 @@ def write(rows: Iterable[dict[str, str]], file: BinaryIO, form: str) -> None:
     minimal, quoting = table(), table(quoting=csv.QUOTE_ALL)
     for cells in under_a_header(rows):
         written = list(map(escape_formula, cells))
-        (quoting if any(map(_NEEDS_FULL_QUOTING[form].search, written)) else minimal).writerow(
-            written
-        )
+        writer = quoting if any(map(_NEEDS_FULL_QUOTING[form].search, written)) else minimal
+        writer.writerow(written)

@@ -81,11 +81,6 @@ def _with_notes(entry: list[str], notes: Sequence[str]) -> str:
     return "".join([mark, *(f"{_NOTE_PREFIX}{note}{end}" for note in notes), *kept])
 
 
-def _header(text: str) -> dict[str, str]:
-    lines = (line.partition(":") for line in text.split("\n"))
-    return {name.strip().lower(): value.strip() for name, _, value in lines}
-
-
 def _record(
     entry: list[str],
     first_line: int,
@@ -121,11 +116,13 @@ def _records(lines: RawLines, finder: ColumnFinder) -> Iterator[Record]:
         if fields.get("msgid") or "msgctxt" in fields:
             yield _record(entry, first_line, fields, header, finder)
         else:  # The header, or an obsolete entry.
-            header = _header(fields["msgstr"]) if "msgstr" in fields else header
+            if "msgstr" in fields:
+                settings = (line.partition(":") for line in fields["msgstr"].split("\n"))
+                header = {name.strip().lower(): value.strip() for name, _, value in settings}
             yield Record("".join(entry))
         first_line += len(entry)
 
 
 def read(finder: ColumnFinder) -> Iterator[Record]:
     lines = RawLines(finder.path, finder.options, _declared_encoding)
-    return in_own_encoding(_records(lines, finder), lines, finder.options)
+    return in_own_encoding(_records(lines, finder), lines)

@@ -97,15 +97,6 @@ class Record(NamedTuple):
     with_notes: Callable[[Sequence[str]], str | bytes] | None = None  # Takes a note for each row.
     of_another_pair: bool = False  # A translation, but not in the languages that are read.
 
-    def encoded(self, encoding: str) -> "Record":
-        """The record as bytes, for a file that must be written back in its declared encoding."""
-
-        def encode(part: str | bytes) -> bytes:
-            return part.encode(encoding, "replace") if isinstance(part, str) else part
-
-        noted = self.with_notes
-        return Record(encode(self.raw), self.rows, noted and (lambda notes: encode(noted(notes))))
-
 
 _SCORE_IN_NOTE = re.compile(
     r"\bscore (?P<score>-?\d+\.\d+)"
@@ -214,23 +205,28 @@ class ColumnFinder:
         return Row(self.path, line, names, cells, codes_differ)
 
 
-def in_own_encoding(
-    records: Iterator[Record], lines: RawLines, options: ReadOptions
-) -> Iterator[Record]:
-    """Encode the records of a file that declares its own encoding, as by a byte-order mark."""
+def _encoded(record: Record, encoding: str) -> Record:
+    def encode(part: str | bytes) -> bytes:
+        return part.encode(encoding, "replace") if isinstance(part, str) else part
+
+    noted = record.with_notes
+    return Record(encode(record.raw), record.rows, noted and (lambda notes: encode(noted(notes))))
+
+
+def in_own_encoding(records: Iterator[Record], lines: RawLines) -> Iterator[Record]:
+    """Turn records into bytes if their file declares its own encoding, as by a byte-order mark."""
     return (
-        record if lines.encoding == options.encoding else record.encoded(lines.encoding)
+        record if lines.encoding == lines.options.encoding else _encoded(record, lines.encoding)
         for record in records
     )
 
 
 def read_lines(
-    finder: ColumnFinder,
-    parse: Callable[[Iterator[str], ColumnFinder], Iterator[Record]],
+    finder: ColumnFinder, parse: Callable[[Iterator[str], ColumnFinder], Iterator[Record]]
 ) -> Iterator[Record]:
     """Read the records of a line-based format with its `parse` function."""
     lines = RawLines(finder.path, finder.options)
-    return in_own_encoding(parse(iter(lines), finder), lines, finder.options)
+    return in_own_encoding(parse(iter(lines), finder), lines)
 
 
 def under_a_header(rows: Iterable[dict[str, str]]) -> Iterator[list[str]]:

@@ -8,7 +8,6 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 
 from braceexpand import braceexpand
-from xopen import xopen
 
 from mtqe.errors import UserError
 from mtqe.files import parse_json, user_path
@@ -47,8 +46,7 @@ class _StrictTarInfo(tarfile.TarInfo):
 def _members(path: Path) -> Iterator[tuple[str, str, bytes]]:
     """Yield each member's sample key, extension and content."""
     with (
-        text.reading(path),
-        xopen(path, "rb", threads=0) as file,
+        text.opened(path) as file,
         tarfile.open(fileobj=file, mode="r|", tarinfo=_StrictTarInfo) as tar,
     ):
         while member := tar.next():
@@ -60,24 +58,18 @@ def _members(path: Path) -> Iterator[tuple[str, str, bytes]]:
                 yield str(name.with_name(key)), extension, content.read()
 
 
-def _cells(parts: dict[str, bytes]) -> dict[str, bytes | str]:
-    cells: dict[str, bytes | str] = {key.removesuffix(".txt"): part for key, part in parts.items()}
-    if "json" in parts and isinstance(fields := parse_json(parts["json"]), dict):
-        return {key: value for key, value in fields.items() if isinstance(value, str)} | cells
-    return cells
-
-
 def _pair(parts: dict[str, bytes], columns: Sequence[Column]) -> list[str] | None:
     """A sample's two texts: from named members or JSON fields, or else a tab-separated member."""
-    cells = _cells(parts)
+    cells: dict[str, bytes | str] = {key.removesuffix(".txt"): part for key, part in parts.items()}
+    if "json" in parts and isinstance(fields := parse_json(parts["json"]), dict):
+        cells = {key: value for key, value in fields.items() if isinstance(value, str)} | cells
     sides = [cells.get(column.among(cells) or "") for column in columns]
     if present := [side for side in sides if side is not None]:
         decoded = [side.encode() if isinstance(side, str) else side for side in present]
         pair = [side.decode("utf-8-sig").strip() for side in decoded]
     else:
-        pair = (
-            parts.get("txt", parts.get("tsv", b"")).decode("utf-8-sig").rstrip("\r\n").split("\t")
-        )
+        line = parts.get("txt", parts.get("tsv", b"")).decode("utf-8-sig")
+        pair = line.rstrip("\r\n").split("\t")
     return pair if len(pair) == len(columns) else None
 
 

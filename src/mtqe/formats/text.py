@@ -66,12 +66,6 @@ def opened(path: Path) -> Iterator[BinaryIO]:
         yield stack.enter_context(xopen(source, "rb", threads=0))
 
 
-def _bom_encoding(head: bytes) -> str | None:
-    """The encoding that a byte-order mark declares. Decoding with it keeps the mark in the text."""
-    declared = (name for name in _BOM_ENCODINGS if head.startswith(BYTE_ORDER_MARK.encode(name)))
-    return next(declared, None)
-
-
 def known_encoding(name: bytes, path: Path) -> str:
     """Python's name for the encoding that a file declares. An unknown one is refused."""
     try:
@@ -83,19 +77,15 @@ def known_encoding(name: bytes, path: Path) -> str:
     return codecs.lookup(declared).name
 
 
-def _ends_lines_with_cr(head: Sequence[str]) -> bool:
-    """Whether most lines end in CR, with LF only within quoted cells or at the very end."""
-    ends = Counter(part[-1] for part in head)
-    unquoted = re.sub(r'"[^"]*+"?', "", "".join(head).rstrip("\r\n"))
-    return ends["\r"] > ends["\n"] and "\n" not in unquoted
-
-
 def _whole_lines(parts: Iterator[str]) -> Iterator[str]:
     """Join parts that end at any CR or LF into lines, so a stray CR in an LF file splits none."""
     head, line = list(islice(parts, 1)), ""
     if head and head[0].endswith("\r"):
         head += islice(parts, 1000)
-    ends = ("\r", "\r\n") if _ends_lines_with_cr(head) else ("\n",)
+    # It is a CR file if most lines end in CR, with LF only within quoted cells or at the very end.
+    counts = Counter(part[-1] for part in head)
+    unquoted = re.sub(r'"[^"]*+"?', "", "".join(head).rstrip("\r\n"))
+    ends = ("\r", "\r\n") if counts["\r"] > counts["\n"] and "\n" not in unquoted else ("\n",)
     for part in chain(head, parts):
         line += part
         if line.endswith(ends) or len(line) > LONGEST_LINE:
@@ -115,20 +105,22 @@ class RawLines:
         declared: Callable[[bytes, Path], str | None] | None = None,
     ) -> None:
         """`declared` finds the encoding in the file's first bytes, if its format states one."""
-        self._path, self._options, self._declared = path, options, declared
+        self._path, self.options, self._declared = path, options, declared
         self.encoding = options.encoding
 
     def _undecodable(self, number: int) -> UserError:
-        advice = self._options.advice(
+        advice = self.options.advice(
             "Or name its encoding, as in --encoding cp1252 or --encoding utf-16."
         )
         place = f"{display_name(self._path)}, line {number}"
         return UserError(f"{place}: not {self.encoding.upper()}. Save it as UTF-8.{advice}")
 
     def _decoded(self, file: Any) -> io.TextIOWrapper:
-        if marked := _bom_encoding(file.peek(4)):
-            self.encoding = marked
-        elif self._declared and "encoding" not in self._options.model_fields_set:
+        head = file.peek(4)
+        marked = [name for name in _BOM_ENCODINGS if head.startswith(BYTE_ORDER_MARK.encode(name))]
+        if marked:
+            self.encoding = marked[0]  # Decoding with it keeps the mark in the text.
+        elif self._declared and "encoding" not in self.options.model_fields_set:
             file = io.BufferedReader(file, 2**20)
             self.encoding = self._declared(file.peek(), self._path) or self.encoding
         return io.TextIOWrapper(file, self.encoding, newline="")
@@ -152,17 +144,13 @@ class RawLines:
                 raise self._undecodable(number + 1 + within) from None
 
 
-def raw_lines(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[str]:
-    return iter(RawLines(path, options))
-
-
 def content(line: str) -> str:
     """A line without its ending or byte-order mark, which concatenated files have on any line."""
     return line.rstrip("\r\n").removeprefix(BYTE_ORDER_MARK)
 
 
 def lines(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[str]:
-    return map(content, raw_lines(path, options))
+    return map(content, RawLines(path, options))
 
 
 def _side_by_side(paths: Sequence[Path], options: ReadOptions) -> Iterator[tuple[str, ...]]:
@@ -182,9 +170,7 @@ def aligned(
     if paths.count(STANDARD_INPUT) > 1:
         raise UserError("Only one of the aligned files can be standard input.")
     # A pipe cannot be counted in advance, so its length is checked as it is read.
-    counts = {
-        path: sum(1 for _ in raw_lines(path, options)) for path in paths if not is_stream(path)
-    }
+    counts = {path: sum(1 for _ in lines(path, options)) for path in paths if not is_stream(path)}
     if len(set(counts.values())) > 1:
         sizes = ", ".join(f"{path} has {count:,}" for path, count in counts.items())
         raise UserError(f"Aligned files need the same number of lines, but {sizes}.")
@@ -247,12 +233,12 @@ def is_same_file(output: Path, other: Path) -> bool:
 
 def require_outputs(outputs: Sequence[Path | None], to_keep: Sequence[Path]) -> None:
     """Refuse an output that is a folder, cannot be written or would overwrite one of `to_keep`."""
-    for output in outputs:
-        if output and any(is_same_file(output, path) for path in to_keep):
+    for output in filter(None, outputs):
+        if any(is_same_file(output, path) for path in to_keep):
             raise UserError(
                 f"Writing {output} would overwrite an input or another output. Choose another name."
             )
-        if output and output.is_dir():
+        if output.is_dir():
             raise UserError(f"{output} is a folder. Name a file to write.")
-        if output and is_replaceable(output):
+        if is_replaceable(output):
             require_writable(output.parent)

@@ -18,13 +18,10 @@ class _Languages:
         self._seen: dict[str, None] = {}
 
     def _error(self, problem: str) -> UserError:
-        advice = self._finder.options.advice(
-            "Choose two with --lang-pair, as in en-de or en_US-fr."
-        )
-        name = text.display_name(self._finder.path)
-        return UserError(
-            f"{name} {problem}. Its languages include {', '.join(self._seen)}.{advice}"
-        )
+        name, options = text.display_name(self._finder.path), self._finder.options
+        advice = options.advice("Choose two with --lang-pair, as in en-de or en_US-fr.")
+        seen = ", ".join(self._seen)
+        return UserError(f"{name} {problem}. Its languages include {seen}.{advice}")
 
     def _find(self, language: str, among: Collection[str]) -> str:
         tags = matching(language, among)

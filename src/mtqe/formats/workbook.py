@@ -29,7 +29,7 @@ from mtqe.formats.rows import (
     value_of,
 )
 
-MAX_UNPACKED_BYTES = 2**30  # bytes, unpacked
+MAX_UNPACKED_BYTES = 2**30
 _MAX_ROWS, _MAX_CHARS = 2**20, 32_767  # Excel's own limits
 _MAX_DIGITS = 15  # A spreadsheet rounds a longer number, such as an id.
 
@@ -69,8 +69,8 @@ def _sheet(book: Any, finder: ColumnFinder) -> Any:
         filled = [sheet for sheet in sheets if _head(sheet)]
         headed = [sheet for sheet in filled if any(map(finder.is_header, _head(sheet)))]
         candidates = filled if finder.by_position else headed or filled[:1]
-        candidates, problem = candidates or sheets[:1], "has several sheets with such columns"
-        sheets = candidates
+        sheets = candidates = candidates or sheets[:1]
+        problem = "has several sheets with such columns"
     if len(candidates) != 1:
         titles = ", ".join(sheet.title for sheet in sheets)
         advice = finder.options.advice("Choose one with --sheet.")
