@@ -112,10 +112,8 @@ def _table_row(
             "keep the promise. None will be accepted."
         )
         return [*line, "none", "0%"]
-    accepted = np.mean(
-        [fitted.accepts(one.score, label.sign) and not one.flags for one in estimates]
-    )
-    return [*line, f"{fitted.threshold:.4f}", f"{accepted:.0%}"]
+    accepted = [fitted.accepts(one.score, label.sign) and not one.flags for one in estimates]
+    return [*line, f"{fitted.threshold:.4f}", f"{np.mean(accepted):.0%}"]
 
 
 def _unseen_rows(

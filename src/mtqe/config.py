@@ -57,9 +57,8 @@ class Settings(BaseModel):
     def _no_unknown_keys(cls, values: Any) -> Any:
         for key in values if isinstance(values, dict) else ():
             if key not in cls.model_fields:
-                raise ValueError(
-                    f"'{key}' is not a setting. {suggestion(str(key), cls.model_fields)}"
-                )
+                hint = suggestion(str(key), cls.model_fields)
+                raise ValueError(f"'{key}' is not a setting. {hint}")
         return values
 
     def by_dotted_key(self) -> dict[str, Any]:
@@ -105,15 +104,6 @@ def shipped_recipes(stage: Command) -> dict[str, Path]:
     return {path.stem: path for path in sorted((SHIPPED / stage).glob("*.yaml"))}
 
 
-def _locate(recipe: str, stage: Command) -> Path:
-    shipped = shipped_recipes(stage)
-    if Path(recipe).is_file():
-        return Path(recipe)
-    if recipe in shipped:
-        return shipped[recipe]
-    raise UserError(f"'{recipe}' is not a file or a {stage} recipe. {suggestion(recipe, shipped)}")
-
-
 def as_override(key: str, value: Any) -> str:
     """A KEY=VALUE override, quoted and escaped so that text is not parsed as YAML."""
     return f"{key}=" + json.dumps(value, ensure_ascii=False).replace("${", r"\\${")
@@ -130,7 +120,11 @@ def _override(tree: DictConfig, override: str) -> None:
 
 
 def load_recipe(kind: type[S], stage: Command, recipe: str, overrides: Sequence[str] = ()) -> S:
-    path = _locate(recipe, stage)
+    shipped = shipped_recipes(stage)
+    path = Path(recipe) if Path(recipe).is_file() else shipped.get(recipe)
+    if path is None:
+        hint = suggestion(recipe, shipped)
+        raise UserError(f"'{recipe}' is not a file or a {stage} recipe. {hint}")
     try:
         tree = OmegaConf.load(path)
         if not isinstance(tree, DictConfig):
@@ -153,9 +147,8 @@ def validation_message(error: ValidationError) -> str:
     elif first["type"] == "missing":
         reason = "this setting is required."
     else:
-        reason = (
-            f"{first['msg']}, not {json.dumps(first['input'], default=str, ensure_ascii=False)}."
-        )
+        given = json.dumps(first["input"], default=str, ensure_ascii=False)
+        reason = f"{first['msg']}, not {given}."
     return f"{key}: {reason}" if key else reason
 
 

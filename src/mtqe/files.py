@@ -38,15 +38,6 @@ def _sync(path: Path) -> None:
             os.fsync(file.fileno())
 
 
-def _copy_permissions(old: Path, new: Path) -> None:
-    """Copy a file's mode, and its group and owner too where this user may set them."""
-    if os.name != "nt":
-        with suppress(OSError):
-            os.chown(new, -1, old.stat().st_gid)
-            os.chown(new, old.stat().st_uid, -1)
-    shutil.copymode(old, new)
-
-
 def _remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)
@@ -66,7 +57,11 @@ def atomically(path: Path) -> Iterator[Path]:
         for written in filter(Path.is_file, [scratch, *scratch.rglob("*")]):
             _sync(written)
         if path.is_file():
-            _copy_permissions(path, scratch)
+            if os.name != "nt":
+                with suppress(OSError):  # Keep the group and the owner, where this user may.
+                    os.chown(scratch, -1, path.stat().st_gid)
+                    os.chown(scratch, path.stat().st_uid, -1)
+            shutil.copymode(path, scratch)
         scratch.replace(path)
     finally:
         _remove(scratch)

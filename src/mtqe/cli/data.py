@@ -50,11 +50,10 @@ def label(
     from mtqe import formats
     from mtqe.data import edits, reader
     from mtqe.formats import text
-    from mtqe.formats.text import require_outputs
 
     files = {"src": source, "mt": translation, "pe": post_edit}
     paths = {name: path for name, path in files.items() if path}
-    require_outputs([output], list(paths.values()))
+    text.require_outputs([output], list(paths.values()))
     rows = reader.read_aligned(list(paths.values()), list(paths), options)
     labelled = (edits.labelled(row, tokenize) for row in rows)
     form = formats.format_of(output) or ("tsv" if source else "")
@@ -89,7 +88,6 @@ def synthesize(
     from mtqe import formats
     from mtqe.data import reader, synthesis
     from mtqe.formats import text
-    from mtqe.formats.text import require_outputs
 
     if sum(map(bool, (translator, translation, damage))) != 1:
         raise UserError("Give one of --translator, -t and --damage.")
@@ -97,7 +95,7 @@ def synthesize(
         endings = ", ".join(f".{ending}" for ending in formats.TABLE_FORMATS)
         raise UserError(f"The name of {output} should end in one of {endings}.")
     files = [source, reference, *filter(None, [translation])]
-    require_outputs([output], files)
+    text.require_outputs([output], files)
     rows = reader.read_aligned(files, ["src", "pe", "mt"][: len(files)], options)
     if translator:
         from mtqe.models import hub

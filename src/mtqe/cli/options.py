@@ -3,25 +3,18 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from mtqe.errors import UserError
 from mtqe.formats import InputFormat
 
-if TYPE_CHECKING:
-    from mtqe.formats.options import ReadOptions
-
 
 def _flag(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Parameter:
     option = typer.Option(metavar=metavar, help=text, rich_help_panel="Reading files")
-    return inspect.Parameter(
-        name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=None,
-        annotation=Annotated[kind | None, option],
-    )
+    hint: Any = Annotated[kind | None, option]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint)
 
 
 _BY_NUMBER = "Its name or, with no header, its number from 1."
@@ -36,18 +29,6 @@ _FLAGS = [
 ]
 
 
-def _read_options(values: dict[str, Any]) -> "ReadOptions":
-    from pydantic import ValidationError
-
-    from mtqe.config import validation_message
-    from mtqe.formats.options import ReadOptions
-
-    try:
-        return ReadOptions(**values)
-    except ValidationError as error:
-        raise UserError(f"--{validation_message(error)}") from None
-
-
 def _with_flags(
     command: Callable[..., None], flags: list[inspect.Parameter]
 ) -> Callable[..., None]:
@@ -55,8 +36,17 @@ def _with_flags(
 
     @wraps(command)
     def run(**arguments: Any) -> None:
+        from pydantic import ValidationError
+
+        from mtqe.config import validation_message
+        from mtqe.formats.options import ReadOptions
+
         values = {flag.name: value for flag in flags if (value := arguments.pop(flag.name))}
-        command(_read_options(values), **arguments)
+        try:
+            options = ReadOptions(**values)
+        except ValidationError as error:
+            raise UserError(f"--{validation_message(error)}") from None
+        command(options, **arguments)
 
     _, *parameters = inspect.signature(command).parameters.values()
     run.__signature__ = inspect.Signature([*parameters, *flags])  # type: ignore[attr-defined]

@@ -79,10 +79,6 @@ class Annotations:
         has_text = name and not isinstance(value_of(self.rows[0].cells[name]), dict)
         return [row.get(column) for row in self.rows] if has_text else None
 
-    def in_order(self, order: Sequence[int]) -> Self:
-        numbers = None if self.numbers is None else self.numbers[list(order)]
-        return replace(self, rows=[self.rows[index] for index in order], numbers=numbers)
-
     @property
     def lang_pairs(self) -> list[str]:
         default = catalog.lang_pair(self.name)
@@ -182,7 +178,8 @@ def _align_by_text(system: Annotations, gold: Annotations, sides: list[int]) -> 
         order.append(indices[key].popleft())
     if 1 not in sides and order != sorted(order):  # One source may have several translations.
         raise UserError(f"{system.name} is not in the order of {gold.name}. Sort them alike.")
-    return system.in_order(order)
+    numbers = None if system.numbers is None else system.numbers[order]
+    return replace(system, rows=[system.rows[index] for index in order], numbers=numbers)
 
 
 def _align_rows(system: Annotations, gold: Annotations) -> Annotations:
@@ -223,9 +220,8 @@ def _require_direction(system: Annotations, gold: Annotations) -> None:
     if system.numbers is None or gold.numbers is None:
         return
     if metrics.sentence_metrics(system.numbers, gold.numbers)["pearson"] < 0:
-        _, highest = metrics.confidence_interval(
-            metrics.bootstrap(system.numbers, gold.numbers)["pearson"]
-        )
+        resampled = metrics.bootstrap(system.numbers, gold.numbers)["pearson"]
+        _, highest = metrics.confidence_interval(resampled)
         like_hter = system.numbers.min() >= 0 and system.numbers.max() <= 1
         if highest < 0 or like_hter != (plain_name(gold.label) == "hter"):
             raise UserError(
@@ -235,10 +231,17 @@ def _require_direction(system: Annotations, gold: Annotations) -> None:
             )
 
 
-def _align_label(system: Annotations, gold: Annotations) -> Annotations:
-    """Mark predictions of another label as off the gold's scale, and negate them if opposite."""
+def matched(system: Annotations, gold: Annotations, label_is_chosen: bool) -> Annotations:
+    """The predictions in the gold's row order and direction."""
+    system = _align_rows(system, gold)
     if system.numbers is None or gold.numbers is None:
         return system
+    if not label_is_chosen:
+        require_label(system.name, system.label, gold)
+        if system.higher_is_better is None and gold.higher_is_better is not None:
+            _require_direction(system, gold)
+
+    # Predictions of another label are off the gold's scale, and are negated if it is opposite.
     opposite = {system.higher_is_better, gold.higher_is_better} == {True, False}
     both_known = _known_label(system.label) and _known_label(gold.label)
     if not (opposite or (both_known and plain_name(system.label) != plain_name(gold.label))):
@@ -249,13 +252,3 @@ def _align_label(system: Annotations, gold: Annotations) -> Annotations:
         f"Only correlations are given{negated}."
     )
     return replace(system, numbers=-system.numbers if opposite else system.numbers, on_scale=False)
-
-
-def matched(system: Annotations, gold: Annotations, label_is_chosen: bool) -> Annotations:
-    """The predictions in the gold's row order and direction."""
-    system = _align_rows(system, gold)
-    if not label_is_chosen and system.numbers is not None:
-        require_label(system.name, system.label, gold)
-        if system.higher_is_better is None and gold.higher_is_better is not None:
-            _require_direction(system, gold)
-    return _align_label(system, gold)

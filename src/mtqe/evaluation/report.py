@@ -17,15 +17,6 @@ from mtqe.pages import Axis, Chart
 _MOST_DOTS, _MISSES, _LENGTH_GROUPS = 3000, 10, 8
 
 
-def _gold_sign(gold: Annotations) -> int:
-    if gold.higher_is_better is None:
-        raise UserError(
-            f"A report needs to know which labels of {gold.name} are good. "
-            "Add --better higher or --better lower."
-        )
-    return 1 if gold.higher_is_better else -1
-
-
 def _scatter(scores: Floats, gold: Floats) -> Chart:
     shown = np.random.default_rng(0).permutation(len(gold))[:_MOST_DOTS]
     caption = f"A random {_MOST_DOTS:,} rows." if len(gold) > _MOST_DOTS else ""
@@ -71,35 +62,24 @@ def _analysis(
     scores, labels = system.numbers, gold.numbers
     if scores is None or labels is None:
         return {"charts": [], "misses": {}}
+    risk_coverage = _risk_coverage(scores, labels, sign, worse_than)
     if not system.on_scale:  # The other charts are of errors, which need the gold's units.
-        return {"charts": [_risk_coverage(scores, labels, sign, worse_than)], "misses": {}}
+        return {"charts": [risk_coverage], "misses": {}}
     sources, translations = (system.texts(side) or gold.texts(side) for side in (0, 1))
     by_length = [_by_length(scores - labels, translations)] if translations else []
 
     def largest(excess: Floats) -> list[tuple[object, ...]]:
-        rows = (row for row in np.argsort(-excess, kind="stable")[:_MISSES] if excess[row] > 0)
-        texts = (
-            (row, sources[row] if sources else "", translations[row] if translations else "")
-            for row in rows
-        )
-        return [
-            (
-                row + 1,
-                scores[row],
-                labels[row],
-                source,
-                text,
-                error_spans_of(system.rows[row], text) if text else None,
-            )
-            for row, source, text in texts
-        ]
+        misses: list[tuple[object, ...]] = []
+        for row in np.argsort(-excess, kind="stable")[:_MISSES]:
+            if excess[row] > 0:
+                source = sources[row] if sources else ""
+                text = translations[row] if translations else ""
+                spans = error_spans_of(system.rows[row], text) if text else None
+                misses.append((row + 1, scores[row], labels[row], source, text, spans))
+        return misses
 
     return {
-        "charts": [
-            _scatter(scores, labels),
-            *by_length,
-            _risk_coverage(scores, labels, sign, worse_than),
-        ],
+        "charts": [_scatter(scores, labels), *by_length, risk_coverage],
         "misses": {
             "Scored far better than they are": largest(sign * (scores - labels)),
             "Scored far worse than they are": largest(sign * (labels - scores)),
@@ -114,7 +94,12 @@ def write(
     results: Sequence[Result],
     worse_than: float | None,
 ) -> None:
-    sign = 1 if gold.numbers is None else _gold_sign(gold)
+    if gold.numbers is not None and gold.higher_is_better is None:
+        raise UserError(
+            f"A report needs to know which labels of {gold.name} are good. "
+            "Add --better higher or --better lower."
+        )
+    sign = 1 if gold.numbers is None or gold.higher_is_better else -1
     pages.write(
         path,
         "evaluation.html",

@@ -14,7 +14,6 @@ from mtqe.evaluation.inputs import Annotations, word_marks
 from mtqe.metrics import Floats
 
 Result = dict[str, Any]
-_Table = list[list[str]]
 
 _SENTENCE_METRICS = "pearson", "spearman", "mae", "rmse"
 
@@ -29,20 +28,6 @@ def _with_intervals(scores: Floats, gold: Floats, on_scale: bool) -> Result:
     intervals |= dict.fromkeys(undefined, (np.nan, np.nan))
     result = metrics.sentence_metrics(scores, gold) | dict.fromkeys(undefined, np.nan)
     return result | {"n": len(gold), "intervals": intervals}
-
-
-def _sentence_results(
-    scores: Floats, gold: Floats, lang_pairs: Sequence[str], on_scale: bool
-) -> Result:
-    result = _with_intervals(scores, gold, on_scale)
-    if len(pairs := rows_by_name(lang_pairs)) > 1:
-        by_pair = {
-            pair: _with_intervals(scores[rows], gold[rows], on_scale)
-            for pair, rows in pairs.items()
-        }
-        result["by_lang_pair"] = by_pair
-        result["mean_pearson"] = float(np.mean([one["pearson"] for one in by_pair.values()]))
-    return result
 
 
 def _word_results(marks: Sequence[NDArray[np.bool_]]) -> Result:
@@ -69,10 +54,18 @@ def _compare(scores: Floats, baseline: Floats, gold: Floats) -> Result:
 def _result(system: Annotations, others: Sequence[Annotations], gold: Annotations) -> Result:
     result: Result = {"predictions": system.name, "n": len(gold.rows)}
     if system.numbers is not None and gold.numbers is not None:
+        scores, labels = system.numbers, gold.numbers
         lang_pairs = gold.lang_pairs if any(gold.lang_pairs) else system.lang_pairs
-        result |= _sentence_results(system.numbers, gold.numbers, lang_pairs, system.on_scale)
+        result |= _with_intervals(scores, labels, system.on_scale)
+        if len(pairs := rows_by_name(lang_pairs)) > 1:
+            by_pair = {
+                pair: _with_intervals(scores[rows], labels[rows], system.on_scale)
+                for pair, rows in pairs.items()
+            }
+            result["by_lang_pair"] = by_pair
+            result["mean_pearson"] = float(np.mean([one["pearson"] for one in by_pair.values()]))
         if comparisons := [
-            {"predictions": other.name, **_compare(system.numbers, other.numbers, gold.numbers)}
+            {"predictions": other.name, **_compare(scores, other.numbers, labels)}
             for other in others
             if other.numbers is not None
         ]:
@@ -100,7 +93,7 @@ def _sentence_line(result: Result, name: str) -> list[str]:
     return [*values, str(result["n"]), f"[{low:.3f}, {high:.3f}]", name]
 
 
-def tables(results: Sequence[Result]) -> Iterator[_Table]:
+def tables(results: Sequence[Result]) -> Iterator[list[list[str]]]:
     """The sentence, word and comparison tables. Each has a header, and names in its last column."""
     sentences = [[*_SENTENCE_METRICS, "n", "pearson's 95%", ""]]
     words = [

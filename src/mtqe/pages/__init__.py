@@ -34,9 +34,8 @@ class Axis:
         return np.interp(np.asarray(values, float), self._ends, (start, end)).round(1).tolist()
 
     def ticks(self, start: int, end: int) -> list[tuple[float, str]]:
-        return list(
-            zip(self.to_pixels(list(self._ticks), start, end), self._ticks.values(), strict=True)
-        )
+        pixels = self.to_pixels(list(self._ticks), start, end)
+        return list(zip(pixels, self._ticks.values(), strict=True))
 
 
 @dataclass

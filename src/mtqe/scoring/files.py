@@ -37,11 +37,6 @@ def _digest(file: BinaryIO) -> bytes:
     return digest.digest()
 
 
-def _with_first_read(records: Iterator[Record]) -> Iterator[Record]:
-    """Read the first record at once, so that most mistakes show before the model is loaded."""
-    return chain([next(records, Record(""))], records)
-
-
 @dataclass(frozen=True)
 class Input:
     """The file, or the aligned files, that a job scores."""
@@ -67,7 +62,8 @@ class Input:
             paths = reader.files(data, options.pair)
             names = reader.endings(data, paths) if len(paths) > 1 else []
         form, records = _open_records(paths, names, options)
-        records = _with_first_read(records) if form else records
+        if form:  # Read a record at once, so that most mistakes show before the model is loaded.
+            records = chain([next(records, Record(""))], records)
         return cls(form, paths, names, records, options, lang_pair)
 
     @property

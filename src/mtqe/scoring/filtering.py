@@ -102,9 +102,8 @@ class FilterJob:
             elif self.form == self.input.form not in formats.BINARY_TABLES:
                 write_raw((record.raw for record in kept), files[0], encoding)
             else:
-                formats.write_table(
-                    (row.cells for row in reader.rows_of(kept)), files[0], self.form
-                )
+                rows = (row.cells for row in reader.rows_of(kept))
+                formats.write_table(rows, files[0], self.form)
         destination = " and ".join(map(str, filter(None, self.outputs))) or "standard output"
         say(f"Kept {counts['kept']:,} of {counts['read']:,} rows, in {destination}.")
         if counts["broken"]:

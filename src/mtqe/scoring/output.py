@@ -183,10 +183,9 @@ class ScoreJob:
         in_place = self.input.is_replaced_by(self.output) and self._loses_nothing()
         require_outputs([self.output], [] if in_place else self.input.paths)
         require_outputs([self.report], [*self.input.paths, *filter(None, [self.output])])
-        output_format = format_of(self.output)
         if self.form == "notes" and (
             self.input.form not in formats.BILINGUAL_FORMATS
-            or output_format not in (None, self.input.form)
+            or format_of(self.output) not in (None, self.input.form)
         ):
             raise UserError(
                 "Notes go into a copy of an XLIFF, TMX or PO input, so the output must be of the "
@@ -238,12 +237,11 @@ class ScoreJob:
         elif self.form == "tags":
             tags = (spans.as_tags(row.values[1], one.spans or ()) for row, one in _by_row(scored))
             write_lines(tags, file)
+        elif self.mean_by:
+            means = _means(scored, self.mean_by, sign if self.rank else 0)
+            formats.write_table(means, file, self.form)
+        elif self.rank:
+            formats.write_table(_ranked_rows(scored, sign), file, self.form)
         else:
-            formats.write_table(self._table(scored, sign if self.rank else 0), file, self.form)
-
-    def _table(self, scored: Iterable[Scored], sign: int) -> Iterator[dict[str, str]]:
-        if self.mean_by:
-            return _means(scored, self.mean_by, sign)
-        if sign:
-            return _ranked_rows(scored, sign)
-        return (_merged(row.cells, _cells(row, estimate)) for row, estimate in _by_row(scored))
+            rows = (_merged(row.cells, _cells(row, one)) for row, one in _by_row(scored))
+            formats.write_table(rows, file, self.form)

@@ -30,10 +30,6 @@ def require_lang_pair(name: object, info: ModelInfo) -> None:
     raise UserError(f"{name!r} is not a language pair, such as en-de or zh-CN_en.")
 
 
-def _identify_languages(pair: Pair, known: Languages) -> Languages:
-    return Languages(*(tag or identify(prose(text)) for tag, text in zip(known, pair, strict=True)))
-
-
 class Postprocessor:
     """Completes a back end's estimates with flags, intervals and decisions."""
 
@@ -70,8 +66,11 @@ class Postprocessor:
             return estimate
         # A model that was calibrated on rows with no language pair has only the overall fit.
         fit: CalibrationFit | None = calibration.overall
-        if self._by_lang_pair:
-            fit = self._by_lang_pair.get(name or _identify_languages(pair, known).pair)
+        if self._by_lang_pair and name:
+            fit = self._by_lang_pair.get(name)
+        elif self._by_lang_pair:
+            tags = (tag or identify(prose(text)) for tag, text in zip(known, pair, strict=True))
+            fit = self._by_lang_pair.get(Languages(*tags).pair)
         if not fit:
             self._warn_uncalibrated(name or known.pair)
         margin, score = (fit or calibration.overall).margin, estimate.score

@@ -145,15 +145,6 @@ class Scorer:
         """None for a TransQuest model, which does not say."""
         return self._backend.info.label.higher_is_better
 
-    def _lang_pairs(self, lang_pair: LangPairs, rows: int) -> list[str | None]:
-        is_single = isinstance(lang_pair, str) or not isinstance(lang_pair, Iterable)
-        names: list[Any] = [lang_pair] * rows if is_single else list(lang_pair)  # type: ignore[arg-type]
-        if len(names) != rows:
-            raise UserError(f"There are {rows} sources but {len(names)} language pairs.")
-        for name in names[:1] if is_single else names:
-            require_lang_pair(name, self._backend.info)
-        return names
-
     def score(
         self, sources: Iterable[str], translations: Iterable[str], *, lang_pair: LangPairs = None
     ) -> list[Estimate]:
@@ -168,9 +159,16 @@ class Scorer:
                 f"There are {len(sources)} sources but {len(translations)} translations."
             )
         pairs = list(zip(sources, translations, strict=True))
-        lang_pairs = self._lang_pairs(lang_pair, len(pairs))
+
+        is_single = isinstance(lang_pair, str) or not isinstance(lang_pair, Iterable)
+        names: list[Any] = [lang_pair] * len(pairs) if is_single else list(lang_pair)  # type: ignore[arg-type]
+        if len(names) != len(pairs):
+            raise UserError(f"There are {len(pairs)} sources but {len(names)} language pairs.")
+        for name in names[:1] if is_single else names:
+            require_lang_pair(name, self._backend.info)
+
         chunks = (pairs[i : i + LARGEST_CHUNK] for i in range(0, len(pairs), LARGEST_CHUNK))
         cached = CachedBackend(self._backend)
         with closing(Prefetcher(map(cached.start, chunks), self._backend.ahead)) as started_chunks:
             estimates = [estimate for pending in started_chunks for estimate in pending()]
-        return list(map(self._postprocessor.apply, estimates, pairs, lang_pairs))
+        return list(map(self._postprocessor.apply, estimates, pairs, names))

@@ -33,8 +33,6 @@ from mtqe.tracking.store import ignore_already_exists, lock, long_timeout, open_
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-_Metrics = Mapping[str, float]
-
 
 def _scoring_identity(model: Description) -> Any:
     """Everything that decides a model's scores: its weights, architecture and label."""
@@ -44,7 +42,7 @@ def _scoring_identity(model: Description) -> Any:
 
 def _comparisons(
     new_model: Description, old_model: Description, old: Version
-) -> Iterator[tuple[str, _Metrics, _Metrics]]:
+) -> Iterator[tuple[str, Mapping[str, float], Mapping[str, float]]]:
     """Pairs of new and old metrics that were measured alike. The new model must win them all.
 
     A single model's metrics are those of its saved weights on dev. An ensemble has those too, and

@@ -144,12 +144,11 @@ def _download(version: Version, folder: str, path: str = _MODEL_PATH) -> None:
 
         root_uri = client.get_model_version_download_uri(version.name, str(version.number))
         root_uri = store.current_artifact_uri(root_uri, store.sqlite_file(registry_uri()))
-        Path(folder, path).parent.mkdir(parents=True)
+        destination = Path(folder, path).parent
+        destination.mkdir(parents=True)
         with long_timeout():
             download_artifacts(
-                f"{root_uri}/{path}",
-                dst_path=str(Path(folder, path).parent),
-                tracking_uri=client.tracking_uri,
+                f"{root_uri}/{path}", dst_path=str(destination), tracking_uri=client.tracking_uri
             )
 
 

@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.metadata import distribution, version
 from pathlib import Path
-from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 import yaml
@@ -43,20 +42,18 @@ def _commit(folder: Path) -> str | None:
     return _git(folder, "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*")
 
 
-def _mtqe_commit() -> str | None:
-    # A virtual environment may lie inside another project's repository.
-    if _git(PACKAGE, "ls-files", "__init__.py"):
-        return _commit(PACKAGE)
-    installed_from = json.loads(distribution("mtqe").read_text("direct_url.json") or "{}")
-    return installed_from.get("vcs_info", {}).get("commit_id")
-
-
 def code_version() -> dict[str, str]:
     """The release, a fingerprint of its source, and the commits of mtqe and the working folder."""
+    # A virtual environment may lie inside another project's repository.
+    if _git(PACKAGE, "ls-files", "__init__.py"):
+        mtqe_commit = _commit(PACKAGE)
+    else:
+        installed_from = json.loads(distribution("mtqe").read_text("direct_url.json") or "{}")
+        mtqe_commit = installed_from.get("vcs_info", {}).get("commit_id")
     versions = {
         "mtqe": version("mtqe"),
         "code": fingerprint([*map(sha256, sorted(PACKAGE.rglob("*.py")))]),
-        "git_commit": _mtqe_commit(),
+        "git_commit": mtqe_commit,
         "project_commit": _commit(Path()),
     }
     return {key: value for key, value in versions.items() if value}
@@ -186,9 +183,7 @@ class MlflowReporter:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
         stopped = isinstance(error, KeyboardInterrupt)
         self.close("FINISHED" if error is None else "KILLED" if stopped else "FAILED")
 

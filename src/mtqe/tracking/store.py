@@ -150,20 +150,18 @@ def ignore_already_exists() -> Iterator[None]:
             raise
 
 
-def _artifact_root() -> str | None:
-    """Where artifacts go. None lets a server choose; a database would default to ./mlruns."""
-    if file := sqlite_file(_tracking_uri()):
-        return (file.parent / ARTIFACTS).as_uri()
-    is_database = _tracking_uri().startswith(("postgresql", "mysql", "mssql"))
-    return (data_home() / ARTIFACTS).as_uri() if is_database else None
-
-
 def open_experiment() -> tuple["MlflowClient", str]:
     """A client, and the id of the experiment that runs go in."""
     client, name = open_client(), os.environ.get("MLFLOW_EXPERIMENT_NAME", "mtqe")
     if not (experiment := client.get_experiment_by_name(name)):
+        # A server chooses where artifacts go, but a database would default to ./mlruns.
+        artifact_root = None
+        if file := sqlite_file(_tracking_uri()):
+            artifact_root = (file.parent / ARTIFACTS).as_uri()
+        elif _tracking_uri().startswith(("postgresql", "mysql", "mssql")):
+            artifact_root = (data_home() / ARTIFACTS).as_uri()
         with ignore_already_exists():
-            return client, client.create_experiment(name, _artifact_root(), _TRAINING_VIEW)
+            return client, client.create_experiment(name, artifact_root, _TRAINING_VIEW)
         experiment = client.get_experiment_by_name(name)
     assert experiment
     return client, experiment.experiment_id
