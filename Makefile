@@ -69,8 +69,9 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# A process for each core, up to four. Each takes whole files, whose tests share their fixtures.
 test: $(INSTALLED)
-	$(BIN)/pytest -m 'not slow'
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m 'not slow' -n logical --maxprocesses 4 --dist loadfile
 
 faults: $(INSTALLED)
 	$(BIN)/pytest -m slow --kills $(KILLS)
