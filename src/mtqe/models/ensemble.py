@@ -14,10 +14,9 @@ from torch import Tensor, nn
 from mtqe.config import Settings
 from mtqe.data.labels import Label
 from mtqe.data.ragged import Ints
-from mtqe.models import folder as folders
 from mtqe.models.batches import Inputs, Layout
 from mtqe.models.encoder.model import EncoderModel
-from mtqe.models.folder import DESCRIPTION_FILE, Description, ModelFolder
+from mtqe.models.folder import DESCRIPTION_FILE, Description, Files, ModelFolder, write_folder
 from mtqe.models.heads import Outputs
 from mtqe.models.model import Encoded
 from mtqe.models.source.model import PREDICTOR_FILE, SourceModel
@@ -39,7 +38,7 @@ def save_ensemble(
     weighted: Sequence[tuple[ModelFolder, float]],
     label: Label,
     provenance: Mapping[str, Any],
-    others: folders.Files,
+    others: Files,
 ) -> None:
     """Write an ensemble's folder. A file that several members share is stored only once."""
     members, files, written = [], dict(others), set()
@@ -50,9 +49,7 @@ def save_ensemble(
             if checksum not in written:
                 written.add(checksum)
                 files[f"members/{number}/{name}"] = stored.file(name)
-    folders.write_folder(
-        folder, "ensemble", Architecture(members=members), label, files, provenance
-    )
+    write_folder(folder, "ensemble", Architecture(members=members), label, files, provenance)
 
 
 def weighted_members(ensemble: ModelFolder) -> Iterator[tuple[ModelFolder, float]]:

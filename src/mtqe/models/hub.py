@@ -20,13 +20,6 @@ _WEIGHTS = ("*.safetensors", "pytorch_model*.bin")  # In order of preference.
 _TOKENIZERS = ("tokenizer.json", "*.model", "*.spm", "vocab.*")
 
 
-def _builtin(name: str) -> Path:
-    folders = {f"{BUILTIN}{p.name}": p for p in Path(__file__).with_name("builtin").iterdir()}
-    if name not in folders:
-        raise UserError(f"There is no model {name}. {suggestion(name, folders)}")
-    return folders[name]
-
-
 def _can_be_checked(name: str, snapshot: Path) -> bool:
     """Whether a cached snapshot can be checked for missing files without the network.
 
@@ -128,7 +121,10 @@ def locate(model: str) -> Path:
     if model.startswith(HUB):
         return _snapshot(model.removeprefix(HUB))
     if model.startswith(BUILTIN):
-        return _builtin(model)
+        folders = {f"{BUILTIN}{p.name}": p for p in Path(__file__).with_name("builtin").iterdir()}
+        if model not in folders:
+            raise UserError(f"There is no model {model}. {suggestion(model, folders)}")
+        return folders[model]
     folder = user_path(model)
     if not folder.exists():
         on_hub = re.fullmatch(r"[\w-]+/[\w.-]+", model) and not folder.parent.exists()

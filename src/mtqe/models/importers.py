@@ -72,10 +72,8 @@ def _load_siamese(folder: Path) -> EncoderModel:
     chosen = [name.removeprefix("pooling_mode_") for name, on in modes.items() if on is True]
     if len(chosen) != 1 or chosen[0] not in _POOLINGS:
         raise UserError(f"{folder} pools by {' and '.join(chosen)}; mtqe has cls, mean or max.")
-    settings = RegressorSettings.model_validate(
-        {"kind": "siamese", "pooling": _POOLINGS[chosen[0]]}
-    )
-    return EncoderModel.on_pretrained(folder, settings)
+    settings = {"kind": "siamese", "pooling": _POOLINGS[chosen[0]]}
+    return EncoderModel.on_pretrained(folder, RegressorSettings.model_validate(settings))
 
 
 def _load_transquest(folder: Path) -> EncoderModel:
@@ -83,15 +81,13 @@ def _load_transquest(folder: Path) -> EncoderModel:
     with transformers_reading(folder):
         arguments = _read_json(folder / _ARGUMENTS_FILE)
         model = _load_siamese(folder) if siamese else _load_mono(folder)
-    tokenizer = model.tokenizer.serialized
+    serialized = model.tokenizer.serialized
     if not siamese:
-        tokenizer = _mono_tokenizer(tokenizer, arguments)
+        serialized = _mono_tokenizer(serialized, arguments)
     window = min(arguments.get("max_seq_length", 128), model.architecture.max_tokens)
     architecture = model.architecture.model_copy(update={"max_tokens": window})
-    network = model.network.eval()
-    return EncoderModel(
-        EncoderTokenizer(tokenizer, window), architecture, network, TRANSQUEST_LABEL
-    )
+    tokenizer = EncoderTokenizer(serialized, window)
+    return EncoderModel(tokenizer, architecture, model.network.eval(), TRANSQUEST_LABEL)
 
 
 def is_bare_encoder(folder: Path) -> bool:

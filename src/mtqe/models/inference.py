@@ -12,8 +12,7 @@ from torch import Tensor, nn
 from mtqe.devices import has_bf16
 from mtqe.errors import UserError
 from mtqe.models.batches import Inputs, Layout
-from mtqe.models.encoder import backbones
-from mtqe.models.encoder.backbones import PaddedEncoder
+from mtqe.models.encoder.backbones import XLMR, PaddedEncoder, XLMRLayer, with_rows
 from mtqe.models.heads import Outputs
 from mtqe.models.layers import attend_within
 from mtqe.models.model import Model
@@ -124,9 +123,7 @@ class Int8Linear(nn.Module):
 
 def _backbones(network: nn.Module) -> Iterator[nn.Module]:
     """The encoders and predictors, which do most of the computing. Heads are not converted."""
-    return (
-        m for m in network.modules() if isinstance(m, backbones.XLMR | PaddedEncoder | Predictor)
-    )
+    return (m for m in network.modules() if isinstance(m, XLMR | PaddedEncoder | Predictor))
 
 
 def _width(network: nn.Module) -> int:
@@ -180,7 +177,7 @@ class _Converter:
 class _FusedLayer(nn.Module):
     """An `XLMRLayer` with one matmul for its queries, keys and values, and no dropout."""
 
-    def __init__(self, layer: backbones.XLMRLayer, convert: _Converter) -> None:
+    def __init__(self, layer: XLMRLayer, convert: _Converter) -> None:
         super().__init__()
         self.heads = layer.heads
         self.attention_norm, self.ff_norm = layer.attention_norm, layer.ff_norm
@@ -190,13 +187,13 @@ class _FusedLayer(nn.Module):
 
     def forward(self, x: Tensor, layout: Layout) -> Tensor:
         attended = attend_within(self.project(x)[: len(layout.cells)], self.heads, layout)
-        x = self.attention_norm(x + self.out(backbones.with_rows(attended, len(x))))
+        x = self.attention_norm(x + self.out(with_rows(attended, len(x))))
         return self.ff_norm(x + self.ff_out(self.ff_in(x)))
 
 
 def _convert_layers(module: nn.Module, convert: _Converter) -> None:
     for name, child in module.named_children():
-        if isinstance(child, backbones.XLMRLayer):
+        if isinstance(child, XLMRLayer):
             setattr(module, name, _FusedLayer(child, convert))
         elif isinstance(child, nn.Linear) and (not convert.typical or child in convert.typical):
             setattr(module, name, convert(child))
@@ -213,9 +210,8 @@ class InferenceNetwork(nn.Module):
             raise UserError("int8 needs a CPU, and a torch that has oneDNN. Use bf16 or fp32.")
         self.network = network = model.network.requires_grad_(False).to(device)
         self._device, self._in_bf16 = device.type, precision == "bf16"
-        convert = _Converter(
-            precision, _typical_inputs(model, network) if precision == "int8" else {}
-        )
+        typical = _typical_inputs(model, network) if precision == "int8" else {}
+        convert = _Converter(precision, typical)
         for backbone in list(_backbones(network)):
             # Hugging Face's code may read a layer's weights itself, so only int8 is worth the risk.
             if precision == "int8" or not isinstance(backbone, PaddedEncoder):

@@ -22,15 +22,6 @@ def _has_flash_kernel(query: Tensor) -> bool:
     )
 
 
-def _flash_attention(
-    query: Tensor, key: Tensor, value: Tensor, layout: Layout, key_layout: Layout, causal: bool
-) -> Tensor:
-    extents = layout.offsets, key_layout.offsets, layout.real.shape[1], key_layout.real.shape[1]
-    attended = varlen_attn(query, key, value, *extents, window_size=(-1, 0 if causal else -1))
-    assert isinstance(attended, Tensor)
-    return attended.flatten(1)
-
-
 def _padded_heads(flat: Tensor, layout: Layout) -> Tensor:
     """Pad [tokens, heads, head width] to [sentences, heads, longest, head width]."""
     return layout.pad(flat.flatten(1)).unflatten(2, flat.shape[1:]).transpose(1, 2)
@@ -61,7 +52,10 @@ def attend(
     """Multi-head attention over [tokens, width] tensors. `layout` is that of the queries."""
     query, key, value = (x.unflatten(1, (heads, -1)) for x in (query, key, value))
     if not dropout and _has_flash_kernel(query):
-        return _flash_attention(query, key, value, layout, key_layout, causal)
+        extents = layout.offsets, key_layout.offsets, layout.real.shape[1], key_layout.real.shape[1]
+        packed = varlen_attn(query, key, value, *extents, window_size=(-1, 0 if causal else -1))
+        assert isinstance(packed, Tensor)
+        return packed.flatten(1)
     # Padding comes after the tokens, so a causal mask hides it already.
     mask = None if causal else key_layout.real[:, None, None, :]
     padded = (

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -21,9 +20,7 @@ from mtqe.training.distributed import Ranks
 from mtqe.training.engine import Engine
 from mtqe.training.recipe import TrainingRecipe
 from mtqe.training.reporters import Reporter, Row
-from mtqe.training.task import Stream, Task, Weights
-
-T = TypeVar("T")
+from mtqe.training.task import Microbatch, Stream, Task, Weights
 
 _COLLAPSES_TO_FAIL = 2  # Consecutive checks that find the model collapsed.
 _PREFETCH_STEPS = 4  # How many steps' batches are prepared in the background.
@@ -42,7 +39,7 @@ class _Meter:
         self._tokens = self._cells = self._waited = 0.0
         self._started = time.perf_counter()
 
-    def wait_for(self, data: Iterator[T]) -> T:
+    def wait_for(self, data: Iterator[Sequence[Microbatch]]) -> Sequence[Microbatch]:
         started = time.perf_counter()
         batches = next(data)
         self._waited += time.perf_counter() - started

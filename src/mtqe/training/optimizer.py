@@ -8,7 +8,7 @@ order ZeRO laid them out, and the momentum stays sharded.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, Literal, TypeGuard
+from typing import Any, Literal
 
 import torch
 from pydantic import Field, PositiveFloat
@@ -60,16 +60,12 @@ def _on_whole_matrices(
     return list(function(torch.stack(local)))
 
 
-def _is_hidden(module: nn.Module) -> TypeGuard[nn.Linear]:
-    """Whether Muon suits a layer. It would move a head's outputs equally, however rare each is."""
-    is_head = isinstance(module, Head) or getattr(module, "out_features", None) == 1
-    return isinstance(module, nn.Linear) and not is_head
-
-
 def _groups(
     model: nn.Module, settings: OptimizerSettings, lr_scales: Mapping[Tensor, float]
 ) -> list[dict[str, Any]]:
-    hidden = {m.weight for m in model.modules() if settings.name == "muon" and _is_hidden(m)}
+    # Muon does not suit a head: it would move its outputs equally, however rare each is.
+    linears = (m for m in model.modules() if isinstance(m, nn.Linear) and not isinstance(m, Head))
+    hidden = {m.weight for m in linears if settings.name == "muon" and m.out_features != 1}
     groups = defaultdict(list)
     for parameter in model.parameters():
         if parameter.requires_grad:
@@ -87,7 +83,7 @@ def _state_names(group: dict[str, Any]) -> tuple[str, ...]:
 
 
 class Optimizer(torch.optim.Optimizer):
-    """AdamW or Muon, by parameter group. Call `start` before the first step."""
+    """AdamW or Muon, by parameter group. Call `init_state` before the first step."""
 
     def __init__(
         self,

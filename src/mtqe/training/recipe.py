@@ -62,12 +62,6 @@ class TrainingRecipe(Settings):
         return {"train.epochs": "unless train.steps=null"} if self.train.steps else {}
 
 
-def _keys_set_by(overrides: Sequence[str]) -> set[str]:
-    """The keys that the command line's overrides set to a value, rather than clear."""
-    trees: list[Any] = [OmegaConf.to_container(OmegaConf.from_dotlist([arg])) for arg in overrides]
-    return {key for tree in trees for key, value in flat(tree) if value not in (None, [])}
-
-
 def _is_default(recipe: TrainingRecipe, key: str) -> bool:
     *path, name = key.split(".")
     section = reduce(getattr, path, recipe)
@@ -76,7 +70,9 @@ def _is_default(recipe: TrainingRecipe, key: str) -> bool:
 
 def refuse_unused_settings(recipe: TrainingRecipe, name: str, overrides: Sequence[str]) -> None:
     """Refuse settings with no effect, in a recipe that was loaded from `name` and `overrides`."""
-    set_keys = _keys_set_by(overrides)
+    trees: list[Any] = [OmegaConf.to_container(OmegaConf.from_dotlist([arg])) for arg in overrides]
+    # An override that clears a key does not count as setting it.
+    set_keys = {key for tree in trees for key, value in flat(tree) if value not in (None, [])}
     saved_by_a_run = Path(name).name == "recipe.yaml" and Path(name).with_name("run.json").exists()
     unused = [
         (key, reason)

@@ -82,18 +82,15 @@ class RunFolder:
             if self.has_work:
                 self.require_same(recipe, data_fingerprint)
             else:
-                self._begin(recipe, data_fingerprint)
+                self.mlflow_run.unlink(missing_ok=True)
+                settings = recipe.model_dump(mode="json")
+                with atomically(self._identity) as scratch:
+                    identity = {"format": FORMAT, "data": data_fingerprint, "recipe": settings}
+                    scratch.write_text(json.dumps(identity, indent=2) + "\n")
             if not self.finished:
                 with atomically(self.recipe) as scratch:
                     scratch.write_text(to_yaml(recipe), encoding="utf-8")
             yield
-
-    def _begin(self, recipe: TrainingRecipe, data_fingerprint: str) -> None:
-        self.mlflow_run.unlink(missing_ok=True)
-        settings = recipe.model_dump(mode="json")
-        with atomically(self._identity) as scratch:
-            identity = {"format": FORMAT, "data": data_fingerprint, "recipe": settings}
-            scratch.write_text(json.dumps(identity, indent=2) + "\n")
 
     def require_same(self, recipe: TrainingRecipe, data_fingerprint: str) -> None:
         """Refuse a recipe or data that differ from the stored run's in what would be learnt."""

@@ -90,11 +90,9 @@ class ZeroEngine:
         loss = Autocast(task.model, ranks.device, dtype)
         on_matrices = partial(_on_sharded_matrices, stage=stage, ranks=ranks)
         self._optimizer = Optimizer(task.model, settings, task.lr_scales, dtype, on_matrices)
-        config = _config(
-            stage, settings.clip, sum(p.numel() for p in trainable_weights(loss).values())
-        )
+        parameters = sum(p.numel() for p in trainable_weights(loss).values())
         self._engine, zero, *_ = self._deepspeed.initialize(
-            model=loss, optimizer=self._optimizer, config=config
+            model=loss, optimizer=self._optimizer, config=_config(stage, settings.clip, parameters)
         )
         if stage == 3:
             self._optimizer.init_state([shard] for shard in zero.fp32_partitioned_groups_flat)

@@ -14,11 +14,11 @@ from mtqe.config import Settings
 from mtqe.data.labels import Label
 from mtqe.errors import UserError
 from mtqe.files import sha256
-from mtqe.models import folder as folders
 from mtqe.models import hub
 from mtqe.models.encoder import backbones
 from mtqe.models.encoder.regressors import Regressor, RegressorSettings, regressor
 from mtqe.models.encoder.tokenizer import EncodedTexts, EncoderTokenizer
+from mtqe.models.folder import NO_FILES, Files, ModelFolder, write_folder
 from mtqe.models.heads import HeadSwitches
 
 TOKENIZER_FILE = "tokenizer.json"
@@ -44,17 +44,6 @@ def _children(module: nn.Module, kind: type) -> list[tuple[nn.Module, str]]:
         for name, child in parent.named_children()
         if isinstance(child, kind)
     ]
-
-
-def _adapt_linears(module: nn.Module, rank: int) -> None:
-    for parent, name in _children(module, nn.Linear):
-        setattr(parent, name, _LoRALinear(getattr(parent, name), rank))
-
-
-def _adapter_names(module: nn.Module) -> set[str]:
-    """The state dict keys of the adapters' weights."""
-    adapted = (name for name, child in module.named_modules() if isinstance(child, _LoRALinear))
-    return {f"{name}.{part}.weight" for name in adapted for part in ("down", "up")}
 
 
 def _merge_adapters(module: nn.Module) -> None:
@@ -100,7 +89,8 @@ def add_adapters(network: Regressor, rank: int, frozen_layers: int) -> None:
     for reader in network.readers:
         reader.encoder.requires_grad_(False)
         for layer in reader.encoder.layers[frozen_layers:]:
-            _adapt_linears(layer, rank)
+            for parent, name in _children(layer, nn.Linear):
+                setattr(parent, name, _LoRALinear(getattr(parent, name), rank))
 
 
 def _read_tokenizer(path: Path, architecture: Architecture) -> EncoderTokenizer:
@@ -115,7 +105,8 @@ def _build_network(architecture: Architecture, encoder: backbones.Encoder) -> Re
 
 def _non_backbone_weights(network: nn.Module) -> dict[str, Tensor]:
     """The adapters' weights, and all weights outside the encoders."""
-    adapters = _adapter_names(network)
+    adapted = (name for name, child in network.named_modules() if isinstance(child, _LoRALinear))
+    adapters = {f"{name}.{part}.weight" for name in adapted for part in ("down", "up")}
     weights = network.state_dict().items()
     return {name: w for name, w in weights if name in adapters or ".encoder." not in name}
 
@@ -168,9 +159,7 @@ class EncoderModel:
         joined = settings.kind == "mono"
         return self.tokenizer.encode(sources, translations, joined, settings.separate_encoders)
 
-    def save(
-        self, folder: Path, provenance: Mapping[str, Any], others: folders.Files = folders.NO_FILES
-    ) -> None:
+    def save(self, folder: Path, provenance: Mapping[str, Any], others: Files = NO_FILES) -> None:
         if adapter := self.architecture.adapter:
             trained = _non_backbone_weights(self.network)
             weights = {k: w.half() if w.dim() > 1 else w for k, w in trained.items()}
@@ -182,12 +171,10 @@ class EncoderModel:
             files[TOKENIZER_FILE] = self.tokenizer.serialized.encode()
         kind = self.architecture.regressor.kind
         architecture = self.architecture.model_copy(update=self.network.head_switches)
-        folders.write_folder(
-            folder, kind, architecture, self.label, {**files, **others}, provenance
-        )
+        write_folder(folder, kind, architecture, self.label, {**files, **others}, provenance)
 
     @classmethod
-    def load(cls, stored: folders.ModelFolder) -> Self:
+    def load(cls, stored: ModelFolder) -> Self:
         folder, description = stored.folder, stored.description
         architecture = Architecture.model_validate(description.architecture)
         config = architecture.encoder

@@ -54,15 +54,12 @@ class EncodedTexts:
     def batch(self, rows: Ints) -> Texts:
         sides = [rows + start for start in range(0, len(self.ids), self.pairs)]
         parts = sides if self.separate else [np.concatenate(sides)]
-        return Texts(tuple(map(self._sequences, parts)))
-
-    def _sequences(self, rows: Ints) -> Sequences:
-        ids, segments = self.ids.take(rows), self.segments.take(rows)
-        return Sequences(
-            torch.from_numpy(ids.values).long(),
-            torch.from_numpy(segments.values).long(),
-            Layout.of(ids.lengths),
-        )
+        sequences = []
+        for part in parts:
+            ids, segments = self.ids.take(part), self.segments.take(part)
+            tensors = torch.from_numpy(ids.values).long(), torch.from_numpy(segments.values).long()
+            sequences.append(Sequences(*tensors, Layout.of(ids.lengths)))
+        return Texts(tuple(sequences))
 
 
 class EncoderTokenizer:

@@ -15,8 +15,8 @@ from mtqe.config import Settings
 from mtqe.data.labels import Label
 from mtqe.data.normalization import Normalization
 from mtqe.data.ragged import Ints, Ragged
-from mtqe.models import folder as folders
 from mtqe.models.batches import Inputs, Layout
+from mtqe.models.folder import NO_FILES, Files, Kind, ModelFolder, write_folder
 from mtqe.models.heads import HeadSwitches, Outputs, WithHeads
 from mtqe.models.layers import Dropout, Stack, sinusoids
 from mtqe.models.source.predictor import (
@@ -86,10 +86,8 @@ class Estimator(WithHeads):
     def __init__(self, settings: EstimatorSettings, predictor: Predictor) -> None:
         super().__init__()
         self.settings = settings
-        hidden, mismatches = (
-            settings.hidden,
-            predictor.settings.predictions_per_token * MISMATCH_FEATURES,
-        )
+        hidden = settings.hidden
+        mismatches = predictor.settings.predictions_per_token * MISMATCH_FEATURES
         self.parts = [predictor.quality_width - mismatches, mismatches]
         self.dropout = Dropout(settings.dropout)
         # The few mismatch features are projected apart, or dropout and the states would drown them.
@@ -198,9 +196,7 @@ class SourceModel:
             lambda row: self.tokenizer.offsets(translations[row]),
         )
 
-    def save(
-        self, folder: Path, provenance: Mapping[str, Any], others: folders.Files = folders.NO_FILES
-    ) -> None:
+    def save(self, folder: Path, provenance: Mapping[str, Any], others: Files = NO_FILES) -> None:
         parts = {PREDICTOR_FILE: self.predictor, _ESTIMATOR_FILE: self.estimator}
         files = {name: save(part.state_dict()) for name, part in parts.items() if part}
         files[TOKENIZER_FILE] = self.tokenizer.serialized
@@ -210,13 +206,11 @@ class SourceModel:
             normalization=self.normalization,
             **(self.estimator.head_switches if self.estimator else {}),
         )
-        kind: folders.Kind = "predictor-estimator" if self.estimator else "predictor"
-        folders.write_folder(
-            folder, kind, architecture, self.label, {**files, **others}, provenance
-        )
+        kind: Kind = "predictor-estimator" if self.estimator else "predictor"
+        write_folder(folder, kind, architecture, self.label, {**files, **others}, provenance)
 
     @classmethod
-    def load(cls, stored: folders.ModelFolder, sibling: Self | None = None) -> Self:
+    def load(cls, stored: ModelFolder, sibling: Self | None = None) -> Self:
         """Load the model, reusing the predictor and tokenizer of a `sibling` with the same ones."""
         architecture = Architecture.model_validate(stored.description.architecture)
         if sibling:

@@ -133,10 +133,9 @@ def mismatch(states: Tensor, weight: Tensor, bias: Tensor, labels: Tensor) -> Te
 
     They are its log-probability, the best one, their difference, and whether the two are equal.
     """
+    max_logits = CACHE_LOGITS if states.is_cpu else CHUNK_LOGITS
     features = []
-    for rows in _slices(
-        len(states), CACHE_LOGITS if states.is_cpu else CHUNK_LOGITS, len(weight), min_rows=256
-    ):
+    for rows in _slices(len(states), max_logits, len(weight), min_rows=256):
         log_p = F.linear(states[rows], weight, bias).log_softmax(1, dtype=torch.float32)
         actual, best = log_p.gather(1, labels[rows, None])[:, 0], log_p.amax(1)
         features.append(torch.stack([actual, best, actual - best, (actual == best).float()], dim=1))
@@ -160,7 +159,6 @@ class PredictorSettings(Settings):
 
     @property
     def predictions_per_token(self) -> int:
-        """How many predictions are made of each token."""
         return 2 if self.objective == "source" else 1
 
 
@@ -200,9 +198,8 @@ class Predictor(nn.Module):
     @property
     def quality_width(self) -> int:
         states = 1 if self.settings.objective == "masked" else 2
-        return (
-            states + 2
-        ) * self.settings.width + self.settings.predictions_per_token * MISMATCH_FEATURES
+        mismatches = self.settings.predictions_per_token * MISMATCH_FEATURES
+        return (states + 2) * self.settings.width + mismatches
 
     def forward(
         self, pairs: Pairs, *, smoothing: float | None = None, masked: Tensor | None = None
