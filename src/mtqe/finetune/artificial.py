@@ -36,9 +36,6 @@ class Amount(Settings):
             raise ValueError("give `count` or `share`, not both.")
         return self
 
-    def row_count(self, real_rows: int) -> int:
-        return self.count or round((self.share or 0) * real_rows)
-
 
 class FromCorpora(Amount):
     data: OneOrMore[Corpus] = Field(default_factory=list)
@@ -78,10 +75,6 @@ class ArtificialRow(NamedTuple):
     spans: Spans | None = None
 
 
-def _whole_span(text: str) -> Spans:
-    return (Span(0, len(text)),)
-
-
 class Mixer:
     """Samples artificial rows, and labels them on the scale of the real rows."""
 
@@ -102,11 +95,10 @@ class Mixer:
     def _label(self, badness: float) -> float:
         return self._best + badness * (self._worst - self._best)
 
-    def _sample(
-        self, rows: Iterable[ArtificialRow], amount: Amount, name: str
-    ) -> list[ArtificialRow]:
+    def _sample(self, rows: Iterable[ArtificialRow], name: str) -> list[ArtificialRow]:
         """A random sample of the usable rows, in memory that does not grow with the corpus."""
-        count = amount.row_count(len(self._real))
+        amount = self._settings.parts[name]
+        count = amount.count or round((amount.share or 0) * len(self._real))
         sample = heapq.nsmallest(count, filter(self._usable, rows), lambda _: self._rng.random())
         if len(sample) < count:
             raise UserError(
@@ -144,34 +136,26 @@ class Mixer:
                 label = value if same_label else self._label(value)
                 yield ArtificialRow(source, translation, label)
 
-    def _damaged(self, settings: FromCorpora) -> list[ArtificialRow]:
+    def _damaged(self, corpora: list[Corpus]) -> list[ArtificialRow]:
         real = self._real
         better_half = np.argsort(-self._sign * real.labels, kind="stable")[: len(real) // 2]
         good = (ArtificialRow(real.sources[row], real.translations[row], 0) for row in better_half)
-        sample = self._sample(
-            self._parallel(settings.data) if settings.data else good, settings, "damaged"
-        )
+        sample = self._sample(self._parallel(corpora) if corpora else good, "damaged")
         # Damage each group separately: an unrelated translation in another language is too easy.
         groups, by_group = dict(zip(real.sources, real.groups, strict=True)), defaultdict(list)
         for row in sample:
             by_group[groups.get(row.source)].append(row[:2])
-        damaged = (pair for pairs in by_group.values() for pair in damage(pairs, self._rng))
-        return [
-            ArtificialRow(
-                source,
-                text,
-                self._label(BADNESS[kind]),
-                _whole_span(text) if kind in _WHOLLY_WRONG_KINDS else None,
-            )
-            for source, text, kind in damaged
-        ]
+        damaged = []
+        for pairs in by_group.values():
+            for source, text, kind in damage(pairs, self._rng):
+                spans = (Span(0, len(text)),) if kind in _WHOLLY_WRONG_KINDS else None
+                damaged.append(ArtificialRow(source, text, self._label(BADNESS[kind]), spans))
+        return damaged
 
     def rows(self) -> dict[str, list[ArtificialRow]]:
         parallel, synthesized = self._settings.parallel, self._settings.synthesized
         return {
-            "parallel": self._sample(self._parallel(parallel.data), parallel, "parallel"),
-            "synthesized": self._sample(
-                self._synthesized(synthesized.data), synthesized, "synthesized"
-            ),
-            "damaged": self._damaged(self._settings.damaged),
+            "parallel": self._sample(self._parallel(parallel.data), "parallel"),
+            "synthesized": self._sample(self._synthesized(synthesized.data), "synthesized"),
+            "damaged": self._damaged(self._settings.damaged.data),
         }

@@ -128,6 +128,5 @@ def read(recipe: FinetuneRecipe, before: SeenSources | None = None) -> Rows:
     if (limit := recipe.data.dev_rows) and limit < len(dev):
         dev = dev.take(np.sort(np.random.default_rng(0).permutation(len(dev))[:limit]))
         notes.append(f"{limit:,} random dev rows are evaluated")
-    return Rows(
-        train, first, dev, evaluated_groups(dev, notes), label, ["words"] * tagged, seen, notes
-    )
+    heads = ["words"] if tagged else []
+    return Rows(train, first, dev, evaluated_groups(dev, notes), label, heads, seen, notes)

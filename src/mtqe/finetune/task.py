@@ -106,13 +106,10 @@ class Loss(nn.Module):
             weight * HEADS[name].loss(outputs[name], batch.head_targets[name])
             for name, weight in self._head_weights.items()
         ]
-        return sum(head_losses, self._squared_error(outputs["score"], batch))
-
-    def _squared_error(self, outputs: Tensor, batch: LabelledBatch) -> Tensor:
-        errors = outputs.index_select(0, batch.counted) - batch.targets
+        errors = outputs["score"].index_select(0, batch.counted) - batch.targets
         if self._centering:
             errors = errors - self._centering * mean_over_ranks(errors.detach())
-        return errors.square().sum()
+        return sum(head_losses, errors.square().sum())
 
 
 class EstimatorTask:
@@ -134,10 +131,6 @@ class EstimatorTask:
         has_tags = "words" in rows.heads and rows.dev.has_spans
         self._words = _WordEvaluator(rows.dev, dev) if has_tags else None
         self._seen = rows.seen
-        self._fingerprints = {
-            "seen": sorted(rows.seen.whole_sets),
-            "dev_fingerprint": rows.dev.fingerprint,
-        }
         # On a CPU the copy shares the frozen weights, which are most of an XLM-R.
         frozen = (weight for weight in self.model.parameters() if not weight.requires_grad)
         self._eval_copy = deepcopy(model, {id(w): nn.Parameter(w.data, False) for w in frozen})
@@ -147,15 +140,13 @@ class EstimatorTask:
         load_trainable_weights(Loss(network), weights)
         return network.to(device).eval()
 
-    def _metrics(self, scores: np.ndarray) -> dict[str, float]:
-        return dev_metrics(scores, self._gold.labels, self._groups)
-
     def evaluate(self, weights: Weights) -> dict[str, float]:
         network = self._load_copy(weights, self._device)
         with torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32):
             outputs = predict(network, self._dev, self._device)
         word_metrics = self._words.metrics(outputs["words"]) if self._words else {}
-        return self._metrics(self._label.to_score(outputs["score"])) | word_metrics
+        scores = self._label.to_score(outputs["score"])
+        return dev_metrics(scores, self._gold.labels, self._groups) | word_metrics
 
     @torch.no_grad()
     def collapsed(self, weights: Weights) -> bool:
@@ -171,9 +162,11 @@ class EstimatorTask:
             if isinstance(module, WordHead) and self._words:
                 # Fold the thresholds into the bias, so that a logit above 0 means bad.
                 module.bias.data -= torch.tensor([metrics[name] for name in _THRESHOLDS])
-        self._eval_copy.save(folder, {**provenance, **self._fingerprints}, self._seen.files)
+        inputs = {"seen": sorted(self._seen.whole_sets), "dev_fingerprint": self._gold.fingerprint}
+        self._eval_copy.save(folder, {**provenance, **inputs}, self._seen.files)
         lengths = np.array([len(text) for text in self._gold.translations])
-        pearson, baseline = metrics["dev_pearson"], self._metrics(lengths)["dev_pearson"]
+        pearson = metrics["dev_pearson"]
+        baseline = dev_metrics(lengths, self._gold.labels, self._groups)["dev_pearson"]
         if pearson <= abs(baseline):
             say(
                 f"Warning: dev Pearson {pearson:.3f} is no better than the translations' length "

@@ -65,17 +65,15 @@ def _read_hostfile(path: Path) -> list[Host]:
     return list(hosts.values())
 
 
-def _slurm_hosts() -> list[Host]:
-    # A rank of the user's own torchrun starts nothing.
-    if int(os.environ.get("SLURM_JOB_NUM_NODES", 1)) < 2 or launched_ranks():
-        return []
-    names = subprocess.check_output(["scontrol", "show", "hostnames"], text=True)
-    return [Host(name, "slurm") for name in names.split()]
-
-
 def remote_hosts(hostfile: Path | None, nodes: int | None) -> list[Host]:
     """The first `nodes` hosts, or all, of the hostfile or Slurm job. Empty if there is neither."""
-    hosts = _read_hostfile(hostfile) if hostfile else [] if nodes == 1 else _slurm_hosts()
+    if hostfile:
+        hosts = _read_hostfile(hostfile)
+    elif nodes == 1 or int(os.environ.get("SLURM_JOB_NUM_NODES", 1)) < 2 or launched_ranks():
+        return []  # A rank of the user's own torchrun starts nothing.
+    else:
+        names = subprocess.check_output(["scontrol", "show", "hostnames"], text=True)
+        hosts = [Host(name, "slurm") for name in names.split()]
     if hosts and nodes and nodes > len(hosts):
         origin = hostfile or "the Slurm job"
         raise UserError(f"{nodes} nodes were asked for, and {origin} has {len(hosts)}.")
@@ -134,10 +132,6 @@ def check_hosts(hosts: list[Host], timeout: int, request: NodeRequest) -> list[N
     return reports
 
 
-def _stage_request(stage: Stage, recipe: TrainingRecipe) -> NodeRequest:
-    return NodeRequest(device=recipe.device, stage=stage, recipe=recipe.model_dump(mode="json"))
-
-
 def check_hosts_for_dry_run(
     hosts: list[Host], stage: Stage, recipe: TrainingRecipe, run: RunFolder, missing: Path | None
 ) -> None:
@@ -145,8 +139,9 @@ def check_hosts_for_dry_run(
     paths = [path.absolute() for path in (run.path, missing) if path]
     nearest = [next(p for p in (path, *path.parents) if p.exists()) for path in paths]
     stamps = {str(folder): folder_stamp(folder) for folder in nearest}
-    request = replace(_stage_request(stage, recipe), shared=stamps)
-    check_hosts(hosts, recipe.launch.timeout, replace(request, recipe=None) if missing else request)
+    stored = None if missing else recipe.model_dump(mode="json")
+    request = NodeRequest(device=recipe.device, stage=stage, recipe=stored, shared=stamps)
+    check_hosts(hosts, recipe.launch.timeout, request)
 
 
 def check_hosts_for_run(
@@ -155,7 +150,8 @@ def check_hosts_for_run(
     """Check that the hosts see the run's folder and inputs. With `wait`, retry until timeout."""
     # A new file tells the shared folder from another at the same path.
     token = run.logs / f".{uuid.uuid4().hex}"
-    request = replace(_stage_request(stage, recipe), run=str(run.path.absolute()), token=token.name)
+    request = NodeRequest(device=recipe.device, stage=stage, recipe=recipe.model_dump(mode="json"))
+    request = replace(request, run=str(run.path.absolute()), token=token.name)
     timeout = recipe.launch.timeout
     deadline = time.monotonic() + timeout
     token.touch()

@@ -77,14 +77,6 @@ class NodeReport:
     problem: str | None
 
 
-def _address(peer: str | None) -> str:
-    if not peer:
-        return os.environ["SSH_CONNECTION"].split()[2]
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.connect((peer, 9))  # Only looks the route up, and sends nothing.
-        return probe.getsockname()[0]
-
-
 def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("", 0))
@@ -120,7 +112,12 @@ def _report(request: NodeRequest) -> NodeReport:
 
     from mtqe import devices
 
-    address = _address(request.peer)
+    if request.peer:
+        with socket.socket(type=socket.SOCK_DGRAM) as probe:
+            probe.connect((request.peer, 9))  # Only looks the route up, and sends nothing.
+            address = probe.getsockname()[0]
+    else:
+        address = os.environ["SSH_CONNECTION"].split()[2]
     interfaces = psutil.net_if_addrs().items()
     matching = (name for name, entries in interfaces if any(e.address == address for e in entries))
     try:
@@ -132,25 +129,21 @@ def _report(request: NodeRequest) -> NodeReport:
     )
 
 
-def _run_agent(arguments: list[str]) -> None:
+def main() -> None:
+    request = NodeRequest(**json.loads(sys.stdin.readline()))
+    os.environ.update(request.environment)
+    with suppress(OSError):  # The report names it.
+        os.chdir(request.folder)
+    if not request.torchrun:
+        print(f"\n{REPORT_MARK}{json.dumps(asdict(_report(request)))}")
+        return
     signal.signal(TIME_LIMIT_SIGNAL, lambda *_: signal.raise_signal(signal.SIGTERM))
     stop_with_parent(slack=10)  # Its ranks must end first.
     from torch.distributed import run
     from torch.distributed.elastic.multiprocessing import SignalException
 
     with suppress(SignalException):
-        run.main(arguments)
-
-
-def main() -> None:
-    request = NodeRequest(**json.loads(sys.stdin.readline()))
-    os.environ.update(request.environment)
-    with suppress(OSError):  # The report names it.
-        os.chdir(request.folder)
-    if request.torchrun:
-        _run_agent(request.torchrun)
-    else:
-        print(f"\n{REPORT_MARK}{json.dumps(asdict(_report(request)))}")
+        run.main(request.torchrun)
 
 
 if __name__ == "__main__":

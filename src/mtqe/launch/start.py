@@ -52,20 +52,18 @@ def _free_path(path: Path) -> Path:
     return next(candidate for candidate in chain([path], numbered) if not candidate.exists())
 
 
-def _estimators_folder(out: Path) -> Path:
-    """The folder to suggest for fine-tuning: runs/finetune/NAME for runs/pretrain/NAME."""
-    if out.name == "pretrain":
-        return out.with_name("finetune")
-    if out.parent.name == "pretrain":
-        return out.parent.with_name("finetune") / out.name
-    return Path(f"{out.resolve() if out.name in ('', '..') else out}-finetuned")
-
-
 def _suggest_finetuning(name: str, recipe: TrainingRecipe, run: RunFolder) -> str:
     shipped, stem = shipped_recipes("pretrain"), Path(name).stem
     is_shipped = stem in shipped and (not Path(name).is_file() or shipped[stem].samefile(name))
     suggested = stem if is_shipped else _DEFAULT_FINETUNE_RECIPE
-    words = [suggested, "--init", run.model, "--out", _free_path(_estimators_folder(run.path))]
+    # Suggest runs/finetune/NAME for runs/pretrain/NAME.
+    if run.path.name == "pretrain":
+        out = run.path.with_name("finetune")
+    elif run.path.parent.name == "pretrain":
+        out = run.path.parent.with_name("finetune") / run.path.name
+    else:
+        out = Path(f"{run.path.resolve() if run.path.name in ('', '..') else run.path}-finetuned")
+    words = [suggested, "--init", run.model, "--out", _free_path(out)]
     words += [] if is_shipped else ["--train", "LABELLED.tsv"]
     device = "cpu" if devices.cpu_was_asked_for(recipe.device) else recipe.device
     if device != load_recipe(FinetuneRecipe, "finetune", suggested).device:
@@ -74,20 +72,16 @@ def _suggest_finetuning(name: str, recipe: TrainingRecipe, run: RunFolder) -> st
     return f"Next, train an estimator on it{hint}:\n  {_command('finetune', *words)}"
 
 
-def _suggest_scoring(recipe: FinetuneRecipe, run: RunFolder) -> str:
+def _next_step(name: str, recipe: TrainingRecipe, run: RunFolder) -> str:
+    """Suggests the command to run next. `name` is the recipe's name as the user gave it."""
+    if not isinstance(recipe, FinetuneRecipe):
+        return _suggest_finetuning(name, recipe, run)
     data = (recipe.data.dev or recipe.data.train)[0]
     words = [data, "--model", run.model, "--output", _free_path(run.path / "scores.jsonl")]
     options = recipe.data.changed
     words += [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
     words += ["--device", "cpu"] if devices.cpu_was_asked_for(recipe.device) else []
     return f"Next, score these pairs, or any others:\n  {_command('score', *words)}"
-
-
-def _next_step(name: str, recipe: TrainingRecipe, run: RunFolder) -> str:
-    """Suggests the command to run next. `name` is the recipe's name as the user gave it."""
-    if isinstance(recipe, FinetuneRecipe):
-        return _suggest_scoring(recipe, run)
-    return _suggest_finetuning(name, recipe, run)
 
 
 def _first_placement(recipe: TrainingRecipe, nodes: int, hosts: list[Host]) -> Placement | None:
@@ -156,9 +150,8 @@ def _train_on_agents(
 ) -> None:
     def get_placement(restart: bool) -> Placement:
         if hosts:
-            return place_on_hosts(
-                recipe, hosts, check_hosts_for_run(hosts, stage, recipe, run, wait=restart)
-            )
+            reports = check_hosts_for_run(hosts, stage, recipe, run, wait=restart)
+            return place_on_hosts(recipe, hosts, reports)
         return place_locally(recipe, len(initial.nodes))
 
     if hosts:

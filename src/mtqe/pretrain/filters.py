@@ -81,25 +81,21 @@ class Filters:
         """Returns the reason to drop the pair, or None, and a hash that its duplicates share."""
         (source, source_words), (target, target_words) = _split_words(source), _split_words(target)
         digest = hashlib.blake2b(f"{source}\t{target}".encode(), digest_size=KEY_LENGTH // 2)
-        return self._reason_to_drop(source, target, source_words, target_words), digest.hexdigest()
-
-    def _reason_to_drop(
-        self, source: str, target: str, source_words: list[str], target_words: list[str]
-    ) -> str | None:
         limits = self.settings
         fewer, more = sorted((len(source_words), len(target_words)))
-        if not fewer:
-            return "empty"
-        if source in self._guarded:
-            return "leak"
         characters = max(len(source), len(target))
-        if more > limits.max_words or characters > limits.max_words * _LONGEST_MEAN_WORD:
-            return "length"
-        if limits.max_ratio is not None and more > limits.max_ratio * fewer:
-            return "ratio"
-        if (
+        reason = None
+        if not fewer:
+            reason = "empty"
+        elif source in self._guarded:
+            reason = "leak"
+        elif more > limits.max_words or characters > limits.max_words * _LONGEST_MEAN_WORD:
+            reason = "length"
+        elif limits.max_ratio is not None and more > limits.max_ratio * fewer:
+            reason = "ratio"
+        elif (
             limits.max_overlap is not None
             and word_overlap(source_words, target_words) > limits.max_overlap
         ):
-            return "overlap"
-        return None
+            reason = "overlap"
+        return reason, digest.hexdigest()

@@ -43,14 +43,6 @@ def _corpus_names(settings: CorpusSettings) -> list[str]:
     return [*map(str, settings.corpora), *(f"post-edits: {c}" for c in settings.post_edits)]
 
 
-def _report(settings: CorpusSettings, corpora: Tallies, post_edits: Tallies) -> dict[str, Any]:
-    return {
-        "corpora": sum(corpora, Counter[str]()),
-        "post_edits": sum(post_edits, Counter[str]()),
-        "each": list(zip(_corpus_names(settings), [*corpora, *post_edits], strict=True)),
-    }
-
-
 def _filter_table(report: dict[str, Any]) -> str:
     """A table of what each filter dropped, by corpus, or in total if the report has no more."""
     totals = ("all corpora", report["corpora"]), ("all post-edits", report["post_edits"])
@@ -74,10 +66,17 @@ def guarded_sources(settings: CorpusSettings) -> Iterator[str]:
         yield from (source for source, _ in settings.dev.pairs())
 
 
-def _require_enough(settings: CorpusSettings, report: dict[str, Any]) -> None:
+def _checked_report(settings: CorpusSettings, corpora: Tallies, edits: Tallies) -> dict[str, Any]:
+    """What the filters kept and dropped. Raises if too few pairs are left."""
+    report: dict[str, Any] = {
+        "corpora": sum(corpora, Counter[str]()),
+        "post_edits": sum(edits, Counter[str]()),
+        "each": list(zip(_corpus_names(settings), [*corpora, *edits], strict=True)),
+    }
     kept, edited = report["corpora"]["kept"], report["post_edits"]["kept"]
     if kept + edited < 2 or (settings.corpora and not kept):
         raise UserError(f"Too few pairs are left to train on.\n{_filter_table(report)}")
+    return report
 
 
 def _copies_of_post_edits(settings: CorpusSettings, kept: int) -> int:
@@ -126,8 +125,7 @@ def _make_shards(settings: CorpusSettings, folder: Path, work: Path, inputs: str
     filters = Filters(settings.filters, guarded_sources(settings))
     buckets, tallies = filter_and_shuffle(settings.corpora, filters, work / "corpora")
     edited, edit_tallies = filter_and_shuffle(settings.post_edits, filters, work / "post-edits")
-    report = _report(settings, tallies, edit_tallies)
-    _require_enough(settings, report)
+    report = _checked_report(settings, tallies, edit_tallies)
     kept, corpus_count = report["corpora"]["kept"], len(settings.corpora)
     post_edits = [pair._replace(corpus=corpus_count + pair.corpus) for pair in _pairs(edited)]
     copies = _copies_of_post_edits(settings, kept) if post_edits else 0
@@ -193,7 +191,7 @@ def dry_run(settings: CorpusSettings) -> CorpusSize:
     filters = Filters(settings.filters, guarded_sources(settings))
     pairs, tallies, kept = _sample(settings.corpora, filters)
     post_edits, edited_tallies, edited = _sample(settings.post_edits, filters)
-    _require_enough(settings, _report(settings, tallies, edited_tallies))
+    _checked_report(settings, tallies, edited_tallies)
     tokenizer = _train_tokenizer(settings, pairs, post_edits)
     _, held_out = _dev_pairs(settings, chain(pairs, post_edits), kept + edited)
     if not (train := [pair for pair in pairs + post_edits if pair.source not in held_out]):
@@ -219,11 +217,11 @@ class MissingShards:
     inputs: str
     unversioned_inputs: str
 
-    def has_inputs_of(self, location: str) -> bool | None:
-        """Whether the shards at `location` have the same inputs, or None if there are none."""
-        if not (other := _open_if_prepared(Path(location))):
-            return None
-        return other.manifest["inputs"] in (self.inputs, self.unversioned_inputs)
+    def would_match(self, earlier: CorpusSettings, settings: CorpusSettings) -> bool:
+        """Whether preparing them with `settings` would reproduce the shards of `earlier`."""
+        if other := _open_if_prepared(Path(earlier.shards or "")):
+            return other.manifest["inputs"] in (self.inputs, self.unversioned_inputs)
+        return earlier.differences(settings).keys() <= {"shards"}
 
 
 def _folder(settings: CorpusSettings, inputs: str) -> Path:

@@ -68,9 +68,8 @@ def run_jobs(jobs: Iterable[Job]) -> Iterator[Any]:
     try:
         for result_file, work in chain(first, jobs):
             # A cached job is never called, so `list` stands in for it and saves the pickling.
-            pending.append(
-                pool.submit(_run_cached, result_file, list if result_file.exists() else work)
-            )
+            call: Callable[[], Any] = list if result_file.exists() else work
+            pending.append(pool.submit(_run_cached, result_file, call))
             if len(pending) > workers + 1:
                 yield pending.popleft().result()
         while pending:
@@ -163,16 +162,13 @@ def filter_and_shuffle(
         if not tally["kept"]:
             say(f"Warning: the filters dropped every pair of {corpus}.")
     kept = sum(tally["kept"] for tally in tallies)
-    buckets = [
-        Bucket(
-            [
-                (number, path, int(offsets[ranges[0]]), int(offsets[ranges[-1] + 1]))
-                for number, path, offsets in chunks
-            ],
-            filters.settings.drop_duplicates,
-        )
-        for ranges in np.array_split(range(_RANGES), min(_RANGES, kept // BUCKET_PAIRS + 1))
-    ]
+    buckets = []
+    for ranges in np.array_split(range(_RANGES), min(_RANGES, kept // BUCKET_PAIRS + 1)):
+        parts = [
+            (number, path, int(offsets[ranges[0]]), int(offsets[ranges[-1] + 1]))
+            for number, path, offsets in chunks
+        ]
+        buckets.append(Bucket(parts, filters.settings.drop_duplicates))
     jobs = ((folder / f"duplicates-{n}.json", b.duplicates) for n, b in enumerate(buckets))
     for number, duplicates in chain.from_iterable(run_jobs(jobs)):
         tallies[number].update(duplicate=duplicates, kept=-duplicates)

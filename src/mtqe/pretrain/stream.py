@@ -108,15 +108,12 @@ class LaneStream:
 
     def steps_in(self, epochs: float) -> int:
         """The steps that the slowest lane needs. The others start their next epoch meanwhile."""
-
-        def steps(lane: int) -> float:
-            return sum(
-                min(1, epochs - epoch)
-                * sum(window.batches for window in self._windows(lane, epoch))
-                for epoch in range(math.ceil(epochs))
-            )
-
-        return math.ceil(max(map(steps, range(self._lanes))))
+        steps: list[float] = [0] * self._lanes
+        for lane in range(self._lanes):
+            for epoch in range(math.ceil(epochs)):
+                batches = sum(window.batches for window in self._windows(lane, epoch))
+                steps[lane] += min(1, epochs - epoch) * batches
+        return math.ceil(max(steps))
 
     def batches(self, rank: int, ranks: int, start: int) -> Iterator[list[PretrainBatch]]:
         teams = math.gcd(ranks, self._lanes)
@@ -147,24 +144,19 @@ class LaneStream:
             rows = lane_rows[groups[number]]
             yield _Batch(sources.take(rows), targets.take(rows), [*seed, number])
 
-    def _masked_indices(self, batch: _Batch, rows: Ints) -> Ints:
-        """The masked tokens' indices within `rows`. The mask is drawn for the whole lane batch."""
-        tokens = len(batch.targets.values)
-        count = math.ceil(tokens / self._model.mask_every)
-        chosen = np.random.default_rng(batch.seed).choice(tokens, count, replace=False)
-        row_tokens = batch.targets.index(rows)
-        return np.searchsorted(row_tokens, chosen[np.isin(chosen, row_tokens)])
-
     def _microbatch(self, batch: _Batch, rows: Ints) -> PretrainBatch:
         """Every rank must run each pass, so one with nothing to predict gets a weight of 0."""
         taken = rows if len(rows) else np.array([0])
         pairs = Pairs.of(batch.sources.take(taken), batch.targets.take(taken))
-        masked, weight = (
-            None,
-            self._model.predictions_per_token * int(batch.targets.lengths[rows].sum()),
-        )
+        masked = None
+        weight = self._model.predictions_per_token * int(batch.targets.lengths[rows].sum())
         if self._model.objective == "masked":
-            indices = self._masked_indices(batch, rows)
+            # The mask is drawn for the whole lane batch, and then located within `rows`.
+            tokens = len(batch.targets.values)
+            to_mask = math.ceil(tokens / self._model.mask_every)
+            chosen = np.random.default_rng(batch.seed).choice(tokens, to_mask, replace=False)
+            row_tokens = batch.targets.index(rows)
+            indices = np.searchsorted(row_tokens, chosen[np.isin(chosen, row_tokens)])
             weight = len(indices)
             masked = torch.from_numpy(indices if weight else np.array([0]))
         return PretrainBatch(weight, pairs.tokens if len(rows) else 0, pairs.cells, pairs, masked)

@@ -15,7 +15,7 @@ from mtqe.files import fingerprint
 from mtqe.models.source.model import SourceModel
 from mtqe.models.source.predictor import MISMATCH_FEATURES, Predictor, sorted_batches
 from mtqe.models.source.tokenizer import Tokenizer
-from mtqe.pretrain.prepare import MissingShards, dry_run, find, prepare_shards, summary
+from mtqe.pretrain.prepare import dry_run, find, prepare_shards, summary
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.pretrain.stream import CorpusSize, LaneStream, PretrainBatch
 from mtqe.remote import is_url
@@ -92,15 +92,6 @@ def check(recipe: Recipe, ranks: int, resumed: RunFolder | None = None) -> tuple
     return _check_shards(recipe, ranks, shards)
 
 
-def _matches_run(missing: MissingShards, recipe: Recipe, run: RunFolder) -> bool:
-    """Whether preparing the missing shards would reproduce those that the run has trained on."""
-    earlier = load_recipe(Recipe, "pretrain", str(run.recipe)).data
-    same_inputs = missing.has_inputs_of(earlier.shards or "")
-    if same_inputs is None:
-        return earlier.differences(recipe.data).keys() <= {"shards"}
-    return same_inputs
-
-
 def dry_check(
     recipe: Recipe, ranks: int, resumed: RunFolder | None
 ) -> tuple[Recipe, str, Path | None]:
@@ -109,8 +100,11 @@ def dry_check(
     if isinstance(shards, Shards):
         return *_check_shards(recipe, ranks, shards), None
     dry_run(recipe.data).require_enough_pairs(recipe.train, ranks)
-    digest = resumed.data_fingerprint if resumed and _matches_run(shards, recipe, resumed) else ""
-    return recipe, digest, shards.folder
+    if resumed:
+        earlier = load_recipe(Recipe, "pretrain", str(resumed.recipe))
+        if shards.would_match(earlier.data, recipe.data):
+            return recipe, resumed.data_fingerprint, shards.folder
+    return recipe, "", shards.folder
 
 
 def require_inputs(recipe: Recipe) -> None:

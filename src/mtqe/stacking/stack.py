@@ -184,9 +184,8 @@ class Stack:
     ) -> None:
         """Write the report, the metrics and, last, the model, which marks the stack as done."""
         (out / report.FILE).write_text(f"{text}\n", encoding="utf-8")
-        (out / "metrics.jsonl").write_text(
-            json.dumps(result.metrics | {"out_of_fold": True}) + "\n"
-        )
+        metrics = json.dumps(result.metrics | {"out_of_fold": True})
+        (out / "metrics.jsonl").write_text(f"{metrics}\n")
         provenance = {
             "stage": "stack",
             **code_version(),
@@ -221,10 +220,8 @@ def stack_models(
             f"--weights needs a number of 0 or more for each of {len(members)} members."
         )
     label = common_label(members, rescaled=settings.method == "ridge")
-    dev = LabelledPairs.read(
-        data, None if label == importers.TRANSQUEST_LABEL else label.name, options
-    )
-    dev = drop_trained_sources(dev, members)
+    column = None if label == importers.TRANSQUEST_LABEL else label.name
+    dev = drop_trained_sources(LabelledPairs.read(data, column, options), members)
     if label == importers.TRANSQUEST_LABEL and settings.method == "ridge":
         direction = HIGHER_IS_BETTER.get(dev.column.lower())
         label = label.model_copy(update={"name": dev.column, "higher_is_better": direction})

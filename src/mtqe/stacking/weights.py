@@ -1,6 +1,6 @@
 """Choose an ensemble's members and weights from dev predictions, and cross-validate the choice."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -51,18 +51,16 @@ def ridge(predictions: Floats, gold: Floats) -> Fit:
     return Fit(_columns(predictions), weights, model.intercept_, -model.best_score_, model.alpha_)
 
 
-def _candidate_weights(members: int) -> Iterator[Floats]:
-    yield np.full(members, 1 / members)
-    for leader in np.eye(members) if members > 1 else ():
-        for share in _LEADING_SHARES:
-            yield leader * share + (1 - leader) * (1 - share) / (members - 1)
-
-
 def average(predictions: Floats, gold: Floats) -> Fit:
     """The best weighted mean: equal weights, or one leading member with the rest equal."""
+    members = predictions.shape[1]
+    candidates: list[Floats] = [np.full(members, 1 / members)]
+    for leader in np.eye(members) if members > 1 else ():
+        for share in _LEADING_SHARES:
+            candidates.append(leader * share + (1 - leader) * (1 - share) / (members - 1))
     fits = (
         Fit(_columns(predictions), weights, error=np.square(predictions @ weights - gold).mean())
-        for weights in _candidate_weights(predictions.shape[1])
+        for weights in candidates
     )
     return min(fits, key=lambda fit: fit.error)
 
@@ -78,9 +76,8 @@ def forward(method: Method, limit: int) -> Method:
             fits = [replace(method(predictions[:, cols], gold), members=cols) for cols in subsets]
             # A negative weight fits the difference of two similar members, which is mostly noise.
             valid = [fit for fit in fits if fit.weights.min() > 0]
-            larger = min(
-                valid if valid or best.members else fits, key=lambda fit: fit.error, default=best
-            )
+            candidates = valid if valid or best.members else fits
+            larger = min(candidates, key=lambda fit: fit.error, default=best)
             if larger.error >= best.error * (1 - _LEAST_GAIN):
                 break
             best = larger

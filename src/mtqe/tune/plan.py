@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -59,6 +59,10 @@ class Plan:
     def _dimensions(self, predictors: Sequence[str]) -> Dimensions:
         return ({"init": list(predictors)} if self.on_predictors else {}) | self.search.space
 
+    def extreme_points(self, keys: Iterable[str]) -> list[Point]:
+        """A point that fixes one setting, for each choice and each bound of the `keys`."""
+        return [{key: value} for key in keys for value in extremes(self.search.space[key])]
+
     def size(self, predictors: Sequence[str]) -> float:
         grid = self.search.method == "grid"
         points = grid_size(self._dimensions(predictors)) if grid else math.inf
@@ -94,16 +98,10 @@ class Plan:
 
     def refuse_unused_settings(self) -> None:
         """Refuse a search that varies a setting which none of its trials would use."""
-        recipes = [
-            self.example(**{key: value})
-            for key, dimension in self.search.space.items()
-            for value in extremes(dimension)
-        ]
+        recipes = [self.example(**fixed) for fixed in self.extreme_points(self.search.space)]
+        unused = [recipe.unused_settings() | recipe.overridden_settings() for recipe in recipes]
         for key, dimension in self.search.space.items():
-            reasons = [
-                (recipe.unused_settings() | recipe.overridden_settings()).get(key)
-                for recipe in recipes
-            ]
+            reasons = [reasons_by_key.get(key) for reasons_by_key in unused]
             if all(reasons) and len(extremes(dimension)) > 1:
                 raise UserError(
                     f"The search '{self.name}' varies {key}, with no effect {reasons[0]}."
@@ -113,13 +111,9 @@ class Plan:
         """Check a member search's inputs up front, since it starts only after the predictors."""
         if self.stage == "pretrain":
             return
-        input_choices = [
-            {key: value}
-            for key, dimension in self.search.space.items()
-            if key in ("init", "data.train") or key.endswith(".data")
-            for value in extremes(dimension)
-        ]
-        for fixed in input_choices or [{}]:
+        space = self.search.space
+        inputs = [key for key in space if key in ("init", "data.train") or key.endswith(".data")]
+        for fixed in self.extreme_points(inputs) or [{}]:
             recipe = self.example(**fixed)
             assert isinstance(recipe, FinetuneRecipe)
             rows.read(recipe)
@@ -175,7 +169,6 @@ def plans(sweep: SweepRecipe) -> list[Plan]:
         searches.insert(0, _predictor_plan(sweep, sweep.predictors))
     for plan in searches:
         plan.example()
-        for key, dimension in plan.search.space.items():
-            for value in extremes(dimension):
-                plan.example(**{key: value})
+        for fixed in plan.extreme_points(plan.search.space):
+            plan.example(**fixed)
     return searches

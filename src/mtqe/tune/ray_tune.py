@@ -27,7 +27,6 @@ from mtqe import devices
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.launch import ray_cluster
-from mtqe.launch.ray_cluster import restore_home
 from mtqe.launch.stopping import GRACE_SECONDS
 from mtqe.metrics import selection_metric
 from mtqe.tune.plan import Plan
@@ -37,13 +36,6 @@ from mtqe.tune.trial import TrialSpec
 
 _LOG_FILE = "trial.log"
 _SECONDS_BETWEEN_RESULTS = 1  # Tune can stop a trial only between two results.
-
-
-def _environment(spec: TrialSpec) -> dict[str, str]:
-    environment = os.environ | {"OMP_NUM_THREADS": str(max(1, spec.cpus // spec.nodes))}
-    if not spec.gpus:
-        environment["CUDA_VISIBLE_DEVICES"] = ""
-    return environment
 
 
 class _Tail:
@@ -68,17 +60,20 @@ class TrainingProcess(tune.Trainable):
     """A Tune trainable that runs a trial in a subprocess and relays its metrics."""
 
     def setup(self, config: dict[str, Any]) -> None:
-        restore_home()
+        ray_cluster.restore_home()
         spec = TypeAdapter(TrialSpec).validate_json(config["order"])
         spec.folder.mkdir(parents=True, exist_ok=True)
         self._log, self._tail = spec.folder / _LOG_FILE, _Tail(spec.folder / "metrics.jsonl")
         self._rows: deque[dict[str, Any]] = deque()
         self._steps, self._reached = 1, spec.reached
+        environment = os.environ | {"OMP_NUM_THREADS": str(max(1, spec.cpus // spec.nodes))}
+        if not spec.gpus:
+            environment["CUDA_VISIBLE_DEVICES"] = ""
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "mtqe.tune.trial", config["order"]],
                 cwd=spec.directory if spec.directory.is_dir() else None,
-                env=_environment(spec),
+                env=environment,
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -100,17 +95,15 @@ class TrainingProcess(tune.Trainable):
             if any(key.startswith("dev_") for key in row) and None not in row.values():
                 result = {"share": row["step"] / self._steps, "metric": selection_metric(row)}
                 # There is nothing to save by stopping a trial that has had its last step.
-                result |= (
-                    {"rung_time": result["share"]} if self._reached < result["share"] < 1 else {}
-                )
-        if status is not None and not (self._rows or result):
-            return {"rows": rows, "done": True, "status": status, "reason": self._reason(status)}
-        return {"rows": rows, **result}
-
-    def _reason(self, status: int) -> str:
+                if self._reached < result["share"] < 1:
+                    result["rung_time"] = result["share"]
+        if status is None or self._rows or result:
+            return {"rows": rows, **result}
         if status < 0:
-            return f"it was killed by {signal.Signals(-status).name}"
-        return self._log.read_text(errors="replace").strip().rpartition("\n")[2][:400]
+            reason = f"it was killed by {signal.Signals(-status).name}"
+        else:
+            reason = self._log.read_text(errors="replace").strip().rpartition("\n")[2][:400]
+        return {"rows": rows, "done": True, "status": status, "reason": reason}
 
     def cleanup(self) -> None:
         with suppress(subprocess.TimeoutExpired):
@@ -198,9 +191,8 @@ def _gpus(plan: Plan) -> float:
         return search.gpus or 0
     if max(ray_cluster.resource_per_node("GPU")):
         return search.nodes
-    if not devices.cpu_was_asked_for(device) and ray_cluster.true_on_any_node(
-        devices.nvidia_present
-    ):
+    wants_gpu = not devices.cpu_was_asked_for(device)
+    if wants_gpu and ray_cluster.true_on_any_node(devices.nvidia_present):
         raise UserError(
             "A node has a GPU, but Ray finds none. Check its driver, or set `gpus` to 0 in "
             f"'{plan.name}' to train on the CPU."

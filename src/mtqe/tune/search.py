@@ -130,10 +130,8 @@ class SearchRun:
             say(f"{trial.name}: {as_overrides(trial.point)}")
             predictor = trial.point["init"] if plan.on_predictors else None
             fields = trial.name, plan.stage, to_yaml(recipe), predictor, trial.reached
-            yield (
-                trial,
-                TrialSpec(*fields, search.nodes, search.cpus, gpus, Path.cwd(), self._storage),
-            )
+            resources = search.nodes, search.cpus, gpus
+            yield trial, TrialSpec(*fields, *resources, Path.cwd(), self._storage)
 
     def on_result(self, trial: Trial, result: dict[str, Any]) -> None:
         """Record a trial's new metrics, skipping the rows that a resumed trial sends again."""

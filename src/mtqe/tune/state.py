@@ -105,9 +105,8 @@ class SweepState:
         for name, now in () if changes else examples.items():
             before = type(now).from_stored(stored["examples"][name])
             now = now.for_resume(stored["examples"][name])
-            changes |= {
-                f"in the recipe of {name}, {k}": v for k, v in before.differences(now).items()
-            }
+            for key, values in before.differences(now).items():
+                changes[f"in the recipe of {name}, {key}"] = values
         if changes or stored["data"] != self._identity["data"]:
             if not any(trial["curve"] for trial in stored["trials"]):
                 # Nothing has trained yet, so a mistake can be put right in the same folder.
@@ -135,19 +134,9 @@ class SweepState:
     def finished(self, search: str) -> list[Trial]:
         return [trial for trial in self.of(search) if trial.status == "finished"]
 
-    def try_again(self, search: str) -> None:
-        """Rerun a search's trials at the next start. If all fail, their settings are seldom why."""
-        for trial in self.of(search):
-            trial.status = "unfinished"
-        self.seconds.pop(search, None)
-        self.save()
-
     def save(self) -> None:
-        state = {
-            "id": self.id,
-            "seconds": self.seconds,
-            "trials": [*map(Trial.to_json, self.trials)],
-        }
+        trials = [trial.to_json() for trial in self.trials]
+        state = {"id": self.id, "seconds": self.seconds, "trials": trials}
         with atomically(self._path) as scratch:
             scratch.write_text(json.dumps(self._identity | state, indent=2) + "\n")
 

@@ -43,8 +43,12 @@ def _require_a_model(searches: list[str], state: SweepState) -> None:
         return
     trials = [trial for search in searches for trial in state.of(search)]
     reason = f"{trials[0].name}: {trials[0].reason}" if trials else "Give it more `minutes`."
+    # Rerun the trials at the next start. If all fail, their settings are seldom why.
+    for trial in trials:
+        trial.status = "unfinished"
     for search in searches:
-        state.try_again(search)
+        state.seconds.pop(search, None)
+    state.save()
     raise UserError(f"No trial of {' or '.join(searches)} has finished. {reason}")
 
 
