@@ -107,7 +107,7 @@ def test_a_host_with_a_card_out_of_reach_is_named(pretraining, tmp_path, monkeyp
 @pytest.mark.slow
 def test_a_sweep_refuses_a_card_that_ray_does_not_find(pretraining, tmp_path, monkeypatch):
     nvidia_smi(tmp_path, "GPU 0: Tesla T4")
-    monkeypatch.setattr(ray_cluster, "on_each_node", lambda kind: [1 if kind == "CPU" else 0])
+    monkeypatch.setattr(ray_cluster, "resource_per_node", lambda kind: [1 if kind == "CPU" else 0])
 
     def gpus(device, **settings):
         from mtqe.tune.ray_tune import resources

@@ -1,6 +1,7 @@
 import pytest
 
-from mtqe.tune.recipe import grid_point, grid_size, optuna_point, parse, random_point
+from mtqe.tune.plan import grid_point, grid_size, optuna_point, random_point
+from mtqe.tune.recipe import parse
 
 WRITTEN = {
     "model": {"encoder": ["lstm", "transformer"], "layers": {"low": 1, "high": 4}},

@@ -9,44 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mtqe.cli.options import reads_files
-from mtqe.console import Progress, say, table
+from mtqe.console import say, table
 from mtqe.errors import UserError
 from mtqe.scoring.choices import Direction
 
 if TYPE_CHECKING:
-    from mtqe.evaluation.inputs import Annotations
     from mtqe.formats.options import ReadOptions
-
-
-def _scored_by(model: str, gold: "Annotations", label: str | None) -> "Annotations":
-    """Score the gold's text with a model, and return that as a system's predictions."""
-    import numpy as np
-
-    from mtqe.data import spans
-    from mtqe.evaluation.inputs import Annotations, require_label
-    from mtqe.opening import open_model
-    from mtqe.scoring.postprocess import uncalibrated
-    from mtqe.scoring.scorer import Scorer
-    from mtqe.scoring.torch_backend import TorchBackend
-
-    sources, translations = gold.texts(0), gold.texts(1)
-    if not (sources and translations):
-        raise UserError(f"{gold.name} has no sources and translations for {model} to score.")
-    folder = open_model(model)
-    backend = TorchBackend(model, folder, "auto", "auto")
-    higher_is_better = backend.info.label.higher_is_better
-    model_label = "" if higher_is_better is None else backend.info.label.name
-    if not label:
-        require_label(model, model_label, gold)  # Fail before the slow scoring.
-    with Progress(f"Scoring with {model}", len(sources)):
-        estimates = Scorer(uncalibrated(backend)).score(sources, translations)
-    rows = [
-        row._replace(cells={} if one.spans is None else {"spans": spans.as_text(one.spans)})
-        for row, one in zip(gold.rows, estimates, strict=True)
-    ]
-    scores = np.array([one.score for one in estimates])
-    model_id = f"{folder.content_hash[:12]}/{backend.info.precision}"
-    return Annotations(model, rows, scores, gold.options, model_id, model_label, higher_is_better)
 
 
 @reads_files
@@ -90,7 +58,7 @@ def evaluate(
     truth = inputs.read_gold(gold, label, better, options)
     loaded = [inputs.read_predictions(name, truth) for name in predictions or ()]
     require_outputs([report], [row.file for data in (truth, *loaded) for row in data.rows[:1]])
-    scored = (_scored_by(model, truth, label) for model in models or ())
+    scored = (inputs.scored_by(model, truth, label) for model in models or ())
     systems = [inputs.matched(system, truth, bool(label)) for system in chain(loaded, scored)]
     results = evaluate(truth, systems)
     if report:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from mtqe.data.edits import changed, hter
 from mtqe.data.spans import as_tags
-from mtqe.files import atomically, cache_home, sha256
+from mtqe.files import atomically, cache_home, fingerprint, sha256
 
 
 class _Noun(NamedTuple):
@@ -245,7 +245,8 @@ def generate(seed: int = 0) -> dict[str, dict[str, list[str]]]:
 
 def prefix(split: str) -> Path:
     """The prefix of a split's aligned files, which are written on first use."""
-    folder = cache_home() / f"sample-{sha256(Path(__file__))[:16]}"
+    code = fingerprint([*map(sha256, sorted(Path(__file__).parent.glob("*.py")))])
+    folder = cache_home() / f"sample-{code}"
     if not (folder / "complete").exists():
         for name, columns in generate().items():
             for column, lines in columns.items():

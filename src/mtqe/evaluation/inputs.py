@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mtqe import metrics
-from mtqe.console import say
+from mtqe.console import Progress, say
 from mtqe.data import catalog, reader, spans
 from mtqe.data.labels import HIGHER_IS_BETTER, error_spans_of, has_tags, refuse_totals
 from mtqe.data.normalization import nfc
@@ -28,6 +28,9 @@ from mtqe.formats.options import (
 )
 from mtqe.formats.rows import NotedScore, Row, parse_number, value_of
 from mtqe.languages import plain_pair
+from mtqe.opening import open_model
+from mtqe.scoring.postprocess import uncalibrated
+from mtqe.scoring.scorer import Scorer
 
 _PREDICTION = Column("prediction", ("score", "prediction"))
 
@@ -199,7 +202,7 @@ def _align_rows(system: Annotations, gold: Annotations) -> Annotations:
     return system
 
 
-def require_label(name: str, label: str, gold: Annotations) -> None:
+def _require_label(name: str, label: str, gold: Annotations) -> None:
     """Ask for --label if the gold column is ambiguous. `label` is what `name` predicts, or ''."""
     cells, chosen = gold.rows[0].cells, gold.rows[0].names[0]
     if gold.numbers is None:
@@ -237,7 +240,7 @@ def matched(system: Annotations, gold: Annotations, label_is_chosen: bool) -> An
     if system.numbers is None or gold.numbers is None:
         return system
     if not label_is_chosen:
-        require_label(system.name, system.label, gold)
+        _require_label(system.name, system.label, gold)
         if system.higher_is_better is None and gold.higher_is_better is not None:
             _require_direction(system, gold)
 
@@ -252,3 +255,27 @@ def matched(system: Annotations, gold: Annotations, label_is_chosen: bool) -> An
         f"Only correlations are given{negated}."
     )
     return replace(system, numbers=-system.numbers if opposite else system.numbers, on_scale=False)
+
+
+def scored_by(model: str, gold: Annotations, label: str | None) -> Annotations:
+    """Score the gold's text with a model, and return that as a system's predictions."""
+    from mtqe.scoring.torch_backend import TorchBackend  # Files alone are compared without torch.
+
+    sources, translations = gold.texts(0), gold.texts(1)
+    if not (sources and translations):
+        raise UserError(f"{gold.name} has no sources and translations for {model} to score.")
+    folder = open_model(model)
+    backend = TorchBackend(model, folder, "auto", "auto")
+    higher_is_better = backend.info.label.higher_is_better
+    model_label = "" if higher_is_better is None else backend.info.label.name
+    if not label:
+        _require_label(model, model_label, gold)  # Fail before the slow scoring.
+    with Progress(f"Scoring with {model}", len(sources)):
+        estimates = Scorer(uncalibrated(backend)).score(sources, translations)
+    rows = [
+        row._replace(cells={} if one.spans is None else {"spans": spans.as_text(one.spans)})
+        for row, one in zip(gold.rows, estimates, strict=True)
+    ]
+    scores = np.array([one.score for one in estimates])
+    model_id = f"{folder.content_hash[:12]}/{backend.info.precision}"
+    return Annotations(model, rows, scores, gold.options, model_id, model_label, higher_is_better)

@@ -15,18 +15,8 @@ from mtqe.errors import UserError
 from mtqe.files import fingerprint, sha256
 from mtqe.metrics import selection_metric
 from mtqe.models.folder import DESCRIPTION_FILE, Description, read_verified
-from mtqe.tracking import store
-from mtqe.tracking.registry import (
-    CONTENT_TAG,
-    DEV_SET_TAG,
-    METRICS_TAG,
-    SCHEME,
-    Version,
-    description_of,
-    registered_model,
-    store_errors,
-    versions_of,
-)
+from mtqe.tracking import registry, store
+from mtqe.tracking.registry import CONTENT_TAG, Version, description_of, store_errors
 from mtqe.tracking.runs import PACKAGE, origin_of, run_of_model
 from mtqe.tracking.store import ignore_already_exists, lock, long_timeout, open_client, registry_uri
 
@@ -99,7 +89,7 @@ def move_alias(alias: str, new: Version, force: bool, force_option: str) -> None
                     f"{old.number}: {reason}. {force_option} moves it."
                 )
         client.set_registered_model_alias(new.name, alias, str(new.number))
-    say(f"{SCHEME}{new.name}@{alias} is version {new.number}.")
+    say(f"{registry.SCHEME}{new.name}@{alias} is version {new.number}.")
 
 
 def _package(folder: Path, description: Description, scratch: Path) -> Path:
@@ -153,8 +143,8 @@ def _create_version(client: "MlflowClient", folder: Path, name: str, id_file: Pa
     tags = {f"mtqe.{key}": value for key, value in origin_of(description).items() if key != "mtqe"}
     tags |= {
         CONTENT_TAG: content_hash,
-        DEV_SET_TAG: provenance.get("dev_fingerprint", ""),
-        METRICS_TAG: json.dumps(provenance.get("figures", {})),
+        registry.DEV_SET_TAG: provenance.get("dev_fingerprint", ""),
+        registry.METRICS_TAG: json.dumps(provenance.get("figures", {})),
     }
     if description.calibration:
         tags["mtqe.calibration_fingerprint"] = description.calibration.data
@@ -170,9 +160,11 @@ def register(folder: Path, name: str, id_file: Path) -> Version:
         client = open_client()
 
         def same_content() -> list[Version]:
-            return [v for v in versions_of(client, name) if v.tags.get(CONTENT_TAG) == content]
+            return [
+                v for v in registry.versions_of(client, name) if v.tags.get(CONTENT_TAG) == content
+            ]
 
-        if not registered_model(client, name):
+        if not registry.registered_model(client, name):
             with ignore_already_exists():
                 client.create_registered_model(name)
         new = None if same_content() else _create_version(client, folder, name, id_file)

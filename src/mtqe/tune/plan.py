@@ -1,12 +1,15 @@
-"""The plan of each search in a sweep: the settings that its trials get, and their recipes."""
+"""The plan of each search in a sweep: how its space is sampled, and the recipes of its trials."""
 
 import math
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import optuna
+from scipy.stats import qmc
 
 from mtqe.config import Stage, as_override, load_recipe
 from mtqe.console import say
@@ -17,22 +20,70 @@ from mtqe.formats import format_of
 from mtqe.formats.options import ReadOptions
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.training.recipe import TrainingRecipe
-from mtqe.tune.recipe import (
-    PREDICTORS,
-    RANDOM_TRIALS_FIRST,
-    Dimensions,
-    Point,
-    Search,
-    SweepRecipe,
-    extremes,
-    grid_point,
-    grid_size,
-    optuna_point,
-    random_point,
-)
+from mtqe.tune.recipe import PREDICTORS, Range, Search, SweepRecipe
 from mtqe.tune.state import Trial
 
+Point = dict[str, Any]  # A point of a search space: a value for each dotted key.
+Dimensions = Mapping[str, Range | list[Any]]
+
+RANDOM_TRIALS_FIRST = 5  # Optuna's sampler takes over once this many trials have results.
 _SAMPLED_POINTS = 16  # Each value of a space must be valid in at least one of this many points.
+
+
+def extremes(dimension: Range | list[Any]) -> list[Any]:
+    return [dimension.low, dimension.high] if isinstance(dimension, Range) else dimension
+
+
+def random_point(dimensions: Dimensions, number: int, seed: int) -> Point:
+    """A point of a scrambled Sobol sequence, which spreads even a few trials over every setting."""
+    quantiles = qmc.Sobol(len(dimensions), seed=seed).random_base2(number.bit_length())[number]
+    return {
+        key: dim.at(quantile) if isinstance(dim, Range) else dim[int(quantile * len(dim))]
+        for (key, dim), quantile in zip(dimensions.items(), quantiles.tolist(), strict=True)
+    }
+
+
+def grid_size(dimensions: Dimensions) -> int:
+    return math.prod(len(extremes(dim)) for dim in dimensions.values())
+
+
+def grid_point(dimensions: Dimensions, number: int) -> Point:
+    point = {}
+    for key, dim in dimensions.items():
+        number, index = divmod(number, len(extremes(dim)))
+        point[key] = extremes(dim)[index]
+    return point
+
+
+def _distribution(dim: Range | list[Any]) -> optuna.distributions.BaseDistribution:
+    if not isinstance(dim, Range):
+        # Optuna gets the choices' indices, since a choice may itself be a list.
+        return optuna.distributions.CategoricalDistribution(range(len(dim)))
+    if dim.whole:
+        return optuna.distributions.IntDistribution(int(dim.low), int(dim.high), dim.log)
+    return optuna.distributions.FloatDistribution(dim.low, dim.high, dim.log)
+
+
+def optuna_point(
+    dimensions: Dimensions, history: Sequence[tuple[Point, float]], seed: int
+) -> Point:
+    """The TPE sampler's next point. The study is rebuilt from `history`, so no state is kept."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    distributions = {key: _distribution(dim) for key, dim in dimensions.items()}
+    sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS_FIRST, seed=seed)
+    study = optuna.create_study(sampler=sampler, direction="maximize")
+    for point, metric in history:
+        params = {
+            key: point[key] if isinstance(dim, Range) else dim.index(point[key])
+            for key, dim in dimensions.items()
+        }
+        trial = optuna.trial.create_trial(params=params, distributions=distributions, value=metric)
+        study.add_trial(trial)
+    suggested = study.ask(distributions).params
+    return {
+        key: dim.rounded(suggested[key]) if isinstance(dim, Range) else dim[suggested[key]]
+        for key, dim in dimensions.items()
+    }
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,10 @@
-"""The settings of `mtqe tune`, with its search spaces and the three ways of sampling them."""
+"""The settings of `mtqe tune`, with the syntax of its search spaces."""
 
 import math
 import re
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal, Self
 
-import optuna
 from pydantic import (
     Field,
     NonNegativeFloat,
@@ -15,17 +13,12 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from scipy.stats import qmc
 
 from mtqe.config import Settings, flat
 from mtqe.data.labels import LabelSettings
 from mtqe.finetune.recipe import DataSettings
 from mtqe.stacking.weights import StackSettings
 from mtqe.training.recipe import RegistrySettings
-
-Point = dict[str, Any]  # A point of a search space: a value for each dotted key.
-
-RANDOM_TRIALS_FIRST = 5  # Optuna's sampler takes over once this many trials have results.
 
 
 class Range(Settings):
@@ -47,9 +40,6 @@ class Range(Settings):
     def rounded(self, value: float) -> float:
         """Round a float to three significant digits, which are easier to read and to retype."""
         return value if self.whole else min(max(float(f"{value:.3g}"), self.low), self.high)
-
-
-Dimensions = Mapping[str, Range | list[Any]]
 
 
 def _range(key: str, bounds: dict[str, Any]) -> Range:
@@ -77,62 +67,6 @@ def parse(written: dict[str, Any]) -> dict[str, Range | list[Any]]:
         if isinstance(bounds, dict):
             space[key] = _range(key, bounds)
     return space
-
-
-def extremes(dimension: Range | list[Any]) -> list[Any]:
-    return [dimension.low, dimension.high] if isinstance(dimension, Range) else dimension
-
-
-def random_point(dimensions: Dimensions, number: int, seed: int) -> Point:
-    """A point of a scrambled Sobol sequence, which spreads even a few trials over every setting."""
-    quantiles = qmc.Sobol(len(dimensions), seed=seed).random_base2(number.bit_length())[number]
-    return {
-        key: dim.at(quantile) if isinstance(dim, Range) else dim[int(quantile * len(dim))]
-        for (key, dim), quantile in zip(dimensions.items(), quantiles.tolist(), strict=True)
-    }
-
-
-def grid_size(dimensions: Dimensions) -> int:
-    return math.prod(len(extremes(dim)) for dim in dimensions.values())
-
-
-def grid_point(dimensions: Dimensions, number: int) -> Point:
-    point = {}
-    for key, dim in dimensions.items():
-        number, index = divmod(number, len(extremes(dim)))
-        point[key] = extremes(dim)[index]
-    return point
-
-
-def _distribution(dim: Range | list[Any]) -> optuna.distributions.BaseDistribution:
-    if not isinstance(dim, Range):
-        # Optuna gets the choices' indices, since a choice may itself be a list.
-        return optuna.distributions.CategoricalDistribution(range(len(dim)))
-    if dim.whole:
-        return optuna.distributions.IntDistribution(int(dim.low), int(dim.high), dim.log)
-    return optuna.distributions.FloatDistribution(dim.low, dim.high, dim.log)
-
-
-def optuna_point(
-    dimensions: Dimensions, history: Sequence[tuple[Point, float]], seed: int
-) -> Point:
-    """The TPE sampler's next point. The study is rebuilt from `history`, so no state is kept."""
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    distributions = {key: _distribution(dim) for key, dim in dimensions.items()}
-    sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS_FIRST, seed=seed)
-    study = optuna.create_study(sampler=sampler, direction="maximize")
-    for point, metric in history:
-        params = {
-            key: point[key] if isinstance(dim, Range) else dim.index(point[key])
-            for key, dim in dimensions.items()
-        }
-        trial = optuna.trial.create_trial(params=params, distributions=distributions, value=metric)
-        study.add_trial(trial)
-    suggested = study.ask(distributions).params
-    return {
-        key: dim.rounded(suggested[key]) if isinstance(dim, Range) else dim[suggested[key]]
-        for key, dim in dimensions.items()
-    }
 
 
 PREDICTORS = "predictors"
