@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from mtqe.errors import UserError
-from mtqe.models import hub, importers
-from mtqe.models.folder import ModelFolder
+from mtqe.models import hub
+from mtqe.models.folder import DESCRIPTION_FILE, ModelFolder
 from mtqe.tracking import registry
 
 PREFIXES = hub.HUB, hub.BUILTIN, registry.SCHEME  # Any other name is a path.
@@ -18,6 +18,10 @@ def locate(name: str) -> Path:
 def open_model(name: str) -> ModelFolder:
     """The model's folder, with its checksums verified. Another tool's folder is converted first."""
     folder = locate(name)
+    if (folder / DESCRIPTION_FILE).is_file():
+        return ModelFolder.at(folder)
+    from mtqe.models import importers  # It imports torch, which `push` does not need.
+
     if importers.is_bare_encoder(folder):
         raise UserError(
             f"{name} is an encoder with no estimator, so it cannot score yet. "
