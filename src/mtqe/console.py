@@ -85,7 +85,8 @@ class Progress:
         _running.remove(self)
         self._ended = True
         if self._bar.live.is_started:
-            self._bar.stop()
+            with suppress(OSError):  # As in `say`, the terminal may have been closed.
+                self._bar.stop()
 
     def advance(self, count: float) -> None:
         self.update(self._task.completed + count)
@@ -99,7 +100,8 @@ class Progress:
             threading.Thread(target=self._count, args=[counts], daemon=True).start()
         if self._on_terminal:
             self._bar.update(self._id, status=self._status())
-            self._bar.start()
+            with suppress(OSError):
+                self._bar.start()
         else:
             self._due = time.monotonic() + SECONDS_BETWEEN_LINES
             say(f"{self._title}: {self._status()}")

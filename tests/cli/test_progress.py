@@ -2,6 +2,7 @@
 
 import io
 import re
+import sys
 import time
 
 import pytest
@@ -78,3 +79,17 @@ def test_a_table_aligns_its_columns_and_leaves_text_alone():
         "[bold]:smile:  1,000",
         "中文               2",
     ]
+
+
+def test_a_job_outlasts_its_terminal(at_once, monkeypatch):
+    def closed(text):
+        raise OSError(5, "Input/output error")
+
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr("sys.stderr", terminal := Terminal())
+    with Progress("Scoring", 10) as progress:
+        progress.advance(4)
+        terminal.write = closed
+        progress.advance(6)
+    assert "4 of 10" in terminal.getvalue()
+    assert sys.stderr is terminal

@@ -84,3 +84,8 @@ def test_every_published_file_has_its_checksum():
 def test_public_sets_are_read_whole(name, rows, label):
     labelled = LabelledPairs.read([name], None)
     assert (len(labelled), labelled.column) == (rows, label)
+
+
+def test_a_download_that_is_cut_off_says_so(refusal, origin, monkeypatch):
+    monkeypatch.setattr(SimpleHTTPRequestHandler, "copyfile", lambda _, __, to: to.write(b"A"))
+    assert "closed before the end" in refusal("data", "get", "own")

@@ -76,6 +76,8 @@ class Published:
                         while block := response.read(100_000):
                             blocks.append(block)
                             progress.advance(len(block) / 1000)
+                    if response.length:
+                        raise HTTPException("the connection was closed before the end")
             except (OSError, HTTPException) as error:
                 raise UserError(
                     f"Cannot download {self.url}: {error}. "

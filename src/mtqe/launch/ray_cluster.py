@@ -38,9 +38,6 @@ def is_embedded() -> bool:
 
 @contextmanager
 def _embedded(log: Path) -> Iterator[str]:
-    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Keeps its address on loopback.
-    # Whoever can reach a Ray without a token can run code as its owner.
-    os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
     # Not under TMPDIR: a socket's whole path must fit in about a hundred bytes.
     home = Path(tempfile.mkdtemp(prefix="mtqe-", dir="/tmp"))
     # Without this file in its home, Ray asks the clouds' metadata addresses where it is.
@@ -69,9 +66,13 @@ def _embedded(log: Path) -> Iterator[str]:
 def connected(log: Path) -> Iterator[None]:
     """Connect to Ray. It reads its settings on import, so import it only inside this context."""
     os.environ.update({**_SHORT_TIMEOUTS, **os.environ, **_NO_USAGE_STATS})
-    with _embedded(log) if is_embedded() else nullcontext(os.environ["RAY_ADDRESS"]) as address:
-        import ray
+    if is_embedded():
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Keeps its address on loopback.
+        # Whoever can reach a Ray without a token can run code as its owner.
+        os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+    import ray
 
+    with _embedded(log) if is_embedded() else nullcontext(os.environ["RAY_ADDRESS"]) as address:
         on_sigterm = signal.getsignal(signal.SIGTERM)
         try:
             ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)

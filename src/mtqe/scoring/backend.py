@@ -5,9 +5,10 @@ import shutil
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from hashlib import blake2b
 from importlib.metadata import version
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
@@ -82,13 +83,14 @@ class CachedBackend:
 
 
 _FORMAT = 1  # The version of the progress file's format.
+# The fields that a back end fills. A chunk's estimates are stored as lists of these.
+_STORED = [field.name for field in fields(Estimate) if field.name not in ("interval", "decision")]
 
 
-def _estimate_from_json(fields: dict[str, Any]) -> Estimate:
-    """Rebuild an estimate from its JSON, which has lists in place of tuples."""
-    spans = fields["spans"] and [Span(*span) for span in fields["spans"]]
-    values = (fields | {"spans": spans}).items()
-    return Estimate(**{name: tuple(x) if isinstance(x, list) else x for name, x in values})  # type: ignore[arg-type]
+def _estimate_from_json(values: list[Any]) -> Estimate:
+    estimate = Estimate(**dict(zip(_STORED, values, strict=True)))
+    spans = None if estimate.spans is None else tuple(Span(*span) for span in estimate.spans)
+    return replace(estimate, flags=tuple(estimate.flags), spans=spans)
 
 
 class _ResumableBackend:
@@ -125,7 +127,8 @@ class _ResumableBackend:
 
         def finish() -> list[Estimate]:
             estimates = pending()
-            entry = {"format": _FORMAT, "chunk": key, "estimates": list(map(vars, estimates))}
+            stored = list(map(attrgetter(*_STORED), estimates))
+            entry = {"format": _FORMAT, "chunk": key, "estimates": stored}
             self._file.write(f"{json.dumps(entry)}\n".encode())
             self._file.flush()
             return estimates

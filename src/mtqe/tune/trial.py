@@ -28,6 +28,11 @@ from mtqe.remote import file_system
 _WEIGHT_FOLDERS = ("model", "checkpoints")
 
 
+def _files(system: Any, folder: str) -> list[str]:
+    # By default fsspec takes a failed listing for an empty one, and a trial would start afresh.
+    return system.find(folder, on_error="raise") if system.exists(folder) else []
+
+
 @dataclass(frozen=True)
 class Storage:
     """Where trials are kept: in the sweep's folder, and at `uri` if nodes do not share that."""
@@ -49,6 +54,8 @@ class Storage:
             raise UserError(f"Cannot use the storage: {first_line(error)}") from None
 
     def check(self) -> None:
+        if (self.uri or "").startswith(("http://", "https://")):
+            raise UserError("A sweep cannot write to HTTP. Set `storage` to a folder or to s3://.")
         if self.uri:
             with self._remote("") as (system, path):
                 system.makedirs(path, exist_ok=True)
@@ -58,7 +65,7 @@ class Storage:
         if not self.uri:
             return
         with self._remote(name) as (system, path):
-            for file in system.find(path):
+            for file in _files(system, path):
                 target = folder / file.removeprefix(f"{path}/")
                 target.parent.mkdir(parents=True, exist_ok=True)
                 system.get_file(file, str(target))
@@ -74,7 +81,7 @@ class Storage:
                 system.makedirs(target.rpartition("/")[0], exist_ok=True)
                 system.put_file(str(file), target)
             # Old checkpoints are deleted last, since an upload may be cut short.
-            for old in system.find(f"{path}/checkpoints"):
+            for old in _files(system, f"{path}/checkpoints"):
                 if not (folder / old.removeprefix(f"{path}/")).exists():
                     system.rm_file(old)
         for part in _WEIGHT_FOLDERS:
