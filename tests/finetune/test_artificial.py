@@ -38,6 +38,21 @@ def test_parallel_pairs_get_the_best_label(finetuning, text, z_scores):
     assert first.sources != second.sources
 
 
+def test_a_parallel_pair_counts_a_tenth_in_the_loss_and_in_its_centering(finetuning, text):
+    parallel = f"artificial.parallel={{data: {text}/parallel, count: 50}}"
+    settings = parallel, "train.batch_pairs=250", "train.centering=0.5"
+    recipe = load_recipe(FinetuneRecipe, "finetune", str(finetuning), settings)
+    task, stream = build(recipe, torch.device("cpu"))
+    (batch,) = next(stream.batches(0, 1, 0))
+    targets, weights = batch.targets.T.numpy()
+    assert sorted(weights) == pytest.approx([0.1] * 50 + [1] * 200)
+    assert set(targets[weights < 1]) == {targets.min()}
+    with torch.no_grad():
+        errors = task.model.network(batch.parts[0])["score"].numpy() - targets
+        centered = errors - 0.5 * (weights @ errors) / 205
+        assert float(task.model(batch)) == pytest.approx(weights @ centered**2, rel=1e-4)
+
+
 def test_an_outlier_is_not_the_best_label(finetuning, text, tmp_path):
     rows = [f"s{n}\tt\t{label}" for n, label in enumerate([*[-1, 0, 1] * 20, 9])]
     table = write_lines(tmp_path / "z.tsv", ["src\tmt\tz_mean", *rows])
@@ -57,7 +72,8 @@ def test_synthesized_rows_come_first_and_once(finetuning, tmp_path, steps, openi
 
     def targets(start):
         return [
-            batch.targets.tolist() for (batch,) in islice(stream.batches(0, 1, start), 12 - start)
+            batch.targets[:, 0].tolist()
+            for (batch,) in islice(stream.batches(0, 1, start), 12 - start)
         ]
 
     whole = targets(0)

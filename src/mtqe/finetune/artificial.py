@@ -7,7 +7,7 @@ from random import Random
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
 from mtqe.config import FormerDefault, OneOrMore, Settings
 from mtqe.data import reader
@@ -29,6 +29,7 @@ class Amount(Settings):
 
     count: NonNegativeInt | None = None
     share: float | None = Field(default=None, ge=0)
+    weight: PositiveFloat = 1  # In the loss of the scores, where a real row has 1.
 
     @model_validator(mode="after")
     def _count_or_share(self) -> Self:
@@ -41,6 +42,11 @@ class FromCorpora(Amount):
     data: OneOrMore[Corpus] = Field(default_factory=list)
 
 
+class Parallel(FromCorpora):
+    # All have one label, so at full weight they teach the model to score everything alike.
+    weight: Annotated[PositiveFloat, FormerDefault(1.0)] = 0.1
+
+
 class FromLabelled(Amount):
     data: OneOrMore[str] = Field(default_factory=list)
     # Train on these once, before the real rows. If false, they are mixed into every epoch.
@@ -48,7 +54,7 @@ class FromLabelled(Amount):
 
 
 class ArtificialSettings(Settings):
-    parallel: FromCorpora = FromCorpora()
+    parallel: Parallel = Parallel()
     synthesized: FromLabelled = FromLabelled()
     damaged: FromCorpora = FromCorpora()  # With no data, it damages the better real rows.
     # The best label is this quantile of the training labels, counted from the bad end.

@@ -97,6 +97,9 @@ class FinetuneRecipe(TrainingRecipe):
             unused["encoder.head_lr_scale"] = "on a Siamese model, which has no head"
         if not artificial.synthesized.data:
             unused["artificial.synthesized.first"] = "without artificial.synthesized.data"
+        for name, part in artificial.parts.items():
+            if not (part.count or part.share):
+                unused[f"artificial.{name}.weight"] = f"without artificial.{name} rows"
         if not any(part.count or part.share for part in artificial.parts.values()):
             unused["artificial.best_quantile"] = "without artificial rows"
         return unused

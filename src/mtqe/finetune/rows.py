@@ -18,6 +18,7 @@ class Rows:
     """The train and dev rows of a run, and what was derived from them."""
 
     train: LabelledPairs
+    weights: list[float]  # Of each training row, in the loss of the scores.
     first: Ints  # Indices of the rows that are trained on once, before the others.
     dev: LabelledPairs
     dev_groups: dict[str, Ints]  # The row indices of each group that is evaluated.
@@ -109,11 +110,12 @@ def read(recipe: FinetuneRecipe, before: SeenSources | None = None) -> Rows:
     mixer = Mixer(
         recipe.artificial, train, label, lambda text: source_key(text) in excluded, recipe.seed
     )
-    first = np.arange(0)
+    first, weights = np.arange(0), [1.0] * len(train)
     for name, artificial in mixer.rows().items():
         if artificial:
             if comes_first := name == "synthesized" and recipe.artificial.synthesized.first:
                 first = len(train) + np.arange(len(artificial))
+            weights += [recipe.artificial.parts[name].weight] * len(artificial)
             when = "come first" if comes_first else "mixed in"
             notes.append(f"{len(artificial):,} artificial rows {when}: {name}")
             sources, translations, labels, spans = map(list, zip(*artificial, strict=True))
@@ -129,4 +131,4 @@ def read(recipe: FinetuneRecipe, before: SeenSources | None = None) -> Rows:
         dev = dev.take(np.sort(np.random.default_rng(0).permutation(len(dev))[:limit]))
         notes.append(f"{limit:,} random dev rows are evaluated")
     heads = ["words"] if tagged else []
-    return Rows(train, first, dev, evaluated_groups(dev, notes), label, heads, seen, notes)
+    return Rows(train, weights, first, dev, evaluated_groups(dev, notes), label, heads, seen, notes)

@@ -28,7 +28,7 @@ class LabelledBatch(Microbatch):
 
     parts: tuple[Inputs, ...]  # Each is padded by itself.
     counted: Tensor  # Indices of the parts' pairs that count in the loss.
-    targets: Tensor  # The score targets of the counted pairs.
+    targets: Tensor  # [counted pairs, 2]: the score to learn, and its weight in the loss.
     head_targets: dict[str, Tensor]  # For all of the parts' pairs, or their tokens.
 
 

@@ -106,10 +106,11 @@ class Loss(nn.Module):
             weight * HEADS[name].loss(outputs[name], batch.head_targets[name])
             for name, weight in self._head_weights.items()
         ]
-        errors = outputs["score"].index_select(0, batch.counted) - batch.targets
+        targets, weights = batch.targets.unbind(1)
+        errors = outputs["score"].index_select(0, batch.counted) - targets
         if self._centering:
-            errors = errors - self._centering * mean_over_ranks(errors.detach())
-        return sum(head_losses, errors.square().sum())
+            errors = errors - self._centering * mean_over_ranks(errors.detach(), weights)
+        return sum(head_losses, (weights * errors.square()).sum())
 
 
 class EstimatorTask:
@@ -225,7 +226,8 @@ def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, Shuffled
     if initial.needs_standardizing(recipe):
         assert isinstance(model, EncoderModel) and isinstance(train, EncodedTexts)
         initial.standardize(model, train, device)
-    targets = torch.from_numpy(rows.label.to_output(rows.train.labels)).float()
+    scores = rows.label.to_output(rows.train.labels)
+    targets = torch.from_numpy(np.column_stack([scores, rows.weights])).float()
     head_targets, head_weights = {}, {}
     if "words" in rows.heads:
         head_targets["words"] = _word_targets(rows.train, train)

@@ -69,9 +69,9 @@ def join_ranks(recipe: TrainingRecipe) -> Iterator[Ranks]:
     dist.destroy_process_group()
 
 
-def mean_over_ranks(values: torch.Tensor) -> torch.Tensor:
-    """The mean of all ranks' values. It stays on the device, so no step waits for it."""
-    totals = torch.stack([values.sum(), values.new_full((), len(values))])
+def mean_over_ranks(values: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+    """The weighted mean of all ranks' values. It stays on the device, so no step waits for it."""
+    totals = torch.stack([(weights * values).sum(), weights.sum()])
     if dist.is_initialized():
         dist.all_reduce(totals)
     return totals[0] / totals[1]
