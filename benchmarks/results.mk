@@ -2,7 +2,7 @@
 R := runs/results
 MTQE := $(BIN)/mtqe
 PAIRS := en-de en-zh et-en ne-en ro-en ru-en si-en
-TABLES := builtin source words stack sweep ablations round-trip transquest parallel
+TABLES := builtin challenge source words stack sweep ablations round-trip transquest parallel
 
 .PHONY: $(TABLES:%=results-%)
 $(TABLES:%=results-%): $(INSTALLED)
@@ -24,6 +24,9 @@ results-builtin:
 	$(MTQE) finetune builtin --out $R/builtin
 	test -d $R/mlqe-1 || $(MTQE) calibrate $R/builtin $(PAIRS:%=--data mlqe/%/calibration) --worse-than -1 --out $R/mlqe-1
 	$(BIN)/python benchmarks/builtin_quality.py $R/mlqe-1 --split test
+
+results-challenge:
+	$(BIN)/python benchmarks/challenge_set.py builtin:mlqe-1
 
 results-source:
 	$(MTQE) data get wmt19 && $(MTQE) data get wmt18

@@ -1,0 +1,62 @@
+"""Measure how well a model tells a right translation from a fluent one with an error of meaning.
+
+python benchmarks/challenge_set.py MODEL [--split dev]
+
+The rows are in benchmarks/challenge. They are model-labelled: a language model wrote them, and no
+person has checked them. "Wins" is the share of rows whose right translation outscores the wrong
+one. The AUC compares each right translation with every wrong one, so it also asks that scores be
+comparable across sentences. A tie counts as half in both. Intervals resample whole rows.
+"""
+
+import argparse
+import csv
+from pathlib import Path
+
+import numpy as np
+from common import print_table, scores_of
+
+import mtqe
+from mtqe.metrics import confidence_interval
+
+FOLDER = Path(__file__).parent / "challenge"
+RESAMPLES = 1000
+HEADER = ["rows", "count", "wins", "95% interval", "AUC", "95% interval"]
+
+
+def wins_and_auc(right: np.ndarray, wrong: np.ndarray) -> tuple[float, float]:
+    outscores = (np.sign(right[:, None] - wrong) + 1) / 2
+    return outscores.diagonal().mean(), outscores.mean()
+
+
+def table_row(name: str, right: np.ndarray, wrong: np.ndarray) -> list[object]:
+    draws = np.random.default_rng(0).integers(len(right), size=(RESAMPLES, len(right)))
+    resampled = np.transpose([wins_and_auc(right[rows], wrong[rows]) for rows in draws])
+    cells = [name, len(right)]
+    for value, resamples in zip(wins_and_auc(right, wrong), resampled, strict=True):
+        cells += [f"{value:.3f}", "{:.3f} to {:.3f}".format(*confidence_interval(resamples))]
+    return cells
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("--split", choices=["dev", "test"], default="dev")
+    arguments = parser.parse_args()
+    with (FOLDER / f"{arguments.split}.tsv").open(encoding="utf-8", newline="") as file:
+        header, *rows = csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
+    columns = dict(zip(header, zip(*rows, strict=True), strict=True))
+
+    model = mtqe.load(arguments.model)
+    sign = -1 if model.higher_is_better is False else 1
+    right, wrong = (
+        sign * scores_of(model.score(columns["src"], columns[side], lang_pair=columns["lang_pair"]))
+        for side in ("right", "wrong")
+    )
+    groups = {"all": np.ones(len(rows), bool)}
+    for column in columns["error"], columns["lang_pair"]:
+        groups |= {name: np.array(column) == name for name in column}
+    print_table(HEADER, (table_row(name, right[of], wrong[of]) for name, of in groups.items()))
+
+
+if __name__ == "__main__":
+    main()
