@@ -94,9 +94,10 @@ results-transquest:
 	$(MTQE) evaluate --gold mlqe-da/ro-en/test $(foreach name,siamese-base mono-base mono-large average,-m $R/$(name))
 
 EN_DE := mono-base-cpu --train mlqe-da/en-de/train --dev mlqe-da/en-de/dev
+NEWS = train.epochs=1 artificial.parallel.count=2000 'artificial.parallel.data=$(call raw,en-de/news,de)'
 results-parallel:
 	$(MTQE) data get mlqe-da/en-de
 	$(MTQE) finetune $(EN_DE) --out $R/en-de train.epochs=1
-	$(MTQE) finetune $(EN_DE) --out $R/en-de-parallel train.epochs=1 artificial.parallel.count=2000 \
-		'artificial.parallel.data=$(call raw,en-de/news,de)'
-	$(MTQE) evaluate --gold mlqe-da/en-de/dev -m $R/en-de -m $R/en-de-parallel
+	$(MTQE) finetune $(EN_DE) --out $R/en-de-parallel $(NEWS)
+	$(MTQE) finetune $(EN_DE) --out $R/en-de-full-weight $(NEWS) artificial.parallel.weight=1
+	$(MTQE) evaluate --gold mlqe-da/en-de/dev -m $R/en-de -m $R/en-de-parallel -m $R/en-de-full-weight
