@@ -9,7 +9,7 @@ from hypothesis import settings
 from mtqe.cli import main
 from mtqe.data import sample
 from tests import hugging_face
-from tests.support import columns, read_lines, train, write_lines
+from tests.support import USERS_ENVIRONMENT, columns, read_lines, train, write_lines
 
 # huggingface_hub reads these once, when it is imported. No test may reach the hub.
 HUB_CACHE = tempfile.TemporaryDirectory()
@@ -24,6 +24,13 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=3, help="How often the fault tests kill a run.")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """Start xdist's workers in the user's environment, so that they too know the real hub cache."""
+    os.environ.clear()
+    os.environ.update(USERS_ENVIRONMENT)
 
 
 def pytest_runtest_setup(item):

@@ -61,7 +61,7 @@ def test_it_scores_offline_when_no_model_is_named(tmp_path):
         capture_output=True,
         text=True,
     )
-    if "Cannot fetch" in result.stderr:
+    if "Cannot fetch" in result.stderr and "CI" not in os.environ:
         pytest.skip("XLM-R-large is not in the Hugging Face cache. One `mtqe score` puts it there")
     assert (result.returncode, result.stderr) == (0, "")
     good, wrong, *damaged = map(json.loads, result.stdout.splitlines())
