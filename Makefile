@@ -38,7 +38,8 @@ $(INSTALLED): pyproject.toml constraints.txt
 define examples
 printf '\n$1 translations, by estimated HTER (the share of words that need an edit):\n'; \
 tail -n +2 $(DEMO)/ensemble.tsv | LC_ALL=C sort -t "$$(printf '\t')" -k 3,3g | $2 -n 3 | \
-LC_ALL=C awk -F '\t' '{printf "  %.2f  %s\n        %s\n", $$3, $$1, $$2}'
+LC_ALL=C awk -F '\t' '/^"/ {$$1 = substr($$1, 2, length($$1) - 2); gsub(/""/, "\"", $$1)} \
+{printf "  %.2f  %s\n        %s\n", $$3, $$1, $$2}'
 endef
 
 demo: $(INSTALLED)
