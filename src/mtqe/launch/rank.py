@@ -97,6 +97,7 @@ def main() -> None:
     except (UserError, OSError) as error:
         (run.logs / ERROR_FILE).write_text(str(error), encoding="utf-8")
         raise
+    distributed.exit_rank()
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ from mtqe.launch.stopping import TIME_LIMIT_SIGNAL
 from mtqe.models.folder import read_verified
 from mtqe.tracking import pushing, registry
 from mtqe.training import checkpoint
-from mtqe.training.distributed import join_ranks, launched_ranks
+from mtqe.training.distributed import exit_rank, join_ranks, launched_ranks
 from mtqe.training.recipe import TrainingRecipe, refuse_unused_settings
 from mtqe.training.reporters import dev_summary
 from mtqe.training.run_folder import RunFolder
@@ -166,8 +166,8 @@ def _train_on_agents(
         _conclude(recipe, run, finished)
 
 
-def _train_here(stage: Stage, recipe: TrainingRecipe, fingerprint: str, run: RunFolder) -> bool:
-    """Train in this process. Returns whether it is the first rank."""
+def _train_here(stage: Stage, recipe: TrainingRecipe, fingerprint: str, run: RunFolder) -> None:
+    """Train in this process. Under torchrun, only the first rank returns."""
     with (
         join_ranks(recipe) as ranks,
         run.claim(recipe, fingerprint) if ranks.first else nullcontext(),
@@ -177,7 +177,8 @@ def _train_here(stage: Stage, recipe: TrainingRecipe, fingerprint: str, run: Run
             train(stage, recipe, run, ranks)
         if ranks.first:
             _conclude(recipe, run, finished)
-    return ranks.first
+    if not ranks.first:
+        exit_rank()
 
 
 def start(
@@ -212,6 +213,7 @@ def start(
     recipe, data_fingerprint = job.check(recipe, ranks, resumed)
     if placement:
         _train_on_agents(stage, recipe, data_fingerprint, run, placement, list(hosts))
-    is_first = bool(placement) or _train_here(stage, recipe, data_fingerprint, run)
-    if is_first and not in_sweep:
+    else:
+        _train_here(stage, recipe, data_fingerprint, run)
+    if not in_sweep:
         say(_next_step(name, recipe, run))

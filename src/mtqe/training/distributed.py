@@ -3,11 +3,12 @@
 import ctypes
 import os
 import platform
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 import torch
 import torch.distributed as dist
@@ -67,6 +68,17 @@ def join_ranks(recipe: TrainingRecipe) -> Iterator[Ranks]:
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timeout)
     yield Ranks(device, dist.get_rank(), dist.get_world_size(), dist.new_group(backend="gloo"))
     dist.destroy_process_group()
+
+
+def exit_rank() -> NoReturn:
+    """End a rank whose work is done, without shutting the interpreter down.
+
+    gloo's threads may still be freeing the last collective's tensors. That needs the interpreter,
+    and aborts the process if it is shutting down, so a finished job would count as failed.
+    """
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)
 
 
 def mean_over_ranks(values: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
