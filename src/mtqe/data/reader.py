@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from mtqe import formats
 from mtqe.config import Settings
@@ -14,8 +14,17 @@ from mtqe.data import catalog, spans
 from mtqe.errors import UserError
 from mtqe.files import user_path
 from mtqe.formats import STANDARD_INPUT, InputFormat, format_of, plain_suffix, tars, text
-from mtqe.formats.options import DEFAULT_OPTIONS, GOOD_TRANSLATION, SOURCE, Column, ReadOptions
+from mtqe.formats.options import (
+    DEFAULT_OPTIONS,
+    GOOD_TRANSLATION,
+    SOURCE,
+    Column,
+    CorpusOptions,
+    Encoding,
+    ReadOptions,
+)
 from mtqe.formats.rows import ColumnFinder, Record, Row, in_own_encoding
+from mtqe.languages import Languages, languages_of, plain_pair
 
 _NUMBER = r"\s*[-+−]?[\d.,]+([eE][-+]?\d+)?\s*"
 _WMT20_ROW = rf"[\w-]+\t[^\t]+\t[^\t]+\t{_NUMBER}"
@@ -156,6 +165,16 @@ class Corpus(Settings):
     columns: tuple[str | int, str | int] | None = None
     source: str | None = None
     target: str | None = None
+    lang_pair: str | None = None  # It also chooses the pair from a file that has several.
+    encoding: Encoding | None = None  # By default, what the file declares, or else UTF-8.
+    sheet: str | int | None = None
+
+    @field_validator("lang_pair")
+    @classmethod
+    def _two_languages(cls, pair: str | None) -> str | None:
+        if pair is not None and not languages_of(pair):
+            raise ValueError(f"'{pair}' is not a language pair, such as en-de or en_US-fr.")
+        return pair and pair.strip()
 
     @model_validator(mode="before")
     @classmethod
@@ -172,7 +191,15 @@ class Corpus(Settings):
 
     def __str__(self) -> str:
         columns = f" ({self.columns[0]}, {self.columns[1]})" if self.columns else ""
-        return f"{self.data}{columns}" if self.data else f"{self.source} and {self.target}"
+        name = f"{self.data}{columns}" if self.data else f"{self.source} and {self.target}"
+        choices = (f" ({choice})" for choice in (self.sheet, self.lang_pair) if choice is not None)
+        return name + "".join(choices)
+
+    @property
+    def options(self) -> ReadOptions:
+        # What is not given stays unset, so that a PO file's own charset still counts.
+        given = self.model_dump(include={"lang_pair", "encoding", "sheet"}, exclude_none=True)
+        return CorpusOptions(**given)
 
     def _wanted_columns(self) -> list[Column]:
         if self.columns:
@@ -186,11 +213,27 @@ class Corpus(Settings):
             return files(self.data, self._wanted_columns())
         return [text.existing(Path(name)) for name in (self.source, self.target) if name]
 
+    def _of_its_pair(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """Leave out rows that state another pair, as one XLIFF document may hold several."""
+        wanted, seen = {"", plain_pair(self.lang_pair)}, set()
+        for row in rows:
+            seen.add(stated := Languages(row.source_language, row.target_language).pair)
+            if stated in wanted:
+                yield row
+        if seen and not seen & wanted:
+            raise UserError(
+                f"{self.data} has no {self.lang_pair}, only {', '.join(sorted(seen))}. "
+                "Correct its `lang_pair`."
+            )
+
     def pairs(self) -> Iterator[list[str]]:
+        """Each source and its translation, except those that the file marks as doubtful."""
         if self.data and tars.is_tar(self.data):
             return tars.pairs(self.files(), self._wanted_columns())
         if self.data:
-            rows = read(self.data, self._wanted_columns())
+            rows = read(self.data, self._wanted_columns(), self.options)
         else:
-            rows = read_aligned(self.files(), ["source", "target"])
-        return (row.values for row in rows)
+            rows = read_aligned(self.files(), ["source", "target"], self.options)
+        if self.lang_pair:
+            rows = self._of_its_pair(rows)
+        return (row.values for row in rows if not row.doubtful)

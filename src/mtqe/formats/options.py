@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import field_validator
+from pydantic import AfterValidator
 
 from mtqe.config import Settings
 from mtqe.errors import UserError
@@ -59,24 +59,26 @@ def describe_columns(columns: Sequence[Column]) -> str:
     )
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"'{name}' is not an encoding, such as cp1252 or utf-16.") from None
+    return name
+
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
+
+
 class ReadOptions(Settings):
     """How to read a user's file."""
 
-    encoding: str = "utf-8"
+    encoding: Encoding = "utf-8"
     input_format: InputFormat | None = None  # By default, from the file's name.
     source_column: str | int | None = None
     translation_column: str | int | None = None
     sheet: str | int | None = None
     lang_pair: str | None = None
-
-    @field_validator("encoding")
-    @classmethod
-    def _known(cls, name: str) -> str:
-        try:
-            "a".encode(name)
-        except (LookupError, ValueError):
-            raise ValueError(f"'{name}' is not an encoding, such as cp1252 or utf-16.") from None
-        return name
 
     @property
     def pair(self) -> list[Column]:
@@ -97,9 +99,16 @@ class ReadOptions(Settings):
         """The read options that differ from their defaults."""
         return self.model_dump(include=set(ReadOptions.model_fields), exclude_defaults=True)
 
-    def advice(self, advice: str) -> str:
+    def advice(self, with_flags: str, for_corpus: str) -> str:
         """Advice to append to an error, or nothing for `DEFAULT_OPTIONS`, which no flag sets."""
-        return "" if self is DEFAULT_OPTIONS else f" {advice}"
+        return "" if self is DEFAULT_OPTIONS else f" {with_flags}"
+
+
+class CorpusOptions(ReadOptions):
+    """How to read a parallel corpus, which has settings in a recipe and no flags."""
+
+    def advice(self, with_flags: str, for_corpus: str) -> str:
+        return f" {for_corpus}"
 
 
 DEFAULT_OPTIONS = ReadOptions()

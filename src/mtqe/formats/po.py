@@ -104,7 +104,7 @@ def _record(
             "target": fields[form],
         }
         row = finder.row(first_line, cells, score)
-        rows.append(row._replace(source_language=source, target_language=target))
+        rows.append(row._replace(source_language=source, target_language=target, doubtful=fuzzy))
     return Record("".join(entry), rows, partial(_with_notes, entry))
 
 

@@ -74,6 +74,8 @@ class Row(NamedTuple):
     # Language tags as the file writes them, such as `zh_CN` or `sr@latin`.
     source_language: str = ""
     target_language: str = ""
+    # Whether the file marks the target as unfinished, or the source as not to be translated.
+    doubtful: bool = False
 
     @property
     def values(self) -> list[str]:
@@ -156,7 +158,8 @@ class ColumnFinder:
     def no_header(self, first_line: str) -> UserError:
         advice = self.options.advice(
             "Name the columns with --source-column and --translation-column, by their numbers if "
-            "there is no header, or the kind of file with --input-format."
+            "there is no header, or the kind of file with --input-format.",
+            "Name the two with `columns`, by their numbers if there is no header.",
         )
         return UserError(
             f"{display_name(self.path)} has no header with {describe_columns(self.columns)}. "
@@ -191,7 +194,8 @@ class ColumnFinder:
         if not all(names):
             missing = describe_columns([self.columns[names.index("")]])
             flag = ("--source-column", "--translation-column", "")[min(names.index(""), 2)]
-            advice = self.options.advice(f"Name it with {flag}.") if flag and len(names) > 1 else ""
+            advice = self.options.advice(f"Name it with {flag}.", "Name the two with `columns`.")
+            advice = advice if flag and len(names) > 1 else ""
             raise self.error(line, f"has no column for {missing}.{advice}")
         self._first_row_names = self._first_row_names or names
         for name, above in zip(names, self._first_row_names, strict=True):

@@ -110,7 +110,8 @@ class RawLines:
 
     def _undecodable(self, number: int) -> UserError:
         advice = self.options.advice(
-            "Or name its encoding, as in --encoding cp1252 or --encoding utf-16."
+            "Or name its encoding, as in --encoding cp1252 or --encoding utf-16.",
+            "Or name its encoding, as in `encoding: cp1252` or `encoding: utf-16`.",
         )
         place = f"{display_name(self._path)}, line {number}"
         return UserError(f"{place}: not {self.encoding.upper()}. Save it as UTF-8.{advice}")

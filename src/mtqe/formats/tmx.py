@@ -19,7 +19,10 @@ class _Languages:
 
     def _error(self, problem: str) -> UserError:
         name, options = text.display_name(self._finder.path), self._finder.options
-        advice = options.advice("Choose two with --lang-pair, as in en-de or en_US-fr.")
+        advice = options.advice(
+            "Choose two with --lang-pair, as in en-de or en_US-fr.",
+            "Choose two with `lang_pair`, as in en-de or en_US-fr.",
+        )
         seen = ", ".join(self._seen)
         return UserError(f"{name} {problem}. Its languages include {seen}.{advice}")
 

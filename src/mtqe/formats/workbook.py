@@ -73,7 +73,7 @@ def _sheet(book: Any, finder: ColumnFinder) -> Any:
         problem = "has several sheets with such columns"
     if len(candidates) != 1:
         titles = ", ".join(sheet.title for sheet in sheets)
-        advice = finder.options.advice("Choose one with --sheet.")
+        advice = finder.options.advice("Choose one with --sheet.", "Choose one with `sheet`.")
         raise UserError(f"{text.display_name(finder.path)} {problem}. There are: {titles}.{advice}")
     return candidates[0]
 

@@ -9,11 +9,16 @@ from mtqe.formats import xml_units
 from mtqe.formats.rows import ColumnFinder, Record, noted_scores
 from mtqe.formats.xml_units import Element, Unit, units
 
+# These are the states of XLIFF 1.2, of XLIFF 2 and of Trados in which a target awaits more work.
+_UNFINISHED = re.compile(r"new|needs-.*|initial|Draft|Rejected.*")
+_TRADOS = "http://sdl.com/FileTypes/SdlXliff/1.0"
+
 
 class _Segment(NamedTuple):
     id: str
     source: Element | None
     target: Element | None
+    state: str  # Empty unless it is stated, since many finished files keep XLIFF 2's default.
 
 
 def _segment_markers(side: Element | None) -> dict[str, Element]:
@@ -21,18 +26,34 @@ def _segment_markers(side: Element | None) -> dict[str, Element]:
     return {mark.attributes.get("mid", str(index)): mark for index, mark in enumerate(marks)}
 
 
+def _trados_states(unit: Element) -> dict[str, str]:
+    """Each segment's state by its id. Trados keeps them beside the target."""
+    definitions = (node for node in xml_units.within(unit) if node.name == f"{_TRADOS} seg")
+    return {node.attributes.get("id", ""): node.attributes.get("conf", "") for node in definitions}
+
+
 def _segments(unit: Element) -> list[_Segment]:
     """A unit's segments. Only its children count, so a suggested match is never its target."""
     if unit.name == "unit":
         return [
-            _Segment(child.attributes.get("id", ""), child.child("source"), child.child("target"))
+            _Segment(
+                child.attributes.get("id", ""),
+                child.child("source"),
+                child.child("target"),
+                child.attributes.get("state", ""),
+            )
             for child in unit.children("segment")
         ]
     target = unit.child("target")
+    state = target.attributes.get("state", "") if target else ""
     sources, targets = _segment_markers(unit.child("seg-source")), _segment_markers(target)
     if sources and targets.keys() <= sources.keys() and (targets or not _text(target)):
-        return [_Segment(mid, source, targets.get(mid)) for mid, source in sources.items()]
-    return [_Segment("", unit.child("source"), target)]
+        states = _trados_states(unit)
+        return [
+            _Segment(mid, source, targets.get(mid), states.get(mid) or state)
+            for mid, source in sources.items()
+        ]
+    return [_Segment("", unit.child("source"), target, state)]
 
 
 def _text(side: Element | None, source: Element | None = None) -> str:
@@ -73,7 +94,8 @@ def _record(unit: Unit, finder: ColumnFinder) -> Record:
     for node in xml_units.within(element):
         if node.name == "cp" and xml_units.character(node) is None:
             raise finder.error(node.line, "has a <cp> whose hex is not that of a character.")
-    if element.inherited("translate") == "no":  # Such units hold a document's structure.
+    untranslatable = element.inherited("translate") == "no"
+    if untranslatable:  # Such units hold a document's structure.
         segments = [segment for segment in segments if _text(segment.target).strip()]
     languages = (
         element.inherited("srcLang") or element.inherited("source-language"),
@@ -92,7 +114,9 @@ def _record(unit: Unit, finder: ColumnFinder) -> Record:
         }
         differ = xml_units.codes_differ(segment.source, segment.target)
         row = finder.row(element.line, cells, score, differ)
-        rows.append(row._replace(source_language=languages[0], target_language=languages[1]))
+        row = row._replace(source_language=languages[0], target_language=languages[1])
+        doubtful = untranslatable or bool(_UNFINISHED.fullmatch(segment.state))
+        rows.append(row._replace(doubtful=doubtful))
     return Record(unit.raw, rows, partial(_with_notes, unit, segments) if rows else None)
 
 
