@@ -18,7 +18,7 @@ class NodeFailed(RuntimeError):
 
 _EXTRAS = {
     "registry": ("mlflow", "sqlalchemy"),
-    "train": ("aiohttp", "deepspeed", "psutil", "pyarrow", "webdataset"),
+    "train": ("aiohttp", "deepspeed", "psutil", "webdataset"),
     "tune": ("optuna", "ray", "sklearn"),
 }
 

@@ -27,7 +27,7 @@ _Model = Annotated[
 _File = Annotated[
     str | None,
     typer.Argument(
-        help="A table, a workbook, XLIFF, TMX, PO, a WMT prefix or a data set's name. "
+        help="A table, a workbook, Parquet, XLIFF, TMX, PO, a WMT prefix or a data set's name. "
         "The default is standard input."
     ),
 ]

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import BinaryIO, Literal, cast, get_args
 
-TableFormat = Literal["tsv", "csv", "jsonl", "xlsx"]
+TableFormat = Literal["tsv", "csv", "jsonl", "xlsx", "parquet"]
 _BilingualFormat = Literal["xliff", "tmx", "po"]
 InputFormat = Literal[TableFormat, _BilingualFormat]
 
@@ -21,6 +21,7 @@ _FORMATS: dict[InputFormat, tuple[str, list[str]]] = {
     "csv": ("delimited", [".csv"]),
     "jsonl": ("json_lines", [".jsonl", ".ndjson", ".json"]),
     "xlsx": ("workbook", [".xlsx", ".xlsm"]),
+    "parquet": ("parquet", [".parquet"]),
     "xliff": ("xliff", [".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"]),
     "tmx": ("tmx", [".tmx"]),
     "po": ("po", [".po", ".pot"]),
@@ -29,7 +30,7 @@ TABLE_FORMATS, BILINGUAL_FORMATS = get_args(TableFormat), get_args(_BilingualFor
 TEXT_TABLES = ("tsv", "csv", "jsonl")
 # These are never written to standard output, and their records have no raw text to copy.
 BINARY_TABLES = tuple(form for form in TABLE_FORMATS if form not in TEXT_TABLES)
-UNSUPPORTED_ENDINGS = (".xls", ".xlsb", ".ods", ".numbers", ".parquet")
+UNSUPPORTED_ENDINGS = (".xls", ".xlsb", ".ods", ".numbers")
 
 COMPRESSIONS = (".gz", ".xz", ".bz2", ".zst")
 STANDARD_INPUT = Path("-")

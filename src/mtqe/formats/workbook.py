@@ -7,7 +7,7 @@ import warnings
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from datetime import datetime, time
+from datetime import date, datetime, time, timedelta
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -168,7 +168,9 @@ def _fits_typed_cell(value: object) -> bool:
         return abs(value) < 10**_MAX_DIGITS
     if isinstance(value, float):
         return math.isfinite(value)
-    return not isinstance(value, str | list | tuple | dict)
+    if isinstance(value, datetime | time):
+        return value.tzinfo is None
+    return value is None or isinstance(value, date | timedelta)
 
 
 def _output_cell(sheet: Any, cell: str) -> object:

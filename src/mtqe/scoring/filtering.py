@@ -44,7 +44,7 @@ class FilterJob:
         if self.better_than is not None and not math.isfinite(self.better_than):
             raise UserError(f"--better-than needs a number, not {self.better_than}.")
         if not self.output and self.form in (None, *formats.BINARY_TABLES):
-            raise UserError("Aligned files and workbooks cannot go to standard output. Add -o.")
+            raise UserError("Aligned files, xlsx and Parquet cannot go to standard output. Add -o.")
         if self.form not in (self.input.form, *formats.TABLE_FORMATS):
             raise UserError(f"{self.output} must be of the input's kind, or a table.")
         require_outputs(self.outputs, self.input.paths)
