@@ -17,6 +17,7 @@ from common import print_table, scores_of
 
 import mtqe
 from mtqe.metrics import confidence_interval
+from mtqe.scoring.scorer import Scorer
 
 FOLDER = Path(__file__).parent / "challenge"
 RESAMPLES = 1000
@@ -28,13 +29,33 @@ def wins_and_auc(right: np.ndarray, wrong: np.ndarray) -> tuple[float, float]:
     return outscores.diagonal().mean(), outscores.mean()
 
 
-def table_row(name: str, right: np.ndarray, wrong: np.ndarray) -> list[object]:
+def resampled(right: np.ndarray, wrong: np.ndarray) -> np.ndarray:
+    """The wins and the AUC of each bootstrap resample, which is the same for every model."""
     draws = np.random.default_rng(0).integers(len(right), size=(RESAMPLES, len(right)))
-    resampled = np.transpose([wins_and_auc(right[rows], wrong[rows]) for rows in draws])
+    return np.transpose([wins_and_auc(right[rows], wrong[rows]) for rows in draws])
+
+
+def table_row(name: str, right: np.ndarray, wrong: np.ndarray) -> list[object]:
     cells = [name, len(right)]
-    for value, resamples in zip(wins_and_auc(right, wrong), resampled, strict=True):
+    for value, resamples in zip(wins_and_auc(right, wrong), resampled(right, wrong), strict=True):
         cells += [f"{value:.3f}", "{:.3f} to {:.3f}".format(*confidence_interval(resamples))]
     return cells
+
+
+def read(split: str) -> dict[str, tuple[str, ...]]:
+    with (FOLDER / f"{split}.tsv").open(encoding="utf-8", newline="") as file:
+        header, *rows = csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
+    return dict(zip(header, zip(*rows, strict=True), strict=True))
+
+
+def scores(model: Scorer, columns: dict[str, tuple[str, ...]]) -> np.ndarray:
+    """The scores of the right translations and of the wrong ones, where higher is better."""
+    sign = -1 if model.higher_is_better is False else 1
+    estimates = (
+        model.score(columns["src"], columns[side], lang_pair=columns["lang_pair"])
+        for side in ("right", "wrong")
+    )
+    return sign * np.array(list(map(scores_of, estimates)))
 
 
 def main() -> None:
@@ -42,17 +63,9 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("--split", choices=["dev", "test"], default="dev")
     arguments = parser.parse_args()
-    with (FOLDER / f"{arguments.split}.tsv").open(encoding="utf-8", newline="") as file:
-        header, *rows = csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
-    columns = dict(zip(header, zip(*rows, strict=True), strict=True))
-
-    model = mtqe.load(arguments.model)
-    sign = -1 if model.higher_is_better is False else 1
-    right, wrong = (
-        sign * scores_of(model.score(columns["src"], columns[side], lang_pair=columns["lang_pair"]))
-        for side in ("right", "wrong")
-    )
-    groups = {"all": np.ones(len(rows), bool)}
+    columns = read(arguments.split)
+    right, wrong = scores(mtqe.load(arguments.model), columns)
+    groups = {"all": np.ones(len(right), bool)}
     for column in columns["error"], columns["lang_pair"]:
         groups |= {name: np.array(column) == name for name in column}
     print_table(HEADER, (table_row(name, right[of], wrong[of]) for name, of in groups.items()))

@@ -22,8 +22,8 @@ from common import MTQE, hardware, print_table
 
 from mtqe.config import as_override, load_recipe
 from mtqe.formats import text
+from mtqe.pretrain import predictor
 from mtqe.pretrain.recipe import PretrainRecipe
-from mtqe.pretrain.stream import LaneStream
 from mtqe.shards import Shards
 
 STREAMED_STEPS = 1000
@@ -72,7 +72,7 @@ def measure(files: list[Path], count: int, scratch: Path) -> Iterator[tuple[str,
 
     recipe = load_recipe(PretrainRecipe, "pretrain", "source-en-de", overrides)
     started = time.perf_counter()
-    stream = LaneStream(Shards(str(folder)), recipe)
+    stream = predictor.stream(Shards(str(folder)), recipe)
     steps = stream.batches(0, 1, start=stream.steps_in(1) // 2)
     next(steps)
     yield "seconds to resume in mid-epoch", f"{time.perf_counter() - started:.2f}"

@@ -24,8 +24,8 @@ from torch_baseline import PlainTransformer
 
 from mtqe.config import load_recipe
 from mtqe.models.source.tokenizer import Tokenizer
+from mtqe.pretrain import predictor
 from mtqe.pretrain.recipe import PretrainRecipe
-from mtqe.pretrain.stream import LaneStream
 from mtqe.pretrain.task import build, check
 from mtqe.shards import Shards
 from mtqe.training import distributed
@@ -106,7 +106,7 @@ def compare(recipe: PretrainRecipe, ranks: Ranks, steps: range, eole: str | None
     device, shards = ranks.device, Shards(str(recipe.data.shards))
     dtype = distributed.compute_dtype(recipe, device)
     vocabulary = len(Tokenizer(shards.tokenizer_file()))
-    data = list(islice(LaneStream(shards, recipe).batches(0, 1, 0), steps.stop))
+    data = list(islice(predictor.stream(shards, recipe).batches(0, 1, 0), steps.stop))
     timed = [batch.pairs for batches in data[steps.start :] for batch in batches]
     lengths = [(one.source_layout.lengths, one.target_layout.lengths) for one in timed]
     flops = sum(step_flops(recipe.model, vocabulary, s.numpy(), t.numpy()) for s, t in lengths)

@@ -195,3 +195,21 @@ def mono(text, xlmr):
             "train: {steps: 6, batch_pairs: 15, log_every: 1, eval_every: 6}",
         ],
     )
+
+
+@pytest.fixture(scope="session")
+def contrasting(text, xlmr):
+    """A recipe that pretrains the tiny XLM-R."""
+    return write_lines(
+        text / "encoder.yaml",
+        [
+            "precision: fp32",
+            "device: cpu",
+            f"init: {xlmr}",
+            f"data: {{corpora: [{text}/parallel], dev: {text}/dev}}",
+            "model: {kind: mono, dropout: 0, standardize: true}",
+            "errors: {paragraphs: 0.3}",
+            "optimizer: {lr: 0.002, warmup: 1}",
+            "train: {steps: 6, batch_tokens: 600, lanes: 3, log_every: 1, eval_every: 6}",
+        ],
+    )

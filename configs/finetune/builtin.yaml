@@ -7,7 +7,9 @@ data:
         mlqe/ro-en/dev, mlqe/ru-en/dev, mlqe/si-en/dev]
   dev_rows: 2100
   disjoint_sources: false # It was trained with the rows whose source is in dev too.
-artificial: {damaged: {count: 2800}, best_quantile: 1}
+artificial:
+  damaged: {count: 2800, kinds: [number, name, repeated, cut, unrelated, copied, empty]}
+  best_quantile: 1
 model: {kind: mono, pooling: mean, layers: 18, standardize: true, dropout: 0}
 encoder: {frozen_layers: 7, lora_rank: 16}
 optimizer: {lr: 4.0e-4, warmup: 0.06}

@@ -8,10 +8,15 @@ from mtqe.models.folder import DESCRIPTION_FILE, ModelFolder
 from mtqe.tracking import registry
 
 PREFIXES = hub.HUB, hub.BUILTIN, registry.SCHEME  # Any other name is a path.
+SAMPLE_ENCODER = f"{hub.BUILTIN}sample-encoder"
 
 
 def locate(name: str) -> Path:
     """The folder that a name stands for, downloaded if need be. It may be another tool's."""
+    if name == SAMPLE_ENCODER:
+        from mtqe.models.encoder import sample  # It imports torch, which `push` does not need.
+
+        return sample.folder()
     return registry.fetch(name) if name.startswith(registry.SCHEME) else hub.locate(name)
 
 

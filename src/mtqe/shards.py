@@ -64,6 +64,7 @@ class ShardEntry(TypedDict):
     file: dict[str, Any]
     index: dict[str, Any]
     blocks: list[Block]
+    corpora: list[list[int]]  # For each corpus in it: its number, its pairs and its tokens.
 
 
 def _entry(path: Path) -> dict[str, Any]:
@@ -99,7 +100,15 @@ def write_shard(
     index_path = path.with_name(_index_name(path.name))
     with atomically(index_path) as scratch:
         scratch.write_bytes(index)
-    return {"name": path.name, "file": _entry(path), "index": _entry(index_path), "blocks": blocks}
+    entries = np.frombuffer(index, "<u4").reshape(-1, 3)
+    counts, tokens = (np.bincount(entries[:, 2], w) for w in (None, entries[:, :2].sum(1)))
+    return {
+        "name": path.name,
+        "file": _entry(path),
+        "index": _entry(index_path),
+        "blocks": blocks,
+        "corpora": [[n, int(counts[n]), int(tokens[n])] for n in np.flatnonzero(counts).tolist()],
+    }
 
 
 def write_manifest(
@@ -108,6 +117,7 @@ def write_manifest(
     train: list[ShardEntry],
     dev: ShardEntry,
     metadata: dict[str, Any],
+    others: Sequence[Path] = (),
 ) -> None:
     """Write the manifest beside the `tokenizer` file, which marks the shards as complete."""
     files = {shard["name"]: shard["file"] for shard in (*train, dev)}
@@ -116,7 +126,7 @@ def write_manifest(
         **metadata,
         "tokenizer": tokenizer.name,
         "corpora": corpora,
-        "files": {tokenizer.name: _entry(tokenizer)} | files,
+        "files": {path.name: _entry(path) for path in (tokenizer, *others)} | files,
         "indexes": {_index_name(shard["name"]): shard["index"] for shard in (*train, dev)},
         "train": [block for shard in train for block in shard["blocks"]],
         "dev": dev["blocks"],
@@ -136,8 +146,9 @@ class Shards:
         self.train = [Block(*block) for block in self.manifest["train"]]
         self.dev = [Block(*block) for block in self.manifest["dev"]]
         self.corpora: list[str] = self.manifest["corpora"]
+        self.short_names: list[str] = self.manifest.get("short_names", self.corpora)
         # The indexes are left out, so that a run resumes on format-1 shards prepared anew.
-        self.fingerprint = fingerprint(self.manifest["files"])
+        self.fingerprint = fingerprint(self.manifest["files"] | self.manifest.get("sampling", {}))
         files = self.manifest["files"] | self.manifest["indexes"]
         for name, size in zip(files, folder.sizes(list(files)), strict=True):
             # Some servers do not report sizes.
@@ -151,7 +162,10 @@ class Shards:
         )
 
     def tokenizer_file(self) -> bytes:
-        content = self._folder.read(name := self.manifest["tokenizer"])
+        return self.file(self.manifest["tokenizer"])
+
+    def file(self, name: str) -> bytes:
+        content = self._folder.read(name)
         if hashlib.sha256(content).hexdigest() != self.manifest["files"][name]["sha256"]:
             raise self._damaged(name, "has been changed")
         return content

@@ -1,12 +1,11 @@
 import json
 import re
-from collections import defaultdict
 
 import pytest
 
-from mtqe.data import catalog
+from mtqe.data import catalog, spans
 from mtqe.data.labels import LabelledPairs
-from mtqe.data.synthesis import BADNESS
+from mtqe.data.perturbation import KINDS
 from mtqe.formats.options import label_column
 from mtqe.formats.text import existing
 from mtqe.models.translator import Translator
@@ -79,31 +78,16 @@ def test_translating_says_how_far_it_is(cli, text, tmp_path, monkeypatch):
     assert re.findall(r"Making rows: (\d) rows", said) == ["2", "4", "5"]
 
 
-def test_each_kind_of_damage_is_what_it_says(synthesize):
-    names = ["Anna", "Boris", "Chloe"] * 70
-    sources = [f"Give {name} {n} more files today." for n, name in enumerate(names)]
-    references = [f"Gib {name} heute noch {n} Dateien." for n, name in enumerate(names)]
-    found = defaultdict(list)
-    for row, good in zip(synthesize(sources, references, "--damage"), references, strict=True):
+def test_damage_keeps_the_sources_in_order_and_marks_its_errors(synthesize, text):
+    sources, references = (read_lines(text / f"parallel.{side}") for side in ("src", "pe"))
+    rows = synthesize(sources, references, "--damage")
+    assert [row["src"] for row in rows] == sources
+    assert {row["damage"] for row in rows} >= {"negation", "number", "word", "omission", "cut"}
+    for row, good in zip(rows, references, strict=True):
         assert row["mt"] != good
-        assert row["badness"] == BADNESS[row["damage"]]
-        found[row["damage"]].append((row["src"], row["mt"], good))
-
-    def changed(bad, good):
-        return [new for new, old in zip(bad.split(), good.split(), strict=True) if new != old]
-
-    checks = {
-        "empty": lambda source, bad, good: not bad,
-        "copied": lambda source, bad, good: bad == source,
-        "unrelated": lambda source, bad, good: bad in references,
-        "cut": lambda source, bad, good: bad and good.startswith(bad),
-        "repeated": lambda source, bad, good: set(bad.split()) == set(good.split()),
-        "number": lambda source, bad, good: "".join(changed(bad, good)).isdigit(),
-        "name": lambda source, bad, good: "".join(changed(bad, good)) in names,
-    }
-    assert set(found) == set(checks)
-    for kind, rows in found.items():
-        assert all(checks[kind](*row) for row in rows), kind
+        assert row["badness"] == KINDS[row["damage"]].badness > 0
+        assert row["severity"] == ("minor" if row["damage"] in ("form", "order") else "major")
+        assert spans.parse(row["mt"], row["spans"], "")
 
 
 def test_synthesize_needs_one_method_and_a_table(refusal):

@@ -71,22 +71,26 @@ def test_a_warning_or_sigterm_makes_all_ranks_save_and_exit(pretraining, tmp_pat
     assert saved.progress.step == max(metrics(tmp_path, "loss"))
 
 
-def test_a_run_moves_from_four_ranks_to_two_and_back_at_each_stage(pretraining, tmp_path):
-    train("pretrain", pretraining, tmp_path / "alone", "train.lanes=4")
+def test_a_run_moves_from_four_ranks_to_two_and_back_at_each_stage(
+    pretraining, contrasting, tmp_path
+):
+    runs = [(pretraining, stage) for stage in "123"] + [(contrasting, "3")]
+    for recipe in (pretraining, contrasting):
+        train("pretrain", recipe, tmp_path / recipe.stem, "train.lanes=4")
     for ranks, stop_after in ((4, 1), (2, 3), (4, None)):
-        faults = {"stop_after": stop_after}
         trainings = [
             [
                 "pretrain",
-                pretraining,
-                tmp_path / n,
+                recipe,
+                tmp_path / f"{recipe.stem}-{stage}",
                 "train.lanes=4",
-                f"train.zero_stage={n}",
-                faults,
+                f"train.zero_stage={stage}",
+                {"stop_after": stop_after},
             ]
-            for n in "123"
+            for recipe, stage in runs
         ]
         on_ranks(ranks, trainings)
-    for stage in "123":
-        assert metrics(tmp_path / stage, "resumed_from") == {2: 2, 4: 4}
-        assert_same_run(tmp_path / stage, tmp_path / "alone", 2e-4)
+    for recipe, stage in runs:
+        moved = tmp_path / f"{recipe.stem}-{stage}"
+        assert metrics(moved, "resumed_from") == {2: 2, 4: 4}
+        assert_same_run(moved, tmp_path / recipe.stem, 2e-4)

@@ -7,16 +7,16 @@ import torch
 
 from mtqe import shards
 from mtqe.config import load_recipe, shipped_recipes
+from mtqe.pretrain import predictor
 from mtqe.pretrain.prepare import prepare_shards
 from mtqe.pretrain.recipe import PretrainRecipe
-from mtqe.pretrain.stream import LaneStream
 from mtqe.pretrain.task import build, check
 from tests.support import ROOT
 
 
 def stream_of(recipe, *overrides):
     recipe = load_recipe(PretrainRecipe, "pretrain", str(recipe), overrides)
-    return LaneStream(prepare_shards(recipe.data)[0], recipe)
+    return predictor.stream(prepare_shards(recipe.data)[0], recipe)
 
 
 @pytest.fixture(params=[1000, 7], ids=["fewer blocks than ranks", "many blocks"])
@@ -69,11 +69,11 @@ def test_batches_keep_to_the_budget_with_little_padding(pretraining):
     assert sum(tokens) / sum(batch.cells for step in taken for batch in step) > 0.9
 
 
-@pytest.mark.parametrize("name", shipped_recipes("pretrain"))
+@pytest.mark.parametrize("name", [n for n in shipped_recipes("pretrain") if "encoder" not in n])
 def test_a_shipped_recipe_starts_on_any_number_of_ranks(name):
     data = load_recipe(PretrainRecipe, "pretrain", "sample").data
     recipe = load_recipe(PretrainRecipe, "pretrain", name).model_copy(update={"data": data})
-    stream = LaneStream(prepare_shards(data)[0], recipe)
+    stream = predictor.stream(prepare_shards(data)[0], recipe)
     whole = next(stream.batches(0, 1, 0))
     for ranks in (3, 5, 8, 32):
         check(recipe, ranks)

@@ -10,25 +10,27 @@ from tests.support import assert_same_run, metrics, train
 
 
 @pytest.mark.parametrize(
-    ("stage", "overrides"),
+    ("stage", "recipe", "overrides"),
     [
-        ("pretrain", ["optimizer.name=adamw"]),
-        ("pretrain", ["model.objective=masked"]),
-        ("finetune", []),
-        ("finetune", ["predictor.frozen=false"]),
+        ("pretrain", "pretraining", ["optimizer.name=adamw"]),
+        ("pretrain", "pretraining", ["model.objective=masked"]),
+        ("pretrain", "contrasting", []),
+        ("finetune", "finetuning", []),
+        ("finetune", "finetuning", ["predictor.frozen=false"]),
     ],
 )
 def test_a_resumed_run_equals_an_unbroken_one_with_dropout_on(
-    stage, overrides, pretraining, finetuning, tmp_path
+    stage, recipe, overrides, request, tmp_path
 ):
-    recipe = pretraining if stage == "pretrain" else finetuning
+    recipe = request.getfixturevalue(recipe)
     overrides = [*overrides, "model.dropout=0.2", "train.steps=18", "train.eval_every=4"]
     train(stage, recipe, tmp_path / "unbroken", *overrides)
     for stop_after in (4, 14, None):
         run = train(stage, recipe, tmp_path / "resumed", *overrides, stop_after=stop_after)
     assert metrics(run.path, "resumed_from") == {5: 5, 15: 15}
     assert_same_run(run.path, tmp_path / "unbroken")
-    assert not run.checkpoints.exists()
+    kept = [checkpoint.step_of(path) for path in checkpoint.list_checkpoints(run.checkpoints)]
+    assert kept == ([18] if stage == "pretrain" else [])
 
 
 @pytest.mark.parametrize(

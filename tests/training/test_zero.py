@@ -17,6 +17,8 @@ CASES = {
     "masked": ("pretrain", ["model.objective=masked"]),
     # Two ranks split each of three lanes, and some of the parts are empty.
     "split": ("pretrain", ["train.lanes=3", "train.batch_tokens=240", "model.objective=masked"]),
+    # Two ranks split each of three lanes of contrasts.
+    "encoder": ("encoder", []),
     "lstm": ("finetune", []),
     "unfrozen": ("finetune", ["model.encoder=transformer", "predictor.frozen=false"]),
     "long": ("long", ["predictor.frozen=false"]),
@@ -28,10 +30,11 @@ CASES = {
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory, pretraining, finetuning, with_long_pairs, mono):
+def runs(tmp_path_factory, pretraining, finetuning, with_long_pairs, mono, contrasting):
     folder = tmp_path_factory.mktemp("zero")
     recipes = {
         "pretrain": ("pretrain", pretraining),
+        "encoder": ("pretrain", contrasting),
         "finetune": ("finetune", finetuning),
         "long": ("finetune", with_long_pairs),
         "mono": ("finetune", mono),

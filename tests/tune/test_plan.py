@@ -96,3 +96,11 @@ def test_a_grid_that_gains_a_predictor_runs_each_point_once(sweeping):
             trials.append(plan.next_trial(trials, predictors))
     points = sorted((trial.point["init"], trial.point["model.hidden"]) for trial in trials)
     assert points == [(predictor, hidden) for predictor in "abc" for hidden in (8, 16)]
+
+
+def test_a_pretrained_encoder_is_a_predictor_for_mono_members(sweeping, contrasting, mono):
+    settings = f"predictors={{recipe: {contrasting}, space: null}}", "predictors.space={}"
+    _, source, xlmr = plans(
+        load(sweeping, *settings, f"members.xlmr={{recipe: {mono}, trials: 1}}")
+    )
+    assert (source.on_predictors, xlmr.on_predictors) == (False, True)

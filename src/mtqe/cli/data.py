@@ -78,9 +78,12 @@ def synthesize(
     translation: Annotated[
         Path | None, typer.Option("--translation", "-t", help="Use another system's output.")
     ] = None,
-    damage: Annotated[bool, typer.Option("--damage", help="Break the references.")] = False,
+    damage: Annotated[
+        bool, typer.Option("--damage", help="Put errors into the references.")
+    ] = False,
     lang_pair: Annotated[
-        str | None, typer.Option(metavar="XX-YY", help="For a translator that knows several.")
+        str | None,
+        typer.Option(metavar="XX-YY", help="For --damage, or a multilingual translator."),
     ] = None,
     seed: Annotated[int, typer.Option(help="For --damage.")] = 0,
 ) -> None:
@@ -102,7 +105,9 @@ def synthesize(
         from mtqe.models.translator import Translator
 
         synthetic = synthesis.by_translating(rows, Translator(hub.locate(translator), lang_pair))
+    elif damage:
+        synthetic = synthesis.by_damaging(rows, seed, lang_pair)
     else:
-        synthetic = synthesis.by_damaging(rows, seed) if damage else synthesis.from_output(rows)
+        synthetic = synthesis.from_output(rows)
     with text.open_output(output) as file, Progress("Making rows"):
         formats.write_table(synthetic, file, form)

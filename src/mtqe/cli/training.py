@@ -68,15 +68,16 @@ def _start(
 
 
 def prepare(recipe: _Recipe, overrides: _Overrides = None) -> None:
-    """Turn a recipe's parallel text into a tokenizer and shards."""
+    """Turn a recipe's parallel text into shards."""
     from mtqe.config import load_recipe
     from mtqe.pretrain.prepare import prepare_shards, summary
     from mtqe.pretrain.recipe import PretrainRecipe
+    from mtqe.pretrain.task import initial_tokenizer
     from mtqe.training.recipe import refuse_unused_settings
 
     settings = load_recipe(PretrainRecipe, "pretrain", recipe, overrides or [])
     refuse_unused_settings(settings, recipe, overrides or [])
-    shards, _ = prepare_shards(settings.data)
+    shards, _ = prepare_shards(settings.data, initial_tokenizer(settings))
     print(summary(shards))
 
 
@@ -84,12 +85,33 @@ def pretrain(
     recipe: _Recipe,
     out: Out,
     overrides: _Overrides = None,
+    train: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CORPUS", help="Parallel text in place of the recipe's. Repeat it for several."
+        ),
+    ] = None,
+    init: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="An encoder, or a model to train further.")
+    ] = None,
     nodes: _Nodes = None,
     hostfile: _Hostfile = None,
     dry_run: _DryRun = False,
 ) -> None:
-    """Train a predictor on parallel text. The same command again resumes."""
-    _start("pretrain", recipe, overrides or [], out, nodes, hostfile, dry_run)
+    """Train a predictor or an encoder on parallel text. The same command again resumes."""
+    from mtqe.config import as_override
+
+    settings = [as_override("init", init)] if init else []
+    if train:
+        # The recipe's other data goes with the recipe's corpora, not with the user's.
+        settings += [
+            "data.post_edits=[]",
+            "data.dev=null",
+            "data.leak_guard=[]",
+            "data.shards=null",
+        ]
+        settings.append(as_override("data.corpora", [{"data": name} for name in train]))
+    _start("pretrain", recipe, settings + (overrides or []), out, nodes, hostfile, dry_run)
 
 
 @reads_files

@@ -31,6 +31,10 @@ class Ragged:
     def __len__(self) -> int:
         return len(self.lengths)
 
+    def __getitem__(self, row: int) -> NDArray[Any]:
+        start = self._starts[row]
+        return self.values[start : start + self.lengths[row]]
+
     def index(self, rows: Ints) -> Ints:
         """The indices in `values` of these rows' items."""
         lengths = self.lengths[rows]

@@ -12,16 +12,15 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 from mtqe.config import FormerDefault, OneOrMore, Settings
 from mtqe.data import reader
 from mtqe.data.labels import Label, LabelledPairs
+from mtqe.data.perturbation import ERRORS, KindName, damage
 from mtqe.data.reader import Corpus
-from mtqe.data.spans import Span, Spans
-from mtqe.data.synthesis import BADNESS, damage
+from mtqe.data.spans import Spans
 from mtqe.errors import UserError
 from mtqe.formats.options import SOURCE, TRANSLATION, Column
 from mtqe.formats.rows import LONGEST_SEGMENT, parse_number
 
 # The worst label is this quantile of the training labels, because z-scores have extreme outliers.
 _WORST_QUANTILE = 0.01
-_WHOLLY_WRONG_KINDS = ("empty", "copied", "unrelated")
 
 
 class Amount(Settings):
@@ -47,6 +46,16 @@ class Parallel(FromCorpora):
     weight: Annotated[PositiveFloat, FormerDefault(1.0)] = 0.1
 
 
+class Damaged(FromCorpora):
+    """With no `data`, errors are put into the better half of the real rows."""
+
+    kinds: Annotated[
+        list[KindName],
+        Field(min_length=1),
+        FormerDefault(["number", "name", "repeated", "cut", "unrelated", "copied", "empty"]),
+    ] = ERRORS
+
+
 class FromLabelled(Amount):
     data: OneOrMore[str] = Field(default_factory=list)
     # Train on these once, before the real rows. If false, they are mixed into every epoch.
@@ -56,7 +65,7 @@ class FromLabelled(Amount):
 class ArtificialSettings(Settings):
     parallel: Parallel = Parallel()
     synthesized: FromLabelled = FromLabelled()
-    damaged: FromCorpora = FromCorpora()  # With no data, it damages the better real rows.
+    damaged: Damaged = Damaged()
     # The best label is this quantile of the training labels, counted from the bad end.
     best_quantile: Annotated[float, Field(ge=0.5, le=1), FormerDefault(1.0)] = 0.9
 
@@ -149,14 +158,14 @@ class Mixer:
         sample = self._sample(self._parallel(corpora) if corpora else good, "damaged")
         # Damage each group separately: an unrelated translation in another language is too easy.
         groups, by_group = dict(zip(real.sources, real.groups, strict=True)), defaultdict(list)
+        stated = dict(zip(real.groups, real.lang_pairs, strict=True))
         for row in sample:
-            by_group[groups.get(row.source)].append(row[:2])
-        damaged = []
-        for pairs in by_group.values():
-            for source, text, kind in damage(pairs, self._rng):
-                spans = (Span(0, len(text)),) if kind in _WHOLLY_WRONG_KINDS else None
-                damaged.append(ArtificialRow(source, text, self._label(BADNESS[kind]), spans))
-        return damaged
+            by_group[groups.get(row.source, "")].append(row[:2])
+        return [
+            ArtificialRow(made.bad[0], made.bad[1], self._label(made.badness), made.spans[1])
+            for group, pairs in by_group.items()
+            for made in damage(pairs, self._rng, self._settings.damaged.kinds, stated.get(group))
+        ]
 
     def rows(self) -> dict[str, list[ArtificialRow]]:
         parallel, synthesized = self._settings.parallel, self._settings.synthesized

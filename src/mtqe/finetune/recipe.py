@@ -4,7 +4,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
-    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     field_validator,
@@ -17,6 +16,7 @@ from mtqe.finetune.artificial import ArtificialSettings
 from mtqe.formats.options import ReadOptions
 from mtqe.models.encoder.regressors import RegressorSettings
 from mtqe.models.source.model import EstimatorSettings
+from mtqe.training.initial import EncoderTuning
 from mtqe.training.recipe import TrainingRecipe, TrainSettings
 
 _KINDS: dict[str, type[Settings]] = {
@@ -41,17 +41,6 @@ class PredictorTuning(Settings):
 
     frozen: bool = True
     lr_scale: PositiveFloat = 0.1
-
-
-class EncoderTuning(Settings):
-    """How the pretrained encoder of a mono or Siamese model is fine-tuned."""
-
-    frozen_embeddings: bool = False
-    frozen_layers: NonNegativeInt = 0
-    lr_decay: float = Field(default=1, gt=0, le=1)  # The LR factor from a layer to the one below.
-    head_lr_scale: PositiveFloat = 1
-    lora_rank: NonNegativeInt = 0
-    checkpointing: bool = False
 
 
 class FinetuneSettings(TrainSettings):
@@ -100,6 +89,8 @@ class FinetuneRecipe(TrainingRecipe):
         for name, part in artificial.parts.items():
             if not (part.count or part.share):
                 unused[f"artificial.{name}.weight"] = f"without artificial.{name} rows"
+        if not (artificial.damaged.count or artificial.damaged.share):
+            unused["artificial.damaged.kinds"] = "without artificial.damaged rows"
         if not any(part.count or part.share for part in artificial.parts.values()):
             unused["artificial.best_quantile"] = "without artificial rows"
         return unused

@@ -1,17 +1,12 @@
 """Fine-tuning as a task for the loop, and how a recipe becomes that task and its stream."""
 
-from collections.abc import Mapping, Sequence
-from copy import deepcopy
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from mtqe.console import say
-from mtqe.data import spans
 from mtqe.data.labels import LabelledPairs
 from mtqe.data.ragged import Ragged
 from mtqe.errors import UserError
@@ -19,21 +14,18 @@ from mtqe.files import fingerprint, sha256
 from mtqe.finetune import initial
 from mtqe.finetune import rows as labelled_rows
 from mtqe.finetune.recipe import FinetuneRecipe
-from mtqe.finetune.rows import Rows
 from mtqe.finetune.stream import LabelledBatch, ShuffledStream
-from mtqe.metrics import LEAST_SPREAD, best_threshold, dev_metrics
 from mtqe.models import heads
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.encoder.tokenizer import EncodedTexts
-from mtqe.models.heads import GAP, HEADS, UNLABELLED, WORD, WordHead, concatenated
-from mtqe.models.model import Encoded, TrainableModel, predict
+from mtqe.models.heads import HEADS, UNLABELLED, WORD, concatenated
+from mtqe.models.model import Encoded
 from mtqe.models.source.model import EncodedPairs, SourceModel
 from mtqe.opening import pinned
 from mtqe.training.distributed import compute_dtype, mean_over_ranks
+from mtqe.training.estimator import DevSet, EstimatorTask
+from mtqe.training.initial import needs_standardizing, standardize
 from mtqe.training.run_folder import RunFolder
-from mtqe.training.task import Weights, load_trainable_weights
-
-_THRESHOLDS = "word_cut", "gap_cut"
 
 
 def _word_targets(rows: LabelledPairs, encoded: Encoded) -> Ragged:
@@ -54,33 +46,6 @@ def _tokens_per_row(marks: Ragged) -> float:
         marks.values[:, WORD] != UNLABELLED, np.cumsum(marks.lengths) - marks.lengths, dtype=int
     )
     return max(1.0, labelled.sum() / max(1, np.count_nonzero(labelled)))
-
-
-class _WordEvaluator:
-    """Finds the logit thresholds with the best word and gap MCC on dev."""
-
-    def __init__(self, dev: LabelledPairs, encoded: Encoded) -> None:
-        self._rows = [
-            (row, dev.translations[row], encoded.offsets(row), gold_spans)
-            for row, gold_spans in enumerate(dev.spans)
-            if gold_spans is not None
-        ]
-
-    def metrics(self, logits: Sequence[NDArray[np.floating]]) -> dict[str, float]:
-        predicted: tuple[list[float], ...] = [], []
-        gold: tuple[list[bool], ...] = [], []
-        for row, text, offsets, gold_spans in self._rows:
-            words, values = heads.word_logits(text, offsets, logits[row])
-            marks = spans.to_marks(words, gold_spans)
-            for kind, first in ((WORD, 1), (GAP, 0)):
-                predicted[kind].extend(values[first::2])
-                gold[kind].extend(marks[first::2])
-        (word_cut, word_mcc), (gap_cut, gap_mcc) = map(best_threshold, predicted, gold)
-        cuts = dict(zip(_THRESHOLDS, (word_cut, gap_cut), strict=True))
-        return {"dev_word_mcc": word_mcc, "dev_gap_mcc": gap_mcc} | cuts
-
-
-_PROBE_ROWS = 32
 
 
 class Loss(nn.Module):
@@ -113,68 +78,6 @@ class Loss(nn.Module):
         return sum(head_losses, (weights * errors.square()).sum())
 
 
-class EstimatorTask:
-    """Trains, evaluates and saves an estimator."""
-
-    def __init__(
-        self,
-        model: TrainableModel,
-        loss: Loss,
-        lr_scales: Mapping[Tensor, float],
-        rows: Rows,
-        dev: Encoded,
-        device: torch.device,
-        dtype: torch.dtype,
-    ) -> None:
-        self.model, self.lr_scales = loss, lr_scales
-        self._label, self._gold, self._dev = rows.label, rows.dev, dev
-        self._groups, self._device, self._dtype = rows.dev_groups, device, dtype
-        has_tags = "words" in rows.heads and rows.dev.has_spans
-        self._words = _WordEvaluator(rows.dev, dev) if has_tags else None
-        self._seen = rows.seen
-        # On a CPU the copy shares the frozen weights, which are most of an XLM-R.
-        frozen = (weight for weight in self.model.parameters() if not weight.requires_grad)
-        self._eval_copy = deepcopy(model, {id(w): nn.Parameter(w.data, False) for w in frozen})
-
-    def _load_copy(self, weights: Weights, device: torch.device) -> nn.Module:
-        network = self._eval_copy.network
-        load_trainable_weights(Loss(network), weights)
-        return network.to(device).eval()
-
-    def evaluate(self, weights: Weights) -> dict[str, float]:
-        network = self._load_copy(weights, self._device)
-        with torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32):
-            outputs = predict(network, self._dev, self._device)
-        word_metrics = self._words.metrics(outputs["words"]) if self._words else {}
-        scores = self._label.to_score(outputs["score"])
-        return dev_metrics(scores, self._gold.labels, self._groups) | word_metrics
-
-    @torch.no_grad()
-    def collapsed(self, weights: Weights) -> bool:
-        """Whether a few dev rows all score alike. It uses fp32, where rounding adds no spread."""
-        rows = np.arange(0, len(self._gold), max(1, len(self._gold) // _PROBE_ROWS))
-        outputs = self._load_copy(weights, self._device)(self._dev.batch(rows).to(self._device))
-        spread = float(outputs["score"].std())
-        return spread < LEAST_SPREAD * self._label.to_output(self._gold.labels).std()
-
-    def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None:
-        metrics = provenance["figures"]
-        for module in self._load_copy(weights, torch.device("cpu")).modules():
-            if isinstance(module, WordHead) and self._words:
-                # Fold the thresholds into the bias, so that a logit above 0 means bad.
-                module.bias.data -= torch.tensor([metrics[name] for name in _THRESHOLDS])
-        inputs = {"seen": sorted(self._seen.whole_sets), "dev_fingerprint": self._gold.fingerprint}
-        self._eval_copy.save(folder, {**provenance, **inputs}, self._seen.files)
-        lengths = np.array([len(text) for text in self._gold.translations])
-        pearson = metrics["dev_pearson"]
-        baseline = dev_metrics(lengths, self._gold.labels, self._groups)["dev_pearson"]
-        if pearson <= abs(baseline):
-            say(
-                f"Warning: dev Pearson {pearson:.3f} is no better than the translations' length "
-                f"alone gives ({abs(baseline):.3f}). The model has learnt little of quality."
-            )
-
-
 Recipe = FinetuneRecipe
 
 
@@ -199,12 +102,16 @@ def check(recipe: Recipe, ranks: int, resumed: RunFolder | None = None) -> tuple
     content = [
         (part.sources, part.translations, part.labels.tolist(), part.spans) for part in parts
     ]
+    damaged = recipe.artificial.damaged
+    if resumed and (damaged.count or damaged.share) and not resumed.has("artificial.damaged.kinds"):
+        # The run began with the errors that 0.1.0 made, and goes on with as many of today's.
+        return recipe, resumed.data_fingerprint
     return recipe, fingerprint([files, content])
 
 
 def dry_check(recipe: Recipe, ranks: int, resumed: RunFolder | None) -> tuple[Recipe, str, None]:
     """The same as `check`, which writes nothing in fine-tuning."""
-    return *check(recipe, ranks), None
+    return *check(recipe, ranks, resumed), None
 
 
 def require_inputs(recipe: Recipe) -> None:
@@ -223,9 +130,9 @@ def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, Shuffled
         # Half precision halves the largest thing in memory, and dropout adds far more noise.
         train.cache_quality_vectors(model.predictor, device, torch.float16)
         dev.cache_quality_vectors(model.predictor, device, torch.float32)
-    if initial.needs_standardizing(recipe):
+    if needs_standardizing(recipe.model, initial.locate(recipe)):
         assert isinstance(model, EncoderModel) and isinstance(train, EncodedTexts)
-        initial.standardize(model, train, device)
+        standardize(model, train, device)
     scores = rows.label.to_output(rows.train.labels)
     targets = torch.from_numpy(np.column_stack([scores, rows.weights])).float()
     head_targets, head_weights = {}, {}
@@ -233,5 +140,6 @@ def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, Shuffled
         head_targets["words"] = _word_targets(rows.train, train)
         head_weights["words"] = recipe.train.word_weight / _tokens_per_row(head_targets["words"])
     loss = Loss(model.network, recipe.train.centering, head_weights)
-    task = EstimatorTask(model, loss, lr_scales, rows, dev, device, dtype)
+    dev_set = DevSet(rows.dev, dev, rows.dev_groups)
+    task = EstimatorTask(model, loss, lr_scales, dev_set, rows.seen, device, dtype)
     return task, ShuffledStream(train, targets, head_targets, rows.first, recipe)

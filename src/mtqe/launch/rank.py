@@ -78,7 +78,8 @@ def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) ->
             task.save(loop.best, run.model, origin | settings | result)
             if mlflow:
                 mlflow.tag(model_tag(run.model))
-            shutil.rmtree(run.checkpoints, ignore_errors=True)
+            if not recipe.train.keeps_last_checkpoint:
+                shutil.rmtree(run.checkpoints, ignore_errors=True)
         ranks.sum([0])  # A barrier, since the launcher ends the job as soon as any node exits.
 
 

@@ -30,6 +30,7 @@ from mtqe.launch.node import NodeRequest
 from mtqe.launch.rank import stage_module, train
 from mtqe.launch.stopping import TIME_LIMIT_SIGNAL
 from mtqe.models.folder import read_verified
+from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.tracking import pushing, registry
 from mtqe.training import checkpoint
 from mtqe.training.distributed import exit_rank, join_ranks, launched_ranks
@@ -74,14 +75,17 @@ def _suggest_finetuning(name: str, recipe: TrainingRecipe, run: RunFolder) -> st
 
 def _next_step(name: str, recipe: TrainingRecipe, run: RunFolder) -> str:
     """Suggests the command to run next. `name` is the recipe's name as the user gave it."""
-    if not isinstance(recipe, FinetuneRecipe):
+    if isinstance(recipe, FinetuneRecipe):
+        data, what = (recipe.data.dev or recipe.data.train)[0], "these pairs, or any others"
+        options = recipe.data.changed
+    elif isinstance(recipe, PretrainRecipe) and recipe.trains_an_encoder:
+        data, what, options = "FILE", "your translations, naming them in place of FILE", {}
+    else:
         return _suggest_finetuning(name, recipe, run)
-    data = (recipe.data.dev or recipe.data.train)[0]
     words = [data, "--model", run.model, "--output", _free_path(run.path / "scores.jsonl")]
-    options = recipe.data.changed
     words += [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
     words += ["--device", "cpu"] if devices.cpu_was_asked_for(recipe.device) else []
-    return f"Next, score these pairs, or any others:\n  {_command('score', *words)}"
+    return f"Next, score {what}:\n  {_command('score', *words)}"
 
 
 def _first_placement(recipe: TrainingRecipe, nodes: int, hosts: list[Host]) -> Placement | None:

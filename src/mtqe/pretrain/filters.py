@@ -8,29 +8,10 @@ from collections.abc import Iterable, Sequence
 from pydantic import Field, PositiveInt
 
 from mtqe.config import Settings
-from mtqe.data.normalization import plain
+from mtqe.data.normalization import UNSPACED, UNSPACED_WORD, has_unspaced_script, plain
 
-# The letters of the scripts that put no spaces between words.
-_HAN = r"\u3005-\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-_HIRAGANA, _KATAKANA = r"\u3041-\u309f", r"\u30a1-\u30fa\u30fc-\u30ff"
-_THAI, _LAO = r"\u0e01-\u0e3a\u0e40-\u0e4e", r"\u0e81-\u0ece"
-_BURMESE, _KHMER = r"\u1000-\u103f\u1050-\u108f", r"\u1780-\u17d3"
-_TIBETAN, _SYLLABLE_MARK = r"\u0f40-\u0fbc", r"\u0f0b"
-_UNSPACED = _HAN + _HIRAGANA + _KATAKANA + _THAI + _LAO + _BURMESE + _KHMER + _TIBETAN
-
-_UNSPACED_LETTER = re.compile(f"[{_UNSPACED}]")
-_NEEDLESS_SPACE = re.compile(f" (?:(?=[{_UNSPACED}])|(?<=[{_UNSPACED}] ))")
-# In those scripts, a word is as much text as it takes to say what an English word says.
-_WORD = re.compile(
-    f"[{_HAN}]{{1,2}}[{_HIRAGANA}]{{0,2}}|[{_HIRAGANA}]{{1,3}}|[{_KATAKANA}]{{1,6}}"
-    f"|[{_THAI}{_LAO}{_BURMESE}{_KHMER}]{{1,6}}"
-    f"|[{_TIBETAN}]+(?:{_SYLLABLE_MARK}[{_TIBETAN}]+)?"
-    f"|[^ {_UNSPACED}]+"
-)
-
-
-def has_unspaced_script(text: str) -> bool:
-    return not text.isascii() and _UNSPACED_LETTER.search(text) is not None
+_NEEDLESS_SPACE = re.compile(f" (?:(?=[{UNSPACED}])|(?<=[{UNSPACED}] ))")
+_WORD = re.compile(f"{UNSPACED_WORD}|[^ {UNSPACED}]+")
 
 
 def _split_words(raw: str) -> tuple[str, list[str]]:

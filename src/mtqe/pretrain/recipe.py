@@ -1,18 +1,28 @@
 """The settings of `mtqe prepare` and `mtqe pretrain`."""
 
 from importlib.util import find_spec
-from typing import Self
+from typing import Annotated, Any, Self
 
 import torch
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
-from mtqe.config import Settings
+from mtqe.config import FormerDefault, Settings
+from mtqe.data.perturbation import ERRORS, KindName
 from mtqe.data.reader import Corpus
 from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
+from mtqe.models.encoder.regressors import RegressorSettings
 from mtqe.models.source.predictor import PredictorSettings
 from mtqe.models.source.tokenizer import TokenizerSettings
 from mtqe.pretrain.filters import FilterSettings
 from mtqe.remote import is_url
+from mtqe.training.initial import EncoderTuning
 from mtqe.training.recipe import TrainingRecipe, TrainSettings
 
 
@@ -22,13 +32,22 @@ class Guard(ReadOptions):
     data: str
 
 
+class WeightedCorpus(Corpus):
+    """A corpus in a mix."""
+
+    weight: PositiveFloat = 1
+    name: str | None = None  # For its dev figure. By default it goes by its file's name.
+
+
 class CorpusSettings(Settings):
     """A recipe's `data` section: the parallel text, and how it becomes shards."""
 
-    corpora: list[Corpus] = Field(default_factory=list)
+    corpora: list[WeightedCorpus] = Field(default_factory=list)
+    temperature: float = Field(default=1, ge=1)
     post_edits: list[Corpus] = Field(default_factory=list)
     pairs_per_copy: PositiveInt = 1_000_000
     dev: Corpus | None = None
+    held_out: PositiveInt = 1000  # The pairs to hold out, if `dev` is unset.
     leak_guard: list[str | Guard] = Field(default_factory=list)
     filters: FilterSettings = FilterSettings()
     tokenizer: TokenizerSettings = TokenizerSettings()
@@ -39,6 +58,15 @@ class CorpusSettings(Settings):
         if not (self.corpora or self.post_edits or self.shards):
             raise ValueError("name some `corpora`, or a folder of prepared `shards`.")
         return self
+
+    @property
+    def all_corpora(self) -> list[Corpus]:
+        """The corpora in the order of their numbers in the shards."""
+        return [*self.corpora, *self.post_edits, *filter(None, [self.dev])]
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.temperature != 1 or any(corpus.weight != 1 for corpus in self.corpora)
 
     @property
     def guards(self) -> list[tuple[str, ReadOptions]]:
@@ -53,11 +81,33 @@ class CorpusSettings(Settings):
         return is_url(self.shards or "") or not (self.corpora or self.post_edits)
 
 
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class ErrorSettings(Settings):
+    """The errors that are put into an encoder's pairs. Each number is a share of the pairs."""
+
+    weights: dict[KindName, NonNegativeFloat] = Field(default_factory=dict)
+    in_source: Share = 0.4
+    several: Share = 0.25
+    paragraphs: Share = 0.1
+    backwards: Share = 0.3
+
+    @model_validator(mode="after")
+    def _has_an_error(self) -> Self:
+        if not any(self.weights.get(name, 1) for name in ERRORS):
+            raise ValueError("`weights` leaves no kind of error to make.")
+        return self
+
+
 class PretrainSettings(TrainSettings):
     batch_tokens: PositiveInt = 8192
     lanes: PositiveInt = 4
     label_smoothing: float = Field(default=0.0, ge=0, lt=1)
     compile: bool | None = None
+    word_weight: PositiveFloat = 0.3
+    ranking_weight: NonNegativeFloat = 1
+    keep_checkpoint: Annotated[bool, FormerDefault(False)] = True
 
     @model_validator(mode="after")
     def _can_compile(self) -> Self:
@@ -65,21 +115,68 @@ class PretrainSettings(TrainSettings):
             raise ValueError("`compile` needs zero_stage 1 or 2.")
         return self
 
+    @property
+    def keeps_last_checkpoint(self) -> bool:
+        return self.keep_checkpoint
+
     def compiles_on(self, device: torch.device) -> bool:
         if self.compile is None:
             return device.type == "cuda" and self.zero_stage < 3 and bool(find_spec("triton"))
         return self.compile
 
 
+_ONLY_FOR_ENCODERS = [
+    *(f"encoder.{name}" for name in EncoderTuning.model_fields),
+    *(f"errors.{name}" for name in ErrorSettings.model_fields),
+    "train.word_weight",
+    "train.ranking_weight",
+]
+
+
 class PretrainRecipe(TrainingRecipe):
+    init: str | None = None
     data: CorpusSettings
-    model: PredictorSettings = PredictorSettings()
+    model: PredictorSettings | RegressorSettings = PredictorSettings()
+    encoder: EncoderTuning = EncoderTuning()
+    errors: ErrorSettings = ErrorSettings()
     train: PretrainSettings = PretrainSettings()
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _by_kind(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        if (kind := values.get("kind", "source")) == "mono":
+            return RegressorSettings.model_validate(values)
+        if kind != "source":
+            raise ValueError(f"`kind` is source or mono, and '{kind}' cannot be pretrained.")
+        return PredictorSettings.model_validate({k: v for k, v in values.items() if k != "kind"})
+
+    @model_validator(mode="after")
+    def _has_an_encoder(self) -> Self:
+        if self.trains_an_encoder and not self.init:
+            raise ValueError("model.kind=mono needs an encoder or a model as `init`.")
+        return self
+
+    @property
+    def trains_an_encoder(self) -> bool:
+        return isinstance(self.model, RegressorSettings)
+
+    @property
+    def predictor(self) -> PredictorSettings:
+        assert isinstance(self.model, PredictorSettings)
+        return self.model
 
     def unused_settings(self) -> dict[str, str]:
         unused, data = super().unused_settings(), self.data
-        if self.model.objective != "masked":
-            unused["model.mask_every"] = "without model.objective=masked"
+        if self.trains_an_encoder:
+            unused |= dict.fromkeys(["train.label_smoothing", "train.compile"], "on an encoder")
+        else:
+            unused |= dict.fromkeys(_ONLY_FOR_ENCODERS, "without model.kind=mono")
+            if self.predictor.objective != "masked":
+                unused["model.mask_every"] = "without model.objective=masked"
+        if data.dev:
+            unused["data.held_out"] = "beside data.dev"
         if not data.prepared_already and not (data.corpora and data.post_edits):
             unused["data.pairs_per_copy"] = "without both data.corpora and data.post_edits"
         if not data.prepared_already and not data.corpora:
@@ -90,4 +187,6 @@ class PretrainRecipe(TrainingRecipe):
         unread = CorpusSettings.model_fields.keys() - {"shards"}
         reason = f"on {self.data.shards}, which is prepared already"
         overridden = {f"data.{name}": reason for name in unread if self.data.prepared_already}
+        if self.init:
+            overridden.setdefault("data.tokenizer", "with `init`, whose own tokenizer is used")
         return super().overridden_settings() | overridden

@@ -11,7 +11,7 @@ import signal
 import threading
 from bisect import bisect_left
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
@@ -147,7 +147,7 @@ def _chunk_jobs(corpus: Corpus, filters: Filters, stem: Path) -> Iterator[Job]:
 
 
 def filter_and_shuffle(
-    corpora: list[Corpus], filters: Filters, folder: Path
+    corpora: Sequence[Corpus], filters: Filters, folder: Path
 ) -> tuple[list[Bucket], Tallies]:
     """Returns the buckets of pairs that pass the filters, and each corpus's tally."""
     tallies = [Counter[str]() for _ in corpora]

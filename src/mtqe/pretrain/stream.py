@@ -9,34 +9,26 @@ reading what came before.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
-from typing import NamedTuple, Self
+from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from mtqe.data.ragged import Ints, Ragged, by_length
+from mtqe.data.ragged import Ints, by_length
 from mtqe.errors import UserError
-from mtqe.models.source.predictor import Pairs
 from mtqe.pretrain.recipe import PretrainRecipe, PretrainSettings
-from mtqe.shards import Block, Shards
+from mtqe.shards import Block, Shards, TokenizedPairs
 from mtqe.training.task import Microbatch
 
 # Pairs are sorted by length within a window of about this many micro-batches.
 _WINDOW_BATCHES = 128
+# Where only a sample of a window is taken, it holds at most this many times as much text.
+_MOST_WINDOW_GROWTH = 16
 # With fewer blocks than this for each lane, whole blocks would be unequal shares.
 _FEWEST_BLOCKS = 8
 
-
-@dataclass(frozen=True)
-class PretrainBatch(Microbatch):
-    """A micro-batch of pairs and, for the masked objective, the indices of its masked tokens."""
-
-    pairs: Pairs
-    masked: Tensor | None
+B = TypeVar("B", bound=Microbatch)
 
 
 class CorpusSize(NamedTuple):
@@ -68,11 +60,11 @@ class CorpusSize(NamedTuple):
             )
 
 
-class _Batch(NamedTuple):
-    """A lane's pairs for one step."""
+class LaneBatch(NamedTuple):
+    """A lane's pairs for one step: some `rows` of the `window` of pairs that it has in memory."""
 
-    sources: Ragged
-    targets: Ragged
+    window: TokenizedPairs
+    rows: Ints
     seed: list[int]
 
 
@@ -81,17 +73,26 @@ class _Window(NamedTuple):
     batches: int
 
 
-class LaneStream:
-    """Streams batches from shards, in an order that does not depend on the number of ranks."""
+class LaneStream(Generic[B]):
+    """Streams batches from shards, in an order that does not depend on the number of ranks.
 
-    def __init__(self, shards: Shards, recipe: PretrainRecipe) -> None:
-        self._shards, self._seed, self._model = shards, recipe.seed, recipe.model
+    `microbatch` turns a rank's share of a lane's batch, given as positions, into model input.
+    """
+
+    def __init__(
+        self, shards: Shards, recipe: PretrainRecipe, microbatch: Callable[[LaneBatch, Ints], B]
+    ) -> None:
+        self._shards, self._seed, self._microbatch = shards, recipe.seed, microbatch
         self._lanes = recipe.train.lanes
         self._budget = recipe.train.batch_tokens / self._lanes
+        sampling = shards.manifest.get("sampling", {})
+        self._rates: list[float] | None = sampling.get("rates")
+        self._sampled: float = sampling.get("token_share", 1)  # What a pass takes of the shards.
         blocks = shards.train
         self._parts = CorpusSize.of(blocks).parts(self._lanes)
         block_tokens = sum(block.tokens for block in blocks) / len(blocks) / self._parts
-        self._window_blocks = math.ceil(_WINDOW_BATCHES * self._budget / block_tokens)
+        usable = block_tokens * max(self._sampled, 1 / _MOST_WINDOW_GROWTH)
+        self._window_blocks = math.ceil(_WINDOW_BATCHES * self._budget / usable)
 
     def _windows(self, lane: int, epoch: int) -> list[_Window]:
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._shards.train))
@@ -101,7 +102,7 @@ class LaneStream:
         windows = []
         for numbers in np.array_split(order, math.ceil(len(order) / self._window_blocks)):
             blocks = [self._shards.train[number] for number in numbers]
-            tokens = sum(block.tokens for block in blocks) / self._parts
+            tokens = sum(block.tokens for block in blocks) / self._parts * self._sampled
             pairs = sum(block.pairs for block in blocks) // self._parts
             windows.append(_Window(blocks, min(pairs, math.ceil(tokens / self._budget))))
         return windows
@@ -109,13 +110,14 @@ class LaneStream:
     def steps_in(self, epochs: float) -> int:
         """The steps that the slowest lane needs. The others start their next epoch meanwhile."""
         steps: list[float] = [0] * self._lanes
+        epochs /= self._sampled  # An epoch has as many tokens as the shards, whatever their mix.
         for lane in range(self._lanes):
             for epoch in range(math.ceil(epochs)):
                 batches = sum(window.batches for window in self._windows(lane, epoch))
                 steps[lane] += min(1, epochs - epoch) * batches
         return math.ceil(max(steps))
 
-    def batches(self, rank: int, ranks: int, start: int) -> Iterator[list[PretrainBatch]]:
+    def batches(self, rank: int, ranks: int, start: int) -> Iterator[list[B]]:
         teams = math.gcd(ranks, self._lanes)
         team_size, (member, team) = ranks // teams, divmod(rank, teams)
         lanes = [self._lane(lane, start) for lane in range(team, self._lanes, teams)]
@@ -123,40 +125,28 @@ class LaneStream:
             microbatches, dealt = [], 0
             for batch in step:
                 # The round robin continues across lanes, so that ranks get equally many pairs.
-                rows = np.arange((member - dealt) % team_size, len(batch.sources), team_size)
+                rows = np.arange((member - dealt) % team_size, len(batch.rows), team_size)
                 microbatches.append(self._microbatch(batch, rows))
-                dealt += len(batch.sources)
+                dealt += len(batch.rows)
             yield microbatches
 
-    def _lane(self, lane: int, skip: int) -> Iterator[_Batch]:
+    def _lane(self, lane: int, skip: int) -> Iterator[LaneBatch]:
         for epoch in count():
             for number, window in enumerate(self._windows(lane, epoch)):
                 if skip < window.batches:
                     yield from self._window(window, lane, [self._seed, epoch, lane, number], skip)
                 skip = max(0, skip - window.batches)
 
-    def _window(self, window: _Window, lane: int, seed: list[int], skip: int) -> Iterator[_Batch]:
-        sources, targets, _ = self._shards.read(window.blocks)
-        rng = np.random.default_rng(seed)
-        lane_rows = rng.permutation(np.arange(lane % self._parts, len(sources), self._parts))
-        groups = by_length(sources.lengths[lane_rows], targets.lengths[lane_rows], window.batches)
+    def _window(
+        self, window: _Window, lane: int, seed: list[int], skip: int
+    ) -> Iterator[LaneBatch]:
+        pairs, rng = self._shards.read(window.blocks), np.random.default_rng(seed)
+        rows = rng.permutation(np.arange(lane % self._parts, len(pairs.corpora), self._parts))
+        if self._rates:
+            # This is sequential Poisson sampling, which draws a fixed number of rows.
+            rates = np.take(self._rates, pairs.corpora[rows])
+            drawn = max(window.batches, round(rates.sum()))
+            rows = rows[np.argsort(rng.random(len(rows)) / rates, kind="stable")[:drawn]]
+        groups = by_length(pairs.sources.lengths[rows], pairs.targets.lengths[rows], window.batches)
         for number in rng.permutation(window.batches)[skip:]:
-            rows = lane_rows[groups[number]]
-            yield _Batch(sources.take(rows), targets.take(rows), [*seed, number])
-
-    def _microbatch(self, batch: _Batch, rows: Ints) -> PretrainBatch:
-        """Every rank must run each pass, so one with nothing to predict gets a weight of 0."""
-        taken = rows if len(rows) else np.array([0])
-        pairs = Pairs.of(batch.sources.take(taken), batch.targets.take(taken))
-        masked = None
-        weight = self._model.predictions_per_token * int(batch.targets.lengths[rows].sum())
-        if self._model.objective == "masked":
-            # The mask is drawn for the whole lane batch, and then located within `rows`.
-            tokens = len(batch.targets.values)
-            to_mask = math.ceil(tokens / self._model.mask_every)
-            chosen = np.random.default_rng(batch.seed).choice(tokens, to_mask, replace=False)
-            row_tokens = batch.targets.index(rows)
-            indices = np.searchsorted(row_tokens, chosen[np.isin(chosen, row_tokens)])
-            weight = len(indices)
-            masked = torch.from_numpy(indices if weight else np.array([0]))
-        return PretrainBatch(weight, pairs.tokens if len(rows) else 0, pairs.cells, pairs, masked)
+            yield LaneBatch(pairs, rows[groups[number]], [*seed, number])

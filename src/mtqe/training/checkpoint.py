@@ -46,6 +46,10 @@ def list_checkpoints(folder: Path) -> list[Path]:
     return sorted(folder.glob("step-*.safetensors"))
 
 
+def step_of(path: Path) -> int:
+    return int(path.stem.removeprefix("step-"))
+
+
 def _checksum(tensors: Weights, progress: str) -> str:
     crc = zlib.crc32(progress.encode())
     for key, tensor in sorted(tensors.items()):
@@ -54,8 +58,8 @@ def _checksum(tensors: Weights, progress: str) -> str:
     return str(crc)
 
 
-def save(checkpoint: Checkpoint, folder: Path) -> None:
-    """Write a checkpoint atomically, and only then delete all others but the previous one."""
+def save(checkpoint: Checkpoint, folder: Path, keep: int = 2) -> None:
+    """Write a checkpoint atomically, and only then delete all but the newest `keep`."""
     tensors = {
         f"{part}/{name}": tensor.contiguous()
         for part, attribute in _PARTS.items()
@@ -77,7 +81,7 @@ def save(checkpoint: Checkpoint, folder: Path) -> None:
             f"Cannot write {path}: {error}. Fix that, then run the same command to resume."
         ) from None
     # Any later ones are damaged, or the run would have resumed from them.
-    kept = [other for other in list_checkpoints(folder) if other <= path][-2:]
+    kept = [other for other in list_checkpoints(folder) if other <= path][-keep:]
     for other in set(list_checkpoints(folder)) - set(kept):
         other.unlink()
 

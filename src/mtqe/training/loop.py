@@ -130,6 +130,8 @@ class Loop:
                     meter = _Meter(ranks)
                 if stop and save:
                     raise Stopped(f"Stopped at step {step:,}. The same command again resumes.")
+        if settings.keeps_last_checkpoint:
+            self._save(keep=1)
 
     def _seed_dropout(self) -> None:
         entropy = self.recipe.seed, self.progress.step, self.ranks.index
@@ -177,9 +179,9 @@ class Loop:
                 "longer optimizer.warmup, a larger batch or another seed."
             )
 
-    def _save(self) -> None:
+    def _save(self, keep: int = 2) -> None:
         state = Checkpoint(
             self.progress, self.engine.weights(), self.engine.optimizer_state(), self.best
         )
         if self.ranks.first:
-            checkpoint.save(state, self.checkpoints)
+            checkpoint.save(state, self.checkpoints, keep)

@@ -23,6 +23,11 @@ class TrainSettings(Settings):
     patience: PositiveInt | None = None
     zero_stage: Literal[1, 2, 3] = 1
 
+    @property
+    def keeps_last_checkpoint(self) -> bool:
+        """Whether a finished run keeps a checkpoint, from which it can be given more steps."""
+        return False
+
 
 class LaunchSettings(Settings):
     timeout: PositiveInt = 900  # Seconds. It also limits the wait for rank 0 to evaluate.
@@ -65,7 +70,8 @@ class TrainingRecipe(Settings):
 def _is_default(recipe: TrainingRecipe, key: str) -> bool:
     *path, name = key.split(".")
     section = reduce(getattr, path, recipe)
-    return getattr(section, name) == type(section).model_fields[name].default
+    default = type(section).model_fields[name].get_default(call_default_factory=True)
+    return getattr(section, name) == default
 
 
 def refuse_unused_settings(recipe: TrainingRecipe, name: str, overrides: Sequence[str]) -> None:

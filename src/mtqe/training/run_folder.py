@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from mtqe.config import to_yaml
+from mtqe.config import flat, to_yaml
 from mtqe.errors import UserError
 from mtqe.files import atomically, locked, read_versioned, require_writable
 from mtqe.training import checkpoint
@@ -23,6 +23,7 @@ _MAY_CHANGE = (
     "device",
     "train.zero_stage",
     "train.compile",
+    "train.keep_checkpoint",
     "train.log_every",
     "train.checkpoint_every",
     "encoder.checkpointing",
@@ -62,6 +63,26 @@ class RunFolder:
             self.finished or checkpoint.list_checkpoints(self.checkpoints)
         )
 
+    def has(self, key: str) -> bool:
+        """Whether the release that began the run knew this setting."""
+        return key in dict(flat(read_versioned(self._identity, FORMAT)["recipe"]))
+
+    def _is_given_more_steps(self, recipe: TrainingRecipe) -> bool:
+        """Whether the run has finished once, and `recipe` makes it longer."""
+        checkpoints = checkpoint.list_checkpoints(self.checkpoints)
+        if not (checkpoints and (self.finished or any(self.path.glob("model-*")))):
+            return False
+        earlier, wanted = read_versioned(self._identity, FORMAT)["recipe"]["train"], recipe.train
+        if wanted.steps:
+            return wanted.steps > max(earlier["steps"] or 0, checkpoint.step_of(checkpoints[-1]))
+        return not earlier["steps"] and wanted.epochs > earlier["epochs"]
+
+    def _write_identity(self, recipe: TrainingRecipe, data_fingerprint: str) -> None:
+        settings = recipe.model_dump(mode="json")
+        with atomically(self._identity) as scratch:
+            identity = {"format": FORMAT, "data": data_fingerprint, "recipe": settings}
+            scratch.write_text(json.dumps(identity, indent=2) + "\n")
+
     def check(self, recipe: R) -> R:
         """Run the checks that need no data, and return the recipe to start or resume with."""
         require_writable(self.path)
@@ -81,12 +102,14 @@ class RunFolder:
         with locked(self.path):
             if self.has_work:
                 self.require_same(recipe, data_fingerprint)
+                if self._is_given_more_steps(recipe):
+                    if self.finished:  # A model folder is never written over.
+                        step = checkpoint.step_of(checkpoint.list_checkpoints(self.checkpoints)[-1])
+                        self.model.rename(self.path / f"model-{step}")
+                    self._write_identity(recipe, data_fingerprint)
             else:
                 self.mlflow_run.unlink(missing_ok=True)
-                settings = recipe.model_dump(mode="json")
-                with atomically(self._identity) as scratch:
-                    identity = {"format": FORMAT, "data": data_fingerprint, "recipe": settings}
-                    scratch.write_text(json.dumps(identity, indent=2) + "\n")
+                self._write_identity(recipe, data_fingerprint)
             if not self.finished:
                 with atomically(self.recipe) as scratch:
                     scratch.write_text(to_yaml(recipe), encoding="utf-8")
@@ -102,10 +125,11 @@ class RunFolder:
                 f"{self.path} holds another stage's run. Choose another --out."
             ) from None
         same_data = identity["data"] == data_fingerprint
+        length = ("train.steps", "train.epochs") if self._is_given_more_steps(recipe) else ()
         changes = [
             f"{key} was {before} and is now {now}"
             for key, (before, now) in earlier.differences(recipe).items()
-            if not key.startswith(_MAY_CHANGE)
+            if not key.startswith(_MAY_CHANGE + length)
             or (not same_data and key.startswith(("data.", "init")) and key != "data.shards")
         ]
         if changes or not same_data:

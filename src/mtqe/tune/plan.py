@@ -103,6 +103,7 @@ class Plan:
     def recipe(self, point: Point) -> TrainingRecipe:
         # The sweep itself logs to MLflow, and registers only the ensemble.
         values = self.shared | point | {"track": False, "registry": {"name": None, "alias": None}}
+        values |= {"train.keep_checkpoint": False} if self.stage == "pretrain" else {}
         overrides = [as_override(key, value) for key, value in values.items()]
         kind = PretrainRecipe if self.stage == "pretrain" else FinetuneRecipe
         return load_recipe(kind, self.stage, self.search.recipe, overrides)
@@ -206,7 +207,9 @@ def _member_plan(sweep: SweepRecipe, name: str, search: Search) -> Plan:
         on_predictors = replace(plan, on_predictors=True)
         example = on_predictors.example()
         assert isinstance(example, FinetuneRecipe)
-        if example.model.kind == "source":
+        predictor = _plan(sweep, PREDICTORS, sweep.predictors, {}).example()
+        assert isinstance(predictor, PretrainRecipe)
+        if example.model.kind == ("mono" if predictor.trains_an_encoder else "source"):
             return on_predictors
     return plan
 

@@ -1,8 +1,12 @@
 """Pairs as a pretrained encoder reads them: joined into one sequence, or each side by itself."""
 
+import re
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from functools import lru_cache
+from itertools import accumulate, chain
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import torch
@@ -10,9 +14,13 @@ from tokenizers import Encoding, Tokenizer, normalizers
 from torch import Tensor
 
 from mtqe.data.ragged import Ints, Ragged
+from mtqe.data.spans import Spans
 from mtqe.models.batches import Batch, Inputs, Layout
 
 T = TypeVar("T")
+
+_WORD = re.compile(r"\s*\S+")
+_CACHED_WORDS = 2**18
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,16 @@ class EncodedTexts:
         return Texts(tuple(sequences))
 
 
+class Template(NamedTuple):
+    """The special tokens that join a source and its translation into one sequence."""
+
+    before: list[int]
+    between: list[int]
+    after: list[int]
+    segment: int  # The token type of the translation and of what follows it. All else has 0.
+    max_tokens: int
+
+
 class EncoderTokenizer:
     """A Hugging Face tokenizer that normalises to NFC and truncates to `max_tokens`."""
 
@@ -77,6 +95,8 @@ class EncoderTokenizer:
         added = self._tokenizer.get_added_tokens_decoder()
         self._special = {number for number, token in added.items() if token.special}
         self._tokenizer.encode_special_tokens = True  # A user's "[SEP]" is text.
+        self._word_ids = lru_cache(_CACHED_WORDS)(lambda word: self._encode_word(word).ids)
+        self._word_offsets = lru_cache(_CACHED_WORDS // 8)(lambda w: self._encode_word(w).offsets)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # It never changes, and a copy would forget `encode_special_tokens`.
@@ -98,10 +118,50 @@ class EncoderTokenizer:
             lambda row: self._offsets(sources[row], translations[row]),
         )
 
+    def __len__(self) -> int:
+        return self._tokenizer.get_vocab_size()
+
+    def _encode_word(self, word: str) -> Encoding:
+        return self._tokenizer.encode(word, add_special_tokens=False)
+
+    def encode_text(self, text: str) -> list[int]:
+        """A text's ids, whole and without special tokens.
+
+        No token reaches across a space, so words are looked up in a cache, which is much faster.
+        """
+        return list(chain.from_iterable(map(self._word_ids, _WORD.findall(text))))
+
+    def encode_marked(self, text: str, spans: Spans) -> tuple[list[int], list[tuple[int, int]]]:
+        """A text's ids, and each span's range of tokens. That of an omission is empty."""
+        words = _WORD.findall(text)
+        ids = list(map(self._word_ids, words))
+        starts, firsts = ([0, *accumulate(map(len, parts))] for parts in (words, ids))
+
+        def tokens_before(offset: int, edge: int) -> int:
+            """How many tokens have their start (`edge` 0) or their end (1) before `offset`."""
+            number = bisect_right(starts, offset) - 1
+            if number == len(words) or not words[number][: offset - starts[number]].strip():
+                return firsts[number]
+            inside, offsets = offset - starts[number], self._word_offsets(words[number])
+            return firsts[number] + sum(token[edge] < inside + edge for token in offsets)
+
+        ranges = [(tokens_before(s, int(s < e)), tokens_before(e, 0)) for s, e in spans]
+        return list(chain.from_iterable(ids)), ranges
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self._tokenizer.decode(ids).strip()
+
+    def template(self) -> Template:
+        encoding = self._tokenizer.encode("a", "b")
+        sides, ids, segments = encoding.sequence_ids, encoding.ids, encoding.type_ids
+        source, target = sides.index(0), sides.index(1)
+        between = ids[source + sides.count(0) : target]
+        after = ids[target + sides.count(1) :]
+        return Template(ids[:source], between, after, segments[target], self._max_tokens)
+
     def covers(self, character: str) -> bool:
         """Whether it avoids the unknown token, the only special one that text can produce."""
-        encoding = self._tokenizer.encode(character, add_special_tokens=False)
-        return self._special.isdisjoint(encoding.ids)
+        return self._special.isdisjoint(self._encode_word(character).ids)
 
     def _truncated(self, encoding: Encoding, values: list[T]) -> list[T]:
         """Keep the values of the tokens that fit in the window. The longer text is cut first."""

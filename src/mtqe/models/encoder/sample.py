@@ -1,0 +1,51 @@
+"""A tiny, untrained XLM-R that knows the sample's words, so that recipes run with no download."""
+
+import math
+import re
+from collections import Counter
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+
+from mtqe.data import sample
+from mtqe.files import atomically, sha256
+from mtqe.models.hub import transformers_reading
+
+_SPECIAL_TOKENS = "<s>", "<pad>", "</s>", "<unk>", "<mask>"
+_SIZE = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 4}
+
+
+def _vocabulary(prefix: Path) -> list[tuple[str, float]]:
+    """Every word and character, with its log-frequency. A trained one would differ between runs."""
+    text = " ".join(prefix.with_suffix(side).read_text("utf-8") for side in (".src", ".pe"))
+    text = "".join(f"▁{word}" for word in text.split())
+    counts = Counter([*re.findall(r"▁?[^\W\d]+", text), *text])
+    pieces = [(piece, math.log(count / len(text))) for piece, count in sorted(counts.items())]
+    return [*((token, 0.0) for token in _SPECIAL_TOKENS), *pieces]
+
+
+def folder() -> Path:
+    """The encoder's Hugging Face folder, which is written on first use."""
+    prefix = sample.prefix("parallel")
+    path = prefix.with_name(f"encoder-{sha256(Path(__file__))[:16]}")
+    with FileLock(path.with_suffix(".lock")):
+        if path.exists():
+            return path
+        with (
+            transformers_reading(path) as transformers,
+            torch.random.fork_rng(devices=[]),
+            atomically(path) as scratch,
+        ):
+            torch.manual_seed(0)
+            tokenizer = transformers.XLMRobertaTokenizer(vocab=_vocabulary(prefix))
+            config = transformers.XLMRobertaConfig(
+                vocab_size=len(tokenizer),
+                num_hidden_layers=2,
+                max_position_embeddings=514,
+                initializer_range=0.1,
+                **_SIZE,
+            )
+            transformers.XLMRobertaModel(config).save_pretrained(scratch)
+            tokenizer.save_pretrained(scratch)
+    return path

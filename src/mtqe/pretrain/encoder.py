@@ -1,0 +1,113 @@
+"""Error pretraining: an encoder learns to score, and to mark errors, from parallel text alone."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from mtqe import opening
+from mtqe.data.labels import Label, LabelledPairs, evaluated_groups
+from mtqe.errors import UserError
+from mtqe.models.encoder.model import EncoderModel
+from mtqe.models.encoder.regressors import RegressorSettings
+from mtqe.models.heads import WordHead
+from mtqe.models.seen import SeenSources
+from mtqe.models.source.model import SourceModel
+from mtqe.pretrain.contrasts import ContrastBatch, Contrasts
+from mtqe.pretrain.recipe import PretrainRecipe, PretrainSettings
+from mtqe.pretrain.stream import LaneStream
+from mtqe.shards import Shards
+from mtqe.training import initial
+from mtqe.training.distributed import compute_dtype
+from mtqe.training.estimator import DevSet, EstimatorTask
+
+# The score is 1 for a good translation, less its errors' badness. The network's own output then has
+# about the mean and the spread of z-scores, which is what fine-tuning asks of it. Scores are not
+# clipped, since that would tie the best translations.
+LABEL = Label(name="quality", higher_is_better=True, offset=0.7, scale=0.3)
+_RANKING_SLOPE = 2  # Logits for each unit of the output.
+_WORD_PRIOR = -3.5, -5.0  # Roughly the log-odds of a wrong token and of an omission.
+
+
+class ContrastLoss(nn.Module):
+    """The sum of three losses for each contrast.
+
+    The squared errors make scores comparable across sentences. The ranking loss puts the good pair
+    above its own copy, and the word loss says which tokens of either side have no match.
+    """
+
+    def __init__(self, network: nn.Module, settings: PretrainSettings) -> None:
+        super().__init__()
+        self.network, self._settings = network, settings
+
+    def forward(self, batch: ContrastBatch) -> Tensor:
+        outputs = self.network(batch.texts)
+        good, bad = outputs["score"].chunk(2)
+        best = (1 - LABEL.offset) / LABEL.scale
+        errors = (good - best).square() + (bad - best + batch.badness / LABEL.scale).square()
+        ranking = F.softplus(_RANKING_SLOPE * (bad - good)) * (batch.badness > 0)
+        scores = (errors / 2 + self._settings.ranking_weight * ranking) @ batch.counted
+        words = WordHead.loss(outputs["words"], batch.word_targets)
+        return scores + self._settings.word_weight * words
+
+
+class _ContrastTask(EstimatorTask):
+    """Its dev rows are good pairs, and then their perturbed copies in the same order."""
+
+    def _score_metrics(self, scores: NDArray[np.float64]) -> dict[str, float]:
+        (good, bad), has_error = scores.reshape(2, -1), self._gold.labels.reshape(2, -1)[1] < 1
+        wins = float(np.mean((good > bad)[has_error]))
+        return {"dev_wins": wins} | super()._score_metrics(scores)
+
+
+def load_model(recipe: PretrainRecipe) -> tuple[EncoderModel, initial.Scales]:
+    """The model to start from, with a word head, and its learning-rate scales."""
+    init, settings = recipe.init, recipe.model
+    assert init and isinstance(settings, RegressorSettings)
+    folder = opening.locate(init)
+    trained = initial.load_trained(init, folder)
+    if isinstance(trained, SourceModel):
+        raise UserError(f"{init} is a SOURCE model. Use a recipe such as source-en-de-cpu.")
+    had_words = trained is not None and "words" in trained.heads
+    model, scales = initial.on_encoder(init, folder, trained, settings, recipe.encoder, ["words"])
+    if not had_words:
+        model.network.heads["words"].bias.data = torch.tensor(_WORD_PRIOR)
+    initial.orient(model, LABEL)
+    initial.set_dropout(model.network, settings.dropout)
+    return replace(model, label=LABEL), scales
+
+
+def _dev_rows(shards: Shards, contrasts: Contrasts) -> LabelledPairs:
+    pairs = shards.read(shards.dev)
+    made = contrasts.dev(pairs)
+    rows = [one.good for one in made] + [one.bad for one in made]
+    return LabelledPairs(
+        sources=[source for source, _ in rows],
+        translations=[translation for _, translation in rows],
+        labels=np.array([1.0] * len(made) + [1 - one.badness for one in made]),
+        groups=[shards.short_names[corpus] for corpus in pairs.corpora] * 2,
+        column=LABEL.name,
+        lang_pairs=[""] * len(rows),
+        spans=[*(() for _ in made), *(one.spans[1] for one in made)],
+    )
+
+
+def build(
+    recipe: PretrainRecipe, shards: Shards, device: torch.device
+) -> tuple[EstimatorTask, LaneStream[ContrastBatch]]:
+    assert recipe.init
+    model, scales = load_model(recipe)
+    folder = opening.locate(recipe.init)
+    contrasts = Contrasts(shards, model.tokenizer, recipe.errors)
+    rows = _dev_rows(shards, contrasts)
+    encoded = model.encode(rows.sources, rows.translations)
+    if initial.needs_standardizing(recipe.model, folder):
+        initial.standardize(model, encoded, device)
+    dev = DevSet(rows, encoded, evaluated_groups(rows, []))
+    seen = SeenSources.of_models(filter(None, [initial.trained_model(recipe.init, folder)]))
+    loss, dtype = ContrastLoss(model.network, recipe.train), compute_dtype(recipe, device)
+    task = _ContrastTask(model, loss, scales, dev, seen, device, dtype)
+    return task, LaneStream(shards, recipe, contrasts.microbatch)

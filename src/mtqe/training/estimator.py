@@ -1,0 +1,124 @@
+"""Evaluating and saving a model that scores, whichever stage trains it and with whatever loss."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from mtqe.console import say
+from mtqe.data import spans
+from mtqe.data.labels import LabelledPairs
+from mtqe.metrics import LEAST_SPREAD, Groups, best_threshold, dev_metrics
+from mtqe.models import heads
+from mtqe.models.heads import GAP, WORD, WordHead
+from mtqe.models.model import Encoded, TrainableModel, predict
+from mtqe.models.seen import SeenSources
+from mtqe.training.task import Weights, trainable_weights
+
+_THRESHOLDS = "word_cut", "gap_cut"
+_PROBE_ROWS = 32
+
+
+class DevSet(NamedTuple):
+    rows: LabelledPairs
+    encoded: Encoded
+    groups: Groups  # The metrics are means over these.
+
+
+class _WordEvaluator:
+    """Finds the logit thresholds with the best word and gap MCC on dev."""
+
+    def __init__(self, dev: LabelledPairs, encoded: Encoded) -> None:
+        self._rows = [
+            (row, dev.translations[row], encoded.offsets(row), gold_spans)
+            for row, gold_spans in enumerate(dev.spans)
+            if gold_spans is not None
+        ]
+
+    def metrics(self, logits: Sequence[NDArray[np.floating]]) -> dict[str, float]:
+        predicted: tuple[list[float], ...] = [], []
+        gold: tuple[list[bool], ...] = [], []
+        for row, text, offsets, gold_spans in self._rows:
+            words, values = heads.word_logits(text, offsets, logits[row])
+            marks = spans.to_marks(words, gold_spans)
+            for kind, first in ((WORD, 1), (GAP, 0)):
+                predicted[kind].extend(values[first::2])
+                gold[kind].extend(marks[first::2])
+        (word_cut, word_mcc), (gap_cut, gap_mcc) = map(best_threshold, predicted, gold)
+        cuts = dict(zip(_THRESHOLDS, (word_cut, gap_cut), strict=True))
+        return {"dev_word_mcc": word_mcc, "dev_gap_mcc": gap_mcc} | cuts
+
+
+class EstimatorTask:
+    """Trains, evaluates and saves an estimator. `loss` holds the model's network as `network`."""
+
+    def __init__(
+        self,
+        model: TrainableModel,
+        loss: nn.Module,
+        lr_scales: Mapping[Tensor, float],
+        dev: DevSet,
+        seen: SeenSources,
+        device: torch.device,
+        dtype: torch.dtype,
+    ) -> None:
+        assert model.label
+        self.model, self.lr_scales, self._label = loss, lr_scales, model.label
+        self._gold, self._dev, self._groups = dev
+        self._seen, self._device, self._dtype = seen, device, dtype
+        has_tags = "words" in model.heads and dev.rows.has_spans
+        self._words = _WordEvaluator(dev.rows, dev.encoded) if has_tags else None
+        # The copy takes no memory of its own. On a CPU it shares the frozen weights, which are most
+        # of an XLM-R, and it is given the others whenever it is used.
+        shared = {
+            id(w): nn.Parameter(w.new_empty(0) if w.requires_grad else w.data, w.requires_grad)
+            for w in self.model.parameters()
+        }
+        self._eval_copy = deepcopy(model, shared)
+
+    def _load_copy(self, weights: Weights, device: torch.device) -> nn.Module:
+        network = self._eval_copy.network
+        for name, weight in trainable_weights(network).items():
+            weight.data = weights[f"network.{name}"].to(weight.device)
+        return network.to(device).eval()
+
+    def evaluate(self, weights: Weights) -> dict[str, float]:
+        network = self._load_copy(weights, self._device)
+        with torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32):
+            outputs = predict(network, self._dev, self._device)
+        word_metrics = self._words.metrics(outputs["words"]) if self._words else {}
+        scores = self._label.to_score(outputs["score"])
+        return self._score_metrics(scores) | word_metrics
+
+    def _score_metrics(self, scores: NDArray[np.float64]) -> dict[str, float]:
+        return dev_metrics(scores, self._gold.labels, self._groups)
+
+    @torch.no_grad()
+    def collapsed(self, weights: Weights) -> bool:
+        """Whether a few dev rows all score alike. It uses fp32, where rounding adds no spread."""
+        rows = np.arange(0, len(self._gold), max(1, len(self._gold) // _PROBE_ROWS))
+        outputs = self._load_copy(weights, self._device)(self._dev.batch(rows).to(self._device))
+        spread = float(outputs["score"].std())
+        return spread < LEAST_SPREAD * self._label.to_output(self._gold.labels).std()
+
+    def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None:
+        metrics = provenance["figures"]
+        for module in self._load_copy(weights, torch.device("cpu")).modules():
+            if isinstance(module, WordHead) and self._words:
+                # Fold the thresholds into the bias, so that a logit above 0 means bad.
+                module.bias.data = module.bias - torch.tensor([metrics[cut] for cut in _THRESHOLDS])
+        inputs = {"seen": sorted(self._seen.whole_sets), "dev_fingerprint": self._gold.fingerprint}
+        self._eval_copy.save(folder, {**provenance, **inputs}, self._seen.files)
+        lengths = np.array([len(text) for text in self._gold.translations])
+        pearson = metrics["dev_pearson"]
+        baseline = dev_metrics(lengths, self._gold.labels, self._groups)["dev_pearson"]
+        if pearson <= abs(baseline):
+            say(
+                f"Warning: dev Pearson {pearson:.3f} is no better than the translations' length "
+                f"alone gives ({abs(baseline):.3f}). The model has learnt little of quality."
+            )

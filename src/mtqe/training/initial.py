@@ -1,0 +1,147 @@
+"""Starting either stage from a recipe's `init`: a trained model, or a bare encoder.
+
+For an encoder this also settles its frozen weights, its adapters and its learning-rate scales.
+"""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeInt, PositiveFloat
+from torch import Tensor, nn
+
+from mtqe import opening
+from mtqe.config import Settings
+from mtqe.data.labels import Label
+from mtqe.errors import UserError
+from mtqe.models import hub, importers, loading
+from mtqe.models.encoder.backbones import Encoder
+from mtqe.models.encoder.model import EncoderModel, add_adapters
+from mtqe.models.encoder.regressors import Mono, RegressorSettings
+from mtqe.models.encoder.tokenizer import EncodedTexts
+from mtqe.models.ensemble import Ensemble
+from mtqe.models.folder import ModelFolder
+from mtqe.models.source.model import Estimator, SourceModel
+
+Scales = dict[Tensor, float]
+
+_STANDARDIZING_ROWS = 256
+
+
+class EncoderTuning(Settings):
+    """How the pretrained encoder of a mono or Siamese model is trained."""
+
+    frozen_embeddings: bool = False
+    frozen_layers: NonNegativeInt = 0
+    lr_decay: float = Field(default=1, gt=0, le=1)  # The LR factor from a layer to the one below.
+    head_lr_scale: PositiveFloat = 1
+    lora_rank: NonNegativeInt = 0
+    checkpointing: bool = False
+
+
+def trained_model(init: str, folder: Path) -> ModelFolder | None:
+    """The model that `init` names, unless its `folder` holds a bare encoder."""
+    return None if importers.is_bare_encoder(folder) else opening.open_model(init)
+
+
+def load_trained(init: str, folder: Path) -> SourceModel | EncoderModel | None:
+    stored = trained_model(init, folder)
+    model = loading.load(stored, keep_adapters=True) if stored else None
+    if isinstance(model, Ensemble):
+        raise UserError(f"{init} is an ensemble, and only a single model can be trained.")
+    return model
+
+
+def require_same(
+    trained: Settings, wanted: Settings, init: str, unused: Collection[str] = ()
+) -> None:
+    """Refuse `model` settings that do not describe the trained model. Its dropout may change."""
+    differences = trained.differences(wanted)
+    keys = [key for key in differences if key not in ("dropout", *unused)]
+    if needed := " ".join(f"model.{key}={differences[key][0]}" for key in keys):
+        raise UserError(f"To continue training {init}, set {needed.replace('=None', '=null')}.")
+
+
+def set_dropout(network: nn.Module, rate: float) -> None:
+    for module in network.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = rate
+
+
+def orient(model: SourceModel | EncoderModel, label: Label) -> None:
+    """Negate the output layer for a label of opposite direction. A cosine is always best at 1."""
+    if model.label and model.label.higher_is_better == (not label.higher_is_better):
+        for module in model.network.modules():
+            if isinstance(module, Estimator | Mono):
+                out = module.out if isinstance(module, Mono) else module.head
+                for weight in out.parameters():
+                    weight.data = -weight.data
+
+
+def _configure_encoder(encoder: Encoder, config: EncoderTuning) -> Scales:
+    """Apply freezing and activation checkpointing. Returns the layer-wise learning-rate scales."""
+    if config.checkpointing:
+        encoder.recompute_activations()
+    layers = encoder.layers
+    # Parameters outside the layers count as embeddings, at level 0.
+    level = dict.fromkeys(encoder.parameters(), 0)
+    for number, layer in enumerate(layers, 1):
+        level |= dict.fromkeys(layer.parameters(), number)
+    for parameter, number in level.items():
+        if 0 < number <= config.frozen_layers or (number == 0 and config.frozen_embeddings):
+            parameter.requires_grad_(False)
+    return {parameter: config.lr_decay ** (len(layers) - n) for parameter, n in level.items()}
+
+
+def on_encoder(
+    init: str,
+    folder: Path,
+    model: EncoderModel | None,
+    settings: RegressorSettings,
+    config: EncoderTuning,
+    heads: Collection[str],
+) -> tuple[EncoderModel, Scales]:
+    """Set `model` up for training, or else a new model on the bare encoder in `folder`."""
+    adapted = False
+    if model:
+        require_same(model.architecture.regressor, settings, init)
+        # Keep training the model's adapters if they match the recipe, so that it stays small.
+        if lora := model.architecture.adapter:
+            adapted = lora.rank == config.lora_rank and lora.frozen_layers <= config.frozen_layers
+        model = model if adapted else model.merged()
+    else:
+        model = EncoderModel.on_pretrained(folder, settings)
+        # Only a hub name finds the backbone on other machines, so a local one is merged in.
+        if config.lora_rank and init.startswith(hub.HUB):
+            model = model.as_adapter(init, config.lora_rank, config.frozen_layers)
+    model.network.set_heads(heads)
+    depth = len(model.network.readers[0].encoder.layers)
+    needs_a_layer = config.frozen_layers or config.lora_rank or config.lr_decay < 1
+    if config.frozen_layers >= depth and needs_a_layer:
+        raise UserError(
+            f"The encoder has {depth} separate layers, and encoder.frozen_layers, lora_rank and "
+            "lr_decay need at least one to train."
+        )
+    if config.lora_rank and not adapted:
+        add_adapters(model.network, config.lora_rank, config.frozen_layers)
+    scales: Scales = dict.fromkeys(model.network.parameters(), config.head_lr_scale)
+    for reader in model.network.readers:
+        scales |= _configure_encoder(reader.encoder, config)
+    return model, scales
+
+
+def needs_standardizing(settings: Settings, folder: Path) -> bool:
+    """Whether to fit the standardizers. A trained model keeps those that its head learnt with."""
+    wanted = isinstance(settings, RegressorSettings) and settings.standardize
+    return wanted and importers.is_bare_encoder(folder)
+
+
+@torch.no_grad()
+def standardize(model: EncoderModel, train: EncodedTexts, device: torch.device) -> None:
+    """Fit the standardizers on evenly spaced rows in fp32, so that all ranks and restarts agree."""
+    rows = np.linspace(0, train.pairs - 1, min(train.pairs, _STANDARDIZING_ROWS), dtype=int)
+    batches = [train.batch(part).to(device) for part in np.array_split(rows, len(rows) // 16 + 1)]
+    for side, reader in enumerate(model.network.to(device).eval().readers):
+        texts = (batch.parts[side] for batch in batches)
+        reader.standardizer.fit(torch.cat([reader.pool(reader.states(t), t.layout) for t in texts]))
