@@ -24,3 +24,10 @@ def step_flops(
     output = targets * width * vocabulary
     multiply_adds = model.layers * (encoder + decoders * decoder) + decoders * output
     return 6.0 * float(multiply_adds.sum())
+
+
+def encoder_flops(config: dict, frozen_layers: int, lengths: np.ndarray) -> float:
+    """For sequences of these lengths. The lowest `frozen_layers` have no backward pass."""
+    width, layers = config["hidden_size"], config["num_hidden_layers"]
+    layer = lengths * (4 * width**2 + 2 * width * config["intermediate_size"] + 2 * width * lengths)
+    return 2.0 * float(layer.sum()) * (3 * layers - 2 * frozen_layers)

@@ -7,9 +7,10 @@ so a model can find that error only by comparing the two. Each kind of error is 
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import accumulate, pairwise
-from math import prod
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate, compress, count, pairwise
+from math import log, prod
 from random import Random
 from typing import Annotated, Literal, NamedTuple
 
@@ -118,8 +119,9 @@ class _Text:
         self.after = parts[2::2]  # What lies between each word and the next.
 
     def among(self, words: Collection[str]) -> list[int]:
-        return [number for number, word in enumerate(self.words) if word in words]
+        return list(compress(count(), map(words.__contains__, self.words)))
 
+    @cached_property
     def content(self) -> list[int]:
         common = self.lexicon.common
         return [number for number, word in enumerate(self.words) if is_content(word, common)]
@@ -132,6 +134,10 @@ class _Text:
     def sentences(self) -> list[Span]:
         starts = [0, *(match.end() for match in _SENTENCE_END.finditer(self.text))]
         return list(map(Span, starts, [*starts[1:], len(self.text)]))
+
+
+def _share_an_end(first: str, second: str) -> bool:
+    return first[:2] == second[:2] or first[-3:] == second[-3:]
 
 
 def _difference(first: Sequence[str], second: Sequence[str]) -> tuple[int, int]:
@@ -186,10 +192,9 @@ class _Editor:
 
     def _phrase(self, text: _Text) -> tuple[int, int] | None:
         """Some words up to a punctuation mark. A sentence mostly stays fluent without them."""
-        count = len(text.words)
-        ends = [n for n, gap in enumerate(text.after, 1) if n == count or _PUNCTUATION.search(gap)]
+        ends = [*compress(count(1), map(_PUNCTUATION.search, text.after[:-1])), len(text.words)]
         last, common = self._rng.choice(ends), text.lexicon.common
-        if not (content := [n for n in text.content() if n < last]):
+        if not (content := [n for n in text.content if n < last]):
             return None
         firsts = [
             n
@@ -198,13 +203,13 @@ class _Editor:
         ]
         return (self._rng.choice(firsts), last) if firsts else None
 
-    def _neighbours(self) -> Iterator[tuple[_Text, _Text]]:
-        """Both sides of the pairs beside this one, where `side_by_side` puts its near misses."""
-        for row in (self._row + 1, self._row - 1):
-            if 0 <= row < len(self._pairs) and len(self._other.words) <= 2 * _NEAR_MISS_WORDS:
-                pair = self._pairs[row]
-                own, other = pair[self._side], pair[1 - self._side]
-                yield _Text(own, self._lexicon), _Text(other, self._other.lexicon)
+    @cached_property
+    def _neighbours(self) -> list[tuple[str, str]]:
+        """This side and the other of the pairs beside this one, where `side_by_side` puts any."""
+        is_short = min(len(self._own.words), len(self._other.words)) <= _NEAR_MISS_WORDS
+        rows = (self._row + 1, self._row - 1) if is_short else ()
+        pairs = (self._pairs[row] for row in rows if 0 <= row < len(self._pairs))
+        return [(pair[self._side], pair[1 - self._side]) for pair in pairs]
 
     def negation(self) -> list[_Edit]:
         classes, text = self._lexicon.classes, self._own.text
@@ -266,8 +271,10 @@ class _Editor:
     def roles(self) -> list[_Edit]:
         """Swap two names, or two words that follow the same function word, such as an article."""
         own, conjunctions = self._own, self._lexicon.classes.conjunctions
+        if not conjunctions or len(own.words) < 3:
+            return []
         alike = defaultdict(list, {"": self._names()})
-        for n in own.content():
+        for n in own.content:
             ends_phrase = n + 1 == len(own.words) or own.words[n + 1] in self._lexicon.common
             if n and own.words[n - 1] in self._lexicon.common:
                 alike[own.words[n - 1].lower()] += [n] * (ends_phrase or n < 3)
@@ -280,7 +287,7 @@ class _Editor:
             and own.after[first] == " "
             and conjunctions.isdisjoint(own.words[first:second])
         ]
-        if not (couples and conjunctions):
+        if not couples:
             return []
         first, second = self._rng.choice(couples)
         edits = self._replace(first, own.words[second]) + self._replace(second, own.words[first])
@@ -288,7 +295,10 @@ class _Editor:
 
     def near_miss(self) -> list[_Edit]:
         """Take this side from a real pair that differs from this one in a few words."""
-        for neighbour in self._neighbours():
+        for texts in self._neighbours:
+            if not any(map(_share_an_end, texts, (self._own.text, self._other.text))):
+                continue
+            neighbour = list(map(_Text, texts, (self._lexicon, self._other.lexicon)))
             places, lengths = [], []
             for old, new in zip((self._own, self._other), neighbour, strict=True):
                 head, tail = _difference(old.words, new.words)
@@ -310,8 +320,8 @@ class _Editor:
 
     def reference(self) -> list[_Edit]:
         """Take this side from another pair with the same other side, which is no error."""
-        same = (own for own, other in self._neighbours() if other.text == self._other.text)
-        return next((self._whole(own.text) for own in same), [])
+        same = (own for own, other in self._neighbours if other == self._other.text)
+        return next((self._whole(own) for own in same), [])
 
     def omission(self) -> list[_Edit]:
         own, rng = self._own, self._rng
@@ -320,7 +330,7 @@ class _Editor:
             lost = (others[number],) if len(others) == len(sentences) else ()
             return [_Edit(*sentences[number], "", lost)]
         words = self._phrase(own) if rng.random() < 0.7 else None
-        if not words and len(own.words) > 1 and (content := [n for n in own.content() if n]):
+        if not words and len(own.words) > 1 and (content := [n for n in own.content if n]):
             words = (first := rng.choice(content)), first + 1
         if not words:
             return []
@@ -336,7 +346,7 @@ class _Editor:
         return [_Edit(end, end, lender.text[lender.ends[first - 1] : lender.ends[last - 1]])]
 
     def untranslated(self) -> list[_Edit]:
-        if not (content := self._own.content()):
+        if not (content := self._own.content):
             return []
         number = self._rng.choice(content)
         aligned = self._aligned(number, number + 1)
@@ -416,12 +426,13 @@ class Perturber:
         return pair
 
     def _edits(
-        self, editor: _Editor, text: str, side: int, count: int, rng: Random
+        self, editor: _Editor, text: str, side: int, wanted: int, rng: Random
     ) -> list[tuple[_Edit, str]]:
-        """The edits of up to `count` errors that do not touch, each with its kind."""
+        """The edits of up to `wanted` errors that do not touch, each with its kind."""
         chosen: list[tuple[_Edit, str]] = []
         # Sorting by exponential draws is sampling by weight without replacement.
-        for _, name in sorted([(rng.expovariate(w), name) for name, w in self._weights[side]]):
+        draw = rng.random
+        for _, name in sorted([(-log(1 - draw()) / w, name) for name, w in self._weights[side]]):
             kind = KINDS[name]
             if chosen and not kind.local:
                 continue
@@ -432,8 +443,8 @@ class Perturber:
                 for new in edits
             ):
                 chosen += [(edit, name) for edit in edits]
-                count -= 1
-                if not (count and kind.local):
+                wanted -= 1
+                if not (wanted and kind.local):
                     break
         return sorted(chosen)
 
@@ -446,12 +457,12 @@ class Perturber:
         """
         good = self._paragraph(pairs, pairs[row], rng) if paragraph else pairs[row]
         sides = list(map(_Text, good, self._lexicons))
-        side, count = SOURCE if rng.random() < self._in_source else TARGET, 1
+        side, wanted = SOURCE if rng.random() < self._in_source else TARGET, 1
         if rng.random() < self._several:
-            count = max(1, min(rng.randint(2, 4), len(sides[side].words) // _WORDS_PER_ERROR))
+            wanted = max(1, min(rng.randint(2, 4), len(sides[side].words) // _WORDS_PER_ERROR))
         editor, edits = _Editor(sides, side, pairs, row, rng), []
         if all(text.words for text in sides):
-            edits = self._edits(editor, good[side], side, count, rng)
+            edits = self._edits(editor, good[side], side, wanted, rng)
         if not edits:
             side, edits = TARGET, [(_Edit(0, len(good[TARGET]), ""), "empty")]
         text, own = _applied(good[side], [edit for edit, _ in edits])

@@ -24,8 +24,8 @@ from mtqe.models.batches import Layout
 from mtqe.models.encoder.tokenizer import EncoderTokenizer, Sequences, Texts
 from mtqe.models.heads import GAP, UNLABELLED, WORD
 from mtqe.pretrain.recipe import CorpusSettings, ErrorSettings
-from mtqe.pretrain.stream import LaneBatch
-from mtqe.shards import Shards, TextPair, TokenizedPairs
+from mtqe.pretrain.stream import LaneBatch, Window
+from mtqe.shards import Shards, TextPair
 from mtqe.training.task import Microbatch
 
 LEXICON_FILE = "lexicon.json"
@@ -107,17 +107,17 @@ class Contrasts:
         self._perturbers = [both_ways[name] for name in stored["corpora"]]
 
     def _contrast(
-        self, pairs: TokenizedPairs, row: int, rng: Random, backwards: bool, paragraph: bool
+        self, pairs: Window, row: int, rng: Random, backwards: bool, paragraph: bool
     ) -> _Contrast:
         corpus = int(pairs.corpora[row])
         sides = (pairs.targets, pairs.sources) if backwards else (pairs.sources, pairs.targets)
-        rows = np.flatnonzero(pairs.corpora == corpus)
+        rows = pairs.rows_by_corpus[corpus]
         decoded = _DecodedPairs(sides, rows, self._tokenizer)
         perturb = self._perturbers[corpus][backwards]
         made = perturb(decoded, int(rows.searchsorted(row)), rng, paragraph)
         return _Contrast(made, None if paragraph else [side[row].tolist() for side in sides])
 
-    def dev(self, pairs: TokenizedPairs) -> list[Perturbed]:
+    def dev(self, pairs: Window) -> list[Perturbed]:
         """A contrast for each dev pair. They do not depend on the seed, so runs can be compared."""
         rng, rows = Random(0), range(len(pairs.corpora))
         return [self._contrast(pairs, row, rng, False, False).made for row in rows]

@@ -18,7 +18,7 @@ from mtqe.models.seen import SeenSources
 from mtqe.models.source.model import SourceModel
 from mtqe.pretrain.contrasts import ContrastBatch, Contrasts
 from mtqe.pretrain.recipe import PretrainRecipe, PretrainSettings
-from mtqe.pretrain.stream import LaneStream
+from mtqe.pretrain.stream import LaneStream, Window
 from mtqe.shards import Shards
 from mtqe.training import initial
 from mtqe.training.distributed import compute_dtype
@@ -81,7 +81,7 @@ def load_model(recipe: PretrainRecipe) -> tuple[EncoderModel, initial.Scales]:
 
 
 def _dev_rows(shards: Shards, contrasts: Contrasts) -> LabelledPairs:
-    pairs = shards.read(shards.dev)
+    pairs = Window(*shards.read(shards.dev))
     made = contrasts.dev(pairs)
     rows = [one.good for one in made] + [one.bad for one in made]
     return LabelledPairs(

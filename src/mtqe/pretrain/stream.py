@@ -10,6 +10,7 @@ reading what came before.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import count
 from typing import Generic, NamedTuple, Self, TypeVar
 
@@ -60,15 +61,24 @@ class CorpusSize(NamedTuple):
             )
 
 
-class LaneBatch(NamedTuple):
-    """A lane's pairs for one step: some `rows` of the `window` of pairs that it has in memory."""
+class Window(TokenizedPairs):
+    """The pairs that a lane has in memory."""
 
-    window: TokenizedPairs
+    @cached_property
+    def rows_by_corpus(self) -> dict[int, Ints]:
+        numbers = np.unique(self.corpora).tolist()
+        return {number: np.flatnonzero(self.corpora == number) for number in numbers}
+
+
+class LaneBatch(NamedTuple):
+    """A lane's pairs for one step: some `rows` of its `window`."""
+
+    window: Window
     rows: Ints
     seed: list[int]
 
 
-class _Window(NamedTuple):
+class _WindowPlan(NamedTuple):
     blocks: list[Block]
     batches: int
 
@@ -94,7 +104,7 @@ class LaneStream(Generic[B]):
         usable = block_tokens * max(self._sampled, 1 / _MOST_WINDOW_GROWTH)
         self._window_blocks = math.ceil(_WINDOW_BATCHES * self._budget / usable)
 
-    def _windows(self, lane: int, epoch: int) -> list[_Window]:
+    def _windows(self, lane: int, epoch: int) -> list[_WindowPlan]:
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._shards.train))
         if self._parts == 1:
             # The round robin continues from the last epoch's, so that no lane falls behind.
@@ -104,7 +114,7 @@ class LaneStream(Generic[B]):
             blocks = [self._shards.train[number] for number in numbers]
             tokens = sum(block.tokens for block in blocks) / self._parts * self._sampled
             pairs = sum(block.pairs for block in blocks) // self._parts
-            windows.append(_Window(blocks, min(pairs, math.ceil(tokens / self._budget))))
+            windows.append(_WindowPlan(blocks, min(pairs, math.ceil(tokens / self._budget))))
         return windows
 
     def steps_in(self, epochs: float) -> int:
@@ -138,9 +148,9 @@ class LaneStream(Generic[B]):
                 skip = max(0, skip - window.batches)
 
     def _window(
-        self, window: _Window, lane: int, seed: list[int], skip: int
+        self, window: _WindowPlan, lane: int, seed: list[int], skip: int
     ) -> Iterator[LaneBatch]:
-        pairs, rng = self._shards.read(window.blocks), np.random.default_rng(seed)
+        pairs, rng = Window(*self._shards.read(window.blocks)), np.random.default_rng(seed)
         rows = rng.permutation(np.arange(lane % self._parts, len(pairs.corpora), self._parts))
         if self._rates:
             # This is sequential Poisson sampling, which draws a fixed number of rows.

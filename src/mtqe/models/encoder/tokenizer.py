@@ -95,8 +95,8 @@ class EncoderTokenizer:
         added = self._tokenizer.get_added_tokens_decoder()
         self._special = {number for number, token in added.items() if token.special}
         self._tokenizer.encode_special_tokens = True  # A user's "[SEP]" is text.
-        self._word_ids = lru_cache(_CACHED_WORDS)(lambda word: self._encode_word(word).ids)
-        self._word_offsets = lru_cache(_CACHED_WORDS // 8)(lambda w: self._encode_word(w).offsets)
+        self._word_ids = lru_cache(_CACHED_WORDS)(lambda word: self._recent_word(word).ids)
+        self._recent_word = lru_cache(_CACHED_WORDS // 8)(self._encode_word)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # It never changes, and a copy would forget `encode_special_tokens`.
@@ -142,7 +142,7 @@ class EncoderTokenizer:
             number = bisect_right(starts, offset) - 1
             if number == len(words) or not words[number][: offset - starts[number]].strip():
                 return firsts[number]
-            inside, offsets = offset - starts[number], self._word_offsets(words[number])
+            inside, offsets = offset - starts[number], self._recent_word(words[number]).offsets
             return firsts[number] + sum(token[edge] < inside + edge for token in offsets)
 
         ranges = [(tokens_before(s, int(s < e)), tokens_before(e, 0)) for s, e in spans]
