@@ -3,7 +3,7 @@
 init: hf:cross-encoder/mmarco-mMiniLMv2-L12-H384-v1@1427fd652930e4ba29e8149678df786c240d8825
 model: {kind: mono, pooling: mean, standardize: true, dropout: 0}
 encoder: {frozen_embeddings: true, frozen_layers: 4, head_lr_scale: 5}
-optimizer: {lr: 1.0e-4, warmup: 0.05}
+optimizer: {lr: 1.5e-4, warmup: 0.05}
 train: {steps: 1000, batch_tokens: 500, eval_every: 500, checkpoint_every: 100}
 data:
   temperature: 3
@@ -72,10 +72,6 @@ data:
       weight: 0.5
       source: ${oc.env:MTQE_DATA,corpora}/ntrex/NTREX-128/newstest2019-src.eng.txt
       target: ${oc.env:MTQE_DATA,corpora}/ntrex/NTREX-128/newstest2019-ref.sin.txt
-    - name: godot-de
-      lang_pair: en-de
-      weight: 0.5
-      data: ${oc.env:MTQE_DATA,corpora}/godot/editor/de.po.gz
     - name: godot-es
       lang_pair: en-es
       weight: 0.5
@@ -84,10 +80,6 @@ data:
       lang_pair: en-fr
       weight: 0.5
       data: ${oc.env:MTQE_DATA,corpora}/godot/editor/fr.po.gz
-    - name: godot-ru
-      lang_pair: en-ru
-      weight: 0.5
-      data: ${oc.env:MTQE_DATA,corpora}/godot/editor/ru.po.gz
     - name: godot-zh
       lang_pair: en-zh
       weight: 0.5

@@ -89,9 +89,9 @@ class ErrorSettings(Settings):
 
     weights: dict[KindName, NonNegativeFloat] = Field(default_factory=dict)
     in_source: Share = 0.4
-    several: Share = 0.25
+    several: Share = 0.4
     paragraphs: Share = 0.1
-    backwards: Share = 0.3
+    backwards: Share = 0.4
 
     @model_validator(mode="after")
     def _has_an_error(self) -> Self:
