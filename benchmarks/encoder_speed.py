@@ -50,7 +50,10 @@ def training(recipe: PretrainRecipe, steps: range) -> Iterator[tuple[str, str]]:
         timed = islice(build(recipe, ranks.device)[1].batches(0, 1, steps.start), len(steps))
         lengths = torch.cat([batch.texts.layouts[0].lengths for step in timed for batch in step])
         frozen = recipe.encoder.frozen_layers * recipe.encoder.frozen_embeddings
-        flops, peak = encoder_flops(config, frozen, lengths.numpy()), matmul_rate(ranks.device, dtype)
+        flops, peak = (
+            encoder_flops(config, frozen, lengths.numpy()),
+            matmul_rate(ranks.device, dtype),
+        )
         seconds = time_mtqe(recipe, ranks, dtype, steps).seconds
     yield "training: tokens/s", f"{int(lengths.sum()) / seconds:,.0f}"
     yield "  GFLOP/s", f"{flops / seconds / 1e9:,.0f}"
@@ -65,7 +68,9 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=12, help="0 leaves training out.")
     parser.add_argument("--streamed", type=int, default=200_000, help="0 leaves the stream out.")
     arguments = parser.parse_intermixed_args()
-    recipe, _ = check(load_recipe(PretrainRecipe, "pretrain", arguments.recipe, arguments.overrides), 1)
+    recipe, _ = check(
+        load_recipe(PretrainRecipe, "pretrain", arguments.recipe, arguments.overrides), 1
+    )
     distributed.configure_process()
     print(hardware())
     if arguments.streamed:

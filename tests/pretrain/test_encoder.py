@@ -193,7 +193,8 @@ def test_a_finished_run_takes_more_steps_and_keeps_its_first_model(recipe, reque
 def test_a_translation_memory_becomes_a_model_in_one_command(cli, contrasting, text, tmp_path):
     sides = (read_lines(text / f"parallel.{side}") for side in ("src", "pe"))
     units = (
-        f'<tu><tuv xml:lang="en"><seg>{source}</seg></tuv><tuv xml:lang="de"><seg>{target}</seg></tuv></tu>'
+        f'<tu><tuv xml:lang="en"><seg>{source}</seg></tuv>'
+        f'<tuv xml:lang="de"><seg>{target}</seg></tuv></tu>'
         for source, target in zip(*sides, strict=True)
     )
     memory = write_lines(

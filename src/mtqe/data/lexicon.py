@@ -51,7 +51,7 @@ class WordClasses:
 
 
 def _replacements(groups: str) -> dict[str, list[str]]:
-    replacements = defaultdict(list)
+    replacements: dict[str, list[str]] = defaultdict(list)
     for group in map(str.split, groups.split(",")):
         capitalised = [word.capitalize() for word in group if word.islower() and len(word) > 2]
         for words in (group, capitalised):

@@ -134,7 +134,9 @@ class Contrasts:
         made, ids = contrast
         good = [_Side(side) for side in ids or map(self._tokenizer.encode_text, made.good)]
         bad = [
-            side._replace(wrong=spans) if new == old and not spans else self._marked(new, spans)
+            _Side(side.ids, None if spans is None else ())
+            if new == old and not spans
+            else self._marked(new, spans)
             for side, old, new, spans in zip(good, made.good, made.bad, made.spans, strict=True)
         ]
         return good, bad
@@ -162,7 +164,7 @@ class Contrasts:
         counted = fits.reshape(2, -1).all(0) & (weight > 0)
         ids: list[int] = []
         lengths, known, wrong, after_gaps = [], [], [], []
-        for (source, target), is_counted in zip(good + bad, counted.tolist() * 2, strict=True):
+        for (source, target), is_counted in zip(good + bad, np.tile(counted, 2), strict=True):
             ids += before
             for side, special in ((source, between), (target, after)):
                 has_labels = is_counted and side.wrong is not None
@@ -178,7 +180,7 @@ class Contrasts:
         targets = np.column_stack([targets, targets])
         targets[wrong, WORD] = targets[after_gaps, GAP] = 1
         segments = np.repeat([0, segment] * len(parts), parts.ravel())
-        tensors = map(torch.from_numpy, (np.array(ids), segments))
+        tensors = torch.from_numpy(np.array(ids)), torch.from_numpy(segments)
         texts = Texts((Sequences(*tensors, Layout.of(parts.sum(1))),))
         badness = np.array([contrast.made.badness for contrast in contrasts], np.float32)
         labels = map(torch.from_numpy, (badness, counted.astype(np.float32), targets))
