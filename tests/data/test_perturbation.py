@@ -24,13 +24,14 @@ def outcomes(kind, *pairs, in_source=0):
     """Every way in which this kind of error is made in the first pair, with its spans."""
     perturb = Perturber((ENGLISH, GERMAN), {kind: 1}, in_source)
     made = (perturb(pairs, 0, Random(seed)) for seed in range(200))
-    return {" = ".join(map(marked, one.bad, one.spans)) for one in made if one.kinds != ["empty"]}
+    return {" = ".join(map(marked, one.bad, one.spans)) for one in made if one.kinds}
 
 
 @pytest.mark.parametrize(
     ("kind", "pair", "expected"),
     [
         ("negation", "It does not fit. = Es passt nicht.", "It does[ not] fit. = Es passt[]."),
+        ("negation", "It is no dog. = Es ist kein Hund.", "It is no dog. = Es ist [ein] Hund."),
         ("opposite", "Buy it. = Bitte kaufen.", "Buy it. = Bitte [verkaufen]."),
         ("modality", "He must go. = Er muss gehen.", "He must go. = Er [kann] gehen."),
         ("number", "Gate 12 = Tor 12", "Gate [12] = Tor [21]"),
@@ -59,14 +60,16 @@ def test_each_kind_of_error_is_what_it_says(kind, pair, expected):
         (
             "negation",
             "It is red. = Es ist rot.",
-            {"It is[n't] red. = Es ist rot.", "It is [not] red. = Es ist rot."},
+            {"It [isn't] red. = Es ist rot.", "It is [not] red. = Es ist rot."},
         ),
         ("opposite", "an old hat = ein alter Hut", set()),
         ("roles", "Ada and Bob came. = Ada und Bob kamen.", set()),
     ],
 )
 def test_an_edit_of_the_source_is_fluent_and_changes_the_meaning(kind, pair, expected):
-    assert outcomes(kind, pair.split(" = "), in_source=1) == expected
+    source = pair.split(" = ")[0]
+    made = outcomes(kind, pair.split(" = "), in_source=1)
+    assert {one for one in made if not one.startswith(source)} == expected
 
 
 def test_what_the_source_loses_is_an_addition():
@@ -81,6 +84,9 @@ def test_real_pairs_lend_their_translations():
     far = "Go home now.", "Geh heim."
     assert outcomes("near_miss", good, near) == {"I like [tea]. = Ich mag [Milch.]"}
     assert outcomes("near_miss", good, far) == outcomes("near_miss", good, same) == set()
+    particle = ("I like the tea.", "Ich liebe Tee.")
+    synonym = ("the dog", "der Köter"), ("the hound", "der Hund")
+    assert outcomes("near_miss", good, particle) == outcomes("near_miss", *synonym) == set()
     assert outcomes("unrelated", good, same) == set()
     made = Perturber((ENGLISH, GERMAN), {"reference": 1})([good, same], 0, Random(0))
     assert (tuple(made.bad), made.badness, made.spans) == (same, 0, ((), ()))

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from mtqe.config import load_recipe, shipped_recipes, to_yaml
-from mtqe.pretrain.prepare import guarded_sources
+from mtqe.pretrain.sharding import guarded_sources
 from mtqe.tune.plan import plans
 from mtqe.tune.recipe import SweepRecipe
 from mtqe.tune.state import SweepState, Trial, for_resume

@@ -8,7 +8,7 @@ so a model can find that error only by comparing the two. Each kind of error is 
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, compress, count, pairwise
 from math import log, prod
 from random import Random
@@ -60,13 +60,14 @@ KINDS = {
 ERRORS = [name for name, kind in KINDS.items() if kind.badness]
 
 
-def _known(name: str) -> str:
-    if name not in KINDS:
-        raise ValueError(f"'{name}' is not a kind of error. {suggestion(name, KINDS)}")
+def _known(kinds: Collection[str], name: str) -> str:
+    if name not in kinds:
+        raise ValueError(f"'{name}' is not a kind of error. {suggestion(name, kinds)}")
     return name
 
 
-KindName = Annotated[str, AfterValidator(_known)]
+KindName = Annotated[str, AfterValidator(partial(_known, KINDS))]
+ErrorName = Annotated[str, AfterValidator(partial(_known, ERRORS))]
 
 _MAJOR = 0.5  # The least badness of a major error.
 # What is missing from the source is added in the translation, and the reverse.
@@ -131,6 +132,12 @@ class _Text:
         start = self.starts[first] if first < len(self.words) else self.ends[-1]
         return Span(start, self.ends[last - 1] if first < last else start)
 
+    def between(self, head: int, tail: int) -> Span:
+        """All the text between the first `head` words and the last `tail` words."""
+        return Span(
+            self.ends[head - 1] if head else 0, self.starts[-tail] if tail else len(self.text)
+        )
+
     def sentences(self) -> list[Span]:
         starts = [0, *(match.end() for match in _SENTENCE_END.finditer(self.text))]
         return list(map(Span, starts, [*starts[1:], len(self.text)]))
@@ -140,12 +147,21 @@ def _share_an_end(first: str, second: str) -> bool:
     return first[:2] == second[:2] or first[-3:] == second[-3:]
 
 
-def _difference(first: Sequence[str], second: Sequence[str]) -> tuple[int, int]:
-    """How many words two sentences share at their start, and how many more at their end."""
-    shorter = min(len(first), len(second))
-    head = next((n for n in range(shorter) if first[n] != second[n]), shorter)
-    rest = shorter - head
-    return head, next((n for n in range(rest) if first[-1 - n] != second[-1 - n]), rest)
+class _Difference(NamedTuple):
+    """The words in which two texts differ, and how many they share before and after those."""
+
+    old: list[str]
+    new: list[str]
+    head: int
+    tail: int
+
+
+def _difference(first: _Text, second: _Text) -> _Difference:
+    old, new = first.words, second.words
+    shorter = min(len(old), len(new))
+    head = next((n for n in range(shorter) if old[n] != new[n]), shorter)
+    tail = next((n for n in range(shorter - head) if old[-1 - n] != new[-1 - n]), shorter - head)
+    return _Difference(old[head : len(old) - tail], new[head : len(new) - tail], head, tail)
 
 
 class _Editor:
@@ -166,10 +182,12 @@ class _Editor:
         return [n for n, w in enumerate(self._other.words) if w in wanted or back.get(w) in words]
 
     def _counterpart(self, first: int, last: int) -> Spans:
-        aligned = self._aligned(first, last)
-        # More matches than words mean that a word occurs twice, and only one of the two is meant.
-        is_clear = len(aligned) <= last - first
-        return tuple(self._other.span(n, n + 1) for n in aligned) if is_clear else ()
+        """The other side's span for these words, unless some are unknown or lie far apart."""
+        aligned, common = self._aligned(first, last), self._lexicon.common
+        needed = max(1, sum(is_content(word, common) for word in self._own.words[first:last]))
+        if len(aligned) < needed or aligned[-1] - aligned[0] >= 2 * (last - first):
+            return ()
+        return (self._other.span(aligned[0], aligned[-1] + 1),)
 
     def _replace(self, number: int, word: str) -> list[_Edit]:
         own = self._own
@@ -223,9 +241,14 @@ class _Editor:
         new = match.expand(replacement)
         start = match.end() if match[0] and new.startswith(match[0]) else match.start()
         new = new[start - match.start() :]
+        end = match.end()
+        # A change within a word makes the word wrong, and leaves no gap.
+        for first, last in zip(self._own.starts, self._own.ends, strict=True):
+            if first <= start <= end <= last and " " not in new and text[first].isascii():
+                start, end, new = first, last, text[first:start] + new + text[end:last]
         rules = self._other.lexicon.classes.drop_negation
         lost = next(filter(None, (rule.search(self._other.text) for rule, _ in rules)), None)
-        return [_Edit(start, match.end(), new, (Span(*lost.span()),) if lost else ())]
+        return [_Edit(start, end, new, (Span(*lost.span()),) if lost else ())]
 
     def opposite(self) -> list[_Edit]:
         return self._from_class("opposite")
@@ -293,29 +316,32 @@ class _Editor:
         edits = self._replace(first, own.words[second]) + self._replace(second, own.words[first])
         return edits if len(edits) == 2 else []
 
+    def _differs_in_meaning(self, own: _Difference, other: _Difference) -> bool:
+        """Whether a neighbour differs by more than a particle, or than a word's translation."""
+        for (old, new, *_), text in ((own, self._own), (other, self._other)):
+            is_particle = not (old and new) and text.lexicon.common.issuperset(old + new)
+            rules, changed = text.lexicon.classes.drop_negation, " ".join(["a", *old, *new, "a"])
+            if is_particle and not any(rule.search(changed) for rule, _ in rules):
+                return False
+        content = set(own.new) - self._lexicon.common
+        usual = set(map(self._lexicon.translations.get, content))
+        back = map(self._other.lexicon.translations.get, other.old)
+        return usual.isdisjoint(self._other.words) and content.isdisjoint(back)
+
     def near_miss(self) -> list[_Edit]:
         """Take this side from a real pair that differs from this one in a few words."""
         for texts in self._neighbours:
             if not any(map(_share_an_end, texts, (self._own.text, self._other.text))):
                 continue
-            neighbour = list(map(_Text, texts, (self._lexicon, self._other.lexicon)))
-            places, lengths = [], []
-            for old, new in zip((self._own, self._other), neighbour, strict=True):
-                head, tail = _difference(old.words, new.words)
-                lengths.append(max(len(old.words), len(new.words)) - head - tail)
-                places.append((head, tail))
-            is_near = min(lengths) == 1 and max(lengths) <= _LONGEST_DIFFERENCE
-            if is_near and all(map(sum, places)):
-                (head, tail), own, new = places[0], self._own, neighbour[0]
-                start, first = (own.ends[head - 1], new.ends[head - 1]) if head else (0, 0)
-                end, last = (own.starts[-tail], new.starts[-tail]) if tail else (None, None)
-                head, tail = places[1]
-                lost = self._other.span(head, len(self._other.words) - tail)
-                return [
-                    _Edit(
-                        start, len(own.text) if end is None else end, new.text[first:last], (lost,)
-                    )
-                ]
+            new, new_other = map(_Text, texts, (self._lexicon, self._other.lexicon))
+            own, other = _difference(self._own, new), _difference(self._other, new_other)
+            fewer, more = sorted(max(len(side.old), len(side.new)) for side in (own, other))
+            shares_words = all(side.head or side.tail for side in (own, other))
+            is_near = shares_words and fewer == 1 and more <= _LONGEST_DIFFERENCE
+            if is_near and self._differs_in_meaning(own, other):
+                start, end = new.between(own.head, own.tail)
+                lost = self._other.span(other.head, other.head + len(other.old))
+                return [_Edit(*self._own.between(own.head, own.tail), new.text[start:end], (lost,))]
         return []
 
     def reference(self) -> list[_Edit]:
@@ -426,15 +452,15 @@ class Perturber:
         return pair
 
     def _edits(
-        self, editor: _Editor, text: str, side: int, wanted: int, rng: Random
+        self, editor: _Editor, sides: Sequence[_Text], side: int, wanted: int, rng: Random
     ) -> list[tuple[_Edit, str]]:
         """The edits of up to `wanted` errors that do not touch, each with its kind."""
         chosen: list[tuple[_Edit, str]] = []
         # Sorting by exponential draws is sampling by weight without replacement.
-        draw = rng.random
+        draw, text, has_words = rng.random, sides[side].text, all(one.words for one in sides)
         for _, name in sorted([(-log(1 - draw()) / w, name) for name, w in self._weights[side]]):
             kind = KINDS[name]
-            if chosen and not kind.local:
+            if (chosen and not kind.local) or not (has_words or name == "empty"):
                 continue
             edits: list[_Edit] = getattr(editor, name)()
             if edits and all(
@@ -453,18 +479,19 @@ class Perturber:
     ) -> Perturbed:
         """Perturb `pairs[row]`, after joining other pairs to it if it is to be a `paragraph`.
 
-        If no kind of error fits it, its translation is emptied.
+        If no kind of error fits it, it stays as it is, and has no `kinds`.
         """
         good = self._paragraph(pairs, pairs[row], rng) if paragraph else pairs[row]
         sides = list(map(_Text, good, self._lexicons))
-        side, wanted = SOURCE if rng.random() < self._in_source else TARGET, 1
+        first, wanted = SOURCE if rng.random() < self._in_source else TARGET, 1
         if rng.random() < self._several:
-            wanted = max(1, min(rng.randint(2, 4), len(sides[side].words) // _WORDS_PER_ERROR))
-        editor, edits = _Editor(sides, side, pairs, row, rng), []
-        if all(text.words for text in sides):
-            edits = self._edits(editor, good[side], side, wanted, rng)
-        if not edits:
-            side, edits = TARGET, [(_Edit(0, len(good[TARGET]), ""), "empty")]
+            wanted = max(1, min(rng.randint(2, 4), len(sides[first].words) // _WORDS_PER_ERROR))
+        for side in (first, TARGET):
+            editor = _Editor(sides, side, pairs, row, rng)
+            if edits := self._edits(editor, sides, side, wanted, rng):
+                break
+        else:
+            return Perturbed(good, good, [], ((), ()))
         text, own = _applied(good[side], [edit for edit, _ in edits])
         bad, names = [*good], list(dict.fromkeys(name for _, name in edits))
         bad[side] = text
@@ -509,10 +536,13 @@ def side_by_side(pairs: Sequence[Pair]) -> list[list[int]]:
 def damage(
     pairs: Sequence[Pair], rng: Random, kinds: Collection[str], lang_pair: str | None
 ) -> list[Perturbed]:
-    """Put one error into each translation, with words that are learnt from these pairs alone."""
+    """Put one error into each translation, with words that are learnt from these pairs alone.
+
+    A pair that none of the `kinds` fits is left out.
+    """
     lexicons = lexicon.learn(pairs, lexicon.languages_of(pairs, lang_pair))
     perturb = Perturber(lexicons, {name: KINDS[name].weight for name in kinds})
     order = [row for group in side_by_side(pairs) for row in group]
     ordered = [pairs[row] for row in order]
     results = {row: perturb(ordered, position, rng) for position, row in enumerate(order)}
-    return [results[row] for row in range(len(pairs))]
+    return [results[row] for row in range(len(pairs)) if results[row].kinds]

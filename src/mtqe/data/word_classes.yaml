@@ -10,7 +10,7 @@ en:
       - ['(?<=\w) do(?: not|n[''’]t)(?= \w)', '']
       - ['^Do(?: not|n[''’]t)(?= (?!you)\w)', Please]
       - ['(?<!\b[Cc]a)(?<!\b[Ww]o)(?<!\bai)n[''’]t\b', '']
-      - [' not\b(?! only)', '']
+      - ['(?<! or) not\b(?! only)', '']
       - ['\bnever\b', always]
       - ['\bno longer\b', still]
       - ['\bno(?= \w+s\b)', some]
@@ -40,10 +40,10 @@ en:
     temporary permanent, temporarily permanently, optional mandatory, common rare, often rarely,
     always sometimes, many few, more less, more fewer, most least, all some, everyone nobody,
     everything nothing, everybody nobody, first last, next previous, before after, above below,
-    over under, inside outside, up down, upper lower, top bottom, left right, front back,
+    inside outside, up down, upper lower, top bottom, left right, front back,
     forward backward, near far, here there, north south, east west, northern southern,
     eastern western, today tomorrow yesterday, morning evening, day night, summer winter,
-    spring autumn, past future, beginning end, for against, with without, because although,
+    spring autumn, past future, beginning end, with without, because although,
     possible impossible, likely unlikely, legal illegal, valid invalid, visible invisible,
     able unable, known unknown, available unavailable, necessary unnecessary, fair unfair,
     usual unusual, expected unexpected, direct indirect, active inactive, useful useless,
@@ -76,7 +76,7 @@ en:
     upload download, select deselect, undo redo, copy paste, read write, width height,
     row column, rows columns, source target, parent child, man woman, men women, boy girl,
     boys girls, father mother, son daughter, sons daughters, brother sister, brothers sisters,
-    husband wife, uncle aunt, grandfather grandmother, king queen, he she, his her, my your,
+    husband wife, uncle aunt, grandfather grandmother, king queen, my your,
     black white, red green blue yellow
   modality: >-
     must may, must can, should might, will might, can should, could must, certainly perhaps,
@@ -100,7 +100,7 @@ en:
 de:
   negation:
     drop:
-      - [' nicht\b(?! nur| mehr)', '']
+      - ['(?<! oder) nicht\b(?! nur| mehr)', '']
       - ['\bk(?=ein(?:e[mnrs]?)?\b)', '']
       - ['\bnie(?:mals)?\b', immer]
       - ['\bnichts\b', etwas]
@@ -113,8 +113,8 @@ de:
     großen kleinen, größer kleiner, hoch niedrig, hohe niedrige, höher niedriger, lang kurz,
     lange kurze, alt neu, alte neue, alten neuen, früh spät, früher später, schnell langsam,
     heiß kalt, leicht schwer, stark schwach, reich arm, billig teuer, voll leer, richtig falsch,
-    mehr weniger, viele wenige, oft selten, erste letzte, ersten letzten, vor nach, über unter,
-    oben unten, links rechts, für gegen, heute gestern, öffnen schließen, geöffnet geschlossen,
+    mehr weniger, viele wenige, oft selten, erste letzte, ersten letzten, vor nach,
+    oben unten, links rechts, heute gestern, öffnen schließen, geöffnet geschlossen,
     kaufen verkaufen, gekauft verkauft, gewinnen verlieren, gewonnen verloren, steigen sinken,
     gestiegen gesunken, erhöhen verringern, erlaubt verboten, beginnt endet, liebe hasse,
     aktivieren deaktivieren, aktiviert deaktiviert, hinzufügen entfernen, anzeigen ausblenden,
@@ -179,5 +179,5 @@ zh:
     add: [['(?<![不但于可就还只])(?=是|需要|支持|允许)', 不]]
 ja:
   negation:
-    drop: [[ませんでした, ました], [ではありません, です], [ません, ます], [ていない, ている]]
+    drop: [[ませんでした, ました], [ではありません, です], ['(?<!すみ)ません', ます], [ていない, ている]]
     add: [['ました(?=。)', ませんでした], ['ます(?=。|$)', ません], ['ている(?=。)', ていない]]

@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 from mtqe.config import FormerDefault, OneOrMore, Settings
 from mtqe.data import reader
 from mtqe.data.labels import Label, LabelledPairs
-from mtqe.data.perturbation import ERRORS, KindName, damage
+from mtqe.data.perturbation import ERRORS, ErrorName, damage
 from mtqe.data.reader import Corpus
 from mtqe.data.spans import Spans
 from mtqe.errors import UserError
@@ -50,7 +50,7 @@ class Damaged(FromCorpora):
     """With no `data`, errors are put into the better half of the real rows."""
 
     kinds: Annotated[
-        list[KindName],
+        list[ErrorName],
         Field(min_length=1),
         FormerDefault(["number", "name", "repeated", "cut", "unrelated", "copied", "empty"]),
     ] = ERRORS

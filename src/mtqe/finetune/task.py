@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mtqe.config import load_recipe
 from mtqe.console import say
 from mtqe.data.labels import LabelledPairs
 from mtqe.data.ragged import Ragged
@@ -19,6 +20,7 @@ from mtqe.models import heads
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.encoder.tokenizer import EncodedTexts
 from mtqe.models.heads import HEADS, UNLABELLED, WORD, concatenated
+from mtqe.models.hub import unpinned
 from mtqe.models.model import Encoded
 from mtqe.models.source.model import EncodedPairs, SourceModel
 from mtqe.opening import pinned
@@ -81,6 +83,16 @@ class Loss(nn.Module):
 Recipe = FinetuneRecipe
 
 
+def _began_with_other_errors(recipe: Recipe, run: RunFolder) -> bool:
+    """Whether the run has the same inputs, of which 0.1.0 made damaged rows in its own way."""
+    damaged = recipe.artificial.damaged
+    if run.has("artificial.damaged.kinds") or not (damaged.count or damaged.share):
+        return False
+    earlier = load_recipe(Recipe, "finetune", str(run.recipe))
+    sets = [(one.data.train, one.data.dev, unpinned(one.init)) for one in (earlier, recipe)]
+    return sets[0] == sets[1]
+
+
 def check(recipe: Recipe, ranks: int, resumed: RunFolder | None = None) -> tuple[Recipe, str]:
     """Validate all inputs. Returns the recipe, and a fingerprint of the rows and initial model."""
     recipe = recipe.model_copy(update={"init": pinned(recipe.init)})
@@ -102,9 +114,8 @@ def check(recipe: Recipe, ranks: int, resumed: RunFolder | None = None) -> tuple
     content = [
         (part.sources, part.translations, part.labels.tolist(), part.spans) for part in parts
     ]
-    damaged = recipe.artificial.damaged
-    if resumed and (damaged.count or damaged.share) and not resumed.has("artificial.damaged.kinds"):
-        # The run began with the errors that 0.1.0 made, and goes on with as many of today's.
+    if resumed and _began_with_other_errors(recipe, resumed):
+        say("Warning: this run's damaged rows are made anew, so its files cannot be compared.")
         return recipe, resumed.data_fingerprint
     return recipe, fingerprint([files, content])
 

@@ -6,8 +6,9 @@ again, so an error is tokenised as any text is and leaves no trace in the choice
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from itertools import chain, islice, zip_longest
 from random import Random
 from typing import NamedTuple
 
@@ -29,25 +30,24 @@ from mtqe.shards import Shards, TextPair
 from mtqe.training.task import Microbatch
 
 LEXICON_FILE = "lexicon.json"
-_LEXICON_PAIRS = 60_000  # A language pair's lexicon is learnt from at most this many.
+LEXICON_PAIRS = 60_000  # A language pair's lexicon is learnt from at most this many.
 _PARAGRAPH_PAIRS = 3  # A paragraph has about this many pairs, so a batch has fewer paragraphs.
 
 
-def learn_lexicons(settings: CorpusSettings, sample: Iterable[TextPair]) -> bytes:
-    """The content of the lexicon file: each corpus's languages, and those languages' lexicons."""
-    pairs, by_corpus, by_languages = list(sample), defaultdict(list), defaultdict(list)
-    for pair in pairs:
-        by_corpus[pair.corpus].append(pair[:2])
-    languages = [
-        lexicon.languages_of(by_corpus[number], corpus.lang_pair)
-        for number, corpus in enumerate(settings.all_corpora)
-    ]
-    for pair in pairs:
-        by_languages[languages[pair.corpus]].append(pair[:2])
-    lexicons = {
-        "-".join(codes): [*map(asdict, lexicon.learn(by_languages[codes][:_LEXICON_PAIRS], codes))]
-        for codes in dict.fromkeys(languages)
-    }
+def learn_lexicons(settings: CorpusSettings, samples: Sequence[list[TextPair]]) -> bytes:
+    """The lexicon file's content, from a sample of each corpus: their languages and lexicons."""
+    languages, by_languages = [], defaultdict(list)
+    for corpus, sample in zip(settings.all_corpora, samples, strict=True):
+        languages.append(
+            lexicon.languages_of(pairs := [pair[:2] for pair in sample], corpus.lang_pair)
+        )
+        by_languages[languages[-1]].append(pairs)
+    lexicons = {}
+    for codes, corpora in by_languages.items():
+        # The corpora take turns, so that a small one's words are learnt too.
+        in_turn = filter(None, chain.from_iterable(zip_longest(*corpora)))
+        learnt = lexicon.learn(list(islice(in_turn, LEXICON_PAIRS)), codes)
+        lexicons["-".join(codes)] = list(map(asdict, learnt))
     content = {"corpora": ["-".join(codes) for codes in languages], "lexicons": lexicons}
     return json.dumps(content, ensure_ascii=False).encode()
 
@@ -86,7 +86,7 @@ class _Side(NamedTuple):
 
 class _Contrast(NamedTuple):
     made: Perturbed
-    good_ids: list[list[int]] | None  # Of the two sides, unless they were joined into paragraphs.
+    good_ids: list[list[int]] | None  # Of the two sides, if the shards have them.
 
 
 class Contrasts:
@@ -97,30 +97,49 @@ class Contrasts:
     ) -> None:
         self._tokenizer, self._template, self._settings = tokenizer, tokenizer.template(), settings
         stored = json.loads(shards.file(LEXICON_FILE))
+        lexicons = {
+            name: (Lexicon(**source), Lexicon(**target))
+            for name, (source, target) in stored["lexicons"].items()
+        }
+        self._lexicons = [lexicons[name] for name in stored["corpora"]]
+        self._perturbers = self._perturbers_with(settings)
+
+    def _perturbers_with(self, settings: ErrorSettings) -> list[list[Perturber]]:
+        """For each corpus, one for its own direction and one for reading it backwards."""
         weights = {name: kind.weight for name, kind in KINDS.items()} | settings.weights
-        shares = settings.in_source, settings.several
-        both_ways = {}
-        for name, sides in stored["lexicons"].items():
-            source, target = (Lexicon(**side) for side in sides)
-            orders = (source, target), (target, source)
-            both_ways[name] = [Perturber(order, weights, *shares) for order in orders]
-        self._perturbers = [both_ways[name] for name in stored["corpora"]]
+        return [
+            [
+                Perturber(order, weights, settings.in_source, settings.several)
+                for order in (both, both[::-1])
+            ]
+            for both in self._lexicons
+        ]
 
     def _contrast(
         self, pairs: Window, row: int, rng: Random, backwards: bool, paragraph: bool
     ) -> _Contrast:
-        corpus = int(pairs.corpora[row])
         sides = (pairs.targets, pairs.sources) if backwards else (pairs.sources, pairs.targets)
-        rows = pairs.rows_by_corpus[corpus]
-        decoded = _DecodedPairs(sides, rows, self._tokenizer)
-        perturb = self._perturbers[corpus][backwards]
-        made = perturb(decoded, int(rows.searchsorted(row)), rng, paragraph)
-        return _Contrast(made, None if paragraph else [side[row].tolist() for side in sides])
+        perturb = self._perturbers[pairs.corpora[row]][backwards]
+        made = perturb(*self._corpus_of(pairs, sides, row), rng, paragraph)
+        ids = [side[row].tolist() for side in sides]
+        # Decoding drops an unknown token, so that only good pairs would have any.
+        is_as_stored = not (paragraph or any(map(self._tokenizer.has_unknown, ids)))
+        return _Contrast(made, ids if is_as_stored else None)
+
+    def _corpus_of(
+        self, pairs: Window, sides: Sequence[Ragged], row: int
+    ) -> tuple[_DecodedPairs, int]:
+        """The window's pairs from the same corpus as this row, and its position among them."""
+        rows = pairs.rows_by_corpus[int(pairs.corpora[row])]
+        return _DecodedPairs(sides, rows, self._tokenizer), int(rows.searchsorted(row))
 
     def dev(self, pairs: Window) -> list[Perturbed]:
-        """A contrast for each dev pair. They do not depend on the seed, so runs can be compared."""
-        rng, rows = Random(0), range(len(pairs.corpora))
-        return [self._contrast(pairs, row, rng, False, False).made for row in rows]
+        """A contrast for each dev pair. No setting changes them, so that runs can be compared."""
+        rng, perturbers = Random(0), self._perturbers_with(ErrorSettings())
+        return [
+            perturbers[corpus][0](*self._corpus_of(pairs, pairs[:2], row), rng)
+            for row, corpus in enumerate(pairs.corpora)
+        ]
 
     def _marked(self, text: str, spans: Spans | None) -> _Side:
         ids, marked = self._tokenizer.encode_marked(text, spans or ())

@@ -1,6 +1,9 @@
 """Error pretraining: an encoder learns to score, and to mark errors, from parallel text alone."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,21 +16,24 @@ from mtqe.data.labels import Label, LabelledPairs, evaluated_groups
 from mtqe.errors import UserError
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.encoder.regressors import RegressorSettings
+from mtqe.models.encoder.tokenizer import EncoderTokenizer
 from mtqe.models.heads import WordHead
 from mtqe.models.seen import SeenSources
 from mtqe.models.source.model import SourceModel
 from mtqe.pretrain.contrasts import ContrastBatch, Contrasts
 from mtqe.pretrain.recipe import PretrainRecipe, PretrainSettings
 from mtqe.pretrain.stream import LaneStream, Window
-from mtqe.shards import Shards
+from mtqe.shards import Block, Shards
 from mtqe.training import initial
 from mtqe.training.distributed import compute_dtype
 from mtqe.training.estimator import DevSet, EstimatorTask
+from mtqe.training.task import Weights
 
 # The score is 1 for a good translation, less its errors' badness. The network's own output then has
 # about the mean and the spread of z-scores, which is what fine-tuning asks of it. Scores are not
 # clipped, since that would tie the best translations.
 LABEL = Label(name="quality", higher_is_better=True, offset=0.7, scale=0.3)
+_RECORDED_BLOCKS = 1000  # The model records the sources of this many blocks, or a million pairs.
 _RANKING_SLOPE = 2  # Logits for each unit of the output.
 _WORD_PRIOR = -3.5, -5.0  # Roughly the log-odds of a wrong token and of an omission.
 
@@ -56,6 +62,19 @@ class ContrastLoss(nn.Module):
 
 class _ContrastTask(EstimatorTask):
     """Its dev rows are good pairs, and then their perturbed copies in the same order."""
+
+    shards: Shards
+    tokenizer: EncoderTokenizer
+
+    def _sources(self, blocks: Sequence[Block]) -> Iterator[str]:
+        for block in blocks:
+            sources = self.shards.read([block]).sources
+            yield from (self.tokenizer.decode(sources[row].tolist()) for row in range(block.pairs))
+
+    def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None:
+        train = self._sources(self.shards.train[:_RECORDED_BLOCKS])
+        self._seen = self._seen.adding(train, self._sources(self.shards.dev))
+        super().save(weights, folder, provenance)
 
     def _score_metrics(self, scores: NDArray[np.float64]) -> dict[str, float]:
         (good, bad), has_error = scores.reshape(2, -1), self._gold.labels.reshape(2, -1)[1] < 1
@@ -110,4 +129,5 @@ def build(
     seen = SeenSources.of_models(filter(None, [initial.trained_model(recipe.init, folder)]))
     loss, dtype = ContrastLoss(model.network, recipe.train), compute_dtype(recipe, device)
     task = _ContrastTask(model, loss, scales, dev, seen, device, dtype)
+    task.shards, task.tokenizer = shards, model.tokenizer
     return task, LaneStream(shards, recipe, contrasts.microbatch)

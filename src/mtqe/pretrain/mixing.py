@@ -2,15 +2,17 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
+from mtqe.data.ragged import Ints
 from mtqe.pretrain.recipe import CorpusSettings
 from mtqe.shards import TextPair
 
 MOST_HELD_OUT_SHARE = 0.05
+_LEAST_SAMPLED = 1 / 16  # The least share of the tokens that a pass uses.
 _LEAST_HELD_OUT = 20  # Pairs of a corpus, below which its dev figure says little.
 
 
@@ -24,16 +26,18 @@ def short_names(settings: CorpusSettings) -> list[str]:
     return [f"{name} {n}" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
 
 
-def sampling_rates(settings: CorpusSettings, pairs: Sequence[int]) -> list[float]:
-    """The share of each corpus that one pass over the shards takes, given their sizes in pairs.
+def sampling_rates(settings: CorpusSettings, pairs: Ints, tokens: Ints) -> list[float]:
+    """How often one pass over the shards takes a pair of each corpus, given the corpora's sizes.
 
     A corpus's share of the stream is its weight times its size to the power of 1/temperature. The
     highest rate is 1, so that no pair comes twice in a pass, and each pass draws the others anew.
+    Only where a pass would then use very little of what it reads are the rates higher.
     """
     weights = np.ones(len(pairs))
     weights[: len(settings.corpora)] = [corpus.weight for corpus in settings.corpora]
     rates = weights * np.maximum(pairs, 1) ** (1 / settings.temperature - 1)
-    return np.minimum(1, rates / rates[np.flatnonzero(pairs)].max()).round(9).tolist()
+    rates /= min(rates[pairs > 0].max(), np.average(rates, weights=tokens) / _LEAST_SAMPLED)
+    return [float(f"{rate:.9g}") for rate in rates]
 
 
 def held_out_of_each(pairs: Iterable[TextPair], count: int) -> list[TextPair]:

@@ -14,7 +14,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, chain, count, islice
 from multiprocessing import get_context, parent_process
@@ -93,6 +93,9 @@ class Bucket:
 
     parts: list[tuple[int, Path, int, int]]  # Corpus number, chunk file, start and end offsets.
     drop_duplicates: bool
+
+    def of_corpus(self, number: int) -> "Bucket":
+        return replace(self, parts=[part for part in self.parts if part[0] == number])
 
     def _lines(self) -> Iterator[tuple[int, list[bytes]]]:
         for corpus, path, start, end in self.parts:

@@ -24,8 +24,6 @@ from mtqe.training.task import Microbatch
 
 # Pairs are sorted by length within a window of about this many micro-batches.
 _WINDOW_BATCHES = 128
-# Where only a sample of a window is taken, it holds at most this many times as much text.
-_MOST_WINDOW_GROWTH = 16
 # With fewer blocks than this for each lane, whole blocks would be unequal shares.
 _FEWEST_BLOCKS = 8
 
@@ -101,7 +99,7 @@ class LaneStream(Generic[B]):
         blocks = shards.train
         self._parts = CorpusSize.of(blocks).parts(self._lanes)
         block_tokens = sum(block.tokens for block in blocks) / len(blocks) / self._parts
-        usable = block_tokens * max(self._sampled, 1 / _MOST_WINDOW_GROWTH)
+        usable = block_tokens * self._sampled
         self._window_blocks = math.ceil(_WINDOW_BATCHES * self._budget / usable)
 
     def _windows(self, lane: int, epoch: int) -> list[_WindowPlan]:
@@ -155,6 +153,8 @@ class LaneStream(Generic[B]):
         if self._rates:
             # This is sequential Poisson sampling, which draws a fixed number of rows.
             rates = np.take(self._rates, pairs.corpora[rows])
+            copies = np.ceil(rates).astype(int)
+            rows, rates = rows.repeat(copies), (rates / copies).repeat(copies)
             drawn = max(window.batches, round(rates.sum()))
             rows = rows[np.argsort(rng.random(len(rows)) / rates, kind="stable")[:drawn]]
         groups = by_length(pairs.sources.lengths[rows], pairs.targets.lengths[rows], window.batches)

@@ -10,8 +10,9 @@ from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.files import fingerprint, sha256
 from mtqe.pretrain import encoder, predictor
-from mtqe.pretrain.prepare import TokenizerFile, dry_run, find, prepare_shards, summary
+from mtqe.pretrain.prepare import find, prepare_shards, summary
 from mtqe.pretrain.recipe import PretrainRecipe
+from mtqe.pretrain.sharding import TokenizerFile, dry_run
 from mtqe.pretrain.stream import CorpusSize
 from mtqe.remote import is_url
 from mtqe.shards import Shards

@@ -73,6 +73,8 @@ class RunFolder:
         if not (checkpoints and (self.finished or any(self.path.glob("model-*")))):
             return False
         earlier, wanted = read_versioned(self._identity, FORMAT)["recipe"]["train"], recipe.train
+        if earlier["patience"]:  # It would stop again at once.
+            return False
         if wanted.steps:
             return wanted.steps > max(earlier["steps"] or 0, checkpoint.step_of(checkpoints[-1]))
         return not earlier["steps"] and wanted.epochs > earlier["epochs"]
@@ -89,6 +91,8 @@ class RunFolder:
         if self.has_work:
             recipe = recipe.for_resume(read_versioned(self._identity, FORMAT)["recipe"])
             self.require_same(recipe, self.data_fingerprint)
+            if self._is_given_more_steps(recipe):
+                checkpoint.load_newest(self.checkpoints)  # It raises while the model is in place.
         for path in (self.model, self.checkpoints, self.recipe, self.metrics):
             if path.exists() and not self._identity.exists():
                 raise UserError(

@@ -159,9 +159,12 @@ class EncoderTokenizer:
         after = ids[target + sides.count(1) :]
         return Template(ids[:source], between, after, segments[target], self._max_tokens)
 
+    def has_unknown(self, ids: Sequence[int]) -> bool:
+        """Whether a text's ids hold the unknown token, the only special one that text can give."""
+        return not self._special.isdisjoint(ids)
+
     def covers(self, character: str) -> bool:
-        """Whether it avoids the unknown token, the only special one that text can produce."""
-        return self._special.isdisjoint(self._encode_word(character).ids)
+        return not self.has_unknown(self._encode_word(character).ids)
 
     def _truncated(self, encoding: Encoding, values: list[T]) -> list[T]:
         """Keep the values of the tokens that fit in the window. The longer text is cut first."""
