@@ -2,7 +2,7 @@
 R := runs/results
 MTQE := $(BIN)/mtqe
 PAIRS := en-de en-zh et-en ne-en ro-en ru-en si-en
-TABLES := builtin challenge source words stack sweep ablations round-trip transquest parallel
+TABLES := builtin challenge encoder source words stack sweep ablations round-trip transquest parallel
 
 .PHONY: $(TABLES:%=results-%)
 $(TABLES:%=results-%): $(INSTALLED)
@@ -27,6 +27,12 @@ results-builtin:
 
 results-challenge:
 	$(BIN)/python benchmarks/challenge_set.py builtin:mlqe-1
+
+results-encoder:
+	$(MTQE) data get mlqe-da
+	$(MTQE) pretrain encoder-cpu --nodes 4 device=cpu --out $R/encoder
+	$(BIN)/python benchmarks/challenge_set.py $R/encoder --split test
+	$(BIN)/python benchmarks/pretraining_gain.py $R/gain $R/encoder
 
 results-source:
 	$(MTQE) data get wmt19 && $(MTQE) data get wmt18

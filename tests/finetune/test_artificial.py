@@ -1,3 +1,4 @@
+import json
 from itertools import islice
 
 import numpy as np
@@ -139,3 +140,24 @@ def test_data_with_no_amount_or_on_another_scale_is_refused(finetuning, z_scores
         read(finetuning, data)
     with pytest.raises(UserError, match="line 2: hter is 25, and not from 0 to 1"):
         read(finetuning, data, "artificial.synthesized.count=1", *z_scores)
+
+
+def test_only_the_named_kinds_of_damage_are_made(finetuning):
+    rows = made(read(finetuning, "artificial.damaged={count: 100, kinds: [number]}"), "damaged")
+    marked = [
+        text[slice(*span)] for text, (span,) in zip(rows.translations, rows.spans, strict=True)
+    ]
+    assert 5 < len(marked) < 100 and all(map(str.isdigit, marked))
+
+
+def test_a_run_with_the_first_releases_damage_goes_on(cli, refusal, finetuning, text, tmp_path):
+    settings = "artificial.damaged.count=20", "track=false"
+    train("finetune", finetuning, tmp_path, *settings, stop_after=2)
+    identity = json.loads((tmp_path / "run.json").read_text())
+    del identity["recipe"]["artificial"]["damaged"]["kinds"]
+    (tmp_path / "run.json").write_text(json.dumps(identity | {"data": "of other damaged rows"}))
+    command = "finetune", finetuning, "--out", tmp_path, *settings
+    other = f"data.train=[{text}/train, {text}/train]"
+    assert "other settings or data" in refusal(*command, other)
+    assert cli(*command).status == 0
+    assert metrics(tmp_path, "resumed_from") == {3: 3}

@@ -14,8 +14,9 @@ from mtqe.data.spans import Span
 from mtqe.models import loading
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.encoder.regressors import RegressorSettings
-from mtqe.models.folder import read_verified
+from mtqe.models.folder import ModelFolder, read_verified
 from mtqe.models.heads import UNLABELLED, WORD
+from mtqe.models.seen import SeenSources, hashes
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.pretrain.task import build, check
 from tests.support import assert_same_run, metrics, read_lines, train, write_lines
@@ -131,12 +132,14 @@ def test_a_shipped_recipe_takes_a_users_corpus_and_encoder(cli, name, text, xlmr
     assert result.status == 0, result.err
 
 
-def test_the_model_scores_at_once_and_can_be_fine_tuned(pretrained, mono, tmp_path):
+def test_the_model_scores_at_once_and_can_be_fine_tuned(pretrained, mono, text, tmp_path):
     model = mtqe.load(pretrained)
     (estimate,) = model.score(["Open the file."], ["Schließen Sie die Datei."])
     assert (model.label, model.higher_is_better) == ("quality", True)
     assert estimate.spans is not None and np.isfinite(estimate.score)
     assert {"dev_wins", "dev_word_mcc"} < set(read_verified(pretrained).provenance["figures"])
+    seen = SeenSources.of_models([ModelFolder.at(pretrained)])
+    assert np.isin(hashes(read_lines(text / "parallel.src")), seen.train).all()
     settings = f"init={pretrained}", "model.standardize=true", "optimizer.lr=1e-12"
     tuned = train("finetune", mono, tmp_path, *settings).model
     before, after = (load_file(folder / "network.safetensors") for folder in (pretrained, tuned))
@@ -205,3 +208,11 @@ def test_a_translation_memory_becomes_a_model_in_one_command(cli, contrasting, t
     )
     assert result.status == 0 and "Next, score your translations" in result.err
     assert len(cli("score", text / "dev", "-m", tmp_path / "run").out.splitlines()) >= 60
+
+
+def test_more_steps_leave_the_model_in_place_if_the_checkpoint_is_damaged(pretraining, tmp_path):
+    run = train("pretrain", pretraining, tmp_path)
+    next(run.checkpoints.iterdir()).write_bytes(b"")
+    with pytest.raises(UserError, match="damaged"):
+        train("pretrain", pretraining, tmp_path, "train.steps=12")
+    assert run.finished

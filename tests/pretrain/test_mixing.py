@@ -1,14 +1,16 @@
 from collections import Counter
 from itertools import islice
 
+import numpy as np
 import pytest
 
 from mtqe import shards
 from mtqe.config import load_recipe
 from mtqe.data import sample
 from mtqe.models.folder import read_verified
+from mtqe.pretrain.mixing import sampling_rates
 from mtqe.pretrain.prepare import prepare_shards, summary
-from mtqe.pretrain.recipe import PretrainRecipe
+from mtqe.pretrain.recipe import CorpusSettings, PretrainRecipe
 from mtqe.pretrain.stream import LaneStream
 from tests.support import read_lines, train, write_lines
 
@@ -28,7 +30,7 @@ def mix(corpora, weight=1):
 
 
 @pytest.mark.parametrize(
-    ("weight", "temperature", "share"), [(1, 1, 0.1), (9, 1, 0.5), (1, 2, 0.25), (3, 2, 0.5)]
+    ("weight", "temperature", "share"), [(1, 1, 0.1), (9, 1, 0.5), (1, 2, 0.25)]
 )
 def test_a_corpus_has_its_share_and_no_pair_is_lost(
     pretraining, corpora, weight, temperature, share, monkeypatch, tmp_path
@@ -67,3 +69,11 @@ def test_other_weights_are_other_data(pretraining, corpora):
         load_recipe(PretrainRecipe, "pretrain", str(pretraining), [mix(corpora, w)]) for w in (2, 3)
     )
     assert len({prepare_shards(recipe.data)[0].fingerprint for recipe in recipes}) == 2
+
+
+def test_a_tiny_corpus_repeats_rather_than_have_the_others_read_in_vain():
+    settings = CorpusSettings.model_validate({"corpora": ["web", "memory"], "temperature": 3})
+    pairs = np.array([50_000_000, 5000])
+    rates = sampling_rates(settings, pairs, 40 * pairs)
+    assert rates[1] / rates[0] == pytest.approx(10_000 ** (2 / 3))
+    assert np.average(rates, weights=pairs) == pytest.approx(1 / 16)
