@@ -3,9 +3,10 @@
 python benchmarks/pretraining_gain.py OUT PRETRAINED [--only RUN ...]
 
 Every run of a size has the same rated rows: half are MLQE-PE's direct assessments, and half are
-the WMT22 task's MQM ratings, from MTQE_DATA. The control starts from the bare encoder, and spends
-the pretraining's time on more epochs. Each run keeps the best of its checkpoints on dev. Intervals
-are a paired bootstrap over the dev rows, and exclude the variance between seeds.
+the WMT22 task's MQM ratings, from MTQE_DATA. Two controls start from the bare encoder: one with the
+same fine-tuning, and a longer one, which with 8,000 labels spends the pretraining's tokens on more
+epochs. Each run keeps the best of its checkpoints on dev. A gain is over the better control. Its
+interval is a paired bootstrap over the dev rows, and excludes the variance between seeds.
 """
 
 import argparse
@@ -25,11 +26,14 @@ from mtqe.data.labels import LabelledPairs
 
 RECIPE = "mono-small-cpu"
 DA_PAIRS = "en-de", "en-zh", "et-en", "ne-en", "ro-en", "ru-en", "si-en"
+STARTS = "control", "longer", "pretrained"
 # Each run's number of labels, its epochs, and whether it starts from the pretrained model.
 RUNS = {
-    "control-8000": (8000, 4, False),
+    "control-8000": (8000, 1, False),
+    "longer-8000": (8000, 4, False),
     "pretrained-8000": (8000, 1, True),
-    "control-500": (500, 6, False),
+    "control-500": (500, 2, False),
+    "longer-500": (500, 6, False),
     "pretrained-500": (500, 2, True),
 }
 DA_DEV_ROWS = 500  # Of each language pair.
@@ -130,13 +134,14 @@ def main() -> None:
         return
     rows = []
     for labels in dict.fromkeys(labels for labels, *_ in RUNS.values()):
-        control, pretrained = results[f"control-{labels}"], results[f"pretrained-{labels}"]
-        for name, (without, resamples) in control.items():
-            value, paired = pretrained[name]
+        runs = [results[f"{start}-{labels}"] for start in STARTS]
+        for name in runs[0]:
+            *controls, (value, paired) = measured = [run[name] for run in runs]
+            without, resamples = max(controls, key=lambda control: control[0])
             gain = "{:+.3f} to {:+.3f}".format(*metrics.confidence_interval(paired - resamples))
-            figures = f"{without:.3f}", f"{value:.3f}", f"{value - without:+.3f}"
-            rows.append([name, labels, *figures, gain])
-    print_table(["dev metric", "labels", "control", "pretrained", "gain", "95% interval"], rows)
+            figures = (f"{figure:.3f}" for figure, _ in measured)
+            rows.append([name, labels, *figures, f"{value - without:+.3f}", gain])
+    print_table(["dev metric", "labels", *STARTS, "gain", "95% interval"], rows)
 
 
 if __name__ == "__main__":
