@@ -19,9 +19,10 @@ def test_every_shipped_recipe_parses_and_survives_saving(stage, name, tmp_path):
     assert load(stage, write_lines(tmp_path / "saved.yaml", [to_yaml(recipe)])) == recipe
 
 
-def test_each_predictor_has_its_estimator():
+def test_each_source_predictor_has_its_estimator():
     for name in shipped_recipes("pretrain"):
-        assert load("finetune", name).init == f"runs/pretrain/{name}/model"
+        if load("pretrain", name).model.kind != "mono":
+            assert load("finetune", name).init == f"runs/pretrain/{name}/model"
 
 
 @pytest.mark.parametrize("name", ["source-en-de-cpu", "source-en-de-smt-cpu", "source-en-ru-cpu"])
