@@ -21,7 +21,7 @@ def test_every_shipped_recipe_parses_and_survives_saving(stage, name, tmp_path):
 
 def test_each_source_predictor_has_its_estimator():
     for name in shipped_recipes("pretrain"):
-        if load("pretrain", name).model.kind != "mono":
+        if not load("pretrain", name).trains_an_encoder:
             assert load("finetune", name).init == f"runs/pretrain/{name}/model"
 
 

@@ -173,6 +173,7 @@ def test_a_model_of_another_kind_or_size_is_refused(
         (pretraining, [f"init={predictor}", "model.width=24"], "set model.width=20"),
         (pretraining, shards, "prepared with another tokenizer"),
         (contrasting, ["init=null"], "needs an encoder"),
+        (contrasting, ["init=hf:not/fetched", "data.corpora=[typo.tmx]"], "typo.tmx"),
         (contrasting, ["errors.weights.negaton=1"], "Did you mean 'negation'"),
     ]:
         with pytest.raises(UserError, match=message):

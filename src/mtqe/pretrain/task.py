@@ -9,6 +9,7 @@ from mtqe.config import load_recipe
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.files import fingerprint, sha256
+from mtqe.formats import text
 from mtqe.pretrain import encoder, predictor
 from mtqe.pretrain.prepare import find, prepare_shards, summary
 from mtqe.pretrain.recipe import PretrainRecipe
@@ -26,6 +27,10 @@ def initial_tokenizer(recipe: Recipe) -> TokenizerFile | None:
     """The tokenizer of the model in `init`. Without one, `prepare` trains a tokenizer."""
     if not recipe.init:
         return None
+    # A missing corpus is named first, since the model may be a download of gigabytes.
+    for corpus in () if recipe.data.prepared_already else recipe.data.all_corpora:
+        for path in corpus.files():
+            text.existing(path)
     if recipe.trains_an_encoder:
         return TokenizerFile.of_encoder(encoder.load_model(recipe)[0].tokenizer)
     model = predictor.load_model(recipe)
