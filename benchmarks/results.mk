@@ -27,10 +27,12 @@ results-builtin:
 
 results-challenge:
 	$(BIN)/python benchmarks/challenge_set.py builtin:mlqe-1
+	$(BIN)/python benchmarks/challenge_set.py builtin:mlqe-1 --split test
 
 results-encoder:
 	$(MTQE) data get mlqe-da
 	$(MTQE) pretrain encoder-cpu --nodes 4 device=cpu --out $R/encoder
+	$(BIN)/python benchmarks/challenge_set.py $R/encoder
 	$(BIN)/python benchmarks/challenge_set.py $R/encoder --split test
 	$(BIN)/python benchmarks/pretraining_gain.py $R/gain $R/encoder
 
