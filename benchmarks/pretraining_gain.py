@@ -27,14 +27,16 @@ from mtqe.data.labels import LabelledPairs
 RECIPE = "mono-small-cpu"
 DA_PAIRS = "en-de", "en-zh", "et-en", "ne-en", "ro-en", "ru-en", "si-en"
 STARTS = "control", "longer", "pretrained"
-# Each run's number of labels, its epochs, and whether it starts from the pretrained model.
+# Each run's number of labels, its epochs, and the made errors that it mixes in for each label.
 RUNS = {
-    "control-8000": (8000, 1, False),
-    "longer-8000": (8000, 4, False),
-    "pretrained-8000": (8000, 1, True),
-    "control-500": (500, 2, False),
-    "longer-500": (500, 6, False),
-    "pretrained-500": (500, 2, True),
+    "control-8000": (8000, 1, 0),
+    "longer-8000": (8000, 4, 0),
+    "pretrained-8000": (8000, 1, 0),
+    "control-mixed": (8000, 1, 0.2),
+    "pretrained-mixed": (8000, 1, 0.2),
+    "control-500": (500, 2, 0),
+    "longer-500": (500, 6, 0),
+    "pretrained-500": (500, 2, 0),
 }
 DA_DEV_ROWS = 500  # Of each language pair.
 SELECTION_ROWS, SELECTION_ROUNDS = 600, 4
@@ -83,13 +85,14 @@ def write_table(path: Path, split: str, count: int) -> Path:
 
 
 def finetune(name: str, out: Path, pretrained: str) -> None:
-    labels, epochs, is_pretrained = RUNS[name]
+    labels, epochs, errors = RUNS[name]
     train = write_table(out / f"{name}-train.jsonl", "train", labels)
     dev = write_table(out / f"{name}-dev.jsonl", "dev", SELECTION_ROWS)
-    every = -(-epochs * labels // (16 * SELECTION_ROUNDS))
-    words = "--train", train, "--dev", dev, f"train.epochs={epochs}", f"train.eval_every={every}"
-    init = ["--init", pretrained] if is_pretrained else []
-    run_mtqe("finetune", RECIPE, "--out", out / name, *init, *words, "train.checkpoint_every=100")
+    every = -(-epochs * round(labels * (1 + errors)) // (16 * SELECTION_ROUNDS))
+    words = ["--train", train, "--dev", dev, f"train.epochs={epochs}", f"train.eval_every={every}"]
+    words += ["train.checkpoint_every=100", f"artificial.damaged.share={errors}"]
+    init = ["--init", pretrained] if name.startswith("pretrained") else []
+    run_mtqe("finetune", RECIPE, "--out", out / name, *init, *words)
 
 
 def measure(model_name: str, cache: Path) -> dict[str, tuple[float, np.ndarray]]:
@@ -133,14 +136,14 @@ def main() -> None:
     if arguments.only:
         return
     rows = []
-    for labels in dict.fromkeys(labels for labels, *_ in RUNS.values()):
-        runs = [results[f"{start}-{labels}"] for start in STARTS]
+    for data in dict.fromkeys(name.partition("-")[2] for name in RUNS):
+        runs = [results.get(f"{start}-{data}", {}) for start in STARTS]
         for name in runs[0]:
-            *controls, (value, paired) = measured = [run[name] for run in runs]
+            *controls, (value, paired) = (run[name] for run in runs if run)
             without, resamples = max(controls, key=lambda control: control[0])
             gain = "{:+.3f} to {:+.3f}".format(*metrics.confidence_interval(paired - resamples))
-            figures = (f"{figure:.3f}" for figure, _ in measured)
-            rows.append([name, labels, *figures, f"{value - without:+.3f}", gain])
+            figures = (f"{run[name][0]:.3f}" if run else "" for run in runs)
+            rows.append([name, data, *figures, f"{value - without:+.3f}", gain])
     print_table(["dev metric", "labels", *STARTS, "gain", "95% interval"], rows)
 
 
