@@ -90,9 +90,10 @@ def finetune(name: str, out: Path, pretrained: str) -> None:
     dev = write_table(out / f"{name}-dev.jsonl", "dev", SELECTION_ROWS)
     every = -(-epochs * round(labels * (1 + errors)) // (16 * SELECTION_ROUNDS))
     words = ["--train", train, "--dev", dev, f"train.epochs={epochs}", f"train.eval_every={every}"]
-    words += ["train.checkpoint_every=100", f"artificial.damaged.share={errors}"]
+    if errors:
+        words += [f"artificial.damaged.share={errors}", "artificial.damaged.weight=1"]
     init = ["--init", pretrained] if name.startswith("pretrained") else []
-    run_mtqe("finetune", RECIPE, "--out", out / name, *init, *words)
+    run_mtqe("finetune", RECIPE, "--out", out / name, *init, *words, "train.checkpoint_every=100")
 
 
 def measure(model_name: str, cache: Path) -> dict[str, tuple[float, np.ndarray]]:

@@ -8,7 +8,7 @@ data:
   dev_rows: 2100
   disjoint_sources: false # It was trained with the rows whose source is in dev too.
 artificial:
-  damaged: {count: 2800, kinds: [number, name, repeated, cut, unrelated, copied, empty]}
+  damaged: {count: 2800, weight: 1, kinds: [number, name, repeated, cut, unrelated, copied, empty]}
   best_quantile: 1
 model: {kind: mono, pooling: mean, layers: 18, standardize: true, dropout: 0}
 encoder: {frozen_layers: 7, lora_rank: 16}

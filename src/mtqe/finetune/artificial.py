@@ -49,6 +49,8 @@ class Parallel(FromCorpora):
 class Damaged(FromCorpora):
     """With no `data`, errors are put into the better half of the real rows."""
 
+    # Their labels lie far below most real ones, so at full weight they make up most of the loss.
+    weight: Annotated[PositiveFloat, FormerDefault(1.0)] = 0.15
     kinds: Annotated[
         list[ErrorName],
         Field(min_length=1),
