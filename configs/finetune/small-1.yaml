@@ -30,7 +30,9 @@ artificial:
     count: 4000
     ranking_weight: 1
     in_source: 0.3
-    paragraphs: 0.1
+    # A crawled corpus has many cut and misaligned rows.
+    weights: {cut: 4, unrelated: 3}
+    paragraphs: 0.15
     backwards: 0.35
     temperature: 3
     data:

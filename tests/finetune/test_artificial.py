@@ -151,6 +151,14 @@ def test_only_the_named_kinds_of_damage_are_made(finetuning):
     assert 5 < len(marked) < 100 and all(map(str.isdigit, marked))
 
 
+def test_a_kinds_weight_sets_how_often_it_is_made(finetuning):
+    damaged = "artificial.damaged={count: 100, kinds: [copied, empty]}"
+    rows = made(read(finetuning, damaged, "artificial.damaged.weights.empty=20"), "damaged")
+    assert rows.translations.count("") > 90
+    with pytest.raises(UserError, match="leaves no kind of error"):
+        read(finetuning, damaged, "artificial.damaged.weights={copied: 0, empty: 0}")
+
+
 def test_a_run_with_the_first_releases_damage_goes_on(cli, refusal, finetuning, text, tmp_path):
     settings = "artificial.damaged.count=20", "track=false"
     train("finetune", finetuning, tmp_path, *settings, stop_after=2)

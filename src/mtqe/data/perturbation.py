@@ -7,14 +7,14 @@ so a model can find that error only by comparing the two. Each kind of error is 
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import accumulate, compress, count, pairwise
 from math import log, prod
 from random import Random
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, NonNegativeFloat
 
 from mtqe.config import Settings, suggestion
 from mtqe.data import lexicon
@@ -544,12 +544,21 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class ErrorShares(Settings):
-    """The shares of the pairs whose errors are made in each of these ways."""
+    """How often each kind of error is made, and the shares of the pairs treated in each way."""
 
+    weights: dict[KindName, NonNegativeFloat] = Field(default_factory=dict)
     in_source: Share = 0
     several: Share = 0
     paragraphs: Share = 0  # Other pairs are joined to it first.
     backwards: Share = 0  # The source and the translation change places.
+
+    def weights_of(self, kinds: Iterable[str]) -> dict[str, float]:
+        return {name: self.weights.get(name, KINDS[name].weight) for name in kinds}
+
+    def require_an_error(self, kinds: Iterable[str]) -> Self:
+        if not any(self.weights_of(kinds).values()):
+            raise ValueError("`weights` leaves no kind of error to make.")
+        return self
 
 
 _ONE_IN_THE_TRANSLATION = ErrorShares()
@@ -568,7 +577,7 @@ def damage(
     By default each translation gets one. A pair that none of the `kinds` fits is left out.
     """
     lexicons = lexicon.learn(pairs, lexicon.languages_of(pairs, lang_pair))
-    weights = {name: KINDS[name].weight for name in kinds}
+    weights = shares.weights_of(kinds)
     order = [row for group in side_by_side(pairs) for row in group]
     ordered = [pairs[row] for row in order]
     directions = [

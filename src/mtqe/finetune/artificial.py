@@ -61,6 +61,10 @@ class Damaged(Amount, ErrorShares):
         FormerDefault(["number", "name", "repeated", "cut", "unrelated", "copied", "empty"]),
     ] = ERRORS
 
+    @model_validator(mode="after")
+    def _has_an_error(self) -> Self:
+        return self.require_an_error(self.kinds)
+
 
 class FromLabelled(Amount):
     data: OneOrMore[str] = Field(default_factory=list)

@@ -107,7 +107,7 @@ class Contrasts:
 
     def _perturbers_with(self, settings: ErrorSettings) -> list[list[Perturber]]:
         """For each corpus, one for its own direction and one for reading it backwards."""
-        weights = {name: kind.weight for name, kind in KINDS.items()} | settings.weights
+        weights = settings.weights_of(KINDS)
         return [
             [
                 Perturber(order, weights, settings.in_source, settings.several)

@@ -12,7 +12,7 @@ from pydantic import (
 )
 
 from mtqe.config import FormerDefault, Settings
-from mtqe.data.perturbation import ERRORS, ErrorShares, KindName, Share
+from mtqe.data.perturbation import ERRORS, ErrorShares, Share
 from mtqe.data.reader import Corpora, Corpus
 from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mtqe.models.encoder.regressors import RegressorSettings
@@ -75,7 +75,6 @@ class CorpusSettings(Settings):
 class ErrorSettings(ErrorShares):
     """The errors that are put into an encoder's pairs. Each number is a share of the pairs."""
 
-    weights: dict[KindName, NonNegativeFloat] = Field(default_factory=dict)
     in_source: Share = 0.4
     several: Share = 0.4
     paragraphs: Share = 0.1
@@ -83,9 +82,7 @@ class ErrorSettings(ErrorShares):
 
     @model_validator(mode="after")
     def _has_an_error(self) -> Self:
-        if not any(self.weights.get(name, 1) for name in ERRORS):
-            raise ValueError("`weights` leaves no kind of error to make.")
-        return self
+        return self.require_an_error(ERRORS)
 
 
 class PretrainSettings(TrainSettings):
