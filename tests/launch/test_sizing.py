@@ -16,7 +16,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from mtqe.config import load_recipe
 from mtqe.launch import start
 from mtqe.pretrain import task
-from mtqe.training.plan import Plan
+from mtqe.training.plan import Plan, Workload
 from tests.support import ROOT, metrics, write_lines
 
 
@@ -86,6 +86,12 @@ def test_the_shipped_settings_for_32_gpus_are_planned_to_use_them(name):
     recipe = load_recipe(task.Recipe, "pretrain", name, base.overrides_for(32))
     plan = Plan(task.workload(recipe), 32, 4, recipe.train.zero_stage, in_bf16=True)
     assert plan.compute_seconds > 0.8 * plan.step_seconds and plan.memory_bytes < 40e9
+
+
+def test_the_plan_for_zero_3_counts_the_embeddings_that_each_rank_gathers():
+    embeddings = torch.nn.Embedding(250_000, 1024, device="meta").requires_grad_(False)
+    work = Workload.of(torch.nn.Sequential(embeddings, torch.nn.Linear(1024, 1)), 100, 1, 1)
+    assert Plan(work, 32, 4, 3, in_bf16=True).memory_bytes > embeddings.weight.nbytes
 
 
 def test_the_kubernetes_file_fits_the_apis_schema():

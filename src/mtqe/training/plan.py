@@ -26,6 +26,7 @@ class Workload(NamedTuple):
 
     weights: int
     trained: int
+    largest: int  # The size of the largest weight, which ZeRO-3 gathers whole.
     linears: int
     token_flops: float
     token_bytes: float  # Of the activations that are kept for the backward pass.
@@ -53,7 +54,8 @@ class Workload(NamedTuple):
             flops, activations = (flops + output) / 2, activations / 2
         sizes = [(weight.numel(), weight.requires_grad) for weight in network.parameters()]
         counts = sum(size for size, _ in sizes), sum(size for size, trained in sizes if trained)
-        return cls(*counts, linears, flops, activations, step_tokens, micro_batches, steps)
+        largest = max(size for size, _ in sizes)
+        return cls(*counts, largest, linears, flops, activations, step_tokens, micro_batches, steps)
 
     @property
     def disk_bytes(self) -> int:
@@ -99,7 +101,7 @@ class Plan:
         held = {
             1: 4 * weights + 8 * trained,  # Gradients, and the two buckets that they pass through.
             2: 4 * weights + buckets,
-            3: 4 * weights / ranks + 2 * buckets,
+            3: 4 * (weights / ranks + self.work.largest) + 2 * buckets,
         }
         return held[self.zero_stage] + shard + activations
 
