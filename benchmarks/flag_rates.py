@@ -21,8 +21,8 @@ from mtqe.formats import text
 from mtqe.formats.options import SOURCE, TRANSLATION, Column
 from mtqe.languages import Languages, languages_of
 
-FLAGS = ["empty", "copied", "wrong_language", "repeated", "numbers_differ", "placeholders_differ"]
-FLAGS += ["addresses_differ"]
+FLAGS = ["empty", "copied", "wrong_language", "cut_off", "repeated", "numbers_differ"]
+FLAGS += ["placeholders_differ", "addresses_differ"]
 MISLABELLED_ROWS = 100  # Of each language.
 
 Rows = list[tuple]  # A pair, its languages and perhaps its rules.

@@ -15,6 +15,8 @@ from mtqe.formats import text
 from mtqe.formats.options import SOURCE, TRANSLATION
 from mtqe.languages import Languages, languages_of
 
+LONG = "The old bridge was closed after the great flood."
+
 
 def flags_of(*case):
     return tuple(reasons([Case(*case)])[0])
@@ -33,6 +35,15 @@ def flags_of(*case):
         ("Open the file.", "Öffnen Sie die Datei Datei Datei Datei Datei.", "repeated"),
         ("Open the file.", "Öffnen Sie die Datei. Öffnen Sie die Datei.", "repeated"),
         ("Open the file.", "打开文件打开文件打开文件", "repeated"),
+        (LONG, "Die alte Brücke wurde nach", "cut_off"),
+        (f'"{LONG}"', "Die alte Brücke,", "cut_off"),
+        (LONG, "洪水过后，旧", "cut_off"),
+        ("洪水过后，这座旧桥已被关闭。", "After the flood, the", "cut_off"),
+        (LONG, "Die alte Brücke wurde nach der Flut gesperrt", ""),
+        (LONG, "Die Brücke ist zu.", ""),
+        (LONG, "洪水过后，这座旧桥已被关闭", ""),
+        (LONG, "สะพานเก่าปิดหลังน้ำท่วม", ""),
+        ("Save all changes.", "Speichern", ""),
         ("No, no, no, no, no!", "Nein, nein, nein, nein, nein!", ""),
         ("Wait 15 minutes.", "Warten Sie 50 Minuten.", "numbers_differ"),
         ("Wait 15 minutes.", "Warten Sie Minuten.", "numbers_differ"),

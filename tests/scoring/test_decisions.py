@@ -117,11 +117,11 @@ def test_filter_goes_by_a_memorys_own_tags_and_keeps_no_unscored_unit(cli, en_de
 @pytest.mark.parametrize("stated", [(), ("--lang-pair", "en-de")])
 def test_filter_drops_what_is_no_translation_whatever_its_score(cli, en_de, tmp_path, rule, stated):
     good = [f"{SOURCE}\t{GERMAN}"] * 30
-    bad = [f"{SOURCE}\t{text}" for text in (*[RUSSIAN] * 8, DUTCH, SOURCE, "")]
+    bad = [f"{SOURCE}\t{text}" for text in (*[RUSSIAN] * 8, DUTCH, SOURCE, "", GERMAN[:20])]
     table = write_lines(tmp_path / "job.tsv", ["src\tmt", *bad, *good])
     result = cli("filter", table, "-m", en_de, *rule, *stated)
     assert result.out.splitlines() == ["src\tmt", *good]
-    assert "9 wrong_language, 1 copied, 1 empty" in result.err
+    assert "9 wrong_language, 1 copied, 1 empty, 1 cut_off" in result.err
 
 
 def test_a_file_of_several_languages_in_turn_loses_none(cli, en_de, tmp_path):

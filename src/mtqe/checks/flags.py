@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from mtqe.checks import numbers, placeholders
+from mtqe.checks.cut_off import is_cut_off
 from mtqe.checks.language_id import in_other_language, is_in_other_script
 from mtqe.data.normalization import nfc
 from mtqe.formats.rows import EVERY_RULE, NO_RULES, Rules
@@ -19,6 +20,7 @@ FLAGS = (
     "empty",
     "copied",
     "wrong_language",
+    "cut_off",
     "unknown_script",
     "too_long",
     "repeated",
@@ -132,6 +134,7 @@ def _of_the_text(
     return {
         "copied": "it is the source" * is_copy,
         "wrong_language": "" if is_same else foreign,
+        "cut_off": "it stops in mid-sentence" * is_cut_off(source, translation),
         "repeated": "it repeats its words" * repeats,
         "numbers_differ": numbered,
         "placeholders_differ": inline or placeholders.difference(*pair, languages.target, rules),
@@ -179,3 +182,8 @@ def with_model_flags(found: Reasons, model_flags: Collection[str], rules: Rules)
 def is_no_translation(flags: Collection[str]) -> bool:
     """Whether the flags show that the text is not a translation at all."""
     return any(flag in flags for flag in ("empty", "copied", "wrong_language"))
+
+
+def is_unusable(flags: Collection[str]) -> bool:
+    """Whether the flags show that no corpus wants the pair, however it would score."""
+    return is_no_translation(flags) or "cut_off" in flags

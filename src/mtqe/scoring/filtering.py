@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from mtqe import formats
-from mtqe.checks.flags import is_no_translation
+from mtqe.checks.flags import is_unusable
 from mtqe.checks.rows import RowChecker
 from mtqe.console import say
 from mtqe.data import reader
@@ -89,7 +89,7 @@ class FilterJob:
 
     def _fault(self, estimate: Estimate, sign: int) -> str:
         """Why a row is dropped, whatever the other rows are like, if it is."""
-        if is_no_translation(estimate.flags):
+        if is_unusable(estimate.flags):
             return estimate.flags[0]
         if self.better_than is None:
             return "not_accepted" * (self.accepted and estimate.decision != "accept")
@@ -154,7 +154,7 @@ class FilterJob:
         if self.dedupe:
             records = screening.deduplicated(records, self.best_of)
         screened, checker = replace(self.input, records=records), RowChecker(self.input)
-        run = scoring_run(screened, backend, self.outputs, checker, is_no_translation)
+        run = scoring_run(screened, backend, self.outputs, checker, is_unusable)
         with TemporaryFile() as spool, run as (scored, files):
             rejects, counts = Rejects(spool if self.rejected else None), Counter[str]()
             self._write(self._select(scored, sign, rejects, counts), files)
