@@ -23,7 +23,11 @@ DAMAGED = "", SOURCE, "She bought three apples at the market.", "The old bridge 
 
 @pytest.mark.parametrize(
     ("name", "recipes"),
-    [("mlqe-1", ["builtin"]), ("large-1", ["large-1-continued", "from-builtin"])],
+    [
+        ("mlqe-1", ["builtin"]),
+        ("large-1", ["large-1-continued", "from-builtin"]),
+        ("small-1", ["small-1"]),
+    ],
 )
 def test_it_is_whole_and_what_the_recipes_describe(name, recipes):
     architecture = read_verified(hub.locate(f"builtin:{name}")).architecture
@@ -69,7 +73,7 @@ def scored_offline(folder, translations, *options, others=()):
         text=True,
     )
     if "Cannot fetch" in result.stderr and "CI" not in os.environ:
-        pytest.skip("XLM-R-large is not in the Hugging Face cache. One `mtqe score` puts it there")
+        pytest.skip("The encoder is not in the Hugging Face cache. One `mtqe score` puts it there")
     assert (result.returncode, result.stderr) == (0, "")
     return map(json.loads, result.stdout.splitlines())
 
@@ -87,6 +91,15 @@ def test_the_default_accepts_a_right_translation_and_marks_a_major_error(tmp_pat
         assert (row["spans"][0]["text"], row["spans"][0]["severity"]) == (words, "major")
         assert row["risk"] > 0.9 and row["decision"] == "review"
     assert all(row["score"] < good["score"] - 1 for row in damaged)
+
+
+def test_the_small_model_gives_all_that_the_default_does(tmp_path):
+    translations = [GOOD, NEGATED, *DAMAGED]
+    good, negated, *damaged = scored_offline(tmp_path, translations, "--model=builtin:small-1")
+    assert (good["score"], good["risk"]) == pytest.approx((0.580, 0.125), abs=1e-3)
+    assert (good["decision"], negated["decision"]) == ("accept", "review")
+    assert [(span["text"], span["severity"]) for span in negated["spans"]] == [("was not", "major")]
+    assert all(row["score"] < -1 for row in damaged)  # The documented setting of `filter`.
 
 
 def test_an_earlier_built_in_name_keeps_its_scores(tmp_path):
