@@ -2,15 +2,15 @@
 data: {train: wmt19/en-de/train, dev: wmt19/en-de/dev, leak_guard: wmt19/en-de/test}
 predictors:
   recipe: source-en-de-cpu
-  trials: 4
+  trials: 2
   space:
     model.objective: [source, masked]
-    data.tokenizer.vocab_size: [2000, 6000]
-    # The SMT set's post-edits, or its independent references.
+    data.tokenizer.vocab_size: [4000, 8000]
+    # The SMT set's post-edits and its independent references, or the references alone.
     data.corpora:
-      - [wmt18/en-de-smt/train, wmt18/en-de-smt/dev]
-      - [{data: wmt18/en-de-smt/train, columns: [src, ref]}, {data: wmt18/en-de-smt/dev, columns: [src, ref]}]
-    train.epochs: 2
+      - [wmt18/en-de-smt/train, wmt18/en-de-smt/dev, &references {data: wmt18/en-de-smt/train, columns: [src, ref]}]
+      - [*references]
+    train.steps: 1300
 members:
   large:
     recipe: from-builtin
@@ -24,18 +24,19 @@ members:
     recipe: mono-small-cpu
     method: grid
     space:
-      model.layers: [8, 12]
-      encoder.frozen_layers: 0
-      train.word_weight: 10
+      # The plain encoder, and the same one after error pretraining and ratings.
+      init: [&small "hf:cross-encoder/mmarco-mMiniLMv2-L12-H384-v1@1427fd652930e4ba29e8149678df786c240d8825", "builtin:small-1"]
+      encoder.frozen_layers: 3
+      optimizer.lr: 1.5e-4
+      train: {word_weight: 10, eval_every: 840}
   siamese:
     recipe: siamese-base-cpu
     method: grid
-    cpus: 2
-    space: {model.layers: 6, train.epochs: 1}
+    space: {init: *small, model.layers: [4, 6], optimizer.lr: 1.5e-4, train.epochs: 1}
   source:
     recipe: source-en-de-cpu
     method: optuna
-    trials: 12
+    trials: 6
     patience: 4
     space:
       model.encoder: [lstm, transformer]
