@@ -2,7 +2,7 @@
 R := runs/results
 MTQE := $(BIN)/mtqe
 PAIRS := en-de en-zh et-en ne-en ro-en ru-en si-en
-TABLES := large-1 mlqe-1 challenge encoder source words stack sweep ablations round-trip transquest parallel
+TABLES := large-1 small-1 mlqe-1 challenge encoder source words stack sweep ablations round-trip transquest parallel
 
 .PHONY: $(TABLES:%=results-%)
 $(TABLES:%=results-%): $(INSTALLED)
@@ -22,9 +22,11 @@ endef
 CALIBRATION := $(foreach set,mlqe wmt23-da wmt23-mqm bio-mqm wmt24-esa,--data '$(set)/*/calibration')
 PROMISE := --major-errors --risk 0.1 --max-rows 150
 JUDGE := $(BIN)/python benchmarks/default_model.py $R/estimates --detailed
+GET_RATINGS := for set in mlqe wmt21-critical wmt22-mqm wmt23-mqm wmt23-da bio-mqm wmt24-esa ntrex godot; \
+	do $(MTQE) data get $$set || exit; done
 
 results-large-1:
-	for set in mlqe wmt21-critical wmt22-mqm wmt23-mqm wmt23-da bio-mqm wmt24-esa ntrex godot; do $(MTQE) data get $$set || exit; done
+	$(GET_RATINGS)
 	$(MTQE) pretrain large-1 --out $R/large-1-errors
 	$(MTQE) finetune large-1 --init $R/large-1-errors --out $R/large-1-ratings
 	$(MTQE) finetune large-1-continued --init $R/large-1-ratings --out $R/large-1-continued
@@ -32,6 +34,14 @@ results-large-1:
 	$(JUDGE) builtin:mlqe-1 $R/large-1
 	$(JUDGE) builtin:mlqe-1 $R/large-1 --split test
 	$(BIN)/python benchmarks/system_order.py $R/estimates $R/large-1 --split test
+
+results-small-1:
+	$(GET_RATINGS) && $(MTQE) data get wmt24-outputs
+	$(MTQE) pretrain small-1 --out $R/small-1-errors
+	$(MTQE) finetune small-1 --init $R/small-1-errors --out $R/small-1-taught
+	test -d $R/small-1 || $(MTQE) calibrate $R/small-1-taught $(CALIBRATION) $(PROMISE) --out $R/small-1
+	$(JUDGE) builtin:large-1 $R/small-1
+	$(JUDGE) builtin:large-1 $R/small-1 --split test
 
 results-mlqe-1:
 	$(MTQE) data get mlqe
