@@ -56,7 +56,7 @@ demo: $(INSTALLED)
 	@echo 'That text was synthetic. This does the same on the WMT19 English-German data:'
 	@echo '  $(BIN)/mtqe data get wmt19/en-de && $(BIN)/mtqe data get wmt18/en-de-smt'
 	@echo '  make pretrain finetune CONFIG=source-en-de-cpu NODES=2'
-	@echo '  make tune CONFIG=source-en-de-cpu'
+	@echo '  make tune CONFIG=wmt19-en-de'
 
 pretrain finetune: $(INSTALLED)
 	$(BIN)/mtqe $@ "$(CONFIG)" $(if $(NODES),--nodes $(NODES)) $(if $(HOSTFILE),--hostfile "$(HOSTFILE)") \

@@ -2,7 +2,7 @@
 R := runs/results
 MTQE := $(BIN)/mtqe
 PAIRS := en-de en-zh et-en ne-en ro-en ru-en si-en
-TABLES := large-1 small-1 mlqe-1 challenge encoder source words stack sweep ablations round-trip transquest parallel
+TABLES := large-1 small-1 mlqe-1 challenge encoder source words sweep ablations round-trip transquest en-de parallel
 
 .PHONY: $(TABLES:%=results-%)
 $(TABLES:%=results-%): $(INSTALLED)
@@ -88,14 +88,12 @@ results-words: $R/smt.jsonl
 		train.word_weight=10 train.epochs=3
 	$(MTQE) evaluate --gold wmt19/en-de/test -m $R/source-words -m $R/mono-words
 
-results-stack: results-words
-	$(MTQE) stack $R/source-words $R/mono-words --dev wmt19/en-de/dev --out $R/stack
-	$(MTQE) evaluate --gold wmt19/en-de/test -m $R/source-words -m $R/mono-words -m $R/stack
-
 results-sweep:
-	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
-	$(MTQE) tune source-en-de-cpu --out $R/sweep keep_weights=true
+	$(MTQE) data get wmt19 && $(MTQE) data get wmt18 && $(MTQE) data get mlqe-pe/ru-en
+	$(MAKE) tune CONFIG=wmt19-en-de OUT=$R/sweep SET='keep_weights=true registry.name=wmt19-en-de'
 	$(BIN)/python benchmarks/stack_against_members.py $R/sweep wmt19/en-de/test
+	$(BIN)/python benchmarks/stack_against_mean.py $R/sweep
+	$(MAKE) tune CONFIG=wmt19-en-ru OUT=$R/sweep-en-ru SET=registry.name=wmt19-en-ru
 
 results-ablations:
 	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
@@ -124,6 +122,14 @@ results-transquest:
 	for name in mono-base mono-large siamese-base; do $(MTQE) finetune $$name-cpu --out $R/$$name || exit; done
 	$(MTQE) stack $R/mono-large $R/mono-base --average --dev mlqe-da/ro-en/dev --out $R/average
 	$(MTQE) evaluate --gold mlqe-da/ro-en/test $(foreach name,siamese-base mono-base mono-large average,-m $R/$(name))
+
+ONE_EPOCH := mono-small-cpu --train mlqe/en-de/train --dev mlqe/en-de/dev train.epochs=1 train.eval_every=10000
+results-en-de:
+	$(MTQE) data get mlqe/en-de
+	$(MTQE) finetune $(ONE_EPOCH) --out $R/en-de-ratings train.word_weight=0 train.risk_weight=0
+	$(MTQE) finetune $(ONE_EPOCH) --out $R/en-de-tags train.word_weight=5
+	$(MTQE) finetune mlqe-en-de-cpu --out $R/en-de-base
+	$(MTQE) evaluate --gold mlqe/en-de/test -m $R/en-de-base
 
 EN_DE := mono-base-cpu --train mlqe-da/en-de/train --dev mlqe-da/en-de/dev
 NEWS = train.epochs=1 artificial.parallel.count=2000 'artificial.parallel.data=$(call raw,en-de/news,de)'

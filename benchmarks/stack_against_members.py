@@ -1,6 +1,6 @@
 """Compare a sweep's ensemble with its best trial and the mean of its top trials, on test data.
 
-mtqe tune source-en-de-cpu --out runs/sweep keep_weights=true
+mtqe tune wmt19-en-de --out runs/sweep keep_weights=true
 python benchmarks/stack_against_members.py runs/sweep wmt19/en-de/test
 
 All finished trials are ranked by dev Pearson. The mean takes as many as the ensemble has members.
