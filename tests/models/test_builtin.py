@@ -48,14 +48,12 @@ def test_it_knows_the_rows_that_made_it(name):
     train, dev, test = (
         LabelledPairs.read([f"mlqe/et-en/{x}"], None) for x in ("train", "dev", "calibration")
     )
-    assert (
-        len(
-            seen.drop_seen(
-                LabelledPairs.join([train.take(range(99)), dev.take(range(99)), test]), []
-            )
-        )
-        == 500
-    )
+    assert len(seen.drop_seen(test, [])) == 500
+    # The small model's recipe takes a sample of each set, and the others have met every row.
+    least = (2000, 100) if name == "builtin:small-1" else (len(train), len(dev))
+    for rows, met in zip((train, dev), least, strict=True):
+        unseen = seen.drop_seen(LabelledPairs.join([rows, test]), [])
+        assert len(unseen) - len(test) <= len(rows) - met
 
 
 def test_a_mistyped_name_gets_the_right_one(refusal):
