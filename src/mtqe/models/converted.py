@@ -4,6 +4,7 @@ import os
 import shutil
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
@@ -12,7 +13,8 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
-from mtqe.files import atomically, cache_home, fingerprint, sha256
+from mtqe import caches
+from mtqe.files import cache_home, fingerprint, sha256
 from mtqe.models import int8, loading
 from mtqe.models.encoder.backbones import is_xlmr
 from mtqe.models.encoder.model import TOKENIZER_FILE, Architecture, EncoderModel
@@ -39,7 +41,7 @@ def _folder(stored: ModelFolder, device: torch.device, precision: str) -> Path |
 
 
 def _read(stored: ModelFolder, folder: Path) -> tuple[Model, InferenceNetwork]:
-    """The file is mapped into memory, so that only the embeddings which are used are ever read."""
+    """The file is mapped into memory, so that only the embeddings which are used take up any."""
     layers: dict[str, int8.Quantized] = defaultdict(dict)
     for key, tensor in load_file(folder / _WEIGHTS_FILE).items():
         layer, _, name = key.rpartition("/")
@@ -55,21 +57,27 @@ def _read(stored: ModelFolder, folder: Path) -> tuple[Model, InferenceNetwork]:
 
 def _write(model: EncoderModel, layers: dict[str, int8.Quantized], folder: Path) -> None:
     tensors = {f"{layer}/{name}": one for layer, own in layers.items() for name, one in own.items()}
-    shutil.rmtree(folder, ignore_errors=True)
-    with atomically(folder) as scratch:
-        scratch.mkdir()
-        save_file(model.network.state_dict() | tensors, scratch / _WEIGHTS_FILE)
-        (scratch / TOKENIZER_FILE).write_bytes(model.tokenizer.serialized.encode())
-    for old in sorted(folder.parent.iterdir(), key=os.path.getmtime)[:-_MOST_KEPT]:
-        shutil.rmtree(old)
+    try:
+        save_file(model.network.state_dict() | tensors, folder / _WEIGHTS_FILE)
+    except SafetensorError as error:  # That is how it reports a full disk.
+        raise OSError(error) from None
+    (folder / TOKENIZER_FILE).write_bytes(model.tokenizer.serialized.encode())
+
+
+def _remove_least_recent(models: Path) -> None:
+    with suppress(OSError):  # Another process may be removing them too.
+        folders = sorted(filter(Path.is_dir, models.iterdir()), key=os.path.getmtime)
+        for old in folders[:-_MOST_KEPT]:
+            shutil.rmtree(old)
 
 
 def load(
     stored: ModelFolder, device: torch.device, precision: Arithmetic | Literal["auto"]
 ) -> tuple[Model, InferenceNetwork]:
     """The model, and its network as it is converted for this device."""
-    if folder := _folder(stored, device, precision):
-        with suppress(OSError, SafetensorError):  # It is not there yet, or was cut short.
+    folder = _folder(stored, device, precision)
+    if folder and caches.is_intact(folder):
+        with suppress(FileNotFoundError):  # Another process has just made room for its own model.
             return _read(stored, folder)
     model = loading.load(stored)
     chosen = default_precision(model.network, device) if precision == "auto" else precision
@@ -78,6 +86,6 @@ def load(
     if folder and isinstance(model, EncoderModel):
         for reader in model.network.readers:  # That loses far less than int8 does.
             reader.encoder.words.half()
-        with suppress(OSError, SafetensorError):  # The cache may be full or read-only.
-            _write(model, layers, folder)
+        if caches.store(folder, partial(_write, model, layers)):
+            _remove_least_recent(folder.parent)
     return model, network
