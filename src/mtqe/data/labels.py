@@ -220,9 +220,7 @@ def refuse_totals(
             )
 
 
-def _exceeds_scale(
-    labels: NDArray[np.float64], reference: NDArray[np.float64], column: str
-) -> bool:
+def exceeds_scale(labels: NDArray[np.float64], reference: NDArray[np.float64], column: str) -> bool:
     """Whether many `labels` have a sign or size that the scale of `reference` seems to lack.
 
     A range that merely lies inside or beside another may be that of better translations.
@@ -238,7 +236,7 @@ def require_one_scale(labels: Mapping[str, NDArray[np.float64]], column: str) ->
     """Refuse data sets, given by name, whose labels seem to be on different scales."""
     for (name, first), (other, second) in permutations(labels.items(), 2):
         has_range = len(first) >= _MIN_LABELS_FOR_RANGE and np.ptp(first)
-        if has_range and _exceeds_scale(second, first, column):
+        if has_range and exceeds_scale(second, first, column):
             raise UserError(
                 f"'{column}' is on different scales: from {first.min():g} to {first.max():g} in "
                 f"{name}, and from {second.min():g} to {second.max():g} in {other}. Put them on "
@@ -462,8 +460,8 @@ class Label(Settings):
             return
         least, most = rows.labels.min(), rows.labels.max()
         has_range = len(rows) >= _MIN_LABELS_FOR_RANGE and least < most
-        if _exceeds_scale(rows.labels, np.array([self.lowest, self.highest]), self.name) or (
-            has_range and _exceeds_scale(scores, rows.labels, self.name)
+        if exceeds_scale(rows.labels, np.array([self.lowest, self.highest]), self.name) or (
+            has_range and exceeds_scale(scores, rows.labels, self.name)
         ):
             raise UserError(
                 f"'{rows.column}' is from {least:g} to {most:g} in these rows, and was from "

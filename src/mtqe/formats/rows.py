@@ -135,6 +135,7 @@ class Rules(NamedTuple):
     formats: tuple[str, ...] = ()  # The kinds of format string that it is, such as `c`.
     plural: str = ""  # The source's plural, if the row is a plural form.
     serves_one_number: bool = False  # Whether that form is for one number alone, or for 0 and 1.
+    plural_problem: str = ""  # What is wrong with the set of its entry's plural forms.
     most_characters: int | None = None
     most_bytes: int | None = None
     protected: tuple[str, ...] = ()  # The parts of the source that are not to be translated.

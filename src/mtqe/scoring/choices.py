@@ -8,6 +8,7 @@ Precision = Literal["auto", "fp32", "bf16", "fp16", "int8"]
 Format = Literal["scores", TableFormat, "wmt", "wmt19", "tags", "notes"]
 FindingsFormat = Literal["text", "github", "junit"]
 Direction = Literal["higher", "lower"]
+Marking = Literal["errors", "unaccepted", "all"]
 
 DEFAULT_MODEL = "builtin:large-1"
 AT_RISK = 0.5  # From this risk, a major error is likelier than not.

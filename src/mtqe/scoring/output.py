@@ -22,7 +22,7 @@ from mtqe.languages import plain_pair
 from mtqe.pages.review import ReviewPage
 from mtqe.scoring import ranking
 from mtqe.scoring.backend import Backend, ModelInfo
-from mtqe.scoring.choices import Direction, Format
+from mtqe.scoring.choices import Direction, Format, Marking
 from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.files import scoring_run
 from mtqe.scoring.postprocess import uncalibrated
@@ -130,6 +130,7 @@ class ScoreJob:
     report: Path | None
     glossary: Glossary | None = None
     for_review: bool = False
+    mark: Marking | None = None
 
     def __post_init__(self) -> None:
         in_place = self.input.is_replaced_by(self.output) and self._loses_nothing()
