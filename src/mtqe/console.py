@@ -1,9 +1,12 @@
 """Messages, progress and tables. Only results go to standard output, and the rest to stderr.
 
+Whatever is printed may hold users' text, so it is first made `printable`.
 rich is imported late, since it would double the time that `mtqe --help` takes.
 """
 
 import io
+import json
+import re
 import sys
 import threading
 import time
@@ -17,6 +20,13 @@ from mtqe.errors import UserError
 # A job that ends within this time shows no progress, on a terminal and in a log respectively.
 SECONDS_BEFORE_BAR, SECONDS_BETWEEN_LINES = 1.0, 10.0
 
+# What could end a line, move a terminal's cursor, reorder the line, or not stand in XML.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+# The first character of what a CI service takes for a command: `::error::`, `##[error]` and so on.
+_CI_COMMAND = re.compile(r"(?i)(?<!\w):(?=:[a-z-]+(?:::| ))|#(?=#(?:vso|teamcity)?\[)")
+
 _redirected: TextIO | None = None
 _running: list["Progress"] = []
 
@@ -27,11 +37,33 @@ def redirect(stream: TextIO) -> None:
     _redirected = stream
 
 
+def printable(text: str) -> str:
+    """The text on one line, with nothing that a terminal or a CI service would obey."""
+    spaced = _CI_COMMAND.sub(r"\g<0> ", text)
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], spaced)
+
+
+def printable_lines(text: str) -> str:
+    """Like `printable`, but with the text's line breaks and tabs kept."""
+    lines = re.split(r"\r?\n", text)
+    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in lines)
+
+
 def say(message: str) -> None:
     """Print a message for the user, to standard error."""
     # A closed terminal or pipe is no reason to lose a run.
     with suppress(OSError):
-        print(message, file=_redirected or sys.stderr, flush=True)
+        print(printable_lines(message), file=_redirected or sys.stderr, flush=True)
+
+
+def show(result: object = "") -> None:
+    """Print a result, to standard output."""
+    print(printable_lines(str(result)))
+
+
+def show_json(value: object) -> None:
+    """Print a value as a line of JSON, which reads back unchanged and holds no CI command."""
+    print(_CI_COMMAND.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value)))
 
 
 def table(rows: Sequence[Sequence[str]], numbers: Container[int] = ()) -> str:
@@ -43,7 +75,7 @@ def table(rows: Sequence[Sequence[str]], numbers: Container[int] = ()) -> str:
     columns = (Column(justify="right" if n in numbers else "left") for n in range(len(rows[0])))
     grid = Table.grid(*columns, padding=(0, 2))
     for row in rows:
-        grid.add_row(*map(Text, row))
+        grid.add_row(*(Text(printable(cell)) for cell in row))
     text = io.StringIO()
     Console(file=text, width=sys.maxsize, color_system=None, force_jupyter=False).print(grid)
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
@@ -72,7 +104,7 @@ class Progress:
             speed_estimate_period=600,  # Batches are sorted by length, so the rate swings.
         )
         known_total = total if isinstance(total, int) else None
-        self._id = self._bar.add_task(title, total=known_total, status="")
+        self._id = self._bar.add_task(printable(title), total=known_total, status="")
         self._task = self._bar.tasks[0]
         wait = SECONDS_BEFORE_BAR if self._on_terminal else SECONDS_BETWEEN_LINES
         self._due = time.monotonic() + wait  # When progress is next shown.

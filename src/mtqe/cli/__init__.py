@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from mtqe.cli import checking, data, evaluation, models, scoring, training
-from mtqe.console import say
+from mtqe.console import printable, say
 from mtqe.errors import NodeFailed, UserError, explaining_missing_extras
 
 
@@ -18,11 +18,19 @@ class _Command(TyperCommand):
     """A command that refuses a repeated option, where the parser would keep its last value."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        try:
+            self._refuse_repeats(ctx, args)
+            return super().parse_args(ctx, args)
+        except Exception as error:  # Typer does not export the class of its usage errors.
+            if hasattr(error, "message"):  # It may quote a file's name.
+                error.message = printable(error.message)
+            raise
+
+    def _refuse_repeats(self, ctx: Any, args: list[str]) -> None:
         *_, occurrences = self.make_parser(ctx).parse_args(list(args))
         for opt, times in Counter(occurrences).items():
             if times > 1 and isinstance(opt, TyperOption) and not (opt.multiple or opt.is_flag):
                 raise UserError(f"{' or '.join(opt.opts)} is given {times} times. Give it once.")
-        return super().parse_args(ctx, args)
 
 
 app = typer.Typer(

@@ -1,6 +1,5 @@
 """`mtqe check` and `mtqe compare`."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,8 +7,9 @@ import typer
 
 from mtqe.cli.options import reads_files
 from mtqe.cli.scoring import Better, Device, GlossaryOption, PrecisionOption, open_glossary
-from mtqe.console import table
+from mtqe.console import printable, show, show_json, table
 from mtqe.errors import UserError
+from mtqe.formats import STANDARD_OUTPUT
 from mtqe.scoring.choices import AT_RISK, DEFAULT_MODEL, FindingsFormat
 
 if TYPE_CHECKING:
@@ -102,16 +102,19 @@ def compare(
         raise UserError("Give the sources with -s, or else one table with a system column.")
     if source and system_column:
         raise UserError("--system-column is for a table, so leave it out or leave out -s.")
+    from mtqe.data.reader import all_files
     from mtqe.evaluation import comparison
     from mtqe.files import user_path
-    from mtqe.formats.text import require_outputs
-    from mtqe.gate.findings import printable, quoted
+    from mtqe.formats.outputs import require_outputs
+    from mtqe.gate.findings import quoted
     from mtqe.languages import languages_of
 
     if options.lang_pair and not languages_of(options.lang_pair):
         raise UserError(f"{options.lang_pair!r} is not a language pair, such as en-de.")
     paths = list(map(user_path, systems))
-    require_outputs([report], [*paths, *filter(None, [source])])
+    require_outputs(
+        [STANDARD_OUTPUT, report], [source, *paths] if source else all_files(systems[0])
+    )
     if source:
         read = comparison.read_files(source, paths, options)
     else:
@@ -131,13 +134,16 @@ def compare(
         comparison.write_report(report, results, backend.info.label.name, sign)
     for result in results:
         if as_json:
-            print(*map(json.dumps, result.systems()), sep="\n")
+            for system in result.systems():
+                show_json(system)
             continue
-        print(f"{result.name}\n" * (len(results) > 1), end="")
-        print(table([list(map(printable, line)) for line in result.table()], range(1, 7)))
+        if len(results) > 1:
+            show(printable(result.name))
+        show(table(result.table(), range(1, 7)))
         for number, (text, outputs) in enumerate(result.differences(_SHOWN_DIFFERENCES)):
-            print("\nWhere they differ most:" * (not number), printable(quoted(text)), sep="\n")
-            for system, translation, estimate in outputs:
-                flags = f" ({', '.join(estimate.flags)})" * bool(estimate.flags)
-                print(printable(f"  {estimate.score:6.2f}  {system}: {quoted(translation)}{flags}"))
-        print()
+            show("" if number else "\nWhere they differ most:")
+            show(printable(quoted(text)))
+            for name, translation, estimate in outputs:
+                flags = f" ({', '.join(estimate.flags)})" if estimate.flags else ""
+                show(printable(f"  {estimate.score:6.2f}  {name}: {quoted(translation)}{flags}"))
+        show()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mtqe.cli.options import reads_lines
-from mtqe.console import Progress
+from mtqe.console import Progress, show
 from mtqe.errors import UserError
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def get(
     from mtqe.data import catalog
 
     for split, path in catalog.get(name).items():
-        print(f"{split}\t{path}")
+        show(f"{split}\t{path}")
 
 
 @app.command()
@@ -49,11 +49,11 @@ def label(
     """Give each translation's HTER against its post-edit, or its word tags. A table gets both."""
     from mtqe import formats
     from mtqe.data import edits, reader
-    from mtqe.formats import text
+    from mtqe.formats import outputs, text
 
     files = {"src": source, "mt": translation, "pe": post_edit}
     paths = {name: path for name, path in files.items() if path}
-    text.require_outputs([output], list(paths.values()))
+    outputs.require_outputs([output], list(paths.values()))
     rows = reader.read_aligned(list(paths.values()), list(paths), options)
     labelled = (edits.labelled(row, tokenize) for row in rows)
     form = formats.format_of(output) or ("tsv" if source else "")
@@ -90,7 +90,7 @@ def synthesize(
     """Make artificial labelled rows from parallel text."""
     from mtqe import formats
     from mtqe.data import reader, synthesis
-    from mtqe.formats import text
+    from mtqe.formats import outputs, text
 
     if sum(map(bool, (translator, translation, damage))) != 1:
         raise UserError("Give one of --translator, -t and --damage.")
@@ -98,7 +98,7 @@ def synthesize(
         endings = ", ".join(f".{ending}" for ending in formats.TABLE_FORMATS)
         raise UserError(f"The name of {output} should end in one of {endings}.")
     files = [source, reference, *filter(None, [translation])]
-    text.require_outputs([output], files)
+    outputs.require_outputs([output], files)
     rows = reader.read_aligned(files, ["src", "pe", "mt"][: len(files)], options)
     if translator:
         from mtqe.models import hub

@@ -71,7 +71,7 @@ def open_glossary(path: Path | None, *outputs: Path | None) -> "Glossary | None"
         return None
     from mtqe.checks.glossary import Glossary
     from mtqe.formats.options import DEFAULT_OPTIONS
-    from mtqe.formats.text import require_outputs
+    from mtqe.formats.outputs import require_outputs
 
     require_outputs(outputs, [path])
     return Glossary(path, DEFAULT_OPTIONS)

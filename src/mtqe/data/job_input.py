@@ -13,8 +13,8 @@ from mtqe.data import catalog, reader
 from mtqe.errors import UserError
 from mtqe.formats import STANDARD_INPUT, InputFormat, text
 from mtqe.formats.options import ReadOptions
+from mtqe.formats.outputs import is_same_file
 from mtqe.formats.rows import Record
-from mtqe.formats.text import is_same_file
 
 
 def _open_records(

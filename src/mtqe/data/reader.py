@@ -1,5 +1,6 @@
 """Reading DATA: a file, the prefix of aligned files, a data set's name, or a parallel corpus."""
 
+import glob
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -58,6 +59,15 @@ def files(data: str, columns: Sequence[Column]) -> list[Path]:
         if file is None:
             raise UserError(f"{path}.{column.names[0]} does not exist.")
     return [file for file in aligned if file]
+
+
+def all_files(data: str) -> list[Path]:
+    """The file that DATA names, or else every aligned file with its prefix, wanted or not."""
+    path = locate(data)
+    if path == STANDARD_INPUT or (path.exists() and not path.is_dir()):
+        return [path]
+    beside = path.parent.glob(f"{glob.escape(path.name)}.*")
+    return [file for file in beside if plain_suffix(file) not in (".html", ".htm")]
 
 
 def _parse_lines(

@@ -33,7 +33,7 @@ BINARY_TABLES = tuple(form for form in TABLE_FORMATS if form not in TEXT_TABLES)
 UNSUPPORTED_ENDINGS = (".xls", ".xlsb", ".ods", ".numbers")
 
 COMPRESSIONS = (".gz", ".xz", ".bz2", ".zst")
-STANDARD_INPUT = Path("-")
+STANDARD_INPUT = STANDARD_OUTPUT = Path("-")
 
 
 def uncompressed(path: Path) -> Path:

@@ -7,17 +7,18 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from xopen import xopen
 
+from mtqe.console import printable_lines
 from mtqe.errors import UserError
-from mtqe.files import atomically, require_writable, user_path
-from mtqe.formats import COMPRESSIONS, STANDARD_INPUT
+from mtqe.files import require_writable, together, user_path
+from mtqe.formats import COMPRESSIONS, STANDARD_INPUT, STANDARD_OUTPUT
 from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
 
 LONGEST_LINE = 10_000_000  # characters
@@ -203,29 +204,67 @@ def write_lines(lines: Iterable[str], file: BinaryIO) -> None:
     file.writelines(f"{line}\n".encode() for line in lines)
 
 
+def is_standard_output(path: Path | None) -> bool:
+    return path in (None, STANDARD_OUTPUT, Path("/dev/stdout"), Path("/dev/fd/1"))
+
+
 def is_replaceable(path: Path | None) -> bool:
-    """Whether an output can be replaced atomically, which /dev/stdout and pipes cannot."""
-    if path is None or re.match("/dev/(std|fd/)", str(path)):
+    """Whether an output can be replaced atomically, which standard output and pipes cannot."""
+    if path is None or is_standard_output(path) or re.match("/dev/(std|fd/)", str(path)):
         return False
     return path.is_file() or not path.exists()
 
 
+class _Terminal(io.BufferedIOBase):
+    """Standard output where a person reads it, and no program needs the text as it was."""
+
+    def write(self, data: Any) -> int:
+        text = bytes(data).decode(errors="backslashreplace")
+        sys.stdout.buffer.write(printable_lines(text).encode())
+        return len(data)
+
+    def flush(self) -> None:
+        sys.stdout.buffer.flush()
+
+    def isatty(self) -> bool:
+        return True
+
+
+@contextmanager
+def _standard_output() -> Iterator[BinaryIO]:
+    yield cast(BinaryIO, _Terminal()) if sys.stdout.isatty() else sys.stdout.buffer
+    sys.stdout.buffer.flush()
+
+
+@contextmanager
+def open_outputs(paths: Sequence[Path | None]) -> Iterator[list[BinaryIO]]:
+    """Open files that are compressed by their suffixes, and replace any old ones together.
+
+    None and `-` mean standard output.
+    """
+    replaced = [path for path in paths if path and is_replaceable(path)]
+    with together([path.resolve() for path in replaced]) as scratches, ExitStack() as stack:
+        scratch_of = dict(zip(replaced, scratches, strict=True))
+        files: list[BinaryIO] = []
+        for path in paths:
+            if path is None or is_standard_output(path):
+                files.append(stack.enter_context(_standard_output()))
+            else:
+                files.append(
+                    stack.enter_context(xopen(scratch_of.get(path, path), "wb", threads=0))
+                )
+        try:
+            yield files
+        except UnicodeEncodeError as error:
+            text, name = error.object[error.start : error.end][:20], paths[0] or "The output"
+            raise UserError(f"{name} cannot hold {text!r} in the encoding asked for.") from None
+
+
 @contextmanager
 def open_output(path: Path | None) -> Iterator[BinaryIO]:
-    """Open standard output, or a file that is written atomically and compressed by its suffix."""
-    if path is None:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-        return
-    with (
-        atomically(path.resolve()) if is_replaceable(path) else nullcontext(path) as target,
-        xopen(target, "wb", threads=0) as file,
-    ):
-        try:
-            yield file
-        except UnicodeEncodeError as error:
-            text = error.object[error.start : error.end][:20]
-            raise UserError(f"{path} cannot hold {text!r} in the encoding asked for.") from None
+    """Open one output, as `open_outputs` does."""
+    with open_outputs([path]) as (file,):
+        yield file
 
 
 def write_raw(parts: Iterable[str | bytes], file: BinaryIO, encoding: str) -> None:

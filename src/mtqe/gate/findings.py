@@ -1,22 +1,14 @@
 """Findings, and their formats: lines as a linter prints them, GitHub's annotations, and JUnit."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from mtqe.console import printable
 from mtqe.formats.rows import Row
 from mtqe.formats.text import display_name
 
 _LONGEST_QUOTE = 80  # Characters.
-# What could end a line, move a terminal's cursor, reorder the line, or not stand in XML.
-_UNPRINTABLE = re.compile(
-    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
-
-
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def quoted(text: str) -> str:
@@ -39,9 +31,7 @@ class Finding(NamedTuple):
 
 
 def as_text(findings: Iterable[Finding]) -> Iterator[str]:
-    # A CI service would take these marks for its own commands, wherever they stand in a line.
-    lines = (f"{one.file}:{one.row.line}: {one.rule} {one.message}" for one in findings)
-    return (re.sub(r"##(?=(?:vso|teamcity)?\[)", "# #", line) for line in lines)
+    return (f"{one.file}:{one.row.line}: {one.rule} {one.message}" for one in findings)
 
 
 def as_github(findings: Iterable[Finding]) -> Iterator[str]:

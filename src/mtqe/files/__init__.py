@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,8 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path, user_data_path
 
 from mtqe.errors import UserError
+from mtqe.files.scratch import remove_scratch as remove_scratch
+from mtqe.files.scratch import scratch_beside
 
 
 def user_path(name: str | Path) -> Path:
@@ -38,43 +40,49 @@ def _sync(path: Path) -> None:
             os.fsync(file.fileno())
 
 
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    path.unlink(missing_ok=True)
+def _make_ready(written: Path, path: Path) -> None:
+    """Flush a finished file or folder to disk, and give it the permissions of any old file."""
+    # Without a sync, a power cut could keep the new name and lose the content.
+    for file in filter(Path.is_file, [written, *written.rglob("*")]):
+        _sync(file)
+    if path.is_file():
+        if os.name != "nt":
+            with suppress(OSError):  # Keep the group and the owner, where this user may.
+                os.chown(written, -1, path.stat().st_gid)
+                os.chown(written, path.stat().st_uid, -1)
+        shutil.copymode(path, written)
+
+
+@contextmanager
+def together(paths: Sequence[Path]) -> Iterator[list[Path]]:
+    """Yield a scratch path for each of `paths`, which replace them if all goes well.
+
+    A kill between the renames leaves some of them missing, but never a new one beside an old one.
+    """
+    with scratch_beside(paths) as scratches:
+        pairs = list(zip(scratches, paths, strict=True))
+        for written, path in pairs:
+            if path.is_file():  # The old file may be private, so the new one is meanwhile.
+                written.touch(0o600)
+        yield scratches
+        for written, path in pairs:
+            _make_ready(written, path)
+        for path in paths[1:]:
+            path.unlink(missing_ok=True)
+        for written, path in pairs:
+            written.replace(path)
 
 
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or a folder, which becomes `path` if all goes well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
-    try:
-        if path.is_file():  # The old file may be private, so the new one is while it is written.
-            scratch.touch(0o600)
-        yield scratch
-        # Without a sync, a power cut could keep the new name and lose the content.
-        for written in filter(Path.is_file, [scratch, *scratch.rglob("*")]):
-            _sync(written)
-        if path.is_file():
-            if os.name != "nt":
-                with suppress(OSError):  # Keep the group and the owner, where this user may.
-                    os.chown(scratch, -1, path.stat().st_gid)
-                    os.chown(scratch, path.stat().st_uid, -1)
-            shutil.copymode(path, scratch)
-        scratch.replace(path)
-    finally:
-        _remove(scratch)
-
-
-def remove_scratch(folder: Path, name: str | None = None) -> None:
-    """Remove what killed writers left of one file, or of all. No other writer may be running."""
-    for scratch in folder.glob(".partial-*-*"):
-        if name in (None, scratch.name.split("-", 2)[2]):
-            _remove(scratch)
+    with together([path]) as (written,):
+        yield written
 
 
 def require_writable(folder: Path) -> None:
+    if folder == Path("-"):
+        raise UserError("'-' means standard output, and this needs a folder. Name one.")
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise UserError(f"{nearest} is not a folder that you can write in.")
