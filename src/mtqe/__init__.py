@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 from mtqe.errors import UserError
-from mtqe.scoring.choices import DEFAULT_MODEL, Precision
+from mtqe.scoring.choices import DEFAULT_MODEL, Direction, Precision
 from mtqe.scoring.estimate import Estimate
 
 if TYPE_CHECKING:
@@ -18,12 +18,18 @@ def load(
     *,
     device: str = "auto",
     precision: Precision = "auto",
+    better: Direction | None = None,
 ) -> "Scorer":
-    """Open a model: a built-in one, a folder, `models:/name@alias` or `hf:org/name`."""
+    """Open a model: a built-in one, a folder, `models:/name@alias` or `hf:org/name`.
+
+    `better` is "higher" or "lower", for a TransQuest model, which does not say.
+    """
     # torch takes seconds to import, and `mtqe --help` should not wait for it.
     from mtqe.opening import open_model
+    from mtqe.scoring.ranking import with_direction
     from mtqe.scoring.scorer import Scorer
     from mtqe.scoring.torch_backend import TorchBackend
 
     name = os.fspath(model)
-    return Scorer(TorchBackend(name, open_model(name), device, precision))
+    backend = TorchBackend(name, open_model(name), device, precision)
+    return Scorer(with_direction(backend, better))

@@ -11,6 +11,7 @@ from babel.languages import get_official_languages
 _SEPARATOR = re.compile(r"\s*(?:-+>|[>→/:])\s*|\s+|[-_]|(?<=[a-z]{2})2(?=[a-z]{2})")
 _TAG = re.compile(r"[^\W_]+(?:[-_@][^\W_]+)*")
 _LONGEST_PAIR = 80
+_GETTEXT_SCRIPTS = {"latin": "Latn", "cyrillic": "Cyrl"}
 
 
 class Languages(NamedTuple):
@@ -44,6 +45,17 @@ def locale_of(tag: str) -> Locale | None:
     """CLDR's data for a tag's language, if it has any."""
     code = language(tag)
     return Locale(code) if code.isalpha() and localedata.exists(code) else None
+
+
+@lru_cache(maxsize=256)
+def script_of(tag: str) -> str:
+    """The script that a tag names or implies: `Hant` for `zh_TW`, and `Latn` for `sr@latin`."""
+    others = [_GETTEXT_SCRIPTS.get(subtag.lower(), subtag) for subtag in subtags(tag)[1:]]
+    if named := [subtag for subtag in others if re.fullmatch("[A-Za-z]{4}", subtag)]:
+        return named[0].title()
+    code, likely = language(tag), get_global("likely_subtags")
+    keys = [*(f"{code}_{subtag.upper()}" for subtag in others), code]
+    return next((subtags(likely[key])[1] for key in keys if key in likely), "")
 
 
 def _is_language(tag: str) -> bool:

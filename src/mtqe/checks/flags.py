@@ -1,4 +1,4 @@
-"""Flags: signs of a broken translation that need no model. They never change a score."""
+"""Flags: signs of a broken translation that need no model."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mtqe.checks import numbers, placeholders
 from mtqe.checks.cut_off import is_cut_off
-from mtqe.checks.language_id import in_other_language, is_in_other_script
+from mtqe.checks.language_id import in_other_language, is_in_other_script, likeliest
 from mtqe.data.normalization import nfc
 from mtqe.formats.rows import EVERY_RULE, NO_RULES, Rules
-from mtqe.languages import UNSTATED, Languages
+from mtqe.languages import UNSTATED, Languages, language, script_of
 
 if TYPE_CHECKING:
     from mtqe.checks.glossary import Glossary
@@ -54,6 +54,7 @@ class Case(NamedTuple):
     languages: Languages = UNSTATED
     rules: Rules = NO_RULES
     lang_pair: str | None = None  # As it was named. That may be a group in a model's calibration.
+    is_identified: bool = False  # Whether the target language is only that of most of its file.
 
 
 Reasons = dict[str, str]  # A pair's flags in the order of `FLAGS`, each with the reason for it.
@@ -66,6 +67,11 @@ def prose(text: str) -> str:
     return nfc(
         " ".join((_ADDRESS.sub(" ", text) if _MAY_HAVE_ADDRESS.search(text) else text).split())
     )
+
+
+def words_of(text: str) -> list[str]:
+    """The text's words without ASCII punctuation. Each Han or kana character counts as one."""
+    return _WORD.findall(text)
 
 
 def _addresses(text: str) -> set[str]:
@@ -90,11 +96,23 @@ def _repetition(words: list[str]) -> float:
     return (len(trigrams) - len(set(trigrams))) / len(words)
 
 
+def _is_within_one_language(case: Case, source: str) -> bool:
+    """Whether the source is in the stated target language, as from `en` into `en_GB`."""
+    source_tag, target_tag = case.languages
+    if case.is_identified or not target_tag:  # A file of nothing but copies has one language too.
+        return False
+    if not source_tag:  # gettext's sources are English by convention.
+        source_tag = "en" if case.rules.is_gettext and source.isascii() else likeliest(source)
+        return language(source_tag) == language(target_tag)
+    is_same_script = script_of(source_tag) == script_of(target_tag)
+    return language(source_tag) == language(target_tag) and is_same_script
+
+
 def _is_copy(source: str, translation: str, target_language: str) -> bool:
     """Whether texts with the same words are more than a term or a name, which languages share."""
     if translation.count("-") > source.count("-"):  # It makes a compound of borrowed words.
         return False
-    words = [word for word in _WORD.findall(source.replace("-", "")) if any(map(str.isalpha, word))]
+    words = [word for word in words_of(source.replace("-", "")) if any(map(str.isalpha, word))]
     plain = [word for word in words if word[1:] == word[1:].lower() and not word.isupper()]
     if len(plain) > 2 or any(word.islower() and len(word) > 1 for word in words[1:]):
         return True
@@ -109,7 +127,8 @@ def _too_wide(translation: str, rules: Rules) -> str:
     return ""
 
 
-def _translatable(case: Case) -> tuple[str, str]:
+def translatable(case: Case) -> tuple[str, str]:
+    """The prose of both sides, without the text that the row's file protects."""
     source, translation = map(prose, case.pair)
     for kept in map(prose, case.rules.protected):
         source, translation = source.replace(kept, " "), translation.replace(kept, " ")
@@ -120,11 +139,16 @@ def _of_the_text(
     case: Case, texts: tuple[str, str], foreign: str, glossary: "Glossary | None"
 ) -> Reasons:
     """The reason for each flag of a pair with both sides. It is empty if that is not raised."""
-    (pair, languages, rules, _), (source, translation) = case, texts
-    source_words = _WORD.findall(source.casefold())
-    translation_words = _WORD.findall(translation.casefold())
+    pair, languages, rules = case.pair, case.languages, case.rules
+    source, translation = texts
+    source_words = words_of(source.casefold())
+    translation_words = words_of(translation.casefold())
     is_same = source_words == translation_words
-    is_copy = is_same and _is_copy(source, translation, languages.target)
+    is_copy = (
+        is_same
+        and _is_copy(source, translation, languages.target)
+        and not _is_within_one_language(case, source)
+    )
     repeats = _repetition(translation_words) - _repetition(source_words) >= _LEAST_REPETITION
     inline = "its inline codes differ" * rules.codes_differ
     numbered = numbers.difference(source, translation, languages)
@@ -155,7 +179,7 @@ def _in_order(found: Reasons, rules: Rules) -> Reasons:
 
 def reasons(cases: Sequence[Case], glossary: "Glossary | None" = None) -> list[Reasons]:
     """Each pair's flags. Languages are identified much faster for many pairs at once."""
-    texts = list(map(_translatable, cases))
+    texts = list(map(translatable, cases))
     sides = (
         in_other_language([t[side] for t in texts], [case.languages[side] for case in cases])
         for side in (0, 1)

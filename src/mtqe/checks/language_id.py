@@ -1,22 +1,20 @@
 """Language identification with py3langid's model. It expects prose, without markup or addresses."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import py3langid
-from babel.core import get_global
 from numpy.typing import NDArray
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
-from mtqe.errors import UserError
-from mtqe.files import atomically, cache_home
-from mtqe.languages import language, subtags
+from mtqe import caches
+from mtqe.files import cache_home
+from mtqe.languages import language, script_of
 
 _MIN_BYTES = 20  # A shorter text is unreliable. Counting bytes lets denser scripts be shorter.
 # A stated language is wrong below the first probability. For a short text it must be below the
@@ -39,7 +37,6 @@ _VARIETIES = {
 }
 _ALIKE = {"bs", "hr", "sr"}, {"id", "ms"}  # Written too much alike to tell apart.
 _IN_TWO_SCRIPTS = ("sr", "uz", "zh")  # The identifier knows each other language in one only.
-_SCRIPTS = {"latin": "Latn", "cyrillic": "Cyrl"}  # As gettext names them.
 _BYTES_AT_ONCE = 2**16
 
 
@@ -58,16 +55,18 @@ class _Model(NamedTuple):
 def _model() -> _Model:
     """Unpacking the library's file takes most of a second, so the arrays are kept."""
     folder = cache_home() / f"py3langid-{py3langid.__version__}-arrays"
-    if folder.exists():
+    if caches.is_intact(folder):
         kept = (np.load(folder / f"{name}.npy", mmap_mode="r") for name in _Model._fields)
         return _Model(*map(np.asarray, kept))
     own = LanguageIdentifier.from_model_file(MODEL_FILE)
     arrays = own.nb_pc, own.nb_classes, own.tk_nextmove, own.tk_row, own.tk_output
     model = _Model(own.nb_ptc.astype(np.float32), *map(np.asarray, arrays))
-    with suppress(OSError, UserError), atomically(folder) as scratch:  # It may be read-only.
-        scratch.mkdir()
+
+    def save(scratch: Path) -> None:
         for name, array in model._asdict().items():
             np.save(scratch / name, array)
+
+    caches.store(folder, save)
     return model
 
 
@@ -109,11 +108,8 @@ def _base_language(tag: str) -> str:
 @lru_cache(maxsize=256)
 def _labels(tag: str) -> list[int]:
     """The model's labels for a language tag: none, if it lacks the language or its script."""
-    code, (_, *others) = _base_language(tag), subtags(tag)
-    default_subtags = subtags(get_global("likely_subtags").get(code, ""))
-    written = (_SCRIPTS.get(subtag.lower(), subtag.title()) for subtag in others)
-    scripts = [subtag for subtag in written if re.fullmatch("[A-Za-z]{4}", subtag)]
-    if scripts and scripts[0] not in default_subtags and code not in _IN_TWO_SCRIPTS:
+    code = _base_language(tag)
+    if script_of(tag) not in (script_of(code), "") and code not in _IN_TWO_SCRIPTS:
         return []
     group = next((group for group in _ALIKE if code in group), {code})
     return [n for n, label in enumerate(_model().labels.tolist()) if _base_language(label) in group]
@@ -125,9 +121,8 @@ def _is_short(prose: str) -> bool:
 
 def is_in_other_script(prose: str, tag: str) -> bool:
     """Whether the text is in Latin letters, and the language is written in others."""
-    script = subtags(get_global("likely_subtags").get(_base_language(tag), ""))[1:2]
     is_stated = bool(tag and _labels(tag)) and _base_language(tag) not in ("sr", "uz")
-    return is_stated and prose.isascii() and script != ["Latn"]
+    return is_stated and prose.isascii() and script_of(_base_language(tag)) != "Latn"
 
 
 def in_other_language(texts: Sequence[str], tags: Sequence[str]) -> list[bool]:
@@ -143,6 +138,17 @@ def in_other_language(texts: Sequence[str], tags: Sequence[str]) -> list[bool]:
             thresholds = np.where(list(map(_is_short, own)), _RULED_OUT, _UNLIKELY)
             found[numbers] = probabilities(own)[:, labels].sum(1) < thresholds
     return found.tolist()
+
+
+def is_unlikely(text: str, tag: str, threshold: float) -> bool:
+    """Whether the tag's language is one that can be identified, and is less probable than this."""
+    labels = _labels(tag) if tag else []
+    return bool(labels) and probabilities([text])[0, labels].sum() < threshold
+
+
+def likeliest(text: str) -> str:
+    """The text's most probable language, however uncertain that is."""
+    return _base_language(str(_model().labels[probabilities([text])[0].argmax()]))
 
 
 def identify(texts: Sequence[str]) -> list[str]:

@@ -80,4 +80,5 @@ class RowChecker:
         name = None if row_pair and all(stated) else row_pair or self._lang_pair
         source, translation = row.values
         languages = languages_named(name, stated if name else self._filled(stated))
-        return Case((source, translation), languages, row.rules, name)
+        is_identified = not (plain_pair(name) or stated.target)
+        return Case((source, translation), languages, row.rules, name, is_identified)

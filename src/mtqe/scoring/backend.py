@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
+from typing import Any, BinaryIO, NoReturn, Protocol
 
 from mtqe.console import say
 from mtqe.data.labels import Label
@@ -96,6 +96,10 @@ def estimate_from_json(values: list[Any]) -> Estimate:
     return Estimate(score, tuple(flags), spans=spans, risk=risk)
 
 
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not a number.")
+
+
 class _ResumableBackend:
     """Appends each scored chunk to a progress file, and replays the chunks of an earlier run."""
 
@@ -108,8 +112,8 @@ class _ResumableBackend:
         position = self._file.tell()
         line = self._file.readline()
         try:
-            entry = json.loads(line) if line.endswith(b"\n") else {}
-        except ValueError:  # The machine went down while this line was being written.
+            entry = json.loads(line, parse_constant=_refuse) if line.endswith(b"\n") else {}
+        except ValueError:  # The line was cut short when the machine went down, or holds a NaN.
             entry = {}
         check_format(entry.get("format", _FORMAT), _FORMAT, self._file.name)
         if (entry.get("format"), entry.get("chunk")) == (_FORMAT, key):

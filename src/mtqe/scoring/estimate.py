@@ -14,9 +14,12 @@ Decision = Literal["accept", "review"]
 class Estimate:
     """One translation's estimated quality. `score` is in the units of the training labels.
 
-    `flags` never change the score. A calibrated model sets `interval` and perhaps `decision`, one
-    trained on word labels sets `spans`, and one trained on severities sets `risk`: the probability
-    of a major or critical error. Otherwise they are None.
+    A calibrated model sets `interval` and perhaps `decision`, one trained on word labels sets
+    `spans`, and one trained on severities sets `risk`: the probability of a major or critical
+    error. Otherwise they are None.
+
+    A row that is surely no translation (empty, a copied sentence, or in the wrong language) has the
+    model's worst score, and its `risk` is 1. Other `flags` change neither.
     """
 
     score: float

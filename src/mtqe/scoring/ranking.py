@@ -5,6 +5,8 @@ import tempfile
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from mtqe.data.labels import Label
 from mtqe.errors import UserError
 from mtqe.formats.rows import Row
+from mtqe.scoring.backend import Backend
 from mtqe.scoring.choices import Direction
 from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.scorer import Scored
@@ -27,6 +30,18 @@ def sign(label: Label, better: Direction | None) -> int:
     if label.higher_is_better not in (None, higher):
         raise UserError(f"A {better} {label.name} is worse, not better. Leave --better out.")
     return 1 if higher else -1
+
+
+def with_direction(backend: Backend, better: Direction | None) -> Backend:
+    """Tell a model that does not say which scores are good, so that it has a worst one."""
+    if better is None:
+        return backend
+    if better not in get_args(Direction):
+        raise UserError(f"Better scores are 'higher' or 'lower', and not {better!r}.")
+    label = backend.info.label
+    directed = label.model_copy(update={"higher_is_better": sign(label, better) > 0})
+    backend.info = replace(backend.info, label=directed)
+    return backend
 
 
 def signed_score(score: float, sign: int) -> float:

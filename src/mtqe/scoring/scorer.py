@@ -10,6 +10,7 @@ from typing import Any
 
 from mtqe.checks.flags import Case, Reasons, reasons, with_model_flags
 from mtqe.checks.glossary import Glossary
+from mtqe.checks.no_translation import is_surely_no_translation
 from mtqe.checks.rows import RowChecker, languages_named
 from mtqe.errors import UserError
 from mtqe.formats.options import DEFAULT_OPTIONS
@@ -18,13 +19,14 @@ from mtqe.prefetch import Prefetcher
 from mtqe.scoring.backend import Backend, CachedBackend, Pending
 from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.postprocess import Postprocessor, require_lang_pair
+from mtqe.scoring.worst_score import with_worst_score
 
 # Rows are sorted by length within a chunk. The first chunks are small, so that results come early.
 _FIRST_CHUNK, LARGEST_CHUNK = 32, 1024
 _PAUSE_SECONDS = 0.2  # After this long without input, a pipe gets the results so far.
 
 Scored = tuple[Record, list[Estimate]]  # A record, and an estimate for each of its rows.
-# Says by a row's flags that the model need not see it. Its score is then NaN.
+# Says by a row's flags that the model need not see it. Its score is then NaN, or the worst.
 Skips = Callable[[Reasons], bool] | None
 
 
@@ -41,6 +43,8 @@ class _Estimator:
         pending = self._cached.start([c.pair for c, s in zip(cases, skipped, strict=True) if not s])
 
         def flagged(estimate: Estimate, case: Case, own: Reasons) -> Estimate:
+            is_no_translation = is_surely_no_translation(case, own)
+            estimate = with_worst_score(estimate, self._cached.info.label, is_no_translation)
             if not (own or estimate.flags):
                 return estimate
             return replace(estimate, flags=tuple(with_model_flags(own, estimate.flags, case.rules)))
@@ -134,7 +138,7 @@ class Scorer:
 
     @property
     def higher_is_better(self) -> bool | None:
-        """None for a TransQuest model, which does not say."""
+        """None for a TransQuest model, which does not say, unless `load` was told."""
         return self._backend.info.label.higher_is_better
 
     def score(

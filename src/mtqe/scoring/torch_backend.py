@@ -1,9 +1,10 @@
 """The back end that runs a model with torch in this process, splitting pairs that are too long."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
-from typing import get_args
+from typing import Any, get_args
 
+import numpy as np
 from torch import nn
 
 from mtqe.data.normalization import nfc
@@ -31,7 +32,7 @@ class TorchBackend:
         if precision not in get_args(Precision):
             choices = ", ".join(get_args(Precision))
             raise UserError(f"'{precision}' is not a precision. The choices are {choices}.")
-        self._device = choose_device(device)
+        self._name, self._device = name, choose_device(device)
         if (label := stored.description.label) is None:
             raise UserError(
                 f"{name} is a predictor with no estimator, so it cannot score yet. "
@@ -58,8 +59,19 @@ class TorchBackend:
         known = [self._covers(letter) for letter in filter(str.isalpha, nfc(text))]
         return known.count(False) > _MOST_UNKNOWN_LETTERS * len(known)
 
+    def _require_numbers(self, outputs: Mapping[str, Any]) -> None:
+        """Refuse NaN, which no threshold rejects, and infinity, which clipping would hide."""
+        for output in outputs.values():
+            values = np.concatenate(output) if isinstance(output, list) else output
+            if not np.isfinite(values).all():
+                advice = "Its weights are broken, as after training that diverged."
+                if self.info.precision != "fp32":
+                    advice = f"It may overflow in {self.info.precision}. Try --precision fp32."
+                raise UserError(f"{self._name} gives outputs that are not numbers. {advice}")
+
     def _finish(self, parts: Parts, flags: Sequence[tuple[str, ...]]) -> list[Estimate]:
         outputs = predict(self._network, parts.encoded, self._device, self._batch_tokens)
+        self._require_numbers(outputs)
         scores = parts.scores(self.info.label.to_score(outputs["score"])).tolist()
         risks = parts.risks(outputs)
         others = (

@@ -1,0 +1,65 @@
+"""Which rows are surely no translation: an empty one, a copied sentence, or the wrong language.
+
+A flag asks a person to look, so it may be raised on a name or a command that rightly stays as it
+is. These rows get the worst score without anyone looking, so more evidence is needed.
+"""
+
+from collections.abc import Sequence
+
+from mtqe.checks import language_id
+from mtqe.checks.flags import Case, Reasons, reasons, translatable, words_of
+from mtqe.checks.sentences import is_sentence, word_counts
+from mtqe.languages import language
+
+# The target language's probability must be below these: for the whole translation, and for the
+# words that it does not share with its source.
+_WHOLE_RULED_OUT, _OWN_WORDS_UNLIKELY = 0.003, 0.01
+
+
+def _is_copied_sentence(case: Case) -> bool:
+    source, _ = translatable(case)
+    source_tag, target_tag = case.languages
+    if source_tag and language(source_tag) == language(target_tag) and not case.is_identified:
+        return False  # Two scripts of one language may write a sentence alike.
+    if language_id.in_other_language([source], [source_tag])[0]:
+        return False  # It is a quotation in a third language, or is in the target language.
+    return is_sentence(source, language(source_tag) or language_id.likeliest(source))
+
+
+def _is_in_wrong_language(case: Case) -> bool:
+    source, translation = translatable(case)
+    source_tag, target_tag = case.languages
+    if case.is_identified and (
+        not source_tag or language_id.in_other_language([source], [source_tag])[0]
+    ):
+        return False  # The file may hold several language pairs, of which one is the commonest.
+    if not language_id.is_unlikely(translation, target_tag, _WHOLE_RULED_OUT):
+        return False
+    kept, words = set(words_of(source.casefold())), words_of(translation)
+    own_words = [word for word in words if word.casefold() not in kept]
+    written_in = language_id.likeliest(translation)
+    if len(own_words) < 2:  # It is nearly a copy.
+        return written_in == language(source_tag) and is_sentence(translation, written_in)
+    own_text = " ".join(own_words)
+    if not language_id.is_unlikely(own_text, target_tag, _OWN_WORDS_UNLIKELY):
+        return False  # What was translated is right, and the rest is a name or a command.
+    if is_sentence(translation, written_in):
+        return True
+    # A phrase is enough if most of its words are new, and they do not spell a name.
+    own = word_counts(own_text)
+    is_phrase = own.caseless >= 3 or (own.cased >= 2 and 2 * own.lower >= own.cased)
+    return is_phrase and 2 * len(own_words) > len(words)
+
+
+def is_surely_no_translation(case: Case, found: Reasons) -> bool:
+    """Whether the row is no translation. `found` has its flags, less any that it is exempt from."""
+    if "empty" in found:
+        return any(map(str.strip, case.pair))  # A blank line is the translation of a blank line.
+    if "copied" in found:
+        return _is_copied_sentence(case)
+    return "wrong_language" in found and _is_in_wrong_language(case)
+
+
+def no_translations(cases: Sequence[Case]) -> list[bool]:
+    """Which of the rows are surely no translation."""
+    return list(map(is_surely_no_translation, cases, reasons(cases)))

@@ -1,0 +1,70 @@
+"""Telling a sentence from a name, a title, a command or an identifier, by its words' shapes."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+_ENDED = re.compile(r"[.!?…。！？।؟۔።]\W{0,3}$")
+_ABBREVIATED = re.compile(r"\b(?:Inc|Ltd|Co|Corp|Bros|Jr|Sr|al|plc|[A-Za-z])\.\W{0,3}$")
+_CODE = re.compile(r"(?<!\S)--?[A-Za-z]|[=|_\\~*]|&&|\w[./:]\w|(?<!\S)[./]+\w|[a-z][A-Z]", re.ASCII)
+_PUNCTUATION = ".,;:!?…\"'“”„‘’«»()[]¿¡"
+# Scripts that put no spaces between words, with about the number of characters in a word.
+_UNSPACED = {
+    re.compile(r"[\u3040-\u30ff\u3400-\u9fff]"): 2,  # Kana and Han.
+    re.compile(r"[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff]"): 5,  # Thai to Tibetan, Burmese, Khmer.
+}
+_CAPITALISES_NOUNS = ("de", "lb")
+
+
+class WordCounts(NamedTuple):
+    """A text's different words, by their case. Numbers, paths and the like are not words."""
+
+    lower: int
+    capitalised: int
+    upper: int
+    caseless: float  # In scripts that have no capitals.
+
+    @property
+    def cased(self) -> int:
+        return self.lower + self.capitalised + self.upper
+
+
+def _is_word(token: str) -> bool:
+    letters = re.sub(r"(?<=\w)['’-](?=\w)|[\u200c\u200d]", "", token)
+    return bool(letters) and all(unicodedata.category(letter)[0] in "LM" for letter in letters)
+
+
+def word_counts(text: str) -> WordCounts:
+    caseless = 0.0
+    for script, word_length in _UNSPACED.items():
+        text, characters = script.subn(" ", text)
+        caseless += characters / word_length
+    tokens = (_ENDED.sub("", token).strip(_PUNCTUATION) for token in text.split())
+    words = {token for token in tokens if _is_word(token)}
+    uncased = sum(word.lower() == word.upper() for word in words)
+    lower = sum(word.islower() for word in words)
+    upper = sum(word.isupper() and len(word) > 1 for word in words)
+    return WordCounts(lower, len(words) - uncased - lower - upper, upper, caseless + uncased)
+
+
+def is_sentence(text: str, language: str) -> bool:
+    """Whether the text is clearly running text. In doubt it is not.
+
+    Names and titles capitalise most of their words. Commands start with a small letter, and have
+    options, paths or few words. Text that ends like a sentence needs fewer words than other text.
+    """
+    words = word_counts(text)
+    is_ended = bool(_ENDED.search(text[-4:])) and not _ABBREVIATED.search(text[-9:])
+    if words.caseless > words.cased:
+        return words.caseless >= (2 if is_ended else 7)
+    if text.isupper():
+        return is_ended and words.upper >= 4
+    if next(filter(str.isalpha, text), "").islower():
+        is_command = _CODE.search(text) and words.lower < 12
+        return not is_command and words.lower >= (4 if is_ended else 8)
+    if words.lower >= (5 if is_ended else 8):
+        return True
+    capitals = words.cased - words.lower - 1  # The first word has one in any case.
+    if capitals > words.lower * (3 if language in _CAPITALISES_NOUNS else 1):
+        return False
+    return words.cased >= 3 if is_ended else words.lower >= 4

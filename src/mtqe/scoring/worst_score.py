@@ -1,0 +1,32 @@
+"""A model's worst score, which is what a row that is no translation gets."""
+
+from dataclasses import replace
+
+from mtqe.data.labels import Label
+from mtqe.scoring.estimate import Estimate
+
+# A label that has no range ends this many of its scales from its offset, on the bad side.
+_SCALES_TO_WORST = 5
+
+
+def worst_score(label: Label) -> float | None:
+    """The bad end of the label's range, or None if the label does not say which end that is."""
+    if label.higher_is_better is None:
+        return None
+    bound = label.lowest if label.higher_is_better else label.highest
+    if bound is not None:
+        return bound
+    return label.offset - label.sign * _SCALES_TO_WORST * abs(label.scale)
+
+
+def with_worst_score(estimate: Estimate, label: Label, is_no_translation: bool) -> Estimate:
+    """Give a row that is no translation the worst score and a risk of 1, and no row a worse score.
+
+    A model that gives no risks gives none here either.
+    """
+    if is_no_translation and estimate.risk is not None:
+        estimate = replace(estimate, risk=1.0)
+    worst = worst_score(label)
+    if worst is not None and (is_no_translation or label.sign * (estimate.score - worst) < 0):
+        return replace(estimate, score=worst)
+    return estimate
