@@ -51,11 +51,17 @@ def locale_of(tag: str) -> Locale | None:
 def script_of(tag: str) -> str:
     """The script that a tag names or implies: `Hant` for `zh_TW`, and `Latn` for `sr@latin`."""
     others = [_GETTEXT_SCRIPTS.get(subtag.lower(), subtag) for subtag in subtags(tag)[1:]]
-    if named := [subtag for subtag in others if re.fullmatch("[A-Za-z]{4}", subtag)]:
-        return named[0].title()
+    for subtag in map(str.title, others):
+        if len(subtag) == 4 and subtag in Locale("en").scripts:
+            return subtag
     code, likely = language(tag), get_global("likely_subtags")
     keys = [*(f"{code}_{subtag.upper()}" for subtag in others), code]
     return next((subtags(likely[key])[1] for key in keys if key in likely), "")
+
+
+def likely_region(tag: str) -> str:
+    """The region in which a tag's language is most used, such as `JP` for `ja`."""
+    return subtags(get_global("likely_subtags").get(language(tag), ""))[-1]
 
 
 def _is_language(tag: str) -> bool:

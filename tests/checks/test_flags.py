@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from mtqe.checks import language_id
-from mtqe.checks.flags import FLAGS, Case, reasons
+from mtqe.checks.flags import Case, reasons
 from mtqe.data import reader
 from mtqe.formats import text
 from mtqe.formats.options import SOURCE, TRANSLATION
+from mtqe.formats.rows import Rules
+from mtqe.formats.rule_names import FLAGS
 from mtqe.languages import Languages, languages_of
 
 LONG = "The old bridge was closed after the great flood."
@@ -235,6 +237,85 @@ CLOSED = "The old bridge was closed after the flood."
 )
 def test_languages(pair, source, translation, flags):
     assert flags_of((source, translation), languages_of(pair)) == (*flags.split(),)
+
+
+@pytest.mark.parametrize(
+    ("source_tag", "target_tag", "text", "flags"),
+    [
+        ("en", "en_GB", "Please correct the error below.", ""),
+        ("en", "en@quot", "Please correct the error below.", ""),
+        ("", "en_GB", "Please correct the error below.", ""),
+        ("pt_BR", "pt_PT", "A ponte velha foi fechada depois da cheia.", ""),
+        ("", "de_CH", "Die alte Brücke wurde nach der Flut gesperrt.", ""),
+        ("", "en_GB", "Die alte Brücke wurde nach der Flut gesperrt.", "copied"),
+        ("zh_CN", "zh_TW", "无法保存您的设置，请稍后再试。", "copied"),
+        ("sr", "sr@latin", "Стари мост је затворен после поплаве.", "copied"),
+    ],
+)
+def test_text_may_stay_as_it_is_within_one_language(source_tag, target_tag, text, flags):
+    assert flags_of((text, text), Languages(source_tag, target_tag)) == (*flags.split(),)
+
+
+@pytest.mark.parametrize(
+    ("translation", "flags"),
+    [
+        ("密码错误，请重试", ""),
+        ("密碼錯誤，請重試", ""),
+        ("암호가 틀리니 다시 입력", ""),
+        ("密码错误", "cut_off"),
+        ("您的密码不正确，", "cut_off"),
+    ],
+)
+def test_a_terse_message_in_chinese_or_korean_is_not_cut_off(translation, flags):
+    source = "The password is not correct. Please try again."
+    assert flags_of((source, translation)) == (*flags.split(),)
+
+
+@pytest.mark.parametrize(
+    ("target_tag", "ours", "theirs", "is_kept"),
+    [
+        ("fr", "example.org/en/help", "example.org/fr/help", True),
+        ("", "example.org/en/help", "example.org/fr/help", True),
+        ("fr_CA", "example.org/en-US/help", "example.org/fr-CA/help", True),
+        ("zh_Hans", "example.org/help", "example.org/zh-hans/help", True),
+        ("ja", "example.org/us/", "example.org/jp/", True),
+        ("de", "en.example.org/help", "de.example.org/help", True),
+        ("de", "example.org/help?id=a&hl=en", "example.org/help?id=a&hl=de", True),
+        ("de", "example.org/help.en.html", "example.org/help.de.html", True),
+        ("fr", "example.org/en/help", "example.org/de/help", False),
+        ("fr", "example.org/en/help", "example.org/fr/aide", False),
+        ("fr", "example.org/help", "example.fr/help", False),
+        ("fr", "en.org/help", "fr.org/help", False),
+        ("", "example.org/new/help", "example.org/old/help", False),
+    ],
+)
+def test_an_address_may_lead_to_the_page_in_the_target_language(target_tag, ours, theirs, is_kept):
+    flags = flags_of((f"https://{ours}", f"https://{theirs}"), Languages("", target_tag))
+    assert flags == (() if is_kept else ("addresses_differ",))
+
+
+@pytest.mark.parametrize("formats", [("go",), ()])
+@pytest.mark.parametrize(
+    ("source", "translation", "flags"),
+    [
+        ("Copy %s to %s", "Nach %[2]s kopieren: %[1]s", ""),
+        ("%v: %q, %d", "%[2]q, %d: %[1]v", ""),
+        ("%s has %6.2f%%", "%6.2[2]f%% hat %[1]s", ""),
+        ("Wide: %*d", "Breit: %[1]*[2]d", ""),
+        ("Copy %[1]s to %[2]s: %[3]w", "Kopiere %s nach %s: %w", ""),
+        ("Copy %s to %s", "Nach %[3]s kopieren: %[1]s", PLACEHOLDERS),
+        ("Copy %s to %s", "Nach %[2]s kopieren: %s", PLACEHOLDERS),
+        ("Copy %d to %s", "Nach %[1]s kopieren: %[2]d", PLACEHOLDERS),
+        ("Copy %[1]s to %[2]s", "Kopiere %[1]s", PLACEHOLDERS),
+    ],
+)
+def test_go_numbers_its_arguments_in_brackets(source, translation, flags, formats):
+    assert flags_of((source, translation), Languages(), Rules(formats=formats)) == (*flags.split(),)
+
+
+def test_c_does_not_number_its_arguments_in_brackets():
+    pair = "Copy %s to %s", "Nach %[2]s kopieren: %[1]s"
+    assert flags_of(pair, Languages(), Rules(formats=("c",))) == (PLACEHOLDERS,)
 
 
 @pytest.mark.real_data

@@ -5,44 +5,23 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from mtqe.checks import numbers, placeholders
+from mtqe.checks import addresses, numbers, placeholders
 from mtqe.checks.cut_off import is_cut_off
 from mtqe.checks.language_id import in_other_language, is_in_other_script, likeliest
 from mtqe.data.normalization import nfc
 from mtqe.formats.rows import EVERY_RULE, NO_RULES, Rules
+from mtqe.formats.rule_names import FLAGS
 from mtqe.languages import UNSTATED, Languages, language, script_of
 
 if TYPE_CHECKING:
     from mtqe.checks.glossary import Glossary
 
-# In the order in which a row lists them. The model raises `unknown_script` and `too_long`.
-FLAGS = (
-    "empty",
-    "copied",
-    "wrong_language",
-    "cut_off",
-    "unknown_script",
-    "too_long",
-    "repeated",
-    "numbers_differ",
-    "placeholders_differ",
-    "addresses_differ",
-    "term_missing",
-    "too_wide",
-    "protected_changed",
-)
 _SIDES = "source", "translation"
 _OF_THE_MODEL = {
     "unknown_script": "the model cannot read its letters",
     "too_long": "it was scored in parts",
 }
 
-_ADDRESS = re.compile(
-    r"""(?:\b[a-z][a-z0-9+]{1,10}://|\bwww\.)[!#-&(-;=?-\[\]-_a-z~]{3,}
-    | (?<![\w.+-])[\w.+-]{1,64}@[a-z0-9-]{1,63}(?:\.[a-z0-9-]{1,63})+""",
-    re.VERBOSE | re.ASCII | re.IGNORECASE,
-)
-_MAY_HAVE_ADDRESS = re.compile(r"://|www\.|@")
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\s\u3040-\u30ff\u3400-\u9fff!-/:-@\[-`{-~]+")
 _LEAST_REPETITION = 0.2
 
@@ -63,29 +42,13 @@ Reasons = dict[str, str]  # A pair's flags in the order of `FLAGS`, each with th
 @lru_cache(maxsize=2**14)  # A project has the same sources in every language.
 def prose(text: str) -> str:
     """Text without what a translator leaves as it is: placeholders, markup and addresses."""
-    text = placeholders.without_placeholders(text)
-    return nfc(
-        " ".join((_ADDRESS.sub(" ", text) if _MAY_HAVE_ADDRESS.search(text) else text).split())
-    )
+    text = addresses.without_addresses(placeholders.without_placeholders(text))
+    return nfc(" ".join(text.split()))
 
 
 def words_of(text: str) -> list[str]:
     """The text's words without ASCII punctuation. Each Han or kana character counts as one."""
     return _WORD.findall(text)
-
-
-def _addresses(text: str) -> set[str]:
-    """Its web and mail addresses, without the punctuation or the suffix that follows one."""
-    found = _ADDRESS.findall(text) if _MAY_HAVE_ADDRESS.search(text) else ()
-    bare = (re.split(r"\]|\[/|\)(?!\w)", one)[0].rstrip(".,;:!?/") for one in found)
-    return {one.lower() if "/" not in one else one for one in bare}
-
-
-def _addresses_differ(source: str, translation: str) -> str:
-    ours, theirs = _addresses(source), _addresses(translation)
-    if lost := ours - theirs:
-        return f"lacks {min(lost)}"
-    return f"adds {min(theirs - ours)}" if theirs - ours else ""
 
 
 def _repetition(words: list[str]) -> float:
@@ -150,19 +113,19 @@ def _of_the_text(
         and not _is_within_one_language(case, source)
     )
     repeats = _repetition(translation_words) - _repetition(source_words) >= _LEAST_REPETITION
-    inline = "its inline codes differ" * rules.codes_differ
+    inline = "its inline codes differ" if rules.codes_differ else ""
     numbered = numbers.difference(source, translation, languages)
     # A plural form may write out the one number that it serves.
     if rules.plural and numbered:
         numbered = numbers.difference(prose(rules.plural), translation, languages)
     return {
-        "copied": "it is the source" * is_copy,
+        "copied": "it is the source" if is_copy else "",
         "wrong_language": "" if is_same else foreign,
-        "cut_off": "it stops in mid-sentence" * is_cut_off(source, translation),
-        "repeated": "it repeats its words" * repeats,
+        "cut_off": "it stops in mid-sentence" if is_cut_off(source, translation) else "",
+        "repeated": "it repeats its words" if repeats else "",
         "numbers_differ": numbered,
         "placeholders_differ": inline or placeholders.difference(*pair, languages.target, rules),
-        "addresses_differ": _addresses_differ(*pair),
+        "addresses_differ": addresses.difference(*pair, languages),
         "term_missing": glossary.missing(source, translation, languages) if glossary else "",
         "too_wide": _too_wide(pair[1], rules),
         "protected_changed": next(

@@ -33,9 +33,16 @@ _CONVERSIONS = {
     "java-printf": "bBhHsScCdoxXeEfgGaAn",
     "javascript": "bdoxXfcsj",
     "lua": "diouxXeEfgGaAcqs",
-    "go": "vTtbcdoOqxXUeEfFgGsp",
+    "go": "vTtbcdoOqxXUeEfFgGspw",
     "awk": "diouxXeEfgGcs",
 }
+# Go numbers an argument just before the `*` or the verb that takes it, as in `%6.2[1]f`.
+_GO_DIRECTIVE = re.compile(
+    r"""%% | % [-+\#0\ ]*+ (?P<width>(?:\[\d{1,3}\])?\*|\d*)
+    (?:\.(?P<precision>(?:\[\d{1,3}\])?\*|\d*))? (?P<verb>(?:\[\d{1,3}\])?[A-Za-z])""",
+    re.VERBOSE | re.ASCII,
+)
+_GO_INDEX = re.compile(r"%[-+#0-9.*]{0,9}\[\d{1,3}\][A-Za-z*]")
 _TYPES = dict.fromkeys("di", "d") | dict.fromkeys("ouxX", "u") | dict.fromkeys("eEfFgGaA", "f")
 
 _NAMED = re.compile(
@@ -90,6 +97,24 @@ def _arguments(pattern: re.Pattern[str], text: str) -> list[Argument]:
     return arguments
 
 
+def _go_as_printf(text: str) -> str:
+    """Write a Go format's arguments as printf's: `%2$s %3$d` for `%[2]s %d`."""
+    argument = 0
+
+    def numbered(directive: re.Match[str]) -> str:
+        nonlocal argument
+        if directive[0] == "%%":
+            return directive[0]
+        taken = []
+        for part in directive.group("width", "precision", "verb"):
+            if part and not part.isdigit():
+                argument = int(part[1:-2]) if part[0] == "[" else argument + 1
+                taken.append(f"%{argument}${'d' if part[-1] == '*' else part[-1]}")
+        return "".join(taken)
+
+    return _GO_DIRECTIVE.sub(numbered, text)
+
+
 def _invalid_printf(text: str, language: str) -> str:
     """What keeps the text from being a format of this language, if anything does."""
     directives = [match for match in _PRINTF.finditer(text) if match[0] != "%%"]
@@ -141,6 +166,8 @@ def without_placeholders(text: str) -> str:
     if not _SIGNS.search(text):
         return text
     text = icu.flattened(text)
+    if _GO_INDEX.search(text):
+        text = _GO_DIRECTIVE.sub(" ", text)
     closed = _closed_in(text)
     text = _TAG.sub(lambda match: " " if _is_tag(match, closed) else match[0], text)
     for pattern in (_ENTITY, _NAMED, _LIKELY_PRINTF):
@@ -200,6 +227,8 @@ def _invalid(source: str, translation: str, formats: Sequence[str]) -> str:
 
 def difference(source: str, translation: str, language: str, rules: Rules) -> str:
     """How the translation's placeholders and markup differ from the source's, if they do."""
+    if rules.plural_problem:
+        return rules.plural_problem
     source = rules.plural or source
     if rules.is_gettext and any(
         (source[at] == "\n") != (translation[at] == "\n") for at in (0, -1)
@@ -207,7 +236,12 @@ def difference(source: str, translation: str, language: str, rules: Rules) -> st
         return "only one side begins or ends with a line break"
     if not (_SIGNS.search(source) or _SIGNS.search(translation)):
         return ""
-    if problem := _invalid(source, translation, rules.formats):
+    formats = rules.formats
+    may_be_go = "go" in formats or _CONVERSIONS.keys().isdisjoint(formats)
+    if may_be_go and (_GO_INDEX.search(source) or _GO_INDEX.search(translation)):
+        formats = (*formats, "go")
+        source, translation = _go_as_printf(source), _go_as_printf(translation)
+    if problem := _invalid(source, translation, formats):
         return problem
     if icu.is_message(source):
         if problem := icu.difference(source, translation, language):
@@ -215,7 +249,7 @@ def difference(source: str, translation: str, language: str, rules: Rules) -> st
         source, translation = icu.flattened(source), icu.flattened(translation)
     closed = _closed_in(source, translation)
     try:
-        ours, theirs = (_items(text, rules.formats, closed) for text in (source, translation))
+        ours, theirs = (_items(text, formats, closed) for text in (source, translation))
     except ValueError:  # The source is not the format that it is declared to be.
         ours, theirs = (_items(text, (), closed) for text in (source, translation))
     lost, added = ours - theirs, theirs - ours

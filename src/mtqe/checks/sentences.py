@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-_ENDED = re.compile(r"[.!?…。！？।؟۔።]\W{0,3}$")
+SENTENCE_END = re.compile(r"[.!?…。！？।؟۔።]\W{0,3}$")
 _ABBREVIATED = re.compile(r"\b(?:Inc|Ltd|Co|Corp|Bros|Jr|Sr|al|plc|[A-Za-z])\.\W{0,3}$")
 _CODE = re.compile(r"(?<!\S)--?[A-Za-z]|[=|_\\~*]|&&|\w[./:]\w|(?<!\S)[./]+\w|[a-z][A-Z]", re.ASCII)
 _PUNCTUATION = ".,;:!?…\"'“”„‘’«»()[]¿¡"
@@ -39,7 +39,7 @@ def word_counts(text: str) -> WordCounts:
     for script, word_length in _UNSPACED.items():
         text, characters = script.subn(" ", text)
         caseless += characters / word_length
-    tokens = (_ENDED.sub("", token).strip(_PUNCTUATION) for token in text.split())
+    tokens = (SENTENCE_END.sub("", token).strip(_PUNCTUATION) for token in text.split())
     words = {token for token in tokens if _is_word(token)}
     uncased = sum(word.lower() == word.upper() for word in words)
     lower = sum(word.islower() for word in words)
@@ -54,7 +54,7 @@ def is_sentence(text: str, language: str) -> bool:
     options, paths or few words. Text that ends like a sentence needs fewer words than other text.
     """
     words = word_counts(text)
-    is_ended = bool(_ENDED.search(text[-4:])) and not _ABBREVIATED.search(text[-9:])
+    is_ended = bool(SENTENCE_END.search(text[-4:])) and not _ABBREVIATED.search(text[-9:])
     if words.caseless > words.cased:
         return words.caseless >= (2 if is_ended else 7)
     if text.isupper():

@@ -1,0 +1,69 @@
+"""Web and mail addresses, which a translation keeps but for the language that a web page is in."""
+
+import re
+
+from mtqe.languages import Languages, language, likely_region, locale_of
+
+_ADDRESS = re.compile(
+    r"""(?:\b[a-z][a-z0-9+]{1,10}://|\bwww\.)[!#-&(-;=?-\[\]-_a-z~]{3,}
+    | (?<![\w.+-])[\w.+-]{1,64}@[a-z0-9-]{1,63}(?:\.[a-z0-9-]{1,63})+""",
+    re.VERBOSE | re.ASCII | re.IGNORECASE,
+)
+_MAY_HAVE_ADDRESS = re.compile(r"://|www\.|@")
+_HOST_AND_REST = re.compile(r"([^/]*//[^/?#]*|[^/?#]*)(.*)")
+_TAG = r"(?P<code>[a-z]{2,3})(?:[-_](?:hans|hant|latn|cyrl))?(?:[-_](?:[a-z]{2}|\d{3}))?"
+# Where a site puts a page's language: `fr.example.org`, `/fr/`, `help.fr.html` and `?hl=fr`.
+_IN_HOST = re.compile(rf"(?<=//){_TAG}\.(?=[^.]+\.)", re.IGNORECASE)
+_AFTER_HOST = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"/{_TAG}(?=[/?#]|$)",
+        rf"[._-]{_TAG}(?=\.(?:html?|pdf|md|php|txt)\b)",
+        rf"[?&](?:hl|lang|language|locale)={_TAG}(?=[&#]|$)",
+    )
+]
+
+
+def without_addresses(text: str) -> str:
+    return _ADDRESS.sub(" ", text) if _MAY_HAVE_ADDRESS.search(text) else text
+
+
+def _addresses(text: str) -> set[str]:
+    """Its web and mail addresses, without the punctuation or the suffix that follows one."""
+    found = _ADDRESS.findall(text) if _MAY_HAVE_ADDRESS.search(text) else ()
+    bare = (re.split(r"\]|\[/|\)(?!\w)", one)[0].rstrip(".,;:!?/") for one in found)
+    return {one.lower() if "/" not in one else one for one in bare}
+
+
+def _stands_for(code: str, tag: str) -> bool:
+    """Whether a site would name the tag's language so, as `ja` or `jp`. Any fits an unknown one."""
+    if not tag:
+        return len(code) == 2 and locale_of(code) is not None
+    return language(code) == language(tag) or code.upper() == likely_region(tag)
+
+
+def _in_no_language(address: str, languages: Languages) -> str:
+    """The address without the parts that name English, or a language of the pair."""
+    tags = "en", languages.source or "en", languages.target
+
+    def kept(match: re.Match[str]) -> str:
+        is_language = any(_stands_for(match["code"], tag) for tag in tags)
+        return "" if is_language else match[0]
+
+    host, rest = _HOST_AND_REST.findall(address)[0]
+    for pattern in _AFTER_HOST:
+        rest = pattern.sub(kept, rest)
+    return _IN_HOST.sub(kept, host) + rest
+
+
+def difference(source: str, translation: str, languages: Languages) -> str:
+    """An address that the translation lacks or adds, if there is one."""
+    ours, theirs = (
+        {_in_no_language(address, languages): address for address in sorted(_addresses(text))}
+        for text in (source, translation)
+    )
+    if lost := ours.keys() - theirs.keys():
+        return f"lacks {ours[min(lost)]}"
+    if added := theirs.keys() - ours.keys():
+        return f"adds {theirs[min(added)]}"
+    return ""
