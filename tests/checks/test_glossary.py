@@ -53,7 +53,13 @@ TBX_2019 = """<tbx xmlns="urn:iso:std:iso:30042:ed-2"><text><body><conceptEntry 
 <langSec xml:lang="en"><termSec><term>file</term></termSec></langSec>
 <langSec xml:lang="de-DE"><termSec><term>Datei</term></termSec></langSec>
 </conceptEntry></body></text></tbx>"""
+TBX_DCT = """<tbx style="dct" xmlns="urn:iso:std:iso:30042:ed-2" xmlns:min="urn:min"><text><body>
+<conceptEntry><langSec xml:lang="en"><termSec><term>file</term></termSec></langSec>
+<langSec xml:lang="de"><termSec><term>Datei</term></termSec><termSec><term>Akte</term>
+<min:administrativeStatus>deprecatedTerm-admn-sts</min:administrativeStatus></termSec></langSec>
+</conceptEntry></body></text></tbx>"""
 FORMS = {
+    "dct.tbx": [TBX_DCT],
     "old.tbx": [TBX_2008],
     "new.tbx": [TBX_2019],
     "sides.tsv": ["Source term\tTarget term\tComment", "file\tDatei\tNot Akte"],
@@ -97,3 +103,60 @@ def test_a_title_above_the_languages_is_skipped(tmp_path):
 def test_a_language_with_no_terms_is_named(tmp_path, capsys):
     missing(write_lines(tmp_path / "terms.csv", TABLE), "A file", "Un document", "fr")
     assert "has no terms for en-fr" in capsys.readouterr().err
+
+
+VARIANTS = [
+    "en-US,pt-BR,Portuguese (Portugal),pt,zh-Hans,zh-Hant,sr,sr-Latn,es,es-419",
+    "file,arquivo,ficheiro,,文件,檔案,датотека,datoteka,fichero,archivo",
+    "disk,,,disco,,,,,,",
+]
+
+
+@pytest.mark.parametrize(
+    ("target", "source", "term"),
+    [
+        ("pt_BR", "file", "arquivo"),
+        ("pt-pt", "file", "ficheiro"),
+        ("pt_BR.UTF-8", "disk", "disco"),
+        ("zh_CN", "file", "文件"),
+        ("zh_TW", "file", "檔案"),
+        ("zh", "file", "文件 or 檔案"),
+        ("sr", "file", "датотека"),
+        ("sr@latin", "file", "datoteka"),
+        ("es_ES", "file", "fichero"),
+        ("es_MX", "file", "archivo"),
+    ],
+)
+def test_each_variant_has_its_own_terms(tmp_path, capsys, target, source, term):
+    glossary = Glossary(write_lines(tmp_path / "terms.csv", VARIANTS), DEFAULT_OPTIONS)
+    assert glossary.missing(source, "x", Languages("en_GB", target)) == f"{source} should be {term}"
+    assert ("may use either" in capsys.readouterr().err) == (target == "zh")
+
+
+@pytest.mark.parametrize(
+    "lines", [["en,pt-PT", "file,ficheiro"], ["lang_pair,source,target", "en-pt_PT,file,ficheiro"]]
+)
+def test_another_regions_terms_are_not_used(tmp_path, capsys, lines):
+    assert not missing(write_lines(tmp_path / "a.csv", lines), "A file", "Um arquivo", "pt_BR")
+    assert "has no terms for en-pt_BR" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("source", "translation", "term"),
+    [
+        ("It is in C++.", "Es ist in C#.", "C++"),
+        ("It is in C#.", "Es ist in C.", "C#"),
+        ("It is in C.", "Es ist in C++.", "C"),
+        ("C++17 and C# code", "C++17 und C#-Code", ""),
+        ("The net amount", "Der Reinbetrag", ""),
+        ("It needs .NET.", "Es braucht ein Netz.", ".NET"),
+        ("It needs .NET.", "它需要.NET框架。", ""),
+        ("Save as .pdf", "Als Text speichern", "PDF"),
+        ("Save as PDF", "Als .pdf speichern", ""),
+        ("It costs 5 €.", "Es kostet 5 $.", "€"),
+    ],
+)
+def test_signs_tell_terms_apart(tmp_path, source, translation, term):
+    terms = ["en,de", *(f"{one},{one}" for one in ("C", "C++", "C#", ".NET", "PDF", "€"))]
+    found = missing(write_lines(tmp_path / "terms.csv", terms), source, translation)
+    assert found.partition(" should be ")[0] == term

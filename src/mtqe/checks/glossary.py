@@ -9,21 +9,26 @@ from typing import NamedTuple
 
 import regex
 
+from mtqe.checks.locales import tag_named, variant_of
 from mtqe.console import say
 from mtqe.data import reader
-from mtqe.data.normalization import has_unspaced_script, nfc
+from mtqe.data.normalization import UNSPACED, has_unspaced_script, nfc
 from mtqe.errors import UserError
 from mtqe.formats import plain_suffix, tbx
 from mtqe.formats.options import LANG_PAIR, SOURCE, TRANSLATION, Column, ReadOptions
 from mtqe.formats.rows import ColumnFinder, MissingColumns
 from mtqe.languages import Languages, language, languages_of, locale_of
 
-_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
+# A word keeps the signs that make it another: .NET, C++, C#. A currency's sign is a word too.
+_WORD = regex.compile(r"(?:(?<![\w.])\.(?=\p{L}))?[\p{L}\p{M}\p{N}]+(?:\+\+|[+#](?!\w))?|\p{Sc}")
+# Where Latin text meets a script that puts no space between them.
+_JOINED = f"[{UNSPACED}가-힣]"
+_CHANGE_OF_SCRIPT = re.compile(f"(?<=[!-~])(?={_JOINED})|(?<={_JOINED})(?=[!-~])")
 _SOURCE_TERM = Column("source term", (*SOURCE.names, "source_term", "term"))
 _TARGET_TERM = Column("target term", (*TRANSLATION.names, "target_term"))
 _SHORTEST_INSIDE = 4  # A stem of so many letters is looked for inside compounds too.
 
-Concept = dict[str, list[str]]  # A term's names in each language.
+Concept = dict[str, list[str]]  # A term's names by language tag.
 # The keys of a table whose columns say only which side they are for.
 _ANY_SOURCE, _ANY_TARGET = "source", "target"
 
@@ -41,8 +46,15 @@ def _stemmer(code: str) -> Callable[[str], str]:
 
 
 def _words(text: str) -> list[str]:
+    text = nfc(text)
+    if not text.isascii():
+        text = _CHANGE_OF_SCRIPT.sub(" ", text)
     # Turkish has two letters i, which case folding would leave unlike their capitals.
-    return _WORD.findall(nfc(text).replace("İ", "i").replace("ı", "i").casefold())
+    return _WORD.findall(text.replace("İ", "i").replace("ı", "i").casefold())
+
+
+def _has_sign(word: str) -> bool:
+    return word.startswith(".") or word.endswith(("+", "#"))
 
 
 def _is_spaced(term: str) -> bool:
@@ -54,15 +66,19 @@ def _uses(words: Sequence[str], term: str, stem: Callable[[str], str]) -> bool:
     """Whether a translation has each word of a term: inflected, or as part of a compound."""
     if not _is_spaced(term):
         return "".join(_words(term)) in "".join(words)
-    stems = set(map(stem, words))
+    # `.pdf` has the word PDF, but `C#` is not a form of C.
+    plain = [word.removeprefix(".") for word in words if not word.endswith(("+", "#"))]
+    stems = set(map(stem, plain))
 
     def has(word: str) -> bool:
+        if _has_sign(word):
+            return word in words
         own = stem(word)
-        if own in stems or word in words:
+        if own in stems or word in plain:
             return True
         if len(own) >= _SHORTEST_INSIDE:
             return any(own in other for other in (*stems, *words))
-        return any(other.startswith(own) and len(other) <= len(word) + 2 for other in words)
+        return any(other.startswith(own) and len(other) <= len(word) + 2 for other in plain)
 
     return all(map(has, _words(term)))
 
@@ -75,29 +91,40 @@ class _Entry(NamedTuple):
 class _Terms:
     """The entries for one language pair, indexed by the stems of their source terms."""
 
-    def __init__(self, concepts: Sequence[Concept], keys: Languages, codes: Languages) -> None:
+    def __init__(self, entries: Iterable[_Entry], codes: Languages) -> None:
         self._stem, self._target_stem = map(_stemmer, codes)
         self.entries: dict[tuple[str, ...], _Entry] = {}
-        for concept in concepts:
-            for term in concept.get(keys.source, ()) if concept.get(keys.target) else ():
-                entry = self.entries.setdefault(self._key(term), _Entry(term, []))
-                entry.translations.extend(concept[keys.target])
+        for term, translations in entries:
+            entry = self.entries.setdefault(self._key(term), _Entry(term, []))
+            entry.translations.extend(translations)
         self._lengths = defaultdict(set)  # Of the terms that begin with each stem.
         for key in filter(None, self.entries):
             self._lengths[key[0]].add(len(key))
 
+    def _parts(self, word: str) -> list[str]:
+        if _has_sign(word):
+            return [word]
+        return [self._stem(word)] if _is_spaced(word) else list(word)
+
     def _key(self, text: str) -> tuple[str, ...]:
         """The stems of a text's words or, in a script without spaces, its characters."""
-        parts = ([self._stem(w)] if _is_spaced(w) else list(w) for w in _words(text))
+        parts = (self._parts(word) for word in _words(text))
         return tuple(part for own in parts for part in own)
+
+    def _longest_at(self, stems: tuple[str, ...], start: int) -> tuple[str, ...]:
+        """The key of the longest term that begins there, if any. `.pdf` may be the term PDF."""
+        word = stems[start]
+        for first in (word, self._stem(word[1:])) if word.startswith(".") else (word,):
+            for length in sorted(self._lengths.get(first, ()), reverse=True):
+                if (key := (first, *stems[start + 1 : start + length])) in self.entries:
+                    return key
+        return ()
 
     def _found_in(self, source: str) -> Iterator[_Entry]:
         """The source's terms. Where two overlap, the earlier and then the longer counts."""
         stems, start = self._key(source), 0
         while start < len(stems):
-            lengths = sorted(self._lengths.get(stems[start], ()), reverse=True)
-            keys = (stems[start : start + length] for length in lengths)
-            if key := next((key for key in keys if key in self.entries), ()):
+            if key := self._longest_at(stems, start):
                 yield self.entries[key]
             start += len(key) or 1
 
@@ -125,7 +152,7 @@ def _of_table(path: Path, options: ReadOptions) -> Iterator[Concept]:
         keys = languages_of(row.get(LANG_PAIR)) or Languages(
             row.source_language, row.target_language
         )
-        names = map(language, keys) if all(keys) else (_ANY_SOURCE, _ANY_TARGET)
+        names = keys if all(keys) else (_ANY_SOURCE, _ANY_TARGET)
         yield {name: _alternatives(cell) for name, cell in zip(names, row.values, strict=True)}
 
 
@@ -137,29 +164,43 @@ class _LanguageColumn(Column):
     """Any column that is named after a language, in a header that has two or more."""
 
     def among(self, names: Iterable[str]) -> str | None:
-        codes = {_code(name.strip()): name for name in names}
-        codes.pop("", None)
-        return min(codes.values()) if len(codes) > 1 else None
+        by_tag = {tag_named(name): name for name in names}
+        by_tag.pop("", None)
+        return min(by_tag.values()) if len(by_tag) > 1 else None
 
 
 def _by_language(path: Path, options: ReadOptions) -> Iterator[Concept]:
     """The rows of a table whose header names languages."""
     for row in reader.read(str(path), [_LanguageColumn("language", ())], options):
         concept: Concept = defaultdict(list)
-        for name in filter(_code, row.cells):
-            concept[_code(name)] += _alternatives(row.cells[name])
+        for name in filter(tag_named, row.cells):
+            concept[tag_named(name)] += _alternatives(row.cells[name])
         yield concept
 
 
-@lru_cache(maxsize=1024)
-def _code(name: str) -> str:
-    """The language that a column is named after, by its tag or its English name, if any."""
-    english = locale_of("en")
-    assert english
-    by_name = {own.lower(): code for code, own in english.languages.items()}
-    is_tag = re.fullmatch(r"[A-Za-z]{2,3}([-_]\w+)*", name) and language(name) in english.languages
-    # A column of ids is far likelier than one of Indonesian.
-    return language(by_name.get(name.lower(), name if is_tag and name.lower() != "id" else ""))
+def _closest(tags: Iterable[str], wanted: str) -> list[list[str]]:
+    """The glossary's tags that serve rows in `wanted`, in groups from the best to the last resort.
+
+    For `pt_BR` those are `pt-BR` and then `pt`, and never `pt-PT`. For `pt`, they are all of its
+    variants, unless the glossary has `pt` itself.
+    """
+    own, variants = variant_of(wanted), {tag: variant_of(tag) for tag in tags}
+    groups: dict[int, list[str]] = defaultdict(list)
+    for tag, variant in variants.items():
+        if variant.covers(own):
+            groups[sum(ours == theirs for ours, theirs in zip(own, variant, strict=True))].append(
+                tag
+            )
+    ranked = [groups[shared] for shared in sorted(groups, reverse=True)]
+    if own in variants.values():
+        return ranked
+    return [[tag for tag, variant in variants.items() if own.covers(variant)], *ranked]
+
+
+def _names(concept: Concept, groups: Iterable[Sequence[str]]) -> list[str]:
+    """A concept's names under the first group of tags that has any."""
+    named = ([name for tag in group for name in concept.get(tag, ())] for group in groups)
+    return next(filter(None, named), [])
 
 
 class Glossary:
@@ -177,15 +218,37 @@ class Glossary:
         self._terms = cache(self._terms_for)
         self._unnamed_target = ""
 
-    def _terms_for(self, codes: Languages) -> list[_Terms]:
-        if self._names_languages and not all(codes):
-            raise UserError(
-                f"{self._path} has its terms by language, and some rows' languages are not known. "
-                "Add --lang-pair."
+    def _entries(
+        self, sources: Sequence[Sequence[str]], targets: Sequence[Sequence[str]]
+    ) -> Iterator[_Entry]:
+        for concept in self._concepts:
+            if translations := _names(concept, targets):
+                yield from (_Entry(term, translations) for term in _names(concept, sources))
+
+    def _entries_by_language(self, languages: Languages) -> Iterator[_Entry]:
+        tags = dict.fromkeys(tag for concept in self._concepts for tag in concept)
+        targets = _closest(tags, languages.target)
+        if len(set(map(variant_of, targets[0]))) > 1:
+            say(
+                f"Warning: {self._path} has terms for {' and '.join(targets[0])}, and rows in "
+                f"{languages.target} may use either. Name their variant, as in --lang-pair "
+                f"{languages.source}-{targets[0][0].replace('-', '_')}."
             )
-        keys = [codes]
+        # A term of en-US is worth finding in a source that says it is en-GB.
+        others = [tag for tag in tags if language(tag) == language(languages.source)]
+        return self._entries([*_closest(tags, languages.source), others], targets)
+
+    def _terms_for(self, languages: Languages) -> list[_Terms]:
+        codes = Languages(*map(language, languages))
+        terms = []
+        if self._names_languages:
+            if not all(codes):
+                raise UserError(
+                    f"{self._path} has its terms by language, and some rows' languages are not "
+                    "known. Add --lang-pair."
+                )
+            terms.append(_Terms(self._entries_by_language(languages), codes))
         if any(_ANY_SOURCE in concept for concept in self._concepts):
-            keys.append(Languages(_ANY_SOURCE, _ANY_TARGET))
             self._unnamed_target = self._unnamed_target or codes.target
             if codes.target not in ("", self._unnamed_target):
                 raise UserError(
@@ -193,14 +256,14 @@ class Glossary:
                     f"rows are in {self._unnamed_target} and {codes.target}. Name its columns "
                     "after their languages, such as en and de."
                 )
-        terms = [_Terms(self._concepts, one, codes) for one in keys]
+            terms.append(_Terms(self._entries([[_ANY_SOURCE]], [[_ANY_TARGET]]), codes))
         if not any(one.entries for one in terms):
-            say(f"Warning: {self._path} has no terms for {codes.pair}.")
+            say(f"Warning: {self._path} has no terms for {'-'.join(languages)}.")
         return terms
 
     def missing(self, source: str, translation: str, languages: Languages) -> str:
         """A message about the first term of the source that the translation lacks, if any."""
-        for terms in self._terms(Languages(*map(language, languages))):
+        for terms in self._terms(languages):
             for entry in terms.missing(source, translation):
                 return f"{entry.term} should be {' or '.join(dict.fromkeys(entry.translations))}"
         return ""

@@ -6,24 +6,30 @@ from collections.abc import Iterator
 
 from mtqe.formats.rows import ColumnFinder
 from mtqe.formats.xml_units import Element, units, within
-from mtqe.languages import language
 
 ENDINGS = (".tbx", ".xml")
-_FORBIDDEN = re.compile(r"(?i)\s*(deprecated|superseded|notRecommended|obsolete|forbidden)")
+_STATUSES = "termNote", "administrativeStatus", "normativeAuthorization", "usageStatus"
+_FORBIDDEN = re.compile(r"(?i)\s*(deprecated|superseded|not ?recommended|obsolete|forbidden)")
+
+
+def _forbids(node: Element) -> bool:
+    """Whether this is a status against its term: a note, or in DCT style an element of its own."""
+    name = node.name.rpartition(" ")[2]
+    return name in _STATUSES and bool(_FORBIDDEN.match(node.text))
 
 
 def _allowed_terms(section: Element) -> Iterator[str]:
     for group in section.children("tig", "ntig", "termSec"):
         nodes = list(within(group))
-        if not any(node.name == "termNote" and _FORBIDDEN.match(node.text) for node in nodes):
+        if not any(map(_forbids, nodes)):
             yield from (node.text.strip() for node in nodes if node.name == "term")
 
 
 def concepts(finder: ColumnFinder) -> Iterator[dict[str, list[str]]]:
-    """Each concept's terms by language, without those that are marked as not to be used."""
+    """Each concept's terms by language tag, without those that are marked as not to be used."""
     for unit in units(finder, ("martif", "tbx"), ("termEntry", "conceptEntry")):
         if not isinstance(unit, bytes):
             terms: dict[str, list[str]] = defaultdict(list)
             for section in unit.element.children("langSet", "langSec"):
-                terms[language(section.attributes.get("lang", ""))] += _allowed_terms(section)
+                terms[section.attributes.get("lang", "")] += _allowed_terms(section)
             yield terms
