@@ -1,6 +1,9 @@
 """Replacing a file, and reading JSON."""
 
 import os
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -25,6 +28,59 @@ def test_a_file_is_synced_while_open_for_writing_as_windows_needs(tmp_path, monk
     with atomically(tmp_path / "a") as scratch:
         scratch.write_text("new")
     assert (written, (tmp_path / "a").read_text()) == ([0], "new")
+
+
+WRITER = """
+import os, sys
+from pathlib import Path
+from mtqe.files import together
+
+number, steps, *paths = sys.argv[1:]
+steps = iter(range(int(steps), -1, -1))
+
+def step(event="", _=()):
+    if event in ("", "os.rename", "os.remove") and next(steps, 1) == 0:
+        os.kill(os.getpid(), int(number))
+
+with together(list(map(Path, paths))) as scratches:
+    for scratch in scratches:
+        scratch.write_text("new")
+    step()
+    sys.addaudithook(step)
+"""
+
+
+def write_until(number, steps, paths):
+    """Replace the files in a process that gets a signal after so many changes to the folder."""
+    for path in paths:
+        path.write_text("old")
+    command = [sys.executable, "-c", WRITER, str(int(number)), str(steps), *paths]
+    assert subprocess.run(command).returncode == -number
+
+
+@pytest.mark.parametrize("steps", range(6))
+def test_a_kill_leaves_no_new_file_beside_an_old_one(tmp_path, steps):
+    paths = [tmp_path / name for name in ("kept.src", "kept.mt", "rejected.tsv")]
+    write_until(signal.SIGKILL, steps, paths)
+    assert {path.read_text() for path in paths if path.exists()} == {"new" if steps > 3 else "old"}
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_request_to_end_leaves_no_scratch(tmp_path, number):
+    write_until(number, 0, [tmp_path / "a"])
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
+
+
+def test_the_next_write_removes_only_a_dead_writers_scratch(tmp_path):
+    write_until(signal.SIGKILL, 0, [tmp_path / "a"])
+    (abandoned,) = tmp_path.glob(".partial-*")
+    elsewhere = tmp_path / f".partial-another.{abandoned.name.rpartition('.')[2]}"
+    elsewhere.touch()
+    with atomically(tmp_path / "b") as running:
+        running.touch()
+        with atomically(tmp_path / "c") as scratch:
+            scratch.touch()
+    assert {path.name for path in tmp_path.iterdir()} == {"a", "b", "c", elsewhere.name}
 
 
 @pytest.mark.parametrize("depth", [101, 100_000])

@@ -105,7 +105,7 @@ def test_bad_objects_are_rejected(cli, model, tmp_path):
     )
     assert "1 invalid_bytes, 1 empty" in result.err
     assert pq.read_table(tmp_path / "b.parquet").to_pylist() == [
-        {"src": "The gate", "mt": "Das Tor"}
+        {"src": b"The gate", "mt": b"Das Tor"}
     ]
 
 
@@ -121,3 +121,11 @@ def test_the_best_candidate_of_each_group_is_kept(cli, refusal, model, tmp_path)
     assert "3 not_best, 1 empty" in result.err
     assert "Kept 0 of 8" in cli(*command, "id", "--better-than", -1).err
     assert "has no 'key' to group by" in refusal(*command, "key")
+
+
+@pytest.mark.parametrize("options", [["--dedupe", "--better-than", 9], ["--best-of", "src"]])
+def test_rows_compete_only_within_their_languages(cli, model, tmp_path, options):
+    pairs = "en-pt", "en-gl", "en-pt_BR", "en-pt_PT", "EN_pt", "en-pt-br"
+    lines = ["src\tmt\tlang_pair", *(f"The hotel\tO hotel\t{pair}" for pair in pairs)]
+    result = cli("filter", write_lines(tmp_path / "a.tsv", lines), "-m", model, *options)
+    assert result.out.splitlines() == lines[:5]

@@ -15,7 +15,7 @@ import pytest
 from mtqe import formats
 from mtqe.data import reader
 from mtqe.errors import UserError
-from mtqe.formats import parquet, text
+from mtqe.formats import parquet, parquet_output, text
 from mtqe.formats.objects import cell_of
 from mtqe.formats.options import ReadOptions, label_column
 from tests.support import write_lines
@@ -27,7 +27,7 @@ VALUES = [["Size", "Größe"], ["Yes", "Ja"]]
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr(parquet, "_ROWS_READ", 2)
-    monkeypatch.setattr(parquet, "_ROWS_WRITTEN", 2)
+    monkeypatch.setattr(parquet_output, "_ROWS_WRITTEN", 2)
 
 
 @pytest.fixture
@@ -199,3 +199,67 @@ def test_labels_are_written_as_numbers_and_read_back(cli, tmp_path):
     cli("data", "label", "-t", mt, "-p", pe, "-s", mt, "-o", path := tmp_path / "a.parquet")
     assert pq.read_table(path)["hter"].to_pylist() == [0.5]
     assert [row.values for row in reader.read_column(str(path), label_column(None))] == [["0.5"]]
+
+
+@pytest.fixture
+def typed(tmp_path):
+    """Five rows with types that Python's values would lose. The second and third are empty."""
+    moments = pa.array(range(1, 6), pa.timestamp("ns"))
+    columns = {
+        "src": pa.array(["Size", "Yes", "No", "Gate", "Bridge"], pa.large_string()),
+        "mt": pa.array(["Größe", "", "", "Tor", "Brücke"]).dictionary_encode(),
+        "id": pa.array([2**64 - 1, 1, 2, 3, None], pa.uint64()),
+        "at": moments,
+        "within": pa.StructArray.from_arrays([moments], ["at"]),
+        "map": pa.array([[("a", 1), ("a", 2)]] * 5, pa.map_(pa.string(), pa.int32())),
+        "vector": pa.array([[0.1, 0.2]] * 5, pa.list_(pa.float32(), 2)),
+        "view": pa.array(list("abcde"), pa.string_view()),
+        " nothing ": pa.array([None] * 5, pa.int8()),
+    }
+    pq.write_table(pa.table(columns, metadata={"made by": "us"}), tmp_path / "typed.parquet")
+    return tmp_path / "typed.parquet"
+
+
+def assert_has_rows(table, original, numbers):
+    assert table.schema.equals(original.schema, check_metadata=True) and len(table) == len(numbers)
+    for position, number in enumerate(numbers):
+        for ours, theirs in zip(table.columns, original.columns, strict=True):
+            if pa.types.is_dictionary(ours.type):
+                ours, theirs = ours.cast(pa.string()), theirs.cast(pa.string())
+            assert ours[position].equals(theirs[number])
+
+
+@pytest.mark.parametrize(
+    ("rule", "kept"),
+    [("--better-than 9", [0, 3, 4]), ("--best-share 1", [0, 3, 4]), ("--best-share 0", [])],
+)
+def test_filter_keeps_the_schema_and_the_values(cli, model, typed, tmp_path, rule, kept):
+    outputs = "-o", tmp_path / "kept.parquet", "--rejected", tmp_path / "rejected.parquet"
+    assert cli("filter", typed, "-m", model, *rule.split(), *outputs).status == 0
+    original, rejected = pq.read_table(typed), pq.read_table(tmp_path / "rejected.parquet")
+    assert_has_rows(pq.read_table(tmp_path / "kept.parquet"), original, kept)
+    dropped = [number for number in range(5) if number not in kept]
+    assert_has_rows(rejected.select(original.column_names), original, dropped)
+
+
+@pytest.mark.parametrize("options", [[], ["--rank"]])
+def test_score_keeps_the_inputs_columns(cli, model, typed, tmp_path, options):
+    original = pq.read_table(typed)
+    cli("score", typed, "-m", model, *options, "-o", tmp_path / "once.parquet")
+    once = pq.read_table(tmp_path / "once.parquet")
+    assert_has_rows(once.select(original.column_names), original, range(5))
+    pq.write_table(original.append_column("score", original["id"]), tmp_path / "clash.parquet")
+    cli("score", tmp_path / "clash.parquet", "-m", model, *options, "-o", tmp_path / "two.parquet")
+    two = pq.read_table(tmp_path / "two.parquet")
+    assert two["input_score"].equals(original["id"]) and two["score"].equals(once["score"])
+
+
+def test_filter_keeps_a_nested_translation_from_a_pipe(cli, model, saved, tmp_path):
+    path = saved({"translation": [{"en": "Yes", "de": "Ja"}, {"en": "No", "de": ""}]})
+    output, into = os.pipe()
+    with os.fdopen(output, "rb"):
+        with os.fdopen(into, "wb") as file:
+            file.write(path.read_bytes())
+        reading = f"/dev/fd/{output}", "--input-format", "parquet", "--lang-pair", "en-de"
+        cli("filter", *reading, "-m", model, "--better-than", 9, "-o", tmp_path / "b.parquet")
+    assert_has_rows(pq.read_table(tmp_path / "b.parquet"), pq.read_table(path), [0])

@@ -2,11 +2,11 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import TYPE_CHECKING, BinaryIO, Self, cast
 
 from mtqe import formats
 from mtqe.data import catalog, reader
@@ -14,7 +14,10 @@ from mtqe.errors import UserError
 from mtqe.formats import STANDARD_INPUT, InputFormat, text
 from mtqe.formats.options import ReadOptions
 from mtqe.formats.outputs import is_same_file
-from mtqe.formats.rows import Record
+from mtqe.formats.rows import Record, Row
+
+if TYPE_CHECKING:
+    from mtqe.formats.parquet import Reader
 
 
 def _open_records(
@@ -42,6 +45,7 @@ class Input:
     records: Iterator[Record]
     options: ReadOptions
     lang_pair: str | None  # The default for rows that name no language pair.
+    parquet: "Reader | None" = None  # The open file, if the input is Parquet.
 
     @classmethod
     def open(
@@ -57,9 +61,10 @@ class Input:
             paths = reader.files(data, options.pair)
             names = reader.endings(data, paths) if len(paths) > 1 else []
         form, records = _open_records(paths, names, options)
+        parquet = cast("Reader", records) if form == "parquet" else None
         if form:  # Read a record at once, so that most mistakes show before the model is loaded.
             records = chain([next(records, Record(""))], records)
-        return cls(form, paths, names, records, options, lang_pair)
+        return cls(form, paths, names, records, options, lang_pair, parquet)
 
     @property
     def is_stream(self) -> bool:
@@ -72,6 +77,25 @@ class Input:
         """How many rows each record has. Nothing is read until the first is asked for."""
         for record in self.read_again():
             yield len(record.rows)
+
+    def write_rows(
+        self,
+        rows: Iterable[tuple[Row, dict[str, str]]],
+        file: BinaryIO,
+        form: str,
+        names: Sequence[str] = (),
+    ) -> None:
+        """Write a table of some of the input's rows, in order, each with the cells to write for it.
+
+        From Parquet to Parquet, a column whose cells are all the rows' own keeps its type.
+        `names` are the columns of a table that turns out to have no rows.
+        """
+        if self.parquet and form == "parquet":
+            from mtqe.formats.parquet_output import write_from  # It imports pyarrow.
+
+            write_from(self.parquet, rows, file)
+        else:
+            formats.write_table((cells for _, cells in rows), file, form)
 
     def is_replaced_by(self, output: Path | None) -> bool:
         return output is not None and any(is_same_file(output, path) for path in self.paths)

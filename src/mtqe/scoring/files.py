@@ -21,15 +21,20 @@ def scoring_run(
     outputs: Sequence[Path | None],
     checker: RowChecker,
     skips: Skips = None,
+    also: Sequence[Path] = (),
 ) -> Iterator[tuple[Iterator[Scored], list[BinaryIO]]]:
-    """Yield the scored records and the open outputs. Shows progress, and resumes a killed run."""
+    """Yield the scored records and the open outputs. Shows progress, and resumes a killed run.
+
+    `also` are further outputs, which are written at the end. They are opened after the others.
+    """
     if job_input.form != "tmx":  # A TMX's languages are chosen by its own tags, however odd.
         require_lang_pair(job_input.lang_pair, backend.info)
     with ExitStack() as stack:
         replaceable = [output for output in outputs if output and text.is_replaceable(output)]
         if replaceable:
-            backend = stack.enter_context(resumable(backend, replaceable))
-        files = [stack.enter_context(text.open_output(output)) for output in outputs]
+            written = [*replaceable, *filter(text.is_replaceable, also)]
+            backend = stack.enter_context(resumable(backend, written))
+        files = stack.enter_context(text.open_outputs([*outputs, *also]))
         live = not replaceable and job_input.is_stream
         # Results that appear on the terminal are their own progress, and a bar would garble them.
         progress = Progress("Scoring", None if job_input.is_stream else job_input.row_counts())

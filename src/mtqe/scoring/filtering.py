@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
@@ -16,10 +17,11 @@ from mtqe.console import say
 from mtqe.data import reader
 from mtqe.data.job_input import Input
 from mtqe.errors import UserError
-from mtqe.formats import format_of, uncompressed
+from mtqe.formats import STANDARD_OUTPUT, format_of, uncompressed
 from mtqe.formats.options import LANG_PAIR, Column
+from mtqe.formats.outputs import require_outputs
 from mtqe.formats.rows import Record, Rejection, Row
-from mtqe.formats.text import require_outputs, write_raw
+from mtqe.formats.text import is_standard_output, write_raw
 from mtqe.scoring import ranking, screening
 from mtqe.scoring.backend import Backend
 from mtqe.scoring.choices import Direction
@@ -28,6 +30,12 @@ from mtqe.scoring.files import scoring_run
 from mtqe.scoring.postprocess import uncalibrated
 from mtqe.scoring.rejects import Rejects
 from mtqe.scoring.scorer import Scored
+
+
+def _names(outputs: Sequence[Path | None]) -> str:
+    return " and ".join(
+        "standard output" if is_standard_output(one) else str(one) for one in outputs
+    )
 
 
 @dataclass(frozen=True)
@@ -60,8 +68,8 @@ class FilterJob:
             raise UserError("Aligned files, xlsx and Parquet cannot go to standard output. Add -o.")
         if self.form not in (self.input.form, *formats.TABLE_FORMATS):
             raise UserError(f"{self.output} must be of the input's kind, or a table.")
-        require_outputs(self.outputs, self.input.paths)
-        require_outputs([self.rejected], [*self.input.paths, *filter(None, self.outputs)])
+        kept = self.outputs if self.output else [STANDARD_OUTPUT]
+        require_outputs([*kept, self.rejected], self.input.paths)
 
     @property
     def form(self) -> str | None:
@@ -85,7 +93,8 @@ class FilterJob:
             )
         if not row.cells[name].strip():
             raise UserError(f"{row.location} has an empty '{name}', so it is in no group.")
-        return screening.digest([row.cells[name]], 8)
+        _, target = screening.languages_of_row(row, self.input.lang_pair)
+        return screening.digest([row.cells[name], target], 8)
 
     def _fault(self, estimate: Estimate, sign: int) -> str:
         """Why a row is dropped, whatever the other rows are like, if it is."""
@@ -121,7 +130,7 @@ class FilterJob:
             )
             yield record
 
-    def _write(self, kept: Iterable[Record], files: Sequence[BinaryIO]) -> None:
+    def _write(self, kept: Iterable[Record], files: Sequence[BinaryIO], rejects: Rejects) -> None:
         encoding = self.input.options.encoding
         if self.form is None:
             writers = [codecs.getwriter(encoding)(file) for file in files]
@@ -131,33 +140,46 @@ class FilterJob:
         elif self.form == self.input.form not in formats.BINARY_TABLES:
             write_raw((record.raw for record in kept), files[0], encoding)
         else:
-            formats.write_table((row.cells for row in reader.rows_of(kept)), files[0], self.form)
+            rows = reader.rows_of(kept)
+            first = list(islice(rows, 1))  # If there is none, all have now been rejected.
+            own = ((row, self._own_cells(row)) for row in chain(first, rows))
+            self.input.write_rows(own, files[0], self.form, rejects.input_columns)
+
+    def _own_cells(self, row: Row) -> dict[str, str]:
+        """A row's cells, without those that reading a nested translation adds to Parquet's."""
+        if self.input.parquet and self.form == "parquet":
+            return {name: row.cells[name] for name in self.input.parquet.names}
+        return row.cells
 
     def _summarize(self, rejects: Rejects, counts: Counter[str]) -> None:
-        destination = " and ".join(map(str, filter(None, self.outputs))) or "standard output"
         rows = counts["kept"] + rejects.counts.total()
-        say(f"Kept {counts['kept']:,} of {rows:,} rows, in {destination}.")
+        say(f"Kept {counts['kept']:,} of {rows:,} rows, in {_names(self.outputs)}.")
         if rejects.counts:
             by_reason = ", ".join(f"{n:,} {reason}" for reason, n in rejects.counts.most_common())
-            say(f"Rejected{f', in {self.rejected}' * bool(self.rejected)}: {by_reason}.")
+            place = f", in {_names([self.rejected])}" if self.rejected else ""
+            say(f"Rejected{place}: {by_reason}.")
         if rejects.first_unreadable:
             say(f"The first row that could not be read: {rejects.first_unreadable}")
         if self.input.is_stream and not self.input.lang_pair and counts["no_pair"]:
             say("Add --lang-pair to drop the rows of a pipe that are in a wrong language.")
 
     def run(self, backend: Backend) -> None:
+        backend = ranking.with_direction(backend, self.better)
         sign = ranking.sign(backend.info.label, self.better)
         if self.accepted and not (backend.info.calibration and backend.info.calibration.promise):
             raise UserError("This model makes no decisions. Run `mtqe calibrate --worse-than X`.")
         backend = backend if self.accepted else uncalibrated(backend)
         records = screening.readable(self.input.records, self.input.options)
         if self.dedupe:
-            records = screening.deduplicated(records, self.best_of)
+            records = screening.deduplicated(records, self.input.lang_pair, self.best_of)
         screened, checker = replace(self.input, records=records), RowChecker(self.input)
-        run = scoring_run(screened, backend, self.outputs, checker, is_unusable)
+        also = [self.rejected] if self.rejected else []
+        run = scoring_run(screened, backend, self.outputs, checker, is_unusable, also)
         with TemporaryFile() as spool, run as (scored, files):
-            rejects, counts = Rejects(spool if self.rejected else None), Counter[str]()
-            self._write(self._select(scored, sign, rejects, counts), files)
+            rejects = Rejects(self.input, spool if self.rejected else None)
+            counts: Counter[str] = Counter()
+            kept = self._select(scored, sign, rejects, counts)
+            self._write(kept, files[: len(self.outputs)], rejects)
             if self.rejected:
-                rejects.write(self.rejected)
+                rejects.write(files[-1], format_of(self.rejected) or "tsv")
         self._summarize(rejects, counts)

@@ -4,15 +4,16 @@ import math
 import pickle
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import IO
+from typing import IO, BinaryIO
 
 from mtqe import formats
-from mtqe.formats.rows import Record, Rejection, TypedCell, number, with_added_cells
-from mtqe.formats.text import content, open_output
+from mtqe.data.job_input import Input
+from mtqe.formats.rows import Record, Rejection, Row, TypedCell, number, with_added_cells
+from mtqe.formats.text import content
 from mtqe.scoring.estimate import Estimate
 
 _NOTHING = TypedCell.of(None, "")
+_ADDED = "line", "reason", "score"
 
 
 def _shown(cell: str) -> str:
@@ -24,7 +25,9 @@ def _shown(cell: str) -> str:
 class Rejects:
     """Counts the dropped rows. They wait in any `spool` until all their columns are known."""
 
-    def __init__(self, spool: IO[bytes] | None) -> None:
+    def __init__(self, job_input: Input, spool: IO[bytes] | None) -> None:
+        self._input = job_input
+        self.input_columns: list[str] = []  # Known once a row has been dropped.
         self.counts: Counter[str] = Counter()
         self.first_unreadable = ""
         self._spool, self._columns = spool, dict[str, None]()
@@ -32,30 +35,34 @@ class Rejects:
     def add(self, record: Record, rejection: Rejection, estimates: Sequence[Estimate]) -> None:
         self.counts[rejection.reason] += len(record.rows) or 1
         self.first_unreadable = self.first_unreadable or rejection.message
+        if record.rows and not self.input_columns:
+            self.input_columns = list(record.rows[0].cells)
         if not self._spool:
             return
         raw = record.raw if isinstance(record.raw, str) else record.raw.decode(errors="replace")
-        rows = [(row.line, row.cells) for row in record.rows]
-        for index, (line, cells) in enumerate(rows or [(rejection.line, {"raw": content(raw)})]):
+        rows = record.rows or [Row(self._input.paths[0], rejection.line, (), {})]
+        for index, row in enumerate(rows):
             score = estimates[index].score if estimates else math.nan
             added = {
-                "line": TypedCell.of(line, str(line)) if line else _NOTHING,
+                "line": TypedCell.of(row.line, str(row.line)) if row.line else _NOTHING,
                 "reason": rejection.reason,
                 "score": _NOTHING if math.isnan(score) else number(score),
             }
-            shown = {name: _shown(cell) for name, cell in cells.items()}
-            own = with_added_cells(shown, added)
+            shown = {name: _shown(cell) for name, cell in row.cells.items()}
+            own = with_added_cells(shown or {"raw": _shown(content(raw))}, added)
             self._columns |= dict.fromkeys(name for name in own if name not in added)
-            pickle.dump(own, self._spool)
+            pickle.dump((row, own), self._spool)
 
-    def _rows(self, spool: IO[bytes]) -> Iterator[dict[str, str]]:
-        names = [*sorted(self._columns, key="raw".__eq__), "line", "reason", "score"]
+    def _rows(self, spool: IO[bytes]) -> Iterator[tuple[Row, dict[str, str]]]:
+        names = [*sorted(self._columns, key="raw".__eq__), *_ADDED]
         spool.seek(0)
         for _ in range(self.counts.total()):
-            cells = pickle.load(spool)
-            yield {name: cells.get(name, _NOTHING) for name in names}
+            row, cells = pickle.load(spool)
+            yield row, {name: cells.get(name, _NOTHING) for name in names}
 
-    def write(self, path: Path) -> None:
+    def write(self, file: BinaryIO, form: str) -> None:
         assert self._spool
-        with open_output(path) as file:
-            formats.write_table(self._rows(self._spool), file, formats.format_of(path) or "tsv")
+        if self.counts:
+            self._input.write_rows(self._rows(self._spool), file, form)
+        else:
+            formats.write_table([], file, form)

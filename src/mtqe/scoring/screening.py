@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from hashlib import blake2b
 
+from mtqe.checks.locales import variant_of
 from mtqe.data.normalization import nfc
 from mtqe.errors import UserError
-from mtqe.formats.options import Column, ReadOptions
+from mtqe.formats.options import LANG_PAIR, Column, ReadOptions
 from mtqe.formats.rows import Record, Rejection, Row, check_length
 from mtqe.formats.text import undecodable
+from mtqe.languages import Languages, languages_of
 
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 # A file with more unreadable rows than this number, and than this share, is being misread.
@@ -47,8 +49,21 @@ def digest(texts: Iterable[str], size: int) -> bytes:
     return blake2b(nfc(joined).encode(), digest_size=size).digest()
 
 
-def deduplicated(records: Iterable[Record], within: Column | None) -> Iterator[Record]:
-    """Reject each record whose texts an earlier one has, with the same cell in `within`.
+def languages_of_row(row: Row, default: str | None) -> tuple[str, str]:
+    """A key for each of a row's languages, which keeps regions apart but not spellings."""
+    name = row.get(LANG_PAIR).strip() or default or ""
+    tags = Languages(row.source_language, row.target_language)
+    if name and not all(tags):
+        if not (named := languages_of(name)):  # It may be a group in a model's calibration.
+            return name, name
+        tags = named
+    return "-".join(variant_of(tags.source)), "-".join(variant_of(tags.target))
+
+
+def deduplicated(
+    records: Iterable[Record], lang_pair: str | None, within: Column | None
+) -> Iterator[Record]:
+    """Reject each record whose texts an earlier one has, in its languages and its `within` cell.
 
     The hashes are kept in a temporary database, of which only a few megabytes are in memory.
     """
@@ -58,11 +73,13 @@ def deduplicated(records: Iterable[Record], within: Column | None) -> Iterator[R
         for record in records:
             if record.rows and not record.rejection:
                 texts = [text for row in record.rows for text in row.values]
-                key = digest([*texts, record.rows[0].get(within) if within else ""], 16)
+                first = record.rows[0]
+                group = first.get(within) if within else ""
+                key = digest([*texts, *languages_of_row(first, lang_pair), group], 16)
                 try:
                     is_new = seen.execute("INSERT OR IGNORE INTO seen VALUES (?)", [key]).rowcount
                 except sqlite3.OperationalError as error:
                     raise UserError(f"--dedupe cannot write in TMPDIR: {error}.") from None
                 if not is_new:
-                    record = record._replace(rejection=Rejection("duplicate", record.rows[0].line))
+                    record = record._replace(rejection=Rejection("duplicate", first.line))
             yield record
