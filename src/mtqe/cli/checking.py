@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mtqe.cli.options import reads_files
-from mtqe.cli.scoring import Better, Device, GlossaryOption, PrecisionOption, open_glossary
+from mtqe.cli.scoring import Better, Device, GlossaryOption, PrecisionOption
 from mtqe.console import printable, show, show_json, table
 from mtqe.errors import UserError
 from mtqe.formats import STANDARD_OUTPUT
@@ -14,6 +14,7 @@ from mtqe.scoring.choices import AT_RISK, DEFAULT_MODEL, FindingsFormat
 
 if TYPE_CHECKING:
     from mtqe.formats.options import ReadOptions
+    from mtqe.scoring.backend import Backend
 
 _SHOWN_DIFFERENCES = 5
 
@@ -41,6 +42,10 @@ def check(
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="RULE", help="Leave out this rule.")
     ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Leave out the files and folders that match."),
+    ] = None,
     max_risk: Annotated[
         float, typer.Option(help="From this risk of a major error, a row is a finding.")
     ] = AT_RISK,
@@ -60,16 +65,20 @@ def check(
     from mtqe.gate.check import CheckJob
 
     ignored = [rule.strip() for names in ignore or () for rule in names.split(",")]
-    terms = open_glossary(glossary, report)
-    job = CheckJob(files, options, terms, since, ignored, max_risk, unaccepted, form, report)
-    backend = None
-    if not flags_only:
+
+    def open_backend() -> "Backend | None":
+        if flags_only:
+            return None
         from mtqe.opening import open_model
         from mtqe.scoring.torch_backend import TorchBackend
 
         name = model or DEFAULT_MODEL
-        backend = TorchBackend(name, open_model(name), device, precision)
-    raise typer.Exit(job.run(backend))
+        return TorchBackend(name, open_model(name), device, precision)
+
+    job = CheckJob(
+        files, exclude or [], options, glossary, since, ignored, max_risk, unaccepted, form, report
+    )
+    raise typer.Exit(job.run(open_backend))
 
 
 @reads_files
@@ -129,7 +138,8 @@ def compare(
     name = model or DEFAULT_MODEL
     backend = TorchBackend(name, open_model(name), device, precision)
     sign = ranking.sign(backend.info.label, better)
-    results = [comparison.Comparison(outputs, Scorer(backend), sign) for outputs in read]
+    scorer = Scorer(ranking.with_direction(backend, better))
+    results = [comparison.Comparison(outputs, scorer, sign) for outputs in read]
     if report:
         comparison.write_report(report, results, backend.info.label.name, sign)
     for result in results:

@@ -9,7 +9,7 @@ import typer
 
 from mtqe.cli.options import reads_files
 from mtqe.errors import UserError
-from mtqe.scoring.choices import DEFAULT_MODEL, Direction, Format, Precision
+from mtqe.scoring.choices import DEFAULT_MODEL, Direction, Format, Marking, Precision
 
 if TYPE_CHECKING:
     from mtqe.checks.glossary import Glossary
@@ -66,7 +66,7 @@ _Workers = Annotated[
 ]
 
 
-def open_glossary(path: Path | None, *outputs: Path | None) -> "Glossary | None":
+def _open_glossary(path: Path | None, *outputs: Path | None) -> "Glossary | None":
     if not path:
         return None
     from mtqe.checks.glossary import Glossary
@@ -142,6 +142,13 @@ def score(
             help="Mark the rows for review, so that their corrections become labels.",
         ),
     ] = False,
+    mark: Annotated[
+        Marking | None,
+        typer.Option(
+            help="Which rows --for-review marks: those with evidence of an error (the default), "
+            "also those that the model does not accept, or all."
+        ),
+    ] = None,
     device: Device = "auto",
     precision: PrecisionOption = "auto",
     workers: _Workers = None,
@@ -150,9 +157,9 @@ def score(
     from mtqe.scoring.output import ScoreJob
 
     job_input = _open_input(options, file, source, translation)
-    terms, out = open_glossary(glossary, output, report), _file_path(output)
+    terms, out = _open_glossary(glossary, output, report), _file_path(output)
     job = ScoreJob(
-        job_input, out, form, rank, mean_by or [], better, method, report, terms, for_review
+        job_input, out, form, rank, mean_by or [], better, method, report, terms, for_review, mark
     )
     _run(job.run, model, device, precision, workers)
 

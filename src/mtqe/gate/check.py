@@ -1,70 +1,39 @@
-"""Which files and rows `mtqe check` looks at, and what it finds in them."""
+"""Which rows `mtqe check` looks at, and what it finds in them."""
 
-import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mtqe.checks.flags import FLAGS, reasons
+from mtqe.checks.flags import reasons
 from mtqe.checks.rows import RowChecker
 from mtqe.config import suggestion
 from mtqe.console import Progress, say
 from mtqe.data import reader
 from mtqe.data.job_input import Input
 from mtqe.errors import UserError
-from mtqe.formats import format_of, plain_suffix
-from mtqe.formats.options import LANG_PAIR, ReadOptions
-from mtqe.formats.rows import EVERY_RULE, MissingColumns, Record, Row, check_length
-from mtqe.formats.text import display_name, open_output, require_outputs, write_lines
-from mtqe.gate import findings as written
-from mtqe.gate.findings import Finding
+from mtqe.formats import BILINGUAL_FORMATS, STANDARD_OUTPUT
+from mtqe.formats.options import DEFAULT_OPTIONS, LANG_PAIR, ReadOptions
+from mtqe.formats.outputs import is_same_file, require_outputs
+from mtqe.formats.rows import EVERY_RULE, Record, Row, check_length
+from mtqe.formats.rule_names import FLAGS, MODEL_RULES
+from mtqe.formats.text import BYTE_ORDER_MARK, display_name, open_output
+from mtqe.gate.findings import Unchecked
+from mtqe.gate.listing import Listing
+from mtqe.gate.results import Results
 from mtqe.languages import languages_of
 from mtqe.pages.review import Assessment, ReviewPage
 from mtqe.scoring.choices import FindingsFormat
-from mtqe.scoring.reasons import MODEL_RULES, assessed
+from mtqe.scoring.reasons import assessed
 
 if TYPE_CHECKING:
     from mtqe.checks.glossary import Glossary
     from mtqe.scoring.backend import Backend
 
 _ROWS_AT_ONCE = 512
-_NOT_THE_PROJECTS = ("node_modules", "venv", "site-packages")
-# A template has no translations, and a `.json` file is seldom JSON Lines.
-_NOT_IN_FOLDERS = (".pot", ".json")
-
-
-def _in_folder(folder: Path, options: ReadOptions) -> Iterator[Path]:
-    """Its bilingual files, and those of its tables that have a source and a translation."""
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(f for f in folders if f[0] != "." and f not in _NOT_THE_PROJECTS)
-        for path in (
-            Path(parent, name) for name in sorted(names) if not name.startswith((".", "~$"))
-        ):
-            if format_of(path) and plain_suffix(path) not in _NOT_IN_FOLDERS:
-                try:
-                    next(reader.rows_of(reader.open_file(path, options.pair, options)[1]), None)
-                except MissingColumns:
-                    continue
-                except UserError:  # Checking the file reports it.
-                    pass
-                yield path
-
-
-def _files(names: Sequence[str], options: ReadOptions) -> list[str]:
-    found = []
-    for name in names:
-        if not Path(name).is_dir():
-            found.append(name)
-        elif inside := list(map(str, _in_folder(Path(name), options))):
-            found += inside
-        else:
-            raise UserError(f"{name} holds no PO, XLIFF or TMX file, and no table of translations.")
-    return list(dict.fromkeys(found))
 
 
 def _identity(row: Row) -> object:
@@ -72,13 +41,25 @@ def _identity(row: Row) -> object:
     return *row.values, row.target_language, row.get(LANG_PAIR), row.rules
 
 
+def _first_with_rows(records: Iterator[Record]) -> tuple[Record | None, bool]:
+    """The first record that has rows, if any, and whether all before it were blank."""
+    is_blank = True
+    for record in records:
+        if record.rows:
+            return record, is_blank
+        raw = record.raw if isinstance(record.raw, str) else record.raw.decode(errors="ignore")
+        is_blank = is_blank and not raw.strip(f"{BYTE_ORDER_MARK}\0 \t\r\n")
+    return None, is_blank
+
+
 @dataclass(frozen=True)
 class CheckJob:
-    """The arguments of `mtqe check`, which are checked before any model is loaded."""
+    """The arguments of `mtqe check`."""
 
     names: Sequence[str]
+    excluded: Sequence[str]
     options: ReadOptions
-    glossary: "Glossary | None"
+    glossary: Path | None
     since: str | None
     ignored: Sequence[str]
     max_risk: float
@@ -86,7 +67,7 @@ class CheckJob:
     form: FindingsFormat
     report: Path | None
 
-    def __post_init__(self) -> None:
+    def _require_valid_options(self) -> None:
         rules = *FLAGS, *MODEL_RULES
         for rule in (rule for rule in self.ignored if rule not in rules):
             raise UserError(f"'{rule}' is not a rule. {suggestion(rule, rules)}")
@@ -94,26 +75,39 @@ class CheckJob:
             raise UserError(f"--max-risk is above 0 and at most 1, and not {self.max_risk:g}.")
         if (pair := self.options.lang_pair) and not languages_of(pair):
             raise UserError(f"{pair!r} is not a language pair, such as en-de or zh-CN_en.")
-        paths = [path for name in self.files for path in reader.files(name, self.options.pair)]
-        require_outputs([self.report], paths)
 
-    @cached_property
-    def files(self) -> list[str]:
-        return _files(self.names, self.options)
+    def _open_glossary(self) -> "Glossary | None":
+        if not self.glossary:
+            return None
+        from mtqe.checks.glossary import Glossary
 
-    def _earlier_rows(self) -> Counter[object]:
-        names = _files([self.since], self.options) if self.since else []
-        inputs = (Input.open(name, None, None, self.options) for name in names)
-        return Counter(_identity(row) for one in inputs for row in reader.rows_of(one.records))
+        return Glossary(self.glossary, DEFAULT_OPTIONS)
 
-    @staticmethod
-    def _new(job_input: Input, earlier: Counter[object]) -> Iterator[Record]:
-        """The rows that the earlier copy lacks. Each of its own rows excuses one."""
-        for row in reader.rows_of(job_input.records):
+    def _earlier_rows(self, baseline: Listing) -> Counter[object]:
+        if not baseline.files and baseline.unchecked:
+            raise UserError(baseline.unchecked[-1].message)
+        earlier: Counter[object] = Counter()
+        for name in baseline.files:
+            try:
+                records = Input.open(name, None, None, self.options).records
+                earlier.update(map(_identity, reader.rows_of(records)))
+            except UserError as error:
+                if name == self.since:
+                    raise
+                # The file may have been mended since, and the old copy cannot be.
+                say(f"Warning: an earlier file is left out of --since. {error}")
+        return earlier
+
+    def _new(self, records: Iterator[Record], earlier: Counter[object]) -> Iterator[Record]:
+        """The rows to check. A row that `earlier` has N times is left out its first N times."""
+        for row in reader.rows_of(records):
             if earlier and earlier[identity := _identity(row)] > 0:
                 earlier[identity] -= 1
             elif EVERY_RULE not in row.rules.exempt:
                 check_length(*row.values, location=row.location)
+                if self.ignored:  # An ignored flag must not give the row the worst score either.
+                    rules = row.rules._replace(exempt=row.rules.exempt.union(self.ignored))
+                    row = row._replace(rules=rules)
                 yield Record("", [row])
 
     def _assessed(
@@ -123,7 +117,9 @@ class CheckJob:
             rows = reader.rows_of(records)
             while chunk := list(islice(rows, _ROWS_AT_ONCE)):
                 cases = list(map(checker.case, chunk))
-                for row, case, why in zip(chunk, cases, reasons(cases, self.glossary), strict=True):
+                for row, case, why in zip(
+                    chunk, cases, reasons(cases, checker.glossary), strict=True
+                ):
                     yield row, Assessment(case.languages.pair, why)
             return
         from mtqe.scoring.scorer import score_records  # It is not needed for flags alone.
@@ -149,42 +145,63 @@ class CheckJob:
                 say("Warning: this model gives no risk and no decisions, so only flags are found.")
         return left_out | ({"not_accepted"} if has_risk and not self.unaccepted else set())
 
-    def run(self, backend: "Backend | None") -> int:
-        """Print the findings. Returns the exit status: 2 if a file is unreadable, or else 1 if
-        anything was found."""
-        left_out, earlier = self._rules_left_out(backend), self._earlier_rows()
-        page = ReviewPage(*(backend.info.label.name, backend.info.label.sign) if backend else ())
-        by_file: dict[str, list[Finding]] = {}
-        counts, rows, failed = Counter[str](), 0, 0
+    def _without_rows(self, name: str, job_input: Input, is_blank: bool) -> Unchecked:
+        """A blank file is an error, unless it is some table that a folder happens to hold."""
+        file = display_name(Path(name))
+        if is_blank and (name in self.names or job_input.form in BILINGUAL_FORMATS):
+            return Unchecked(file, f"{file} is empty.", is_error=True)
+        return Unchecked.skipped(file, "it is empty." if is_blank else "it has no translations.")
+
+    def _check_files(
+        self,
+        listing: Listing,
+        baseline: Listing,
+        open_backend: Callable[[], "Backend | None"],
+        results: Results,
+    ) -> None:
+        self._require_valid_options()
+        glossary, earlier = self._open_glossary(), self._earlier_rows(baseline)
+        backend = open_backend() if listing.files else None
+        left_out = self._rules_left_out(backend)
+        if self.report and backend:
+            results.page = ReviewPage(backend.info.label.name, backend.info.label.sign)
+        for link in listing.links:
+            say(f"{link} is a link, so the files of {link.resolve()} are checked too.")
+        for name in listing.files:
+            with results.of_file(display_name(Path(name))):
+                job_input = Input.open(name, None, None, self.options)
+                first, is_blank = _first_with_rows(job_input.records)
+                if not first:
+                    results.add_unchecked(self._without_rows(name, job_input, is_blank))
+                    continue
+                checker = RowChecker(job_input, glossary, announces=len(listing.files) == 1)
+                records = self._new(chain([first], job_input.records), earlier)
+                for row, one in self._assessed(records, checker, backend):
+                    kept = {rule: why for rule, why in one.reasons.items() if rule not in left_out}
+                    results.add(row, one._replace(reasons=kept, is_decided=True))
+
+    def run(self, open_backend: Callable[[], "Backend | None"]) -> int:
+        """Print the findings and write any page, even if something cannot be read.
+
+        Returns the exit status: 2 after such an error, or else 1 if anything was found.
+        """
+        listing = Listing(self.names, self.options, self.excluded)
+        baseline = Listing([self.since] if self.since else [], self.options, self.excluded)
+        inputs = *listing.inputs, *baseline.inputs, *filter(None, [self.glossary])
+        require_outputs([STANDARD_OUTPUT, self.report], inputs)
         with open_output(None) as output:
-            for name in self.files:
-                found = by_file[display_name(Path(name))] = []
-                try:
-                    job_input = Input.open(name, None, None, self.options)
-                    checker = RowChecker(job_input, self.glossary, announces=len(self.files) == 1)
-                    for row, one in self._assessed(self._new(job_input, earlier), checker, backend):
-                        kept = {k: why for k, why in one.reasons.items() if k not in left_out}
-                        found += [Finding(row, *reason) for reason in kept.items()]
-                        rows += 1
-                        if self.report:
-                            page.add(row, one._replace(reasons=kept, is_decided=True))
-                except UserError as error:  # One broken file hides no other's findings.
-                    say(f"mtqe: {error}")
-                    failed += 1
-                counts.update(finding.rule for finding in found)
-                if self.form != "junit":
-                    lines = (written.as_text if self.form == "text" else written.as_github)(found)
-                    write_lines(lines, output)
-                    output.flush()
-                    found.clear()
-            if self.form == "junit" and not failed:
-                write_lines([written.as_junit(by_file)], output)
-        if self.report and not failed:
-            page.write(self.report, ", ".join(self.names))
-        files = len(self.files) - failed
-        what = f"{rows:,} {'new or changed ' * bool(self.since)}row{'s' * (rows != 1)}"
-        what += f" of {files:,} file{'s' * (files != 1)}"
-        by_rule = ", ".join(f"{count:,} {rule}" for rule, count in counts.most_common())
-        found_in = f"{counts.total():,} finding{'s' * (counts.total() != 1)} in {what}"
-        say(f"{found_in}: {by_rule}." if counts else f"No findings in {what}.")
-        return 2 if failed else int(bool(counts))
+            results = Results(self.form, output, ReviewPage() if self.report else None)
+            try:
+                self._check_files(listing, baseline, open_backend, results)
+            except UserError as error:
+                results.add_unchecked(Unchecked("", str(error), is_error=True))
+            else:
+                for unchecked in listing.unchecked:
+                    if not (self.glossary and is_same_file(self.glossary, Path(unchecked.file))):
+                        results.add_unchecked(unchecked)
+            results.finish()
+        if self.report and results.page:
+            messages = [one.message for one in results.unchecked]
+            results.page.write(self.report, ", ".join(self.names), messages)
+        say(results.summary("new or changed row" if self.since else "row"))
+        return results.status

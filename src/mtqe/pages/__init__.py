@@ -4,6 +4,7 @@ import math
 from base64 import b64encode
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
@@ -93,5 +94,6 @@ def write(path: Path, template: str, script: str | None = None, **values: Any) -
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     code = loader.get_source(templates, script)[0] if script else ""
     values |= {"script": code, "script_hash": b64encode(sha256(code.encode()).digest()).decode()}
+    values["written"] = datetime.now(UTC)
     with open_output(path) as file:
         file.write(templates.get_template(template).render(values).encode(errors="replace"))

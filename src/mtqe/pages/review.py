@@ -3,7 +3,7 @@
 import heapq
 from array import array
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -65,7 +65,8 @@ class ReviewPage:
             is_full = len(self._worst_others) >= _WORST_ROWS
             (heapq.heappushpop if is_full else heapq.heappush)(self._worst_others, entry)
 
-    def write(self, path: Path, name: str) -> None:
+    def write(self, path: Path, name: str, unchecked: Sequence[str] = ()) -> None:
+        """Write the page. `unchecked` has a message about each file that could not be checked."""
         scores = np.asarray(self._scores)
         summary = f"{len(self._kept):,} of {self._rows:,} rows are for review."
         if self._worst_others:
@@ -83,6 +84,7 @@ class ReviewPage:
             script="review.js",
             title=f"Review of {name}",
             summary=summary,
+            unchecked=unchecked,
             charts=[pages.histogram("Scores", self._label, scores)] if len(scores) else [],
             counts=[["Reason", "Rows", "Share"], *counts],
             rows=[entry[2] for entry in sorted(self._kept + self._worst_others, reverse=True)],
