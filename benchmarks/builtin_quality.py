@@ -14,7 +14,8 @@ import numpy as np
 from common import print_table, scores_of
 
 import mtqe
-from mtqe import calibration, metrics
+from mtqe import metrics
+from mtqe.calibration import guarantees
 from mtqe.data import catalog, spans
 from mtqe.data.labels import LabelledPairs
 from mtqe.scoring.scorer import Scorer
@@ -40,8 +41,8 @@ def recalibrated(scores: np.ndarray, gold: np.ndarray, worse_than: float) -> np.
     errors, bad = scores - gold, gold < worse_than
     for _ in range(SPLITS):
         fit, check = np.array_split(rng.permutation(len(gold)), 2)
-        covered = abs(errors[check]) <= calibration.conformal_margin(errors[fit], COVERAGE)
-        threshold = calibration.risk_threshold(scores[fit], bad[fit], RISK, CONFIDENCE)
+        covered = abs(errors[check]) <= guarantees.conformal_margin(errors[fit], COVERAGE)
+        threshold = guarantees.risk_threshold(scores[fit], bad[fit], RISK, CONFIDENCE)
         accepted = scores[check] > (np.inf if threshold is None else threshold)
         met = bad[check][accepted].sum() <= RISK * accepted.sum()
         found.append([covered.mean(), met, accepted.mean()])

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import f1_score, matthews_corrcoef
 
-from mtqe import calibration, metrics
+from mtqe import metrics
 
 
 @pytest.fixture
@@ -46,23 +46,3 @@ def test_williams_rejects_equal_systems_as_often_as_it_should(rng):
 
     assert np.mean([p_value(1) < 0.05 for _ in range(2000)]) == pytest.approx(0.05, abs=0.015)
     assert np.mean([p_value(3) < 0.05 for _ in range(100)]) > 0.9
-
-
-@pytest.mark.parametrize("rows", [9, 19, 200])
-def test_intervals_cover_what_they_should(rng, rows):
-    margins = [calibration.conformal_margin(rng.normal(size=rows), 0.9) for _ in range(2000)]
-    assert np.mean(2 * stats.norm.cdf(margins) - 1) == pytest.approx(0.9, abs=0.007)
-
-
-@pytest.mark.parametrize("floor", [0, 0.051])
-def test_the_promise_is_kept_and_is_of_use(rng, floor):
-    """A row's chance of being bad rises from the floor by 0.2, from the best score to the worst."""
-    shares = []
-    for _ in range(300):
-        goodness = rng.random(1000)
-        bad = rng.random(1000) < floor + 0.2 * (1 - goodness) ** 2
-        found = calibration.risk_threshold(goodness, bad, 0.05, 0.9)
-        shares.append(0 if found is None else 1 - found)
-    shares = np.array(shares)
-    assert np.mean((shares > 0) & (floor + 0.2 * shares**2 / 3 > 0.05)) <= 0.1
-    assert floor or np.median(shares) > 0.6

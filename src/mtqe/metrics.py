@@ -213,6 +213,14 @@ def selection_metric(metrics: Mapping[str, float], metric: Metric) -> float:
     return -metrics[key] if key == "dev_loss" else metrics.get(key, -np.inf)
 
 
+def effective_size(sources: Rows) -> float:
+    """How many independent rows these are worth, if the rows of one source are alike (Kish 1965).
+
+    `sources` has a number for each row's source.
+    """
+    return float(len(sources) ** 2 / np.square(np.bincount(sources)).sum())
+
+
 def _units(sources: Rows) -> Rows:
     """Number the units that are resampled: the sources or, if they are too few, the rows."""
     distinct, numbers = np.unique(sources, return_inverse=True)

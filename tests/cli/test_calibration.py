@@ -49,6 +49,48 @@ def test_each_language_pair_gets_its_interval_and_threshold(cli, model, table, t
     assert not cli("score", "sample/dev", "-m", tmp_path, "--format", "scores").err
 
 
+SOURCE = "The old bridge was closed after the flood."
+GERMAN = "Die alte Brücke wurde nach der Flut gesperrt."
+DUTCH = "De oude brug werd na de overstroming gesloten."
+
+
+def test_rows_that_name_no_pair_are_calibrated_for_their_own(cli, model, table, tmp_path):
+    lines = [line.partition("\t")[2] for line in read_lines(table[0])]
+    unnamed = write_lines(tmp_path / "unnamed.tsv", lines)
+    result = cli("calibrate", model, "--data", unnamed, "--out", tmp_path, "--worse-than", 1)
+    assert "taken to be en-de" in result.err
+    scorer = mtqe.load(tmp_path)
+    for pairs in (None, ["en-de", "en-nl"]):
+        found = scorer.score([SOURCE] * 2, [GERMAN, DUTCH], lang_pair=pairs)
+        assert [one.decision for one in found] == ["accept", "review"]
+
+
+def test_a_file_of_several_unnamed_pairs_is_identified_row_by_row(cli, model, tmp_path):
+    rows = [f"{SOURCE} {n}\t{text} {n}\t0.2" for text in (GERMAN, DUTCH) for n in range(20)]
+    path = write_lines(tmp_path / "rows.tsv", ["src\tmt\thter", *rows, "Yes\tJa\t0.2"])
+    result = cli("calibrate", model, "--data", path, "--out", tmp_path)
+    lines = [line.split()[:2] for line in result.out.splitlines()]
+    assert lines[1:] == [["en-de", "20"], ["en-nl", "20"]]
+    assert "1 rows of" in result.err
+
+
+def test_rows_in_no_known_language_need_their_pair(cli, refusal, model, tmp_path):
+    path = write_lines(tmp_path / "a.tsv", ["src\tmt\thter", *(f"{n}\t{n}\t0" for n in range(20))])
+    command = "calibrate", model, "--data", path, "--out", tmp_path
+    assert "Add --lang-pair" in refusal(*command)
+    assert cli(*command, "--lang-pair", "en-de").status == 0
+
+
+def test_labels_beyond_the_models_range_get_no_interval(cli, refusal, model, tmp_path):
+    rows = [f"{SOURCE} {n}\t{GERMAN} {n}\t{n / 40}" for n in range(80)]
+    path = write_lines(tmp_path / "rows.tsv", ["src\tmt\thter", *rows])
+    command = "calibrate", model, "--data", path, "--out", tmp_path
+    assert "outside the model's range" in refusal(*command)
+    assert "gets no intervals" in cli(*command, "--worse-than", 2).err
+    (estimate,) = mtqe.load(tmp_path).score([SOURCE], [GERMAN])
+    assert estimate.interval is None and estimate.decision
+
+
 def test_what_cannot_be_promised_is_refused(refusal, model, table, text, tmp_path):
     command = "calibrate", model, "--out", tmp_path, "--data"
     assert "too few for that promise" in refusal(

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from mtqe.models import loading
@@ -25,7 +26,10 @@ def test_a_model_gives_what_it_gave(kept, kind):
     folder, expected = kept
     if kind not in expected:
         pytest.skip("This format had no such model")
+    label = json.loads((folder / kind / "model.json").read_text())["label"]
     for now, then in zip(estimates(folder / kind, *expected["pairs"]), expected[kind], strict=True):
+        if then.get("interval"):  # The release that stored it let it leave the label's range.
+            then["interval"] = np.clip(then["interval"], label["lowest"], label["highest"]).tolist()
         # An output that a model lacked may be new, as an ensemble's spans are.
         for key, value in ((key, value) for key, value in then.items() if value is not None):
             numeric = key in ("score", "interval", "risk")

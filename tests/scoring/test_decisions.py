@@ -21,11 +21,11 @@ RUSSIAN = "Старый мост закрыли после наводнения.
 DUTCH = "De oude brug werd na de overstroming gesloten."
 
 
-def accepting(folder, *pairs):
+def accepting(folder, *pairs, margin=0.1):
     """A model whose thresholds every score passes: the pooled one, and those of these pairs."""
     shutil.copytree(STORED / "source", folder)
     description = json.loads((folder / "model.json").read_text())
-    fitted = {"rows": 500, "margin": 0.1, "threshold": 9}
+    fitted = {"rows": 500, "margin": margin, "threshold": 9}
     description["calibration"] = {
         "precision": "fp32",
         "coverage": 0.9,
@@ -82,8 +82,20 @@ def test_a_flagged_row_is_never_accepted(en_de, tmp_path):
         assert decisions(model, [GERMAN, *broken], "en-de") == ["accept", *["review"] * len(broken)]
 
 
-def test_a_model_calibrated_on_no_pair_keeps_its_one_threshold(tmp_path):
+def test_a_stored_calibration_of_no_pair_keeps_its_one_threshold_and_says_so(tmp_path, capsys):
     assert decisions(accepting(tmp_path / "m"), [DUTCH, DUTCH], ["en-nl", None]) == ["accept"] * 2
+    assert capsys.readouterr().err.count("Calibrate it again") == 1
+
+
+def test_an_interval_stays_within_the_labels_range(cli, tmp_path):
+    model = accepting(tmp_path / "model", "en-de", margin=5)
+    label = json.loads((model / "model.json").read_text())["label"]
+    whole_range = label["lowest"], label["highest"]
+    found = mtqe.load(model).score([SOURCE] * 3, [GERMAN, DUTCH, ""])
+    assert {one.interval for one in found} == {whole_range}
+    table = write_lines(tmp_path / "job.tsv", ["src\tmt", f"{SOURCE}\t{GERMAN}"])
+    row = json.loads(cli("score", table, "-m", model, "--format", "jsonl").out)
+    assert row["interval"] == pytest.approx(whole_range)
 
 
 def test_a_files_rows_have_their_own_pairs(cli, refusal, en_de, tmp_path):

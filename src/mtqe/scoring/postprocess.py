@@ -41,6 +41,13 @@ def decisive(estimate: Estimate, label: Label, promise: Promise) -> tuple[float,
     return estimate.score, label.sign
 
 
+def label_range(label: Label) -> tuple[float, float]:
+    """The lowest and the highest value of a model's label, which no interval may pass."""
+    if label.lowest is not None and label.highest is not None:
+        return label.lowest, label.highest
+    return (0.0, 1.0) if label.name.lower() == "hter" else (-math.inf, math.inf)
+
+
 class Postprocessor:
     """Completes a back end's estimates with intervals and decisions."""
 
@@ -48,16 +55,25 @@ class Postprocessor:
         self._label, self._calibration = info.label, info.calibration
         fits = info.calibration.by_lang_pair if info.calibration else {}
         self._by_lang_pair = {plain_pair(pair): fit for pair, fit in fits.items()}
-        self._least = 0.0 if info.label.name.lower() == "hter" else -math.inf
+        self._lowest, self._highest = label_range(info.label)
         self._warned: set[str] = set()
 
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned and len(self._warned) < _MOST_WARNINGS:
+            self._warned.add(message)
+            say(message)
+
     def _warn_uncalibrated(self, name: str) -> None:
-        if name not in self._warned and len(self._warned) < _MOST_WARNINGS:
-            self._warned.add(name)
-            subject = f"The model was not calibrated on {name}, so its rows"
-            if not name:
-                subject = "Rows that name no language pair, and are in none that was calibrated,"
-            say(f"{subject} are never accepted, and their intervals promise nothing.")
+        subject = f"The model was not calibrated on {name}, so its rows"
+        if not name:
+            subject = "Rows that name no language pair, and are in none that was calibrated,"
+        self._warn_once(f"{subject} are never accepted, and their intervals promise nothing.")
+
+    def _interval(self, score: float, margin: float) -> tuple[float, float]:
+        low, high = (
+            min(max(end, self._lowest), self._highest) for end in (score - margin, score + margin)
+        )
+        return low, high
 
     def _lang_pairs(self, cases: Sequence[Case]) -> list[str]:
         """Each row's language pair. One that is not named is identified, if the fits differ."""
@@ -75,12 +91,12 @@ class Postprocessor:
     def _completed(self, estimate: Estimate, case: Case, name: str) -> Estimate:
         calibration = self._calibration
         assert calibration
-        # A model that was calibrated on rows with no language pair has only the overall fit.
+        # A stored calibration that names no language pair has only the overall fit.
         fit = self._by_lang_pair.get(name) if self._by_lang_pair else calibration.overall
         if not fit:
             self._warn_uncalibrated(plain_pair(case.lang_pair) or case.languages.pair)
         margin, score = (fit or calibration.overall).margin, estimate.score
-        interval = None if margin is None else (max(score - margin, self._least), score + margin)
+        interval = None if margin is None else self._interval(score, margin)
         decision: Decision | None = None
         if promise := calibration.promise:
             is_sure = fit and fit.accepts(*decisive(estimate, self._label, promise))
@@ -90,4 +106,9 @@ class Postprocessor:
     def apply(self, estimates: list[Estimate], cases: Sequence[Case]) -> list[Estimate]:
         if not self._calibration:
             return estimates
+        if self._calibration.promise and not self._by_lang_pair:
+            self._warn_once(
+                "Warning: the model's calibration names no language pair, so it accepts rows in "
+                "any language. Calibrate it again."
+            )
         return list(map(self._completed, estimates, cases, self._lang_pairs(cases)))
