@@ -1,5 +1,6 @@
 import json
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from mtqe.models.folder import ModelFolder
 from mtqe.models.source.predictor import Predictor
 from mtqe.stacking.candidates import features_of
 from mtqe.stacking.costs import Costs
+from mtqe.stacking.report import text as report_text
 from mtqe.stacking.stack import Stack, common_label
 from mtqe.stacking.weights import StackSettings
 from tests import hugging_face
@@ -63,6 +65,9 @@ def test_a_ridge_stack_scores_as_it_was_fitted_on_scores_and_bad_words(
     assert (mtqe.load(folder).label, mtqe.load(folder).higher_is_better) == ("hter", False)
     assert "out of fold" in report and "For bad words" in report
     page = (tmp_path / "stack/report.html").read_text()
+    for member in description["architecture"]["members"]:
+        for weight in filter(None, (member["weight"], member["bad_words_weight"])):
+            assert f">{weight:.4g}<" in page and f" {weight:.4g}" in report
     assert "Quality against cost" in page and "How their errors correlate" in page
 
 
@@ -82,6 +87,59 @@ def test_a_time_limit_counts_a_shared_predictor_once_and_keeps_the_stack_within_
     assert [*fitted(5).weights] in (["0"], ["2"])
     with pytest.raises(UserError, match="The fastest takes 5 ms"):
         fitted(4)
+
+
+def test_a_cost_leaves_out_waiting_and_is_the_same_each_time(members, text, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    folders = {str(n): ModelFolder.at(member) for n, member in enumerate(members)}
+    pairs = LabelledPairs.read([str(text / "dev")], None).pairs[:1]
+
+    def wait(module, inputs):  # As when other programs have the processor.
+        if isinstance(module, Predictor):
+            time.sleep(0.2)
+
+    with register_module_forward_pre_hook(wait):
+        costs = Costs.measured(folders, pairs)
+    assert costs.of("0") < 200
+    assert Costs.measured(folders, pairs) == costs
+    for path in tmp_path.rglob("timings/*"):
+        path.write_text("{")
+    assert Costs.measured(folders, pairs).of("012") > 0
+
+
+def test_members_run_in_int8_only_if_all_can():
+    costs = Costs([(4, {"0": 1}), (7, {"1": 0}), (9, {"2": 0})], {"1": 3, "2": 4})
+    assert [costs.of(names) for names in ("1", "12", "01", "012")] == [3, 7, 12, 21]
+
+
+def simulated_stack(members, seed, **settings):
+    """A stack of five members that are equally good, on so few rows that ridge may overfit."""
+    quality, *errors = np.random.default_rng(seed).normal(size=(7, 40)) / 20
+    pairs = [(f"source {row}", "") for row in range(40)]
+    dev = LabelledPairs.made(pairs, 0.3 + quality + errors[0], [None] * 40, ["all"] * 40, "hter")
+    features = {str(n): np.column_stack([0.3 + quality + errors[n], [0] * 40]) for n in range(1, 6)}
+    folders = dict.fromkeys(features, ModelFolder.at(members[0]))
+    stack = Stack(folders, common_label(folders, rescaled=False), dev, StackSettings(**settings))
+    return stack.fit(features, Costs([(1, dict.fromkeys(features, 1))]))
+
+
+@pytest.mark.parametrize("max_members", [8, 2])
+def test_the_ensemble_is_the_best_that_its_report_shows_within_the_limit(members, max_members):
+    results = [simulated_stack(members, seed, max_members=max_members) for seed in range(3)]
+    for result in results:
+        allowed = [one.pearson for one in result.baselines if not one.is_too_large]
+        assert result.metrics["dev_pearson"] >= max(allowed) - 1e-6
+        assert result.milliseconds == 1 + len(result.weights) <= 1 + max_members
+        assert ("over the limit" in report_text(result)) == (max_members == 2)
+    mean = next(result for result in results if result.method.startswith("Mean"))
+    assert len(set(mean.weights.values())) == 1 and mean.strength is None
+    assert "Ridge" in [one.name for one in mean.baselines]
+
+
+def test_a_member_with_a_weight_of_0_is_dropped(stack, members):
+    folder, text = stack(*members, "--weights", "0.8:0.2:0")
+    assert [one["weight"] for one in described(folder)["architecture"]["members"]] == [0.8, 0.2]
+    assert str(members[2]) not in text and not (folder / "members/3").exists()
 
 
 def test_given_weights_are_used_and_the_members_folders_are_not_needed(

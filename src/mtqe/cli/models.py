@@ -10,7 +10,7 @@ import typer
 from mtqe.cli.options import reads_files
 from mtqe.cli.scoring import PrecisionOption
 from mtqe.cli.training import Out
-from mtqe.console import say
+from mtqe.console import say, show
 from mtqe.errors import UserError
 from mtqe.metric_names import Metric
 from mtqe.scoring.choices import DEFAULT_MODEL
@@ -32,14 +32,17 @@ def stack(
         bool, typer.Option("--average", help="TransQuest's weighted average, and not ridge.")
     ] = False,
     weights: Annotated[
-        str | None, typer.Option(metavar="W:W...", help="Average with these, such as 0.8:0.2.")
+        str | None,
+        typer.Option(
+            metavar="W:W...", help="Average with these, such as 0.8:0.2. 0 drops a member."
+        ),
     ] = None,
     max_members: Annotated[
         int | None, typer.Option(min=1, help="Keep only those that add most, up to this many.")
     ] = None,
     max_milliseconds: Annotated[
         float | None,
-        typer.Option(min=0.001, help="Keep only as many as score a row in this time, here."),
+        typer.Option(min=0.001, help="Keep only as many as score a row in this time on a core."),
     ] = None,
 ) -> None:
     """Make one model of several, with weights that are fitted on dev."""
@@ -47,7 +50,7 @@ def stack(
 
     if weights and (max_members or max_milliseconds):
         limit = "--max-members" if max_members else "--max-milliseconds"
-        raise UserError(f"With --weights every member is kept, so leave out {limit}.")
+        raise UserError(f"--weights chooses the members too, so leave out {limit}.")
     parts = re.split(":" if ":" in weights else ",", weights) if weights else []
     fixed_weights = [parse_number(part, "--weights") for part in parts]
 
@@ -57,7 +60,7 @@ def stack(
     method = "average" if average or fixed_weights else "ridge"
     limits = {"max_members": max_members, "max_milliseconds": max_milliseconds}
     settings = StackSettings.model_validate({"method": method} | limits)
-    print(stack_models(models, dev, settings, fixed_weights, out, options))
+    show(stack_models(models, dev, settings, fixed_weights, out, options))
 
 
 @reads_files
@@ -109,7 +112,7 @@ def calibrate(
     from mtqe.models.folder import Promise
 
     promise = Promise(worse_than=worse_than, risk=risk, confidence=confidence) if decides else None
-    print(calibrate(model, data, label, options, coverage, promise, precision, out, max_rows))
+    show(calibrate(model, data, label, options, coverage, promise, precision, out, max_rows))
     say(f"The calibrated model is {out / 'model'}. It holds for text like these rows only.")
 
 
@@ -132,7 +135,7 @@ def push(
     registry.check_names(name, alias)
     folder = open_model(model).folder.absolute()
     version = pushing.register(folder, name, folder.parent / "mlflow-run")
-    print(version.uri)
+    show(version.uri)
     if alias:
         pushing.move_alias(alias, version, force, "--force", metric)
 
@@ -156,7 +159,7 @@ def models(
 
     name = name and name.removeprefix(registry.SCHEME)
     registry.check_names(name, None)
-    print(listing.versions(name) if name else listing.all_models(DEFAULT_MODEL))
+    show(listing.versions(name) if name else listing.all_models(DEFAULT_MODEL))
 
 
 def alias(

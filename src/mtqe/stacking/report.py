@@ -22,11 +22,12 @@ Table = list[list[str]]
 
 @dataclass(frozen=True)
 class Baseline:
-    """A simpler alternative to the ensemble, such as its best member."""
+    """An alternative to the ensemble, such as its best member."""
 
     name: str
     pearson: float
     gain: tuple[float, float]  # The 95% interval of the ensemble's lead over it.
+    is_too_large: bool  # For the limits on the ensemble's members and time.
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,6 @@ class MemberResult:
     pearson: float
     gain: float  # In Pearson, out of fold, over a stack of all the other models.
     milliseconds: float  # To score a row.
-    weight: float  # Of both its features, each on the scale of its scores.
-    of_bad_words: float  # The part of that weight which its share of bad words has.
     errors: Floats  # Its scores minus the labels.
 
 
@@ -44,6 +43,7 @@ class StackResult:
     """A fitted ensemble: its weights, and its out-of-fold metrics on dev."""
 
     members: dict[str, MemberResult]  # Every usable model.
+    method: str  # How the members are combined, such as "Ridge" or "Mean of the top 3".
     weights: dict[str, Weights]  # Of the chosen members, in the order of selection.
     intercept: float
     strength: float | None  # The ridge penalty, if ridge regression was used.
@@ -79,10 +79,12 @@ NO_SWEEP = SweepDetails()
 def _systems(result: StackResult, details: SweepDetails) -> Table:
     pearson = result.metrics["dev_pearson"]
     rows = [["Dev, out of fold", "Pearson", "ms a row", "Ensemble's lead", "95% interval"]]
-    rows.append(["Ensemble", f"{pearson:.4f}", f"{result.milliseconds:.3g}", "", ""])
+    ensemble = f"Ensemble ({result.method.lower()})"
+    rows.append([ensemble, f"{pearson:.4f}", f"{result.milliseconds:.3g}", "", ""])
     for base in result.baselines:
-        lead, interval = f"{pearson - base.pearson:+.4f}", "{:+.4f} to {:+.4f}".format(*base.gain)
-        rows.append([base.name, f"{base.pearson:.4f}", "", lead, interval])
+        name = f"{base.name} (over the limit)" if base.is_too_large else base.name
+        interval = "-" if np.isnan(base.gain[0]) else "{:+.4f} to {:+.4f}".format(*base.gain)
+        rows.append([name, f"{base.pearson:.4f}", "", f"{pearson - base.pearson:+.4f}", interval])
     if details.student:
         own, time = details.student
         rows.append(["Student", f"{own:.4f}", f"{time:.3g}", f"{pearson - own:+.4f}", ""])
@@ -92,11 +94,11 @@ def _systems(result: StackResult, details: SweepDetails) -> Table:
 def _members(result: StackResult, settings: Mapping[str, str]) -> Table:
     rows = [["", "Member", "Dev Pearson", "Adds", "ms a row", "Weight", "For bad words"]]
     for position, name in enumerate(result.order, 1):
-        one, is_chosen = result.members[name], name in result.weights
+        one, saved = result.members[name], result.weights.get(name)
         figures = f"{one.pearson:.4f}", f"{one.gain:+.4f}", f"{one.milliseconds:.3g}"
-        weight = f"{one.weight:.3f}" if is_chosen else "-"
-        of_words = f"{one.of_bad_words:.3f}" if one.of_bad_words else ""
-        rows.append([str(position) if is_chosen else "", name, *figures, weight, of_words])
+        weight = f"{saved.score:.4g}" if saved else "-"
+        of_words = f"{saved.bad_words:.4g}" if saved and saved.bad_words else ""
+        rows.append([str(position) if saved else "", name, *figures, weight, of_words])
     rows = rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows]
     last = ["Settings", *(settings.get(name, "") for name in result.order)]
     return [[*row, cell] for row, cell in zip(rows, last, strict=True)] if settings else rows
@@ -104,9 +106,9 @@ def _members(result: StackResult, settings: Mapping[str, str]) -> Table:
 
 def _members_note(result: StackResult) -> str:
     note = "Adds: the Pearson that a stack of all the models would lose without it."
-    if result.strength is None:
-        return note
-    return f"{note}\nRidge strength {result.strength:,.0f}, intercept {result.intercept:.3f}."
+    if result.strength is not None:
+        return f"{note}\nRidge strength {result.strength:,.0f}, intercept {result.intercept:.4g}."
+    return f"{note}\nIntercept {result.intercept:.4g}." if result.intercept else note
 
 
 def _error_correlations(result: StackResult) -> str:

@@ -4,16 +4,18 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mtqe.console import Progress, say
 from mtqe.data.labels import HIGHER_IS_BETTER, Label, LabelledPairs, evaluated_groups
+from mtqe.data.reader import all_files
 from mtqe.devices import choose_device
 from mtqe.errors import UserError
 from mtqe.files import fingerprint, locked, require_writable
 from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
+from mtqe.formats.outputs import require_outputs
 from mtqe.metrics import Floats, Predictions, dev_metrics, gain_interval
 from mtqe.models import ensemble, importers
 from mtqe.models.folder import ModelFolder, read_verified, reporting_damage
@@ -24,11 +26,12 @@ from mtqe.models.seen import SeenSources
 from mtqe.opening import open_model
 from mtqe.stacking import report
 from mtqe.stacking.candidates import Candidates, Features, Gains, features_of, why_unusable
-from mtqe.stacking.costs import Costs, milliseconds
+from mtqe.stacking.costs import Costs
 from mtqe.stacking.report import Baseline, MemberResult, StackResult
 from mtqe.stacking.weights import (
     FOLDS,
     Budget,
+    Fit,
     Method,
     StackSettings,
     mean_of_top,
@@ -77,6 +80,8 @@ def common_label(members: Mapping[str, ModelFolder], rescaled: bool) -> Label:
 
 
 _FEWEST_SOURCES = 2 * FOLDS
+_METRICS_FILE = "metrics.jsonl"
+_ROUNDING = 1e-6  # Two correlations that differ by less are equal.
 
 
 def require_stackable(dev: LabelledPairs) -> None:
@@ -95,6 +100,14 @@ def drop_trained_sources(dev: LabelledPairs, members: Mapping[str, ModelFolder])
         say(note)
     require_stackable(dev)
     return dev
+
+
+class _Combination(NamedTuple):
+    """One way to combine the members: its fit on all of dev, and its scores out of fold."""
+
+    fit: Fit
+    scores: Floats
+    pearson: float
 
 
 @dataclass(frozen=True)
@@ -141,41 +154,60 @@ class Stack:
             cost, lambda own: len(candidates.models(own)) <= most and cost(own) <= longest
         )
 
+    def _combination(self, method: Method, predictions: Floats) -> _Combination:
+        gold = self.dev.labels
+        scores = self.label.to_score(out_of_fold(method, predictions, gold, self.dev.sources))
+        return _Combination(method(predictions, gold), scores, self.metrics(scores)["dev_pearson"])
+
+    def _means(self, scores: Floats, size: int) -> dict[str, _Combination]:
+        """The best member, the mean of the `size` best, and the mean of all."""
+        names = {size: f"Mean of the top {size}"}
+        names |= {scores.shape[1]: f"Mean of all {scores.shape[1]}", 1: "Best member"}
+        return {names[top]: self._combination(mean_of_top(top), scores) for top in sorted(names)}
+
     def fit(self, features: Features, costs: Costs) -> StackResult:
+        """Fit the weights. Ridge gives way to a mean that beats it and is within the limits."""
         features, unusable = self._usable(features)
         scores, gold = Candidates.of(features, bad_words=False).predictions, self.dev.labels
         self.label.require_same_scale(self.dev, self.label.to_score(scores.mean(1)))
-        candidates = Candidates.of(features, self.settings.method == "ridge" and not self.weights)
-        method = method_for(self.settings, self.weights, self._budget(candidates, costs))
-        fit = method(candidates.predictions, gold)
-        weights, intercept = candidates.ensemble(fit)
-        stacked, gains = (
-            self._out_of_fold(method, candidates.predictions),
-            Gains(features, self.dev),
-        )
-        tops = {n: f"Mean of the top {n}" for n in [len(weights)]}
-        tops |= {len(features): f"Mean of all {len(features)}", 1: "Best member"}
-        chosen = list(zip((candidates.columns[n] for n in fit.columns), fit.weights, strict=True))
+        is_ridge = self.settings.method == "ridge" and not self.weights
+        candidates = Candidates.of(features, is_ridge)
+        budget = self._budget(candidates, costs)
+        name = "Ridge" if is_ridge else "Weighted mean"
+        method = method_for(self.settings, self.weights, budget)
+        tried = {name: self._combination(method, candidates.predictions)}
+        means = self._means(scores, len(candidates.models(tried[name].fit.columns)))
+        tried |= means
+        too_large = [key for key, mean in means.items() if not budget.allows(mean.fit.columns)]
+        for key, mean in means.items() if is_ridge else ():
+            if key not in too_large and mean.pearson > tried[name].pearson + _ROUNDING:
+                name = key
+        chosen = tried.pop(name)
+        weights, intercept = candidates.ensemble(chosen.fit)
+        gains = Gains(features, self.dev)
         members = {
-            name: MemberResult(
+            member: MemberResult(
                 pearson=self.metrics(own[:, 0])["dev_pearson"],
-                gain=gains.of(name),
-                milliseconds=costs.of([name]),
-                weight=sum(w for column, w in chosen if column.model == name),
-                of_bad_words=sum(w for column, w in chosen if column[:2] == (name, False)),
+                gain=gains.of(member),
+                milliseconds=costs.of([member]),
                 errors=own[:, 0] - gold,
             )
-            for name, own in features.items()
+            for member, own in features.items()
         }
+        baselines = [
+            Baseline(key, other.pearson, self._lead(chosen, other), key in too_large)
+            for key, other in tried.items()
+        ]
         return StackResult(
             members=members,
+            method=name,
             weights=weights,
             intercept=intercept,
-            strength=fit.strength,
-            milliseconds=milliseconds([self.members[name] for name in weights], self.dev.pairs),
-            metrics=self.metrics(stacked),
-            in_sample=self.metrics(self.label.to_score(fit.predict(candidates.predictions))),
-            baselines=[self._baseline(tops[top], top, scores, stacked) for top in sorted(tops)],
+            strength=chosen.fit.strength,
+            milliseconds=costs.of(weights),
+            metrics=self.metrics(chosen.scores),
+            in_sample=self.metrics(self.label.to_score(chosen.fit.predict(candidates.predictions))),
+            baselines=baselines,
             unusable=unusable,
         )
 
@@ -198,22 +230,16 @@ class Stack:
         measured = dev_metrics(predicted, self.dev.gold, evaluated_groups(self.dev, []))
         return {key: measured[key] for key in ("dev_risk_auc", "dev_span_f1") if key in measured}
 
-    def _out_of_fold(self, method: Method, scores: Floats) -> Floats:
-        oof_scores = out_of_fold(method, scores, self.dev.labels, self.dev.sources)
-        return self.label.to_score(oof_scores)
-
-    def _baseline(self, name: str, top: int, scores: Floats, stacked: Floats) -> Baseline:
-        baseline = self._out_of_fold(mean_of_top(top), scores)
-        systems = Predictions(stacked), Predictions(baseline)
-        gain = gain_interval("pearson", *systems, self.dev.gold, evaluated_groups(self.dev, []))
-        return Baseline(name, self.metrics(baseline)["dev_pearson"], gain)
+    def _lead(self, ours: _Combination, theirs: _Combination) -> tuple[float, float]:
+        systems = Predictions(ours.scores), Predictions(theirs.scores)
+        return gain_interval("pearson", *systems, self.dev.gold, evaluated_groups(self.dev, []))
 
     def save(
         self, result: StackResult, out: Path, recipe: dict[str, Any], data_fingerprint: str
     ) -> None:
         """Write the metrics and then the model, which marks the stack as done."""
         metrics = json.dumps(result.metrics | {"out_of_fold": True})
-        (out / "metrics.jsonl").write_text(f"{metrics}\n")
+        (out / _METRICS_FILE).write_text(f"{metrics}\n")
         weighted = [(self.members[name], weight) for name, weight in result.weights.items()]
         label = self.label.model_copy(update={"offset": result.intercept})
         of_heads = self._head_metrics(weighted, label)
@@ -227,10 +253,26 @@ class Stack:
             "figures": result.metrics | of_heads,
             "out_of_fold": True,
             "in_sample_figures": result.in_sample | of_heads,
+            "method": result.method,
             "ridge_strength": result.strength,
         }
         seen = SeenSources().adding([], self.dev.sources)
         ensemble.save_ensemble(out / "model", weighted, label, provenance, seen.files)
+
+
+def _with_weight(
+    members: dict[str, ModelFolder], weights: Sequence[float]
+) -> tuple[dict[str, ModelFolder], list[float]]:
+    """The members to which the user gave a weight above 0, and those weights."""
+    if len(weights) != len(members) or min(weights) < 0 or not sum(weights):
+        raise UserError(
+            f"--weights needs a number of 0 or more for each of {len(members)} members."
+        )
+    kept = {name: weight for name, weight in zip(members, weights, strict=True) if weight}
+    for name in members:
+        if name not in kept:
+            say(f"{name} has a weight of 0, and is left out.")
+    return {name: members[name] for name in kept}, list(kept.values())
 
 
 def stack_models(
@@ -243,17 +285,25 @@ def stack_models(
 ) -> str:
     """Run `mtqe stack`. Returns the report."""
     require_writable(out)
+    outputs = [out / name for name in (report.TEXT_FILE, report.PAGE_FILE, _METRICS_FILE)]
+    require_outputs(outputs, [path for name in data for path in all_files(name)])
+    recipe = {
+        "members": [*models],
+        "dev": [*data],
+        "weights": [*weights],
+        "stack": settings.model_dump(mode="json"),
+    }
     members = _open_members(models)
-    if weights and (len(weights) != len(members) or min(weights) < 0 or not sum(weights)):
-        raise UserError(
-            f"--weights needs a number of 0 or more for each of {len(members)} members."
-        )
+    if weights:
+        members, weights = _with_weight(members, weights)
     label = common_label(members, rescaled=settings.method == "ridge")
     column = None if label == importers.TRANSQUEST_LABEL else label.name
     dev = drop_trained_sources(LabelledPairs.read(data, column, options), members)
     if label == importers.TRANSQUEST_LABEL and settings.method == "ridge":
         direction = HIGHER_IS_BETTER.get(dev.column.lower())
         label = label.model_copy(update={"name": dev.column, "higher_is_better": direction})
+        bounds = {"lowest": float(dev.labels.min()), "highest": float(dev.labels.max())}
+        label = label.model_copy(update=bounds)
     stack = Stack(members, label, dev, settings, weights)
     with locked(out):
         if (out / "model").exists():
@@ -266,12 +316,6 @@ def stack_models(
             with Progress("Scoring dev with each member", len(dev) * len(members)):
                 features = features_of(members, dev.pairs)
             result = stack.fit(features, Costs.measured(members, dev.pairs))
-            recipe = {
-                "members": [*models],
-                "dev": [*data],
-                "weights": [*weights],
-                "stack": settings.model_dump(mode="json"),
-            }
             report.write(out, result)
             stack.save(result, out, recipe, dev.fingerprint)
     return report.read(out)

@@ -25,7 +25,7 @@ _LEAST_GAIN = 0.0002  # The share of the labels' variance that a member must exp
 class StackSettings(Settings):
     method: Literal["ridge", "average"] = "ridge"
     max_members: PositiveInt | None = 8
-    max_milliseconds: PositiveFloat | None = None  # To score a row, on the machine that stacks.
+    max_milliseconds: PositiveFloat | None = None  # To score a row, on a core of this machine.
 
 
 @dataclass(frozen=True)
@@ -160,12 +160,17 @@ def selected(method: Method, budget: Budget) -> Method:
 
 
 def mean_of_top(count: int) -> Method:
-    """The baseline without stacking: the mean of the `count` members that correlate best."""
+    """The baseline without stacking: the mean of the `count` members that correlate best.
+
+    The mean is put on the labels' scale, which changes no correlation.
+    """
 
     def select(predictions: Floats, gold: Floats) -> Fit:
         with np.errstate(invalid="ignore", divide="ignore"):
             pearson = np.nan_to_num(np.corrcoef(gold, predictions.T)[0, 1:])
-        return Fit(np.argsort(-pearson)[:count].tolist(), np.full(count, 1 / count))
+        columns = np.argsort(-pearson)[:count].tolist()
+        line = _least_squares(predictions[:, columns].mean(1, keepdims=True), gold)
+        return Fit(columns, np.full(count, line.weights[0] / count), line.intercept)
 
     return select
 

@@ -141,7 +141,7 @@ class SweepState:
         self.id, self.seconds = stored["id"], stored["seconds"]
         self.trials = list(map(Trial.from_json, stored["trials"]))
         self.student_is_due = stored.get("student_is_due", False)
-        self.costs = Costs(stored.get("costs", []))
+        self.costs = Costs(stored.get("costs", []), stored.get("int8_costs", {}))
 
     @property
     def is_finished(self) -> bool:
@@ -157,6 +157,7 @@ class SweepState:
         trials = [trial.to_json() for trial in self.trials]
         state: dict[str, Any] = {"id": self.id, "seconds": self.seconds, "trials": trials}
         state |= {"student_is_due": self.student_is_due, "costs": self.costs.groups}
+        state["int8_costs"] = self.costs.in_int8
         with atomically(self._path) as scratch:
             scratch.write_text(json.dumps(self._identity | state, indent=2) + "\n")
 

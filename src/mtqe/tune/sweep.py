@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mtqe.config import load_recipe
-from mtqe.console import say
+from mtqe.console import say, show
 from mtqe.data.labels import Label
 from mtqe.errors import Stopped, UserError
 from mtqe.files import fingerprint, locked, require_writable, user_path
@@ -19,7 +19,7 @@ from mtqe.pages import Axis, Chart
 from mtqe.remote import is_url
 from mtqe.stacking import report
 from mtqe.stacking.candidates import features_of
-from mtqe.stacking.costs import Costs, milliseconds
+from mtqe.stacking.costs import Costs
 from mtqe.stacking.stack import Stack, common_label, drop_trained_sources, require_stackable
 from mtqe.tracking import pushing, registry
 from mtqe.tune import student
@@ -134,7 +134,8 @@ def _stack_members(
     if recipe.student:
         model = student.train(recipe, recipe.student, out)
         scores = features_of({"student": model}, dev.pairs)["student"][:, 0]
-        figures = stack.metrics(scores)["dev_pearson"], milliseconds([model], dev.pairs)
+        milliseconds = Costs.measured({"student": model}, dev.pairs).of(["student"])
+        figures = stack.metrics(scores)["dev_pearson"], milliseconds
         report.write(out, reported, replace(details, student=figures))
         state.student_is_due = False
         state.save()
@@ -189,6 +190,6 @@ def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
                 state.model, out / RUN_ID_FILE, **recipe.registry.model_dump()
             )
         except UserError:
-            print(text)  # Show the result even if the model cannot be registered or aliased.
+            show(text)  # Show the result even if the model cannot be registered or aliased.
             raise
     return text

@@ -1,0 +1,121 @@
+"""How long a model takes to score a row on this machine, measured so that the answer repeats.
+
+On a CPU the clock is one thread's processor time, which stands still while other programs run. The
+fastest of several passes counts, and is kept in the cache for every model of that architecture.
+"""
+
+import platform
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from mtqe.config import Settings
+from mtqe.devices import choose_device
+from mtqe.errors import UserError
+from mtqe.files import atomically, cache_home, fingerprint
+from mtqe.models.ensemble import Ensemble, Weights
+from mtqe.models.folder import ModelFolder
+from mtqe.models.inference import InferenceNetwork, default_precision
+from mtqe.models.model import predict
+from mtqe.models.paragraphs import Parts
+from mtqe.scoring.estimate import Pair
+
+_TIMED_ROWS = 64
+# The first pass compiles kernels. A fast model gets more passes, until these seconds are spent.
+_FEWEST_PASSES, _MOST_PASSES, _SECONDS = 3, 10, 0.5
+_WHOLE = -1  # Stands for the whole pass, beside the estimators' numbers.
+
+
+class Timing(Settings):
+    """The milliseconds that a row takes in models which share a forward pass."""
+
+    shared: PositiveFloat  # The predictor's, or all of an encoder model's.
+    own: list[NonNegativeFloat]  # Each model's estimator's. An encoder model has none.
+    is_int8: bool
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Several threads would spend processor time in waiting for each other on a busy machine."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _clock(device: torch.device) -> float:
+    if device.type == "cpu":
+        return time.thread_time()
+    torch.accelerator.synchronize(device)
+    return time.perf_counter()
+
+
+def _measure(
+    members: Sequence[ModelFolder], sample: Sequence[Pair], device: torch.device, int8: bool
+) -> Timing:
+    model = Ensemble.of([(one, Weights(1)) for one in members], None)
+    network = InferenceNetwork(model, device, default_precision(model.network, device, int8))
+    seconds: dict[int, float] = defaultdict(float)
+
+    def count(part: int, sign: int, *_: object) -> None:
+        seconds[part] += sign * _clock(device)
+
+    for number, estimator in enumerate(e for g in model.network.groups for e in g.estimators):
+        estimator.register_forward_pre_hook(partial(count, number, -1))
+        estimator.register_forward_hook(partial(count, number, 1))
+    passes: list[list[float]] = []
+    with _one_thread():
+        while len(passes) < _FEWEST_PASSES or (
+            len(passes) < _MOST_PASSES and np.sum(passes) < _SECONDS
+        ):
+            seconds.clear()
+            count(_WHOLE, -1)
+            predict(network, Parts(model.encode, sample).encoded, device, network.batch_tokens)
+            count(_WHOLE, 1)
+            own = [seconds[number] for number in range(len(members))]
+            passes.append([seconds[_WHOLE] - sum(own), *own])
+    # A coarse clock may not tick within a tiny model's pass.
+    shared, *own = (1000 * np.maximum(np.min(passes, 0), 1e-6) / len(sample)).tolist()
+    return Timing(shared=shared, own=own, is_int8=network.precision == "int8")
+
+
+def _cache_file(
+    members: Sequence[ModelFolder], sample: Sequence[Pair], device: torch.device, int8: bool
+) -> Path:
+    """The file is named after all that decides the time. The weights' values do not."""
+    models = [
+        [one.kind, one.architecture, [sha for n, sha in one.files.items() if "tokenizer" in n]]
+        for one in (member.description for member in members)
+    ]
+    machine = [platform.node(), torch.backends.cpu.get_cpu_capability(), device.type]
+    if device.type == "cuda":
+        machine.append(torch.cuda.get_device_name(device))
+    key = models, sample, machine, int8, version("mtqe"), version("torch")
+    return cache_home() / "timings" / f"{fingerprint(key)}.json"
+
+
+def timing(members: Sequence[ModelFolder], pairs: Sequence[Pair], int8: bool) -> Timing:
+    """Time models that share a forward pass, on pairs of all the lengths that these have.
+
+    They run in their default precision, which may be int8 only with `int8`.
+    """
+    by_length = sorted(pairs, key=lambda pair: (len(pair[0]) + len(pair[1]), pair))
+    parts = np.array_split(np.arange(len(pairs)), min(_TIMED_ROWS, len(pairs)))
+    sample, device = [by_length[part[len(part) // 2]] for part in parts], choose_device()
+    path = _cache_file(members, sample, device, int8)
+    with suppress(OSError, ValueError):  # It is not there yet, or is damaged.
+        return Timing.model_validate_json(path.read_bytes())
+    measured = _measure(members, sample, device, int8)
+    with suppress(OSError, UserError), atomically(path) as scratch:  # It may be read-only.
+        scratch.write_text(measured.model_dump_json())
+    return measured
