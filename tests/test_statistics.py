@@ -42,7 +42,9 @@ def test_an_mcc_interval_is_no_narrower_for_errors_that_come_in_runs(rng):
 def test_williams_rejects_equal_systems_as_often_as_it_should(rng):
     def p_value(noise):
         gold, shared, first, second = rng.normal(size=(4, 200))
-        return metrics.williams_p_value(gold + shared + first, gold + shared + noise * second, gold)
+        return metrics.williams_p_value(
+            gold + shared + first, gold + shared + noise * second, gold, 200
+        )
 
     assert np.mean([p_value(1) < 0.05 for _ in range(2000)]) == pytest.approx(0.05, abs=0.015)
     assert np.mean([p_value(3) < 0.05 for _ in range(100)]) > 0.9

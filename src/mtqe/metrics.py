@@ -12,7 +12,7 @@ from mtqe.metric_names import NEEDS, Metric
 RESAMPLES = 2000
 # Scores that vary by less than this share of the labels' standard deviation count as constant.
 LEAST_SPREAD = 0.001
-_FEWEST_SOURCES = 10
+FEWEST_SOURCES = 10  # Resamples of fewer give no intervals and no p-values.
 _MOST_COMPARED_AT_ONCE = 100  # Rows. Up to here, comparing all pairs is faster than sorting.
 
 Floats = NDArray[np.float64]
@@ -20,7 +20,7 @@ Rows = NDArray[np.integer]
 Groups = Mapping[str, Rows]  # The rows of each language pair.
 
 
-def _numbered(names: Sequence[str]) -> Rows:
+def numbered(names: Sequence[str]) -> Rows:
     """Number the names as they first occur. Each empty one is a name of its own."""
     numbers: dict[object, int] = {}
     return np.array([numbers.setdefault(name or i, len(numbers)) for i, name in enumerate(names)])
@@ -43,10 +43,10 @@ class Gold(NamedTuple):
         major_errors: Floats | None = None,
     ) -> Self:
         sources, systems = (names or [""] * len(labels) for names in (sources, systems))
-        known = np.where(list(map(bool, systems)), _numbered(systems), -1)
+        known = np.where(list(map(bool, systems)), numbered(systems), -1)
         unknown = np.full(len(labels), np.nan)
         return cls(
-            labels, _numbered(sources), known, unknown if major_errors is None else major_errors
+            labels, numbered(sources), known, unknown if major_errors is None else major_errors
         )
 
     def take(self, rows: Rows) -> "Gold":
@@ -221,10 +221,15 @@ def effective_size(sources: Rows) -> float:
     return float(len(sources) ** 2 / np.square(np.bincount(sources)).sum())
 
 
-def _units(sources: Rows) -> Rows:
-    """Number the units that are resampled: the sources or, if they are too few, the rows."""
-    distinct, numbers = np.unique(sources, return_inverse=True)
-    return numbers if len(distinct) >= _FEWEST_SOURCES else np.arange(len(sources))
+def sample_size(sources: Rows) -> float:
+    """The `effective_size` of rows to resample, or NaN if they have too few distinct sources."""
+    return effective_size(sources) if len(np.unique(sources)) >= FEWEST_SOURCES else np.nan
+
+
+def _units(sources: Rows, pool: Rows | None) -> tuple[Rows, int]:
+    """Each row's place among the sources that are drawn, and how many those are."""
+    pool = np.unique(sources) if pool is None else pool
+    return np.searchsorted(pool, sources), len(pool)
 
 
 def _draws(count: int, seed: int) -> Iterator[Rows]:
@@ -239,12 +244,17 @@ def resampled_sums(table: Floats, seed: int = 0) -> Floats:
 
 
 def bootstrap(
-    predicted: Floats, gold: Floats, seed: int = 0, sources: Rows | None = None
+    predicted: Floats,
+    gold: Floats,
+    seed: int = 0,
+    sources: Rows | None = None,
+    pool: Rows | None = None,
 ) -> dict[str, Floats]:
     """The `sentence_metrics` on bootstrap resamples, which one seed pairs across predictions.
 
-    A source's translations are drawn together. Spearman uses the ranks in the whole set, and does
-    not rank each resample again.
+    A source's translations are drawn together. Sources are drawn from the sorted `pool`, or else
+    from the rows' own. Spearman uses the ranks in the whole set, and does not rank each resample
+    again.
     """
     centred = [
         side - side.mean()
@@ -253,10 +263,10 @@ def bootstrap(
     terms = [term for x, y in (centred[:2], centred[2:]) for term in (x, y, x * x, y * y, x * y)]
     terms += [np.abs(predicted - gold), np.square(predicted - gold), np.ones(len(gold))]
     if sources is not None:
-        numbers = _units(sources)
-        terms = [np.bincount(numbers, term) for term in terms]
+        units, count = _units(sources, pool)
+        terms = [np.bincount(units, term, count) for term in terms]
     sums = resampled_sums(np.array(terms), seed)
-    means = sums / sums[-1]
+    means = _share(sums, sums[-1])
 
     def correlation(x: Floats, y: Floats, xx: Floats, yy: Floats, xy: Floats) -> Floats:
         spread = (xx - x * x) * (yy - y * y)
@@ -271,41 +281,87 @@ def bootstrap(
     }
 
 
-def resampled(metric: Metric, predicted: Predictions, gold: Gold, seed: int = 0) -> Floats:
+def resampled(
+    metric: Metric, predicted: Predictions, gold: Gold, seed: int = 0, pool: Rows | None = None
+) -> Floats:
     """Any metric on the resamples of `bootstrap`. It is NaN on one that lacks what it needs."""
     if metric in ("pearson", "spearman"):
-        return bootstrap(predicted.scores, gold.labels, seed, gold.sources)[metric]
+        return bootstrap(predicted.scores, gold.labels, seed, gold.sources, pool)[metric]
+    units, count = _units(gold.sources, pool)
     if metric in ("source_accuracy", "wins"):
-        return _share(*resampled_sums(_source_agreements(predicted.scores, gold), seed))
-    numbers = _units(gold.sources)
-    drawn = (np.repeat(range(len(numbers)), n[numbers]) for n in _draws(numbers.max() + 1, seed))
-    return np.array([_FURTHER[metric](predicted.take(rows), gold.take(rows)) for rows in drawn])
+        agreements = np.zeros((2, count))
+        agreements[:, np.unique(units)] = _source_agreements(predicted.scores, gold)
+        return _share(*resampled_sums(agreements, seed))
+    drawn = (np.repeat(range(len(units)), times[units]) for times in _draws(count, seed))
+    measure = _FURTHER[metric]
+    return np.array(
+        [measure(predicted.take(r), gold.take(r)) if len(r) > 1 else np.nan for r in drawn]
+    )
 
 
-def resampled_mean(metric: Metric, predicted: Predictions, gold: Gold, groups: Groups) -> Floats:
-    """The resamples of a metric's mean over those groups that have it."""
+class Resamples(NamedTuple):
+    """A statistic on bootstrap resamples, and the `sample_size` of the rows that they came from.
+
+    Resamples of a small sample vary too little. Its intervals and p-values are widened as Student's
+    t is against the normal distribution (the expanded percentile interval of Hesterberg 2015).
+    """
+
+    values: Floats
+    size: float
+
+    def minus(self, other: "Resamples") -> "Resamples":
+        """The gain over another system's statistic on the same resamples."""
+        return Resamples(self.values - other.values, self.size)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95% interval. Both ends are NaN if the sources are too few."""
+        if np.isnan(self.size):
+            return np.nan, np.nan
+        t = scipy.stats.t.isf(0.025, self.size - 1)
+        tail = scipy.stats.norm.sf(t * np.sqrt(self.size / (self.size - 1)))
+        return confidence_interval(self.values, tail)
+
+    @property
+    def p_value(self) -> float:
+        """The two-sided p-value of the statistic's being 0, or NaN if the sources are too few."""
+        rarer = min((self.values <= 0).sum(), (self.values >= 0).sum())
+        tail = min(0.5, (rarer + 1) / (np.isfinite(self.values).sum() + 1))
+        t = scipy.stats.norm.isf(tail) * np.sqrt((self.size - 1) / self.size)
+        return float(2 * scipy.stats.t.sf(t, self.size - 1))
+
+
+def resampled_mean(metric: Metric, predicted: Predictions, gold: Gold, groups: Groups) -> Resamples:
+    """The resamples of a metric's mean over those groups that have it.
+
+    Groups that have sources in common are resampled together, and the others independently.
+    """
     parts = [(predicted.take(rows), gold.take(rows)) for rows in groups.values()]
     usable = [part for part in parts if metric in all_metrics(*part)]
-    return np.mean([resampled(metric, *part, seed) for seed, part in enumerate(usable)], axis=0)
+    sources = [set(own.sources.tolist()) for _, own in usable]
+    overlaps = np.array([[not one.isdisjoint(other) for other in sources] for one in sources])
+    _, seeds = scipy.sparse.csgraph.connected_components(overlaps)
+    values = []
+    for part, seed in zip(usable, seeds, strict=True):
+        pool = set().union(*(sources[group] for group in np.flatnonzero(seeds == seed)))
+        values.append(resampled(metric, *part, seed, np.array(sorted(pool))))
+    smallest = np.min([sample_size(own.sources) for _, own in usable])
+    return Resamples(np.mean(values, axis=0), float(smallest))
 
 
-def confidence_interval(resamples: Floats) -> tuple[float, float]:
-    """The 95% percentile interval of bootstrap resamples."""
+def confidence_interval(resamples: Floats, tail: float = 0.025) -> tuple[float, float]:
+    """The percentile interval of bootstrap resamples, which leaves out a `tail` at each end."""
     defined = resamples[~np.isnan(resamples)]
-    low, high = np.quantile(defined, [0.025, 0.975]) if len(defined) else (np.nan, np.nan)
+    low, high = np.quantile(defined, [tail, 1 - tail]) if len(defined) else (np.nan, np.nan)
     return float(low), float(high)
 
 
-def bootstrap_p_value(gains: Floats) -> float:
-    """The two-sided p-value of no gain, from bootstrap resamples of the gain."""
-    rarer = int(min((gains <= 0).sum(), (gains >= 0).sum()))
-    return min(1.0, 2 * (rarer + 1) / (int(np.isfinite(gains).sum()) + 1))
+def williams_p_value(predicted: Floats, baseline: Floats, gold: Floats, rows: float) -> float:
+    """Williams's two-sided test of equal Pearsons with the gold (Graham and Baldwin 2014).
 
-
-def williams_p_value(predicted: Floats, baseline: Floats, gold: Floats) -> float:
-    """Williams's two-sided test of equal Pearsons with the gold (Graham and Baldwin 2014)."""
-    rows = len(gold)
-    if rows < 4 or not all(map(np.ptp, (predicted, baseline, gold))):
+    `rows` is how many independent rows these are worth: their `sample_size`.
+    """
+    if not (rows >= 4 and all(map(np.ptp, (predicted, baseline, gold)))):
         return np.nan
     matrix = np.asarray(np.corrcoef([gold, predicted, baseline]))
     first, second, between = matrix[0, 1], matrix[0, 2], matrix[1, 2]
@@ -320,7 +376,7 @@ def gain_interval(
 ) -> tuple[float, float]:
     """The 95% interval of the gain over the baseline, in a metric's mean across the groups."""
     ours, theirs = (resampled_mean(metric, one, gold, groups) for one in (predicted, baseline))
-    return confidence_interval(ours - theirs)
+    return ours.minus(theirs).interval
 
 
 def _mcc(hits: ArrayLike, flagged: ArrayLike, bad: ArrayLike, total: ArrayLike) -> Floats:
@@ -342,12 +398,13 @@ def word_metrics(predicted: ArrayLike, gold: ArrayLike) -> dict[str, float]:
 
 
 def mcc_interval(
-    predicted: NDArray[np.bool_], gold: NDArray[np.bool_], rows: ArrayLike
+    predicted: NDArray[np.bool_], gold: NDArray[np.bool_], sources: Rows
 ) -> tuple[float, float]:
-    """MCC's 95% interval. Errors come in runs, so it resamples the items' `rows` whole."""
+    """MCC's 95% interval. Errors come in runs, so it resamples the items' `sources` whole."""
     counted = predicted & gold, predicted, gold, np.ones(len(gold))
-    table = np.array([np.bincount(rows, flags, minlength=1) for flags in counted], float)
-    return confidence_interval(_mcc(*resampled_sums(table, 0)))
+    units, count = _units(sources, None)
+    table = np.array([np.bincount(units, flags, max(count, 1)) for flags in counted], float)
+    return Resamples(_mcc(*resampled_sums(table, 0)), sample_size(sources)).interval
 
 
 def best_threshold(logits: ArrayLike, gold: ArrayLike) -> tuple[float, float]:

@@ -16,7 +16,7 @@ def files(tmp_path):
     gold, first, second = np.random.default_rng(0).normal(size=(3, 200))
     gold[100:] += 10
     rows = (
-        f"{'ab-cd' if at < 100 else 'ef-gh'}\t{HOSTILE}\tשלום {at}\t{one}"
+        f"{'ab-cd' if at < 100 else 'ef-gh'}\t{HOSTILE}{at}\tשלום {at}\t{one}"
         for at, one in enumerate(gold)
     )
     return (
@@ -118,6 +118,58 @@ def test_predictions_that_do_not_say_their_label(cli, refusal, labelled, text, t
     assert "Leave --better out" in refusal(*start, labelled("hter"), "--better", "higher")
 
 
+SCALES = {
+    "z": lambda quality: quality,
+    "share": lambda quality: 1 / (1 + np.exp(-quality)),
+    "percent": lambda quality: 100 / (1 + np.exp(-quality)),
+    "stars": lambda quality: (3 + quality).round().clip(1, 5),
+}
+
+
+@pytest.mark.parametrize("of_gold", SCALES)
+@pytest.mark.parametrize("of_scores", SCALES)
+def test_errors_are_given_only_on_one_scale(cli, tmp_path, of_gold, of_scores):
+    quality, noise = np.random.default_rng(0).normal(size=(2, 100))
+    gold = write_lines(tmp_path / "gold", SCALES[of_gold](quality))
+    scores = write_lines(tmp_path / "scores", SCALES[of_scores](0.2 + (quality + noise) / 2))
+    _, out, err = cli("evaluate", "--json", "--gold", gold, scores)
+    found, differ = json.loads(out), of_gold != of_scores
+    assert found["pearson"] > 0.5
+    assert [found["mae"] is None, found["rmse"] is None, "different scales" in err] == [differ] * 3
+
+
+@pytest.mark.parametrize(("name", "factor"), [("effort", 1), ("hter", 100)])
+def test_a_model_has_no_errors_against_another_label_or_unit(
+    cli, model, text, tmp_path, name, factor
+):
+    rows = (f"{s}\t{t}\t{factor * float(x)}" for s, t, x in zip(*columns(text, "dev"), strict=True))
+    gold = write_lines(tmp_path / "gold.tsv", [f"src\tmt\t{name}", *rows])
+    found = json.loads(cli("evaluate", "--json", "--gold", gold, "--label", name, "-m", model).out)
+    assert (found["mae"], found["rmse"]) == (None, None) and found["pearson"]
+
+
+def test_a_few_repeated_sources_give_no_test(cli, tmp_path):
+    rows = [f"source {n}\ttranslation {n}\t{n}" for n in range(4)] * 50
+    gold = write_lines(tmp_path / "gold.tsv", ["src\tmt\tlabel", *rows])
+    files = [write_lines(tmp_path / order, order * 50) for order in ("0213", "0123")]
+    _, out, err = cli("evaluate", "--json", "--gold", gold, *files)
+    (test,) = json.loads(out.splitlines()[1])["against"]
+    assert [test["bootstrap_p"], test["williams_p"], *test["interval"]] == [None] * 4
+    assert "need 10 different sources" in err
+    assert "nan" not in cli("evaluate", "--gold", gold, *files).out
+
+
+def test_a_model_is_told_the_golds_language_pair(cli, model, text, tmp_path):
+    sources, translations, labels = columns(text, "dev")
+    translations[:20] = ["Старый мост закрыли после сильного наводнения."] * 20
+    rows = map("\t".join, zip(sources, translations, labels, strict=True))
+    gold = write_lines(tmp_path / "gold.tsv", ["lp\tsrc\tmt\thter", *(f"en-de\t{r}" for r in rows)])
+    cli("score", gold, "-m", model, "-o", tmp_path / "scores.hter")
+    out = cli("evaluate", "--json", "--gold", gold, tmp_path / "scores.hter", "-m", model).out
+    of_file, of_model = map(json.loads, out.splitlines())
+    assert of_model["mae"] == pytest.approx(of_file["mae"], abs=1e-5)
+
+
 def test_a_report_does_not_replace_an_input(refusal, files):
     assert "would overwrite" in refusal("evaluate", "--report", files[1], "--gold", *files)
 
@@ -139,7 +191,8 @@ def test_the_evaluation_report_keeps_text_as_text(cli, files, tmp_path):
     cli("evaluate", "--report", tmp_path / "a.html", "--gold", *files[:2])
     page = Page(tmp_path / "a.html")
     assert not {"script", "img", "link"} & set(page.tags)
-    assert (page.tags.count("svg"), page.texts.count(HOSTILE)) == (3, 20)
+    assert page.tags.count("svg") == 3
+    assert sum(text.startswith(HOSTILE) for text in page.texts) == 20
     errors = np.loadtxt(files[1]) - np.loadtxt(
         files[0], skiprows=1, usecols=3, delimiter="\t", encoding="utf-8"
     )

@@ -44,8 +44,36 @@ def test_systems_are_ranked_with_paired_tests(cli, model, outputs):
         best["interval"][0] < best["score"] < best["interval"][1] and best["lang_pair"] == "en-de"
     )
     against = {one["system"]: one for one in best["against"]}
-    assert against["twin"]["bootstrap_p"] == 1 and against["worst"]["bootstrap_p"] < 0.01
+    assert against["twin"]["adjusted_p"] == 1
+    assert against["worst"]["permutation_p"] < against["worst"]["adjusted_p"] < 0.01
     assert against["worst"]["interval"][1] < 0
+
+
+@pytest.mark.parametrize(("lines", "times", "p"), [(2, 50, 0.5), (1, 1, 1), (5, 20, 1 / 16)])
+def test_a_few_sources_give_no_winner_however_often_they_repeat(
+    cli, model, outputs, lines, times, p
+):
+    source, (worst, best, _), _ = outputs
+    for path in (source, worst, best):
+        write_lines(path, path.read_text().splitlines()[:lines] * times)
+    command = "-s", source, worst, best, "-m", model, "--lang-pair", "en-de"
+    for one in results(cli, *command):
+        assert (one["rank"], one["sources"], one["interval"]) == (1, lines, [None, None])
+        assert one["against"][0]["adjusted_p"] == p
+    _, out, err = cli("compare", *command)
+    assert "at least 6 different sources" in err and "nan" not in out
+    assert out.count("  best: ") == lines
+
+
+def test_a_repeated_source_counts_once(cli, model, outputs):
+    source, files, _ = outputs
+    before = results(cli, "-s", source, *files, "-m", model)
+    for path in (source, *files):
+        lines = path.read_text().splitlines()
+        write_lines(path, lines + lines[:1] * 200)
+    after = results(cli, "-s", source, *files, "-m", model)
+    for key in ("score", "rank", "sources"):
+        assert [one[key] for one in after] == pytest.approx([one[key] for one in before], abs=1e-5)
 
 
 @pytest.mark.parametrize("failure", ["empty", "wrong_language", "copied"])

@@ -136,7 +136,8 @@ def test_the_decision_rests_on_risk(graded, data, tmp_path):
     )
     fit = json.loads((tmp_path / "model/model.json").read_text())["calibration"]["overall"]
     cells = [line.split("\t") for line in read_lines(data / "dev.tsv")]
-    estimates = mtqe.load(tmp_path).score(*zip(*(row[4:6] for row in cells), strict=True))
+    texts = zip(*(row[4:6] for row in cells), strict=True)
+    estimates = mtqe.load(tmp_path).score(*texts, lang_pair="en-de")
     accepted = np.array([one.decision == "accept" for one in estimates])
     assert list(accepted) == [one.risk < fit["threshold"] and not one.flags for one in estimates]
     assert accepted.mean() > 0.3

@@ -113,6 +113,7 @@ def compare(
         raise UserError("--system-column is for a table, so leave it out or leave out -s.")
     from mtqe.data.reader import all_files
     from mtqe.evaluation import comparison
+    from mtqe.evaluation.results import for_json
     from mtqe.files import user_path
     from mtqe.formats.outputs import require_outputs
     from mtqe.gate.findings import quoted
@@ -136,7 +137,9 @@ def compare(
     from mtqe.scoring.torch_backend import TorchBackend
 
     name = model or DEFAULT_MODEL
-    backend = TorchBackend(name, open_model(name), device, precision)
+    backend = ranking.with_direction(
+        TorchBackend(name, open_model(name), device, precision), better
+    )
     sign = ranking.sign(backend.info.label, better)
     scorer = Scorer(ranking.with_direction(backend, better))
     results = [comparison.Comparison(outputs, scorer, sign) for outputs in read]
@@ -145,7 +148,7 @@ def compare(
     for result in results:
         if as_json:
             for system in result.systems():
-                show_json(system)
+                show_json(for_json(system))
             continue
         if len(results) > 1:
             show(printable(result.name))

@@ -1,6 +1,5 @@
 """`mtqe evaluate`."""
 
-import json
 import math
 from itertools import chain
 from pathlib import Path
@@ -9,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mtqe.cli.options import reads_files
-from mtqe.console import say, table
+from mtqe.console import say, show, show_json, table
 from mtqe.errors import UserError
+from mtqe.formats import STANDARD_OUTPUT
 from mtqe.metric_names import Metric
 from mtqe.scoring.choices import Direction
 
@@ -54,14 +54,17 @@ def evaluate(
     if not (predictions or models):
         raise UserError("Give files of predictions, or a model with -m.")
 
+    from mtqe.data.reader import all_files
     from mtqe.evaluation import inputs
     from mtqe.evaluation import report as page
-    from mtqe.evaluation.results import evaluate, tables
-    from mtqe.formats.text import require_outputs
+    from mtqe.evaluation.results import evaluate, for_json, tables
+    from mtqe.formats.outputs import require_outputs
+    from mtqe.metrics import FEWEST_SOURCES
 
+    paths = [path for name in (gold, *(predictions or ())) for path in all_files(name)]
+    require_outputs([STANDARD_OUTPUT, report], paths)
     truth = inputs.read_gold(gold, label, better, options)
     loaded = [inputs.read_predictions(name, truth) for name in predictions or ()]
-    require_outputs([report], [row.file for data in (truth, *loaded) for row in data.rows[:1]])
     scored = (inputs.scored_by(model, truth, label) for model in models or ())
     systems = [inputs.matched(system, truth, bool(label)) for system in chain(loaded, scored)]
     results = evaluate(truth, systems, metric)
@@ -70,11 +73,15 @@ def evaluate(
     for result in results:
         if math.isnan(result.get("pearson", 0)):
             say(f"Warning: {result['predictions']} or the gold is constant: no correlation.")
+    parts = (part for one in results for part in (one, *one.get("by_lang_pair", {}).values()))
+    if any(math.isnan(part["intervals"]["pearson"][0]) for part in parts if "intervals" in part):
+        say(f"Intervals and tests need {FEWEST_SOURCES} different sources in each language pair.")
     if as_json:
-        for result in results:  # JSON has no NaN.
-            print(json.dumps(json.loads(json.dumps(result), parse_constant=lambda _: None)))
+        for result in results:
+            show_json(for_json(result))
         return
     for lines in tables(results, metric):
-        print(table(lines, numbers=range(len(lines[0]) - 1)), end="\n\n")
+        show(table(lines, numbers=range(len(lines[0]) - 1)))
+        show()
     for result in results:
-        print(f"{result['signature']}  {result['predictions']}")
+        show(f"{result['signature']}  {result['predictions']}")

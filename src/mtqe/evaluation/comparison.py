@@ -1,25 +1,30 @@
 """`mtqe compare`: ranking translation systems by a model's scores of the same sources."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mtqe import formats, metrics, pages
-from mtqe.checks.flags import is_no_translation, prose
+from mtqe.checks.flags import prose
 from mtqe.checks.language_id import majority_language
 from mtqe.console import Progress, say
 from mtqe.data import catalog, reader
 from mtqe.data.labels import short_name
+from mtqe.data.normalization import source_key
 from mtqe.errors import UserError
+from mtqe.evaluation.permutation import holm, permutation_p_values
+from mtqe.evaluation.results import interval_text
 from mtqe.formats import text
 from mtqe.formats.options import LANG_PAIR, SYSTEM, Column, ReadOptions
 from mtqe.formats.rows import check_length
 from mtqe.languages import Languages, plain_pair
-from mtqe.metrics import Floats
+from mtqe.metrics import Floats, Resamples
 from mtqe.scoring.choices import AT_RISK
 from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.scorer import Scorer
@@ -121,6 +126,16 @@ def _on_common_sources(
     return Outputs(pair, [source for source, _ in common], outputs)
 
 
+def _paired_tests(by_source: Floats) -> dict[tuple[int, int], dict[str, float]]:
+    """For each two systems, in either order: the p-value, alone and corrected for all the tests."""
+    p_values, tests = permutation_p_values(by_source), {}
+    pairs = combinations(range(len(by_source)), 2)
+    for (first, second), p_value, adjusted in zip(pairs, p_values, holm(p_values), strict=True):
+        test = {"permutation_p": float(p_value), "adjusted_p": float(adjusted)}
+        tests[first, second] = tests[second, first] = test
+    return tests
+
+
 class Comparison:
     """The ranking of one language pair's systems. `sign` is 1 if a higher score is better."""
 
@@ -133,27 +148,37 @@ class Comparison:
             translations = [text for row in zip(*texts, strict=True) for text in row]
             flat = model.score(sources, translations, lang_pair=outputs.lang_pair or None)
         self._estimates = {name: flat[n :: len(texts)] for n, name in enumerate(outputs.by_system)}
-        goodness = sign * np.array([[e.score for e in own] for own in self._estimates.values()])
-        # A model may like the fluency of a wrong language, so such a row gets the worst score.
-        failed = np.array(
-            [[is_no_translation(e.flags) for e in own] for own in self._estimates.values()]
+        self._goodness: Floats = sign * np.array(
+            [[one.score for one in own] for own in self._estimates.values()]
         )
-        failed &= ~failed.all(0)
-        self._goodness: Floats = np.where(failed, goodness.min(), goodness)
-        self._resampled = metrics.resampled_sums(self._goodness) / rows
+        # A source counts once, with the mean of its rows, however often it is repeated.
+        numbers = metrics.numbered([source_key(source) or source for source in outputs.sources])
+        self._source_numbers, counts = numbers, np.bincount(numbers)
+        by_source = np.array([np.bincount(numbers, own) / counts for own in self._goodness])
+        self._means, self._sources = by_source.mean(1), by_source.shape[1]
+        size = metrics.sample_size(np.arange(self._sources))
+        resampled = sign * metrics.resampled_sums(by_source) / self._sources
+        self._resampled = [Resamples(values, size) for values in resampled]
+        self._tests = _paired_tests(by_source)
+        # With two systems apart on every source, only swapping none or all is as extreme.
+        tests = math.comb(len(texts), 2)
+        if self._sources < (needed := math.floor(math.log2(2 * tests / SIGNIFICANCE)) + 1):
+            say(
+                f"Warning: it takes at least {needed} different sources to tell {len(texts)} "
+                f"systems apart, and {outputs.lang_pair or 'the input'} has {self._sources}."
+            )
 
     def _system(self, number: int, estimates: Sequence[Estimate]) -> dict[str, Any]:
-        names, means = list(self._estimates), self._goodness.mean(1)
+        names, means = list(self._estimates), self._means
         against: list[dict[str, Any]] = [
             {
-                "system": other,
-                "gain": float(self._sign * (means[number] - means[n])),
-                "interval": metrics.confidence_interval(self._sign * gains),
-                "bootstrap_p": metrics.bootstrap_p_value(gains),
+                "system": name,
+                "gain": float(self._sign * (means[number] - means[other])),
+                "interval": self._resampled[number].minus(self._resampled[other]).interval,
+                **self._tests[number, other],
             }
-            for n, other in enumerate(names)
-            if n != number
-            for gains in [self._resampled[number] - self._resampled[n]]
+            for other, name in enumerate(names)
+            if other != number
         ]
         above = (one for one in against if self._sign * one["gain"] < 0)
         risks = [one.risk >= AT_RISK for one in estimates if one.risk is not None]
@@ -161,10 +186,11 @@ class Comparison:
         return {
             "system": names[number],
             "lang_pair": self._outputs.lang_pair,
-            "rank": 1 + sum(one["bootstrap_p"] < SIGNIFICANCE for one in above),
+            "rank": 1 + sum(one["adjusted_p"] < SIGNIFICANCE for one in above),
             "score": float(self._sign * means[number]),
-            "interval": metrics.confidence_interval(self._sign * self._resampled[number]),
+            "interval": self._resampled[number].interval,
             "n": len(estimates),
+            "sources": self._sources,
             "at_risk": float(np.mean(risks or reviews)) if risks or reviews else None,
             "flagged": float(np.mean([bool({*one.flags} - {"too_long"}) for one in estimates])),
             "against": against,
@@ -187,8 +213,8 @@ class Comparison:
             shares = (
                 "-" if result[k] is None else f"{result[k]:.1%}" for k in ("at_risk", "flagged")
             )
-            interval = "[{:.3f}, {:.3f}]".format(*result["interval"])
-            p_value = "".join(f"{test['bootstrap_p']:.3f}" for test in tests)
+            interval = interval_text(result["interval"])
+            p_value = "".join(f"{test['adjusted_p']:.3f}" for test in tests)
             lines.append(
                 [
                     result["system"],
@@ -204,7 +230,10 @@ class Comparison:
     def differences(self, most: int) -> Iterator[tuple[str, list[tuple[str, str, Estimate]]]]:
         """The sources on which the systems differ most, each with its best and its worst output."""
         spread, names = np.ptp(self._goodness, axis=0), list(self._estimates)
-        for row in (row for row in np.argsort(-spread, kind="stable")[:most] if spread[row]):
+        widest: dict[int, int] = {}  # The row of each source.
+        for row in np.argsort(-spread, kind="stable")[: np.count_nonzero(spread)]:
+            widest.setdefault(self._source_numbers[row], row)
+        for row in list(widest.values())[:most]:
             ends = (names[pick(self._goodness[:, row])] for pick in (np.argmax, np.argmin))
             outputs = [(n, self._outputs.by_system[n][row], self._estimates[n][row]) for n in ends]
             yield self._outputs.sources[row], outputs
@@ -220,8 +249,8 @@ def write_report(path: Path, comparisons: Sequence[Comparison], label: str, sign
         "comparison.html",
         title="Comparison of translation systems",
         summary=f"A {'higher' if sign > 0 else 'lower'} {label} is better. Systems share a rank "
-        f"unless one is ahead with p below {SIGNIFICANCE}. An empty, copied or wrong-language row "
-        "counts as the worst score.",
+        f"unless one is ahead with p below {SIGNIFICANCE}, corrected for the number of systems. "
+        "A row that is no translation gets the model's worst score.",
         pairs=[
             {
                 "name": one.name,

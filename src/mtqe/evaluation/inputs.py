@@ -15,6 +15,7 @@ from mtqe.data import catalog, reader, spans
 from mtqe.data.labels import (
     HIGHER_IS_BETTER,
     error_spans_of,
+    exceeds_scale,
     has_spans,
     has_tags,
     major_errors_of,
@@ -38,7 +39,8 @@ from mtqe.formats.options import (
     plain_name,
 )
 from mtqe.formats.rows import NotedScore, Row, parse_number, value_of
-from mtqe.languages import plain_pair
+from mtqe.languages import languages_of, plain_pair
+from mtqe.metrics import Floats
 from mtqe.opening import open_model
 from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.postprocess import uncalibrated
@@ -46,6 +48,7 @@ from mtqe.scoring.scorer import Scorer
 
 _PREDICTION = Column("prediction", ("score", "prediction"))
 _RISK = Column.named("risk")
+_MOST_OUTSIDE = 0.25  # With more of the scores outside the labels' range, the scales differ.
 
 
 def _known_label(name: str) -> str | None:
@@ -98,7 +101,7 @@ class Annotations:
 
     @property
     def lang_pairs(self) -> list[str]:
-        default = catalog.lang_pair(self.name)
+        default = catalog.lang_pair(self.name) or self.options.lang_pair
         return [plain_pair(row.get(LANG_PAIR) or default) for row in self.rows]
 
     def error_spans(self, texts: Sequence[str] | None) -> list[spans.Spans | None]:
@@ -106,6 +109,10 @@ class Annotations:
         if not (texts := self.texts(1) or texts):
             return [None] * len(self.rows)
         return list(map(error_spans_of, self.rows, texts))
+
+    def sources(self, system: "Annotations") -> list[str]:
+        """Each row's source, as these labels or else the predictions give it, or empty strings."""
+        return self.texts(0) or system.texts(0) or [""] * len(self.rows)
 
     def as_gold(self, system: "Annotations") -> metrics.Gold:
         """These labels for the metrics. Either side may give the sources and the systems."""
@@ -115,7 +122,7 @@ class Annotations:
             for one, other in zip(self.rows, system.rows, strict=True)
         ]
         majors = major_errors_of(self.rows, self.error_spans(system.texts(1)))
-        return metrics.Gold.of(self.numbers, self.texts(0) or system.texts(0), systems, majors)
+        return metrics.Gold.of(self.numbers, self.sources(system), systems, majors)
 
     def span_counts(self, gold: "Annotations") -> NDArray[np.float64] | None:
         """How far these spans overlap the gold's, if both have any."""
@@ -151,14 +158,14 @@ class Annotations:
         return fingerprint([numbers, marks, self.texts(0), self.texts(1)])[:12]
 
 
-def word_marks(system: Annotations, gold: Annotations) -> list[NDArray[np.bool_]] | None:
-    """For each tagged row, three masks over its words and gaps: predicted, gold and is-word."""
+def word_marks(system: Annotations, gold: Annotations) -> dict[int, NDArray[np.bool_]] | None:
+    """By tagged row's index, three masks over its words and gaps: predicted, gold and is-word."""
     if not system.has_word_labels:
         return None
     # Spans count the characters of their own copy of the text, whose spaces may differ.
     system_texts = system.texts(1) or gold.texts(1)
     gold_texts = gold.texts(1) or system.texts(1)
-    masks = []
+    masks = {}
     for index, rows in enumerate(zip(system.rows, gold.rows, strict=True)):
         split = spans.words if has_spans(rows[1]) else spans.whitespace_words
         predicted = system.marks(index, system_texts[index] if system_texts else None, split)
@@ -174,7 +181,7 @@ def word_marks(system: Annotations, gold: Annotations) -> list[NDArray[np.bool_]
                 f"{rows[0].location} has {len(predicted)} tags, and the gold has {len(expected)}. "
                 "Both need one for each word and each gap."
             )
-        masks.append(np.array([predicted, expected, np.arange(len(expected)) % 2 == 1]))
+        masks[index] = np.array([predicted, expected, np.arange(len(expected)) % 2 == 1])
     return masks or None
 
 
@@ -281,6 +288,23 @@ def _require_direction(system: Annotations, gold: Annotations) -> None:
             )
 
 
+def _seem_on_one_scale(scores: Floats, labels: Floats, predicted_label: str) -> bool:
+    """Whether the labels have the scores' sign and size, and most scores lie in their range."""
+    if exceeds_scale(labels, scores, predicted_label):
+        return False
+    if not np.ptp(labels):
+        return True
+    # A few labels show only a part of their scale's range.
+    slack = np.ptp(labels) * max(0.1, 8 / len(labels))
+    is_outside = (scores < labels.min() - slack) | (scores > labels.max() + slack)
+    return bool(is_outside.mean() <= _MOST_OUTSIDE)
+
+
+def _name_of_scale(label: str) -> str:
+    """A label's name for comparison, or an empty string if any label might be called that."""
+    return "" if plain_name(label) in ("score", "label") else plain_name(label)
+
+
 def matched(system: Annotations, gold: Annotations, label_is_chosen: bool) -> Annotations:
     """The predictions in the gold's row order and direction."""
     system = _align_rows(system, gold)
@@ -293,15 +317,23 @@ def matched(system: Annotations, gold: Annotations, label_is_chosen: bool) -> An
 
     # Predictions of another label are off the gold's scale, and are negated if it is opposite.
     opposite = {system.higher_is_better, gold.higher_is_better} == {True, False}
-    both_known = _known_label(system.label) and _known_label(gold.label)
-    if not (opposite or (both_known and plain_name(system.label) != plain_name(gold.label))):
-        return system
-    negated = ", with the scores negated to point the same way" if opposite else ""
-    say(
-        f"{system.name} predicts {system.label}, and the gold is {gold.label}. "
-        f"Only correlations are given{negated}."
-    )
-    return replace(system, numbers=-system.numbers if opposite else system.numbers, on_scale=False)
+    ours, theirs = _name_of_scale(system.label), _name_of_scale(gold.label)
+    if opposite or (ours and theirs and ours != theirs):
+        negated = ", with the scores negated to point the same way" if opposite else ""
+        say(
+            f"{system.name} predicts {system.label}, and the gold is {gold.label}. "
+            f"Only correlations are given{negated}."
+        )
+        scores = -system.numbers if opposite else system.numbers
+        return replace(system, numbers=scores, on_scale=False)
+    if not _seem_on_one_scale(system.numbers, gold.numbers, system.label):
+        say(
+            f"The scores of {system.name} are from {system.numbers.min():.3g} to "
+            f"{system.numbers.max():.3g}, and the gold is from {gold.numbers.min():.3g} to "
+            f"{gold.numbers.max():.3g}. Those are different scales, so only correlations are given."
+        )
+        return replace(system, on_scale=False)
+    return system
 
 
 def _cells(estimate: Estimate) -> dict[str, str]:
@@ -324,8 +356,9 @@ def scored_by(model: str, gold: Annotations, label: str | None) -> Annotations:
     model_label = "" if higher_is_better is None else backend.info.label.name
     if not label:
         _require_label(model, model_label, gold)  # Fail before the slow scoring.
+    lang_pairs = [pair if languages_of(pair) else None for pair in gold.lang_pairs]
     with Progress(f"Scoring with {model}", len(sources)):
-        estimates = Scorer(uncalibrated(backend)).score(sources, translations)
+        estimates = Scorer(uncalibrated(backend)).score(sources, translations, lang_pair=lang_pairs)
     rows = [row._replace(cells=_cells(one)) for row, one in zip(gold.rows, estimates, strict=True)]
     scores = np.array([one.score for one in estimates])
     model_id = f"{folder.content_hash[:12]}/{backend.info.precision}"

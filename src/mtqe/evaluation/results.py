@@ -1,6 +1,7 @@
 """The metrics of `mtqe evaluate`, and the tables that show them."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any, NamedTuple, get_args
 
@@ -12,7 +13,7 @@ from mtqe.data.labels import rows_by_name
 from mtqe.errors import UserError
 from mtqe.evaluation.inputs import Annotations, word_marks
 from mtqe.metric_names import Metric, require_metric
-from mtqe.metrics import Floats, Gold, Predictions
+from mtqe.metrics import Floats, Gold, Predictions, Resamples, Rows
 
 Result = dict[str, Any]
 Table = list[list[str]]
@@ -27,7 +28,8 @@ def _with_intervals(predicted: Predictions, gold: Gold, on_scale: bool, metric: 
     resampled = metrics.bootstrap(predicted.scores, gold.labels, sources=gold.sources)
     if metric in result and metric not in resampled:
         resampled[metric] = metrics.resampled(metric, predicted, gold)
-    intervals = {key: metrics.confidence_interval(values) for key, values in resampled.items()}
+    size = metrics.sample_size(gold.sources)
+    intervals = {key: Resamples(values, size).interval for key, values in resampled.items()}
     undefined = () if on_scale else ("mae", "rmse")
     intervals |= dict.fromkeys(undefined, (np.nan, np.nan))
     return (
@@ -35,11 +37,12 @@ def _with_intervals(predicted: Predictions, gold: Gold, on_scale: bool, metric: 
     )
 
 
-def _word_results(marks: Sequence[NDArray[np.bool_]]) -> Result:
-    predicted, gold, is_word = np.concatenate(marks, axis=1)
-    rows = np.repeat(np.arange(len(marks)), [one.shape[1] for one in marks])
+def _word_results(marks: Mapping[int, NDArray[np.bool_]], sources: Rows) -> Result:
+    """The word metrics of the tagged rows, given by index. `sources` numbers every row's source."""
+    predicted, gold, is_word = np.concatenate(list(marks.values()), axis=1)
+    of_words = np.repeat(sources[list(marks)], [one.shape[1] for one in marks.values()])[is_word]
     return metrics.word_metrics(predicted[is_word], gold[is_word]) | {
-        "mcc_interval": metrics.mcc_interval(predicted[is_word], gold[is_word], rows[is_word]),
+        "mcc_interval": metrics.mcc_interval(predicted[is_word], gold[is_word], of_words),
         "gaps": metrics.word_metrics(predicted[~is_word], gold[~is_word]),
         "words_and_gaps": metrics.word_metrics(predicted, gold),
     }
@@ -51,7 +54,7 @@ class _Measured(NamedTuple):
     name: str
     scores: Floats
     value: float
-    resamples: Floats
+    resamples: Resamples
 
 
 def _sentence_results(
@@ -75,7 +78,7 @@ def _sentence_results(
     require_metric(metric, means, "--metric")
     resamples = metrics.resampled_mean(metric, predicted, truth, groups)
     if len(groups) > 1:
-        result["intervals"][f"mean_{metric}"] = metrics.confidence_interval(resamples)
+        result["intervals"][f"mean_{metric}"] = resamples.interval
     return result, _Measured(system.name, system.numbers, means[metric], resamples)
 
 
@@ -87,13 +90,14 @@ def _values(result: Result) -> dict[str, float]:
 
 def _compare(own: _Measured, other: _Measured, metric: Metric, gold: Floats | None) -> Result:
     """A paired test. Williams's is of the Pearsons with `gold`, if that is given."""
-    gains = own.resamples - other.resamples
-    williams = np.nan if gold is None else metrics.williams_p_value(own.scores, other.scores, gold)
+    gains, williams = own.resamples.minus(other.resamples), np.nan
+    if gold is not None:
+        williams = metrics.williams_p_value(own.scores, other.scores, gold, gains.size)
     return {
         "predictions": other.name,
         f"{metric}_gain": own.value - other.value,
-        "interval": metrics.confidence_interval(gains),
-        "bootstrap_p": metrics.bootstrap_p_value(gains),
+        "interval": gains.interval,
+        "bootstrap_p": gains.p_value,
         "williams_p": williams,
     }
 
@@ -113,7 +117,7 @@ def _result(
     if (counts := system.span_counts(gold)) is not None:
         result |= metrics.span_f1(counts)
     if marks := word_marks(system, gold):
-        result |= _word_results(marks)
+        result |= _word_results(marks, metrics.numbered(gold.sources(system)))
     elif "pearson" not in result:
         raise UserError(
             f"Of {system.name} and {gold.name}, one has only scores and the other only tags."
@@ -132,6 +136,11 @@ def evaluate(
     return [_result(system, gold, metric, earlier) for system in systems]
 
 
+def for_json(result: Result) -> Result:
+    """The result with None in place of NaN, which JSON lacks."""
+    return json.loads(json.dumps(result), parse_constant=lambda _: None)
+
+
 def _lines(result: Result) -> Iterator[tuple[str, Result]]:
     """The name and the values of a system's lines: all rows, each language pair, and their mean."""
     yield result["predictions"], result
@@ -142,6 +151,12 @@ def _lines(result: Result) -> Iterator[tuple[str, Result]]:
             for one in (result, result["intervals"])
         )
         yield "  mean of the pairs", means | {"intervals": intervals}
+
+
+def interval_text(interval: tuple[float, float], spec: str = ".3f") -> str:
+    """An interval with its ends in the format `spec`, or a dash if there is none."""
+    low, high = interval
+    return "-" if np.isnan(low) else f"[{low:{spec}}, {high:{spec}}]"
 
 
 def _metric_table(results: Sequence[Result], names: Sequence[str], metric: str | None) -> Table:
@@ -161,7 +176,7 @@ def _metric_table(results: Sequence[Result], names: Sequence[str], metric: str |
             interval = values["intervals"].get(metric)
             cells += [
                 str(values.get("n", "")),
-                "[{:.3f}, {:.3f}]".format(*interval) if interval else "",
+                interval_text(interval) if interval else "",
             ]
         table.append([*cells, title])
     return table
@@ -178,11 +193,11 @@ def tables(results: Sequence[Result], metric: Metric = "pearson") -> Iterator[Ta
         if "mcc" in result:
             kinds = result, result["gaps"], result["words_and_gaps"]
             values = (f"{kind[key]:.4f}" for kind in kinds for key in ("mcc", "f1_mult"))
-            words.append([*values, "[{:.3f}, {:.3f}]".format(*result["mcc_interval"]), name])
+            words.append([*values, interval_text(result["mcc_interval"]), name])
         for other in result.get("against", ()):
             gain = (
                 f"{other[f'{metric}_gain']:+.4f}",
-                "[{:+.3f}, {:+.3f}]".format(*other["interval"]),
+                interval_text(other["interval"], "+.3f"),
             )
             p_values = (
                 "-" if np.isnan(other[k]) else f"{other[k]:.3f}"

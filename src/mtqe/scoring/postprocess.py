@@ -13,6 +13,7 @@ from mtqe.languages import Languages, languages_of, plain_pair
 from mtqe.models.folder import Promise
 from mtqe.scoring.backend import Backend, ModelInfo
 from mtqe.scoring.estimate import Decision, Estimate
+from mtqe.scoring.worst_score import worst_score
 
 _MOST_WARNINGS = 10
 
@@ -45,7 +46,11 @@ def label_range(label: Label) -> tuple[float, float]:
     """The lowest and the highest value of a model's label, which no interval may pass."""
     if label.lowest is not None and label.highest is not None:
         return label.lowest, label.highest
-    return (0.0, 1.0) if label.name.lower() == "hter" else (-math.inf, math.inf)
+    if label.name.lower() == "hter":
+        return 0.0, 1.0
+    if (worst := worst_score(label)) is None:
+        return -math.inf, math.inf
+    return (worst, math.inf) if label.higher_is_better else (-math.inf, worst)
 
 
 class Postprocessor:
