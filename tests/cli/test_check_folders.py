@@ -69,6 +69,8 @@ def test_other_files_get_none(check):
             "app/res/values/colors.xml": '<resources><color name="a">#fff</color></resources>',
             "app/i18n/index.ts": "export {}",
             "app/io.js": "",
+            "app/train-en-de.yaml": "",
+            "app/train-en-ru.yaml": "",
             "app/README.md": "Hello",
             "app/app.pot": HEADER,
             "app/de.mo": "",

@@ -92,6 +92,21 @@ def _language_in(path: Path) -> tuple[str, tuple[Path, str]] | None:
     return None
 
 
+def _is_localized(path: Path, tag: str, folder: Path, has_twin: bool) -> bool:
+    """Whether the language in a path is meant, which in `user_id.json` or `it/pom.xml` it is not.
+
+    A twin is a file whose path differs only in its language. `folder` holds what has the tag.
+    """
+    ending = plain_suffix(path)
+    if ending == ".properties" or any(map(_TRANSLATION_FOLDER.fullmatch, folder.parts[-2:])):
+        return True
+    if path.stem == tag != "id" and ending in (".json", ".yaml", ".yml"):
+        return True
+    # Settings too come in a version for each language, as in `train-de.yaml`.
+    is_apart = tag in (path.absolute().parent.name, *path.name.split("."))
+    return has_twin and (is_apart or ending in (".json", ".xml"))
+
+
 def unreadable_translations(paths: Iterable[Path]) -> Iterator[tuple[Path, str]]:
     """The files among `paths` that hold translations in another format, each with advice."""
     by_pattern = defaultdict(list)
@@ -100,14 +115,10 @@ def unreadable_translations(paths: Iterable[Path]) -> Iterator[tuple[Path, str]]
             yield path, reason
         elif plain_suffix(path) in _GENERAL_KINDS and (found := _language_in(path.absolute())):
             by_pattern[found[1]].append((path, found[0]))
-    # `user_id.json` and `it/pom.xml` name a language by chance, so one more sign is needed.
     for (folder, _), twins in by_pattern.items():
-        is_sure = len(twins) > 1 or any(map(_TRANSLATION_FOLDER.fullmatch, folder.parts[-2:]))
         for path, tag in twins:
-            ending = plain_suffix(path)
-            is_data = ending in (".json", ".yaml", ".yml")
-            if is_sure or ending == ".properties" or (is_data and path.stem == tag != "id"):
-                yield path, _not_read(_GENERAL_KINDS[ending])
+            if _is_localized(path, tag, folder, has_twin=len(twins) > 1):
+                yield path, _not_read(_GENERAL_KINDS[plain_suffix(path)])
 
 
 def first_rows(path: Path, options: ReadOptions) -> list[list[str]]:
