@@ -11,8 +11,11 @@ import yaml
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic_core import to_json
 
+from mtqe import credentials
 from mtqe.errors import UserError, first_line
+from mtqe.redaction import masked
 
 Stage = Literal["pretrain", "finetune"]
 Command = Stage | Literal["tune"]
@@ -82,8 +85,12 @@ class Settings(BaseModel):
         return self.model_copy(update=changes)
 
     def differences(self, other: Self) -> dict[str, tuple[Any, Any]]:
-        """Each dotted key whose value differs, with the value here and the value in `other`."""
-        values, other_values = self.by_dotted_key(), other.by_dotted_key()
+        """Each dotted key whose value differs, with the value here and the value in `other`.
+
+        The secrets of URLs are not compared, since they may have been renewed.
+        """
+        values = credentials.map_urls(masked, self.by_dotted_key())
+        other_values = credentials.map_urls(masked, other.by_dotted_key())
         pairs = {key: (values.get(key), other_values.get(key)) for key in values | other_values}
         return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
@@ -120,6 +127,7 @@ def _override(tree: DictConfig, override: str) -> None:
 
 
 def load_recipe(kind: type[S], stage: Command, recipe: str, overrides: Sequence[str] = ()) -> S:
+    """Read a recipe from a file or by its name. The secrets of its URLs are left out of it."""
     shipped = shipped_recipes(stage)
     path = Path(recipe) if Path(recipe).is_file() else shipped.get(recipe)
     if path is None:
@@ -131,7 +139,7 @@ def load_recipe(kind: type[S], stage: Command, recipe: str, overrides: Sequence[
             raise UserError(f"{path} should hold settings as `key: value`.")
         for override in overrides:
             _override(tree, override)
-        return kind.model_validate(OmegaConf.to_container(tree, resolve=True))
+        return kind.model_validate(credentials.hidden(OmegaConf.to_container(tree, resolve=True)))
     except (OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError, OSError) as error:
         raise UserError(f"{path}: {' '.join(str(error).split())}") from None
     except ValidationError as error:
@@ -152,7 +160,7 @@ def validation_message(error: ValidationError) -> str:
     return f"{key}: {reason}" if key else reason
 
 
-def to_yaml(settings: Settings) -> str:
+def to_yaml(settings: Settings | dict[str, Any]) -> str:
     # Interpolations are resolved already, so any `${` that is left is literal text.
-    values = json.loads(settings.model_dump_json().replace("${", r"\\${"))
+    values = json.loads(to_json(settings).decode().replace("${", r"\\${"))
     return OmegaConf.to_yaml(values)

@@ -3,9 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from mtqe.redaction import redacted
+
 
 class UserError(ValueError):
     """A mistake in a file, a setting or an argument. The message names the cause and the cure."""
+
+    def __init__(self, *messages: object) -> None:
+        super().__init__(*(redacted(str(message)) for message in messages))
 
 
 class Stopped(KeyboardInterrupt):
@@ -24,8 +29,8 @@ _EXTRAS = {
 
 
 def first_line(error: BaseException) -> str:
-    """A library's error, shortened to fit into a one-line message."""
-    return str(error).strip().partition("\n")[0][:200]
+    """A library's error, shortened to fit into a one-line message, and redacted."""
+    return redacted(str(error).strip().partition("\n")[0])[:200]
 
 
 @contextmanager

@@ -11,8 +11,10 @@ from fsspec.implementations.arrow import ArrowFSWrapper
 from fsspec.implementations.local import LocalFileSystem
 from pyarrow.fs import FileSystem
 
+from mtqe import credentials
 from mtqe.errors import UserError
 from mtqe.files import user_path
+from mtqe.redaction import bare
 
 T = TypeVar("T")
 
@@ -30,13 +32,15 @@ def file_system(location: str) -> tuple[Any, str]:
     """The fsspec file system of a folder or a URL, and the path within it."""
     if not is_url(location):
         return LocalFileSystem(), location
-    if location.startswith(("http://", "https://")):
-        return fsspec.filesystem("http"), location
+    url = credentials.revealed(location)
+    if url.startswith(("http://", "https://")):
+        return fsspec.filesystem("http"), url
     # Arrow's S3 client is used because s3fs pins botocore, which would block other packages.
     try:
-        system, root = FileSystem.from_uri(location)
+        system, root = FileSystem.from_uri(url)
     except (OSError, ValueError) as error:
-        raise UserError(f"Cannot open {location}: {error}") from None
+        reason = str(error).replace(url, location)
+        raise UserError(f"Cannot open {location}: {reason}") from None
     return ArrowFSWrapper(system), root.rstrip("/")
 
 
@@ -45,18 +49,22 @@ class Folder:
 
     def __init__(self, location: str) -> None:
         self._remote = is_url(location)
-        self.location = location.rstrip("/") if self._remote else str(user_path(location))
+        self.location = location if self._remote else str(user_path(location))
         self._system, self._root = file_system(self.location)
+        self._query = ""  # A server's token goes after the name of each file.
+        if self._remote:
+            root, mark, query = self._root.partition("?")
+            self._root, self._query = root.rstrip("/"), mark + query
 
     def path_of(self, name: str) -> str:
-        folder = self.location.partition("?")[0] if self._remote else self.location
+        folder = bare(self.location).rstrip("/") if self._remote else self.location
         return f"{folder}/{name}"
 
     def _with_retries(self, action: Callable[[str], T], name: str, waits: Sequence[float]) -> T:
         remaining = list(waits) if self._remote else []
         while True:
             try:
-                return action(f"{self._root}/{name}")
+                return action(f"{self._root}/{name}{self._query}")
             except Exception as error:  # Each protocol's library has errors of its own.
                 # fsspec reports any failed HTTP request as a missing file, so check the cause.
                 cause = error.__cause__ or error

@@ -14,11 +14,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import yaml
 
+from mtqe import credentials
 from mtqe.config import Settings, flat, to_yaml
 from mtqe.console import say
 from mtqe.errors import first_line
 from mtqe.files import fingerprint, sha256
 from mtqe.models.folder import Description
+from mtqe.redaction import bare
 from mtqe.tracking.store import open_experiment
 
 if TYPE_CHECKING:
@@ -59,11 +61,6 @@ def code_version() -> dict[str, str]:
     return {key: value for key, value in versions.items() if value}
 
 
-def _without_secrets(text: str) -> str:
-    """Strip each URL of its user, password and query, which may hold a key or a signature."""
-    return re.sub(r"""(://)(?:[^\s/]*@)?([^\s?'"]*)[^\s'"]*""", r"\1\2", text)
-
-
 def publishable(value: Any) -> Any:
     """A recipe's values as they may be published: with no absolute path and no credentials."""
     if isinstance(value, dict):
@@ -73,7 +70,7 @@ def publishable(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     if not (path := Path(value.removeprefix("file://"))).is_absolute():
-        return _without_secrets(value)
+        return credentials.map_urls(bare, value)
     cwd = Path.cwd()
     inside = path.is_relative_to(cwd) and cwd != cwd.parent
     return path.relative_to(cwd).as_posix() if inside else f".../{path.name}"
@@ -141,9 +138,9 @@ class MlflowReporter:
         run = self._client.create_run(experiment, tags=_run_tags(tags), run_name=name)
         self._run_id = run.info.run_id
         id_file.write_text(f"{self._run_id}\n")
-        settings = [Param(k, _without_secrets(str(v))) for k, v in recipe.by_dotted_key().items()]
-        self._client.log_batch(self._run_id, params=settings)
-        self._client.log_text(self._run_id, _without_secrets(to_yaml(recipe)), "recipe.yaml")
+        values = credentials.map_urls(bare, recipe.model_dump(mode="json"))
+        self._client.log_batch(self._run_id, params=[Param(k, str(v)) for k, v in flat(values)])
+        self._client.log_text(self._run_id, to_yaml(values), "recipe.yaml")
 
     @property
     def live_run(self) -> str | None:
