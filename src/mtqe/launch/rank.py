@@ -23,6 +23,7 @@ from mtqe.console import say
 from mtqe.errors import Stopped, UserError, explaining_missing_extras
 from mtqe.files import remove_scratch
 from mtqe.launch.stopping import stop_requests, stop_with_parent
+from mtqe.redaction import print_traceback
 from mtqe.tracking.runs import MlflowReporter, code_version, model_tag, publishable
 from mtqe.training import checkpoint, distributed
 from mtqe.training.distributed import Ranks, join_ranks
@@ -53,9 +54,9 @@ def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) ->
     distributed.configure_process()
     torch.manual_seed(recipe.seed)
     task, stream = stage_module(stage).build(recipe, ranks.device)
-    saved, damaged = checkpoint.load_newest(run.checkpoints)
-    for path in damaged if ranks.first else ():
-        say(f"Warning: {path} is damaged, so the run resumes from the checkpoint before it.")
+    saved, warning = checkpoint.load_newest(run.checkpoints)
+    if warning and ranks.first:
+        say(warning)
     if saved:
         checkpoint.restore(as_pieces(trainable_weights(task.model)), saved.weights)
     dtype = distributed.compute_dtype(recipe, ranks.device)
@@ -100,6 +101,7 @@ def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) ->
 def main() -> None:
     stage, run = cast(Stage, sys.argv[1]), RunFolder(Path(sys.argv[2]))
     stop_with_parent()
+    sys.excepthook = print_traceback
     # Libraries print to standard output too, and that belongs in the log.
     console.redirect(os.fdopen(os.dup(sys.stdout.fileno()), "w"))
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

@@ -14,7 +14,7 @@ import torch
 
 from mtqe import devices
 from mtqe.config import Stage, load_recipe, shipped_recipes
-from mtqe.console import say
+from mtqe.console import say, show
 from mtqe.errors import UserError
 from mtqe.files import locked
 from mtqe.finetune.mixing import names_of
@@ -158,7 +158,9 @@ def _dry_run(
     if resumed:
         run.require_same(recipe, data_fingerprint)
     if not run.finished:
-        checkpoint.load_newest(run.checkpoints)  # Raises if every checkpoint is damaged.
+        _, warning = checkpoint.load_newest(run.checkpoints)  # Raises if none is whole.
+        if warning:
+            say(warning)
         _require_space(run, work)
         if hosts:
             check_hosts_for_dry_run(hosts, stage, recipe, run, missing)
@@ -167,13 +169,13 @@ def _dry_run(
 
 def _show_commands(placement: Placement | None, stage: Stage, run: RunFolder, timeout: int) -> None:
     if not placement:
-        print("It would train in this process.")
+        show("It would train in this process.")
         return
     for number, node in enumerate(placement.nodes):
         variables = [f"{name}={value}" for name, value in node.environment.items()]
         agent = [*variables, "torchrun", *placement.torchrun(number, stage, run.path, timeout)]
-        print(f"{node.host.name}: {shlex.join(node.host.command(timeout))}")
-        print(f"    which runs {shlex.join(agent)}")
+        show(f"{node.host.name}: {shlex.join(node.host.command(timeout))}")
+        show(f"    which runs {shlex.join(agent)}")
 
 
 def _conclude(recipe: TrainingRecipe, run: RunFolder, was_finished: bool) -> None:
@@ -265,7 +267,7 @@ def start(
         if cores:
             in_bf16 = compute_dtype(recipe, torch.device("cpu")) == torch.bfloat16
         sharing = recipe.train.zero_stage, in_bf16, cores, stage == "finetune"
-        print(Plan(work, ranks, len(hosts), *sharing), end="\n\n")
+        show(f"{Plan(work, ranks, len(hosts), *sharing)}\n")
         _show_commands(placement, stage, run, recipe.launch.timeout)
         return
 

@@ -1,20 +1,24 @@
 """Checkpoints: each rank writes its pieces to a safetensors file, and any ranks can read them.
 
 There is no random state or stream position in them, since both follow from the seed and the step.
+A checkpoint is deleted only once there is a whole one of the same step or a later one.
 """
 
 import json
 import re
+import shutil
 import zlib
 from collections import defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
+from itertools import count
 from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
+from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.files import atomically, check_format, remove_scratch
 from mtqe.training.distributed import Ranks
@@ -24,6 +28,11 @@ from mtqe.training.task import Weights
 FORMAT = 2
 _PARTS = "weights", "moments", "best"  # Each tensor's key begins with one of these.
 _NAME = re.compile(r"step-(?P<step>\d+)(?:\.\d+-of-(?P<files>\d+))?\.safetensors")
+# This file exists until several ranks have saved a run's first checkpoint. It tells a first save
+# that was interrupted from a checkpoint that has lost a file since.
+_NOTHING_SAVED_YET = ".nothing-saved-yet"
+_SET_ASIDE = "set-aside"  # The folders for the files of checkpoints that a run could not use.
+_MOST_FAULTS_NAMED = 3
 
 Stored = dict[str, list[Piece]]  # Each tensor's pieces, mapped from their files into memory.
 
@@ -54,6 +63,11 @@ def restore(pieces: Pieces, stored: Stored) -> None:
         piece.fill(stored[name])
 
 
+def _file_name(step: int, rank: int, ranks: int) -> str:
+    part = f".{rank}-of-{ranks}" if ranks > 1 else ""
+    return f"step-{step:09d}{part}.safetensors"
+
+
 def _by_checkpoint(folder: Path) -> dict[tuple[int, int], list[Path]]:
     """The files that there are, by their step and the number of ranks that wrote them."""
     found = defaultdict(list)
@@ -73,6 +87,25 @@ def newest_step(folder: Path) -> int:
     return max(list_checkpoints(folder), default=0)
 
 
+def reached_step(folder: Path) -> int:
+    """The step of the newest checkpoint, even if it lacks files, or 0 if none was ever saved."""
+    if (folder / _NOTHING_SAVED_YET).exists():
+        return newest_step(folder)
+    return max((step for step, _ in _by_checkpoint(folder)), default=0)
+
+
+def _set_aside(folder: Path, resumed_step: int) -> None:
+    """Move away the files of later steps, which must not mix with those that the run will write."""
+    found = _by_checkpoint(folder).items()
+    if later := [path for (step, _), paths in found if step > resumed_step for path in paths]:
+        candidates = (folder / f"{_SET_ASIDE}-{number}" for number in count(1))
+        aside = next(candidate for candidate in candidates if not candidate.exists())
+        aside.mkdir()
+        for path in later:
+            path.rename(aside / path.name)
+        say(f"The files that cannot be used are kept in {aside} until the run passes their step.")
+
+
 def _checksum(tensors: Weights, described: str) -> str:
     crc = zlib.crc32(described.encode())
     for key, tensor in sorted(tensors.items()):
@@ -90,23 +123,27 @@ class Saver:
         self._writing: Future[None] | None = None
         if ranks.first:
             remove_scratch(folder)
-            # safetensors has scratch files of its own. A later step's are damaged or too few.
-            later = (
-                paths for (step, _), paths in _by_checkpoint(folder).items() if step > resumed_step
-            )
-            for path in [*folder.glob(".tmp*"), *(path for paths in later for path in paths)]:
+            for path in folder.glob(".tmp*"):  # safetensors has scratch files of its own.
                 path.unlink()
+            _set_aside(folder, resumed_step)
+            if ranks.count > 1 and not resumed_step:
+                folder.mkdir(parents=True, exist_ok=True)
+                (folder / _NOTHING_SAVED_YET).touch()
 
     def _prune(self, keep: int) -> None:
-        kept = list(list_checkpoints(self._folder))[-keep:]
+        if not (self._ranks.first and (kept := list(list_checkpoints(self._folder))[-keep:])):
+            return
+        (self._folder / _NOTHING_SAVED_YET).unlink(missing_ok=True)
         for (step, _), paths in _by_checkpoint(self._folder).items():
-            if self._ranks.first and step < max(kept, default=0) and step not in kept:
+            if step < kept[-1] and step not in kept:
                 for path in paths:
                     path.unlink()
+        for aside in self._folder.glob(f"{_SET_ASIDE}-*"):
+            if reached_step(aside) <= kept[-1]:
+                shutil.rmtree(aside)
 
     def _write(self, step: int, progress: str, pieces: Pieces) -> None:
-        part = f".{self._ranks.index}-of-{self._ranks.count}" * (self._ranks.count > 1)
-        path = self._folder / f"step-{step:09d}{part}.safetensors"
+        path = self._folder / _file_name(step, self._ranks.index, self._ranks.count)
         tensors = {key: piece.values for key, piece in pieces.items() if len(piece.values)}
         starts = json.dumps({key: pieces[key].start for key in tensors})
         metadata = {"format": str(FORMAT), "progress": progress, "starts": starts}
@@ -125,6 +162,7 @@ class Saver:
         """Raise the error of the last write, if it has failed."""
         if self._writing and (wait or self._writing.done()):
             self._writing.result()
+            self._prune(keep=2)  # Other ranks may have finished writing after this one.
 
     def save(self, progress: TrainState, weights: Pieces, state: Pieces, best: Pieces) -> None:
         """Training waits only for a copy in memory. `best` is one already, and never changes."""
@@ -176,16 +214,37 @@ def _joined(files: list[tuple[str, Pieces]]) -> Checkpoint:
     return Checkpoint(TrainState(**fields), *parts.values())
 
 
-def load_newest(folder: Path) -> tuple[Checkpoint | None, list[Path]]:
-    """Return the newest intact checkpoint, if any, and the damaged files of newer ones."""
-    damaged: list[Path] = []
-    for paths in reversed(list_checkpoints(folder).values()):
+def _listed(faults: list[str]) -> str:
+    named, others = ", ".join(faults[:_MOST_FAULTS_NAMED]), len(faults[_MOST_FAULTS_NAMED:])
+    return f"{named}, and {others} more files are missing or damaged" if others else named
+
+
+def _warning(faults: list[str], consequence: str) -> str | None:
+    return f"Warning: {_listed(faults)}, so the run {consequence}." if faults else None
+
+
+def load_newest(folder: Path) -> tuple[Checkpoint | None, str | None]:
+    """Return the newest whole checkpoint, if any, and a warning if a newer one cannot be used.
+
+    Raises a `UserError` if the run has had a checkpoint, and none is whole now.
+    """
+    faults: list[str] = []
+    for (step, ranks), paths in reversed(_by_checkpoint(folder).items()):
+        expected = [folder / _file_name(step, rank, ranks) for rank in range(ranks)]
+        if missing := [path for path in expected if path not in paths]:
+            faults += [f"{path} is missing" for path in missing]
+            continue
         files = list(map(_read, paths))
         if all(files):
-            return _joined(list(filter(None, files))), damaged
-        damaged += [path for path, file in zip(paths, files, strict=True) if not file]
-    if damaged:
+            return _joined(list(filter(None, files))), _warning(
+                faults, f"goes back to step {step:,}"
+            )
+        faults += [
+            f"{path} is damaged" for path, file in zip(paths, files, strict=True) if not file
+        ]
+    if reached_step(folder):
         raise UserError(
-            f"Every checkpoint in {folder} is damaged. Restore one, or remove them to start again."
+            f"Every checkpoint in {folder} is incomplete or damaged: {_listed(faults)}. "
+            "Restore one, or remove that folder to start again."
         )
-    return None, []
+    return None, _warning(faults, "starts again, as its first save was interrupted")

@@ -4,11 +4,13 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from mtqe import credentials
 from mtqe.config import flat, to_yaml
 from mtqe.errors import UserError
 from mtqe.files import atomically, locked, read_versioned, require_writable
+from mtqe.redaction import masked
 from mtqe.training import checkpoint
 from mtqe.training.recipe import TrainingRecipe
 
@@ -61,7 +63,7 @@ class RunFolder:
     def has_work(self) -> bool:
         """Whether the folder holds a run with a checkpoint or a finished model."""
         return self._identity.exists() and bool(
-            self.finished or checkpoint.list_checkpoints(self.checkpoints)
+            self.finished or checkpoint.reached_step(self.checkpoints)
         )
 
     @property
@@ -75,7 +77,7 @@ class RunFolder:
 
     def _is_given_more_steps(self, recipe: TrainingRecipe) -> bool:
         """Whether the run has finished once, and `recipe` makes it longer."""
-        step = checkpoint.newest_step(self.checkpoints)
+        step = checkpoint.reached_step(self.checkpoints)
         if not (step and (self.finished or any(self.path.glob("model-*")))):
             return False
         earlier, wanted = read_versioned(self._identity, FORMAT)["recipe"]["train"], recipe.train
@@ -87,9 +89,18 @@ class RunFolder:
 
     def _write_identity(self, recipe: TrainingRecipe, data_fingerprint: str) -> None:
         settings = recipe.model_dump(mode="json")
+        self._store_identity({"format": FORMAT, "data": data_fingerprint, "recipe": settings})
+
+    def _store_identity(self, identity: dict[str, Any]) -> None:
         with atomically(self._identity) as scratch:
-            identity = {"format": FORMAT, "data": data_fingerprint, "recipe": settings}
             scratch.write_text(json.dumps(identity, indent=2) + "\n")
+
+    def _remove_secrets(self) -> bool:
+        """Mask the secrets that earlier releases left in `run.json`, and say if there were any."""
+        stored = read_versioned(self._identity, FORMAT)
+        if (identity := credentials.map_urls(masked, stored)) != stored:
+            self._store_identity(identity)
+        return identity != stored
 
     def check(self, recipe: R) -> R:
         """Run the checks that need no data, and return the recipe to start or resume with."""
@@ -110,8 +121,10 @@ class RunFolder:
     def claim(self, recipe: TrainingRecipe, data_fingerprint: str) -> Iterator[None]:
         """Lock the folder for this run. Fails if it is in use or holds a different run's work."""
         with locked(self.path):
+            had_secrets = False
             if self.has_work:
                 self.require_same(recipe, data_fingerprint)
+                had_secrets = self._remove_secrets()
                 if self._is_given_more_steps(recipe):
                     if self.finished:  # A model folder is never written over.
                         step = checkpoint.newest_step(self.checkpoints)
@@ -120,7 +133,7 @@ class RunFolder:
             else:
                 self.mlflow_run.unlink(missing_ok=True)
                 self._write_identity(recipe, data_fingerprint)
-            if not self.finished:
+            if had_secrets or not self.finished:
                 with atomically(self.recipe) as scratch:
                     scratch.write_text(to_yaml(recipe), encoding="utf-8")
             yield
