@@ -76,7 +76,12 @@ def _temporary_cache() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="mtqe-", ignore_cleanup_errors=True)
 
 
-_stand_ins: dict[Path, Path] = {}  # Where this process has the entries that the cache refused.
+def stand_in(folder: Path) -> Path:
+    """Where this process can keep an entry that the cache cannot take."""
+    return Path(_temporary_cache().name, fingerprint(str(folder)))
+
+
+_refused: set[Path] = set()  # The entries that this process has failed to write in the cache.
 
 
 def built(folder: Path, build: Builder) -> Path:
@@ -84,11 +89,8 @@ def built(folder: Path, build: Builder) -> Path:
 
     That is `folder` or, if the cache cannot be written, a temporary one.
     """
-    if folder in _stand_ins:
-        return _stand_ins[folder]
-    if is_intact(folder) or store(folder, build):
+    if folder not in _refused and (is_intact(folder) or store(folder, build)):
         return folder
-    stand_in = Path(_temporary_cache().name, fingerprint(str(folder)))
-    _write(stand_in, build)
-    _stand_ins[folder] = stand_in
-    return stand_in
+    _refused.add(folder)
+    _write(stand_in(folder), build)
+    return stand_in(folder)

@@ -6,17 +6,20 @@
 import hashlib
 import os
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
-from mtqe import formats
+from filelock import FileLock
+
+from mtqe import caches, formats
 from mtqe.config import suggestion
-from mtqe.data import conversions, downloads, sample
+from mtqe.data import conversions, sample, transfer
 from mtqe.errors import UserError
-from mtqe.files import atomically, cache_home, data_home, sha256, user_path
+from mtqe.files import cache_home, data_home, sha256, user_path
 from mtqe.formats import text
 from mtqe.formats.objects import cell_of
 
@@ -67,13 +70,18 @@ class Published:
 
     def download(self) -> None:
         path = data_home() / "data" / self.path
-        unchecked = path.with_name(f".{path.name}")
+        part = path.with_name(f".{path.name}.part")
         advice = f" Or put the file at {self.path} in a folder, and name that in MTQE_DATA."
-        downloads.download(self.url, unchecked, advice)
-        if sha256(unchecked) != self.sha256:
-            unchecked.unlink()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(part.with_suffix(".lock")):
+            if path.exists():  # Another process has fetched it meanwhile.
+                return
+            transfer.fetch(self.url, part, advice)
+            if sha256(part) == self.sha256:
+                part.replace(path)
+            transfer.discard(part)
+        if not path.exists():
             raise UserError(f"{self.url} does not have the expected checksum.")
-        unchecked.replace(path)
 
 
 @cache
@@ -129,27 +137,38 @@ def lang_pair(data: str) -> str | None:
     return data.split("/")[1][:5] if data in _published() else None
 
 
-def _table_path(name: str) -> Path:
+def _cached_table(name: str, write: Callable[[Path], object]) -> Path:
     # The folder is named after the code that converts, so that no release reads another's tables.
-    return cache_home() / "data" / sha256(Path(conversions.__file__))[:8] / f"{name}.jsonl"
+    entry = cache_home() / "data" / sha256(Path(conversions.__file__))[:8] / name
+    file = f"{entry.name}.jsonl"
+    return caches.built(entry, lambda folder: write(folder / file)) / file
 
 
 def _concatenated(pattern: str, tables: list[Path]) -> Path:
-    if not (joined := _table_path(pattern.replace("*", "all"))).exists():
-        with atomically(joined) as scratch:
-            scratch.write_bytes(b"".join(map(Path.read_bytes, tables)))
-    return joined
+    def write(path: Path) -> None:
+        path.write_bytes(b"".join(map(Path.read_bytes, tables)))
+
+    return _cached_table(pattern.replace("*", "all"), write)
 
 
 def _converted(name: str, files: list[Path]) -> Path:
-    table = _table_path(name)
-    if not table.exists():
+    def write(path: Path) -> None:
         rows = conversions.tables()[name].convert(files)
         cells = ({column: cell_of(value) for column, value in row.items()} for row in rows)
-        table.parent.mkdir(parents=True, exist_ok=True)
-        with text.open_output(table) as file:
+        with path.open("wb") as file:
             formats.write_table(cells, file, "jsonl")
-    return table
+
+    return _cached_table(name, write)
+
+
+def _gathered(name: str, files: list[Path]) -> Path:
+    """A folder with copies of aligned files, of which only some are under MTQE_DATA."""
+
+    def copy(folder: Path) -> None:
+        for file in files:
+            shutil.copyfile(file, folder / file.name)
+
+    return caches.built(cache_home() / "data" / name, copy)
 
 
 def locate(name: str) -> Path:
@@ -172,12 +191,7 @@ def locate(name: str) -> Path:
         return _converted(name, present)
     if len({copy.parent for copy in present}) == 1:
         return present[0].parent / split
-    # The set is partly under MTQE_DATA and partly downloaded, so copy it to one prefix.
-    prefix = cache_home() / "data" / name
-    for copy in present:
-        with atomically(prefix.with_name(copy.name)) as scratch:
-            shutil.copyfile(copy, scratch)
-    return prefix
+    return _gathered(name, present) / split
 
 
 def get(wanted: str) -> dict[str, Path]:

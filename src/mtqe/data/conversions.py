@@ -20,9 +20,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
+from mtqe import caches
 from mtqe.data import spans
 from mtqe.data.spans import Span
-from mtqe.files import atomically, cache_home, parse_json
+from mtqe.files import cache_home, parse_json
 from mtqe.formats import delimited, po, text
 from mtqe.formats.options import DEFAULT_OPTIONS, SOURCE, SPAN_LISTS, TRANSLATION
 from mtqe.formats.rows import ColumnFinder, Row
@@ -82,21 +83,22 @@ def _standardized(rows: list[Cells], column: str, split: str) -> list[Cells]:
 
 def unpacked(archive: Path, name: str) -> Path:
     """The table, or the prefix of the aligned files, in the archive of an MLQE-PE data set."""
-    prefix = cache_home() / "data" / name
+    split = name.rpartition("/")[2]
     if name.startswith("mlqe-da/"):
-        result = prefix.with_suffix(".tsv")
+        result = f"{split}.tsv"
         wanted = {".df.short.tsv": result}
     else:
-        result = prefix
-        wanted = {f".{column}": prefix.with_suffix(f".{column}") for column in _POST_EDIT_COLUMNS}
-    if not all(path.exists() for path in wanted.values()):
+        result = split
+        wanted = {f".{column}": f"{split}.{column}" for column in _POST_EDIT_COLUMNS}
+
+    def unpack(folder: Path) -> None:
         with tarfile.open(archive) as tar:
             for member in tar:
-                for ending, path in wanted.items():
+                for ending, file in wanted.items():
                     if member.name.endswith(ending) and (content := tar.extractfile(member)):
-                        with atomically(path) as scratch:
-                            scratch.write_bytes(content.read())
-    return result
+                        (folder / file).write_bytes(content.read())
+
+    return caches.built(cache_home() / "data" / name, unpack) / result
 
 
 def map_spans_to_raw(error_spans: spans.Spans, tokenised: str, raw: str) -> spans.Spans:

@@ -231,9 +231,12 @@ class Corpus(Settings):
         return list(filter(None, [self.data, self.source, self.target]))
 
     @property
+    def _urls(self) -> list[str]:
+        return list(filter(downloads.is_download, [self.archive] if self.archive else self._names))
+
+    @property
     def missing_downloads(self) -> list[str]:
-        urls = filter(downloads.is_download, [self.archive] if self.archive else self._names)
-        return [url for url in urls if not downloads.destination(url).exists()]
+        return [url for url in self._urls if not downloads.destination(url).exists()]
 
     def _local_names(self) -> list[str]:
         if self.archive:
@@ -241,7 +244,8 @@ class Corpus(Settings):
         return list(map(downloads.local, self._names))
 
     def files(self) -> list[Path]:
-        names = self._local_names()
+        with downloads.discarding_if_unreadable(self._urls):
+            names = self._local_names()
         if not self.data:
             return [text.existing(Path(name)) for name in names]
         if tars.is_tar(names[0]):
@@ -263,6 +267,10 @@ class Corpus(Settings):
 
     def pairs(self) -> Iterator[list[str]]:
         """Each source and its translation, except those that the file marks as doubtful."""
+        with downloads.discarding_if_unreadable(self._urls):
+            yield from self._read_pairs()
+
+    def _read_pairs(self) -> Iterator[list[str]]:
         data = self.data and self._local_names()[0]
         if data and tars.is_tar(data):
             return tars.pairs(self.files(), self._wanted_columns())

@@ -9,9 +9,10 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
+from mtqe import caches
 from mtqe.data.edits import changed, hter
 from mtqe.data.spans import as_tags
-from mtqe.files import atomically, cache_home, fingerprint, sha256
+from mtqe.files import cache_home, fingerprint, sha256
 
 
 class _Noun(NamedTuple):
@@ -243,14 +244,18 @@ def generate(seed: int = 0) -> dict[str, dict[str, list[str]]]:
     return splits
 
 
+def _write(folder: Path) -> None:
+    for split, columns in generate().items():
+        for column, lines in columns.items():
+            content = "".join(f"{line}\n" for line in lines)
+            (folder / f"{split}.{column}").write_text(content, encoding="utf-8")
+
+
+def version() -> str:
+    """A hash of the code that makes the sample."""
+    return fingerprint([*map(sha256, sorted(Path(__file__).parent.glob("*.py")))])
+
+
 def prefix(split: str) -> Path:
     """The prefix of a split's aligned files, which are written on first use."""
-    code = fingerprint([*map(sha256, sorted(Path(__file__).parent.glob("*.py")))])
-    folder = cache_home() / f"sample-{code}"
-    if not (folder / "complete").exists():
-        for name, columns in generate().items():
-            for column, lines in columns.items():
-                with atomically(folder / f"{name}.{column}") as scratch:
-                    scratch.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-        (folder / "complete").touch()
-    return folder / split
+    return caches.built(cache_home() / f"sample-{version()}", _write) / split
