@@ -8,6 +8,8 @@ import pytest
 
 import mtqe
 from mtqe import caches
+from mtqe.checks import language_id
+from mtqe.data import sample
 from mtqe.files import cache_home
 from mtqe.models.int8 import has_int8
 from tests.support import train
@@ -86,6 +88,26 @@ def test_a_write_that_fails_leaves_no_entry(cache):
 
     assert not caches.store(cache / "entry", fill_the_disk)
     assert not any(contents(cache).values())
+
+
+def test_languages_are_identified_whatever_befalls_the_cache(cache):
+    def probabilities():
+        language_id._model.cache_clear()
+        return language_id.probabilities(["Die alte Brücke wurde gesperrt."]).tolist()
+
+    first = probabilities()
+    (folder,) = cache.glob("py3langid-*")
+    damage(folder / "weights.npy", lambda content: content[:200].ljust(len(content), b"\xff"))
+    assert probabilities() == first and caches.is_intact(folder)
+    block(cache)
+    assert probabilities() == first
+
+
+def test_a_data_set_in_the_cache_is_never_read_cut_short(cache):
+    path = sample.prefix("dev").with_suffix(".src")
+    whole = path.read_bytes()
+    damage(path, DAMAGES["cut short"])
+    assert sample.prefix("dev").with_suffix(".src").read_bytes() == whole
 
 
 @pytest.mark.skipif(not has_int8(), reason="torch has no int8 on this CPU")

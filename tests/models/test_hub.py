@@ -179,6 +179,19 @@ def test_a_part_of_a_snapshot_is_completed_at_its_own_commit(server, cache, xlmr
     assert server.sent == [name]
 
 
+@pytest.mark.parametrize("name", ["tokenizer.json", "model.safetensors"])
+def test_a_damaged_file_in_the_cache_is_downloaded_again(server, xlmr, name):
+    server.publish(files_of(xlmr))
+    file = hub.locate(MODEL) / name
+    file.write_bytes(file.read_bytes()[:-1] + b"?")
+    server.failing = name
+    with pytest.raises(UserError, match=f"{name} is damaged, and cannot be downloaded"):
+        hub.locate(MODEL)
+    server.failing, server.sent = None, []
+    assert files_of(hub.locate(MODEL)) == files_of(xlmr)
+    assert server.sent == [name]
+
+
 def test_an_ensemble_comes_whole_from_the_hub(server):
     ensemble = Path(__file__).parents[1] / "promises/format-1/ensemble"
     server.publish(files_of(ensemble))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -13,6 +14,7 @@ from mtqe.config import suggestion
 from mtqe.console import Progress, say
 from mtqe.errors import UserError, first_line
 from mtqe.files import user_path
+from mtqe.models import hub_cache
 from mtqe.models.folder import DESCRIPTION_FILE, Description
 
 HUB, BUILTIN = "hf:", "builtin:"
@@ -116,6 +118,30 @@ def _snapshot(model: str) -> Path:
     return folder
 
 
+def _download_again(name: str, snapshot: Path, file: Path) -> None:
+    from huggingface_hub import hf_hub_download
+
+    say(f"{file} is damaged, and is being downloaded again.")
+    try:
+        with Progress("Downloading", unit="MB") as progress:
+            hf_hub_download(
+                name,
+                file.relative_to(snapshot).as_posix(),
+                revision=snapshot.name,
+                force_download=True,
+                tqdm_class=_tqdm_class(progress),
+            )
+    except Exception as error:  # huggingface_hub lets its HTTP library's errors through.
+        cause = first_line(error.__cause__ or error)
+        raise UserError(f"{file} is damaged, and cannot be downloaded again: {cause}") from None
+
+
+def _verified_snapshot(model: str) -> Path:
+    snapshot = _snapshot(model)
+    hub_cache.verify(snapshot, partial(_download_again, unpinned(model), snapshot))
+    return snapshot
+
+
 def builtin_models() -> dict[str, Path]:
     return {f"{BUILTIN}{p.name}": p for p in sorted(Path(__file__).with_name("builtin").iterdir())}
 
@@ -123,7 +149,7 @@ def builtin_models() -> dict[str, Path]:
 def locate(model: str) -> Path:
     """Return a model's folder. Only a name that begins with `hf:` is ever downloaded."""
     if model.startswith(HUB):
-        return _snapshot(model.removeprefix(HUB))
+        return _verified_snapshot(model.removeprefix(HUB))
     if model.startswith(BUILTIN):
         if model not in (folders := builtin_models()):
             raise UserError(f"There is no model {model}. {suggestion(model, folders)}")

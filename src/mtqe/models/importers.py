@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock
 from tokenizers import Tokenizer, normalizers, processors
 
+from mtqe import caches
 from mtqe.data.labels import Label
 from mtqe.errors import UserError
 from mtqe.files import cache_home, fingerprint, folder_stamp, parse_json
@@ -102,13 +102,11 @@ def convert_foreign(folder: Path) -> Path:
         return folder
     copies = cache_home() / "imported" / fingerprint(str(folder.resolve()))
     copy = copies / fingerprint([version("mtqe"), folder_stamp(folder)])
-    copies.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        FileLock(copies.with_suffix(".lock")),
-        torch.random.fork_rng(devices=[]),
-        reporting_damage(folder),
-    ):
-        if not copy.exists():
-            shutil.rmtree(copies, ignore_errors=True)  # Any other copies are out of date.
-            _load_transquest(folder).save(copy, PROVENANCE)
-    return copy
+
+    def convert(entry: Path) -> None:
+        with torch.random.fork_rng(devices=[]), reporting_damage(folder):
+            _load_transquest(folder).save(entry / "converted", PROVENANCE)
+        for outdated in set(copies.glob("[!.]*")) - {copy}:
+            shutil.rmtree(outdated, ignore_errors=True)
+
+    return caches.built(copy, convert) / "converted"

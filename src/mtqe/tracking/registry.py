@@ -6,16 +6,17 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
+from mtqe import caches
 from mtqe.config import suggestion
 from mtqe.errors import UserError, first_line
-from mtqe.files import atomically, cache_home, fingerprint, sha256
+from mtqe.files import atomically, cache_home, fingerprint, require_writable, sha256
 from mtqe.models.folder import DESCRIPTION_FILE, Description, read_verified
 from mtqe.tracking import store
 from mtqe.tracking.store import long_timeout, open_client, registry_uri
@@ -28,6 +29,7 @@ _URI = re.compile(r"models:/(?P<name>[^/@]+)(@(?P<alias>[^/@]+)|/(?P<number>\d+|
 
 # A version's tags. `model.json` has the hash of every other file, so its own stands for them all.
 CONTENT_TAG, DEV_SET_TAG, METRICS_TAG = "mtqe.sha256", "mtqe.dev_fingerprint", "mtqe.figures"
+_VERSION_FILE = "version.json"  # In the cache.
 
 
 @dataclass(frozen=True)
@@ -115,20 +117,28 @@ def find(uri: str) -> Version:
     return versions[number]
 
 
+def _cache_entry(version_uri: str) -> Path:
+    return cache_home() / "registry" / fingerprint([registry_uri(), version_uri])
+
+
+def _recalled(version_uri: str) -> Version | None:
+    if not caches.is_intact(entry := _cache_entry(version_uri)):
+        return None
+    return Version(**json.loads((entry / _VERSION_FILE).read_bytes()))
+
+
 def _find_or_recall(uri: str) -> Version:
     """Like `find`, but remembers numbered versions, so that runs survive a registry outage."""
-
-    def cache_file(version_uri: str) -> Path:
-        return cache_home() / "versions" / fingerprint([registry_uri(), version_uri])
-
     try:
         version = find(uri)
     except _StoreFailed:
-        if not cache_file(uri).exists():
-            raise
-        return Version(**json.loads(cache_file(uri).read_bytes()))
-    with atomically(cache_file(version.uri)) as scratch:
-        scratch.write_text(json.dumps(asdict(version)))
+        if recalled := _recalled(uri):
+            return recalled
+        raise
+    if _recalled(version.uri) != version:
+        entry, content = _cache_entry(version.uri), json.dumps(asdict(version))
+        shutil.rmtree(entry, ignore_errors=True)
+        caches.store(entry, lambda folder: (folder / _VERSION_FILE).write_text(content))
     return version
 
 
@@ -160,16 +170,20 @@ def _require_intact(folder: Path, version: Version) -> None:
         raise UserError(f"{folder / DESCRIPTION_FILE} has been changed since it was saved.")
 
 
-def fetch(uri: str) -> Path:
-    """The version's folder in the cache. A missing or damaged copy is downloaded again."""
-    version = _find_or_recall(uri)
-    if not re.fullmatch("[0-9a-f]{64}", version.tags.get(CONTENT_TAG, "")):
-        raise UserError(f"{version.uri} was not registered by mtqe.")
-    folder = cache_home() / "models" / version.tags[CONTENT_TAG]
+def _is_intact(folder: Path, version: Version) -> bool:
+    try:
+        _require_intact(folder, version)
+    except UserError:
+        return False
+    return True
+
+
+def _fetched_into(folder: Path, version: Version) -> Path:
+    if _is_intact(folder, version):
+        return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
-        with suppress(UserError):
-            _require_intact(folder, version)
+        if _is_intact(folder, version):  # Another process has fetched it meanwhile.
             return folder
         shutil.rmtree(folder, ignore_errors=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
@@ -185,6 +199,18 @@ def fetch(uri: str) -> Path:
     return folder
 
 
+def fetch(uri: str) -> Path:
+    """The version's folder in the cache. A missing or damaged copy is downloaded again."""
+    version = _find_or_recall(uri)
+    if not re.fullmatch("[0-9a-f]{64}", version.tags.get(CONTENT_TAG, "")):
+        raise UserError(f"{version.uri} was not registered by mtqe.")
+    folder = cache_home() / "models" / version.tags[CONTENT_TAG]
+    try:
+        return _fetched_into(folder, version)
+    except OSError:
+        return _fetched_into(caches.stand_in(folder), version)
+
+
 def description_of(version: Version, member: str = "") -> Description:
     """The `model.json` of a version, or of an ensemble's member, without downloading weights."""
     path = PurePosixPath(_MODEL_PATH, member, DESCRIPTION_FILE)
@@ -194,6 +220,8 @@ def description_of(version: Version, member: str = "") -> Description:
 
 
 def pull(uri: str, folder: Path) -> None:
+    if not folder.exists():
+        require_writable(folder)
     cached = fetch(uri)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         if (folder / DESCRIPTION_FILE).is_file() and read_verified(folder) == read_verified(cached):

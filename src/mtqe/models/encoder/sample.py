@@ -6,14 +6,15 @@ from collections import Counter
 from pathlib import Path
 
 import torch
-from filelock import FileLock
 
+from mtqe import caches
 from mtqe.data import sample
-from mtqe.files import atomically, sha256
+from mtqe.files import cache_home, fingerprint, sha256
 from mtqe.models.hub import transformers_reading
 
 _SPECIAL_TOKENS = "<s>", "<pad>", "</s>", "<unk>", "<mask>"
 _SIZE = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 4}
+_SUBFOLDER = "encoder"  # A run's fingerprint covers all its files, so the checksums lie outside.
 
 
 def _vocabulary(prefix: Path) -> list[tuple[str, float]]:
@@ -25,27 +26,22 @@ def _vocabulary(prefix: Path) -> list[tuple[str, float]]:
     return [*((token, 0.0) for token in _SPECIAL_TOKENS), *pieces]
 
 
+def _write(folder: Path) -> None:
+    with transformers_reading(folder) as transformers, torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        tokenizer = transformers.XLMRobertaTokenizer(vocab=_vocabulary(sample.prefix("parallel")))
+        config = transformers.XLMRobertaConfig(
+            vocab_size=len(tokenizer),
+            num_hidden_layers=2,
+            max_position_embeddings=514,
+            initializer_range=0.1,
+            **_SIZE,
+        )
+        transformers.XLMRobertaModel(config).save_pretrained(folder / _SUBFOLDER)
+        tokenizer.save_pretrained(folder / _SUBFOLDER)
+
+
 def folder() -> Path:
     """The encoder's Hugging Face folder, which is written on first use."""
-    prefix = sample.prefix("parallel")
-    path = prefix.with_name(f"encoder-{sha256(Path(__file__))[:16]}")
-    with FileLock(path.with_suffix(".lock")):
-        if path.exists():
-            return path
-        with (
-            transformers_reading(path) as transformers,
-            torch.random.fork_rng(devices=[]),
-            atomically(path) as scratch,
-        ):
-            torch.manual_seed(0)
-            tokenizer = transformers.XLMRobertaTokenizer(vocab=_vocabulary(prefix))
-            config = transformers.XLMRobertaConfig(
-                vocab_size=len(tokenizer),
-                num_hidden_layers=2,
-                max_position_embeddings=514,
-                initializer_range=0.1,
-                **_SIZE,
-            )
-            transformers.XLMRobertaModel(config).save_pretrained(scratch)
-            tokenizer.save_pretrained(scratch)
-    return path
+    code = fingerprint([sample.version(), sha256(Path(__file__))])
+    return caches.built(cache_home() / f"sample-encoder-{code}", _write) / _SUBFOLDER
