@@ -203,5 +203,6 @@ class CheckJob:
         if self.report and results.page:
             messages = [one.message for one in results.unchecked]
             results.page.write(self.report, ", ".join(self.names), messages)
-        say(results.summary("new or changed row" if self.since else "row"))
+        if summary := results.summary("new or changed row" if self.since else "row"):
+            say(summary)
         return results.status

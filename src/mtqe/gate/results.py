@@ -63,10 +63,11 @@ class Results:
             write_lines(as_github([], self.unchecked), self._output)
 
     def summary(self, row_noun: str) -> str:
+        """The counts. There are none if nothing was checked, so that the cause comes last."""
         unchecked = {one.file for one in self.unchecked}
         files = len(self._by_file.keys() - unchecked)
         if unchecked and not (files or self._rows):
-            return "Nothing was checked."
+            return ""
         checked = f"{_counted(self._rows, row_noun)} of {_counted(files, 'file')}"
         if not (self._counts or unchecked):
             return f"No findings in {checked}."
