@@ -10,7 +10,8 @@ import pytest
 
 from mtqe.checks.flags import Case, reasons
 from mtqe.data import reader
-from mtqe.formats.options import SOURCE, TRANSLATION
+from mtqe.errors import UserError
+from mtqe.formats.options import SOURCE, TRANSLATION, ReadOptions
 from tests.support import write_lines
 
 RUSSIAN = "nplurals=3; plural=(n%10==1 && n%100!=11 ? 0 : n%10>=2 && n%10<=4 ? 1 : 2);"
@@ -169,3 +170,143 @@ def test_a_po_comment_and_a_column_exempt_a_row(tmp_path):
         *(f"Wait 20,Warte 30,{cell}" for cell in ("all", "yes", "copied", "")),
     ]
     assert flags(write_lines(tmp_path / "a.csv", table)) == ["", "", *["numbers_differ"] * 2]
+
+
+WRONG_NUMBER = 'msgid "Wait 20"', 'msgstr "Warte 30"'
+MALFORMED = [
+    "mtqe-ignore copied",
+    "mtqe-ignore=copied",
+    "mtqe-ignore[copied]",
+    "mtqe-ignore : copied",
+    "mtqe-ignore - copied",
+    "mtqe-ignore (copied)",
+    "mtqe-ignore:",
+    "mtqe-ignore: it is all right",
+    "mtqe-ignore: all but numbers_differ",
+    "mtqe-ignore: all (but not numbers)",
+    "mtqe-ignore: numbers-differ",
+    "mtqe-ignore-next-line",
+    "mtqe-ignore?",
+    "do not add mtqe-ignore",
+    "See src/mtqe-ignore",
+    "mtqe-ignore.c",
+]
+WELL_FORMED = [
+    "mtqe-ignore",
+    "mtqe-ignore: all",
+    "TRANSLATORS: mtqe-ignore",
+    "Legal asked for this. mtqe-ignore.",
+    "mtqe-ignore: Copied, numbers_differ (the law differs)",
+]
+
+
+@pytest.mark.parametrize("comment", MALFORMED + WELL_FORMED)
+def test_only_a_well_formed_exemption_turns_a_rule_off(tmp_path, capsys, comment):
+    note = f"<note>{comment}</note>"
+    variants = '<tuv xml:lang="en"><seg>Wait 20</seg></tuv><tuv xml:lang="de"><seg>Warte 30</seg>'
+    memory = f'<tmx><body><tu srclang="en">{note}{variants}</tuv></tu></body></tmx>'
+    for path in (
+        po(tmp_path / "a.po", [f"# {comment}", *WRONG_NUMBER]),
+        po(tmp_path / "b.po", [f"#. {comment}", *WRONG_NUMBER]),
+        xliff(tmp_path / "a.xlf", [sides("Wait 20", "Warte 30", note=note)]),
+        write_lines(tmp_path / "a.tmx", [memory]),
+    ):
+        assert flags(path) == ["numbers_differ" if comment in MALFORMED else ""]
+        assert ("turns no rule off" in capsys.readouterr().err) == (comment in MALFORMED)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "#: mtqe-ignore",
+        '#| msgid "Stop. mtqe-ignore"',
+        "# mtqe: score 0.5; check: it. mtqe-ignore",
+        '# mtqe-draft: ["Warte\n# mtqe-ignore\n# 30"]',
+        '# mtqe: score 0.5; check:\n# mtqe-ignore\n# (major)\n# mtqe-draft: ["mtqe-ignore"]',
+    ],
+)
+def test_a_path_and_mtqes_own_notes_exempt_nothing(tmp_path, capsys, lines):
+    assert flags(po(tmp_path / "a.po", [lines, *WRONG_NUMBER])) == ["numbers_differ"]
+    assert capsys.readouterr().err == ""
+
+
+def test_own_notes_and_those_of_a_suggested_match_exempt_no_xliff_unit(tmp_path):
+    notes = (
+        "<note>mtqe: score 0.5; check: it. mtqe-ignore</note>",
+        "<alt-trans><target>a</target><note>mtqe-ignore</note></alt-trans>",
+    )
+    units = [sides("Wait 20", "Warte 30", note=note) for note in notes]
+    assert flags(xliff(tmp_path / "a.xlf", units)) == ["numbers_differ"] * 2
+
+
+def test_a_malformed_cell_exempts_nothing(tmp_path):
+    cells = "not at all", "all but copied", "no", "never numbers_differ"
+    table = ["src,mt,mtqe_ignore", *(f"Wait 20,Warte 30,{cell}" for cell in cells)]
+    assert flags(write_lines(tmp_path / "a.csv", table)) == ["numbers_differ"] * 4
+
+
+@pytest.mark.parametrize(
+    ("line", "source", "target", "flag"),
+    [
+        ("max-length:10", "Save", "Alles speichern", "too_wide"),
+        ('priority:1, max-length:"15"', "Save", "Alles speichern", ""),
+        ("max-length:10, ignore-max-length", "Save", "Alles speichern", ""),
+        ("ignore-same", "Acme backup for teams", "Acme backup for teams", ""),
+        ('regex:"a, ignore-same, b"', "Acme backup for teams", "Acme backup for teams", "copied"),
+        ("c-format", "%s is 100%% done", "%s ist zu 100% fertig", "placeholders_differ"),
+        ("possible-c-format", "%s is 100%% done", "%s ist zu 100% fertig", "placeholders_differ"),
+        ("no-c-format", "%s is 100%% done", "%s ist zu 100% fertig", ""),
+    ],
+)
+def test_the_flags_of_gettext_and_weblate(tmp_path, line, source, target, flag):
+    entry = f'msgid "{source}"', f'msgstr "{target}"'
+    for path in (
+        po(tmp_path / "a.po", [f"#, {line}", *entry]),
+        po(tmp_path / "b.po", [f"#= {line}", *entry]),
+        xliff(tmp_path / "a.xlf", [sides(source, target, f"weblate-flags='{line}'")]),
+    ):
+        assert flags(path) == [flag]
+
+
+@pytest.mark.parametrize(
+    ("rule", "forms"), [(RUSSIAN, 2), (RUSSIAN, 3), (GERMAN, 1), (GERMAN, 3), ("", 3)]
+)
+def test_an_entry_needs_as_many_plural_forms_as_its_header_says(tmp_path, rule, forms):
+    path = po(tmp_path / "a.po", plural(*["%1$d Dateien von %2$s"] * forms), rule)
+    first = "" if (rule, forms) == (RUSSIAN, 3) else "placeholders_differ"
+    assert flags(path) == [first, *[""] * (forms - 1)]
+
+
+def catalogue(path, **messages):
+    return po(path, [f'msgid "{id_}"\nmsgstr "{text}"\n' for id_, text in messages.items()])
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["cart.greeting"],
+        ["CART_GREETING", "CART_EMPTY", "OK"],
+        ["cartGreeting", "save", "menu.file"],
+        ["cart-greeting", "cart-empty", "sign-in", "sign-out", "menu-file"],
+    ],
+)
+def test_a_catalogue_whose_ids_are_keys_is_refused(tmp_path, ids):
+    path = catalogue(tmp_path / "a.po", **dict.fromkeys(ids, "Guten Tag"))
+    with pytest.raises(UserError, match="its ids are keys"):
+        rows(path)
+    named = ReadOptions(source_column="source")
+    assert len(list(reader.read(str(path), named.pair, named))) == len(ids)
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        {"Save": "Speichern", "read-only": "schreibgeschützt", "e.g.": "z. B.", "_Open": "Ö_ffnen"},
+        {"README.md": "LIESMICH.md", "example.com": "example.com"},
+        {"Save_As": "Speichern _unter", "E_xit": "_Beenden", "Cu_t": "_Ausschneiden"},
+        {"Yes/No": "Ja oder nein", "and/or": "und oder"},
+        {"user_name": "Name", "page.title": "Titel", "Open the file": "Datei öffnen"},
+    ],
+)
+def test_an_ordinary_catalogue_is_not_taken_for_keys(tmp_path, messages):
+    assert len(rows(catalogue(tmp_path / "a.po", **messages))) == len(messages)

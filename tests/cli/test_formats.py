@@ -47,6 +47,16 @@ def test_a_submission_to_wmt20_can_be_evaluated(cli, refusal, model, table, expe
     assert json.loads(cli("evaluate", "--gold", gold, out, "--json").out)["mae"] < 1e-6
 
 
+def test_a_submission_repeats_no_id(cli, model, tmp_path):
+    def ids(*rows):
+        lines = ["lp,system,segid,src,mt", *(f"{row},a house,ein Haus" for row in rows)]
+        out = cli("score", write_lines(tmp_path / "a.csv", lines), "-m", model, "--format", "wmt")
+        return [line.split("\t")[2] for line in out.out.splitlines()]
+
+    assert ids("en-de,A,7", "en-de,A,8", "en-de,B,7") == ["0", "1", "2"]
+    assert ids("en-de,A,7", "en-zh,A,7") == ["7", "7"]
+
+
 def test_the_lowest_hter_ranks_first(cli, model, table):
     found = objects(cli("score", table, "-m", model, "--rank", "--format", "jsonl").out)
     assert [row["segid"] for row in found] == [str(at) for at in range(5, 25)]

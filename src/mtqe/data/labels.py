@@ -14,7 +14,7 @@ from pydantic import Field
 
 from mtqe.config import Settings
 from mtqe.console import say
-from mtqe.data import catalog, edits, reader, spans
+from mtqe.data import catalog, edits, own_columns, reader, review_tables, spans
 from mtqe.data.ragged import Ints
 from mtqe.data.spans import Spans
 from mtqe.errors import UserError
@@ -23,6 +23,7 @@ from mtqe.formats import format_of, text
 from mtqe.formats.options import (
     CRITICAL,
     DEFAULT_OPTIONS,
+    DRAFT,
     IS_RIGHT,
     LANG_PAIR,
     MAJOR_ERROR,
@@ -37,10 +38,20 @@ from mtqe.formats.options import (
     TAGS,
     WRONG,
     Column,
+    LabelColumn,
     ReadOptions,
+    describe_columns,
     label_column,
 )
-from mtqe.formats.rows import PostEdit, Row, check_length, number, parse_number, value_of
+from mtqe.formats.rows import (
+    MissingColumns,
+    PostEdit,
+    Row,
+    check_length,
+    number,
+    parse_number,
+    value_of,
+)
 from mtqe.formats.text import display_name
 from mtqe.languages import plain_pair
 from mtqe.metrics import Floats, Gold
@@ -146,7 +157,7 @@ def major_errors_of(rows: Sequence[Row], errors: Sequence[Spans | None]) -> Floa
 
 
 def _post_edited(row: Row, translation: Column) -> Row:
-    """The row with the HTER and the spans of its post-edit, in place of any that a model gave."""
+    """The row with the HTER and the spans of its post-edit, in place of any others."""
     *others, name = row.names
     edited = row.cells[name]
     text_name = translation.among(row.cells) or translation.names[0]
@@ -159,18 +170,44 @@ def _post_edited(row: Row, translation: Column) -> Row:
     return row._replace(names=(*others, "hter"), cells=cells)
 
 
+def _as_people_wrote(
+    rows: Sequence[Row], times_scored: int, translation: Column, label: Column
+) -> list[Row]:
+    """The rows of a table that mtqe has scored, less what it added, with their label found anew."""
+    rows = review_tables.as_reviewed(rows, translation)
+    rows = own_columns.without_own_columns(rows, times_scored)
+    first = rows[0]
+    if not (name := label.among(first.cells)):
+        raise MissingColumns(
+            f"{display_name(first.file)} lacks {describe_columns([label])}. Its "
+            f"'{first.names[-1]}' is mtqe's own output, which is never a label. To use it as one "
+            "all the same, give that column another name."
+        )
+    if not POST_EDIT.among([name]) and any(row.get(DRAFT) and row.get(POST_EDIT) for row in rows):
+        say(
+            f"The post-edits of {display_name(first.file)} are not used, since its label is "
+            f"'{name}'. Remove that column to use them."
+        )
+    return [row._replace(names=(*row.names[:-1], label.among(row.cells) or name)) for row in rows]
+
+
 def with_labels(rows: Iterable[Row], translation: Column, label: Column) -> Iterator[Row]:
     """Make the labels of a table that has none, from its post-edits, spans or wrong translations.
 
-    The last of a row's wanted columns is the one that was found for `label`.
+    The last of a row's wanted columns is the one that was found for `label`. If that is people's
+    label, and not a prediction, the columns that mtqe wrote are left out.
     """
-    unreviewed = reviewed = 0
-    may_be_scored = "score" in label.names
+    rows, unreviewed, reviewed = list(rows), 0, 0
+    times_scored = own_columns.times_scored(rows) if rows and isinstance(label, LabelColumn) else 0
+    if times_scored:
+        rows = _as_people_wrote(rows, times_scored, translation, label)
+    # People's scores come before post-edits, unless those may be the result of a review.
+    prefers_score = "score" in label.names and not times_scored
     for row in rows:
         *others, name = row.names
-        own_score = Column.named("score").among(row.cells)
-        if POST_EDIT.among([name]) and own_score and may_be_scored and "flags" not in row.cells:
-            yield row._replace(names=(*others, own_score))  # No model of ours gave that score.
+        peoples_score = Column.named("score").among(row.cells)
+        if POST_EDIT.among([name]) and peoples_score and prefers_score:
+            yield row._replace(names=(*others, peoples_score))
         elif POST_EDIT.among([name]):
             if row.cells[name].strip():
                 reviewed += 1

@@ -29,6 +29,10 @@ class Column(NamedTuple):
         return next((spelling[n] for n in map(plain_name, self.names) if n in spelling), None)
 
 
+class LabelColumn(Column):
+    """The column of people's labels, which nothing that mtqe wrote may stand in for."""
+
+
 SOURCE = Column("source", ("src", "source", "original", "source_text", "source_segment"))
 _TARGET = ("target", "tgt", "trg", "target_text", "target_segment")
 TRANSLATION = Column(
@@ -53,6 +57,8 @@ EXEMPT = Column.named("mtqe_ignore")
 SEGMENT_ID = Column("segment id", ("segid", "segment_id", "index", "id"))
 UNIT_ID = Column("unit id", ("id", "unit_id", "key", "string_id", "seg_id", *SEGMENT_ID.names))
 POST_EDIT = Column("post-edit", ("post_edit", "pe"))
+# A table for review says which rows are marked, and keeps the translations that were sent.
+REVIEW, DRAFT = Column.named("mtqe_review"), Column.named("mtqe_draft")
 
 
 # A contrast set has a right and a wrong translation of each source, and no label.
@@ -63,12 +69,13 @@ IS_RIGHT, MQM_FROM_SPANS = "is_right", "mqm_from_spans"
 _MADE_FROM = {"hter": POST_EDIT.names, IS_RIGHT: WRONG.names, MQM_FROM_SPANS: ("errors", "spans")}
 
 
-def label_column(name: str | None) -> Column:
+def label_column(name: str | None) -> LabelColumn:
     if name:
-        return Column(name, (name, *_MADE_FROM.get(name, ())))
+        return LabelColumn(name, (name, *_MADE_FROM.get(name, ())))
     # Post-edits come before `score`, which in a reviewed file is the model's own.
     edited, *made = _MADE_FROM.values()
-    return Column("label", ("z_mean", "hter", "label", *edited, "score", "critical", *chain(*made)))
+    names = "z_mean", "hter", "label", *edited, "score", "critical", *chain(*made)
+    return LabelColumn("label", names)
 
 
 def plain_name(name: str) -> str:

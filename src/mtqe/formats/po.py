@@ -5,24 +5,18 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple, Self
 
-from mtqe.formats.rows import (
-    DRAFT_MARK,
-    EVERY_RULE,
-    NOTE_MARK,
-    ColumnFinder,
-    PostEdit,
-    Record,
-    Rules,
-    draft_note,
-    drafts_in,
-    exemptions,
-    in_own_encoding,
-    noted_scores,
-)
-from mtqe.formats.text import BYTE_ORDER_MARK, RawLines, content, known_encoding
+from mtqe.formats import exemptions, unit_flags
+from mtqe.formats.notes import NOTE_MARK, Comments, Draft
+from mtqe.formats.options import SOURCE
+from mtqe.formats.po_keys import refusing_keys
+from mtqe.formats.rows import ColumnFinder, Record, Rules, in_own_encoding
+from mtqe.formats.rule_names import EVERY_RULE
+from mtqe.formats.text import BYTE_ORDER_MARK, RawLines, known_encoding
 
-_NOTE_PREFIX, _DRAFT_PREFIX = f"# {NOTE_MARK}", f"# {DRAFT_MARK}"
+_TRANSLATORS_COMMENT = re.compile(r"#(?![.:,=|~])")
+_FLAG_LINES = "#,", "#="
 _FIELD = re.compile(r'(msgctxt|msgid|msgid_plural|msgstr(?:\[\d+\])?)?\s*"((?:[^"\\]++|\\.)*+)"')
 _CONTINUES_ENTRY = re.compile(r'(#~\s*)?("|msgstr)|$')
 _CREDITS = "translator-credits", "translator_credits"  # Translators put their names there.
@@ -90,32 +84,74 @@ def _fields(
         raise finder.error(first_line, problem) from None
 
 
+class _Entry(NamedTuple):
+    """A message, with all that its lines say."""
+
+    raw: list[str]
+    lines: list[str]  # The same lines, stripped.
+    fields: dict[str, str]
+    forms: list[str]  # The names of the fields that hold translations, such as `msgstr[0]`.
+    flags: list[str]
+    comments: Comments  # The translators' comments, among which mtqe's notes stand.
+
+    @classmethod
+    def of(cls, raw: list[str], lines: list[str], fields: dict[str, str]) -> Self:
+        forms = [name for name in fields if name.startswith("msgstr")]
+        flag_lines = (line[2:] for line in lines if line.startswith(_FLAG_LINES))
+        flags = [flag for line in flag_lines for flag in unit_flags.split(line)]
+        comments = [line[1:] for line in lines if _TRANSLATORS_COMMENT.match(line)]
+        parsed = Comments.parse(comments, [fields[form] for form in forms])
+        return cls(raw, lines, fields, forms, flags, parsed)
+
+    @property
+    def targets(self) -> list[str]:
+        return [self.fields[form] for form in self.forms]
+
+    @property
+    def is_fuzzy(self) -> bool:
+        return "fuzzy" in self.flags
+
+    @property
+    def draft(self) -> Draft:
+        return self.comments.draft.unless_outdated([self.fields["msgid"]], self.is_fuzzy)
+
+
 def _made_fuzzy(lines: list[str], end: str) -> list[str]:
-    """The entry with the flag `fuzzy`. Flags stand after the comments, and before `#|` lines."""
-    for number, line in enumerate(lines):
-        if line.startswith("#,"):
-            marked = line if "fuzzy" in line else f"#, fuzzy,{line[2:]}"
+    """The entry with the flag `fuzzy`. Flags stand after the comments, and before `#|` lines.
+
+    Older versions of gettext heed only the last `#,` line, and no `#=` line.
+    """
+    for number, line in reversed(list(enumerate(lines))):
+        indent, mark, flags = line.partition("#,")
+        if mark and not indent.strip():
+            marked = line if "fuzzy" in unit_flags.split(flags) else f"{indent}#, fuzzy,{flags}"
             return [*lines[:number], marked, *lines[number + 1 :]]
     first = next(n for n, line in enumerate(lines) if line.lstrip().startswith(("#|", "msg")))
     return [*lines[:first], f"#, fuzzy{end}", *lines[first:]]
 
 
-def _with_notes(
-    entry: list[str], targets: Sequence[str], notes: Sequence[str], review: Sequence[bool]
-) -> str:
+def _without_notes(entry: _Entry, end: str) -> Iterator[str]:
+    """The entry's lines, less mtqe's notes and any byte-order mark."""
+    others = iter(entry.comments.others)
+    for raw, line in zip(entry.raw, entry.lines, strict=True):
+        if not _TRANSLATORS_COMMENT.match(line) or (other := next(others)) == line[1:]:
+            yield raw.removeprefix(BYTE_ORDER_MARK)
+        elif other.strip():
+            yield f"# {other.strip()}{end}"
+
+
+def _with_notes(entry: _Entry, notes: Sequence[str], review: Sequence[bool]) -> str:
     """The entry with its mtqe notes replaced. As translator comments, they come first."""
     if len(notes) > 1:
         notes = [f"form {form}: {note}" for form, note in enumerate(notes)]
-    end = next((end for end in ("\r\n", "\r") if entry[0].endswith(end)), "\n")
-    mark = BYTE_ORDER_MARK if entry[0].startswith(BYTE_ORDER_MARK) else ""
-    lines = [entry[0].removeprefix(mark), *entry[1:]]
-    kept = [line for line in lines if not line.startswith(_NOTE_PREFIX)]
-    added = [f"{_NOTE_PREFIX}{note}{end}" for note in notes]
-    if any(review) and any(targets):  # An entry is fuzzy as a whole, so all its forms are reviewed.
-        drafts = drafts_in((line for line in kept if line.startswith(_DRAFT_PREFIX)), len(targets))
-        added.append(f"# {draft_note(drafts, targets, [True] * len(targets))}{end}")
-        kept = _made_fuzzy([line for line in kept if not line.startswith(_DRAFT_PREFIX)], end)
-    return "".join([mark, *added, *kept])
+    end = next((end for end in ("\r\n", "\r") if entry.raw[0].endswith(end)), "\n")
+    mark = BYTE_ORDER_MARK if entry.raw[0].startswith(BYTE_ORDER_MARK) else ""
+    kept, draft = list(_without_notes(entry, end)), entry.comments.draft
+    if any(review):  # An entry is fuzzy as a whole, so all its forms are reviewed.
+        draft = entry.draft.with_rows([entry.fields["msgid"]], entry.targets, [True] * len(review))
+        kept = _made_fuzzy(kept, end)
+    added = [*(NOTE_MARK + note for note in notes), *draft.lines]
+    return "".join([mark, *(f"# {line}{end}" for line in added), *kept])
 
 
 @lru_cache(maxsize=16)
@@ -132,51 +168,65 @@ def _served(plural_forms: str, forms: int) -> dict[str, list[int]]:
     return served if forms > 1 else {"msgstr[0]": list(range(201))}
 
 
-def _record(
-    entry: list[str],
-    first_line: int,
-    fields: dict[str, str],
-    header: dict[str, str],
-    finder: ColumnFinder,
-) -> Record:
-    source, target = header.get("x-source-language", ""), header.get("language", "")
-    forms = [name for name in fields if name.startswith("msgstr")]
-    comments = [content(line) for line in entry if line.startswith(("#", f"{BYTE_ORDER_MARK}#"))]
-    flags = [
-        flag.strip() for line in comments if line.startswith("#,") for flag in line[2:].split(",")
-    ]
-    fuzzy, kinds = "fuzzy" in flags, (flag for flag in flags if not flag.startswith("no-"))
-    formats = tuple(flag.removesuffix("-format") for flag in kinds if flag.endswith("-format"))
-    plural, exempt = fields.get("msgid_plural", ""), exemptions(comments)
-    if fields["msgid"] in _CREDITS:
+def _plural_problem(entry: _Entry, plural_forms: str) -> str:
+    """What is wrong with the number or the names of an entry's translations, if anything."""
+    count = len(entry.forms)
+    if "msgid_plural" not in entry.fields:
+        return "" if entry.forms == ["msgstr"] else "it has plural forms, but no msgid_plural"
+    if entry.forms != [f"msgstr[{index}]" for index in range(count)]:
+        return "its plural forms are not msgstr[0], msgstr[1] and so on"
+    if stated := re.search(r"nplurals\s*=\s*([0-9]{1,9})", plural_forms):
+        if count != int(stated[1]):
+            return f"the header asks for {stated[1]} plural forms, and it has {count}"
+    elif count > 2:  # Without a rule, gettext takes English's.
+        return f"it has {count} plural forms, and the header has no Plural-Forms to choose by"
+    return ""
+
+
+def _rules(entry: _Entry, path: Path) -> Rules:
+    """The rules that all of an entry's rows share."""
+    rules = unit_flags.rules_of(entry.flags)
+    # References and earlier ids are no comments, though their lines begin with # too.
+    programmers = (line[2:] for line in entry.lines if line.startswith(("#.", *_FLAG_LINES)))
+    exempt = rules.exempt | exemptions.of_comments([*entry.comments.others, *programmers], path)
+    if entry.fields["msgid"] in _CREDITS:
         exempt = frozenset([EVERY_RULE])
-    scores = noted_scores([line for line in entry if line.startswith(_NOTE_PREFIX)], len(forms))
-    rows = []
-    drafts = drafts_in(comments, len(forms))
-    for form, score, draft in zip(forms, scores, drafts, strict=True):
-        served = _served(header.get("plural-forms", ""), len(forms)).get(form, ())
+    plural = entry.fields.get("msgid_plural", "")
+    return rules._replace(is_gettext=True, plural=plural, exempt=exempt)
+
+
+def _record(entry: _Entry, first_line: int, header: dict[str, str], finder: ColumnFinder) -> Record:
+    fields, forms, draft, is_fuzzy = entry.fields, entry.forms, entry.draft, entry.is_fuzzy
+    entry.comments.require_readable_draft(first_line, finder)
+    scores = entry.comments.score_cells(len(forms), finder)
+    plural_forms, shared = header.get("plural-forms", ""), _rules(entry, finder.path)
+    problem, rows = _plural_problem(entry, plural_forms), []
+    for index, (form, target) in enumerate(zip(forms, entry.targets, strict=True)):
+        served = _served(plural_forms, len(forms)).get(form, ())
         # In a language with a single form, that form translates the plural.
         singular = "msgid_plural" not in fields or (1 in served and len(forms) > 1)
         cells = {
             "context": fields.get("msgctxt", ""),
             "form": form.removeprefix("msgstr").strip("[]"),
-            "state": "fuzzy" if fuzzy else "",
+            "state": "fuzzy" if is_fuzzy else "",
             "source": fields["msgid" if singular else "msgid_plural"],
-            "target": fields[form],
+            "target": target,
         }
-        serves_one = bool(plural) and (len(served) < 2 or served == [0, 1])
-        own = Rules(
-            is_gettext=True,
-            formats=formats,
-            plural=plural,
-            serves_one_number=serves_one,
-            exempt=exempt,
+        rules = shared
+        if shared.plural:
+            rules = rules._replace(serves_one_number=len(served) < 2 or served == [0, 1])
+        if problem and target.strip():  # The first translated form reports it for the entry.
+            rules, problem = rules._replace(plural_problem=problem), ""
+        spare = scores[index] | draft.post_edit(index, target, not is_fuzzy)
+        rows.append(
+            finder.row(first_line, cells, spare, rules)._replace(
+                source_language=header.get("x-source-language", ""),
+                target_language=header.get("language", ""),
+                doubtful=is_fuzzy,
+                is_approved=draft.is_upheld(index, target, not is_fuzzy),
+            )
         )
-        row = finder.row(first_line, cells, score | PostEdit.cells(fields[form], draft, fuzzy), own)
-        rows.append(row._replace(source_language=source, target_language=target, doubtful=fuzzy))
-    return Record(
-        "".join(entry), rows, partial(_with_notes, entry, [fields[form] for form in forms])
-    )
+    return Record("".join(entry.raw), rows, partial(_with_notes, entry))
 
 
 def _records(lines: RawLines, finder: ColumnFinder) -> Iterator[Record]:
@@ -185,7 +235,7 @@ def _records(lines: RawLines, finder: ColumnFinder) -> Iterator[Record]:
     for entry, stripped in _entries(iter(lines)):
         fields = _fields(stripped, first_line, lines.encoding, finder)
         if fields.get("msgid") or "msgctxt" in fields:
-            yield _record(entry, first_line, fields, header, finder)
+            yield _record(_Entry.of(entry, stripped, fields), first_line, header, finder)
         else:  # The header, or an obsolete entry.
             if "msgstr" in fields:
                 settings = (line.partition(":") for line in fields["msgstr"].split("\n"))
@@ -196,4 +246,7 @@ def _records(lines: RawLines, finder: ColumnFinder) -> Iterator[Record]:
 
 def read(finder: ColumnFinder) -> Iterator[Record]:
     lines = RawLines(finder.path, finder.options, _declared_encoding)
-    return in_own_encoding(_records(lines, finder), lines)
+    records = _records(lines, finder)
+    if SOURCE in finder.columns:  # A user who names the source's column knows what it holds.
+        records = refusing_keys(records, finder)
+    return in_own_encoding(records, lines)

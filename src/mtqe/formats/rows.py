@@ -3,34 +3,32 @@
 Joined together, a file's records reproduce the file, so it can be written back with few changes.
 """
 
-import json
 import math
-import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from mtqe.errors import UserError
-from mtqe.files import parse_json
+from mtqe.formats import exemptions
 from mtqe.formats.options import (
     EXEMPT,
     SPANS,
     UNIT_ID,
     Column,
+    LabelColumn,
     ReadOptions,
     describe_columns,
     plain_name,
 )
+from mtqe.formats.rule_names import EVERY_RULE as EVERY_RULE
 from mtqe.formats.text import RawLines, display_name
 
 LONGEST_SEGMENT = 10_000  # characters
 _LONGEST_ID = 30  # characters
+RENAMED = "input_"  # Begins the new name of an input's column that an added one would clash with.
 HEADER_WITHIN = 20  # A table's header must be within this many lines of its top.
-NOTE_MARK = "mtqe: "  # Begins the notes that scoring writes, and replaces when it runs again.
-DRAFT_MARK = "mtqe-draft: "  # Begins the note that keeps the translations sent for review.
 
 
 class TypedCell(str):
@@ -58,38 +56,21 @@ class MarkedCell(str):
 
 
 class PostEdit(str):
-    """A bilingual file's translation after review, with the one that was sent for review."""
+    """A translation after review, with the one that was sent for review."""
 
     draft: str
 
     @classmethod
-    def cells(cls, target: str, draft: str | None, is_pending: bool) -> dict[str, str]:
-        """A `post_edit` cell. It is empty unless the row was sent for review and has had it."""
-        if draft is None or (is_pending and target == draft):
-            return {"post_edit": ""}
-        cell = cls(target)
+    def of(cls, text: str, draft: str) -> Self:
+        cell = cls(text)
         cell.draft = draft
-        return {"post_edit": cell}
+        return cell
 
 
-def drafts_in(comments: Iterable[str], rows: int) -> list[str | None]:
-    """The translations that a unit's rows had when they were sent for review, from its notes."""
-    for comment in (comment for comment in comments if DRAFT_MARK in comment):
-        with suppress(ValueError):
-            drafts = parse_json(comment.partition(DRAFT_MARK)[2])
-            if isinstance(drafts, list) and len(drafts) == rows:
-                return [draft if isinstance(draft, str) else None for draft in drafts]
-    return [None] * rows
-
-
-def draft_note(
-    earlier: Sequence[str | None], targets: Sequence[str], review: Sequence[bool]
-) -> str:
-    """The note that keeps the drafts. One from an earlier round of review stays."""
-    rows = zip(earlier, targets, review, strict=True)
-    drafts = [target if old is None and is_sent else old for old, target, is_sent in rows]
-    # Escapes keep the note on one line, and within any encoding.
-    return DRAFT_MARK + json.dumps(drafts)
+def is_same_text(first: str, second: str) -> bool:
+    """Whether two texts differ at most as saving a file may change them: in spaces and accents."""
+    normal = (unicodedata.normalize("NFC", text).split() for text in (first, second))
+    return first == second or next(normal) == next(normal)
 
 
 def value_of(cell: str) -> object:
@@ -123,10 +104,6 @@ def check_length(*segments: str, location: str) -> None:
 _name_of = lru_cache(maxsize=256)(Column.among)
 
 
-EVERY_RULE = "all"
-_EXEMPTION = re.compile(r"mtqe-ignore\b(?::((?:[ \t,]*\w+)+))?")
-
-
 class Rules(NamedTuple):
     """What a file says about how one of its rows is to be checked."""
 
@@ -145,16 +122,6 @@ class Rules(NamedTuple):
 NO_RULES = Rules()
 
 
-def rule_names(text: str) -> frozenset[str]:
-    return frozenset(re.findall(r"\w+", text.lower()))
-
-
-def exemptions(comments: Iterable[str]) -> frozenset[str]:
-    """The rules that comments name after `mtqe-ignore:`. Alone, that exempts a unit from all."""
-    named = _EXEMPTION.findall("\n".join(comments))
-    return rule_names(" ".join(names or EVERY_RULE for names in named)) if named else frozenset()
-
-
 class Row(NamedTuple):
     """One row of data, with where it was read from."""
 
@@ -168,10 +135,14 @@ class Row(NamedTuple):
     target_language: str = ""
     # Whether the file marks the target as unfinished, or the source as not to be translated.
     doubtful: bool = False
+    is_approved: bool = False  # Whether the file says that a person has approved this target.
 
     @property
     def values(self) -> list[str]:
         return [self.cells[name] for name in self.names]
+
+    def has(self, column: Column) -> bool:
+        return _name_of(column, tuple(self.cells)) is not None
 
     def get(self, column: Column) -> str:
         """The cell of an optional column, or an empty string."""
@@ -218,12 +189,13 @@ class Record(NamedTuple):
     with_notes: Callable[[Sequence[str], Sequence[bool]], str | bytes] | None = None
     of_another_pair: bool = False  # A translation, but not in the languages that are read.
     rejection: Rejection | None = None  # Such a record is not scored.
+    # An encoding in which the line ends of `raw` can be read, if that is bytes.
+    encoding: str = "ascii"
 
-
-_SCORE_IN_NOTE = re.compile(
-    r"\bscore (?P<score>-?\d+\.\d+)"
-    r"(?: \((?P<label>[^)]*?)(?:, (?P<better>higher|lower) is better)?\))?"
-)
+    def count_lines(self, written: str | bytes) -> int:
+        """The number of line ends in `raw`, or in what `with_notes` has made of it."""
+        text = written if isinstance(written, str) else written.decode(self.encoding, "replace")
+        return text.count("\n") or text.count("\r")
 
 
 class NotedScore(str):
@@ -233,17 +205,11 @@ class NotedScore(str):
     higher_is_better: bool | None
 
     @classmethod
-    def of(cls, match: re.Match[str]) -> Self:
-        score = cls(match["score"])
-        score.label = match["label"] or ""
-        score.higher_is_better = {"higher": True, "lower": False}.get(match["better"])
+    def of(cls, text: str, label: str, better: str | None) -> Self:
+        score = cls(text)
+        score.label = label
+        score.higher_is_better = None if better is None else better == "higher"
         return score
-
-
-def noted_scores(notes: Sequence[str], rows: int) -> list[dict[str, str]]:
-    """A `score` cell for each row, from its note. All are empty unless every row has a score."""
-    matches = [match for note in notes if (match := _SCORE_IN_NOTE.search(note))]
-    return [{"score": NotedScore.of(m)} for m in matches] if len(matches) == rows else [{}] * rows
 
 
 def plain_language(language: str) -> str:
@@ -267,6 +233,7 @@ class ColumnFinder:
     def __init__(self, path: Path, columns: Sequence[Column], options: ReadOptions) -> None:
         self.path, self.columns, self.options = path, columns, options
         self.by_position = all(column.role.isdigit() for column in columns)
+        self.wants_labels = any(isinstance(column, LabelColumn) for column in columns)
         self._match = lru_cache(maxsize=64)(self._names)
         self._first_row_names: tuple[str, ...] = ()
 
@@ -341,8 +308,7 @@ class ColumnFinder:
             if isinstance(value_of(cells[name]), list | dict) and not SPANS.among([name]):
                 raise self.error(line, f"has a list or an object as its '{name}'.")
         if (exempt := _name_of(EXEMPT, tuple(cells))) and cells[exempt]:
-            is_yes = cells[exempt].strip().lower() in ("yes", "true", "x", "1")
-            rules = rules._replace(exempt=rule_names(EVERY_RULE if is_yes else cells[exempt]))
+            rules = rules._replace(exempt=exemptions.of_cell(cells[exempt], self.path))
         return Row(self.path, line, names, cells, rules)
 
 
@@ -353,7 +319,8 @@ def _encoded(record: Record, encoding: str) -> Record:
     noted = record.with_notes
     if record.rejection:  # It is never written back.
         return record
-    return Record(encode(record.raw), record.rows, noted and (lambda *marks: encode(noted(*marks))))
+    with_notes = noted and (lambda *marks: encode(noted(*marks)))
+    return record._replace(raw=encode(record.raw), with_notes=with_notes, encoding=encoding)
 
 
 def in_own_encoding(records: Iterator[Record], lines: RawLines) -> Iterator[Record]:
@@ -380,18 +347,25 @@ def with_added_cells(
     for name, cell in cells.items():
         if name.lower() in added or name.lower() in reserved:
             while name in cells:
-                name = f"input_{name}"
+                name = RENAMED + name
         row[name] = cell
     return row | added
 
 
-def under_a_header(rows: Iterable[dict[str, str]]) -> Iterator[list[str]]:
-    """Yield the first row's column names, and then each row's cells in that order."""
-    names: dict[str, None] = {}
+def under_a_header(
+    rows: Iterable[dict[str, str]], names: Sequence[str] = ()
+) -> Iterator[list[str]]:
+    """Yield the first row's column names, and then each row's cells in that order.
+
+    If there are no rows, the header is made of any `names`.
+    """
+    header: dict[str, None] = {}
     for cells in rows:
-        if not names:
-            names = dict.fromkeys(cells)
-            yield list(names)
-        if extra := [name for name in cells if name not in names]:
+        if not header:
+            header = dict.fromkeys(cells)
+            yield list(header)
+        if extra := [name for name in cells if name not in header]:
             raise UserError(f"Only some rows have '{extra[0]}', so write JSON Lines instead.")
-        yield [cells.get(name, "") for name in names]
+        yield [cells.get(name, "") for name in header]
+    if names and not header:
+        yield list(names)

@@ -17,3 +17,5 @@ FLAGS = (
     "protected_changed",
 )
 MODEL_RULES = "major_error", "not_accepted"
+
+EVERY_RULE = "all"

@@ -4,17 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 from mtqe.errors import UserError
-from mtqe.formats import text, xml_units
-from mtqe.formats.rows import (
-    ColumnFinder,
-    Record,
-    Rules,
-    exemptions,
-    matching,
-    noted_scores,
-    plain_language,
-)
-from mtqe.formats.xml_units import Element, Unit, units
+from mtqe.formats import exemptions, text, xml_units
+from mtqe.formats.notes import NOTE_MARK
+from mtqe.formats.rows import ColumnFinder, Record, Rules, matching, plain_language
+from mtqe.formats.xml_units import Element, Unit, UnitNotes, units
 
 
 class _Languages:
@@ -71,10 +64,13 @@ class _Languages:
                 raise self._error(f"has no '{language}'")
 
 
-def _with_notes(unit: Unit, notes: Sequence[str], review: Sequence[bool]) -> bytes:
+def _with_notes(
+    unit: Unit, earlier: UnitNotes, notes: Sequence[str], review: Sequence[bool]
+) -> bytes:
     """The unit with its mtqe notes replaced. TMX has no state to mark it for review with."""
     element = unit.element
-    return unit.edited(element.own_notes, element.notes(notes), element.children("tuv")[0].start)
+    markup = element.notes([*(NOTE_MARK + note for note in notes), *earlier.remarks])
+    return unit.edited(earlier.replaced, markup, element.children("tuv")[0].start)
 
 
 def _record(unit: Unit, languages: _Languages, finder: ColumnFinder) -> Record:
@@ -89,12 +85,17 @@ def _record(unit: Unit, languages: _Languages, finder: ColumnFinder) -> Record:
         "target": xml_units.text_of(target),
     }
     spare = {prop.attributes.get("type", ""): prop.text for prop in element.children("prop")}
-    spare |= noted_scores([note.text for note in element.own_notes], 1)[0]
-    exempt = exemptions(xml_units.note_texts(element))
+    notes = UnitNotes(element, [cells["target"]])
+    spare |= notes.comments.score_cells(1, finder)[0]
+    on_variants = (note for tuv in element.children("tuv") for note in tuv.children("note"))
+    lines = [*notes.comments.others, *(line for n in on_variants for line in n.text.split("\n"))]
+    exempt = exemptions.of_comments(lines, finder.path)
     rules = Rules(xml_units.codes_differ(source, target), exempt=exempt)
     row = finder.row(element.line, cells, spare, rules)
     row = row._replace(source_language=languages.source, target_language=languages.target)
-    return Record(unit.raw, [row], partial(_with_notes, unit))
+    return Record(
+        unit.raw, [row], partial(_with_notes, unit, notes), encoding=unit.encoding.for_markup
+    )
 
 
 def read(finder: ColumnFinder) -> Iterator[Record]:

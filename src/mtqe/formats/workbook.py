@@ -6,7 +6,7 @@ import re
 import warnings
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from itertools import islice
 from typing import Any, BinaryIO
@@ -213,12 +213,14 @@ def _output_cell(sheet: Any, cell: str) -> object:
     return written if cell else None
 
 
-def write(rows: Iterable[dict[str, str]], file: BinaryIO, form: str) -> None:
+def write(
+    rows: Iterable[dict[str, str]], file: BinaryIO, form: str, names: Sequence[str] = ()
+) -> None:
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
     sheet.freeze_panes = "A2"
     try:
-        for number, cells in enumerate(under_a_header(rows), 1):
+        for number, cells in enumerate(under_a_header(rows, names), 1):
             if number > _MAX_ROWS:
                 raise UserError(f"A sheet holds {_MAX_ROWS:,} rows. Write CSV instead.")
             if number == 1:

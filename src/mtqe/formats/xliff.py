@@ -3,22 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
-from xml.sax.saxutils import escape
 
-from mtqe.formats import xml_units
-from mtqe.formats.rows import (
-    DRAFT_MARK,
-    ColumnFinder,
-    PostEdit,
-    Record,
-    Rules,
-    draft_note,
-    drafts_in,
-    exemptions,
-    noted_scores,
-)
-from mtqe.formats.xml_units import Element, Unit, units
+from mtqe.formats import exemptions, unit_flags, xml_units
+from mtqe.formats.notes import NOTE_MARK, Draft
+from mtqe.formats.rows import ColumnFinder, Record, Rules
+from mtqe.formats.xml_units import Element, Unit, UnitNotes, units
 
 # These are the states of XLIFF 1.2, of XLIFF 2 and of Trados in which a target awaits more work.
 _UNFINISHED = re.compile(r"new|needs-.*|initial|Draft|Rejected.*")
@@ -84,50 +75,67 @@ def _text(side: Element | None, source: Element | None = None) -> str:
     return re.sub(r"[ \t\r\n]+", " ", text).strip(" ")
 
 
-def _own_notes(unit: Element) -> list[Element]:
-    return (unit.child("notes") or unit).own_notes
+def _states(segment: _Segment) -> set[str]:
+    """The segment's own state and, in Trados's files, that of the target which holds it."""
+    return {segment.state, segment.holder.attributes.get("state", "") if segment.holder else ""}
 
 
-def _draft_notes(unit: Element) -> list[Element]:
-    notes = (unit.child("notes") or unit).children("note")
-    return [note for note in notes if note.text.startswith(DRAFT_MARK)]
+def _is_approved(unit: Element, segment: _Segment) -> bool:
+    return unit.attributes.get("approved") == "yes" or not _states(segment).isdisjoint(_APPROVED)
 
 
-def _is_pending(segment: _Segment) -> bool:
-    """Whether a segment still has the state that it was given when it was sent for review."""
-    attributes = segment.holder.attributes if segment.holder else {}
-    return any(attributes.items() >= state.items() for state in _FOR_REVIEW.values()) and (
-        segment.state not in _APPROVED
-    )
+def _is_confirmed(unit: Element, segment: _Segment, draft: Draft) -> bool:
+    """Whether a segment that was sent for review now has a state that says it is right.
+
+    Losing the mark is not enough, since a reviewer may reject it, and a tool may drop the mark.
+    """
+    if segment.state in _APPROVED:
+        return True
+    is_unfinished = any(map(_UNFINISHED.fullmatch, _states(segment)))
+    if _is_approved(unit, segment):
+        # Notes without a checksum were also put on units that had been approved before.
+        return bool(draft.checksum) or not is_unfinished
+    # In XLIFF 2, `translated` is the state in which it was sent.
+    return unit.name == "trans-unit" and "translated" in _states(segment) and not is_unfinished
+
+
+def _draft(
+    unit: Element, segments: Sequence[_Segment], sources: Sequence[str], written: Draft
+) -> Draft:
+    """The draft of a unit's present segments. It is empty if its source has been replaced."""
+    is_pending = not any(_is_confirmed(unit, segment, written) for segment in segments)
+    draft = written.unless_outdated(sources, is_pending)
+    if len(segments) == 1 and len(draft.texts) > 1 and None not in draft.texts:
+        return draft._replace(texts=[" ".join(filter(None, draft.texts))])  # They were merged.
+    return draft
 
 
 def _with_notes(
-    unit: Unit, segments: Sequence[_Segment], notes: Sequence[str], review: Sequence[bool]
+    unit: Unit,
+    segments: Sequence[_Segment],
+    earlier: UnitNotes,
+    notes: Sequence[str],
+    review: Sequence[bool],
 ) -> bytes:
     """The unit with its mtqe notes replaced, put where its XLIFF version's schema allows them."""
     element = unit.element
     if len(segments) > 1:
         named = zip(segments, notes, strict=True)
-        notes = [f"segment {segment.id or n}: {note}" for n, (segment, note) in enumerate(named, 1)]
-    # What a person has approved, or what has no translation, keeps its state.
-    sent = [
-        r and bool(s.target) and s.state not in _APPROVED
-        for s, r in zip(segments, review, strict=True)
-    ]
-    holders = {
-        s.holder: None for s, is_sent in zip(segments, sent, strict=True) if is_sent and s.holder
-    }
+        notes = [
+            f"segment {'_'.join(segment.id.split()) or number}: {note}"
+            for number, (segment, note) in enumerate(named, 1)
+        ]
+    sent = (segment.holder for segment in compress(segments, review))
+    holders = dict.fromkeys(filter(None, sent))
     states = [unit.with_attributes(holder, _FOR_REVIEW[element.name]) for holder in holders]
-    replaced, author = (
-        _own_notes(element),
-        ' from="mtqe"' if element.name == "trans-unit" else ' category="mtqe"',
-    )
-    markup = element.notes(notes, author)
-    if any(sent):
-        replaced += (earlier := _draft_notes(element))
-        drafts = drafts_in((note.text for note in earlier), len(segments))
-        targets = [_cells(element, segment)[0]["target"] for segment in segments]
-        markup += element.tag("note", escape(draft_note(drafts, targets, sent)), author)
+    draft = earlier.comments.draft
+    if any(review):
+        texts = [_cells(element, segment)[0] for segment in segments]
+        sources, targets = ([one[side] for one in texts] for side in ("source", "target"))
+        draft = _draft(element, segments, sources, draft).with_rows(sources, targets, review)
+    author = ' from="mtqe"' if element.name == "trans-unit" else ' category="mtqe"'
+    own = filter(None, [*(NOTE_MARK + note for note in notes), " ".join(draft.lines)])
+    markup = element.notes(own, author) + element.notes(earlier.remarks)
     if element.name == "trans-unit":
         offset = element.children("source", "seg-source", "target")[-1].end
     else:
@@ -137,10 +145,10 @@ def _with_notes(
         else:
             first = element.children("originalData", "segment", "ignorable")[0]
             markup, offset = element.tag("notes", markup), first.start
-    return unit.edited(replaced, markup, offset, states)
+    return unit.edited(earlier.replaced, markup, offset, states)
 
 
-def _limits(unit: Element) -> tuple[int | None, int | None]:
+def _limits(unit: Element, of_flags: Rules) -> tuple[int | None, int | None]:
     """The most characters and the most bytes that a unit's translation may have.
 
     A width in pixels, which is the default unit, can be checked only as far as each takes one.
@@ -152,7 +160,7 @@ def _limits(unit: Element) -> tuple[int | None, int | None]:
         width if size == "byte" else unit.inherited("maxbytes"),
     )
     most, most_bytes = (int(n) if re.fullmatch(r"\s*[0-9]{1,9}\s*", n) else None for n in limits)
-    return most, most_bytes
+    return of_flags.most_characters if most is None else most, most_bytes
 
 
 def _rules(unit: Element, segment: _Segment, segments: Sequence[_Segment]) -> Rules:
@@ -163,7 +171,8 @@ def _rules(unit: Element, segment: _Segment, segments: Sequence[_Segment]) -> Ru
         if mark.attributes.get("translate") == "no" or mark.attributes.get("mtype") == "protected"
     ]
     kept = [segment.source] if unit.inherited("translate") == "no" else protected
-    limits = _limits(unit)
+    of_flags = unit_flags.rules_of(unit_flags.split(unit.attributes.get("weblate-flags", "")))
+    limits = _limits(unit, of_flags)
     if len(segments) > 1:  # The limits are the unit's, so the other segments use up part of them.
         others = "".join(_text(one.target, one.source) for one in segments if one is not segment)
         used = len(others), len(others.encode())
@@ -171,11 +180,10 @@ def _rules(unit: Element, segment: _Segment, segments: Sequence[_Segment]) -> Ru
             None if n is None else max(0, n - u) for n, u in zip(limits, used, strict=True)
         )
         limits = characters, size
-    return Rules(
+    return of_flags._replace(
         most_characters=limits[0],
         most_bytes=limits[1],
         protected=tuple(filter(None, (_text(part).strip() for part in kept))),
-        exempt=exemptions(xml_units.note_texts(unit)),
     )
 
 
@@ -217,11 +225,21 @@ def _record(unit: Unit, finder: ColumnFinder) -> Record:
         element.inherited("srcLang") or element.inherited("source-language"),
         element.inherited("trgLang") or element.inherited("target-language"),
     )
-    scores = noted_scores([note.text for note in _own_notes(element)], len(segments))
+    contents = [_cells(element, segment) for segment in segments]
+    sources, targets = ([texts[side] for texts, _ in contents] for side in ("source", "target"))
+    notes = UnitNotes(element.child("notes") or element, targets)
+    notes.comments.require_readable_draft(element.line, finder)
+    draft = _draft(element, segments, sources, notes.comments.draft)
+    if finder.wants_labels and segments and len(draft.texts) not in (0, len(segments)):
+        raise finder.error(
+            element.line,
+            "has a unit whose segments were split or merged in review, so its corrections cannot "
+            "be matched to what was sent. Restore its segments, or delete its `mtqe-draft:` note.",
+        )
+    scores = notes.comments.score_cells(len(segments), finder)
+    exempt = exemptions.of_comments(notes.comments.others, finder.path)
     rows = []
-    drafts = drafts_in((note.text for note in _draft_notes(element)), len(segments))
-    for segment, score, draft in zip(segments, scores, drafts, strict=True):
-        texts, differ = _cells(element, segment)
+    for index, (segment, (texts, differ)) in enumerate(zip(segments, contents, strict=True)):
         cells = {
             "file": element.inherited("original"),
             "id": element.attributes.get("id", ""),
@@ -229,13 +247,21 @@ def _record(unit: Unit, finder: ColumnFinder) -> Record:
             "lang_pair": "-".join(languages) if all(languages) else "",
             **texts,
         }
-        rules = _rules(element, segment, segments)._replace(codes_differ=differ)
-        spare = score | PostEdit.cells(texts["target"], draft, _is_pending(segment))
-        row = finder.row(element.line, cells, spare, rules)
-        row = row._replace(source_language=languages[0], target_language=languages[1])
-        doubtful = untranslatable or bool(_UNFINISHED.fullmatch(segment.state))
-        rows.append(row._replace(doubtful=doubtful))
-    return Record(unit.raw, rows, partial(_with_notes, unit, segments) if rows else None)
+        rules = _rules(element, segment, segments)
+        rules = rules._replace(codes_differ=differ, exempt=rules.exempt | exempt)
+        is_confirmed = _is_confirmed(element, segment, draft)
+        is_upheld = draft.is_upheld(index, texts["target"], is_confirmed)
+        spare = scores[index] | draft.post_edit(index, texts["target"], is_confirmed)
+        rows.append(
+            finder.row(element.line, cells, spare, rules)._replace(
+                source_language=languages[0],
+                target_language=languages[1],
+                doubtful=untranslatable or bool(_UNFINISHED.fullmatch(segment.state)),
+                is_approved=is_upheld or _is_approved(element, segment),
+            )
+        )
+    with_notes = partial(_with_notes, unit, segments, notes) if rows else None
+    return Record(unit.raw, rows, with_notes, encoding=unit.encoding.for_markup)
 
 
 def read(finder: ColumnFinder) -> Iterator[Record]:

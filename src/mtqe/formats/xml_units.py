@@ -6,7 +6,7 @@ Each unit is a small tree that knows its byte offsets. No entity is expanded and
 import codecs
 import re
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -17,7 +17,8 @@ from xml.sax.saxutils import escape
 
 from mtqe.errors import UserError
 from mtqe.formats import text
-from mtqe.formats.rows import NOTE_MARK, ColumnFinder
+from mtqe.formats.notes import Comments
+from mtqe.formats.rows import ColumnFinder
 
 _MAX_DEPTH = 100
 LARGEST_UNIT = 10_000_000  # bytes
@@ -59,18 +60,13 @@ class Element:
     def text(self) -> str:
         return "".join(node if isinstance(node, str) else node.text for node in self.content)
 
-    @property
-    def own_notes(self) -> list["Element"]:
-        """The child notes that mtqe wrote."""
-        return [note for note in self.children("note") if note.text.startswith(NOTE_MARK)]
-
     def tag(self, name: str, inside: str, attributes: str = "") -> str:
         """Markup for a new element in this one's namespace."""
         name = f"{self.prefix}:{name}" if self.prefix else name
         return f"<{name}{attributes}>{inside}</{name}>"
 
-    def notes(self, texts: Sequence[str], attributes: str = "") -> str:
-        return "".join(self.tag("note", escape(NOTE_MARK + note), attributes) for note in texts)
+    def notes(self, texts: Iterable[str], attributes: str = "") -> str:
+        return "".join(self.tag("note", escape(text), attributes) for text in texts)
 
 
 @dataclass(frozen=True)
@@ -325,5 +321,23 @@ def codes_differ(source: Element | None, target: Element | None) -> bool:
     return codes(source) != codes(target)
 
 
-def note_texts(unit: Element) -> list[str]:
-    return [node.text for node in within(unit) if node.name == "note"]
+class UnitNotes:
+    """The `<note>` elements of a unit, sorted into mtqe's notes and what people wrote."""
+
+    def __init__(self, holder: Element, targets: Sequence[str]) -> None:
+        """`holder` is the parent of the notes, and `targets` are the unit's translations."""
+        notes = holder.children("note")
+        parsed = {note: Comments.parse(note.text.split("\n"), targets) for note in notes}
+        self._own = {note: comments for note, comments in parsed.items() if comments.has_notes}
+        self.comments = Comments.join(list(parsed.values()))
+
+    @property
+    def replaced(self) -> list[Element]:
+        """The elements that hold mtqe's notes."""
+        return list(self._own)
+
+    @property
+    def remarks(self) -> list[str]:
+        """What people have added to those elements, which must outlive them."""
+        texts = ("\n".join(comments.others).strip() for comments in self._own.values())
+        return list(filter(None, texts))

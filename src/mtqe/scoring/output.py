@@ -10,32 +10,47 @@ from typing import BinaryIO
 from mtqe import formats, pages
 from mtqe.checks.glossary import Glossary
 from mtqe.checks.rows import RowChecker
-from mtqe.data import spans
+from mtqe.data import review_tables, spans
 from mtqe.data.job_input import Input
 from mtqe.data.labels import Label
+from mtqe.data.own_columns import RESERVED
 from mtqe.errors import UserError
-from mtqe.formats import format_of
-from mtqe.formats.options import LANG_PAIR, POST_EDIT, SEGMENT_ID, Column
+from mtqe.formats import STANDARD_OUTPUT, format_of
+from mtqe.formats.options import Column
+from mtqe.formats.outputs import require_outputs
 from mtqe.formats.rows import MarkedCell, Row, TypedCell, number, with_added_cells
-from mtqe.formats.text import require_outputs, write_lines, write_raw
-from mtqe.languages import plain_pair
+from mtqe.formats.text import write_lines, write_raw
 from mtqe.pages.review import ReviewPage
-from mtqe.scoring import ranking
+from mtqe.scoring import ranking, submission
 from mtqe.scoring.backend import Backend, ModelInfo
 from mtqe.scoring.choices import Direction, Format, Marking
 from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.files import scoring_run
+from mtqe.scoring.marking import ReviewMarks, TableLines
 from mtqe.scoring.postprocess import uncalibrated
-from mtqe.scoring.reasons import assessed
 from mtqe.scoring.scorer import Scored
-
-# Input columns with these names are always renamed. Otherwise gold spans or an earlier model's
-# decisions could be mistaken for this model's output.
-_RESERVED_COLUMNS = ("spans", "severities", "risk", "decision")
 
 
 def _by_row(scored: Iterable[Scored]) -> Iterator[tuple[Row, Estimate]]:
     return (row for record, estimates in scored for row in zip(record.rows, estimates, strict=True))
+
+
+def _with_ranks(scored: Iterable[Scored], sign: int) -> Iterator[tuple[Row, Estimate, int | None]]:
+    """Each row with its estimate and, unless `sign` is 0, its rank."""
+    if not sign:
+        yield from ((row, estimate, None) for row, estimate in _by_row(scored))
+        return
+    for (record, estimates), ranks in ranking.ranked(scored, sign):
+        yield from zip(record.rows, estimates, ranks, strict=True)
+
+
+def _listed(
+    rows: Iterable[tuple[Row, Estimate]], marks: ReviewMarks
+) -> Iterator[tuple[Row, Estimate]]:
+    """Pass the rows on, and list them on the page at their places in the input."""
+    for row, estimate in rows:
+        marks.written(row, marks.assess(row, estimate))
+        yield row, estimate
 
 
 def _cells(row: Row, estimate: Estimate, heads: Sequence[str]) -> dict[str, str]:
@@ -70,10 +85,12 @@ class _Group:
     flagged: int = 0
 
 
-def _means(scored: Iterable[Scored], by: Sequence[str], sign: int) -> Iterator[dict[str, str]]:
+def _means(
+    rows: Iterable[tuple[Row, Estimate]], by: Sequence[str], sign: int
+) -> Iterator[dict[str, str]]:
     """Each group's mean score, in order of first occurrence. A nonzero `sign` adds ranks."""
     groups: dict[tuple[str, ...], _Group] = defaultdict(_Group)
-    for row, estimate in _by_row(scored):
+    for row, estimate in rows:
         names = [Column.named(name).among(row.cells) or "" for name in by]
         if not all(names):
             raise UserError(
@@ -90,17 +107,8 @@ def _means(scored: Iterable[Scored], by: Sequence[str], sign: int) -> Iterator[d
         counts = {"rows": group.rows, "flagged": group.flagged} | ({"rank": rank} if sign else {})
         added: dict[str, str] = {name: _int_cell(count) for name, count in counts.items()}
         yield with_added_cells(
-            dict(zip(by, key, strict=True)), {"score": number(mean), **added}, _RESERVED_COLUMNS
+            dict(zip(by, key, strict=True)), {"score": number(mean), **added}, RESERVED
         )
-
-
-def _submission(scored: Iterable[Scored], lang_pair: str | None, method: str) -> Iterator[str]:
-    """Lines in WMT20's format: the language pair, the method, the segment's id and its score."""
-    for position, (row, estimate) in enumerate(_by_row(scored)):
-        if not (languages := plain_pair(row.get(LANG_PAIR) or lang_pair)):
-            raise UserError("A submission to WMT20 names its language pair. Add --lang-pair.")
-        fields = languages, method, row.get(SEGMENT_ID) or str(position)
-        yield "\t".join([*("_".join(field.split()) for field in fields), number(estimate.score)])
 
 
 def _note(row: Row, estimate: Estimate, label: Label) -> str:
@@ -134,8 +142,8 @@ class ScoreJob:
 
     def __post_init__(self) -> None:
         in_place = self.input.is_replaced_by(self.output) and self._loses_nothing()
-        require_outputs([self.output], [] if in_place else self.input.paths)
-        require_outputs([self.report], [*self.input.paths, *filter(None, [self.output])])
+        inputs = [] if in_place else self.input.paths
+        require_outputs([self.output or STANDARD_OUTPUT, self.report], inputs)
         if self.form == "notes" and (
             self.input.form not in formats.BILINGUAL_FORMATS
             or format_of(self.output) not in (None, self.input.form)
@@ -153,6 +161,8 @@ class ScoreJob:
             raise UserError(
                 "--for-review needs an output of rows: XLIFF, PO or a table, such as xlsx."
             )
+        if self.mark and not self.for_review:
+            raise UserError("--mark says which rows --for-review marks. Add --for-review.")
         if self.glossary and not self._uses_flags:
             raise UserError("--glossary raises a flag, which that output lacks. Add --format tsv.")
         if self.form in formats.BINARY_TABLES and not self.output:
@@ -181,82 +191,108 @@ class ScoreJob:
 
     @cached_property
     def _checker(self) -> RowChecker:
-        return RowChecker(self.input, self.glossary, self._uses_flags)
+        return RowChecker(self.input, self.glossary)
+
+    @property
+    def _reviewed_output(self) -> Path | None:
+        """The output's name, if a reviewer will work on it and not on the input."""
+        if self.for_review or self.form == "notes" or self.input.is_replaced_by(self.output):
+            return self.output or Path("standard output")
+        return None
 
     def run(self, backend: Backend) -> None:
+        backend = ranking.with_direction(backend, self.better)
         info = backend.info
         sign = ranking.sign(info.label, self.better) if self.rank or self.report else 0
         if self.form == "tags" and "words" not in info.heads:
             raise UserError("This model marks no words. Fine-tune one on data with word tags.")
         if not self._uses_flags or (self.mean_by and not self.report):
             backend = uncalibrated(backend)
-        page = ReviewPage(info.label.name, sign)
-
-        def reported(scored: Scored) -> Scored:
-            for row, estimate in zip(scored[0].rows, scored[1], strict=True):
-                page.add(row, assessed(row, estimate, self._checker))
-            return scored
-
+        page, reviewed = ReviewPage(info.label.name, sign), self._reviewed_output
+        marking = (self.mark or "errors") if self.for_review else None
+        marks = ReviewMarks(self._checker, marking, page if self.report else None, reviewed)
+        marks.require_suitable(info)
         with scoring_run(self.input, backend, [self.output], self._checker) as (scored, (file,)):
-            self._write(map(reported, scored) if self.report else scored, file, info, sign)
+            self._write(scored, file, info, sign, marks)
+        marks.say_count()
         if self.report:
-            page.write(self.report, ", ".join(path.name for path in self.input.paths))
+            paths = [reviewed] if reviewed else self.input.paths
+            page.write(self.report, ", ".join(path.name for path in paths))
 
-    def _is_sent(self, row: Row, estimate: Estimate) -> bool:
-        """Whether to mark the row for review. A model that cannot decide sends every row."""
-        if not self.for_review or not row.values[0].strip():
-            return False
-        is_judged = estimate.decision or estimate.risk is not None or row.rules.exempt
-        return not is_judged or bool(assessed(row, estimate, self._checker).reasons)
-
-    def _with_notes(self, scored: Iterable[Scored], label: Label) -> Iterator[str | bytes]:
+    def _with_notes(
+        self, scored: Iterable[Scored], label: Label, marks: ReviewMarks
+    ) -> Iterator[str | bytes]:
+        added_lines = 0
         for record, estimates in scored:
-            rows = list(zip(record.rows, estimates, strict=True))
-            notes, sent = (
-                [_note(*row, label) for row in rows],
-                [self._is_sent(*row) for row in rows],
-            )
-            yield record.with_notes(notes, sent) if record.with_notes else record.raw
+            notes, marked = [], []
+            for row, estimate in zip(record.rows, estimates, strict=True):
+                found = marks.assess(row, estimate)
+                # What a person has approved, or what has no translation, keeps its state.
+                may_mark = bool(row.values[1].strip()) and not row.is_approved
+                notes.append(_note(row, estimate, label))
+                marked.append(may_mark and marks.is_wanted(row, found))
+                marks.written(row, found, row.line + added_lines, marked[-1])
+            written = record.with_notes(notes, marked) if record.with_notes else record.raw
+            if self.report:
+                added_lines += record.count_lines(written) - record.count_lines(record.raw)
+            yield written
 
-    def _table_row(
-        self, row: Row, estimate: Estimate, heads: Sequence[str], rank: int | None = None
-    ) -> dict[str, str]:
-        cells, added, text = row.cells, _cells(row, estimate, heads), row.values[1]
-        if self.form == "xlsx" and estimate.spans:
-            runs = [
-                (run, span and (span.severity or "error"))
-                for run, span in pages.marked(text, estimate.spans)
-            ]
-            cells = cells | {row.names[1]: MarkedCell.of(runs)}
-        if rank is not None:
-            added["rank"] = _int_cell(rank)
-        if self.for_review:  # A post-edit from an earlier round stays.
-            name = POST_EDIT.among(cells) or POST_EDIT.names[0]
-            edit = cells.get(name) or text * self._is_sent(row, estimate)
-            up_to_text = list(cells.items())[: list(cells).index(row.names[1]) + 1]
-            cells = dict(up_to_text) | {name: edit} | cells | {name: edit}
-        return with_added_cells(cells, added, _RESERVED_COLUMNS)
+    def _table_rows(
+        self,
+        rows: Iterable[tuple[Row, Estimate, int | None]],
+        heads: Sequence[str],
+        marks: ReviewMarks,
+    ) -> Iterator[tuple[Row, dict[str, str]]]:
+        """Each row with its cells in the output. It comes with its estimate and any rank."""
+        lines = TableLines(self.form)
+        for row, estimate, rank in rows:
+            cells, added = row.cells, _cells(row, estimate, heads)
+            found = marks.assess(row, estimate)
+            if self.form == "xlsx" and estimate.spans:
+                runs = [
+                    (run, span and (span.severity or "error"))
+                    for run, span in pages.marked(row.values[1], estimate.spans)
+                ]
+                cells = cells | {row.names[1]: MarkedCell.of(runs)}
+            if rank is not None:
+                added["rank"] = _int_cell(rank)
+            if self.for_review:
+                cells = review_tables.for_review(row, cells, marks.is_wanted(row, found))
+            cells = with_added_cells(cells, added, RESERVED)
+            cells |= review_tables.draft_cell(row, self.for_review)
+            if found:
+                is_marked = self.for_review and review_tables.is_pending(cells)
+                marks.written(row, found, lines.of_next(cells), is_marked)
+            yield row, cells
 
-    def _write(self, scored: Iterable[Scored], file: BinaryIO, info: ModelInfo, sign: int) -> None:
+    def _write(
+        self,
+        scored: Iterable[Scored],
+        file: BinaryIO,
+        info: ModelInfo,
+        sign: int,
+        marks: ReviewMarks,
+    ) -> None:
         if self.form == "notes":
-            write_raw(self._with_notes(scored, info.label), file, self.input.options.encoding)
-        elif self.form == "wmt":
-            write_lines(_submission(scored, self.input.lang_pair, self.method), file)
-        elif self.form in ("scores", "wmt19"):
-            write_lines((number(one.score) for _, one in _by_row(scored)), file)
-        elif self.form == "tags":
-            tags = (spans.as_tags(row.values[1], one.spans or ()) for row, one in _by_row(scored))
-            write_lines(tags, file)
-        elif self.mean_by:
-            means = _means(scored, self.mean_by, sign if self.rank else 0)
-            formats.write_table(means, file, self.form)
-        elif self.rank:
-            ranked = (
-                self._table_row(row, estimate, info.heads, rank)
-                for (record, estimates), ranks in ranking.ranked(scored, sign)
-                for row, estimate, rank in zip(record.rows, estimates, ranks, strict=True)
+            parts = self._with_notes(scored, info.label, marks)
+            write_raw(parts, file, self.input.options.encoding)
+        elif self.form in formats.TABLE_FORMATS and not self.mean_by:
+            rows = self._table_rows(
+                _with_ranks(scored, sign if self.rank else 0), info.heads, marks
             )
-            formats.write_table(ranked, file, self.form)
+            self.input.write_rows(rows, file, self.form)
         else:
-            rows = (self._table_row(row, one, info.heads) for row, one in _by_row(scored))
-            formats.write_table(rows, file, self.form)
+            self._write_without_texts(_listed(_by_row(scored), marks), file, sign)
+
+    def _write_without_texts(
+        self, rows: Iterable[tuple[Row, Estimate]], file: BinaryIO, sign: int
+    ) -> None:
+        if self.form == "wmt":
+            write_lines(submission.lines(rows, self.input.lang_pair, self.method), file)
+        elif self.form == "tags":
+            write_lines((spans.as_tags(row.values[1], one.spans or ()) for row, one in rows), file)
+        elif self.mean_by:
+            means = _means(rows, self.mean_by, sign if self.rank else 0)
+            formats.write_table(means, file, self.form)
+        else:
+            write_lines((number(estimate.score) for _, estimate in rows), file)

@@ -1,0 +1,193 @@
+"""The notes that mtqe leaves in a bilingual file, and how they are told from people's comments.
+
+A row's note has its score. A draft note keeps the translations that were sent for review. An editor
+may have wrapped either at any width by the time that the file comes back.
+"""
+
+import json
+import re
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple, Self
+
+from mtqe.formats.rows import ColumnFinder, NotedScore, PostEdit, is_same_text
+from mtqe.formats.rule_names import FLAGS
+
+NOTE_MARK = "mtqe: "
+_DRAFT_MARK, _SOURCE_MARK = "mtqe-draft:", "mtqe-source:"
+
+_DRAFT_NOTE = re.compile(
+    rf"""(?<!\S){_DRAFT_MARK}\s*
+    (?P<texts> \[ (?: \s*+ (?: "(?:[^"\\]|\\\s*+.)*+" | null ) \s*+ ,? )++ \s*+ \] )
+    (?: \s+ mtqe-\s*source: \s+ (?P<checksum>[0-9a-f]{{8}}) )?""",
+    re.VERBOSE,
+)
+_SCORE_NOTE = re.compile(
+    rf"""^[ \t]* mtqe:\s+ (?: (?:form|segment)\s+\S+:\s+ )? score\s+(?P<score>-?\d+\.\d+)
+    (?: \s+ \( (?P<label>(?:[^()]|\([^()]*\))*?)
+        (?: ,\s+(?P<better>higher|lower)\s+is\s+better )? \) )?
+    (?: [;,]\s+ (?: risk\s+[\d.]+ | accept | review | {"|".join(FLAGS)} )\b )*
+    (?: ;\s+check: (?P<words>.*) )?""",
+    re.VERBOSE | re.MULTILINE,
+)
+_SEVERITY = re.compile(r"\((minor|major)\)$")
+_UNFINISHED_ESCAPE = re.compile(r"(?<!\\)(?:\\\\)*\\(?:u[0-9a-f]{0,3})?$")
+_CONTEXTS = 40, 12, 4  # So many characters on each side of a line break are looked for.
+
+
+def _without_spaces(text: str) -> str:
+    return "".join(text.split())
+
+
+def _checksum(sources: Sequence[str]) -> str:
+    return f"{zlib.crc32(_without_spaces(''.join(sources)).encode()):08x}"
+
+
+def _gap(before: str, after: str, known: str) -> str:
+    """What a line break in a draft took the place of: a space, or nothing.
+
+    Editors break lines at spaces, after hyphens and inside long words. `known` is the present
+    translation, which shows which it was unless the reviewer has changed that very place.
+    """
+    if _UNFINISHED_ESCAPE.search(before[-_CONTEXTS[0] :]):
+        return ""
+    for size in _CONTEXTS:
+        for gap in (" ", ""):
+            if before[-size:] + gap + after[:size] in known:
+                return gap
+    return "" if re.fullmatch(r"\w-\w", before[-2:] + after[:1]) else " "
+
+
+def _unwrapped(wrapped: str, targets: Sequence[str]) -> list[str | None]:
+    """The texts of a draft note, which may stand on several lines."""
+    text, *lines = (line.strip() for line in wrapped.split("\n"))
+    known = json.dumps(list(targets))
+    for line in lines:
+        text += _gap(text, line, known) + line
+    texts: list[str | None] = json.loads(text, strict=False)
+    return texts
+
+
+def _continues(words: str, line: str, texts: Sequence[str]) -> bool:
+    """Whether a line goes on with a note's list of words to check, which are parts of `texts`."""
+    last, line = _without_spaces(words.rpartition("|")[2]), _without_spaces(line)
+    if not last or line.startswith("|"):
+        return bool(line)
+    if not line or _SEVERITY.search(last):
+        return False
+    span = last + _SEVERITY.sub("", line.partition("|")[0])
+    return any(span in _without_spaces(text) for text in texts)
+
+
+def _end_of_note(note: re.Match[str], texts: Sequence[str]) -> int:
+    end, words = note.end(), note["words"]
+    for line in note.string[end:].split("\n")[1:] if words is not None else ():
+        if not _continues(words, line, texts):
+            break
+        end, words = end + 1 + len(line), words + line
+    return end
+
+
+def _blanked(text: str, start: int, end: int) -> str:
+    """The text without a part of it, but with as many lines."""
+    return text[:start] + "\n" * text.count("\n", start, end) + text[end:]
+
+
+class Draft(NamedTuple):
+    """The translations that a unit's rows had when they were sent for review."""
+
+    texts: Sequence[str | None] = ()  # None for a row that was not sent.
+    checksum: str = ""  # Of the sources that they translated. Older notes have none.
+
+    def of_row(self, index: int) -> str | None:
+        return self.texts[index] if index < len(self.texts) else None
+
+    def unless_outdated(self, sources: Sequence[str], is_pending: bool) -> "Draft":
+        """No draft, if a tool such as msgmerge has carried this one over to another source."""
+        is_of_another = self.checksum not in ("", _checksum(sources))
+        return Draft() if is_of_another and is_pending else self
+
+    def with_rows(
+        self, sources: Sequence[str], targets: Sequence[str], sent: Sequence[bool]
+    ) -> "Draft":
+        """The draft after these rows are sent. A text from an earlier round of review stays."""
+        texts = [self.of_row(index) for index in range(len(targets))]
+        for index, is_sent in enumerate(sent):
+            if is_sent and texts[index] is None:
+                texts[index] = targets[index]
+        return Draft(texts, _checksum(sources))
+
+    def is_upheld(self, index: int, target: str, is_confirmed: bool) -> bool:
+        """Whether a reviewer has confirmed a row's translation as it was sent."""
+        draft = self.of_row(index)
+        return is_confirmed and draft is not None and is_same_text(draft, target)
+
+    def post_edit(self, index: int, target: str, is_confirmed: bool) -> dict[str, str]:
+        """A row's `post_edit` cell, which is empty unless it was corrected or confirmed."""
+        draft = self.of_row(index)
+        if draft is None or (is_same_text(draft, target) and not is_confirmed):
+            return {"post_edit": ""}
+        return {"post_edit": PostEdit.of(target, draft)}
+
+    @property
+    def lines(self) -> list[str]:
+        """The note that keeps it. Its escapes fit on one line, and in any encoding."""
+        lines = [f"{_DRAFT_MARK} {json.dumps(list(self.texts))}"] if self.texts else []
+        return [*lines, f"{_SOURCE_MARK} {self.checksum}"] if self.checksum else lines
+
+
+class Comments(NamedTuple):
+    """A unit's comments, sorted into mtqe's notes and what people wrote."""
+
+    others: Sequence[str]  # What is left of each line without mtqe's notes.
+    scores: Sequence[NotedScore] = ()
+    draft: Draft = Draft()
+
+    @classmethod
+    def parse(cls, lines: Sequence[str], targets: Sequence[str]) -> Self:
+        """Sort lines of comments, without their markup. `targets` are the unit's translations."""
+        text, draft, scores = "\n".join(lines), Draft(), []
+        if "mtqe" not in text:
+            return cls(lines)
+        if found := list(_DRAFT_NOTE.finditer(text)):
+            note = found[-1]  # An earlier one may be among a score note's words to check.
+            with suppress(ValueError):
+                draft = Draft(_unwrapped(note["texts"], targets), note["checksum"] or "")
+                text = _blanked(text, *note.span())
+        texts = [*targets, *filter(None, draft.texts)]
+        while match := _SCORE_NOTE.search(text):
+            label = " ".join((match["label"] or "").split())
+            scores.append(NotedScore.of(match["score"], label, match["better"]))
+            text = _blanked(text, match.start(), _end_of_note(match, texts))
+        return cls(text.split("\n"), scores, draft)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """The comments of a unit that has several, each of which was parsed by itself."""
+        return cls(
+            [line for part in parts for line in part.others],
+            [score for part in parts for score in part.scores],
+            next((part.draft for part in parts if part.draft.texts), Draft()),
+        )
+
+    @property
+    def has_notes(self) -> bool:
+        return bool(self.scores or self.draft.texts)
+
+    def score_cells(self, rows: int, finder: ColumnFinder) -> list[dict[str, str]]:
+        """A `score` cell for each row, if every row has a note. A score is never a label."""
+        if finder.wants_labels or len(self.scores) != rows:
+            return [{}] * rows
+        return [{"score": score} for score in self.scores]
+
+    def require_readable_draft(self, line: int, finder: ColumnFinder) -> None:
+        """When labels are read, refuse a damaged draft note, whose correction would be lost."""
+        if not finder.wants_labels or self.draft.texts:
+            return
+        if any(other.lstrip().startswith(_DRAFT_MARK) for other in self.others):
+            raise finder.error(
+                line,
+                f"has a damaged `{_DRAFT_MARK}` note, so its correction cannot be read. "
+                "Restore the note from the file that was sent out, or delete it.",
+            )
