@@ -129,3 +129,11 @@ def test_rows_compete_only_within_their_languages(cli, model, tmp_path, options)
     lines = ["src\tmt\tlang_pair", *(f"The hotel\tO hotel\t{pair}" for pair in pairs)]
     result = cli("filter", write_lines(tmp_path / "a.tsv", lines), "-m", model, *options)
     assert result.out.splitlines() == lines[:5]
+
+
+@pytest.mark.parametrize("name", ["kept.csv", "kept.xlsx", "kept.parquet"])
+def test_an_empty_result_keeps_its_columns(cli, model, corpus, tmp_path, name):
+    assert cli("filter", corpus, "-m", model, "--best-share", 0, "-o", tmp_path / name).status == 0
+    assert not list(reader.read(str(tmp_path / name), [Column.named("mt")]))
+    with pytest.raises(UserError, match=r"src, ?mt"):
+        list(reader.read(str(tmp_path / name), [Column.named("other")]))

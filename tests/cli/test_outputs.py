@@ -34,6 +34,7 @@ def run(cli, tmp_path, monkeypatch):
     write_lines(Path("app/messages_de.properties"), ["a=b"])
     for column, *cells in zip(*(line.split("\t") for line in TABLE), strict=True):
         write_lines(Path(f"dev.{column}"), cells)
+    write_lines(Path("old/metrics.jsonl"), ['{"src": "a", "mt": "b", "hter": 0}'])
     Path("link.html").symlink_to("old/job.tsv")
     Path("hard.html").hardlink_to("old/job.tsv")
     return lambda command, *others: cli(*command.split(), *others)
@@ -61,6 +62,7 @@ def run(cli, tmp_path, monkeypatch):
         "compare dev -m mono --report dev.mt",
         "evaluate --gold dev -m mono --report dev.src",
         "evaluate --gold dev -m mono --report mono/model.json",
+        "stack mono mono --dev old/metrics.jsonl --out old",
         "data label -t dev.mt -p dev.src -o dev.src",
     ],
 )
@@ -93,6 +95,7 @@ def test_a_dash_is_standard_output(run, command, printed):
         "compare -s dev.src dev.mt dev.hter -m mono --report -",
         "evaluate --gold dev -m mono --report -",
         "calibrate mono --data dev --out -",
+        "stack mono mono --dev dev --out -",
     ],
 )
 def test_a_dash_is_refused_where_standard_output_cannot_serve(run, command):

@@ -95,7 +95,7 @@ class Input:
 
             write_from(self.parquet, rows, file)
         else:
-            formats.write_table((cells for _, cells in rows), file, form)
+            formats.write_table((cells for _, cells in rows), file, form, names)
 
     def is_replaced_by(self, output: Path | None) -> bool:
         return output is not None and any(is_same_file(output, path) for path in self.paths)

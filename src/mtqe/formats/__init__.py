@@ -1,11 +1,11 @@
 """The registry of file formats. Each has a module, which is imported only when it is used.
 
 A format's module has `read(finder)`, which yields a file's records. A table format also has
-`write(rows, file, form)`, and a text table `parse(lines, finder)`. A bilingual file (XLIFF, TMX
-or PO) is written back from its own records.
+`write(rows, file, form, names)`, and a text table `parse(lines, finder)`. A bilingual file (XLIFF,
+TMX or PO) is written back from its own records.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -55,6 +55,11 @@ def module_of(form: InputFormat) -> ModuleType:
     return import_module(f"mtqe.formats.{_FORMATS[form][0]}")
 
 
-def write_table(rows: Iterable[dict[str, str]], file: BinaryIO, form: str) -> None:
-    """Write rows so that they read back unchanged and a spreadsheet runs none as a formula."""
-    module_of(cast(TableFormat, form)).write(rows, file, form)
+def write_table(
+    rows: Iterable[dict[str, str]], file: BinaryIO, form: str, names: Sequence[str] = ()
+) -> None:
+    """Write rows so that they read back unchanged and a spreadsheet runs none as a formula.
+
+    `names` are the columns of a table that turns out to have no rows.
+    """
+    module_of(cast(TableFormat, form)).write(rows, file, form, names)

@@ -4,7 +4,7 @@ import codecs
 import csv
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count, islice
@@ -284,11 +284,13 @@ def read(finder: ColumnFinder) -> Iterator[Record]:
     return read_lines(finder, parse)
 
 
-def write(rows: Iterable[dict[str, str]], file: BinaryIO, form: str) -> None:
+def write(
+    rows: Iterable[dict[str, str]], file: BinaryIO, form: str, names: Sequence[str] = ()
+) -> None:
     stream, separator = codecs.getwriter("utf-8")(file), "\t" if form == "tsv" else ","
     table = partial(csv.writer, stream, delimiter=separator, lineterminator="\n")
     minimal, quoting = table(), table(quoting=csv.QUOTE_ALL)
-    for cells in under_a_header(rows):
+    for cells in under_a_header(rows, names):
         written = list(map(escape_formula, cells))
         writer = quoting if any(map(_NEEDS_FULL_QUOTING[form].search, written)) else minimal
         writer.writerow(written)

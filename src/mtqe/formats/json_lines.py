@@ -1,7 +1,7 @@
 """Reading and writing JSON Lines, which has an object on each line."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import BinaryIO
 
@@ -38,6 +38,8 @@ def read(finder: ColumnFinder) -> Iterator[Record]:
     return read_lines(finder, parse)
 
 
-def write(rows: Iterable[dict[str, str]], file: BinaryIO, form: str) -> None:
+def write(
+    rows: Iterable[dict[str, str]], file: BinaryIO, form: str, names: Sequence[str] = ()
+) -> None:
     objects = ({name: value_of(cell) for name, cell in cells.items()} for cells in rows)
     write_lines((json.dumps(fields, ensure_ascii=False, default=str) for fields in objects), file)

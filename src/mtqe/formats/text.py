@@ -2,12 +2,11 @@
 
 import codecs
 import io
-import os
 import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -17,7 +16,7 @@ from xopen import xopen
 
 from mtqe.console import printable_lines
 from mtqe.errors import UserError
-from mtqe.files import require_writable, together, user_path
+from mtqe.files import together, user_path
 from mtqe.formats import COMPRESSIONS, STANDARD_INPUT, STANDARD_OUTPUT
 from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
 
@@ -271,24 +270,3 @@ def write_raw(parts: Iterable[str | bytes], file: BinaryIO, encoding: str) -> No
     """Write records' raw parts: text in the encoding that it was read in, and bytes unchanged."""
     encode = codecs.getincrementalencoder(encoding)("surrogateescape").encode
     file.writelines(encode(part) if isinstance(part, str) else part for part in parts if part)
-
-
-def is_same_file(output: Path, other: Path) -> bool:
-    """Whether both are one file, even through a link, in another letter case or as `< FILE`."""
-    with suppress(OSError):
-        status = os.fstat(0) if other == STANDARD_INPUT else other.stat()
-        return output.is_file() and os.path.samestat(output.stat(), status)
-    return output.resolve() == other.resolve()
-
-
-def require_outputs(outputs: Sequence[Path | None], to_keep: Sequence[Path]) -> None:
-    """Refuse an output that is a folder, cannot be written or would overwrite one of `to_keep`."""
-    for output in filter(None, outputs):
-        if any(is_same_file(output, path) for path in to_keep):
-            raise UserError(
-                f"Writing {output} would overwrite an input or another output. Choose another name."
-            )
-        if output.is_dir():
-            raise UserError(f"{output} is a folder. Name a file to write.")
-        if is_replaceable(output):
-            require_writable(output.parent)

@@ -18,8 +18,8 @@ from mtqe.errors import UserError
 from mtqe.formats import BILINGUAL_FORMATS, STANDARD_OUTPUT
 from mtqe.formats.options import DEFAULT_OPTIONS, LANG_PAIR, ReadOptions
 from mtqe.formats.outputs import is_same_file, require_outputs
-from mtqe.formats.rows import EVERY_RULE, Record, Row, check_length
-from mtqe.formats.rule_names import FLAGS, MODEL_RULES
+from mtqe.formats.rows import Record, Row, check_length
+from mtqe.formats.rule_names import EVERY_RULE, FLAGS, MODEL_RULES
 from mtqe.formats.text import BYTE_ORDER_MARK, display_name, open_output
 from mtqe.gate.findings import Unchecked
 from mtqe.gate.listing import Listing

@@ -65,4 +65,4 @@ class Rejects:
         if self.counts:
             self._input.write_rows(self._rows(self._spool), file, form)
         else:
-            formats.write_table([], file, form)
+            formats.write_table([], file, form, _ADDED)
