@@ -231,6 +231,8 @@ CLOSED = "The old bridge was closed after the flood."
         ("en-nb", CLOSED, "Den gamle broen ble stengt etter flommen.", ""),
         ("en-hi_Latn", CLOSED, "Baadh ke baad purana pul band kar diya gaya.", ""),
         ("en-be@latin", CLOSED, "Stary most byŭ začynieny paśla pavodki.", ""),
+        ("en-he", CLOSED, "הַגֶּשֶׁר הַיָּשָׁן נִסְגַּר אַחֲרֵי הַשִּׁטָּפוֹן.", ""),
+        ("en-fr", CLOSED.upper(), CLOSED.upper(), "copied"),
         ("en-haw", CLOSED, "Ua pani ʻia ke alahaka kahiko.", ""),  # The identifier lacks it.
         ("fr-de", "Déjà vu", unicodedata.normalize("NFD", "Déjà vu"), "copied"),
     ],

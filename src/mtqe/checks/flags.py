@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from mtqe.checks import addresses, numbers, placeholders
 from mtqe.checks.cut_off import is_cut_off
 from mtqe.checks.language_id import in_other_language, is_in_other_script, likeliest
+from mtqe.checks.sentences import is_sentence
 from mtqe.data.normalization import nfc
 from mtqe.formats.rows import EVERY_RULE, NO_RULES, Rules
 from mtqe.formats.rule_names import FLAGS
@@ -33,7 +34,7 @@ class Case(NamedTuple):
     languages: Languages = UNSTATED
     rules: Rules = NO_RULES
     lang_pair: str | None = None  # As it was named. That may be a group in a model's calibration.
-    is_identified: bool = False  # Whether the target language is only that of most of its file.
+    is_identified: bool = False  # Whether the target language is only that of most other rows.
 
 
 Reasons = dict[str, str]  # A pair's flags in the order of `FLAGS`, each with the reason for it.
@@ -79,6 +80,8 @@ def _is_copy(source: str, translation: str, target_language: str) -> bool:
     plain = [word for word in words if word[1:] == word[1:].lower() and not word.isupper()]
     if len(plain) > 2 or any(word.islower() and len(word) > 1 for word in words[1:]):
         return True
+    if source.isupper():
+        return is_sentence(source)
     return len(plain) == len(words) > 1 and is_in_other_script(source, target_language)
 
 

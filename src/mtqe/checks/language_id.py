@@ -1,5 +1,6 @@
 """Language identification with py3langid's model. It expects prose, without markup or addresses."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
@@ -38,6 +39,8 @@ _VARIETIES = {
 _ALIKE = {"bs", "hr", "sr"}, {"id", "ms"}  # Written too much alike to tell apart.
 _IN_TWO_SCRIPTS = ("sr", "uz", "zh")  # The identifier knows each other language in one only.
 _BYTES_AT_ONCE = 2**16
+# Hebrew and Arabic seldom write these, and with them are taken for other languages.
+_VOWEL_POINTS = re.compile(r"[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u0652]")
 
 
 class _Model(NamedTuple):
@@ -93,6 +96,7 @@ def _scores(texts: Sequence[bytes]) -> NDArray[np.float32]:
 
 def probabilities(texts: Sequence[str]) -> NDArray[np.floating]:
     """[texts, labels], as py3langid gives them. It takes one text at a time, which is slower."""
+    texts = [text if text.isascii() else _VOWEL_POINTS.sub("", text) for text in texts]
     encoded = [(t.lower() if t.isupper() else t).encode(errors="surrogatepass") for t in texts]
     lengths = np.array([len(text) or 1 for text in encoded], np.float32)
     cuts = np.flatnonzero(np.diff(lengths.cumsum() // _BYTES_AT_ONCE)) + 1

@@ -23,7 +23,7 @@ def _is_copied_sentence(case: Case) -> bool:
         return False  # Two scripts of one language may write a sentence alike.
     if language_id.in_other_language([source], [source_tag])[0]:
         return False  # It is a quotation in a third language, or is in the target language.
-    return is_sentence(source, language(source_tag) or language_id.likeliest(source))
+    return is_sentence(source)
 
 
 def _is_in_wrong_language(case: Case) -> bool:
@@ -37,13 +37,14 @@ def _is_in_wrong_language(case: Case) -> bool:
         return False
     kept, words = set(words_of(source.casefold())), words_of(translation)
     own_words = [word for word in words if word.casefold() not in kept]
-    written_in = language_id.likeliest(translation)
     if len(own_words) < 2:  # It is nearly a copy.
-        return written_in == language(source_tag) and is_sentence(translation, written_in)
+        return language_id.likeliest(translation) == language(source_tag) and is_sentence(
+            translation
+        )
     own_text = " ".join(own_words)
     if not language_id.is_unlikely(own_text, target_tag, _OWN_WORDS_UNLIKELY):
         return False  # What was translated is right, and the rest is a name or a command.
-    if is_sentence(translation, written_in):
+    if is_sentence(translation):
         return True
     # A phrase is enough if most of its words are new, and they do not spell a name.
     own = word_counts(own_text)

@@ -1,7 +1,8 @@
-"""Checking the rows of a file: which languages each is in, and its flags."""
+"""Checking the rows of a file or a list: which languages each is in, and its flags."""
 
 import heapq
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import islice
@@ -9,7 +10,7 @@ from random import Random
 from typing import TYPE_CHECKING
 
 from mtqe.checks.flags import Case, prose
-from mtqe.checks.language_id import majority_language
+from mtqe.checks.language_id import identify, majority_language
 from mtqe.console import say
 from mtqe.data.job_input import Input
 from mtqe.errors import UserError
@@ -46,6 +47,41 @@ def _file_languages(records: Iterator[Record], stated: Languages) -> Languages:
 def languages_named(lang_pair: str | None, known: Languages = UNSTATED) -> Languages:
     """The languages that a pair's name stands for or, if it has none, those that are `known`."""
     return (languages_of(lang_pair or "") or UNSTATED) if plain_pair(lang_pair) else known
+
+
+def _languages_of_candidates(pairs: Sequence[tuple[str, str]]) -> dict[str, Languages]:
+    """The languages of each source that has several translations, from those of most such rows.
+
+    A list may mix language pairs, so a source needs a translation in the commonest language.
+    """
+    translations = defaultdict(list)
+    for source, translation in dict.fromkeys(pairs):
+        translations[source].append(translation)
+    candidates = [
+        (source, text) for source, own in translations.items() if len(own) > 1 for text in own
+    ]
+    sample = Random(0).sample(candidates, min(_SAMPLE_ROWS, len(candidates)))
+    languages = Languages(*(majority_language(prose(p[side]) for p in sample) for side in (0, 1)))
+    if not all(languages):
+        return {}
+    written_in = identify([prose(translation) for _, translation in candidates])
+    return {
+        source: languages
+        for (source, _), tag in zip(candidates, written_in, strict=True)
+        if tag == languages.target
+    }
+
+
+def listed_cases(pairs: Sequence[tuple[str, str]], names: Sequence[str | None]) -> list[Case]:
+    """The cases of a list of pairs, each of which has the name of its language pair or None."""
+    rows = list(zip(pairs, names, strict=True))
+    identified = _languages_of_candidates([pair for pair, name in rows if not plain_pair(name)])
+    return [
+        Case(pair, languages_named(name), lang_pair=name)
+        if plain_pair(name)
+        else Case(pair, identified.get(pair[0], UNSTATED), is_identified=True)
+        for pair, name in rows
+    ]
 
 
 class RowChecker:

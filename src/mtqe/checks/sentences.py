@@ -4,6 +4,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from mtqe.checks.language_id import is_unlikely, likeliest
+
 SENTENCE_END = re.compile(r"[.!?…。！？।؟۔።]\W{0,3}$")
 _ABBREVIATED = re.compile(r"\b(?:Inc|Ltd|Co|Corp|Bros|Jr|Sr|al|plc|[A-Za-z])\.\W{0,3}$")
 _CODE = re.compile(r"(?<!\S)--?[A-Za-z]|[=|_\\~*]|&&|\w[./:]\w|(?<!\S)[./]+\w|[a-z][A-Z]", re.ASCII)
@@ -13,7 +15,7 @@ _UNSPACED = {
     re.compile(r"[\u3040-\u30ff\u3400-\u9fff]"): 2,  # Kana and Han.
     re.compile(r"[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff]"): 5,  # Thai to Tibetan, Burmese, Khmer.
 }
-_CAPITALISES_NOUNS = ("de", "lb")
+_CLEARLY_ONE_LANGUAGE = 0.9  # Running text has this probability, and a list of packages has not.
 
 
 class WordCounts(NamedTuple):
@@ -47,7 +49,7 @@ def word_counts(text: str) -> WordCounts:
     return WordCounts(lower, len(words) - uncased - lower - upper, upper, caseless + uncased)
 
 
-def is_sentence(text: str, language: str) -> bool:
+def is_sentence(text: str) -> bool:
     """Whether the text is clearly running text. In doubt it is not.
 
     Names and titles capitalise most of their words. Commands start with a small letter, and have
@@ -60,11 +62,13 @@ def is_sentence(text: str, language: str) -> bool:
     if text.isupper():
         return is_ended and words.upper >= 4
     if next(filter(str.isalpha, text), "").islower():
-        is_command = _CODE.search(text) and words.lower < 12
-        return not is_command and words.lower >= (4 if is_ended else 8)
+        if words.lower < (4 if is_ended else 6) or (_CODE.search(text) and words.lower < 12):
+            return False
+        return is_ended or not is_unlikely(text, likeliest(text), _CLEARLY_ONE_LANGUAGE)
     if words.lower >= (5 if is_ended else 8):
         return True
     capitals = words.cased - words.lower - 1  # The first word has one in any case.
-    if capitals > words.lower * (3 if language in _CAPITALISES_NOUNS else 1):
+    is_german = not is_unlikely(text, "de", _CLEARLY_ONE_LANGUAGE)  # Its nouns have capitals.
+    if capitals > words.lower * (3 if is_german else 1):
         return False
     return words.cased >= 3 if is_ended else words.lower >= 4

@@ -11,7 +11,7 @@ from typing import Any
 from mtqe.checks.flags import Case, Reasons, reasons, with_model_flags
 from mtqe.checks.glossary import Glossary
 from mtqe.checks.no_translation import is_surely_no_translation
-from mtqe.checks.rows import RowChecker, languages_named
+from mtqe.checks.rows import RowChecker, listed_cases
 from mtqe.errors import UserError
 from mtqe.formats.options import DEFAULT_OPTIONS
 from mtqe.formats.rows import Record, Row, check_length
@@ -151,7 +151,8 @@ class Scorer:
     ) -> list[Estimate]:
         """One estimate for each source and its translation.
 
-        `lang_pair` is one for all rows, or one for each. Where it is None, it is identified.
+        `lang_pair` is one for all rows, or one for each. Where it is None, it is identified,
+        and a wrong language is noticed only among several translations of the same source.
         `glossary` is a table or a TBX file of the terms that the translations must use.
         """
         sources = _segments(sources, "sources")
@@ -171,10 +172,7 @@ class Scorer:
 
         terms = None if glossary is None else Glossary(Path(glossary), DEFAULT_OPTIONS)
         estimator = _Estimator(self._backend, self._postprocessor)
-        cases = [
-            Case(pair, languages_named(name), lang_pair=name)
-            for pair, name in zip(pairs, names, strict=True)
-        ]
+        cases = listed_cases(pairs, names)
         chunks = (cases[i : i + LARGEST_CHUNK] for i in range(0, len(cases), LARGEST_CHUNK))
         started = (estimator.start(chunk, reasons(chunk, terms)) for chunk in chunks)
         with closing(Prefetcher(started, self._backend.ahead)) as started_chunks:
