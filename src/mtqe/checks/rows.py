@@ -85,17 +85,16 @@ def listed_cases(pairs: Sequence[tuple[str, str]], names: Sequence[str | None]) 
 
 
 class RowChecker:
-    """Knows how to check the rows of one input. It `identifies` the languages left unstated."""
+    """Knows how to check the rows of one input. It identifies the languages left unstated."""
 
     def __init__(
         self,
         job_input: Input,
         glossary: "Glossary | None" = None,
-        identifies: bool = True,
         announces: bool = True,
     ) -> None:
         self._lang_pair, self.glossary = job_input.lang_pair, glossary
-        self._read_again = job_input.read_again if identifies and not job_input.is_stream else None
+        self._read_again = None if job_input.is_stream else job_input.read_again
         self._announces = announces
         self._filled = cache(self._fill)
 
