@@ -13,11 +13,11 @@ from mtqe.formats.rule_names import EVERY_RULE, FLAGS, MODEL_RULES
 from mtqe.formats.text import display_name
 
 _NO_RULE: frozenset[str] = frozenset()
-_KEYWORD = "mtqe-ignore"
+KEYWORD = "mtqe-ignore"
 _DIRECTIVE = re.compile(
     rf"""(?: ^ | (?<!\b\w)[.!;]\s+ )  # It begins a line or a sentence.
     (?: translators:\s* )?  # xgettext copies the comments that begin so.
-    {_KEYWORD} (?: (?::\s*{EVERY_RULE})?\.?$ | :\s*(?P<names>\w[\w-]*+(?:[\s,]++\w[\w-]*+)*+) )""",
+    {KEYWORD} (?: (?::\s*{EVERY_RULE})?\.?$ | :\s*(?P<names>\w[\w-]*+(?:[\s,]++\w[\w-]*+)*+) )""",
     re.VERBOSE,
 )
 _YES, _NO = ("yes", "true", "x", "1", EVERY_RULE), ("", "no", "false", "0")
@@ -43,13 +43,13 @@ def _rules_in(listed: str) -> frozenset[str]:
 def of_comments(lines: Iterable[str], path: Path) -> frozenset[str]:
     """The rules that lines of people's comments name after `mtqe-ignore:`, or all for it alone."""
     exempt = _NO_RULE
-    for line in (line.strip() for line in lines if _KEYWORD in line.lower()):
+    for line in (line.strip() for line in lines if KEYWORD in line.lower()):
         named = [
             _rules_in(directive["names"]) if directive["names"] else frozenset([EVERY_RULE])
             for directive in _DIRECTIVE.finditer(line.lower())
         ]
         if not any(named):
-            _warn(path, line, f"`{_KEYWORD}` alone, or `{_KEYWORD}: copied, numbers_differ`")
+            _warn(path, line, f"`{KEYWORD}` alone, or `{KEYWORD}: copied, numbers_differ`")
         exempt = exempt.union(*named)
     return exempt
 

@@ -105,7 +105,7 @@ class Draft(NamedTuple):
 
     def unless_outdated(self, sources: Sequence[str], is_pending: bool) -> "Draft":
         """No draft, if a tool such as msgmerge has carried this one over to another source."""
-        is_of_another = self.checksum not in ("", _checksum(sources))
+        is_of_another = self.checksum and self.checksum != _checksum(sources)
         return Draft() if is_of_another and is_pending else self
 
     def with_rows(
@@ -147,9 +147,9 @@ class Comments(NamedTuple):
     @classmethod
     def parse(cls, lines: Sequence[str], targets: Sequence[str]) -> Self:
         """Sort lines of comments, without their markup. `targets` are the unit's translations."""
-        text, draft, scores = "\n".join(lines), Draft(), []
-        if "mtqe" not in text:
+        if "mtqe" not in (text := "\n".join(lines)):
             return cls(lines)
+        draft, scores = Draft(), []
         if found := list(_DRAFT_NOTE.finditer(text)):
             note = found[-1]  # An earlier one may be among a score note's words to check.
             with suppress(ValueError):

@@ -91,15 +91,19 @@ class _Entry(NamedTuple):
     lines: list[str]  # The same lines, stripped.
     fields: dict[str, str]
     forms: list[str]  # The names of the fields that hold translations, such as `msgstr[0]`.
-    flags: list[str]
+    flags: tuple[str, ...]
     comments: Comments  # The translators' comments, among which mtqe's notes stand.
 
     @classmethod
     def of(cls, raw: list[str], lines: list[str], fields: dict[str, str]) -> Self:
         forms = [name for name in fields if name.startswith("msgstr")]
-        flag_lines = (line[2:] for line in lines if line.startswith(_FLAG_LINES))
-        flags = [flag for line in flag_lines for flag in unit_flags.split(line)]
-        comments = [line[1:] for line in lines if _TRANSLATORS_COMMENT.match(line)]
+        flags: tuple[str, ...] = ()
+        comments = []
+        for line in lines:
+            if line.startswith(_FLAG_LINES):
+                flags += unit_flags.split(line[2:])
+            elif _TRANSLATORS_COMMENT.match(line):
+                comments.append(line[1:])
         parsed = Comments.parse(comments, [fields[form] for form in forms])
         return cls(raw, lines, fields, forms, flags, parsed)
 
@@ -186,9 +190,11 @@ def _plural_problem(entry: _Entry, plural_forms: str) -> str:
 def _rules(entry: _Entry, path: Path) -> Rules:
     """The rules that all of an entry's rows share."""
     rules = unit_flags.rules_of(entry.flags)
-    # References and earlier ids are no comments, though their lines begin with # too.
-    programmers = (line[2:] for line in entry.lines if line.startswith(("#.", *_FLAG_LINES)))
-    exempt = rules.exempt | exemptions.of_comments([*entry.comments.others, *programmers], path)
+    exempt = rules.exempt
+    if exemptions.KEYWORD in "".join(entry.lines).lower():
+        # References and earlier ids are no comments, though their lines begin with # too.
+        programmers = (line[2:] for line in entry.lines if line.startswith(("#.", *_FLAG_LINES)))
+        exempt |= exemptions.of_comments([*entry.comments.others, *programmers], path)
     if entry.fields["msgid"] in _CREDITS:
         exempt = frozenset([EVERY_RULE])
     plural = entry.fields.get("msgid_plural", "")

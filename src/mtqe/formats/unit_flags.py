@@ -1,7 +1,7 @@
 """The flags that gettext and Weblate put on a unit, such as `c-format` and `max-length:10`."""
 
 import re
-from collections.abc import Sequence
+from functools import lru_cache
 
 from mtqe.formats import exemptions
 from mtqe.formats.rows import Rules
@@ -11,12 +11,13 @@ _FORMAT = re.compile(r"(?!no-|impossible-|ignore-)(?:possible-)?(.+)-format")
 _MAX_LENGTH = re.compile(r'max-length\s*:\s*"?([0-9]{1,9})"?')
 
 
-def split(text: str) -> list[str]:
+def split(text: str) -> tuple[str, ...]:
     """The flags in a list that is separated by commas."""
-    return [flag.strip() for flag in _FLAG.findall(text)]
+    return tuple(flag.strip() for flag in _FLAG.findall(text))
 
 
-def rules_of(flags: Sequence[str]) -> Rules:
+@lru_cache(maxsize=256)  # Most units of a file have the same flags.
+def rules_of(flags: tuple[str, ...]) -> Rules:
     """The format, the greatest length and the exemptions that a unit's flags state."""
     lengths = (int(match[1]) for match in map(_MAX_LENGTH.fullmatch, flags) if match)
     return Rules(
