@@ -25,7 +25,7 @@ class Costs:
 
     @classmethod
     def measured(cls, members: Mapping[str, ModelFolder], pairs: Sequence[Pair]) -> Self:
-        say(f"Timing {', '.join(members)}")
+        say("Timing the models on this machine")
         names, folders = [*members], [*members.values()]
         timed = [
             (indices, timing([folders[index] for index in indices], pairs, int8=True))
