@@ -10,8 +10,8 @@ from mtqe.checks.cut_off import is_cut_off
 from mtqe.checks.language_id import in_other_language, is_in_other_script, likeliest
 from mtqe.checks.sentences import is_sentence
 from mtqe.data.normalization import nfc
-from mtqe.formats.rows import EVERY_RULE, NO_RULES, Rules
-from mtqe.formats.rule_names import FLAGS
+from mtqe.formats.rows import NO_RULES, Rules
+from mtqe.formats.rule_names import EVERY_RULE, FLAGS
 from mtqe.languages import UNSTATED, Languages, language, script_of
 
 if TYPE_CHECKING:
@@ -169,11 +169,6 @@ def with_model_flags(found: Reasons, model_flags: Collection[str], rules: Rules)
     return _in_order(found | added, rules) if added else found
 
 
-def is_no_translation(flags: Collection[str]) -> bool:
-    """Whether the flags show that the text is not a translation at all."""
-    return any(flag in flags for flag in ("empty", "copied", "wrong_language"))
-
-
 def is_unusable(flags: Collection[str]) -> bool:
     """Whether the flags show that no corpus wants the pair, however it would score."""
-    return is_no_translation(flags) or "cut_off" in flags
+    return any(flag in flags for flag in ("empty", "copied", "wrong_language", "cut_off"))

@@ -120,7 +120,7 @@ def _labels(tag: str) -> list[int]:
 
 
 def _is_short(prose: str) -> bool:
-    return len(prose.encode()) < _MIN_BYTES
+    return len(prose.encode(errors="surrogatepass")) < _MIN_BYTES
 
 
 def is_in_other_script(prose: str, tag: str) -> bool:
