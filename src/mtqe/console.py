@@ -16,6 +16,7 @@ from datetime import timedelta
 from typing import Self, TextIO
 
 from mtqe.errors import UserError
+from mtqe.redaction import redacted
 
 # A job that ends within this time shows no progress, on a terminal and in a log respectively.
 SECONDS_BEFORE_BAR, SECONDS_BETWEEN_LINES = 1.0, 10.0
@@ -50,10 +51,10 @@ def printable_lines(text: str) -> str:
 
 
 def say(message: str) -> None:
-    """Print a message for the user, to standard error."""
+    """Print a message for the user to standard error, without the secrets of any URL."""
     # A closed terminal or pipe is no reason to lose a run.
     with suppress(OSError):
-        print(printable_lines(message), file=_redirected or sys.stderr, flush=True)
+        print(printable_lines(redacted(message)), file=_redirected or sys.stderr, flush=True)
 
 
 def show(result: object = "") -> None:

@@ -100,7 +100,10 @@ class Folder:
             fetch = partial(self._system.cat_file, start=offset, end=offset + size, **seekable)
             content = self._with_retries(fetch, name, LONG_RETRY_WAITS)
             if len(content) > size:
-                raise UserError(f"The server of {self.path_of(name)} must support Range requests.")
+                raise UserError(
+                    f"The server of {self.path_of(name)} sent more than was asked for. It must "
+                    "support Range requests, and any token in the URL must still be valid."
+                )
             return content
 
         return self._map(read_range, ranges)

@@ -19,6 +19,7 @@ import numpy as np
 from webdataset import TarWriter
 
 from mtqe import remote
+from mtqe.data.download_checks import is_page
 from mtqe.data.ragged import Ints, Ragged
 from mtqe.errors import UserError
 from mtqe.files import atomically, fingerprint, parse_versioned, sha256
@@ -142,6 +143,7 @@ class Shards:
         self._folder = folder = remote.Folder(location)
         self.location = folder.location
         content = folder.read(MANIFEST_FILE)
+        self._refuse_a_page(MANIFEST_FILE, content)
         self.manifest = _FORMAT_1 | parse_versioned(content, FORMAT, folder.path_of(MANIFEST_FILE))
         self.train = [Block(*block) for block in self.manifest["train"]]
         self.dev = [Block(*block) for block in self.manifest["dev"]]
@@ -154,6 +156,13 @@ class Shards:
             # Some servers do not report sizes.
             if size is not None and size != files[name]["bytes"]:
                 raise self._damaged(name, f"has {size:,} bytes, not {files[name]['bytes']:,}")
+
+    def _refuse_a_page(self, name: str, content: bytes) -> None:
+        if is_page(content):
+            raise UserError(
+                f"{self._folder.path_of(name)} is a web page, such as a login page. "
+                "Check data.shards, and renew any token in it."
+            )
 
     def _damaged(self, name: str, problem: str) -> UserError:
         return UserError(
@@ -175,6 +184,7 @@ class Shards:
         contents = self._folder.read_ranges([entry[:3] for entry in ranges])
         for (name, *_, crc32), content in zip(ranges, contents, strict=True):
             if zlib.crc32(content) != crc32:
+                self._refuse_a_page(name, content)
                 raise self._damaged(name, "has been changed")
         return contents
 

@@ -60,7 +60,7 @@ def archived(kind, files):
             for name, text in files.items():
                 archive.writestr(name, text)
     else:
-        with tarfile.open(fileobj=content, mode="w:gz") as archive:
+        with tarfile.open(fileobj=content, mode="w:gz" if kind == "tgz" else "w") as archive:
             for name, text in files.items():
                 entry = tarfile.TarInfo(name)
                 entry.size = len(text)
@@ -104,6 +104,7 @@ WHOLE = {
     "corpus.tsv": TABLE,
     "corpus.tsv.gz": gzip.compress(TABLE),
     "corpus.zip": archived("zip", {"corpus.tsv": TABLE}),
+    "corpus.tar": archived("tar", {"corpus.tsv": TABLE}),
     "corpus.tgz": archived("tgz", {"corpus.tsv": TABLE}),
 }
 REFUSALS = [
@@ -117,7 +118,7 @@ REFUSALS = [
 
 
 def corpus_at(server, name, query=""):
-    if name.endswith(("zip", "tgz")):
+    if name.endswith(("zip", "tar", "tgz")):
         return Corpus(archive=f"{server.url}/{name}{query}", data="corpus.tsv")
     return Corpus(data=f"{server.url}/{name}{query}")
 
@@ -140,7 +141,7 @@ def test_a_login_page_is_never_kept_as_the_corpus(server, name, states_length):
 @pytest.mark.parametrize("name", WHOLE)
 def test_a_cut_is_seen_though_the_server_states_no_length(server, name):
     server.files[f"/{name}"], server.states_length = WHOLE[name], False
-    server.cuts = [len(WHOLE[name]) - 30] * 3
+    server.cuts = [len(WHOLE[name]) // 2 + 1] * 3
     with pytest.raises(UserError, match="cut short"):
         corpus_at(server, name).files()
     server.cuts = [TABLE.index(b"The bridge 100")]  # In plain text, that is after a whole line.

@@ -83,6 +83,9 @@ def test_what_goes_wrong_over_http_is_named(web, folder):
     path.unlink()
     with pytest.raises(UserError, match=f"{path.name} is missing"):
         Shards(web.url)
+    (folder / "manifest.json").write_text("<!doctype html><p>Sign in</p>")
+    with pytest.raises(UserError, match="is a web page, such as a login page"):
+        Shards(web.url)
 
 
 def test_a_server_that_is_down_is_named():

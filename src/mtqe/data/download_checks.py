@@ -20,11 +20,11 @@ _XML_CORPUS = re.compile(rb"<(?:\w+:)?(?:tmx|xliff)\b")
 # How the files begin whose own structure shows whether they are whole.
 _COMPRESSED = b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"
 _ZIP, _PARQUET = b"PK\x03\x04", b"PAR1"
-_TAR_MARK, _TAR_MARK_OFFSET = b"ustar", 257
+_TAR_MARKS, _TAR_MARK_OFFSET = (b"ustar\0", b"ustar  \0"), 257
 
 
 def _is_packed(head: bytes) -> bool:
-    is_tar = head.startswith(_TAR_MARK, _TAR_MARK_OFFSET)
+    is_tar = head.startswith(_TAR_MARKS, _TAR_MARK_OFFSET)
     return is_tar or head.startswith((*_COMPRESSED, _ZIP, _PARQUET))
 
 
@@ -35,12 +35,17 @@ def _is_json_document(head: bytes) -> bool:
         return False
 
 
-def is_page_or_message(head: bytes, content_type: str = "") -> bool:
-    """Whether an answer that begins with `head` is for a person to read, as a login page is.
+def is_page(head: bytes, content_type: str = "") -> bool:
+    """Whether an answer that begins with `head` is a web page.
 
     The content type alone decides nothing, since many servers call any file `text/html`.
     """
-    if _PAGE.match(head) or (content_type == "text/html" and _PART_OF_A_PAGE.match(head)):
+    return bool(_PAGE.match(head) or (content_type == "text/html" and _PART_OF_A_PAGE.match(head)))
+
+
+def is_page_or_message(head: bytes, content_type: str = "") -> bool:
+    """Whether an answer is a web page, or else no more than one line or one small JSON value."""
+    if is_page(head, content_type):
         return True
     if len(head) == HEAD_BYTES or _is_packed(head) or _XML_CORPUS.search(head):
         return False
