@@ -160,6 +160,12 @@ def test_the_page_is_dated_and_names_what_could_not_be_read(check, options, name
     assert datetime.fromisoformat(re.search('<time datetime="(.*?)"', page)[1]) >= started
 
 
+def test_a_url_is_named_without_its_token(check):
+    url = "http://127.0.0.1/de.po?token=hunter2"
+    status, out, err = check(url, "--format", "junit", "--report", "page.html")
+    assert status == 2 and "hunter2" not in out + err + Path("page.html").read_text()
+
+
 def test_a_score_that_is_not_a_number_does_not_pass(check, cli, model, monkeypatch):
     predict = torch_backend.predict
 

@@ -12,6 +12,7 @@ from typer.core import TyperCommand, TyperOption
 from mtqe.cli import checking, data, evaluation, models, scoring, training
 from mtqe.console import printable, say
 from mtqe.errors import NodeFailed, UserError, explaining_missing_extras
+from mtqe.redaction import print_traceback, redacted
 
 
 class _Command(TyperCommand):
@@ -65,7 +66,7 @@ for registered in (*app.registered_commands, *data.app.registered_commands):
 
 
 def _fail(message: object, status: int) -> NoReturn:
-    say(f"mtqe: {message}")
+    say(redacted(f"mtqe: {message}"))
     sys.exit(status)
 
 
@@ -81,3 +82,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(error, 1)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 2)
+    except Exception:
+        sys.excepthook = print_traceback  # Only now, since typer sets its own as it starts.
+        raise

@@ -137,9 +137,7 @@ def compare(
     from mtqe.scoring.torch_backend import TorchBackend
 
     name = model or DEFAULT_MODEL
-    backend = ranking.with_direction(
-        TorchBackend(name, open_model(name), device, precision), better
-    )
+    backend = TorchBackend(name, open_model(name), device, precision)
     sign = ranking.sign(backend.info.label, better)
     scorer = Scorer(ranking.with_direction(backend, better))
     results = [comparison.Comparison(outputs, scorer, sign) for outputs in read]

@@ -26,6 +26,7 @@ from mtqe.gate.listing import Listing
 from mtqe.gate.results import Results
 from mtqe.languages import languages_of
 from mtqe.pages.review import Assessment, ReviewPage
+from mtqe.redaction import redacted
 from mtqe.scoring.choices import FindingsFormat
 from mtqe.scoring.reasons import assessed
 
@@ -202,7 +203,7 @@ class CheckJob:
             results.finish()
         if self.report and results.page:
             messages = [one.message for one in results.unchecked]
-            results.page.write(self.report, ", ".join(self.names), messages)
+            results.page.write(self.report, redacted(", ".join(self.names)), messages)
         if summary := results.summary("new or changed row" if self.since else "row"):
             say(summary)
         return results.status

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import BinaryIO
 
 from mtqe.console import say
@@ -11,6 +12,7 @@ from mtqe.formats.rows import Row
 from mtqe.formats.text import write_lines
 from mtqe.gate.findings import Finding, Unchecked, as_github, as_junit, as_text
 from mtqe.pages.review import Assessment, ReviewPage
+from mtqe.redaction import redacted
 from mtqe.scoring.choices import FindingsFormat
 
 
@@ -32,11 +34,14 @@ class Results:
     @contextmanager
     def of_file(self, file: str) -> Iterator[None]:
         """Collect one file's findings. An error in it hides no other file's."""
+        file = redacted(file)  # It may be a URL with a token, which was given by mistake.
         self._found = self._by_file[file] = []
         try:
             yield
         except (UserError, OSError) as error:
-            message = str(error) if file in str(error) else f"{file}: {error}"
+            message = redacted(str(error))
+            if Path(file).name not in message:
+                message = f"{file}: {message}"
             self.add_unchecked(Unchecked(file, message, is_error=True))
         if self._form != "junit":
             lines = as_text(self._found) if self._form == "text" else as_github(self._found, [])
