@@ -76,9 +76,9 @@ def test_a_message_loses_only_its_secrets(message, expected):
     assert redacted(message) == str(UserError(message)) == (expected or message)
 
 
-@pytest.mark.parametrize("command", ["score", "check"])
+@pytest.mark.parametrize("command", [["score"], ["check", "--flags-only"]])
 def test_a_url_in_place_of_a_file_is_named_without_its_secret(cli, command):
-    result = cli(command, f"https://me:{SECRET}@127.0.0.1:9/a.tsv?token={SECRET}")
+    result = cli(*command, f"https://me:{SECRET}@127.0.0.1:9/a.tsv?token={SECRET}")
     assert result.status == 2 and "a.tsv" in result.err and SECRET not in str(result)
 
 
