@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from mtqe import opening
 from mtqe.data.labels import Label, LabelledPairs, evaluated_groups
+from mtqe.devices import cores
 from mtqe.errors import UserError
 from mtqe.metrics import Predictions
 from mtqe.models.encoder.model import EncoderModel
@@ -23,6 +24,7 @@ from mtqe.models.source.model import SourceModel
 from mtqe.pretrain.contrasts import ContrastBatch, Contrasts
 from mtqe.pretrain.recipe import PretrainRecipe, PretrainSettings
 from mtqe.pretrain.stream import LaneStream, Window
+from mtqe.pretrain.workers import worker_count
 from mtqe.shards import Block, Shards
 from mtqe.training import initial
 from mtqe.training.distributed import compute_dtype
@@ -137,4 +139,6 @@ def build(
     task = _ContrastTask(model, loss, scales, dev, seen, device, dtype)
     initial.speed_up(model, recipe.encoder, recipe.train, device)
     task.shards, task.tokenizer = shards, model.tokenizer
-    return task, LaneStream(shards, recipe, contrasts.microbatch)
+    # A CPU trains so much more slowly than it makes errors that a thread does.
+    workers = worker_count(cores()) if device.type == "cuda" else 0
+    return task, LaneStream(shards, recipe, contrasts.microbatch, workers)

@@ -10,8 +10,8 @@ reading what came before.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
-from itertools import count
+from functools import cached_property, partial
+from itertools import count, islice
 from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -19,6 +19,7 @@ import numpy as np
 from mtqe.data.ragged import Ints, by_length
 from mtqe.errors import UserError
 from mtqe.pretrain.recipe import PretrainRecipe, PretrainSettings
+from mtqe.pretrain.workers import interleaved
 from mtqe.shards import Block, Shards, TokenizedPairs
 from mtqe.training.task import Microbatch
 
@@ -87,13 +88,18 @@ class LaneStream(Generic[B]):
     """Streams batches from shards, in an order that does not depend on the number of ranks.
 
     `microbatch` turns a rank's share of a lane's batch, given as positions, into model input.
+    With `workers`, that many processes take the steps in turn, which changes no batch.
     """
 
     def __init__(
-        self, shards: Shards, recipe: PretrainRecipe, microbatch: Callable[[LaneBatch, Ints], B]
+        self,
+        shards: Shards,
+        recipe: PretrainRecipe,
+        microbatch: Callable[[LaneBatch, Ints], B],
+        workers: int = 0,
     ) -> None:
         self._shards, self._seed, self._microbatch = shards, recipe.seed, microbatch
-        self._lanes = recipe.train.lanes
+        self._lanes, self._workers = recipe.train.lanes, workers
         self._budget = recipe.train.batch_tokens / self._lanes
         sampling = shards.manifest.get("sampling", {})
         self._rates: list[float] | None = sampling.get("rates")
@@ -128,10 +134,16 @@ class LaneStream(Generic[B]):
         return math.ceil(max(steps))
 
     def batches(self, rank: int, ranks: int, start: int) -> Iterator[list[B]]:
+        if not self._workers:
+            return self._steps(rank, ranks, start, 1)
+        firsts = range(start, start + self._workers)
+        return interleaved([partial(self._steps, rank, ranks, n, self._workers) for n in firsts])
+
+    def _steps(self, rank: int, ranks: int, start: int, every: int) -> Iterator[list[B]]:
         teams = math.gcd(ranks, self._lanes)
         team_size, (member, team) = ranks // teams, divmod(rank, teams)
         lanes = [self._lane(lane, start) for lane in range(team, self._lanes, teams)]
-        for step in zip(*lanes, strict=True):
+        for step in islice(zip(*lanes, strict=True), 0, None, every):
             microbatches, dealt = [], 0
             for batch in step:
                 # The round robin continues across lanes, so that ranks get equally many pairs.

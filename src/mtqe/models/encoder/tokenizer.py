@@ -101,6 +101,9 @@ class EncoderTokenizer:
     def __deepcopy__(self, memo: object) -> Self:
         return self  # It never changes, and a copy would forget `encode_special_tokens`.
 
+    def __reduce__(self) -> tuple[type[Self], tuple[str, int]]:
+        return type(self), (self.serialized, self._max_tokens)
+
     def encode(
         self, sources: Sequence[str], translations: Sequence[str], joined: bool, separate: bool
     ) -> EncodedTexts:
