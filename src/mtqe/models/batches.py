@@ -13,9 +13,10 @@ INFERENCE_TOKENS = 4096
 
 
 def _moved(tensor: Tensor, device: torch.device) -> Tensor:
-    # A copy to a GPU is asynchronous only from pinned memory.
-    pin = device.type == "cuda" and tensor.is_cpu
-    return (tensor.pin_memory() if pin else tensor).to(device, non_blocking=True)
+    # Only CUDA keeps the source of an asynchronous copy alive, and only if its memory is pinned.
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 @dataclass(frozen=True)
