@@ -1,7 +1,5 @@
 """What can be checked of the GPU's path without one."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
@@ -10,7 +8,7 @@ from torch._dynamo.testing import CompileCounterWithBackend
 from mtqe.models import layers
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.encoder.regressors import RegressorSettings
-from mtqe.models.source.predictor import Predictor, PredictorSettings, _compiled_loss_and_gradient
+from mtqe.models.source.predictor import Predictor, PredictorSettings, _compiled
 from mtqe.training.initial import EncoderTuning, set_dropout, speed_up
 from mtqe.training.recipe import TrainSettings
 from tests.support import VOCABULARY, pairs_of, sentences
@@ -26,9 +24,14 @@ BATCHES = [
 def graphs(monkeypatch):
     """They are traced and run, but not turned into code, which takes a minute and a compiler."""
     counter = CompileCounterWithBackend("aot_eager")
-    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=counter, fullgraph=True))
+    real_compile = torch.compile
+
+    def trace(function, dynamic=None, options=None):
+        return real_compile(function, dynamic=dynamic, backend=counter, fullgraph=True)
+
+    monkeypatch.setattr(torch, "compile", trace)
     yield counter
-    _compiled_loss_and_gradient.cache_clear()
+    _compiled.cache_clear()
     torch.compiler.reset()
 
 
@@ -49,16 +52,16 @@ def test_compiled_parts_give_the_same_gradients_at_any_batch_size(graphs):
 
 
 def test_variable_length_attention_is_traced_once_for_all_lengths(graphs, monkeypatch):
-    monkeypatch.setattr(layers, "_has_flash_kernel", lambda query: True)
+    monkeypatch.setattr(layers, "_has_unpadded_kernel", lambda query: True)
     predictor = Predictor(SETTINGS, VOCABULARY).to("meta")
     predictor.compile_parts()
     losses_and_gradients(predictor, "meta")
     # An encoder's layer, and a decoder's.
-    assert sum("varlen_attn" in graph.code for graph in graphs.graphs) == 2
+    assert sum("_efficient_attention" in graph.code for graph in graphs.graphs) == 2
 
 
 def test_an_encoder_with_dropout_is_unpadded_and_traced_once(graphs, monkeypatch, xlmr):
-    monkeypatch.setattr(layers, "_has_flash_kernel", lambda query: True)
+    monkeypatch.setattr(layers, "_has_unpadded_kernel", lambda query: True)
     model = EncoderModel.on_pretrained(xlmr, RegressorSettings(kind="mono"))
     set_dropout(model.network.train().to("meta"), 0.1)
     speed_up(model, EncoderTuning(), TrainSettings(compile=True), torch.device("cuda"))
@@ -67,4 +70,4 @@ def test_an_encoder_with_dropout_is_unpadded_and_traced_once(graphs, monkeypatch
         batch = model.encode(texts, texts).batch(np.arange(rows)).to(torch.device("meta"))
         with torch.compiler.set_stance(stance):
             model.network.readers[0].states(batch.parts[0]).sum().backward()
-    assert sum("varlen_attn" in graph.code for graph in graphs.graphs) == 1
+    assert sum("_efficient_attention" in graph.code for graph in graphs.graphs) == 1

@@ -12,15 +12,36 @@ from mtqe.models.batches import Layout
 _CALL_COST = 1_000_000  # The multiplications that take a CPU as long as one more call of attention.
 
 
-def _has_flash_kernel(query: Tensor) -> bool:
-    head_width = query.shape[2]
+def _has_unpadded_kernel(query: Tensor) -> bool:
     return (
         query.is_cuda
         and query.dtype == torch.bfloat16
-        and head_width % 8 == 0
-        and head_width <= 128
+        and query.shape[2] % 8 == 0
         and torch.cuda.get_device_properties(query.device).major >= 8
     )
+
+
+def _attend_unpadded(
+    query: Tensor, key: Tensor, value: Tensor, layout: Layout, key_layout: Layout, causal: bool
+) -> Tensor:
+    """Attention on a GPU, by torch's memory-efficient kernel, which takes the sentences' offsets.
+
+    FlashAttention works on tiles of 128 tokens, so it takes up to three times as long on sentences.
+    """
+    attended, *_ = torch.ops.aten._efficient_attention_forward(
+        query[None],
+        key[None],
+        value[None],
+        bias=None,
+        cu_seqlens_q=layout.offsets,
+        cu_seqlens_k=key_layout.offsets,
+        max_seqlen_q=layout.real.shape[1],
+        max_seqlen_k=key_layout.real.shape[1],
+        dropout_p=0.0,
+        custom_mask_type=1 if causal else 0,
+        compute_log_sumexp=torch.is_grad_enabled(),
+    )
+    return attended[0].flatten(1)
 
 
 def _padded_heads(flat: Tensor, layout: Layout) -> Tensor:
@@ -73,13 +94,8 @@ def attend(
         if (cells.max() - cells.mean()) * heads * query.shape[2] > _CALL_COST:
             return _attend_singly(query, key, value, layout, dropout)
     query, key, value = map(for_products, (query, key, value))
-    if _has_flash_kernel(query):
-        from torch.nn.attention.varlen import varlen_attn  # It takes a second to import.
-
-        extents = layout.offsets, key_layout.offsets, layout.real.shape[1], key_layout.real.shape[1]
-        packed = varlen_attn(query, key, value, *extents, window_size=(-1, 0 if causal else -1))
-        assert isinstance(packed, Tensor)
-        return packed.flatten(1)
+    if _has_unpadded_kernel(query):
+        return _attend_unpadded(query, key, value, layout, key_layout, causal)
     # Padding comes after the tokens, so a causal mask hides it already.
     mask = None if causal else key_layout.real[:, None, None, :]
     padded = (

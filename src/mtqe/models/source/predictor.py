@@ -23,6 +23,7 @@ from mtqe.models.layers import Layer, Stack, for_products, sinusoids
 from mtqe.models.source.tokenizer import MASK
 
 CHUNK_LOGITS = 2**26  # Logits computed at once: enough to amortise reading the output weights.
+GPU_LOSS_LOGITS = 2**28  # Enough to amortise adding up the output weights' gradient, too.
 CACHE_LOGITS = 2**19  # Logits that fit in a CPU's cache.
 MISMATCH_FEATURES = 4
 
@@ -56,7 +57,7 @@ def sorted_batches(sources: Ragged, targets: Ragged) -> Iterator[tuple[Ints, Pai
         yield rows, Pairs.of(sources.take(rows), targets.take(rows))
 
 
-_LossAndGradient = Callable[[Tensor, Tensor, float], Tensor]
+_LossAndGradient = Callable[[Tensor, Tensor, float], tuple[Tensor, Tensor]]
 
 
 def _slices(rows: int, max_logits: int, vocabulary: int, min_rows: int = 1) -> Iterator[slice]:
@@ -65,8 +66,8 @@ def _slices(rows: int, max_logits: int, vocabulary: int, min_rows: int = 1) -> I
     return (slice(rows * n // count, rows * (n + 1) // count) for n in range(count))
 
 
-def _loss_and_gradient(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
-    """Return the summed loss, and overwrite the logits with its gradient."""
+def _loss_and_gradient(logits: Tensor, labels: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
+    """The summed loss, and its gradient in the logits' own precision."""
     fp32, spread = logits.float(), smoothing / logits.shape[1]
     probabilities = fp32.softmax(1)
     label_p = probabilities.gather(1, labels)
@@ -75,19 +76,34 @@ def _loss_and_gradient(logits: Tensor, labels: Tensor, smoothing: float) -> Tens
         losses += smoothing * (fp32.gather(1, labels) - fp32.mean(1, keepdim=True))
         probabilities -= spread
     label_gradient = (label_p + smoothing - spread - 1).to(logits.dtype)
-    logits.copy_(probabilities).scatter_(1, labels, label_gradient)
-    return losses.sum()
+    return losses.sum(), probabilities.to(logits.dtype).scatter_(1, labels, label_gradient)
 
 
-def _loss_and_gradient_in_cache(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
-    slices = _slices(len(logits), CACHE_LOGITS if logits.is_cpu else CHUNK_LOGITS, logits.shape[1])
-    losses = [_loss_and_gradient(logits[rows], labels[rows], smoothing) for rows in slices]
-    return torch.stack(losses).sum()
+def _loss_and_gradient_in_slices(
+    logits: Tensor, labels: Tensor, smoothing: float
+) -> tuple[Tensor, Tensor]:
+    """Overwrites the logits with the gradient, a few at a time, so that fp32 copies stay small."""
+    losses = []
+    most = CACHE_LOGITS if logits.is_cpu else CHUNK_LOGITS
+    for rows in _slices(len(logits), most, logits.shape[1]):
+        loss, logits[rows] = _loss_and_gradient(logits[rows], labels[rows], smoothing)
+        losses.append(loss)
+    return torch.stack(losses).sum(), logits
 
 
 @cache
-def _compiled_loss_and_gradient() -> _LossAndGradient:
-    return torch.compile(_loss_and_gradient, dynamic=True)
+def _compiled() -> _LossAndGradient:
+    # Inductor's online softmax is no faster here, and warns whenever it gives that up.
+    return torch.compile(_loss_and_gradient, options={"online_softmax": False})
+
+
+def _loss_and_gradient_compiled(
+    logits: Tensor, labels: Tensor, smoothing: float
+) -> tuple[Tensor, Tensor]:
+    """Only the number of rows may vary. A kernel that knows the vocabulary is twice as fast."""
+    for tensor in (logits, labels):
+        torch._dynamo.maybe_mark_dynamic(tensor, 0)
+    return _compiled()(logits, labels, smoothing)
 
 
 class _CrossEntropy(torch.autograd.Function):
@@ -106,12 +122,16 @@ class _CrossEntropy(torch.autograd.Function):
         d_states, d_weight, d_bias = map(torch.zeros_like, (states, weight, bias))
         states, weight, bias = map(for_products, (states, weight, bias))
         loss = states.new_zeros((), dtype=torch.float32)
-        for rows in _slices(len(states), CHUNK_LOGITS, len(weight)):
-            logits = F.linear(states[rows], weight, bias)
-            loss += differentiate(logits, labels[rows, None], smoothing)
-            d_states[rows] = logits @ weight
-            d_weight += logits.T @ states[rows]
-            d_bias += logits.sum(0, dtype=logits.dtype)  # Or autocast would make an fp32 copy.
+        most = GPU_LOSS_LOGITS if states.is_cuda else CHUNK_LOGITS
+        for rows in _slices(len(states), most, len(weight)):
+            chunk_loss, d_logits = differentiate(
+                F.linear(states[rows], weight, bias), labels[rows, None], smoothing
+            )
+            loss += chunk_loss
+            d_states[rows] = d_logits @ weight
+            d_weight += d_logits.T @ states[rows]
+            d_bias += d_logits.sum(0, dtype=d_logits.dtype)  # Or autocast would make an fp32 copy.
+            del d_logits  # The next chunk needs its memory.
         ctx.save_for_backward(d_states, d_weight, d_bias)
         return loss
 
@@ -124,7 +144,7 @@ def cross_entropy(
     states: Tensor, weight: Tensor, bias: Tensor, labels: Tensor, smoothing: float, compiled: bool
 ) -> Tensor:
     """The summed, label-smoothed cross-entropy of `linear(states, weight, bias)`."""
-    differentiate = _compiled_loss_and_gradient() if compiled else _loss_and_gradient_in_cache
+    differentiate = _loss_and_gradient_compiled if compiled else _loss_and_gradient_in_slices
     return _CrossEntropy.apply(states, weight, bias, labels, smoothing, differentiate)
 
 
