@@ -13,30 +13,35 @@ from pathlib import Path
 Score = Callable[[list[list[str]]], list[float]]
 
 
-def comet(encoder: str) -> Score:
+def comet(device: str, encoder: str, precision: str = "fp32", batch_size: str = "16") -> Score:
     from comet.models import UnifiedMetric
 
     model = UnifiedMetric(pretrained_model=encoder, input_segments=["mt", "src"]).eval()
+    if precision == "fp16":
+        model.half()
+    gpus = int(device == "cuda")
 
     def score(pairs: list[list[str]]) -> list[float]:
         samples = [{"src": source, "mt": translation} for source, translation in pairs]
-        return model.predict(samples, gpus=0, progress_bar=False).scores
+        return model.predict(samples, int(batch_size), gpus, progress_bar=False).scores
 
     return score
 
 
-def transquest(encoder: str) -> Score:
+def transquest(device: str, encoder: str) -> Score:
     from transquest.algo.sentence_level.monotransquest.run_model import MonoTransQuestModel
 
     settings = {"regression": True, "silent": True}
-    model = MonoTransQuestModel("xlmroberta", encoder, num_labels=1, use_cuda=False, args=settings)
+    model = MonoTransQuestModel(
+        "xlmroberta", encoder, num_labels=1, use_cuda=device == "cuda", args=settings
+    )
     return lambda pairs: model.predict(pairs)[0].tolist()
 
 
-def mtqe(name: str, precision: str) -> Score:
+def mtqe(device: str, name: str, precision: str) -> Score:
     import mtqe
 
-    model = mtqe.load(name, device="cpu", precision=precision)
+    model = mtqe.load(name, device=device, precision=precision)
     return lambda pairs: [one.score for one in model.score(*zip(*pairs, strict=True))]
 
 
