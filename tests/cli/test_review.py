@@ -440,3 +440,15 @@ def test_the_page_has_the_lines_of_the_reviewers_file(cli, tmp_path, name, conte
     rows = reader.read(str(out), [SOURCE, TRANSLATION])
     expected = [(str(out), row.line, row.values[0]) for row in rows]
     assert sorted((one[0], one[1], one[6]) for one in listed) == expected
+
+
+def test_accents_that_are_saved_in_another_form_are_no_edits(tmp_path):
+    composed, decomposed = "Öffne 20 Türen", "O\u0308ffne 20 Tu\u0308ren"
+    lines = ["src,mt,pe", f"a,{composed},{decomposed}", f"b,{decomposed},{composed}"]
+    assert list(labels(write_lines(tmp_path / "a.csv", lines)).values()) == [0, 0]
+
+
+def test_the_column_for_corrections_cannot_be_the_one_under_review(refusal, tmp_path):
+    path = write_lines(tmp_path / "a.csv", ["src,pe", "Wait 20,Warte 30"])
+    command = "score", path, "-m", GRADED, "--for-review", "--translation-column", "pe"
+    assert "another name" in refusal(*command)

@@ -1,6 +1,7 @@
 """Labelled pairs: reading them, the scale and direction of their label, and checks on both."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -163,6 +164,11 @@ def _post_edited(row: Row, translation: Column) -> Row:
     text_name = translation.among(row.cells) or translation.names[0]
     draft = edited.draft if isinstance(edited, PostEdit) else row.get(translation)
     check_length(draft, edited, location=row.location)
+    # An editor that saves accents in another form has changed no word.
+    if unicodedata.is_normalized("NFC", draft):
+        edited = unicodedata.normalize("NFC", edited)
+    elif unicodedata.is_normalized("NFD", draft):
+        edited = unicodedata.normalize("NFD", edited)
     stale = (column.among(row.cells) for column in (SPANS, SEVERITIES, TAGS))
     cells = {key: row.cells[key] for key in row.cells.keys() - set(stale)} | {text_name: draft}
     cells["hter"] = number(edits.hter(draft, edited, tokenize=True))

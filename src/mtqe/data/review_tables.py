@@ -42,6 +42,11 @@ def _is_own_copy(row: Row, translation: str) -> bool:
 
 def for_review(row: Row, cells: dict[str, str], is_marked: bool) -> dict[str, str]:
     """A row's cells with those for the reviewer. What an earlier round has left in them stays."""
+    if row.names[1] == _name(POST_EDIT, cells):
+        raise UserError(
+            f"The translations are in '{row.names[1]}', where a reviewer's corrections belong. "
+            "Give that column another name."
+        )
     translation, post_edit, state = row.values[1], row.get(POST_EDIT), row.get(REVIEW)
     if _may_hold_copies(row) and _is_own_copy(row, translation):
         post_edit = ""

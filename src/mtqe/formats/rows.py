@@ -22,7 +22,6 @@ from mtqe.formats.options import (
     describe_columns,
     plain_name,
 )
-from mtqe.formats.rule_names import EVERY_RULE as EVERY_RULE
 from mtqe.formats.text import RawLines, display_name
 
 LONGEST_SEGMENT = 10_000  # characters
