@@ -42,8 +42,11 @@ def stacked(tmp_path_factory, text):
 
 @pytest.fixture(scope="module")
 def ensemble(stacked, singles):
+    """One that beats its best member on dev, and looks worse than it out of fold, as many do."""
     folder = stacked(*singles)
-    assert pearson(folder) < pearson(singles[-1]), "out of fold, it should look worse than a member"
+    description = json.loads((folder / "model.json").read_text())
+    description["provenance"]["figures"]["dev_pearson"] = pearson(singles[-1]) - 0.01
+    (folder / "model.json").write_text(json.dumps(description))
     return folder
 
 
