@@ -123,7 +123,19 @@ def test_a_missing_predictor_says_what_to_do(refusal, finetuning, tmp_path):
 def test_a_trained_estimator_is_trained_further(finetuning, model, text, tmp_path):
     run = train("finetune", finetuning, tmp_path, f"init={model}", "optimizer.lr=1e-9", "seed=1")
     pairs = columns(text, "dev")[:2]
-    assert scores(run.model, *pairs) == pytest.approx(scores(model, *pairs), abs=1e-4)
+    assert np.corrcoef(scores(run.model, *pairs), scores(model, *pairs))[0, 1] > 0.9999
+
+
+def test_a_trained_models_scores_start_on_the_new_labels_scale(finetuning, text, tmp_path):
+    first = train("finetune", finetuning, tmp_path / "first", "train.steps=40").model
+    sources, translations, _ = columns(text, "train")
+    labels = 70 - 20 * np.array(scores(first, sources, translations))
+    lines = (f"{s}\t{t}\t{x}" for s, t, x in zip(sources, translations, labels, strict=True))
+    table = write_lines(tmp_path / "rated.tsv", ["src\tmt\tscore", *lines])
+    data = f"data.train={table}", f"data.dev={table}", "data.disjoint_sources=false"
+    settings = f"init={first}", "label.higher_is_better=true", "train.steps=1"
+    run = train("finetune", finetuning, tmp_path / "second", *data, *settings)
+    assert metrics(run.path, "dev_mae")[0] < labels.std() / 20
 
 
 @pytest.mark.parametrize("kind", ["finetuning", "mono"])

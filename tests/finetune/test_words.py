@@ -79,9 +79,14 @@ def test_a_token_lies_where_its_text_does(marking):
     assert {start for start, _ in spans.words(text[:16])} <= set(places[:, 0].tolist())
 
 
-def test_training_on_without_tags_drops_the_head(refusal, marking, recipe, text, tmp_path):
-    hidden = ["model.hidden=32"] if recipe.stem == "finetune" else []
-    model = train("finetune", recipe, tmp_path, f"init={marking}", *hidden).model
+def test_training_on_without_tags_keeps_the_head_unless_its_weight_is_0(
+    refusal, marking, recipe, text, tmp_path
+):
+    settings = [f"init={marking}", *(["model.hidden=32"] if recipe.stem == "finetune" else [])]
+    kept = train("finetune", recipe, tmp_path / "kept", *settings).model
+    (estimate,) = mtqe.load(kept).score(["Open the file."], ["Öffnen Sie die Datei."])
+    assert estimate.spans == ((7, 10),)
+    model = train("finetune", recipe, tmp_path / "dropped", *settings, "train.word_weight=0").model
     assert mtqe.load(model).score(["a"], ["b"])[0].spans is None
     assert "marks no words" in refusal("score", text / "dev", "-m", model, "--format", "tags")
 

@@ -1,5 +1,6 @@
 """`mtqe prepare`, `mtqe pretrain`, `mtqe finetune` and `mtqe tune`."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ from mtqe.errors import Stopped
 if TYPE_CHECKING:
     from mtqe.config import Stage
     from mtqe.formats.options import ReadOptions
+
+_LONGEST_FOLDER_NAME = 80
 
 _Recipe = Annotated[str, typer.Argument(help="A YAML file, or the name of a shipped recipe.")]
 _Overrides = Annotated[
@@ -67,6 +70,15 @@ def _start(
         start(stage, recipe, overrides, out, nodes or 1, hosts, dry_run=dry_run)
 
 
+def _default_folder(names: list[str]) -> Path:
+    """A folder named after a recipe, a model and files, so that the same command resumes."""
+    words = []
+    for name in names:
+        path = Path(name.removeprefix("builtin:"))
+        words += re.findall(r"\w+", path.parent.name if path.name == "model" else path.stem)
+    return Path("runs", "finetune", "-".join(words)[:_LONGEST_FOLDER_NAME])
+
+
 def prepare(recipe: _Recipe, overrides: _Overrides = None) -> None:
     """Turn a recipe's parallel text into shards."""
     from mtqe.config import load_recipe
@@ -118,8 +130,15 @@ def pretrain(
 def finetune(
     options: "ReadOptions",
     recipe: _Recipe,
-    out: Out,
     overrides: _Overrides = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="The run's folder. The model goes in DIR/model. "
+            "The default is in runs/finetune, and is named after the recipe, --init and --train.",
+        ),
+    ] = None,
     train: Annotated[
         list[str] | None,
         typer.Option(metavar="DATA", help="Labelled pairs. Repeat it for several."),
@@ -144,6 +163,7 @@ def finetune(
     # The recipe's dev set goes with the recipe's training set, not with the user's.
     settings = ["data.dev=null"] if train else []
     settings += [as_override(key, value) for key, value in flags.items() if value]
+    out = out or _default_folder([recipe, *filter(None, [init]), *(train or [])])
     _start("finetune", recipe, settings + (overrides or []), out, nodes, hostfile, dry_run)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from mtqe import opening
 from mtqe.data.labels import Label
@@ -49,12 +50,25 @@ def _on_predictor(
     return model, dict.fromkeys(model.predictor.parameters(), recipe.predictor.lr_scale)
 
 
-def load_model(
-    recipe: FinetuneRecipe, label: Label, heads: Collection[str]
-) -> tuple[SourceModel | EncoderModel, Scales]:
-    """Returns the model and its LR scales. Heads not in `heads` would go stale, and are dropped."""
+class Start(NamedTuple):
+    """The model as it is before the first step."""
+
+    model: SourceModel | EncoderModel
+    lr_scales: Scales
+    former_label: Label | None  # What it predicted before, if it gave scores.
+    former_heads: list[str]
+    kept_heads: list[str]  # Those of them that it keeps, although the rows have no labels for them.
+
+
+def load_model(recipe: FinetuneRecipe, label: Label, labelled_heads: Collection[str]) -> Start:
+    """The initial model with the `labelled_heads`, and with those of its own that it keeps."""
     folder, settings = locate(recipe), recipe.model
     model = load_trained(recipe.init, folder)
+    former_label, former_heads = (model.label, model.heads) if model else (None, [])
+    kept = [
+        name for name in former_heads if name not in labelled_heads and recipe.train.keeps(name)
+    ]
+    heads = [*labelled_heads, *kept]
     if isinstance(settings, EstimatorSettings):
         if not isinstance(model, SourceModel):
             raise UserError(
@@ -70,4 +84,19 @@ def load_model(
     # A predictor keeps the dropout of its own settings.
     network = model.network.estimator if isinstance(model, SourceModel) else model.network
     set_dropout(network, settings.dropout)
-    return replace(model, label=label), scales
+    return Start(replace(model, label=label), scales, former_label, former_heads, kept)
+
+
+def notes(recipe: FinetuneRecipe, start: Start) -> list[str]:
+    """Messages that tell the user what becomes of the initial model's heads and calibration."""
+    stored, messages = trained_model(recipe.init, locate(recipe)), []
+    if start.kept_heads:
+        messages.append(f"Heads that have no labels here are kept: {', '.join(start.kept_heads)}")
+    if dropped := [name for name in start.former_heads if name not in start.model.heads]:
+        messages.append(f"Heads whose loss has a weight of 0 are dropped: {', '.join(dropped)}")
+    if stored and stored.description.calibration:
+        messages.append(
+            f"The calibration of {recipe.init} does not hold for a new model. For decisions and "
+            "intervals, run `mtqe calibrate` on the result, with other rows than these."
+        )
+    return messages

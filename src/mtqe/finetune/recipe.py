@@ -10,6 +10,7 @@ from pydantic import (
     model_validator,
 )
 
+from mtqe import opening
 from mtqe.config import FormerDefault, OneOrMore, Settings, suggestion
 from mtqe.data.labels import LabelSettings
 from mtqe.finetune.artificial import Amount, ArtificialSettings, Damaged
@@ -17,8 +18,9 @@ from mtqe.finetune.mixing import SetOrName
 from mtqe.formats.options import ReadOptions
 from mtqe.models.encoder.regressors import RegressorSettings
 from mtqe.models.source.model import EstimatorSettings
-from mtqe.training.initial import EncoderTuning
-from mtqe.training.recipe import TrainingRecipe, TrainSettings
+from mtqe.training.inheritance import AUTO, RecipeWithInit
+from mtqe.training.initial import EncoderTuning, trained_model
+from mtqe.training.recipe import TrainSettings
 
 _KINDS: dict[str, type[Settings]] = {
     "source": EstimatorSettings,
@@ -48,6 +50,9 @@ class FinetuneSettings(TrainSettings):
     word_weight: float = Field(default=1, ge=0)
     # At 0, the model gives no risk and no severities.
     risk_weight: Annotated[float, Field(ge=0), FormerDefault(0.0)] = 1
+    # The weight of the loss that holds a head without labels to the initial model's outputs.
+    # At 0, such a head is dropped.
+    keep_weight: Annotated[float, Field(ge=0), FormerDefault(0.0)] = 4
     batch_pairs: PositiveInt = 32
     micro_batches: PositiveInt = 1  # A step's gradient is accumulated over this many.
     centering: float = Field(default=0, ge=0, lt=1)
@@ -55,8 +60,19 @@ class FinetuneSettings(TrainSettings):
     word_threshold: float | None = Field(default=None, gt=0, lt=1)
     gap_threshold: float | None = Field(default=None, gt=0, lt=1)
 
+    def keeps(self, head: str) -> bool:
+        """Whether to keep a head of the initial model for which the rows have no labels."""
+        weights = {
+            "words": [self.word_weight],
+            "severity": [self.word_weight, self.risk_weight],
+            "risk": [self.risk_weight],
+        }
+        return all([self.keep_weight, *weights[head]])
 
-class FinetuneRecipe(TrainingRecipe):
+
+class FinetuneRecipe(RecipeWithInit):
+    source_part = "estimator"
+
     init: str
     data: DataSettings
     artificial: ArtificialSettings = ArtificialSettings()
@@ -73,7 +89,8 @@ class FinetuneRecipe(TrainingRecipe):
             return values
         kind = str(values.get("kind", "source"))
         if kind not in _KINDS:
-            raise ValueError(f"'{kind}' is not a kind of model. {suggestion(kind, _KINDS)}")
+            hint = suggestion(kind, [*_KINDS, AUTO])
+            raise ValueError(f"'{kind}' is not a kind of model. {hint}")
         return _KINDS[kind].model_validate(values)
 
     @model_validator(mode="after")
@@ -82,6 +99,10 @@ class FinetuneRecipe(TrainingRecipe):
         if getattr(self, name) != type(self).model_fields[name].default:
             raise ValueError(f"the `{name}` settings do not apply to model.kind={self.model.kind}.")
         return self
+
+    def starts_from_an_estimator(self) -> bool:
+        stored = trained_model(self.init, opening.locate(self.init))
+        return bool(stored and stored.description.label)
 
     def unused_settings(self) -> dict[str, str]:
         unused, model, artificial = super().unused_settings(), self.model, self.artificial

@@ -1,7 +1,7 @@
 """Fine-tuning as a task for the loop, and how a recipe becomes that task and its stream."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TypeGuard
 
 import numpy as np
@@ -15,10 +15,10 @@ from mtqe.data.ragged import Ragged
 from mtqe.data.spans import severities_as_text
 from mtqe.errors import UserError
 from mtqe.files import fingerprint, sha256
-from mtqe.finetune import initial
+from mtqe.finetune import adaptation, initial
 from mtqe.finetune import rows as labelled_rows
 from mtqe.finetune.mixing import LabelledSet
-from mtqe.finetune.recipe import FinetuneRecipe
+from mtqe.finetune.recipe import FinetuneRecipe, FinetuneSettings
 from mtqe.finetune.stream import LabelledBatch, ShuffledStream
 from mtqe.models import heads
 from mtqe.models.encoder.model import EncoderModel
@@ -62,6 +62,21 @@ def _tokens_per_row(marks: Ragged) -> float:
         marks.values[:, WORD] != UNLABELLED, np.cumsum(marks.lengths) - marks.lengths, dtype=int
     )
     return max(1.0, labelled.sum() / max(1, np.count_nonzero(labelled)))
+
+
+def _head_weights(
+    settings: FinetuneSettings, targets: Mapping[str, Ragged], kept: Collection[str]
+) -> dict[str, float]:
+    """The weight of each head's summed loss. A row's tokens together count as much as one row."""
+    weights = {}
+    for name in targets:
+        if name in kept:
+            weights[name] = settings.keep_weight / float(targets[name].lengths.mean())
+        elif HEADS[name].per_token:
+            weights[name] = settings.word_weight / _tokens_per_row(targets["words"])
+        else:
+            weights[name] = settings.risk_weight
+    return weights
 
 
 class Loss(nn.Module):
@@ -132,8 +147,9 @@ def check(recipe: Recipe, ranks: int, resumed: RunFolder | None = None) -> tuple
             f"A batch of {recipe.train.batch_pairs} pairs cannot fill {ranks} ranks. "
             "Raise train.batch_pairs."
         )
-    model, _ = initial.load_model(recipe, rows.label, rows.heads)
-    for note in rows.notes:
+    start = initial.load_model(recipe, rows.label, rows.heads)
+    model = start.model
+    for note in [*rows.notes, *initial.notes(recipe, start)]:
         say(note)
     parts = rows.train, rows.dev
     if long := sum(sum(model.encode(part.sources, part.translations).too_long) for part in parts):
@@ -158,7 +174,7 @@ def _is_taught(one: str | LabelledSet) -> TypeGuard[LabelledSet]:
 
 def _workload(recipe: Recipe) -> Workload:
     rows, settings = labelled_rows.read(recipe), recipe.train
-    model, _ = initial.load_model(recipe, rows.label, rows.heads)
+    model = initial.load_model(recipe, rows.label, rows.heads).model
     sample = rows.train.take(np.arange(0, len(rows.train), len(rows.train) // 1000 + 1))
     tokens = np.add(*model.encode(sample.sources, sample.translations).lengths).mean()
     pairs = len(rows.train) - len(rows.contrasts)  # The two rows of a contrast count as one pair.
@@ -189,7 +205,8 @@ def require_inputs(recipe: Recipe) -> None:
 
 def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, ShuffledStream]:
     rows = labelled_rows.read(recipe, initial.seen(recipe))
-    model, lr_scales = initial.load_model(recipe, rows.label, rows.heads)
+    start = initial.load_model(recipe, rows.label, rows.heads)
+    model = start.model
     train_parts, dev_parts = (Parts(model.encode, one.pairs) for one in (rows.train, rows.dev))
     rows, train, dev = (
         labelled_rows.in_parts(rows, train_parts),
@@ -207,18 +224,25 @@ def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, Shuffled
         standardize(model, train, device)
     scores = rows.label.to_output(rows.train.labels)
     targets = torch.from_numpy(np.column_stack([scores, rows.train.weights])).float()
+    adaptation.fit_score_scale(start, train, targets[:, 0], device)
     settings, head_targets = recipe.train, _head_targets(rows.train, train, rows.heads)
-    head_weights = {
-        name: settings.word_weight / _tokens_per_row(head_targets["words"])
-        if HEADS[name].per_token
-        else settings.risk_weight
-        for name in rows.heads
-    }
+    head_targets |= adaptation.kept_head_targets(start, train, device, dtype)
+    head_weights = _head_weights(settings, head_targets, start.kept_heads)
     ranking = recipe.artificial.damaged.ranking_weight, rows.label.sign * np.sign(rows.label.scale)
     loss = Loss(model.network, settings.centering, head_weights, *ranking)
     dev_set = DevSet(rows.dev, dev_parts, rows.dev_groups, settings.metric)
     thresholds = settings.word_threshold, settings.gap_threshold
-    task = EstimatorTask(model, loss, lr_scales, dev_set, rows.seen, device, dtype, thresholds)
+    task = EstimatorTask(
+        model,
+        loss,
+        start.lr_scales,
+        dev_set,
+        rows.seen,
+        device,
+        dtype,
+        thresholds,
+        start.former_heads,
+    )
     if isinstance(model, EncoderModel):
         speed_up(model, recipe.encoder, settings, device)
     return task, ShuffledStream(train, targets, head_targets, rows.first, rows.contrasts, recipe)

@@ -2,14 +2,15 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
+from mtqe import caches
 from mtqe.console import Progress, say
 from mtqe.data.labels import LabelledPairs
-from mtqe.files import atomically, cache_home, fingerprint
+from mtqe.files import cache_home, fingerprint
 from mtqe.models.folder import ModelFolder
 from mtqe.opening import open_model
 from mtqe.scoring.backend import estimate_from_json, estimate_to_json, resumable
@@ -17,19 +18,20 @@ from mtqe.scoring.estimate import Estimate, Pair
 from mtqe.scoring.torch_backend import TorchBackend
 
 _SAVED_EVERY = 256  # Pairs.
+_ESTIMATES_FILE = "estimates.json"
 
 
-def _label(teacher: str, stored: ModelFolder, pairs: list[Pair], path: Path) -> None:
+def _label(teacher: str, stored: ModelFolder, pairs: list[Pair], name: str, folder: Path) -> None:
     say(f"{teacher} labels {len(pairs):,} pairs")
     estimates: list[Estimate] = []
     own = TorchBackend(teacher, stored, "auto", "auto")
-    with resumable(own, [path]) as backend:
+    # The progress is kept beside `folder`, which a stopped attempt does not leave behind.
+    with resumable(own, [folder.with_name(f"{name}.json")]) as backend:
         with Progress("Labelling", len(pairs)) as progress:
             for start in range(0, len(pairs), _SAVED_EVERY):
                 estimates += backend.start(pairs[start : start + _SAVED_EVERY])()
                 progress.update(len(estimates))
-        with atomically(path) as scratch:
-            scratch.write_text(json.dumps(list(map(estimate_to_json, estimates))))
+        (folder / _ESTIMATES_FILE).write_text(json.dumps(list(map(estimate_to_json, estimates))))
 
 
 def taught(rows: LabelledPairs, teacher: str) -> tuple[LabelledPairs, bool | None]:
@@ -38,11 +40,9 @@ def taught(rows: LabelledPairs, teacher: str) -> tuple[LabelledPairs, bool | Non
     The outputs are kept in the cache, where the ranks and any later run find them.
     """
     stored, pairs = open_model(teacher), rows.pairs
-    path = cache_home() / "taught" / f"{fingerprint([stored.content_hash, pairs])}.json"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            _label(teacher, stored, pairs, path)
+    name = fingerprint([stored.content_hash, pairs])
+    build = partial(_label, teacher, stored, pairs, name)
+    path = caches.built(cache_home() / "taught" / name, build) / _ESTIMATES_FILE
     estimates = list(map(estimate_from_json, json.loads(path.read_text())))
     label = stored.description.label
     assert label

@@ -20,8 +20,9 @@ from mtqe.models.source.predictor import PredictorSettings
 from mtqe.models.source.tokenizer import TokenizerSettings
 from mtqe.pretrain.filters import FilterSettings
 from mtqe.remote import is_url
+from mtqe.training.inheritance import RecipeWithInit
 from mtqe.training.initial import EncoderTuning
-from mtqe.training.recipe import TrainingRecipe, TrainSettings
+from mtqe.training.recipe import TrainSettings
 
 
 class Guard(ReadOptions):
@@ -115,7 +116,9 @@ _ONLY_FOR_ENCODERS = [
 ]
 
 
-class PretrainRecipe(TrainingRecipe):
+class PretrainRecipe(RecipeWithInit):
+    source_part = "predictor"
+
     init: str | None = None
     data: CorpusSettings
     model: PredictorSettings | RegressorSettings = PredictorSettings()

@@ -28,7 +28,7 @@ from mtqe.metrics import (
     word_metrics,
 )
 from mtqe.models import heads
-from mtqe.models.heads import GAP, WORD, Outputs, WordHead
+from mtqe.models.heads import GAP, WORD, Outputs, WithHeads, WordHead
 from mtqe.models.model import Encoded, TrainableModel, predict
 from mtqe.models.paragraphs import Parts
 from mtqe.models.seen import SeenSources
@@ -95,7 +95,10 @@ class _WordEvaluator:
 
 
 class EstimatorTask:
-    """Trains, evaluates and saves an estimator. `loss` holds the model's network as `network`."""
+    """Trains, evaluates and saves an estimator. `loss` holds the model's network as `network`.
+
+    `initial_heads` are those that had been trained before this run.
+    """
 
     def __init__(
         self,
@@ -107,8 +110,10 @@ class EstimatorTask:
         device: torch.device,
         dtype: torch.dtype,
         thresholds: Thresholds = (None, None),
+        initial_heads: Collection[str] = (),
     ) -> None:
         assert model.label
+        self._initial_heads = initial_heads
         self.model, self.lr_scales, self._label = loss, lr_scales, model.label
         self._gold, self._parts, self._groups, self._metric = dev
         self._dev = dev.parts.encoded
@@ -166,6 +171,12 @@ class EstimatorTask:
             spread = float(network(self._dev.batch(rows).to(self._device))["score"].std())
         return spread < LEAST_SPREAD * self._label.to_output(self._gold.labels).std()
 
+    def _drop_untrained_heads(self, network: nn.Module) -> None:
+        (scorer,) = (module for module in network.modules() if isinstance(module, WithHeads))
+        if untrained := [name for name in scorer.heads if name not in self._initial_heads]:
+            say(f"Heads that the starting model lacks are left out: {', '.join(untrained)}")
+            scorer.set_heads(scorer.heads.keys() - untrained)
+
     def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None:
         metrics = provenance["figures"]
         inputs = {"seen": sorted(self._seen.whole_sets), "dev_fingerprint": self._gold.fingerprint}
@@ -175,6 +186,8 @@ class EstimatorTask:
                     # Fold the thresholds into the bias, so that a logit above 0 means bad.
                     cuts = torch.tensor([metrics[cut] for cut in _THRESHOLDS])
                     module.bias.data = module.bias - cuts
+            if provenance["step"] == 0:
+                self._drop_untrained_heads(network)
             self._eval_copy.save(folder, {**provenance, **inputs}, self._seen.files)
         lengths = Predictions(np.array([len(text) for text in self._gold.translations], float))
         pearson = metrics["dev_pearson"]

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from mtqe import opening
 from mtqe.config import Settings
 from mtqe.data.labels import Label
+from mtqe.data.ragged import Ints
 from mtqe.errors import UserError
 from mtqe.models import hub, importers, loading
 from mtqe.models.encoder.backbones import XLMR, Encoder, XLMRLayer
@@ -29,7 +30,7 @@ from mtqe.training.recipe import TrainSettings
 
 Scales = dict[Tensor, float]
 
-_STANDARDIZING_ROWS = 256
+_SAMPLE_ROWS = 256
 
 
 class EncoderTuning(Settings):
@@ -53,14 +54,22 @@ class EncoderTuning(Settings):
 
 def trained_model(init: str, folder: Path) -> ModelFolder | None:
     """The model that `init` names, unless its `folder` holds a bare encoder."""
-    return None if importers.is_bare_encoder(folder) else opening.open_model(init)
+    if importers.is_bare_encoder(folder):
+        return None
+    stored = opening.open_model(init)
+    if stored.description.kind == "ensemble":
+        raise UserError(
+            f"{init} is an ensemble, and only a single model can be trained. To fit its weights to "
+            f"your rows, run `mtqe stack {init} --dev DATA --out DIR`. Or train each model that it "
+            "was made from, and stack the results."
+        )
+    return stored
 
 
 def load_trained(init: str, folder: Path) -> SourceModel | EncoderModel | None:
     stored = trained_model(init, folder)
     model = loading.load(stored, keep_adapters=True) if stored else None
-    if isinstance(model, Ensemble):
-        raise UserError(f"{init} is an ensemble, and only a single model can be trained.")
+    assert not isinstance(model, Ensemble)
     return model
 
 
@@ -80,14 +89,22 @@ def set_dropout(network: nn.Module, rate: float) -> None:
             module.p = rate
 
 
+def output_layer(network: nn.Module) -> nn.Linear | None:
+    """The linear layer that gives the score. A Siamese network has none."""
+    for module in network.modules():
+        if isinstance(module, Mono):
+            return module.out
+        if isinstance(module, Estimator):
+            return module.head
+    return None
+
+
 def orient(model: SourceModel | EncoderModel, label: Label) -> None:
     """Negate the output layer for a label of opposite direction. A cosine is always best at 1."""
-    if model.label and model.label.higher_is_better == (not label.higher_is_better):
-        for module in model.network.modules():
-            if isinstance(module, Estimator | Mono):
-                out = module.out if isinstance(module, Mono) else module.head
-                for weight in out.parameters():
-                    weight.data = -weight.data
+    is_opposite = model.label and model.label.higher_is_better == (not label.higher_is_better)
+    if is_opposite and (layer := output_layer(model.network)):
+        for weight in layer.parameters():
+            weight.data = -weight.data
 
 
 def _configure_encoder(encoder: Encoder, config: EncoderTuning) -> Scales:
@@ -105,6 +122,18 @@ def _configure_encoder(encoder: Encoder, config: EncoderTuning) -> Scales:
     return {parameter: config.lr_decay ** (len(layers) - n) for parameter, n in level.items()}
 
 
+def _small_if_possible(model: EncoderModel, config: EncoderTuning) -> EncoderModel:
+    """Keep a model apart from its backbone, unless `config` trains what it could not store."""
+    adapter = model.architecture.adapter
+    if adapter and adapter.rank == config.lora_rank:
+        if adapter.rank and adapter.frozen_layers <= config.frozen_layers:
+            return model
+        if not adapter.rank and config.frozen_embeddings:
+            lowest = min(adapter.frozen_layers, config.frozen_layers)
+            return model.with_adapter(adapter.model_copy(update={"frozen_layers": lowest}))
+    return model.merged()
+
+
 def on_encoder(
     init: str,
     folder: Path,
@@ -114,22 +143,20 @@ def on_encoder(
     heads: Collection[str],
 ) -> tuple[EncoderModel, Scales]:
     """Set `model` up for training, or else a new model on the bare encoder in `folder`."""
-    adapted, is_compact = False, bool(config.lora_rank or config.compact)
+    adapted = False
     if model:
         require_same(model.architecture.regressor, settings, init)
-        # Keep training the model's adapters if they match the recipe, so that it stays small.
-        if is_compact and (lora := model.architecture.adapter):
-            adapted = lora.rank == config.lora_rank and lora.frozen_layers <= config.frozen_layers
-        model = model if adapted else model.merged()
+        model = _small_if_possible(model, config)
+        adapted = bool(model.architecture.adapter)
     else:
         model = EncoderModel.on_pretrained(folder, settings)
         # Only a hub name finds the backbone on other machines, so a local one is merged in.
-        if is_compact and init.startswith(hub.HUB):
+        if (config.lora_rank or config.compact) and init.startswith(hub.HUB):
             model = model.as_adapter(init, config.lora_rank, config.frozen_layers)
     if config.compact and not model.architecture.adapter:
         raise UserError(
-            f"encoder.compact needs an hf: encoder, or a compact model with no more frozen layers "
-            f"and the same lora_rank, and {init} is neither."
+            f"encoder.compact needs an hf: encoder, or a compact model with the same lora_rank "
+            f"and, with adapters, no more frozen layers. {init} is neither."
         )
     model.network.set_heads(heads)
     depth = len(model.network.readers[0].encoder.layers)
@@ -155,11 +182,16 @@ def needs_standardizing(settings: Settings, folder: Path) -> bool:
     return wanted and importers.is_bare_encoder(folder)
 
 
+def sample_batches(pairs: int) -> list[Ints]:
+    """Small batches of evenly spaced rows, which are the same on all ranks and after a restart."""
+    rows = np.linspace(0, pairs - 1, min(pairs, _SAMPLE_ROWS), dtype=int)
+    return np.array_split(rows, len(rows) // 16 + 1)
+
+
 @torch.no_grad()
 def standardize(model: EncoderModel, train: EncodedTexts, device: torch.device) -> None:
-    """Fit the standardizers on evenly spaced rows in fp32, so that all ranks and restarts agree."""
-    rows = np.linspace(0, train.pairs - 1, min(train.pairs, _STANDARDIZING_ROWS), dtype=int)
-    batches = [train.batch(part).to(device) for part in np.array_split(rows, len(rows) // 16 + 1)]
+    """Fit the standardizers on a sample of the rows, in fp32."""
+    batches = [train.batch(rows).to(device) for rows in sample_batches(train.pairs)]
     for side, reader in enumerate(model.network.to(device).eval().readers):
         texts = (batch.parts[side] for batch in batches)
         reader.standardizer.fit(torch.cat([reader.pool(reader.states(t), t.layout) for t in texts]))

@@ -12,7 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mtqe.console import say
 from mtqe.errors import Stopped, UserError
+from mtqe.metric_names import display_name
 from mtqe.metrics import selection_metric
 from mtqe.prefetch import Prefetcher
 from mtqe.training.checkpoint import Checkpoint, Saver, TrainState, restore
@@ -129,6 +131,9 @@ class Loop:
             closing(Prefetcher(step_batches, _PREFETCH_STEPS)) as data,
             closing(Saver(self.checkpoints, ranks, progress.step)) as saver,
         ):
+            if progress.step == 0 and self.recipe.starts_from_an_estimator():
+                self._check_model(steps, evaluate=True)
+                meter = _Meter(ranks)
             while progress.step < steps and progress.rounds_since_best != settings.patience:
                 step = progress.step = progress.step + 1
                 lr = self.recipe.optimizer.lr_at(step, steps)
@@ -155,6 +160,20 @@ class Loop:
             if settings.keeps_last_checkpoint:
                 self._save(saver)
             saver.finish(keep=1)
+        if ranks.first and self._start_key in progress.best_metrics:
+            say(self._verdict())
+
+    @property
+    def _start_key(self) -> str:
+        """Under this key, the best metrics have the initial model's, so that checkpoints do too."""
+        return f"start_{self.recipe.train.metric}"
+
+    def _verdict(self) -> str:
+        metrics, key = self.progress.best_metrics, f"dev_{self.recipe.train.metric}"
+        start = f"{display_name(key)} {metrics[self._start_key]:.4f}"
+        if self.progress.best_step == 0:
+            return f"Training did not beat the starting model's {start}, so its weights are kept."
+        return f"Training beat the starting model: from {start} to {metrics[key]:.4f}."
 
     def _train(self, batches: Sequence[Microbatch], lr: float, meter: _Meter) -> None:
         """One step, which never waits for the device or for another rank's host."""
@@ -195,7 +214,11 @@ class Loop:
             metrics = ranks.broadcast(self.task.evaluate(weights, ranks))
             self._report(metrics)
             selected = partial(selection_metric, metric=self.recipe.train.metric)
-            to_beat = selected(progress.best_metrics) if progress.best_step else -math.inf
+            to_beat = selected(progress.best_metrics) if progress.best_metrics else -math.inf
+            if progress.step == 0:
+                metrics = metrics | {self._start_key: selected(metrics)}
+            elif self._start_key in progress.best_metrics:
+                metrics = metrics | {self._start_key: progress.best_metrics[self._start_key]}
             progress.rounds_since_best += 1
             if not collapsed and selected(metrics) > to_beat:
                 progress.best_step, progress.best_metrics = progress.step, metrics
@@ -204,7 +227,7 @@ class Loop:
         warm = progress.step >= self.recipe.optimizer.warmup_steps(steps)
         progress.collapsed_rounds = progress.collapsed_rounds + 1 if warm and collapsed else 0
         last = progress.step == steps or progress.rounds_since_best == self.recipe.train.patience
-        if progress.collapsed_rounds == _COLLAPSES_TO_FAIL or (last and not progress.best_step):
+        if progress.collapsed_rounds == _COLLAPSES_TO_FAIL or (last and not progress.best_metrics):
             raise UserError(
                 f"By step {progress.step:,} the model gives every dev row nearly the same score, "
                 "or no number, so it was not saved. Start again with a lower optimizer.lr, a "

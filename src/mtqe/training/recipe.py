@@ -84,6 +84,10 @@ class TrainingRecipe(Settings):
         settings = dict(flat(self.by_gpus.get(fewest, {}))) | {"sized_for": gpus}
         return [as_override(key, value) for key, value in settings.items()]
 
+    def starts_from_an_estimator(self) -> bool:
+        """Whether the initial model already does the run's task, so that training must beat it."""
+        return False
+
     def unused_settings(self) -> dict[str, str]:
         """The settings that have no effect with the other settings' values, each with a reason."""
         keys = () if self.registry.alias else ("registry.force", "registry.metric")

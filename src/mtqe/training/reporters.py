@@ -52,7 +52,7 @@ class JsonLines:
 
     def __init__(self, path: Path, step: int) -> None:
         self._path = path
-        lines = path.read_text().splitlines(keepends=True) if path.exists() else []
+        lines = path.read_text().splitlines(keepends=True) if step and path.exists() else []
         complete = (line for line in lines if line.endswith("\n"))
         with atomically(path) as scratch:
             scratch.write_text("".join(row for row in complete if json.loads(row)["step"] <= step))

@@ -145,14 +145,17 @@ class EncoderModel:
         )
         if adapter.tokenizer_sha256:
             tokenizer = _read_tokenizer(folder / TOKENIZER_FILE, self.architecture)
-        architecture = self.architecture.model_copy(update={"adapter": adapter})
-        return replace(self, tokenizer=tokenizer, architecture=architecture)
+        return replace(self.with_adapter(adapter), tokenizer=tokenizer)
+
+    def with_adapter(self, adapter: Adapter | None) -> Self:
+        """The same network, with this record of which weights its folder is to hold."""
+        return replace(self, architecture=self.architecture.model_copy(update={"adapter": adapter}))
 
     def merged(self) -> Self:
         """Return the model with any adapters merged. The network is changed in place."""
         _merge_adapters(self.network)
         self.network.requires_grad_()
-        return replace(self, architecture=self.architecture.model_copy(update={"adapter": None}))
+        return self.with_adapter(None)
 
     @property
     def heads(self) -> list[str]:

@@ -1,0 +1,79 @@
+"""Carrying over what a trained estimator knows: the order of its scores, and its other heads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from scipy.special import expit
+from torch import Tensor, nn
+
+from mtqe.console import Progress
+from mtqe.data.ragged import Ragged
+from mtqe.finetune.initial import Start
+from mtqe.models.heads import HEADS
+from mtqe.models.model import Encoded, predict
+from mtqe.training.initial import output_layer, sample_batches
+
+# The scores keep this share of the labels' spread even if they do not follow the labels at all.
+_LEAST_CORRELATION = 0.1
+
+
+@contextmanager
+def _evaluating(network: nn.Module, device: torch.device) -> Iterator[None]:
+    """Put the network on the device for a while. The engine decides later what stays there."""
+    network.to(device).eval()
+    yield
+    network.cpu()
+
+
+@torch.no_grad()
+def fit_score_scale(start: Start, train: Encoded, targets: Tensor, device: torch.device) -> None:
+    """Put the scores on the scale of the new `targets`, by least squares on a sample of the rows.
+
+    Their order stays, unless the model does not record in which direction its scores point.
+    """
+    network = start.model.network
+    if not (start.former_label and (layer := output_layer(network))):
+        return
+    batches = sample_batches(len(targets))
+    with _evaluating(network, device):
+        outputs = [network(train.batch(rows).to(device))["score"] for rows in batches]
+    scores = torch.cat(outputs).cpu()
+    wanted = targets[np.concatenate(batches)]
+    correlation = float(torch.corrcoef(torch.stack([scores, wanted]))[0, 1])
+    if not np.isfinite(correlation):
+        return
+    if start.former_label.higher_is_better is None and correlation < 0:
+        correlation = min(correlation, -_LEAST_CORRELATION)
+    else:
+        correlation = max(correlation, _LEAST_CORRELATION)
+    slope = correlation * float(wanted.std() / scores.std())
+    layer.weight.mul_(slope)
+    layer.bias.mul_(slope).add_(float(wanted.mean() - slope * scores.mean()))
+
+
+def kept_head_targets(
+    start: Start, train: Encoded, device: torch.device, dtype: torch.dtype
+) -> dict[str, Ragged]:
+    """The initial model's own probabilities on the training rows, for each head that it keeps.
+
+    A head reads states that training changes, so it would go stale if it were only left alone.
+    Learning its former outputs prevents that, as in learning without forgetting.
+    """
+    if not start.kept_heads:
+        return {}
+    network, lengths = start.model.network, train.lengths[1]
+    with (
+        _evaluating(network, device),
+        Progress("Scoring the training rows", len(lengths)),
+        torch.autocast(device.type, dtype, dtype != torch.float32),
+    ):
+        outputs = predict(network, train, device)
+    targets = {}
+    for name in start.kept_heads:
+        if HEADS[name].per_token:
+            targets[name] = Ragged(expit(np.concatenate(outputs[name])), lengths)
+        else:
+            targets[name] = Ragged(expit(outputs[name]).astype(np.float32), np.ones_like(lengths))
+    return targets
