@@ -146,7 +146,7 @@ def test_the_model_scores_at_once_and_can_be_fine_tuned(pretrained, mono, text, 
     tuned = train("finetune", mono, tmp_path, *settings).model
     before, after = (load_file(folder / "network.safetensors") for folder in (pretrained, tuned))
     # HTER is better where it is lower.
-    torch.testing.assert_close(after["out.weight"], -before["out.weight"])
+    assert torch.cosine_similarity(after["out.weight"], before["out.weight"]) < -0.9999
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mtqe.cli.options import reads_files
-from mtqe.console import say
+from mtqe.console import say, show
 from mtqe.errors import Stopped
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def prepare(recipe: _Recipe, overrides: _Overrides = None) -> None:
     settings = load_recipe(PretrainRecipe, "pretrain", recipe, overrides or [])
     refuse_unused_settings(settings, recipe, overrides or [])
     shards, _ = prepare_shards(settings.data, initial_tokenizer(settings))
-    print(summary(shards))
+    show(summary(shards))
 
 
 def pretrain(
@@ -172,4 +172,4 @@ def tune(recipe: _Recipe, out: Out, overrides: _Overrides = None) -> None:
     from mtqe.tune.sweep import sweep
 
     with _stoppable():
-        print(sweep(recipe, overrides or [], out))
+        show(sweep(recipe, overrides or [], out))
