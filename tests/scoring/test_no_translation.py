@@ -212,6 +212,16 @@ def test_python_takes_no_language_for_wrong_if_a_source_is_put_into_many():
     assert [one.flags for one in estimates if "wrong_language" in one.flags] == []
 
 
+def test_a_second_language_of_many_rows_keeps_its_scores_unless_the_pair_is_named(cli, tmp_path):
+    translations = [GERMAN] * 30 + [FRENCH] * 10 + [DUTCH]
+    rows = [f"{SOURCE}\t{text}" for text in translations]
+    table = write_lines(tmp_path / "job.tsv", ["src\tmt", *rows])
+    for options, worst_rows in (([], 1), (["--lang-pair=en-de"], 11)):
+        scores = cli("score", table, "-m", GRADED, "--format=scores", *options).out.split()
+        is_worst = [float(score) == WORST for score in scores]
+        assert is_worst == [False] * (41 - worst_rows) + [True] * worst_rows
+
+
 def test_an_exempt_row_keeps_its_score(cli, tmp_path):
     rows = ["src,mt,mtqe_ignore", f"{SOURCE},{SOURCE},copied", f"{SOURCE},{SOURCE},"]
     table = write_lines(tmp_path / "job.csv", rows)

@@ -35,6 +35,7 @@ class Case(NamedTuple):
     rules: Rules = NO_RULES
     lang_pair: str | None = None  # As it was named. That may be a group in a model's calibration.
     is_identified: bool = False  # Whether the target language is only that of most other rows.
+    common_targets: frozenset[str] = frozenset()  # If so, the languages of many of those rows.
 
 
 Reasons = dict[str, str]  # A pair's flags in the order of `FLAGS`, each with the reason for it.

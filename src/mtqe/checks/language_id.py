@@ -24,6 +24,8 @@ _UNLIKELY, _RULED_OUT = 0.01, 1e-5
 _LIKELY = 0.7  # A language with at least this probability is taken as identified.
 _MAJORITY_SHARE = 2 / 3  # The share of the identified texts that makes a majority.
 _MIN_TEXTS_FOR_MAJORITY = 5
+# A language with this share of the identified texts, and so many of them, may well be meant.
+_COMMON_SHARE, _MIN_TEXTS_FOR_COMMON = 0.1, 10
 
 # The identifier's labels for the varieties of a language, which go by that language's tag.
 _VARIETIES = {
@@ -172,3 +174,10 @@ def majority_language(texts: Iterable[str]) -> str:
         return ""
     ((commonest, count),) = counts.most_common(1)
     return commonest if count >= _MAJORITY_SHARE * counts.total() else ""
+
+
+def common_languages(texts: Iterable[str]) -> frozenset[str]:
+    """The languages that too many of the texts are in for that to be a translator's slip."""
+    counts = Counter(filter(None, identify(list(texts))))
+    least = max(_MIN_TEXTS_FOR_COMMON, _COMMON_SHARE * counts.total())
+    return frozenset(tag for tag, count in counts.items() if count >= least)

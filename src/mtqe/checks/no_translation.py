@@ -33,6 +33,8 @@ def _is_in_wrong_language(case: Case) -> bool:
         not source_tag or language_id.in_other_language([source], [source_tag])[0]
     ):
         return False  # The file may hold several language pairs, of which one is the commonest.
+    if language_id.likeliest(translation) in case.common_targets - {language(source_tag)}:
+        return False  # The file may hold translations into several languages.
     if not language_id.is_unlikely(translation, target_tag, _WHOLE_RULED_OUT):
         return False
     kept, words = set(words_of(source.casefold())), words_of(translation)

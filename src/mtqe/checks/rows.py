@@ -7,10 +7,10 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import islice
 from random import Random
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mtqe.checks.flags import Case, prose
-from mtqe.checks.language_id import identify, majority_language
+from mtqe.checks.language_id import common_languages, identify, majority_language
 from mtqe.console import say
 from mtqe.data.job_input import Input
 from mtqe.errors import UserError
@@ -24,6 +24,26 @@ if TYPE_CHECKING:
 _SAMPLE_ROWS = 300  # A file's languages are identified from this many rows.
 
 
+class _Identified(NamedTuple):
+    """The languages of most rows, and any target languages that many of the rows are in."""
+
+    languages: Languages = UNSTATED
+    common_targets: frozenset[str] = frozenset()
+
+
+def _identified(sample: Sequence[Sequence[str]], stated: Languages = UNSTATED) -> _Identified:
+    """Identify the languages that are not `stated`, from a sample of sources and translations."""
+    sources, translations = (
+        [] if tag else [prose(pair[side][:LONGEST_SEGMENT]) for pair in sample]
+        for side, tag in enumerate(stated)
+    )
+    languages = Languages(
+        stated.source or majority_language(sources),
+        stated.target or majority_language(translations),
+    )
+    return _Identified(languages, common_languages(translations))
+
+
 def _rows_without_lang_pair(records: Iterator[Record]) -> Iterator[Row]:
     with suppress(UserError):  # The job reports a bad row, once it has got that far.
         yield from (
@@ -31,16 +51,13 @@ def _rows_without_lang_pair(records: Iterator[Record]) -> Iterator[Row]:
         )
 
 
-def _file_languages(records: Iterator[Record], stated: Languages) -> Languages:
+def _file_languages(records: Iterator[Record], stated: Languages) -> _Identified:
     """Identify the unstated languages from a random sample, as a file may be sorted by them."""
     rng = Random(0)
     # A file that states one of its languages holds one pair, so its beginning will do.
     among = islice(_rows_without_lang_pair(records), 2 * _SAMPLE_ROWS if any(stated) else None)
     rows = heapq.nsmallest(_SAMPLE_ROWS, among, lambda _: rng.random())
-    sides = ((prose(row.values[side][:LONGEST_SEGMENT]) for row in rows) for side in (0, 1))
-    return Languages(
-        *(tag or majority_language(texts) for tag, texts in zip(stated, sides, strict=True))
-    )
+    return _identified([row.values for row in rows], stated)
 
 
 @lru_cache(maxsize=256)
@@ -49,7 +66,7 @@ def languages_named(lang_pair: str | None, known: Languages = UNSTATED) -> Langu
     return (languages_of(lang_pair or "") or UNSTATED) if plain_pair(lang_pair) else known
 
 
-def _languages_of_candidates(pairs: Sequence[tuple[str, str]]) -> dict[str, Languages]:
+def _languages_of_candidates(pairs: Sequence[tuple[str, str]]) -> dict[str, _Identified]:
     """The languages of each source that has several translations, from those of most such rows.
 
     A list may mix language pairs, so a source needs a translation in the commonest language.
@@ -61,14 +78,14 @@ def _languages_of_candidates(pairs: Sequence[tuple[str, str]]) -> dict[str, Lang
         (source, text) for source, own in translations.items() if len(own) > 1 for text in own
     ]
     sample = Random(0).sample(candidates, min(_SAMPLE_ROWS, len(candidates)))
-    languages = Languages(*(majority_language(prose(p[side]) for p in sample) for side in (0, 1)))
-    if not all(languages):
+    identified = _identified(sample)
+    if not all(identified.languages):
         return {}
     written_in = identify([prose(translation) for _, translation in candidates])
     return {
-        source: languages
+        source: identified
         for (source, _), tag in zip(candidates, written_in, strict=True)
-        if tag == languages.target
+        if tag == identified.languages.target
     }
 
 
@@ -76,12 +93,14 @@ def listed_cases(pairs: Sequence[tuple[str, str]], names: Sequence[str | None]) 
     """The cases of a list of pairs, each of which has the name of its language pair or None."""
     rows = list(zip(pairs, names, strict=True))
     identified = _languages_of_candidates([pair for pair, name in rows if not plain_pair(name)])
-    return [
-        Case(pair, languages_named(name), lang_pair=name)
-        if plain_pair(name)
-        else Case(pair, identified.get(pair[0], UNSTATED), is_identified=True)
-        for pair, name in rows
-    ]
+    cases = []
+    for pair, name in rows:
+        if plain_pair(name):
+            cases.append(Case(pair, languages_named(name), lang_pair=name))
+        else:
+            languages, common = identified.get(pair[0], _Identified())
+            cases.append(Case(pair, languages, is_identified=True, common_targets=common))
+    return cases
 
 
 class RowChecker:
@@ -98,13 +117,12 @@ class RowChecker:
         self._announces = announces
         self._filled = cache(self._fill)
 
-    def _fill(self, stated: Languages) -> Languages:
+    def _fill(self, stated: Languages) -> _Identified:
         if all(stated) or not self._read_again:
-            return stated
-        if (
-            identified := _file_languages(self._read_again(), stated)
-        ) != stated and self._announces:
-            source, target = (tag or "several languages" for tag in identified)
+            return _Identified(stated)
+        identified = _file_languages(self._read_again(), stated)
+        if identified.languages != stated and self._announces:
+            source, target = (tag or "several languages" for tag in identified.languages)
             say(f"The rows are taken to be from {source} into {target}. If not, add --lang-pair.")
         return identified
 
@@ -114,6 +132,7 @@ class RowChecker:
         # Two separate language tags are preferred, since a joined pair can be ambiguous.
         name = None if row_pair and all(stated) else row_pair or self._lang_pair
         source, translation = row.values
-        languages = languages_named(name, stated if name else self._filled(stated))
+        known, common = _Identified(stated) if name else self._filled(stated)
+        languages = languages_named(name, known)
         is_identified = not (plain_pair(name) or stated.target)
-        return Case((source, translation), languages, row.rules, name, is_identified)
+        return Case((source, translation), languages, row.rules, name, is_identified, common)
