@@ -23,7 +23,7 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
-from mtqe import devices
+from mtqe import credentials, devices
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.launch import ray_cluster
@@ -59,14 +59,16 @@ class _Tail:
 class TrainingProcess(tune.Trainable):
     """A Tune trainable that runs a trial in a subprocess and relays its metrics."""
 
-    def setup(self, config: dict[str, Any]) -> None:
+    def setup(self, config: dict[str, Any], urls: dict[str, str]) -> None:
+        """`urls` are the variables with the secrets of the recipe's URLs, which `config` lacks."""
         ray_cluster.restore_home()
         spec = TypeAdapter(TrialSpec).validate_json(config["order"])
         spec.folder.mkdir(parents=True, exist_ok=True)
         self._log, self._tail = spec.folder / _LOG_FILE, _Tail(spec.folder / "metrics.jsonl")
         self._rows: deque[dict[str, Any]] = deque()
         self._steps, self._reached, self._metric = 1, spec.reached, spec.metric
-        environment = os.environ | {"OMP_NUM_THREADS": str(max(1, spec.cpus // spec.nodes))}
+        environment = os.environ | urls
+        environment["OMP_NUM_THREADS"] = str(max(1, spec.cpus // spec.nodes))
         if not spec.gpus:
             environment["CUDA_VISIBLE_DEVICES"] = ""
         with self._log.open("ab") as log:
@@ -219,7 +221,8 @@ def run(search_run: SearchRun, per_trial: dict[str, float], stopping: Callable[[
     with tempfile.TemporaryDirectory() as scratch:
         try:
             tune.run(
-                TrainingProcess,
+                # They travel through Ray's memory, since Tune stores and shows a trial's config.
+                tune.with_parameters(TrainingProcess, urls=credentials.environment()),
                 name=search_run.plan.name,
                 search_alg=_SweepSearcher(search_run, per_trial["GPU"], stopping),
                 scheduler=_asha(search_run),

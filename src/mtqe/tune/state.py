@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from mtqe import credentials
 from mtqe.config import Settings, to_yaml
 from mtqe.errors import UserError
 from mtqe.files import atomically, read_versioned
@@ -88,7 +89,8 @@ class SweepState:
             "examples": {name: ex.model_dump(mode="json") for name, ex in examples.items()},
         }
         if self._path.exists():
-            self._resume(read_versioned(self._path, _FORMAT), recipe, examples)
+            # Earlier releases stored the secrets of URLs.
+            self._resume(credentials.hidden(read_versioned(self._path, _FORMAT)), recipe, examples)
         else:
             for name in (
                 "model",

@@ -24,6 +24,7 @@ from mtqe.files import cache_home
 from mtqe.launch.start import start
 from mtqe.launch.stopping import stop_with_parent
 from mtqe.metric_names import Metric
+from mtqe.redaction import redacted
 from mtqe.remote import file_system
 
 _WEIGHT_FOLDERS = ("model", "checkpoints")
@@ -138,7 +139,6 @@ def _train(spec: TrialSpec, scratch: Path) -> None:
         storage.download(f"{spec.predictor}/model", init)
         overrides.append(as_override("init", str(init)))
     (scratch / "recipe.yaml").write_text(spec.recipe, encoding="utf-8")
-    storage.download(spec.name, spec.folder)
     recipe = str(scratch / "recipe.yaml")
     start(spec.stage, recipe, overrides, spec.folder, spec.nodes, in_sweep=True)
     if spec.stage == "finetune":
@@ -154,7 +154,7 @@ def _exit_status(action: Callable[[], None]) -> int:
         say(str(error))
         return 1
     except Exception:  # Printed now, so that it is in the log that is uploaded.
-        traceback.print_exc()
+        say(redacted(traceback.format_exc()).rstrip())
         return 1
     return 0
 
@@ -164,6 +164,9 @@ def main() -> None:
     spec = TypeAdapter(TrialSpec).validate_json(sys.argv[1])
     # The same trial of a sweep that was just killed may still be saving.
     with FileLock(spec.folder / ".trial-lock"), tempfile.TemporaryDirectory() as scratch:
+        # Uploading a part of the trial's folder would delete the checkpoints that it lacks.
+        if failed := _exit_status(lambda: spec.storage.download(spec.name, spec.folder)):
+            sys.exit(failed)
         trained = _exit_status(lambda: _train(spec, Path(scratch)))
         uploaded = _exit_status(lambda: spec.storage.upload(spec.name))
     sys.exit(trained or uploaded)
