@@ -58,6 +58,14 @@ def test_predictions_are_matched_to_the_gold_by_their_text(cli, refusal, tmp_pat
     assert "gold.tsv, line 3: 'x'" in refusal(*start, other)
 
 
+def test_only_the_reviewed_rows_of_a_table_are_evaluated(cli, tmp_path):
+    rows = ["a,eins zwei,eins drei", "b,vier,", "c,fünf,sechs", "d,acht,"]
+    gold = write_lines(tmp_path / "back.csv", ["src,mt,post_edit", *rows])
+    scored = ["src,mt,score", "a,eins zwei,0.5", "b,vier,0", "c,fünf,1", "d,acht,0"]
+    out = cli("evaluate", "--json", "--gold", gold, write_lines(tmp_path / "a.csv", scored)).out
+    assert (json.loads(out)["n"], json.loads(out)["mae"]) == (2, 0)
+
+
 @pytest.mark.parametrize(
     "rows", [["id,score", "0,1", "2,2", "3,3", "1,4"], ["src,score", "a,1", "c,2", "d,3", "a,4"]]
 )

@@ -102,7 +102,7 @@ def test_a_cost_leaves_out_waiting_and_is_the_same_each_time(members, text, tmp_
         costs = Costs.measured(folders, pairs)
     assert costs.of("0") < 200
     assert Costs.measured(folders, pairs) == costs
-    for path in tmp_path.rglob("timings/*"):
+    for path in tmp_path.rglob("timing.json"):
         path.write_text("{")
     assert Costs.measured(folders, pairs).of("012") > 0
 

@@ -29,6 +29,7 @@ from mtqe.files import fingerprint
 from mtqe.formats import plain_suffix
 from mtqe.formats.options import (
     LANG_PAIR,
+    POST_EDIT,
     SEGMENT_ID,
     SPANS,
     SYSTEM,
@@ -240,12 +241,15 @@ def _align_by_text(system: Annotations, gold: Annotations, sides: list[int]) -> 
 
 
 def _align_rows(system: Annotations, gold: Annotations) -> Annotations:
-    if len(system.rows) != len(gold.rows):
+    sides = [side for side in (0, 1) if system.texts(side) and gold.texts(side)]
+    # A file that is back from review has labels for only some of the rows that were scored.
+    may_lack_rows = 1 in sides and gold.rows[0].has(POST_EDIT)
+    if len(system.rows) != len(gold.rows) and not may_lack_rows:
         raise UserError(
             f"{system.name} has {len(system.rows):,} scores, "
             f"but {gold.name} has {len(gold.rows):,} rows."
         )
-    if sides := [side for side in (0, 1) if system.texts(side) and gold.texts(side)]:
+    if sides:
         return _align_by_text(system, gold, sides)
     # A submission's ids may be mere positions, so they can only show that something is wrong.
     system_ids, gold_ids = ([row.get(SEGMENT_ID) for row in one.rows] for one in (system, gold))

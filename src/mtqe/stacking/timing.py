@@ -8,7 +8,7 @@ import platform
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -17,10 +17,10 @@ import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat
 
+from mtqe import caches
 from mtqe.config import Settings
 from mtqe.devices import choose_device
-from mtqe.errors import UserError
-from mtqe.files import atomically, cache_home, fingerprint
+from mtqe.files import cache_home, fingerprint
 from mtqe.models.ensemble import Ensemble, Weights
 from mtqe.models.folder import ModelFolder
 from mtqe.models.inference import InferenceNetwork, default_precision
@@ -28,6 +28,7 @@ from mtqe.models.model import predict
 from mtqe.models.paragraphs import Parts
 from mtqe.scoring.estimate import Pair
 
+_FILE = "timing.json"
 _TIMED_ROWS = 64
 # The first pass compiles kernels. A fast model gets more passes, until these seconds are spent.
 _FEWEST_PASSES, _MOST_PASSES, _SECONDS = 3, 10, 0.5
@@ -89,10 +90,10 @@ def _measure(
     return Timing(shared=shared, own=own, is_int8=network.precision == "int8")
 
 
-def _cache_file(
+def _cache_entry(
     members: Sequence[ModelFolder], sample: Sequence[Pair], device: torch.device, int8: bool
 ) -> Path:
-    """The file is named after all that decides the time. The weights' values do not."""
+    """The entry is named after all that decides the time. The weights' values do not."""
     models = [
         [one.kind, one.architecture, [sha for n, sha in one.files.items() if "tokenizer" in n]]
         for one in (member.description for member in members)
@@ -101,7 +102,7 @@ def _cache_file(
     if device.type == "cuda":
         machine.append(torch.cuda.get_device_name(device))
     key = models, sample, machine, int8, version("mtqe"), version("torch")
-    return cache_home() / "timings" / f"{fingerprint(key)}.json"
+    return cache_home() / "timings" / fingerprint(key)
 
 
 def timing(members: Sequence[ModelFolder], pairs: Sequence[Pair], int8: bool) -> Timing:
@@ -112,10 +113,9 @@ def timing(members: Sequence[ModelFolder], pairs: Sequence[Pair], int8: bool) ->
     by_length = sorted(pairs, key=lambda pair: (len(pair[0]) + len(pair[1]), pair))
     parts = np.array_split(np.arange(len(pairs)), min(_TIMED_ROWS, len(pairs)))
     sample, device = [by_length[part[len(part) // 2]] for part in parts], choose_device()
-    path = _cache_file(members, sample, device, int8)
-    with suppress(OSError, ValueError):  # It is not there yet, or is damaged.
-        return Timing.model_validate_json(path.read_bytes())
-    measured = _measure(members, sample, device, int8)
-    with suppress(OSError, UserError), atomically(path) as scratch:  # It may be read-only.
-        scratch.write_text(measured.model_dump_json())
-    return measured
+    entry = _cache_entry(members, sample, device, int8)
+
+    def measure(folder: Path) -> None:
+        (folder / _FILE).write_text(_measure(members, sample, device, int8).model_dump_json())
+
+    return Timing.model_validate_json((caches.built(entry, measure) / _FILE).read_bytes())
