@@ -46,7 +46,9 @@ def test_each_language_pair_gets_its_interval_and_threshold(cli, model, table, t
     ]
     other = cli("score", "sample/dev", "-m", tmp_path, "--lang-pair", "en-it", "--format", "tsv")
     assert other.err.count("not calibrated on en-it") == 1
-    assert not cli("score", "sample/dev", "-m", tmp_path, "--format", "scores").err
+    assert not cli(
+        "score", "sample/dev", "-m", tmp_path, "--lang-pair=en-it", "--format=scores"
+    ).err
 
 
 SOURCE = "The old bridge was closed after the flood."
