@@ -19,6 +19,8 @@ from mtqe.launch.node import forwarded_environment
 from mtqe.pretrain.prepare import prepare_shards
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.redaction import print_traceback, redacted
+from mtqe.tune.recipe import SweepRecipe
+from mtqe.tune.state import SweepState, Trial
 from tests.support import assert_same_run, closed_port, metrics, train
 
 SECRET = "SESAME"
@@ -147,6 +149,25 @@ def test_a_run_of_an_earlier_release_resumes_on_remote_shards_and_loses_its_secr
     train("pretrain", pretraining, out, f"data.shards={form.format(**vars(web))}", "track=false")
     assert_same_run(out, predictor.parent)
     assert files_with_the_secret(out) == []
+
+
+def test_a_sweep_of_an_earlier_release_resumes_with_a_renewed_secret_and_loses_the_old(
+    pretraining, tmp_path
+):
+    def state(token):
+        url = f"https://me:{token}@host/files"
+        sweep = load_recipe(SweepRecipe, "tune", "sample", [f"storage={url}"])
+        example = load_recipe(PretrainRecipe, "pretrain", str(pretraining), [f"data.shards={url}"])
+        return SweepState(tmp_path, sweep, {"predictors": example}, "data")
+
+    first, path = state(f"{SECRET}1"), tmp_path / "sweep.json"
+    first.trials.append(Trial("predictors-1", "predictors", {}, "finished", curve=[(1, 0)]))
+    first.save()
+    assert files_with_the_secret(tmp_path) == []
+    path.write_text(path.read_text().replace("***@", f"me:{SECRET}0@"))
+    assert files_with_the_secret(tmp_path) == [path]
+    assert len(state(f"{SECRET}2").trials) == 1
+    assert files_with_the_secret(tmp_path) == []
 
 
 @pytest.mark.parametrize("scheme", ["http", "unknown"])

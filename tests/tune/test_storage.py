@@ -2,9 +2,11 @@
 
 import pytest
 from fsspec.implementations.arrow import ArrowFSWrapper
+from pydantic import TypeAdapter
 
 from mtqe import UserError
-from mtqe.tune.trial import Storage
+from mtqe.tune import trial
+from mtqe.tune.trial import Storage, TrialSpec
 
 
 @pytest.fixture
@@ -34,6 +36,22 @@ def test_a_failed_listing_is_not_an_empty_folder(storage, tmp_path, monkeypatch)
     monkeypatch.setattr(ArrowFSWrapper, "ls", throttled)
     with pytest.raises(UserError, match="Cannot use the storage: Slow down"):
         storage.download("trial", tmp_path / "copy")
+
+
+def test_a_trial_that_cannot_fetch_its_checkpoints_leaves_them_in_the_storage(
+    storage, tmp_path, monkeypatch
+):
+    def throttled(*arguments, **settings):
+        raise OSError("Slow down")
+
+    spec = TrialSpec("trial", "pretrain", "", None, 0, "pearson", 1, 1, 0, tmp_path, storage)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match="1"):
+        patch.setattr(ArrowFSWrapper, "get_file", throttled)
+        patch.setattr(trial, "stop_with_parent", lambda: None)
+        patch.setattr("sys.argv", ["trial", TypeAdapter(TrialSpec).dump_json(spec)])
+        trial.main()
+    storage.download("trial", tmp_path / "copy")
+    assert (tmp_path / "copy/checkpoints/step-2").read_text() == "weights"
 
 
 def test_http_is_refused_before_any_trial(tmp_path):
