@@ -57,14 +57,14 @@ def corpus(folder: Path, split: str) -> Iterator[Row]:
 
 
 def listed_scores(rows: list[Row], model: str) -> np.ndarray:
-    """Each row's score, as `filter` lists it, or minus infinity if it never reached the model."""
+    """Each row's score, as `filter` lists it, or minus infinity if a flag rejected it."""
     with tempfile.TemporaryDirectory() as folder:
         job, rejected = Path(folder, "job.jsonl"), Path(folder, "rejected.jsonl")
         job.write_text("".join(f"{json.dumps(row._asdict())}\n" for row in rows))
         command = "filter", job, "-m", model, "--best-share", "0", "--rejected", rejected
         subprocess.run([*MTQE, *command], check=True)
-        scores = [json.loads(line)["score"] for line in text.lines(rejected)]
-    return np.nan_to_num(np.array(scores, float), nan=-np.inf)
+        listed = list(map(json.loads, text.lines(rejected)))
+    return np.array([row["score"] if row["reason"] == "score" else -np.inf for row in listed])
 
 
 def opusfilter(rows: list[Row]) -> np.ndarray:
