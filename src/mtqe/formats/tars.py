@@ -34,13 +34,13 @@ class _StrictTarInfo(tarfile.TarInfo):
     """Raises on a missing or broken header, which tarfile would take for the end of the shard."""
 
     @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
-        if buf != bytes(tarfile.BLOCKSIZE):
-            try:
-                return super().frombuf(buf, encoding, errors)
-            except tarfile.HeaderError:
-                raise tarfile.ReadError("it is cut short or damaged") from None
-        return super().frombuf(buf, encoding, errors)
+    def fromtarfile(cls, tar: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(tar)
+        except tarfile.EOFHeaderError:  # type: ignore[attr-defined]
+            raise  # This is the block of zeros that ends a whole archive.
+        except tarfile.HeaderError:
+            raise tarfile.ReadError("it is cut short or damaged") from None
 
 
 def _members(path: Path) -> Iterator[tuple[str, str, bytes]]:
