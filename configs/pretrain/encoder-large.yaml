@@ -1,6 +1,6 @@
 # All the layers of XLM-R-large learn to find errors, on GPUs, from OPUS-100 (Zhang et al. 2020) and
 # News Commentary, each under its own terms. These addresses have not been fetched by this project.
-# The settings are untuned, and have been run for only a few steps, on CPUs.
+# The settings are untuned, and have been run for only a few steps.
 init: hf:FacebookAI/xlm-roberta-large@c23d21b0620b635a76227c604d44e43a9f0ee389
 # No contrast is seen twice, so no dropout is needed.
 model: {kind: mono, pooling: mean, standardize: true, dropout: 0}

@@ -16,7 +16,7 @@ from mtqe.files import cache_home, folder_stamp
 from mtqe.launch import ray_cluster
 from mtqe.models.folder import ModelFolder
 from mtqe.scoring.backend import Backend, ModelInfo, Pending
-from mtqe.scoring.choices import Precision
+from mtqe.scoring.choices import Precision, device_for
 from mtqe.scoring.estimate import Estimate, Pair
 from mtqe.scoring.torch_backend import TorchBackend
 
@@ -94,7 +94,7 @@ class _RayBackend:
     ) -> None:
         import ray
 
-        cpus, gpus = _resources(workers, device)
+        cpus, gpus = _resources(workers, device_for(device, precision))
         say(f"Starting {workers} workers, as soon as Ray has room for them.")
         remote = ray.remote(num_cpus=cpus, num_gpus=gpus)(Worker)
         actors = [remote.remote(cpus) for _ in range(workers)]

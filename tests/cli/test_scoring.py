@@ -12,7 +12,10 @@ def test_two_files_give_one_score_a_line(cli, model, text):
     status, out, _ = cli("score", "-s", text / "dev.src", "-t", text / "dev.mt", "-m", model)
     estimates = mtqe.load(model).score(read_lines(text / "dev.src"), read_lines(text / "dev.mt"))
     assert status == 0
-    assert out.splitlines() == [f"{estimate.score:.6f}" for estimate in estimates]
+    assert all(len(line.partition(".")[2]) == 6 for line in out.splitlines())
+    # On a GPU, the last digit may depend on the batch.
+    expected = pytest.approx([estimate.score for estimate in estimates], abs=2e-6)
+    assert list(map(float, out.splitlines())) == expected
 
 
 def test_a_table_keeps_its_columns_and_its_text_stays_text(cli, model, tmp_path):

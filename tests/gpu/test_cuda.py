@@ -111,3 +111,9 @@ def test_stored_models_give_the_cpus_estimates(text, name):
     assert [e.score for e in found] == pytest.approx([e.score for e in expected], abs=1e-4)
     assert [e.risk for e in found] == pytest.approx([e.risk for e in expected], abs=1e-4)
     assert [e.spans for e in found] == [e.spans for e in expected]
+
+
+def test_int8_chooses_the_cpu(model, text):
+    pairs = columns(text, "dev")[:2]
+    expected = mtqe.load(model, device="cpu", precision="int8").score(*pairs)
+    assert mtqe.load(model, precision="int8").score(*pairs) == expected

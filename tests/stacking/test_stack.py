@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 import pytest
+import torch
 from scipy import stats
 from torch.nn.modules.module import register_module_forward_pre_hook
 
@@ -91,6 +92,7 @@ def test_a_time_limit_counts_a_shared_predictor_once_and_keeps_the_stack_within_
 
 def test_a_cost_leaves_out_waiting_and_is_the_same_each_time(members, text, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)  # A GPU is timed by the clock.
     folders = {str(n): ModelFolder.at(member) for n, member in enumerate(members)}
     pairs = LabelledPairs.read([str(text / "dev")], None).pairs[:1]
 

@@ -12,3 +12,8 @@ Marking = Literal["errors", "unaccepted", "all"]
 
 DEFAULT_MODEL = "builtin:large-1"
 AT_RISK = 0.5  # From this risk, a major error is likelier than not.
+
+
+def device_for(device: str, precision: Precision) -> str:
+    """The device to score on. Only a CPU has int8, so asking for that settles `auto`."""
+    return "cpu" if device == "auto" and precision == "int8" else device

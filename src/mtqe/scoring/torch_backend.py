@@ -16,7 +16,7 @@ from mtqe.models.folder import ModelFolder
 from mtqe.models.model import predict
 from mtqe.models.paragraphs import Parts
 from mtqe.scoring.backend import ModelInfo, Pending
-from mtqe.scoring.choices import Precision
+from mtqe.scoring.choices import Precision, device_for
 from mtqe.scoring.estimate import Estimate, Pair
 
 # A text is flagged above this share of unknown letters. A few rare ones do not hide its meaning.
@@ -32,7 +32,7 @@ class TorchBackend:
         if precision not in get_args(Precision):
             choices = ", ".join(get_args(Precision))
             raise UserError(f"'{precision}' is not a precision. The choices are {choices}.")
-        self._name, self._device = name, choose_device(device)
+        self._name, self._device = name, choose_device(device_for(device, precision))
         if (label := stored.description.label) is None:
             raise UserError(
                 f"{name} is a predictor with no estimator, so it cannot score yet. "
