@@ -71,6 +71,8 @@ def files_with_the_secret(*folders):
         ("https:/me:x@h/a?sig=x does not exist.", "https:/***@h/a?*** does not exist."),
         ("retries exceeded with url: /api?key=x (", "retries exceeded with url: /api?*** ("),
         ("https://h/a?mail=me@h&token=x", "https://h/a?***"),
+        ("https://h/a?dl=1&key=x https://h/a?dl=1x", "https://h/a?*** https://h/a?***"),
+        ("https://h/a.gz?download=true https://h/a?raw=1", None),
         ("https://h:80/me@h/a. Did you mean 'models:/a@b' or hf:a/b@main?", None),
     ],
 )

@@ -13,7 +13,9 @@ _USER = re.compile(
 )
 # Arrow's options for S3, which say only where the bucket is.
 _S3_OPTION = r"(?:endpoint_override|region|scheme|allow_bucket_creation|allow_bucket_deletion)"
-_HARMLESS_QUERY = re.compile(rf"(?:{_S3_OPTION}=[^&@]*&?)*")
+# The switches with which hosts send a file itself in place of its page.
+_FILE_SWITCH = r"(?:download|raw|dl)=(?:true|1)"
+_HARMLESS_QUERY = re.compile(rf"(?:(?:{_S3_OPTION}=[^&@]*|{_FILE_SWITCH})(?:&|$))*")
 
 
 def masked(url: str, mask: str = MASK) -> str:

@@ -415,6 +415,12 @@ CATALOGUE = "".join(
 )
 OLD_NOTE = "<note>\n  mtqe: score 0.5\n</note>"
 DOCUMENT = "\n".join(XLIFF_1).replace("</target>", f"</target>\n{OLD_NOTE}")
+UNITS = (
+    f'<tu srclang="en">{OLD_NOTE}\n<tuv xml:lang="en"><seg>{s}</seg></tuv>'
+    f'<tuv xml:lang="de"><seg>{t}</seg></tuv></tu>\n'
+    for s, t in WITH_BREAKS
+)
+MEMORY = f"<tmx><body>\n{''.join(UNITS)}</body></tmx>"
 
 
 @pytest.mark.parametrize(
@@ -424,6 +430,8 @@ DOCUMENT = "\n".join(XLIFF_1).replace("</target>", f"</target>\n{OLD_NOTE}")
         ("a.po", CATALOGUE.replace("\n", "\r").encode(), "b.po"),
         ("a.po", CATALOGUE.encode("utf-16"), "b.po"),
         ("a.xlf", DOCUMENT.encode("utf-16"), "a.xlf"),
+        ("a.tmx", MEMORY.encode(), "a.tmx"),
+        ("a.tmx", MEMORY.replace("\n", "\r\n").encode("utf-16"), "b.tmx"),
         *(
             ("a.po", CATALOGUE.encode(), f"b.{form}")
             for form in ("tsv", "csv", "jsonl", "xlsx", "parquet")
@@ -435,7 +443,8 @@ def test_the_page_has_the_lines_of_the_reviewers_file(cli, tmp_path, name, conte
     path, out, page = tmp_path / name, tmp_path / output, tmp_path / "page.html"
     path.write_bytes(content)
     rank = ["--rank"] if output == "b.csv" else []
-    cli("score", path, "-m", GRADED, "-o", out, "--for-review", "--report", page, *rank)
+    marking = [] if name == "a.tmx" else ["--for-review"]  # TMX has no state to mark.
+    cli("score", path, "-m", GRADED, "-o", out, *marking, "--report", page, *rank)
     listed = json.loads(re.search(r'application/json"[^>]*>(.*?)</script>', page.read_text())[1])
     rows = reader.read(str(out), [SOURCE, TRANSLATION])
     expected = [(str(out), row.line, row.values[0]) for row in rows]

@@ -112,6 +112,8 @@ REFUSALS = [
     b'\xef\xbb\xbf\n<!-- SSO -->\n<HTML lang="en">\n' + b"<p>Sign\tin</p>\n" * 5000,
     b'<form method="post">\n<input name="password">\n</form>\n',
     b'{\n  "error": "token expired"\n}\n',
+    b'<?xml version="1.0"?>\n<Error><Code>AccessDenied</Code></Error>\n',
+    b"<br />\n<b>Warning</b>: no session<br />\n<!DOCTYPE html>\n<html>Sign in</html>\n",
     b"Unauthorized\n",
     b"",
 ]

@@ -15,6 +15,8 @@ _PAGE = re.compile(_PROLOGUE + rb"<(?:!doctype\s+html|html)[\s>]", re.IGNORECASE
 _PART_OF_A_PAGE = re.compile(
     _PROLOGUE + rb"<(?:head|body|meta|title|script|form|div|h1)[\s>]", re.IGNORECASE | re.DOTALL
 )
+# A server's script may print warnings, in HTML, before its page.
+_PAGE_AFTER_MARKUP = re.compile(rb"\s*<.*\n\s*<!doctype\s+html[\s>]", re.IGNORECASE | re.DOTALL)
 _XML_CORPUS = re.compile(rb"<(?:\w+:)?(?:tmx|xliff)\b")
 
 # How the files begin whose own structure shows whether they are whole.
@@ -40,16 +42,20 @@ def is_page(head: bytes, content_type: str = "") -> bool:
 
     The content type alone decides nothing, since many servers call any file `text/html`.
     """
-    return bool(_PAGE.match(head) or (content_type == "text/html" and _PART_OF_A_PAGE.match(head)))
+    if _PAGE.match(head):
+        return True
+    is_called_a_page = content_type == "text/html"
+    return is_called_a_page and bool(_PART_OF_A_PAGE.match(head) or _PAGE_AFTER_MARKUP.match(head))
 
 
 def is_page_or_message(head: bytes, content_type: str = "") -> bool:
-    """Whether an answer is a web page, or else no more than one line or one small JSON value."""
+    """Whether an answer is a web page, or else one line, or a small document in JSON or XML."""
     if is_page(head, content_type):
         return True
     if len(head) == HEAD_BYTES or _is_packed(head) or _XML_CORPUS.search(head):
         return False
-    return len(head.strip().splitlines()) < 2 or _is_json_document(head)
+    is_document = head.startswith(b"<?xml") or _is_json_document(head)
+    return is_document or len(head.strip().splitlines()) < 2
 
 
 def read_head(path: Path) -> bytes:
