@@ -7,12 +7,11 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import islice
 from random import Random
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from mtqe.checks.flags import Case, prose
 from mtqe.checks.language_id import common_languages, identify, majority_language
 from mtqe.console import say
-from mtqe.data.job_input import Input
 from mtqe.errors import UserError
 from mtqe.formats.options import LANG_PAIR
 from mtqe.formats.rows import LONGEST_SEGMENT, Record, Row
@@ -103,12 +102,26 @@ def listed_cases(pairs: Sequence[tuple[str, str]], names: Sequence[str | None]) 
     return cases
 
 
+class RowSource(Protocol):
+    """Where some rows come from: a job's `Input`, or rows that are held in memory."""
+
+    @property
+    def lang_pair(self) -> str | None:
+        """The default for rows that name no language pair."""
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether the rows can be read only once."""
+
+    def read_again(self) -> Iterator[Record]: ...
+
+
 class RowChecker:
     """Knows how to check the rows of one input. It identifies the languages left unstated."""
 
     def __init__(
         self,
-        job_input: Input,
+        job_input: RowSource,
         glossary: "Glossary | None" = None,
         announces: bool = True,
     ) -> None:

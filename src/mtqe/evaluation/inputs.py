@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mtqe import metrics
+from mtqe.checks.rows import RowChecker
 from mtqe.console import Progress, say
 from mtqe.data import catalog, reader, spans
 from mtqe.data.labels import (
@@ -39,13 +40,13 @@ from mtqe.formats.options import (
     label_column,
     plain_name,
 )
-from mtqe.formats.rows import NotedScore, Row, parse_number, value_of
-from mtqe.languages import languages_of, plain_pair
+from mtqe.formats.rows import NotedScore, Record, Row, parse_number, value_of
+from mtqe.languages import plain_pair
 from mtqe.metrics import Floats
 from mtqe.opening import open_model
 from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.postprocess import uncalibrated
-from mtqe.scoring.scorer import Scorer
+from mtqe.scoring.scorer import score_records
 
 _PREDICTION = Column("prediction", ("score", "prediction"))
 _RISK = Column.named("risk")
@@ -101,8 +102,12 @@ class Annotations:
         return [row.get(column) for row in self.rows] if has_text else None
 
     @property
+    def default_lang_pair(self) -> str | None:
+        return catalog.lang_pair(self.name) or self.options.lang_pair
+
+    @property
     def lang_pairs(self) -> list[str]:
-        default = catalog.lang_pair(self.name) or self.options.lang_pair
+        default = self.default_lang_pair
         return [plain_pair(row.get(LANG_PAIR) or default) for row in self.rows]
 
     def error_spans(self, texts: Sequence[str] | None) -> list[spans.Spans | None]:
@@ -300,6 +305,7 @@ def _seem_on_one_scale(scores: Floats, labels: Floats, predicted_label: str) -> 
         return True
     # A few labels show only a part of their scale's range.
     slack = np.ptp(labels) * max(0.1, 8 / len(labels))
+    scores = np.unique(scores)  # All the rows that are no translation have the one worst score.
     is_outside = (scores < labels.min() - slack) | (scores > labels.max() + slack)
     return bool(is_outside.mean() <= _MOST_OUTSIDE)
 
@@ -347,6 +353,25 @@ def _cells(estimate: Estimate) -> dict[str, str]:
     return cells
 
 
+class _GoldTexts:
+    """The gold's sources and translations, as the rows that `mtqe score` would read."""
+
+    is_stream = False
+
+    def __init__(self, gold: Annotations, sources: list[str], translations: list[str]) -> None:
+        self.lang_pair = gold.default_lang_pair
+        self._rows = [
+            row._replace(
+                names=("src", "mt"),
+                cells={"src": source, "mt": translation, "lang_pair": row.get(LANG_PAIR)},
+            )
+            for row, source, translation in zip(gold.rows, sources, translations, strict=True)
+        ]
+
+    def read_again(self) -> Iterator[Record]:
+        return (Record("", [row]) for row in self._rows)
+
+
 def scored_by(model: str, gold: Annotations, label: str | None) -> Annotations:
     """Score the gold's text with a model, and return that as a system's predictions."""
     from mtqe.scoring.torch_backend import TorchBackend  # Files alone are compared without torch.
@@ -360,9 +385,12 @@ def scored_by(model: str, gold: Annotations, label: str | None) -> Annotations:
     model_label = "" if higher_is_better is None else backend.info.label.name
     if not label:
         _require_label(model, model_label, gold)  # Fail before the slow scoring.
-    lang_pairs = [pair if languages_of(pair) else None for pair in gold.lang_pairs]
-    with Progress(f"Scoring with {model}", len(sources)):
-        estimates = Scorer(uncalibrated(backend)).score(sources, translations, lang_pair=lang_pairs)
+    texts = _GoldTexts(gold, sources, translations)
+    with Progress(f"Scoring with {model}", len(sources)) as progress:
+        scored = score_records(
+            texts.read_again(), uncalibrated(backend), RowChecker(texts), False, progress.update
+        )
+        estimates = [estimate for _, (estimate,) in scored]
     rows = [row._replace(cells=_cells(one)) for row, one in zip(gold.rows, estimates, strict=True)]
     scores = np.array([one.score for one in estimates])
     model_id = f"{folder.content_hash[:12]}/{backend.info.precision}"
