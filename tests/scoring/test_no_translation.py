@@ -26,6 +26,8 @@ GERMAN = "Die alte Brücke wurde nach der Flut gesperrt."
 DUTCH = "De oude brug werd na de overstroming gesloten."
 FRENCH = "Le vieux pont a été fermé après la crue."
 
+THAI = "ไม่สามารถบันทึกไฟล์ได้ โปรดลองอีกครั้งในภายหลัง"
+
 
 def is_no_translation(pair, source, translation):
     return no_translations([Case((source, translation), languages_named(pair))])[0]
@@ -43,6 +45,7 @@ def is_no_translation(pair, source, translation):
         ("en-fr", "DOGS MUST BE KEPT ON A LEASH.", "DOGS MUST BE KEPT ON A LEASH."),
         (None, "Öffnen Sie die Datei.", "Öffnen Sie die Datei."),
         ("zh-en", "今天的风太大了。", "今天的风太大了。"),
+        ("th-en", THAI, THAI),
         ("hi-en", "पुराना पुल बंद है।", "पुराना पुल बंद है।"),
         ("en-de", SOURCE, DUTCH),
         ("en-de", SOURCE, "After the flood, they shut the old bridge."),
@@ -220,6 +223,33 @@ def test_a_second_language_of_many_rows_keeps_its_scores_unless_the_pair_is_name
         scores = cli("score", table, "-m", GRADED, "--format=scores", *options).out.split()
         is_worst = [float(score) == WORST for score in scores]
         assert is_worst == [False] * (41 - worst_rows) + [True] * worst_rows
+
+
+def test_evaluate_scores_the_gold_as_score_does(cli, tmp_path):
+    rows = ["src\tmt\tmqm_from_spans"]
+    for day, translation in enumerate([GERMAN] * 14 + [DUTCH] * 3 + [""] * 7):
+        label = -(day % 3) if translation == GERMAN else -4
+        rows.append(f"Day {day}: {SOURCE}\t{translation and f'{day}: {translation}'}\t{label}")
+    gold, scores = write_lines(tmp_path / "gold.tsv", rows), tmp_path / "scores.tsv"
+    cli("score", gold, "-m", GRADED, "-o", scores)
+    direct, written = (
+        json.loads(cli("evaluate", "--json", "--gold", gold, "--label=mqm_from_spans", *system).out)
+        for system in (["-m", GRADED], [scores])
+    )
+    assert direct["pearson"] == pytest.approx(written["pearson"], abs=1e-4)
+    assert direct["mae"] > 0  # The worst scores, far below the labels, are not another scale.
+
+
+@pytest.mark.parametrize(("language", "is_wrong"), [("en_GB", False), ("de", True)])
+def test_the_risk_of_regional_text_that_stays_as_it_is_is_no_finding(
+    cli, tmp_path, language, is_wrong
+):
+    entries = ['msgid ""', f'msgstr "Language: {language}\\n"', ""]
+    po = write_lines(tmp_path / "job.po", [*entries, f'msgid "{SOURCE}"', f'msgstr "{SOURCE}"'])
+    model = with_bias(tmp_path / "model", "risk", 20)
+    assert cli("check", po, "-m", model).status == is_wrong
+    cli("score", po, "-m", model, "--for-review", "-o", po)
+    assert ("fuzzy" in po.read_text()) == is_wrong
 
 
 def test_an_exempt_row_keeps_its_score(cli, tmp_path):

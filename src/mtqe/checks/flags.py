@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from mtqe.checks import addresses, numbers, placeholders
 from mtqe.checks.cut_off import is_cut_off
 from mtqe.checks.language_id import in_other_language, is_in_other_script, likeliest
-from mtqe.checks.sentences import is_sentence
+from mtqe.checks.sentences import is_sentence, word_counts
 from mtqe.data.normalization import nfc
 from mtqe.formats.rows import NO_RULES, Rules
 from mtqe.formats.rule_names import EVERY_RULE, FLAGS
@@ -61,7 +61,7 @@ def _repetition(words: list[str]) -> float:
     return (len(trigrams) - len(set(trigrams))) / len(words)
 
 
-def _is_within_one_language(case: Case, source: str) -> bool:
+def is_within_one_language(case: Case, source: str) -> bool:
     """Whether the source is in the stated target language, as from `en` into `en_GB`."""
     source_tag, target_tag = case.languages
     if case.is_identified or not target_tag:  # A file of nothing but copies has one language too.
@@ -81,7 +81,8 @@ def _is_copy(source: str, translation: str, target_language: str) -> bool:
     plain = [word for word in words if word[1:] == word[1:].lower() and not word.isupper()]
     if len(plain) > 2 or any(word.islower() and len(word) > 1 for word in words[1:]):
         return True
-    if source.isupper():
+    # Capitals hide which words are names, and so does a script without capitals, such as Thai.
+    if source.isupper() or word_counts(source).caseless:
         return is_sentence(source)
     return len(plain) == len(words) > 1 and is_in_other_script(source, target_language)
 
@@ -114,7 +115,7 @@ def _of_the_text(
     is_copy = (
         is_same
         and _is_copy(source, translation, languages.target)
-        and not _is_within_one_language(case, source)
+        and not is_within_one_language(case, source)
     )
     repeats = _repetition(translation_words) - _repetition(source_words) >= _LEAST_REPETITION
     inline = "its inline codes differ" if rules.codes_differ else ""

@@ -12,11 +12,14 @@ from mtqe.scoring.choices import AT_RISK
 from mtqe.scoring.estimate import Estimate
 
 
-def _is_meant_as_copy(row: Row) -> bool:
-    """Whether the row repeats its source, as its file says that it may."""
-    source, translation = row.values
-    may_stay = "copied" in row.rules.exempt or source.strip() in row.rules.protected
-    return may_stay and is_same_text(source, translation)
+def _is_meant_as_copy(case: flags.Case) -> bool:
+    """Whether the row repeats its source, as its file or a pair like `en-en_GB` says it may."""
+    source, translation = case.pair
+    if not is_same_text(source, translation):
+        return False
+    if "copied" in case.rules.exempt or source.strip() in case.rules.protected:
+        return True
+    return flags.is_within_one_language(case, flags.prose(source))
 
 
 def _major_error(row: Row, estimate: Estimate) -> str:
@@ -35,7 +38,7 @@ def assessed(
     if estimate.risk is not None and estimate.risk >= max_risk:
         # The risk of a row that is no translation follows from its flag, and says nothing more.
         is_explained = "empty" in reasons or is_surely_no_translation(case, reasons)
-        if not (is_explained or _is_meant_as_copy(row)):
+        if not (is_explained or _is_meant_as_copy(case)):
             reasons["major_error"] = _major_error(row, estimate)
     if estimate.decision == "review" and not reasons.keys() - {"too_long"}:
         reasons["not_accepted"] = "the model cannot vouch for it"
