@@ -37,6 +37,7 @@ def is_no_translation(pair, source, translation):
     ("pair", "source", "translation"),
     [
         (None, SOURCE, " "),
+        (None, SOURCE, "\u200b"),
         (None, "", GERMAN),
         (None, SOURCE, SOURCE),
         ("en-de", "Open the file.", "Open the file."),

@@ -24,6 +24,7 @@ _OF_THE_MODEL = {
 }
 
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\s\u3040-\u30ff\u3400-\u9fff!-/:-@\[-`{-~]+")
+_BLANK = re.compile(r"[\s\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]*")
 _LEAST_REPETITION = 0.2
 
 
@@ -46,6 +47,11 @@ def prose(text: str) -> str:
     """Text without what a translator leaves as it is: placeholders, markup and addresses."""
     text = addresses.without_addresses(placeholders.without_placeholders(text))
     return nfc(" ".join(text.split()))
+
+
+def is_blank(text: str) -> bool:
+    """Whether the text has only white space and invisible marks, such as a zero-width space."""
+    return _BLANK.fullmatch(text) is not None
 
 
 def words_of(text: str) -> list[str]:
@@ -158,10 +164,10 @@ def reasons(cases: Sequence[Case], glossary: "Glossary | None" = None) -> list[R
         if any(is_foreign):
             side = is_foreign.index(True)
             foreign = f"the {_SIDES[side]} is not in {case.languages[side]}"
-        if all(map(str.strip, case.pair)):
+        if not any(map(is_blank, case.pair)):
             found = _of_the_text(case, own, foreign, glossary)
         else:
-            found = {"empty": f"the {_SIDES[bool(case.pair[0].strip())]} is blank"}
+            found = {"empty": f"the {_SIDES[not is_blank(case.pair[0])]} is blank"}
         checked.append(_in_order(found, case.rules))
     return checked
 

@@ -7,7 +7,7 @@ is. These rows get the worst score without anyone looking, so more evidence is n
 from collections.abc import Sequence
 
 from mtqe.checks import language_id
-from mtqe.checks.flags import Case, Reasons, reasons, translatable, words_of
+from mtqe.checks.flags import Case, Reasons, is_blank, reasons, translatable, words_of
 from mtqe.checks.sentences import is_sentence, word_counts
 from mtqe.languages import language
 
@@ -57,7 +57,7 @@ def _is_in_wrong_language(case: Case) -> bool:
 def is_surely_no_translation(case: Case, found: Reasons) -> bool:
     """Whether the row is no translation. `found` has its flags, less any that it is exempt from."""
     if "empty" in found:
-        return any(map(str.strip, case.pair))  # A blank line is the translation of a blank line.
+        return not all(map(is_blank, case.pair))  # A blank line translates a blank line.
     if "copied" in found:
         return _is_copied_sentence(case)
     return "wrong_language" in found and _is_in_wrong_language(case)
