@@ -18,7 +18,7 @@ import numpy as np
 from common import pretrain, print_table, run_mtqe, scores_of, steps_in
 
 from mtqe import load, metrics
-from mtqe.data.labels import LabelledPairs
+from mtqe.labels.labelled import LabelledPairs
 
 RECIPE, DEV = "source-en-de-cpu", "wmt19/en-de/dev"
 OBJECTIVES = "source", "expert", "masked"

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from common import hardware, print_table, run_child
 
-from mtqe.data import reader
+from mtqe.datasets import reader
 from mtqe.formats.options import SOURCE, TRANSLATION, label_column
 from mtqe.models import hub
 

@@ -23,7 +23,7 @@ import torch.nn.functional as F
 from common import hardware, print_table
 from torch import Tensor, nn
 
-from mtqe.data.labels import LabelledPairs
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.models import loading
 from mtqe.models.encoder.backbones import XLMR, XLMRLayer
 from mtqe.models.encoder.tokenizer import Sequences

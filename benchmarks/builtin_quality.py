@@ -16,9 +16,10 @@ from common import print_table, scores_of
 import mtqe
 from mtqe import metrics
 from mtqe.calibration import guarantees
-from mtqe.data import catalog, spans
-from mtqe.data.labels import LabelledPairs
+from mtqe.datasets import catalog
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.scoring.scorer import Scorer
+from mtqe.texts import spans
 
 GOOD_ROWS, SPLITS = 100, 200
 COVERAGE, RISK, CONFIDENCE = 0.9, 0.05, 0.9

@@ -19,16 +19,17 @@ import numpy as np
 from common import print_table, scores_of
 
 from mtqe import Estimate, metrics
-from mtqe.data import reader, spans
-from mtqe.data.labels import HIGHER_IS_BETTER, LabelledPairs, rows_by_name
+from mtqe.datasets import reader
 from mtqe.files import fingerprint
 from mtqe.formats.options import DEFAULT_OPTIONS, LANG_PAIR, Column
+from mtqe.labels.labelled import HIGHER_IS_BETTER, LabelledPairs, rows_by_name
 from mtqe.metrics import Predictions
 from mtqe.opening import open_model
 from mtqe.scoring.backend import Pending, estimate_from_json, estimate_to_json
 from mtqe.scoring.estimate import Pair
 from mtqe.scoring.scorer import Scorer
 from mtqe.scoring.torch_backend import TorchBackend
+from mtqe.texts import spans
 
 CHALLENGE = str(Path(__file__).parent / "challenge" / "{split}.tsv")
 SAVED_EVERY = 256  # Pairs.

@@ -16,7 +16,7 @@ from random import Random
 from common import print_table
 
 from mtqe.checks.flags import Case, reasons
-from mtqe.data import catalog, reader
+from mtqe.datasets import catalog, reader
 from mtqe.formats import text
 from mtqe.formats.options import SOURCE, TRANSLATION, Column
 from mtqe.languages import Languages, languages_of

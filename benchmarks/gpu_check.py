@@ -23,7 +23,7 @@ from common import MTQE, OFFLINE, hardware, matmul_rate, print_table, scores_of
 
 import mtqe
 from mtqe.config import load_recipe
-from mtqe.data.labels import LabelledPairs
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.launch.start import start
 from mtqe.models.encoder import sample
 from mtqe.pretrain.recipe import PretrainRecipe

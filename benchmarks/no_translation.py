@@ -24,7 +24,7 @@ from mtqe import Estimate
 from mtqe.checks.flags import Case
 from mtqe.checks.no_translation import no_translations
 from mtqe.checks.rows import RowChecker, languages_named
-from mtqe.data.job_input import Input
+from mtqe.datasets.job_input import Input
 from mtqe.formats import text
 from mtqe.formats.options import DEFAULT_OPTIONS
 from mtqe.scoring.postprocess import uncalibrated

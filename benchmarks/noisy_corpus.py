@@ -19,9 +19,9 @@ from typing import NamedTuple
 import numpy as np
 from common import MTQE, print_table
 
-from mtqe.data.labels import read_sources
 from mtqe.formats import text
 from mtqe.formats.options import DEFAULT_OPTIONS
+from mtqe.labels.labelled import read_sources
 
 LANGUAGES = "cs", "de", "es", "ru", "zh"
 NOISE = "neighbour", "cut", "language", "copied"

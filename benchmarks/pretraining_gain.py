@@ -22,7 +22,7 @@ from common import print_table, run_mtqe, scores_of
 
 import mtqe
 from mtqe import formats, metrics
-from mtqe.data.labels import LabelledPairs
+from mtqe.labels.labelled import LabelledPairs
 
 RECIPE = "mono-small-cpu"
 DA_PAIRS = "en-de", "en-zh", "et-en", "ne-en", "ro-en", "ru-en", "si-en"

@@ -11,7 +11,7 @@ import numpy as np
 from common import hardware, print_table, scores_of
 
 import mtqe
-from mtqe.data.labels import LabelledPairs
+from mtqe.labels.labelled import LabelledPairs
 
 ALONE = 20
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from common import MTQE, hardware, peak_memory, print_table
 
-from mtqe.data.labels import LabelledPairs
+from mtqe.labels.labelled import LabelledPairs
 
 
 def measure(command: list[str], count: int) -> list[str]:

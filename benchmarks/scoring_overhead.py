@@ -15,8 +15,8 @@ from pathlib import Path
 import torch
 from common import hardware, print_table
 
-from mtqe.data import reader
-from mtqe.data.job_input import Input
+from mtqe.datasets import reader
+from mtqe.datasets.job_input import Input
 from mtqe.formats import write_table
 from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mtqe.models.encoder.tokenizer import Texts

@@ -22,7 +22,7 @@ from pathlib import Path
 import numpy as np
 from common import hardware, in_turn, print_table, run_child
 
-from mtqe.data.labels import LabelledPairs
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.models import hub
 
 CHILD = Path(__file__).with_name("scoring_child.py").absolute()

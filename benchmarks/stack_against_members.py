@@ -14,7 +14,7 @@ import numpy as np
 from common import print_table, scores_of
 
 import mtqe
-from mtqe.data.labels import LabelledPairs
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.metrics import Predictions, gain_interval, sentence_metrics
 from mtqe.models.folder import read_verified
 from mtqe.tune.recipe import PREDICTORS

@@ -17,9 +17,9 @@ from common import print_table
 from default_model import Remembering
 from scipy import stats
 
-from mtqe.data.labels import LabelledPairs
 from mtqe.evaluation.comparison import SIGNIFICANCE, Comparison, read_table
 from mtqe.formats.options import DEFAULT_OPTIONS
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.scoring.scorer import Scorer
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 from mtqe.cli import main
-from mtqe.data import sample
+from mtqe.datasets import sample
 from tests import hugging_face
 from tests.support import USERS_ENVIRONMENT, columns, read_lines, train, write_lines
 

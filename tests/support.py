@@ -20,13 +20,13 @@ from safetensors.torch import load_file
 
 import mtqe
 from mtqe.config import load_recipe
-from mtqe.data.ragged import Ragged
 from mtqe.errors import Stopped
 from mtqe.evaluation.inputs import Annotations
 from mtqe.formats.options import DEFAULT_OPTIONS
 from mtqe.launch import rank
 from mtqe.models.source.predictor import Pairs
 from mtqe.models.source.tokenizer import BOUNDARY
+from mtqe.texts.ragged import Ragged
 from mtqe.training.distributed import Ranks
 from mtqe.training.reporters import Console
 from mtqe.training.run_folder import RunFolder

@@ -9,7 +9,7 @@ import pytest
 import mtqe
 from mtqe import caches
 from mtqe.checks import language_id
-from mtqe.data import sample
+from mtqe.datasets import sample
 from mtqe.files import cache_home
 from mtqe.models.int8 import has_int8
 from tests.support import train

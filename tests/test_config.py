@@ -2,7 +2,7 @@ import pytest
 
 from mtqe import UserError
 from mtqe.config import load_recipe, shipped_recipes, to_yaml
-from mtqe.data import catalog
+from mtqe.datasets import catalog
 from mtqe.launch.rank import stage_module
 from tests.support import write_lines
 

@@ -6,10 +6,10 @@ import pytest
 
 from mtqe import UserError, shards
 from mtqe.config import load_recipe
-from mtqe.data.ragged import Ragged
 from mtqe.pretrain.prepare import prepare_shards
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.shards import Shards, TextPair
+from mtqe.texts.ragged import Ragged
 from tests.support import listed, write_lines
 
 PAIRS = [TextPair("", "\x01\x01", 0), TextPair("Tür 😀", "a", 2), TextPair("b", "", 1)] * 400

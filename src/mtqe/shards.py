@@ -19,10 +19,10 @@ import numpy as np
 from webdataset import TarWriter
 
 from mtqe import remote
-from mtqe.data.download_checks import is_page
-from mtqe.data.ragged import Ints, Ragged
+from mtqe.datasets.download_checks import is_page
 from mtqe.errors import UserError
 from mtqe.files import atomically, fingerprint, parse_versioned, sha256
+from mtqe.texts.ragged import Ints, Ragged
 
 FORMAT = 2
 MANIFEST_FILE = "manifest.json"

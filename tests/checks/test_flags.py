@@ -10,7 +10,7 @@ from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from mtqe.checks import language_id
 from mtqe.checks.flags import Case, reasons
-from mtqe.data import reader
+from mtqe.datasets import reader
 from mtqe.formats import text
 from mtqe.formats.options import SOURCE, TRANSLATION
 from mtqe.formats.rows import Rules

@@ -9,7 +9,7 @@ from random import Random
 import pytest
 
 from mtqe.checks.flags import Case, reasons
-from mtqe.data import reader
+from mtqe.datasets import reader
 from mtqe.errors import UserError
 from mtqe.formats.options import SOURCE, TRANSLATION, ReadOptions
 from tests.support import write_lines

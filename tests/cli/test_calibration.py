@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import mtqe
-from mtqe.data import sample
+from mtqe.datasets import sample
 from tests.support import ROOT, columns, read_lines, scores, train, write_lines
 
 

@@ -3,12 +3,13 @@ import re
 
 import pytest
 
-from mtqe.data import catalog, spans
-from mtqe.data.labels import LabelledPairs
-from mtqe.data.perturbation import KINDS
+from mtqe.datasets import catalog
 from mtqe.formats.options import label_column
 from mtqe.formats.text import existing
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.models.translator import Translator
+from mtqe.perturbation.perturber import KINDS
+from mtqe.texts import spans
 from tests import hugging_face
 from tests.support import numbers, read_lines, write_lines
 
@@ -70,7 +71,7 @@ def test_a_translators_output_stays_with_its_source(synthesize, text, tmp_path):
 
 
 def test_translating_says_how_far_it_is(cli, text, tmp_path, monkeypatch):
-    monkeypatch.setattr("mtqe.data.synthesis.CHUNK_ROWS", 2)
+    monkeypatch.setattr("mtqe.perturbation.synthesis.CHUNK_ROWS", 2)
     monkeypatch.setattr("mtqe.console.SECONDS_BETWEEN_LINES", 0)
     lines = write_lines(tmp_path / "lines", read_lines(text / "dev.src")[:5])
     how = "--translator", hugging_face.t5(tmp_path / "t5", text), "-o", tmp_path / "out.tsv"

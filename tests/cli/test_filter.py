@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from mtqe.data import reader
-from mtqe.data.reader import Corpus
+from mtqe.datasets import reader
+from mtqe.datasets.reader import Corpus
 from mtqe.errors import UserError
 from mtqe.formats import text as text_format
 from mtqe.formats.options import Column

@@ -11,7 +11,7 @@ import openpyxl
 import psutil
 import pytest
 
-from mtqe.data import reader
+from mtqe.datasets import reader
 from mtqe.formats.options import DEFAULT_OPTIONS
 from tests.formats.test_bilingual import EXPECTED
 from tests.support import columns, read_lines, scores, write_lines

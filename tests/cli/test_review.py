@@ -10,9 +10,9 @@ import openpyxl
 import pytest
 
 import mtqe
-from mtqe.data import reader
-from mtqe.data.labels import LabelledPairs
+from mtqe.datasets import reader
 from mtqe.formats.options import SOURCE, TRANSLATION
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.scoring.reasons import evidence_of_errors
 from tests.support import ROOT, columns, train, write_lines
 

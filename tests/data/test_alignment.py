@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mtqe.data import reader
-from mtqe.data.alignment import halves, matching_ends
+from mtqe.datasets import reader
+from mtqe.texts.alignment import halves, matching_ends
 
 SOURCE = [
     "The council met on Monday, and talked for a very long time about the new bridge. ",

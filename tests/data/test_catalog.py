@@ -6,8 +6,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from mtqe.data import catalog
-from mtqe.data.labels import LabelledPairs
+from mtqe.datasets import catalog
+from mtqe.labels.labelled import LabelledPairs
 
 CONTENT = b"A line.\n"
 

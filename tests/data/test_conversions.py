@@ -5,8 +5,8 @@ from collections import defaultdict
 
 import pytest
 
-from mtqe.data import catalog, conversions
-from mtqe.data.labels import LabelledPairs
+from mtqe.datasets import catalog, conversions
+from mtqe.labels.labelled import LabelledPairs
 from tests.support import read_lines
 
 

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 from pydantic import ValidationError
 
-from mtqe.data import reader
-from mtqe.data.reader import Corpus
+from mtqe.datasets import reader
+from mtqe.datasets.reader import Corpus
 from mtqe.errors import UserError
 from mtqe.formats.options import DEFAULT_OPTIONS
 

@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from mtqe import UserError
-from mtqe.data import downloads
-from mtqe.data.reader import Corpus
+from mtqe.datasets import downloads
+from mtqe.datasets.reader import Corpus
 
 PAIRS = [[f"The bridge {n}", f"Die Brücke {n}"] for n in range(2000)]
 SIDES = {name: "".join(f"{p[n]}\n" for p in PAIRS).encode() for n, name in enumerate(["en", "de"])}

@@ -1,7 +1,7 @@
 import pytest
 
-from mtqe.data.normalization import Normalization, normalizer
 from mtqe.models.source.tokenizer import Tokenizer, TokenizerSettings
+from mtqe.texts.normalization import Normalization, normalizer
 
 normalize = normalizer(Normalization()).normalize
 

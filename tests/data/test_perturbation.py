@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mtqe.data import lexicon
-from mtqe.data.lexicon import Lexicon
-from mtqe.data.perturbation import ERRORS, KINDS, Perturber, damage, side_by_side
+from mtqe.perturbation import lexicon
+from mtqe.perturbation.lexicon import Lexicon
+from mtqe.perturbation.perturber import ERRORS, KINDS, Perturber, damage, side_by_side
 from tests.support import read_lines
 
 ENGLISH = Lexicon("en", ["the", "in", "to"], {"dog": ["cat"]}, {}, {"dog": "Hund", "Anna": "Anna"})

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from xopen import xopen
 
 from mtqe import UserError, formats
-from mtqe.data import reader
+from mtqe.datasets import reader
 from mtqe.formats import COMPRESSIONS, delimited, text
 from mtqe.formats.delimited import escape_formula, unescape_formula
 from mtqe.formats.options import (

@@ -1,7 +1,7 @@
 import pytest
 
-from mtqe.data import sample
-from mtqe.data.edits import hter
+from mtqe.datasets import sample
+from mtqe.texts.edits import hter
 from tests.support import read_lines
 
 

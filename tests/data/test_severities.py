@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from mtqe import UserError
-from mtqe.data import spans
-from mtqe.data.labels import LabelledPairs
-from mtqe.data.spans import Span
+from mtqe.labels.labelled import LabelledPairs
+from mtqe.texts import spans
+from mtqe.texts.spans import Span
 from tests.support import write_lines
 
 HEADER = "mt_system\tdoc_id\tseg_id\tannotator_id\tsource\ttarget\tstart_ids\tend_ids\terrors"

@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mtqe import UserError
-from mtqe.data import conversions, edits, reader, spans
-from mtqe.data.labels import LabelledPairs
-from mtqe.data.spans import Span
+from mtqe.datasets import conversions, reader
 from mtqe.formats.options import Column
+from mtqe.labels.labelled import LabelledPairs
+from mtqe.texts import edits, spans
+from mtqe.texts.spans import Span
 from tests.support import write_lines
 
 

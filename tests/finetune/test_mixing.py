@@ -10,13 +10,13 @@ from scipy import stats
 import mtqe
 from mtqe import UserError
 from mtqe.config import load_recipe
-from mtqe.data.labels import LabelledPairs
-from mtqe.data.spans import Span
 from mtqe.finetune import rows as labelled_rows
 from mtqe.finetune import task, teaching
 from mtqe.finetune.recipe import FinetuneRecipe
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.models import loading
 from mtqe.models.paragraphs import Parts
+from mtqe.texts.spans import Span
 from tests.support import ROOT, columns, scores, train, write_lines
 
 GRADED = ROOT / "tests/promises/format-2/models/graded"

@@ -9,11 +9,11 @@ import pytest
 
 import mtqe
 from mtqe.calibration import calibrate
-from mtqe.data import spans
 from mtqe.formats.options import DEFAULT_OPTIONS
 from mtqe.models.folder import Promise
 from mtqe.stacking.stack import stack_models
 from mtqe.stacking.weights import StackSettings
+from mtqe.texts import spans
 from tests.support import columns, metrics, read_lines, train, write_lines
 
 MAJOR, MINOR = "Sie", "die"

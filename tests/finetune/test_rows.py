@@ -8,7 +8,7 @@ import torch
 
 from mtqe import UserError
 from mtqe.config import load_recipe, shipped_recipes
-from mtqe.data import sample
+from mtqe.datasets import sample
 from mtqe.finetune import initial
 from mtqe.finetune import rows as labelled_rows
 from mtqe.finetune.recipe import FinetuneRecipe

@@ -6,8 +6,8 @@ import random
 import pytest
 
 import mtqe
-from mtqe.data import spans
 from mtqe.models import loading
+from mtqe.texts import spans
 from tests.support import columns, train, write_lines
 
 WRONG = "Sie"

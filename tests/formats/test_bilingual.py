@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from mtqe import UserError
-from mtqe.data import reader
+from mtqe.datasets import reader
 from mtqe.formats import xml_units
 from mtqe.formats.options import Column, ReadOptions
 from tests.support import numbers

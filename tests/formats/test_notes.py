@@ -8,10 +8,10 @@ from functools import partial
 import pytest
 from babel.messages import pofile
 
-from mtqe.data import reader
-from mtqe.data.labels import LabelledPairs
+from mtqe.datasets import reader
 from mtqe.errors import UserError
 from mtqe.formats.options import DEFAULT_OPTIONS, SOURCE, TRANSLATION
+from mtqe.labels.labelled import LabelledPairs
 from tests.support import write_lines
 
 DRAFTS = [

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from mtqe import formats
-from mtqe.data import reader
+from mtqe.datasets import reader
 from mtqe.errors import UserError
 from mtqe.formats import parquet, parquet_output, text
 from mtqe.formats.objects import cell_of

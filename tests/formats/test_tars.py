@@ -5,7 +5,7 @@ import tarfile
 import pytest
 
 from mtqe import UserError
-from mtqe.data.reader import Corpus
+from mtqe.datasets.reader import Corpus
 
 PAIRS = [["Close it.", "Schließen Sie es."], ['Say "no".', "Sagen Sie „nein“."]]
 

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from mtqe import UserError, formats
-from mtqe.data import reader
+from mtqe.datasets import reader
 from mtqe.formats import workbook
 from mtqe.formats.options import ReadOptions
 

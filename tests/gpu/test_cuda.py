@@ -4,9 +4,9 @@ import pytest
 import torch
 
 import mtqe
-from mtqe.data.ragged import Ragged
 from mtqe.models import layers
 from mtqe.models.batches import Layout
+from mtqe.texts.ragged import Ragged
 from mtqe.training.distributed import Ranks
 from tests.support import ROOT, columns, metrics, sentences, torchrun, train
 

@@ -3,8 +3,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mtqe.data.ragged import by_length, by_token_budget
 from mtqe.models.batches import Layout
+from mtqe.texts.ragged import by_length, by_token_budget
 
 LENGTHS = st.lists(st.integers(1, 300), min_size=1, max_size=40)
 

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from mtqe.config import load_recipe
-from mtqe.data.labels import LabelledPairs
 from mtqe.finetune.recipe import FinetuneRecipe
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.models import hub
 from mtqe.models.folder import ModelFolder, read_verified
 from mtqe.models.seen import SeenSources

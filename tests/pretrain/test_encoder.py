@@ -10,7 +10,6 @@ from safetensors.torch import load_file
 import mtqe
 from mtqe import UserError
 from mtqe.config import load_recipe, shipped_recipes
-from mtqe.data.spans import Span
 from mtqe.models import loading
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.encoder.regressors import RegressorSettings
@@ -19,6 +18,7 @@ from mtqe.models.heads import UNLABELLED, WORD
 from mtqe.models.seen import SeenSources, hashes
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.pretrain.task import build, check
+from mtqe.texts.spans import Span
 from tests.support import assert_same_run, metrics, read_lines, train, write_lines
 
 CPU = torch.device("cpu")

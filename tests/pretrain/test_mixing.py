@@ -6,7 +6,7 @@ import pytest
 
 from mtqe import shards
 from mtqe.config import load_recipe
-from mtqe.data import sample
+from mtqe.datasets import sample
 from mtqe.models.folder import read_verified
 from mtqe.pretrain.mixing import sampling_rates
 from mtqe.pretrain.prepare import prepare_shards, summary

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from mtqe.config import load_recipe
-from mtqe.data import sample
+from mtqe.datasets import sample
 from mtqe.pretrain import filters, prepare
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.shards import Shards

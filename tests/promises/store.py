@@ -14,12 +14,13 @@ from pathlib import Path
 
 import mtqe
 from mtqe.calibration import calibrate
-from mtqe.data import sample, spans
-from mtqe.data.labels import LabelledPairs
+from mtqe.datasets import sample
 from mtqe.formats.options import DEFAULT_OPTIONS
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.models.folder import Promise
 from mtqe.stacking.stack import stack_models
 from mtqe.stacking.weights import StackSettings
+from mtqe.texts import spans
 from tests import hugging_face
 from tests.support import columns, metrics, read_lines, train, write_lines
 

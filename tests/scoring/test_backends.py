@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mtqe
-from mtqe.data.alignment import halves
 from mtqe.opening import open_model
 from mtqe.scoring.backend import CachedBackend
 from mtqe.scoring.torch_backend import TorchBackend
+from mtqe.texts.alignment import halves
 from tests.support import columns, train
 
 # The most that a score may move with its batch, as a share of the labels' range.

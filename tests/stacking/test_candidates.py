@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mtqe.data.labels import LabelledPairs
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.stacking.candidates import Candidates, Gains
 from mtqe.stacking.weights import ridge
 from tests.support import write_lines

@@ -9,8 +9,8 @@ from scipy import stats
 from torch.nn.modules.module import register_module_forward_pre_hook
 
 import mtqe
-from mtqe.data.labels import LabelledPairs
 from mtqe.errors import UserError
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.models.folder import ModelFolder
 from mtqe.models.source.predictor import Predictor
 from mtqe.stacking.candidates import features_of

@@ -11,11 +11,10 @@ from mtqe.calibration import guarantees
 from mtqe.calibration.guarantees import Evidence, Thresholds, rows_for_interval, rows_for_promise
 from mtqe.calibration.rows import unseen_rows
 from mtqe.console import Progress, say, table
-from mtqe.data.labels import Label, LabelledPairs
-from mtqe.data.ragged import Ints
 from mtqe.errors import UserError
 from mtqe.files import require_writable
 from mtqe.formats.options import ReadOptions
+from mtqe.labels.labelled import Label, LabelledPairs
 from mtqe.languages import languages_of
 from mtqe.models import folder as folders
 from mtqe.models import importers
@@ -27,6 +26,7 @@ from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.postprocess import decisive, label_range, uncalibrated
 from mtqe.scoring.scorer import Scorer
 from mtqe.scoring.torch_backend import TorchBackend
+from mtqe.texts.ragged import Ints
 
 _ALL = ""  # Stands for all rows, beside the names of their language pairs.
 

@@ -9,14 +9,14 @@ import numpy as np
 from mtqe.checks.flags import prose
 from mtqe.checks.language_id import identify, majority_language
 from mtqe.console import say
-from mtqe.data.labels import LabelledPairs
-from mtqe.data.normalization import source_key
 from mtqe.errors import UserError
 from mtqe.formats.options import ReadOptions
 from mtqe.formats.rows import MissingColumns
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.languages import Languages
 from mtqe.models.folder import ModelFolder
 from mtqe.models.seen import SeenSources
+from mtqe.texts.normalization import source_key
 
 
 def _independent(rows: LabelledPairs, most: int | None) -> LabelledPairs:

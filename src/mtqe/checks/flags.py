@@ -9,10 +9,10 @@ from mtqe.checks import addresses, numbers, placeholders
 from mtqe.checks.cut_off import is_cut_off
 from mtqe.checks.language_id import in_other_language, is_in_other_script, likeliest
 from mtqe.checks.sentences import is_sentence, word_counts
-from mtqe.data.normalization import nfc
 from mtqe.formats.rows import NO_RULES, Rules
 from mtqe.formats.rule_names import EVERY_RULE, FLAGS
 from mtqe.languages import UNSTATED, Languages, language, script_of
+from mtqe.texts.normalization import nfc
 
 if TYPE_CHECKING:
     from mtqe.checks.glossary import Glossary

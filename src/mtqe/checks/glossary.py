@@ -11,13 +11,13 @@ import regex
 
 from mtqe.checks.locales import tag_named, variant_of
 from mtqe.console import say
-from mtqe.data import reader
-from mtqe.data.normalization import UNSPACED, has_unspaced_script, nfc
+from mtqe.datasets import reader
 from mtqe.errors import UserError
 from mtqe.formats import plain_suffix, tbx
 from mtqe.formats.options import LANG_PAIR, SOURCE, TRANSLATION, Column, ReadOptions
 from mtqe.formats.rows import ColumnFinder, MissingColumns
 from mtqe.languages import Languages, language, languages_of, locale_of
+from mtqe.texts.normalization import UNSPACED, has_unspaced_script, nfc
 
 # A word keeps the signs that make it another: .NET, C++, C#. A currency's sign is a word too.
 _WORD = regex.compile(r"(?:(?<![\w.])\.(?=\p{L}))?[\p{L}\p{M}\p{N}]+(?:\+\+|[+#](?!\w))?|\p{Sc}")

@@ -111,7 +111,7 @@ def compare(
         raise UserError("Give the sources with -s, or else one table with a system column.")
     if source and system_column:
         raise UserError("--system-column is for a table, so leave it out or leave out -s.")
-    from mtqe.data.reader import all_files
+    from mtqe.datasets.reader import all_files
     from mtqe.evaluation import comparison
     from mtqe.evaluation.results import for_json
     from mtqe.files import user_path

@@ -20,7 +20,7 @@ def get(
     name: Annotated[str, typer.Argument(help="Such as wmt19/en-de, or mlqe-da/ro-en/dev.")],
 ) -> None:
     """Find a public data set under MTQE_DATA, or download it, and print where it is."""
-    from mtqe.data import catalog
+    from mtqe.datasets import catalog
 
     for split, path in catalog.get(name).items():
         show(f"{split}\t{path}")
@@ -48,8 +48,9 @@ def label(
 ) -> None:
     """Give each translation's HTER against its post-edit, or its word tags. A table gets both."""
     from mtqe import formats
-    from mtqe.data import edits, reader
+    from mtqe.datasets import reader
     from mtqe.formats import outputs, text
+    from mtqe.texts import edits
 
     files = {"src": source, "mt": translation, "pe": post_edit}
     paths = {name: path for name, path in files.items() if path}
@@ -89,8 +90,9 @@ def synthesize(
 ) -> None:
     """Make artificial labelled rows from parallel text."""
     from mtqe import formats
-    from mtqe.data import reader, synthesis
+    from mtqe.datasets import reader
     from mtqe.formats import outputs, text
+    from mtqe.perturbation import synthesis
 
     if sum(map(bool, (translator, translation, damage))) != 1:
         raise UserError("Give one of --translator, -t and --damage.")

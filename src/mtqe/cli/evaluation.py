@@ -54,7 +54,7 @@ def evaluate(
     if not (predictions or models):
         raise UserError("Give files of predictions, or a model with -m.")
 
-    from mtqe.data.reader import all_files
+    from mtqe.datasets.reader import all_files
     from mtqe.evaluation import inputs
     from mtqe.evaluation import report as page
     from mtqe.evaluation.results import evaluate, for_json, tables

@@ -13,7 +13,7 @@ from mtqe.scoring.choices import DEFAULT_MODEL, Direction, Format, Marking, Prec
 
 if TYPE_CHECKING:
     from mtqe.checks.glossary import Glossary
-    from mtqe.data.job_input import Input
+    from mtqe.datasets.job_input import Input
     from mtqe.formats.options import ReadOptions
     from mtqe.scoring.backend import Backend
 
@@ -82,7 +82,7 @@ def _open_input(
 ) -> "Input":
     if not (file or source or translation) and sys.stdin.isatty():
         raise UserError("Give a FILE, or both -s and -t, or pipe a table in.")
-    from mtqe.data.job_input import Input
+    from mtqe.datasets.job_input import Input
 
     return Input.open(file, source, translation, options)
 

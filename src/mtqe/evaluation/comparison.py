@@ -14,20 +14,20 @@ from mtqe import formats, metrics, pages
 from mtqe.checks.flags import prose
 from mtqe.checks.language_id import majority_language
 from mtqe.console import Progress, say
-from mtqe.data import catalog, reader
-from mtqe.data.labels import short_name
-from mtqe.data.normalization import source_key
+from mtqe.datasets import catalog, reader
 from mtqe.errors import UserError
 from mtqe.evaluation.permutation import holm, permutation_p_values
 from mtqe.evaluation.results import interval_text
 from mtqe.formats import text
 from mtqe.formats.options import LANG_PAIR, SYSTEM, Column, ReadOptions
 from mtqe.formats.rows import check_length
+from mtqe.labels.labelled import short_name
 from mtqe.languages import Languages, plain_pair
 from mtqe.metrics import Floats, Resamples
 from mtqe.scoring.choices import AT_RISK
 from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.scorer import Scorer
+from mtqe.texts.normalization import source_key
 
 SIGNIFICANCE = 0.05
 _IDENTIFIED_ROWS = 300

@@ -12,19 +12,7 @@ from numpy.typing import NDArray
 from mtqe import metrics
 from mtqe.checks.rows import RowChecker
 from mtqe.console import Progress, say
-from mtqe.data import catalog, reader, spans
-from mtqe.data.labels import (
-    HIGHER_IS_BETTER,
-    error_spans_of,
-    exceeds_scale,
-    has_spans,
-    has_tags,
-    major_errors_of,
-    parse_label,
-    refuse_totals,
-    with_labels,
-)
-from mtqe.data.normalization import nfc
+from mtqe.datasets import catalog, reader
 from mtqe.errors import UserError
 from mtqe.files import fingerprint
 from mtqe.formats import plain_suffix
@@ -41,12 +29,25 @@ from mtqe.formats.options import (
     plain_name,
 )
 from mtqe.formats.rows import NotedScore, Record, Row, parse_number, value_of
+from mtqe.labels.labelled import (
+    HIGHER_IS_BETTER,
+    error_spans_of,
+    exceeds_scale,
+    has_spans,
+    has_tags,
+    major_errors_of,
+    parse_label,
+    refuse_totals,
+    with_labels,
+)
 from mtqe.languages import plain_pair
 from mtqe.metrics import Floats
 from mtqe.opening import open_model
 from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.postprocess import uncalibrated
 from mtqe.scoring.scorer import score_records
+from mtqe.texts import spans
+from mtqe.texts.normalization import nfc
 
 _PREDICTION = Column("prediction", ("score", "prediction"))
 _RISK = Column.named("risk")

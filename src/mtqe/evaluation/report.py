@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from mtqe import pages
-from mtqe.data.labels import error_spans_of
 from mtqe.errors import UserError
 from mtqe.evaluation.inputs import Annotations
 from mtqe.evaluation.results import Result, tables
+from mtqe.labels.labelled import error_spans_of
 from mtqe.metric_names import Metric
 from mtqe.metrics import Floats
 from mtqe.pages import Axis, Chart

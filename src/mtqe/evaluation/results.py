@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mtqe import metrics
-from mtqe.data.labels import rows_by_name
 from mtqe.errors import UserError
 from mtqe.evaluation.inputs import Annotations, word_marks
+from mtqe.labels.labelled import rows_by_name
 from mtqe.metric_names import Metric, require_metric
 from mtqe.metrics import Floats, Gold, Predictions, Resamples, Rows
 

@@ -9,10 +9,10 @@ from scipy.special import expit
 from torch import Tensor, nn
 
 from mtqe.console import Progress
-from mtqe.data.ragged import Ragged
 from mtqe.finetune.initial import Start
 from mtqe.models.heads import HEADS
 from mtqe.models.model import Encoded, predict
+from mtqe.texts.ragged import Ragged
 from mtqe.training.initial import output_layer, sample_batches
 
 # The scores keep this share of the labels' spread even if they do not follow the labels at all.

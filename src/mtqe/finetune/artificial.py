@@ -11,14 +11,14 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
 from mtqe.config import FormerDefault, OneOrMore, Settings
-from mtqe.data import reader
-from mtqe.data.labels import Label, LabelledPairs
-from mtqe.data.perturbation import ERRORS, ErrorName, ErrorShares, Perturbed, damage
-from mtqe.data.reader import Corpora, Corpus
-from mtqe.data.spans import Spans
+from mtqe.datasets import reader
+from mtqe.datasets.reader import Corpora, Corpus
 from mtqe.errors import UserError
 from mtqe.formats.options import SOURCE, TRANSLATION, Column
 from mtqe.formats.rows import LONGEST_SEGMENT, parse_number
+from mtqe.labels.labelled import Label, LabelledPairs
+from mtqe.perturbation.perturber import ERRORS, ErrorName, ErrorShares, Perturbed, damage
+from mtqe.texts.spans import Spans
 
 # The worst label is this quantile of the training labels, because z-scores have extreme outliers.
 _WORST_QUANTILE = 0.01

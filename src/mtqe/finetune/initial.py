@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mtqe import opening
-from mtqe.data.labels import Label
 from mtqe.errors import UserError
 from mtqe.files import user_path
 from mtqe.finetune.recipe import FinetuneRecipe
+from mtqe.labels.labelled import Label
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.seen import SeenSources
 from mtqe.models.source.model import Estimator, EstimatorSettings, SourceModel

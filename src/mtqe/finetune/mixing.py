@@ -9,11 +9,11 @@ import numpy as np
 from pydantic import BeforeValidator, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 from scipy import stats
 
-from mtqe.data import catalog
-from mtqe.data.labels import HIGHER_IS_BETTER, LabelledPairs, LabelSettings, short_name
+from mtqe.datasets import catalog
 from mtqe.errors import UserError
 from mtqe.finetune.teaching import taught
 from mtqe.formats.options import ReadOptions, plain_name
+from mtqe.labels.labelled import HIGHER_IS_BETTER, LabelledPairs, LabelSettings, short_name
 
 
 class LabelledSet(LabelSettings):

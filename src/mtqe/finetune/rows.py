@@ -5,7 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mtqe.data.labels import (
+from mtqe.errors import UserError
+from mtqe.finetune.artificial import ArtificialRow, Mixer
+from mtqe.finetune.mixing import Mix, names_of
+from mtqe.finetune.recipe import DataSettings, FinetuneRecipe
+from mtqe.labels.labelled import (
     Label,
     LabelledPairs,
     LabelSettings,
@@ -13,14 +17,10 @@ from mtqe.data.labels import (
     read_sources,
     require_one_scale,
 )
-from mtqe.data.normalization import source_key
-from mtqe.data.ragged import Ints
-from mtqe.errors import UserError
-from mtqe.finetune.artificial import ArtificialRow, Mixer
-from mtqe.finetune.mixing import Mix, names_of
-from mtqe.finetune.recipe import DataSettings, FinetuneRecipe
 from mtqe.models.paragraphs import Parts
 from mtqe.models.seen import SeenSources
+from mtqe.texts.normalization import source_key
+from mtqe.texts.ragged import Ints
 from mtqe.training.estimator import require_dev_metric
 
 

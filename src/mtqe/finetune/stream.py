@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mtqe.data.ragged import Ints, Ragged
 from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.models.batches import Inputs
 from mtqe.models.heads import UNLABELLED
 from mtqe.models.model import Encoded
+from mtqe.texts.ragged import Ints, Ragged
 from mtqe.training.task import Microbatch
 
 # Pairs are sorted by length within a pool of this many batches.

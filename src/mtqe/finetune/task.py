@@ -10,9 +10,6 @@ from torch import Tensor, nn
 
 from mtqe.config import load_recipe
 from mtqe.console import say
-from mtqe.data.labels import LabelledPairs
-from mtqe.data.ragged import Ragged
-from mtqe.data.spans import severities_as_text
 from mtqe.errors import UserError
 from mtqe.files import fingerprint, sha256
 from mtqe.finetune import adaptation, initial
@@ -20,6 +17,7 @@ from mtqe.finetune import rows as labelled_rows
 from mtqe.finetune.mixing import LabelledSet
 from mtqe.finetune.recipe import FinetuneRecipe, FinetuneSettings
 from mtqe.finetune.stream import LabelledBatch, ShuffledStream
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.models import heads
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.encoder.tokenizer import EncodedTexts
@@ -29,6 +27,8 @@ from mtqe.models.model import Encoded
 from mtqe.models.paragraphs import Parts
 from mtqe.models.source.model import EncodedPairs, SourceModel
 from mtqe.opening import pinned
+from mtqe.texts.ragged import Ragged
+from mtqe.texts.spans import severities_as_text
 from mtqe.training.distributed import compute_dtype, mean_over_ranks
 from mtqe.training.estimator import DevSet, EstimatorTask
 from mtqe.training.initial import needs_standardizing, speed_up, standardize

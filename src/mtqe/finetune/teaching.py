@@ -9,8 +9,8 @@ import numpy as np
 
 from mtqe import caches
 from mtqe.console import Progress, say
-from mtqe.data.labels import LabelledPairs
 from mtqe.files import cache_home, fingerprint
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.models.folder import ModelFolder
 from mtqe.opening import open_model
 from mtqe.scoring.backend import estimate_from_json, estimate_to_json, resumable

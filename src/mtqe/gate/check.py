@@ -12,8 +12,8 @@ from mtqe.checks.flags import reasons
 from mtqe.checks.rows import RowChecker
 from mtqe.config import suggestion
 from mtqe.console import Progress, say
-from mtqe.data import reader
-from mtqe.data.job_input import Input
+from mtqe.datasets import reader
+from mtqe.datasets.job_input import Input
 from mtqe.errors import UserError
 from mtqe.formats import BILINGUAL_FORMATS, STANDARD_OUTPUT
 from mtqe.formats.options import DEFAULT_OPTIONS, LANG_PAIR, ReadOptions

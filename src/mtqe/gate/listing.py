@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
-from mtqe.data import reader
+from mtqe.datasets import reader
 from mtqe.errors import UserError
 from mtqe.formats import format_of, plain_suffix
 from mtqe.formats.options import ReadOptions

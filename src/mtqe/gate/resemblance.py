@@ -10,7 +10,7 @@ from rapidfuzz.distance import OSA
 
 from mtqe.checks.language_id import identify
 from mtqe.checks.locales import tag_named
-from mtqe.data import reader
+from mtqe.datasets import reader
 from mtqe.errors import UserError
 from mtqe.formats import UNSUPPORTED_ENDINGS, plain_suffix, text, uncompressed
 from mtqe.formats.options import SOURCE, TRANSLATION, Column, ReadOptions, plain_name

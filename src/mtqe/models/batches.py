@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mtqe.data.ragged import Ints, positions
+from mtqe.texts.ragged import Ints, positions
 
 INFERENCE_TOKENS = 4096
 

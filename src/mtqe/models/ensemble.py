@@ -16,9 +16,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from mtqe.config import Settings
-from mtqe.data import spans
-from mtqe.data.labels import Label
-from mtqe.data.ragged import Ints
+from mtqe.labels.labelled import Label
 from mtqe.models.batches import Batch, Inputs, Layout
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.folder import DESCRIPTION_FILE, Description, Files, ModelFolder, write_folder
@@ -27,6 +25,8 @@ from mtqe.models.model import Encoded
 from mtqe.models.source.model import PREDICTOR_FILE, SourceModel
 from mtqe.models.source.predictor import Pairs
 from mtqe.models.source.tokenizer import TOKENIZER_FILE
+from mtqe.texts import spans
+from mtqe.texts.ragged import Ints
 
 _NO_ERROR = -1.0  # The logit of a word or a gap that a member cannot mark.
 

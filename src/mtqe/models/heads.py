@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from mtqe.config import Settings
-from mtqe.data import spans
-from mtqe.data.ragged import Ints
+from mtqe.texts import spans
+from mtqe.texts.ragged import Ints
 
 # `score` has a number for each pair. A head's output has a row for each pair, or for each token.
 Outputs = dict[str, Tensor]

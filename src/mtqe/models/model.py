@@ -9,11 +9,11 @@ import torch
 from torch import nn
 
 from mtqe.console import advance
-from mtqe.data.labels import Label
-from mtqe.data.ragged import Ints, by_token_budget
+from mtqe.labels.labelled import Label
 from mtqe.models.batches import INFERENCE_TOKENS, Inputs
 from mtqe.models.folder import Files
 from mtqe.models.heads import HEADS, Outputs, concatenated
+from mtqe.texts.ragged import Ints, by_token_budget
 
 Mapper = Callable[[Callable[[Ints], Outputs], list[Ints]], Iterable[Outputs]]
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from mtqe.data import spans
-from mtqe.data.alignment import Pair, halves
-from mtqe.data.labels import Label, LabelledPairs
-from mtqe.data.spans import Spans
+from mtqe.labels.labelled import Label, LabelledPairs
 from mtqe.metrics import Floats, Predictions
 from mtqe.models import heads
 from mtqe.models.model import Encoded
+from mtqe.texts import spans
+from mtqe.texts.alignment import Pair, halves
+from mtqe.texts.spans import Spans
 
 Encode = Callable[[Sequence[str], Sequence[str]], Encoded]
 

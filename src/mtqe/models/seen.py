@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
-from mtqe.data.labels import LabelledPairs
-from mtqe.data.normalization import source_key
 from mtqe.errors import UserError
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.models.folder import DESCRIPTION_FILE, Description, ModelFolder
+from mtqe.texts.normalization import source_key
 
 _SEEN_FILE = "seen.safetensors"
 # This folder holds the file for each built-in model that lacks it, named by the fingerprint of the

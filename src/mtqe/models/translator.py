@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from mtqe.config import suggestion
-from mtqe.data.ragged import by_token_budget
 from mtqe.devices import choose_device
 from mtqe.errors import UserError
 from mtqe.models.hub import transformers_reading
+from mtqe.texts.ragged import by_token_budget
 
 _BATCH_TOKENS = 2048
 

@@ -12,8 +12,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mtqe.data.spans import Span, Spans
 from mtqe.formats.text import open_output
+from mtqe.texts.spans import Span, Spans
 
 # The edges of the plot area, in an SVG of 456 by 306.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, 432, 12, 262

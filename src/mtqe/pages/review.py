@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtqe import pages
-from mtqe.data.spans import Spans
 from mtqe.formats.rows import Row
 from mtqe.formats.text import display_name
+from mtqe.texts.spans import Spans
 
 # So many of the worst rows are shown even if nothing is known against them.
 _WORST_ROWS = 100

@@ -16,17 +16,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mtqe.data import lexicon
-from mtqe.data.lexicon import Lexicon
-from mtqe.data.perturbation import KINDS, Pair, Perturbed, Perturber
-from mtqe.data.ragged import Ints, Ragged
-from mtqe.data.spans import Spans
 from mtqe.models.batches import Layout
 from mtqe.models.encoder.tokenizer import EncoderTokenizer, Sequences, Texts
 from mtqe.models.heads import GAP, UNLABELLED, WORD
+from mtqe.perturbation import lexicon
+from mtqe.perturbation.lexicon import Lexicon
+from mtqe.perturbation.perturber import KINDS, Pair, Perturbed, Perturber
 from mtqe.pretrain.recipe import CorpusSettings, ErrorSettings
 from mtqe.pretrain.stream import LaneBatch, Window
 from mtqe.shards import Shards, TextPair
+from mtqe.texts.ragged import Ints, Ragged
+from mtqe.texts.spans import Spans
 from mtqe.training.task import Microbatch
 
 LEXICON_FILE = "lexicon.json"

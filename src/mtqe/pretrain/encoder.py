@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from mtqe import opening
-from mtqe.data.labels import Label, LabelledPairs, evaluated_groups
 from mtqe.devices import cores
 from mtqe.errors import UserError
+from mtqe.labels.labelled import Label, LabelledPairs, evaluated_groups
 from mtqe.metrics import Predictions
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.encoder.regressors import RegressorSettings

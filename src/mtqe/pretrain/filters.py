@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pydantic import Field, PositiveInt
 
 from mtqe.config import Settings
-from mtqe.data.normalization import UNSPACED, UNSPACED_WORD, has_unspaced_script, plain
+from mtqe.texts.normalization import UNSPACED, UNSPACED_WORD, has_unspaced_script, plain
 
 _NEEDLESS_SPACE = re.compile(f" (?:(?=[{UNSPACED}])|(?<=[{UNSPACED}] ))")
 _WORD = re.compile(f"{UNSPACED_WORD}|[^ {UNSPACED}]+")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mtqe.data.downloads import shown
-from mtqe.data.ragged import Ints
+from mtqe.datasets.downloads import shown
 from mtqe.pretrain.recipe import CorpusSettings
 from mtqe.shards import TextPair
+from mtqe.texts.ragged import Ints
 
 MOST_HELD_OUT_SHARE = 0.05
 _LEAST_SAMPLED = 1 / 16  # The least share of the tokens that a pass uses.

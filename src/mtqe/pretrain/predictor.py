@@ -13,8 +13,6 @@ import torch
 from torch import Tensor, nn
 
 from mtqe import opening
-from mtqe.data.normalization import Normalization
-from mtqe.data.ragged import Ints
 from mtqe.errors import UserError
 from mtqe.files import fingerprint
 from mtqe.models.source.model import SourceModel
@@ -29,6 +27,8 @@ from mtqe.models.source.tokenizer import Tokenizer
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.pretrain.stream import LaneBatch, LaneStream
 from mtqe.shards import Shards
+from mtqe.texts.normalization import Normalization
+from mtqe.texts.ragged import Ints
 from mtqe.training import initial
 from mtqe.training.distributed import Ranks
 from mtqe.training.task import Microbatch, Weights

@@ -10,10 +10,8 @@ from filelock import FileLock
 
 from mtqe import shards
 from mtqe.console import say
-from mtqe.data import reader
-from mtqe.data.labels import leak_guard_column
-from mtqe.data.normalization import has_unspaced_script
-from mtqe.data.reader import Corpus
+from mtqe.datasets import reader
+from mtqe.datasets.reader import Corpus
 from mtqe.errors import UserError
 from mtqe.files import (
     cache_home,
@@ -25,12 +23,14 @@ from mtqe.files import (
 )
 from mtqe.formats import text
 from mtqe.formats.rows import check_length
+from mtqe.labels.labelled import leak_guard_column
 from mtqe.models.encoder.model import TOKENIZER_FILE as ENCODER_TOKENIZER_FILE
 from mtqe.models.source.tokenizer import TOKENIZER_FILE
 from mtqe.pretrain.contrasts import LEXICON_FILE
 from mtqe.pretrain.recipe import CorpusSettings
 from mtqe.pretrain.sharding import TokenizerFile, filter_table, make_shards
 from mtqe.shards import Shards
+from mtqe.texts.normalization import has_unspaced_script
 
 _WORK_FOLDER = ".partial"
 # Part of the inputs' fingerprint. Unversioned shards were filtered with words split at spaces only.

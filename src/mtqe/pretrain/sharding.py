@@ -13,18 +13,16 @@ import numpy as np
 
 from mtqe import shards
 from mtqe.console import Progress, say, table
-from mtqe.data.labels import read_sources
-from mtqe.data.normalization import Normalization
-from mtqe.data.perturbation import side_by_side
-from mtqe.data.ragged import Ragged
-from mtqe.data.reader import Corpus
+from mtqe.datasets.reader import Corpus
 from mtqe.errors import UserError
 from mtqe.files import (
     atomically,
 )
+from mtqe.labels.labelled import read_sources
 from mtqe.models.encoder.model import TOKENIZER_FILE as ENCODER_TOKENIZER_FILE
 from mtqe.models.encoder.tokenizer import EncoderTokenizer
 from mtqe.models.source.tokenizer import TOKENIZER_FILE, Tokenizer
+from mtqe.perturbation.perturber import side_by_side
 from mtqe.pretrain import mixing, shuffle
 from mtqe.pretrain.contrasts import LEXICON_FILE, LEXICON_PAIRS, learn_lexicons
 from mtqe.pretrain.filters import REASONS, Filters, Tallies
@@ -32,6 +30,8 @@ from mtqe.pretrain.recipe import CorpusSettings
 from mtqe.pretrain.shuffle import Bucket, filter_and_shuffle
 from mtqe.pretrain.stream import CorpusSize
 from mtqe.shards import BLOCK_PAIRS, TextPair
+from mtqe.texts.normalization import Normalization
+from mtqe.texts.ragged import Ragged
 
 
 class TokenizerFile(NamedTuple):

@@ -24,7 +24,7 @@ from typing import Any
 import numpy as np
 
 from mtqe.console import Progress, say
-from mtqe.data.reader import Corpus
+from mtqe.datasets.reader import Corpus
 from mtqe.devices import cores
 from mtqe.errors import NodeFailed
 from mtqe.files import atomically

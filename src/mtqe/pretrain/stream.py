@@ -16,11 +16,11 @@ from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from mtqe.data.ragged import Ints, by_length
 from mtqe.errors import UserError
 from mtqe.pretrain.recipe import PretrainRecipe, PretrainSettings
 from mtqe.pretrain.workers import interleaved
 from mtqe.shards import Block, Shards, TokenizedPairs
+from mtqe.texts.ragged import Ints, by_length
 from mtqe.training.task import Microbatch
 
 # Pairs are sorted by length within a window of about this many micro-batches.

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any, BinaryIO, NoReturn, Protocol
 
 from mtqe.console import say
-from mtqe.data.labels import Label
-from mtqe.data.spans import Span
 from mtqe.files import check_format, locked, remove_scratch
+from mtqe.labels.labelled import Label
 from mtqe.models.folder import Calibration
 from mtqe.scoring.estimate import Estimate, Pair
+from mtqe.texts.spans import Span
 
 Pending = Callable[[], list[Estimate]]  # Call it to get the estimates of a started chunk.
 

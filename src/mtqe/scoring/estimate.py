@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from mtqe.data.spans import Spans
+    from mtqe.texts.spans import Spans
 
 Pair = tuple[str, str]  # A source and its translation.
 Decision = Literal["accept", "review"]

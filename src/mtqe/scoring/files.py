@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from mtqe.checks.rows import RowChecker
 from mtqe.console import Progress
-from mtqe.data.job_input import Input
+from mtqe.datasets.job_input import Input
 from mtqe.formats import text
 from mtqe.scoring.backend import Backend, resumable
 from mtqe.scoring.postprocess import require_lang_pair

@@ -14,8 +14,8 @@ from mtqe import formats
 from mtqe.checks.flags import is_unusable
 from mtqe.checks.rows import RowChecker
 from mtqe.console import say
-from mtqe.data import reader
-from mtqe.data.job_input import Input
+from mtqe.datasets import reader
+from mtqe.datasets.job_input import Input
 from mtqe.errors import UserError
 from mtqe.formats import STANDARD_OUTPUT, format_of, uncompressed
 from mtqe.formats.options import LANG_PAIR, Column

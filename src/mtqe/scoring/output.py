@@ -10,16 +10,16 @@ from typing import BinaryIO
 from mtqe import formats, pages
 from mtqe.checks.glossary import Glossary
 from mtqe.checks.rows import RowChecker
-from mtqe.data import review_tables, spans
-from mtqe.data.job_input import Input
-from mtqe.data.labels import Label
-from mtqe.data.own_columns import RESERVED
+from mtqe.datasets.job_input import Input
 from mtqe.errors import UserError
 from mtqe.formats import STANDARD_OUTPUT, format_of
 from mtqe.formats.options import Column
 from mtqe.formats.outputs import require_outputs
 from mtqe.formats.rows import MarkedCell, Row, TypedCell, number, with_added_cells
 from mtqe.formats.text import write_lines, write_raw
+from mtqe.labels import review_tables
+from mtqe.labels.labelled import Label
+from mtqe.labels.own_columns import RESERVED
 from mtqe.pages.review import ReviewPage
 from mtqe.scoring import ranking, submission
 from mtqe.scoring.backend import Backend, ModelInfo
@@ -29,6 +29,7 @@ from mtqe.scoring.files import scoring_run
 from mtqe.scoring.marking import ReviewMarks, TableLines
 from mtqe.scoring.postprocess import uncalibrated
 from mtqe.scoring.scorer import Scored
+from mtqe.texts import spans
 
 
 def _by_row(scored: Iterable[Scored]) -> Iterator[tuple[Row, Estimate]]:

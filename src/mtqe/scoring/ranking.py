@@ -11,9 +11,9 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mtqe.data.labels import Label
 from mtqe.errors import UserError
 from mtqe.formats.rows import Row
+from mtqe.labels.labelled import Label
 from mtqe.scoring.backend import Backend
 from mtqe.scoring.choices import Direction
 from mtqe.scoring.estimate import Estimate

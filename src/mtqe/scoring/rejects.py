@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import IO, BinaryIO
 
 from mtqe import formats
-from mtqe.data.job_input import Input
+from mtqe.datasets.job_input import Input
 from mtqe.formats.rows import Record, Rejection, Row, TypedCell, number, with_added_cells
 from mtqe.formats.text import content
 from mtqe.scoring.estimate import Estimate

@@ -7,12 +7,12 @@ from contextlib import closing
 from hashlib import blake2b
 
 from mtqe.checks.locales import variant_of
-from mtqe.data.normalization import nfc
 from mtqe.errors import UserError
 from mtqe.formats.options import LANG_PAIR, Column, ReadOptions
 from mtqe.formats.rows import Record, Rejection, Row, check_length
 from mtqe.formats.text import undecodable
 from mtqe.languages import Languages, languages_of
+from mtqe.texts.normalization import nfc
 
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 # A file with more unreadable rows than this number, and than this share, is being misread.

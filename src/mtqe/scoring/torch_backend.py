@@ -7,7 +7,6 @@ from typing import Any, get_args
 import numpy as np
 from torch import nn
 
-from mtqe.data.normalization import nfc
 from mtqe.devices import choose_device
 from mtqe.errors import UserError
 from mtqe.files import folder_stamp
@@ -18,6 +17,7 @@ from mtqe.models.paragraphs import Parts
 from mtqe.scoring.backend import ModelInfo, Pending
 from mtqe.scoring.choices import Precision, device_for
 from mtqe.scoring.estimate import Estimate, Pair
+from mtqe.texts.normalization import nfc
 
 # A text is flagged above this share of unknown letters. A few rare ones do not hide its meaning.
 _MOST_UNKNOWN_LETTERS = 1 / 3

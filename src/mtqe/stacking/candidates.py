@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mtqe.console import advance
-from mtqe.data.labels import LabelledPairs, evaluated_groups
 from mtqe.devices import choose_device
+from mtqe.labels.labelled import LabelledPairs, evaluated_groups
 from mtqe.metric_names import Metric
 from mtqe.metrics import LEAST_SPREAD, Floats, Predictions, dev_metrics
 from mtqe.models.ensemble import Ensemble, Weights, sharing

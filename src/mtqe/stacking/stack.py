@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtqe.console import Progress, say
-from mtqe.data.labels import HIGHER_IS_BETTER, Label, LabelledPairs, evaluated_groups
-from mtqe.data.reader import all_files
+from mtqe.datasets.reader import all_files
 from mtqe.devices import choose_device
 from mtqe.errors import UserError
 from mtqe.files import fingerprint, locked, require_writable
 from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mtqe.formats.outputs import require_outputs
+from mtqe.labels.labelled import HIGHER_IS_BETTER, Label, LabelledPairs, evaluated_groups
 from mtqe.metrics import Floats, Predictions, dev_metrics, gain_interval
 from mtqe.models import ensemble, importers
 from mtqe.models.folder import ModelFolder, read_verified, reporting_damage

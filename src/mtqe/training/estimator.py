@@ -13,9 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from mtqe.console import say
-from mtqe.data import spans
-from mtqe.data.labels import LabelledPairs
-from mtqe.data.ragged import Ints
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.metric_names import Metric, require_metric
 from mtqe.metrics import (
     LEAST_SPREAD,
@@ -32,6 +30,8 @@ from mtqe.models.heads import GAP, WORD, Outputs, WithHeads, WordHead
 from mtqe.models.model import Encoded, TrainableModel, predict
 from mtqe.models.paragraphs import Parts
 from mtqe.models.seen import SeenSources
+from mtqe.texts import spans
+from mtqe.texts.ragged import Ints
 from mtqe.training.distributed import Ranks
 from mtqe.training.task import Weights, trainable_weights
 

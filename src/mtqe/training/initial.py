@@ -14,9 +14,8 @@ from torch import Tensor, nn
 
 from mtqe import opening
 from mtqe.config import Settings
-from mtqe.data.labels import Label
-from mtqe.data.ragged import Ints
 from mtqe.errors import UserError
+from mtqe.labels.labelled import Label
 from mtqe.models import hub, importers, loading
 from mtqe.models.encoder.backbones import XLMR, Encoder, XLMRLayer
 from mtqe.models.encoder.model import EncoderModel, add_adapters
@@ -26,6 +25,7 @@ from mtqe.models.ensemble import Ensemble
 from mtqe.models.folder import ModelFolder
 from mtqe.models.int8 import has_int8, train_frozen_in_int8
 from mtqe.models.source.model import Estimator, SourceModel
+from mtqe.texts.ragged import Ints
 from mtqe.training.recipe import TrainSettings
 
 Scales = dict[Tensor, float]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mtqe.data.labels import LabelledPairs
 from mtqe.files import atomically, fingerprint
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.metric_names import Metric
 from mtqe.metrics import Floats
 from mtqe.models.folder import ModelFolder

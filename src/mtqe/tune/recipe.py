@@ -15,8 +15,8 @@ from pydantic import (
 )
 
 from mtqe.config import OneOrMore, Settings, flat
-from mtqe.data.labels import LabelSettings
 from mtqe.finetune.recipe import DataSettings
+from mtqe.labels.labelled import LabelSettings
 from mtqe.metric_names import Metric
 from mtqe.stacking.weights import StackSettings
 from mtqe.training.recipe import RegistrySettings

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from mtqe.config import as_override, flat, load_recipe
-from mtqe.data.labels import LabelledPairs
 from mtqe.finetune import initial
 from mtqe.finetune.mixing import names_of
 from mtqe.finetune.recipe import FinetuneRecipe
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.launch.start import start
 from mtqe.models.folder import ModelFolder
 from mtqe.tune.recipe import Student, SweepRecipe

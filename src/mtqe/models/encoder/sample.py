@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from mtqe import caches
-from mtqe.data import sample
+from mtqe.datasets import sample
 from mtqe.files import cache_home, fingerprint, sha256
 from mtqe.models.hub import transformers_reading
 

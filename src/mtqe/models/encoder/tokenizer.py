@@ -13,9 +13,9 @@ import torch
 from tokenizers import Encoding, Tokenizer, normalizers
 from torch import Tensor
 
-from mtqe.data.ragged import Ints, Ragged
-from mtqe.data.spans import Spans
 from mtqe.models.batches import Batch, Inputs, Layout
+from mtqe.texts.ragged import Ints, Ragged
+from mtqe.texts.spans import Spans
 
 T = TypeVar("T")
 

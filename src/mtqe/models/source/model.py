@@ -12,9 +12,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from mtqe.config import Settings
-from mtqe.data.labels import Label
-from mtqe.data.normalization import Normalization
-from mtqe.data.ragged import Ints, Ragged
+from mtqe.labels.labelled import Label
 from mtqe.models.batches import Inputs, Layout
 from mtqe.models.folder import NO_FILES, Files, Kind, ModelFolder, write_folder
 from mtqe.models.heads import HeadSwitches, Outputs, WithHeads
@@ -27,6 +25,8 @@ from mtqe.models.source.predictor import (
     sorted_batches,
 )
 from mtqe.models.source.tokenizer import TOKENIZER_FILE, Tokenizer
+from mtqe.texts.normalization import Normalization
+from mtqe.texts.ragged import Ints, Ragged
 
 # The predictor has its own file, so that estimators on one frozen predictor hold identical copies.
 PREDICTOR_FILE = "predictor.safetensors"

@@ -17,10 +17,10 @@ from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 
 from mtqe.config import Settings
-from mtqe.data.ragged import Ints, Ragged, by_token_budget
 from mtqe.models.batches import INFERENCE_TOKENS, Inputs, Layout
 from mtqe.models.layers import Layer, Stack, for_products, sinusoids
 from mtqe.models.source.tokenizer import MASK
+from mtqe.texts.ragged import Ints, Ragged, by_token_budget
 
 CHUNK_LOGITS = 2**26  # Logits computed at once: enough to amortise reading the output weights.
 GPU_LOSS_LOGITS = 2**28  # Enough to amortise adding up the output weights' gradient, too.

@@ -11,9 +11,9 @@ from pydantic import Field, PositiveInt
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from mtqe.config import Settings
-from mtqe.data.normalization import Normalization, nfc, normalizer
-from mtqe.data.ragged import Ints, Ragged
 from mtqe.errors import UserError
+from mtqe.texts.normalization import Normalization, nfc, normalizer
+from mtqe.texts.ragged import Ints, Ragged
 
 TOKENIZER_FILE = "tokenizer.model"
 _UNKNOWN, BOUNDARY, MASK = range(3)

@@ -6,8 +6,8 @@ from typing import Any
 import regex
 from rapidfuzz.distance import Levenshtein
 
-from mtqe.data import spans
 from mtqe.formats.rows import Row, check_length, number
+from mtqe.texts import spans
 
 # Scripts without spaces that sacrebleu does not split.
 _CHARACTER = regex.compile(r"(?=[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])\X")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from xopen import xopen
 
-from mtqe.data.transfer import HEAD_BYTES
+from mtqe.datasets.transfer import HEAD_BYTES
 
 _PROLOGUE = rb"(?:\xef\xbb\xbf)?(?:\s|<\?xml[^>]*>|<!--.*?-->)*+"
 _PAGE = re.compile(_PROLOGUE + rb"<(?:!doctype\s+html|html)[\s>]", re.IGNORECASE | re.DOTALL)

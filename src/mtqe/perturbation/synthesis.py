@@ -5,10 +5,10 @@ from itertools import islice
 from random import Random
 
 from mtqe.console import advance, say
-from mtqe.data import spans
-from mtqe.data.edits import hter
-from mtqe.data.perturbation import ERRORS, damage
 from mtqe.formats.rows import Row, check_length, number
+from mtqe.perturbation.perturber import ERRORS, damage
+from mtqe.texts import spans
+from mtqe.texts.edits import hter
 
 CHUNK_ROWS = 500
 _DAMAGE_ROWS = 20_000  # The words for the errors are learnt from this many rows at a time.

@@ -15,9 +15,7 @@ from pydantic import Field
 
 from mtqe.config import Settings
 from mtqe.console import say
-from mtqe.data import catalog, edits, own_columns, reader, review_tables, spans
-from mtqe.data.ragged import Ints
-from mtqe.data.spans import Spans
+from mtqe.datasets import catalog, reader
 from mtqe.errors import UserError
 from mtqe.files import fingerprint, user_path
 from mtqe.formats import format_of, text
@@ -54,8 +52,12 @@ from mtqe.formats.rows import (
     value_of,
 )
 from mtqe.formats.text import display_name
+from mtqe.labels import own_columns, review_tables
 from mtqe.languages import plain_pair
 from mtqe.metrics import Floats, Gold
+from mtqe.texts import edits, spans
+from mtqe.texts.ragged import Ints
+from mtqe.texts.spans import Spans
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -21,13 +21,13 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from mtqe import caches
-from mtqe.data import spans
-from mtqe.data.spans import Span
 from mtqe.files import cache_home, parse_json
 from mtqe.formats import delimited, po, text
 from mtqe.formats.options import DEFAULT_OPTIONS, SOURCE, SPAN_LISTS, TRANSLATION
 from mtqe.formats.rows import ColumnFinder, Row
 from mtqe.languages import language
+from mtqe.texts import spans
+from mtqe.texts.spans import Span
 
 Cells = dict[str, Any]
 

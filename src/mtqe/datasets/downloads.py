@@ -15,8 +15,8 @@ from filelock import FileLock
 
 from mtqe import credentials
 from mtqe.config import suggestion
-from mtqe.data import transfer
-from mtqe.data.download_checks import ends_a_line, is_page_or_message, is_whole, read_head
+from mtqe.datasets import transfer
+from mtqe.datasets.download_checks import ends_a_line, is_page_or_message, is_whole, read_head
 from mtqe.errors import UserError
 from mtqe.files import atomically, data_home, fingerprint, user_path
 from mtqe.formats import text

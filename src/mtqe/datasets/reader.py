@@ -11,7 +11,7 @@ from pydantic import AfterValidator, PositiveFloat, field_validator, model_valid
 
 from mtqe import formats
 from mtqe.config import OneOrMore, Settings
-from mtqe.data import catalog, downloads, spans
+from mtqe.datasets import catalog, downloads
 from mtqe.errors import UserError
 from mtqe.files import user_path
 from mtqe.formats import STANDARD_INPUT, InputFormat, format_of, plain_suffix, tars, text
@@ -26,6 +26,7 @@ from mtqe.formats.options import (
 )
 from mtqe.formats.rows import ColumnFinder, Record, Row, in_own_encoding
 from mtqe.languages import Languages, languages_of, plain_pair
+from mtqe.texts import spans
 
 _NUMBER = r"\s*[-+−]?[\d.,]+([eE][-+]?\d+)?\s*"
 _RATING = Column("rating", ("z_mean", "hter", "label", "major_error", "critical", "spans"))

@@ -4,15 +4,16 @@ A small grammar writes software-manual sentences. Their "machine translations" a
 side, damaged at random, and each label is the true HTER of the damaged against the clean text.
 """
 
+import inspect
 import random
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
 from mtqe import caches
-from mtqe.data.edits import changed, hter
-from mtqe.data.spans import as_tags
 from mtqe.files import cache_home, fingerprint, sha256
+from mtqe.texts.edits import changed, hter
+from mtqe.texts.spans import as_tags
 
 
 class _Noun(NamedTuple):
@@ -253,7 +254,8 @@ def _write(folder: Path) -> None:
 
 def version() -> str:
     """A hash of the code that makes the sample."""
-    return fingerprint([*map(sha256, sorted(Path(__file__).parent.glob("*.py")))])
+    files = __file__, inspect.getfile(hter), inspect.getfile(as_tags)
+    return fingerprint([sha256(Path(file)) for file in files])
 
 
 def prefix(split: str) -> Path:

@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from mtqe import caches, formats
 from mtqe.config import suggestion
-from mtqe.data import conversions, sample, transfer
+from mtqe.datasets import conversions, sample, transfer
 from mtqe.errors import UserError
 from mtqe.files import cache_home, data_home, sha256, user_path
 from mtqe.formats import text

@@ -17,9 +17,9 @@ import numpy as np
 import yaml
 from scipy import sparse
 
-from mtqe.data.normalization import UNSPACED, UNSPACED_WORD, has_unspaced_script
-from mtqe.data.ragged import Ints, Ragged
 from mtqe.languages import language, split_pair
+from mtqe.texts.normalization import UNSPACED, UNSPACED_WORD, has_unspaced_script
+from mtqe.texts.ragged import Ints, Ragged
 
 # These are spelt out since `\w` would split a word at each vowel sign of an Indian script.
 _PUNCTUATION = (

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Self, cast
 
 from mtqe import formats
-from mtqe.data import catalog, reader
+from mtqe.datasets import catalog, reader
 from mtqe.errors import UserError
 from mtqe.formats import STANDARD_INPUT, InputFormat, text
 from mtqe.formats.options import ReadOptions

@@ -17,10 +17,10 @@ from typing import Annotated, NamedTuple, Self
 from pydantic import AfterValidator, Field, NonNegativeFloat
 
 from mtqe.config import Settings, suggestion
-from mtqe.data import lexicon
-from mtqe.data.lexicon import WORD, Lexicon, Lexicons, is_content
-from mtqe.data.normalization import has_unspaced_script
-from mtqe.data.spans import Severity, Span, Spans
+from mtqe.perturbation import lexicon
+from mtqe.perturbation.lexicon import WORD, Lexicon, Lexicons, is_content
+from mtqe.texts.normalization import has_unspaced_script
+from mtqe.texts.spans import Severity, Span, Spans
 
 Pair = Sequence[str]  # A source and its translation.
 SOURCE, TARGET = 0, 1

@@ -1,1 +1,0 @@
-"""Data sets, labels, error spans and synthetic errors. Nothing here needs torch."""

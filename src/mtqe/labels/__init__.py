@@ -1,0 +1,1 @@
+"""Labelled pairs: reading them, and the scale and direction of their label."""

@@ -1,0 +1,1 @@
+"""Putting errors into good translations, to make labelled rows from parallel text."""
