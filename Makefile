@@ -79,6 +79,6 @@ faults: $(INSTALLED)
 	$(BIN)/pytest -m slow --kills $(KILLS)
 
 gpu-check: $(INSTALLED)
-	$(BIN)/python benchmarks/gpu_check.py
+	$(BIN)/python -m benchmarks.cluster.gpu_check
 
-include benchmarks/results.mk
+include benchmarks/quality/results.mk

@@ -8,10 +8,8 @@ import os
 import platform
 import re
 import resource
-import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -28,7 +26,6 @@ if TYPE_CHECKING:
 
 MTQE = sys.executable, "-m", "mtqe"
 OFFLINE = {"WANDB_MODE": "disabled", "HF_HUB_OFFLINE": "1"}
-TIMING_STEPS = 30
 MATMUL_SHAPES = {
     "cpu": [(2048, 768, 3072), (4096, 512, 2048), (4096, 4096, 4096)],
     "cuda": [(8192, 8192, 8192)],
@@ -114,23 +111,3 @@ def run_child(*command: object, cwd: str | None = None, **environment: str) -> d
     words, variables = [str(word) for word in command], os.environ | OFFLINE | environment
     lines = subprocess.check_output(words, cwd=cwd, env=variables, text=True).splitlines()
     return json.loads([line for line in lines if line.startswith('{"')][-1])
-
-
-def run_mtqe(*arguments: object) -> None:
-    subprocess.run([*MTQE, *map(str, arguments)], check=True)
-
-
-def pretrain(recipe: str, out: Path, steps: int, *settings: str) -> tuple[list[float], dict]:
-    """Run `mtqe pretrain`, and return each step's seconds and the final dev metrics."""
-    schedule = f"train.steps={steps}", f"train.eval_every={steps}", "train.log_every=1"
-    run_mtqe("pretrain", recipe, "--out", out, *schedule, *settings)
-    *rows, last = map(json.loads, (out / "metrics.jsonl").read_text().splitlines())
-    timed = (row for row in rows[:-1] if "seconds_left" in row)
-    return [row["seconds_left"] / (steps - row["step"]) for row in timed], last
-
-
-def steps_in(seconds: float, recipe: str, *settings: str) -> int:
-    """How many pretraining steps fit in a time budget, from the median step of a short run."""
-    with tempfile.TemporaryDirectory() as out:
-        each, _ = pretrain(recipe, Path(out), TIMING_STEPS, "track=false", *settings)
-    return round(seconds / statistics.median(each))

@@ -322,7 +322,7 @@ def test_c_does_not_number_its_arguments_in_brackets():
 
 @pytest.mark.real_data
 def test_right_translations_are_seldom_taken_for_another_language():
-    """A sample of the rows. `benchmarks/flag_rates.py` reads them all."""
+    """A sample of the rows. `benchmarks/quality/flag_rates.py` reads them all."""
     data, pairs = Path(os.environ["MTQE_DATA"]), []
     for path in sorted(data.glob("godot/editor/*.po.gz"))[::3]:
         rows = list(reader.read(str(path), [SOURCE, TRANSLATION]))[::10]

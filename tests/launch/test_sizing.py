@@ -114,7 +114,10 @@ def test_the_slurm_script_serves_every_stage(tmp_path, words):
 @pytest.mark.slow
 def test_the_gpu_check_passes():
     result = subprocess.run(
-        [sys.executable, ROOT / "benchmarks/gpu_check.py"], capture_output=True, text=True
+        [sys.executable, "-m", "benchmarks.cluster.gpu_check"],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
     )
     assert result.returncode == 0, result.stdout + result.stderr
     assert result.stdout.count(" ok") >= 8 and "scoring, pairs/s" in result.stdout

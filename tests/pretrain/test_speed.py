@@ -5,8 +5,8 @@ import pytest
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.flops import step_flops
-from benchmarks.torch_baseline import PlainTransformer
+from benchmarks.speed.flops import step_flops
+from benchmarks.speed.torch_baseline import PlainTransformer
 from mtqe.models.source.predictor import Predictor, PredictorSettings
 from tests.support import VOCABULARY, pairs_of, sentences
 

@@ -1,6 +1,6 @@
 """Measure the peak memory of a command on N distinct rows, and the time to its first output.
 
-python benchmarks/scoring_memory.py MODEL [--rows 100000 1000000] [--command score]
+python -m benchmarks.speed.scoring_memory MODEL [--rows 100000 1000000] [--command score]
 
 To measure filtering, give for example `--command 'filter --dedupe --best-share 0.5'`.
 """
@@ -13,8 +13,7 @@ import time
 from itertools import islice, product
 from pathlib import Path
 
-from common import MTQE, hardware, peak_memory, print_table
-
+from benchmarks.common import MTQE, hardware, peak_memory, print_table
 from mtqe.labels.labelled import LabelledPairs
 
 

@@ -1,4 +1,4 @@
-"""The child process of scoring_speed.py: time one system, and print its seconds and scores.
+"""The child process of scoring.py: time one system, and print its seconds and scores.
 
 It runs in that system's environment, so it imports mtqe only to time mtqe. Loading and a warm-up
 call are not timed.

@@ -1,4 +1,4 @@
-"""The eole baseline of pretraining_speed.py: `eole train`, at a recipe's sizes on its tokens."""
+"""The eole baseline of pretraining.py: `eole train`, at a recipe's sizes on its tokens."""
 
 import os
 import re
@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import yaml
-from common import OFFLINE
-from flops import step_flops
 
+from benchmarks.common import OFFLINE
+from benchmarks.speed.flops import step_flops
 from mtqe.models.source.tokenizer import Tokenizer
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.shards import Shards

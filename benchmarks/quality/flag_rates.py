@@ -1,7 +1,7 @@
 """Measure each flag's false-positive rate on correct translations, in percent.
 
-python benchmarks/flag_rates.py [--split dev] [--show FLAG]
-python benchmarks/flag_rates.py --ntrex FOLDER --po FOLDER [--show FLAG]
+python -m benchmarks.quality.flag_rates [--split dev] [--show FLAG]
+python -m benchmarks.quality.flag_rates --ntrex FOLDER --po FOLDER [--show FLAG]
 
 The first reads the catalogue's post-edits, and the second NTREX-128 and PO files. The row
 `mislabelled` gives NTREX sentences the wrong language tag, so it is `wrong_language`'s recall.
@@ -13,8 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 
-from common import print_table
-
+from benchmarks.common import print_table
 from mtqe.checks.flags import Case, reasons
 from mtqe.datasets import catalog, reader
 from mtqe.formats import text

@@ -1,11 +1,12 @@
 """Measure how well a model tells a right translation from a fluent one with an error of meaning.
 
-python benchmarks/challenge_set.py MODEL [--split dev]
+python -m benchmarks.quality.challenge_set MODEL [--split dev]
 
-The rows are in benchmarks/challenge. They are model-labelled: a language model wrote them, and no
-person has checked them. "Wins" is the share of rows whose right translation outscores the wrong
-one. The AUC compares each right translation with every wrong one, so it also asks that scores be
-comparable across sentences. A tie counts as half in both. Intervals resample whole rows.
+The rows are in the folder `challenge` beside this script. They are model-labelled: a language model
+wrote them, and no person has checked them. "Wins" is the share of rows whose right translation
+outscores the wrong one. The AUC compares each right translation with every wrong one, so it also
+asks that scores be comparable across sentences. A tie counts as half in both. Intervals resample
+whole rows.
 """
 
 import argparse
@@ -13,9 +14,9 @@ import csv
 from pathlib import Path
 
 import numpy as np
-from common import print_table, scores_of
 
 import mtqe
+from benchmarks.common import print_table, scores_of
 from mtqe.metrics import confidence_interval
 from mtqe.scoring.scorer import Scorer
 

@@ -1,6 +1,7 @@
 """Measure how well `mtqe filter` finds the noise in a corpus, beside OpusFilter's rules.
 
-python benchmarks/noisy_corpus.py WMT24 MODEL --better-than X... [--split dev] [--opusfilter]
+python -m benchmarks.quality.noisy_corpus WMT24 MODEL --better-than X... [--split dev]
+    [--opusfilter]
 
 WMT24 is the `txt` folder of that task's repository. The corpus is its references in five pairs,
 from documents that no built-in model was trained on. A third of the rows get noise. `--opusfilter`
@@ -17,8 +18,8 @@ from random import Random
 from typing import NamedTuple
 
 import numpy as np
-from common import MTQE, print_table
 
+from benchmarks.common import MTQE, print_table
 from mtqe.formats import text
 from mtqe.formats.options import DEFAULT_OPTIONS
 from mtqe.labels.labelled import read_sources

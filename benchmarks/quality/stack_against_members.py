@@ -1,7 +1,7 @@
 """Compare a sweep's ensemble with its best trial and the mean of its top trials, on test data.
 
 mtqe tune wmt19-en-de --out runs/sweep keep_weights=true
-python benchmarks/stack_against_members.py runs/sweep wmt19/en-de/test
+python -m benchmarks.quality.stack_against_members runs/sweep wmt19/en-de/test
 
 All finished trials are ranked by dev Pearson. The mean takes as many as the ensemble has members.
 """
@@ -11,9 +11,9 @@ import json
 from pathlib import Path
 
 import numpy as np
-from common import print_table, scores_of
 
 import mtqe
+from benchmarks.common import print_table, scores_of
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.metrics import Predictions, gain_interval, sentence_metrics
 from mtqe.models.folder import read_verified

@@ -1,6 +1,6 @@
 """Measure error pretraining's stream and its FLOP/s, on an idle machine.
 
-python benchmarks/encoder_speed.py RECIPE [KEY=VALUE ...] [--steps 12] [--streamed 200000]
+python -m benchmarks.speed.error_pretraining RECIPE [KEY=VALUE ...] [--steps 12] [--streamed 200000]
 
 The stream runs on one thread, and each pair that it reads becomes two rows. Its rate is measured in
 batches of 8,192 tokens a lane, as a GPU would ask for, and twice: while the tokenizer's cache of
@@ -15,10 +15,10 @@ from itertools import islice
 
 import psutil
 import torch
-from common import hardware, print_table
-from flops import encoder_flops
-from pretraining_speed import matmul_rate, time_mtqe
 
+from benchmarks.common import hardware, print_table
+from benchmarks.speed.flops import encoder_flops
+from benchmarks.speed.pretraining import matmul_rate, time_mtqe
 from mtqe.config import load_recipe
 from mtqe.pretrain.encoder import load_model
 from mtqe.pretrain.recipe import PretrainRecipe

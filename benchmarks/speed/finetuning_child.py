@@ -1,4 +1,4 @@
-"""The child process of against_transquest.py: train with one package, and print its step time.
+"""The child process of finetuning.py: train with one package, and print its step time.
 
 The same optimizer hook times both. It runs in that package's environment, so it imports mtqe only
 to time mtqe.

@@ -1,9 +1,9 @@
 """Measure what `--dry-run` calculates, on CPU ranks, and tabulate its plans for 1, 8 and 32 GPUs.
 
-python benchmarks/cluster_sizing.py plans RECIPE
-python benchmarks/cluster_sizing.py host RECIPE [KEY=VALUE ...]
-python benchmarks/cluster_sizing.py memory RECIPE [KEY=VALUE ...] [--ranks 2 4] [--stages 1 2 3]
-python benchmarks/cluster_sizing.py links RECIPE [KEY=VALUE ...] [--ranks 4] [--megabits 200 400]
+python -m benchmarks.cluster.sizing plans RECIPE
+python -m benchmarks.cluster.sizing host RECIPE [KEY=VALUE ...]
+python -m benchmarks.cluster.sizing memory RECIPE [KEY=VALUE ...] [--ranks 2 4] [--stages 1 2 3]
+python -m benchmarks.cluster.sizing links RECIPE [KEY=VALUE ...] [--ranks 4] [--megabits 200 400]
 
 `host` is the time of a ZeRO-1 step on one rank. Give it a narrow model and a tiny batch, so that
 nearly all of it is the host's. `memory` is the peak of a rank's allocations in a step. `links` puts
@@ -24,8 +24,8 @@ from contextlib import ExitStack, contextmanager
 
 import psutil
 import torch
-from common import OFFLINE, hardware, print_table
 
+from benchmarks.common import OFFLINE, hardware, print_table
 from mtqe.config import load_recipe
 from mtqe.launch.node import free_port
 from mtqe.pretrain.recipe import PretrainRecipe
@@ -89,7 +89,7 @@ def run_ranks(prefixes: list[list[str]], address: str, interface: str, *settings
     variables = {"MASTER_ADDR": address, "MASTER_PORT": free_port(), "WORLD_SIZE": len(prefixes)}
     variables |= {"GLOO_SOCKET_IFNAME": interface, "LOCAL_RANK": 0, "OMP_NUM_THREADS": 1}
     environment = os.environ | OFFLINE | {name: str(value) for name, value in variables.items()}
-    command = [sys.executable, *sys.argv[:3], *settings, *sys.argv[3:]]
+    command = [sys.executable, "-m", __spec__.name, *sys.argv[1:3], *settings, *sys.argv[3:]]
     children = [
         subprocess.Popen(
             [*prefix, *command], env=environment | {"RANK": str(rank)}, stdout=subprocess.PIPE

@@ -1,6 +1,6 @@
 """Measure the time from `mtqe score` to its first score, against importing torch.
 
-python benchmarks/startup.py MODEL...
+python -m benchmarks.speed.startup MODEL...
 
 Each runs once to fill the caches, and then in turn with the others. The fastest round counts.
 """
@@ -11,7 +11,7 @@ import sys
 import time
 from functools import partial
 
-from common import MTQE, in_turn, print_table
+from benchmarks.common import MTQE, in_turn, print_table
 
 TABLE = "src\tmt\nPodul este închis.\tThe bridge is closed.\n"
 

@@ -1,6 +1,6 @@
 """Measure the time and memory of `mtqe prepare` and of streaming, on a large synthetic corpus.
 
-python benchmarks/corpus_scale.py --pairs 32000000 --scratch DIR CORPUS.en CORPUS.de [...]
+python -m benchmarks.cluster.corpus_scale --pairs 32000000 --scratch DIR CORPUS.en CORPUS.de [...]
 
 Each synthetic pair concatenates two real ones, so that it is distinct. The pairs are sorted by
 their first part, and are unfit for training. DIR needs about 650 bytes a pair. Use an idle machine.
@@ -18,8 +18,8 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from common import MTQE, hardware, print_table
 
+from benchmarks.common import MTQE, hardware, print_table
 from mtqe.config import as_override, load_recipe
 from mtqe.formats import text
 from mtqe.pretrain import predictor

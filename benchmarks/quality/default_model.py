@@ -1,6 +1,6 @@
 """Measure models on the sets that the default model is judged by, on the same rows for all.
 
-python benchmarks/default_model.py CACHE MODEL... [--split dev] [--rows N] [--only SET ...]
+python -m benchmarks.quality.default_model CACHE MODEL... [--split dev] [--rows N] [--only SET ...]
 
 Each line is a mean over language pairs, with the 95% interval of the last model's lead over the
 first. Large test sets are sampled, alike for every model. Estimates are kept in the folder CACHE,
@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from common import print_table, scores_of
 
+from benchmarks.common import print_table, scores_of
 from mtqe import Estimate, metrics
 from mtqe.datasets import reader
 from mtqe.files import fingerprint

@@ -1,4 +1,4 @@
-"""The plain-torch baseline of pretraining_speed.py: SOURCE built from `nn.Transformer`.
+"""The plain-torch baseline of pretraining.py: SOURCE built from `nn.Transformer`.
 
 It has the predictor's sizes, its length-sorted batches, and dropout in the same places only.
 """

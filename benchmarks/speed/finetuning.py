@@ -2,7 +2,7 @@
 
 python -m venv /tmp/peer
 /tmp/peer/bin/pip install torch==2.13.0 transquest==1.1.1 transformers==4.30.2 'tokenizers<0.14'
-python benchmarks/against_transquest.py --peer /tmp/peer/bin/python
+python -m benchmarks.speed.finetuning --peer /tmp/peer/bin/python
 
 Both train all layers of one encoder on the same pairs, in batches of 16. Only the steps are timed,
 except for the first, which allocates the optimizer state.
@@ -16,8 +16,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from common import hardware, print_table, run_child
-
+from benchmarks.common import hardware, print_table, run_child
 from mtqe.datasets import reader
 from mtqe.formats.options import SOURCE, TRANSLATION, label_column
 from mtqe.models import hub

@@ -1,6 +1,6 @@
 """Measure how often `mtqe compare` orders two systems as WMT24's human ratings do.
 
-python benchmarks/system_order.py CACHE MODEL... [--split dev]
+python -m benchmarks.quality.system_order CACHE MODEL... [--split dev]
 
 Both orders are by the mean over the sources that every system has. The raters separate two systems
 if a paired t-test of their ratings gives p below 0.05. CACHE is as for default_model.py.
@@ -13,10 +13,10 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from common import print_table
-from default_model import Remembering
 from scipy import stats
 
+from benchmarks.common import print_table
+from benchmarks.quality.default_model import Remembering
 from mtqe.evaluation.comparison import SIGNIFICANCE, Comparison, read_table
 from mtqe.formats.options import DEFAULT_OPTIONS
 from mtqe.labels.labelled import LabelledPairs

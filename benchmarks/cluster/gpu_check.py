@@ -4,6 +4,7 @@ Without a GPU it takes the same steps on the CPU, with a tiny encoder, so that i
 exits with status 1 if a comparison fails. The text is synthetic, and the weights are random.
 """
 
+import argparse
 import json
 import os
 import shutil
@@ -19,9 +20,9 @@ from pathlib import Path
 import numpy as np
 import torch
 import transformers
-from common import MTQE, OFFLINE, hardware, matmul_rate, print_table, scores_of
 
 import mtqe
+from benchmarks.common import MTQE, OFFLINE, hardware, matmul_rate, print_table, scores_of
 from mtqe.config import load_recipe
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.launch.start import start
@@ -131,6 +132,7 @@ def speeds() -> Iterator[list[str]]:
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     os.environ.update(OFFLINE, GLOO_SOCKET_IFNAME="lo" if sys.platform == "linux" else "lo0")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         checks, timed = [*comparisons(), *under_deepspeed(), killed_and_resumed()], list(speeds())

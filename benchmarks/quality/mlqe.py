@@ -1,6 +1,6 @@
 """Measure a model's Pearson, word MCC, sensitivity to damage and calibration on MLQE-PE.
 
-python benchmarks/builtin_quality.py MODEL [--split dev] [--worse-than -1]
+python -m benchmarks.quality.mlqe MODEL [--split dev] [--worse-than -1]
 
 The damage columns give the share of each language pair's 100 best translations that outscore a
 damaged copy. Calibration is fitted on a random half of the rows and checked on the other, 200
@@ -11,9 +11,9 @@ import argparse
 from collections.abc import Iterator
 
 import numpy as np
-from common import print_table, scores_of
 
 import mtqe
+from benchmarks.common import print_table, scores_of
 from mtqe import metrics
 from mtqe.calibration import guarantees
 from mtqe.datasets import catalog

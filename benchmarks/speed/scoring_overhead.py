@@ -1,6 +1,6 @@
 """Measure all of `mtqe score` but the network, on one core: what could hold a GPU back.
 
-python benchmarks/scoring_overhead.py MODEL [DATA...]
+python -m benchmarks.speed.scoring_overhead MODEL [DATA...]
 
 The network is replaced by one that answers at once, and marks --marked of the tokens as wrong. The
 rows are distinct, and are read from a TSV and written to one. Loading the model is not timed.
@@ -13,8 +13,8 @@ import time
 from pathlib import Path
 
 import torch
-from common import hardware, print_table
 
+from benchmarks.common import hardware, print_table
 from mtqe.datasets import reader
 from mtqe.datasets.job_input import Input
 from mtqe.formats import write_table

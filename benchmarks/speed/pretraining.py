@@ -1,6 +1,6 @@
 """Measure pretraining FLOP/s against plain torch and eole, on an idle machine.
 
-python benchmarks/pretraining_speed.py RECIPE [KEY=VALUE ...] [--steps 12] [--eole VENV/bin/eole]
+python -m benchmarks.speed.pretraining RECIPE [KEY=VALUE ...] [--steps 12] [--eole VENV/bin/eole]
 
 Only non-padding tokens count, and the first quarter of the steps is warm-up. Utilisation is the
 share of a large matrix product's FLOP/s. The baselines use AdamW, whatever the recipe says.
@@ -15,12 +15,12 @@ from itertools import islice
 from pathlib import Path
 
 import torch
-from common import hardware, matmul_rate, now, print_table
-from eole_baseline import time_eole
-from flops import step_flops
 from torch.nn import Module
-from torch_baseline import PlainTransformer
 
+from benchmarks.common import hardware, matmul_rate, now, print_table
+from benchmarks.speed.eole_baseline import time_eole
+from benchmarks.speed.flops import step_flops
+from benchmarks.speed.torch_baseline import PlainTransformer
 from mtqe.config import load_recipe
 from mtqe.models.source.tokenizer import Tokenizer
 from mtqe.pretrain import predictor

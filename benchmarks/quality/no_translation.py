@@ -1,6 +1,6 @@
 """Measure the rule that gives a row that is no translation the worst score.
 
-python benchmarks/no_translation.py CACHE NTREX [--model MODEL] [--tries N]
+python -m benchmarks.quality.no_translation CACHE NTREX [--model MODEL] [--tries N]
 
 The first table has each dev figure without and with the rule, for the sets in which it fires. The
 second has how often another language's translation of an NTREX sentence outscores the right one.
@@ -17,9 +17,9 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
-from common import print_table, scores_of
-from default_model import SETS, Remembering, quality_lines, read
 
+from benchmarks.common import print_table, scores_of
+from benchmarks.quality.default_model import SETS, Remembering, quality_lines, read
 from mtqe import Estimate
 from mtqe.checks.flags import Case
 from mtqe.checks.no_translation import no_translations

@@ -1,6 +1,6 @@
 """Measure scoring throughput against COMET and TransQuest, on an idle machine.
 
-python benchmarks/scoring_speed.py MODEL... [--precisions auto fp32] [--comet PYTHON]
+python -m benchmarks.speed.scoring MODEL... [--precisions auto fp32] [--comet PYTHON]
     [--transquest PYTHON] [--device cuda]
 
 The systems run in turn for --rounds rounds, and the fastest round counts. The peers run --encoder
@@ -20,8 +20,8 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from common import hardware, in_turn, print_table, run_child
 
+from benchmarks.common import hardware, in_turn, print_table, run_child
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.models import hub
 

@@ -1,14 +1,15 @@
 """Draw the README's plot from the table "Quality against speed" of docs/benchmarks.md.
 
-python benchmarks/quality_against_speed.py
+python -m benchmarks.speed.quality_against_speed
 """
 
+import argparse
 from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import ScalarFormatter
 
-DOCS = Path(__file__).parent.parent / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def read_table() -> list[list[str]]:
@@ -18,6 +19,7 @@ def read_table() -> list[list[str]]:
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     (_, speed, *metrics), *systems = read_table()
     figure = Figure(figsize=(9, 3.2), layout="constrained")
     for column, (axes, metric) in enumerate(zip(figure.subplots(1, 2), metrics, strict=True)):

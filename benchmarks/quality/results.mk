@@ -2,7 +2,7 @@
 R := runs/results
 MTQE := $(BIN)/mtqe
 PAIRS := en-de en-zh et-en ne-en ro-en ru-en si-en
-TABLES := large-1 small-1 mlqe-1 challenge encoder source words sweep ablations round-trip transquest en-de parallel
+TABLES := large-1 small-1 mlqe-1 challenge encoder source words sweep transquest en-de
 
 .PHONY: $(TABLES:%=results-%)
 $(TABLES:%=results-%): $(INSTALLED)
@@ -21,7 +21,7 @@ endef
 
 CALIBRATION := $(foreach set,mlqe wmt23-da wmt23-mqm bio-mqm wmt24-esa,--data '$(set)/*/calibration')
 PROMISE := --major-errors --risk 0.1 --max-rows 150
-JUDGE := $(BIN)/python benchmarks/default_model.py $R/estimates --detailed
+JUDGE := $(BIN)/python -m benchmarks.quality.default_model $R/estimates --detailed
 GET_RATINGS := for set in mlqe wmt21-critical wmt22-mqm wmt23-mqm wmt23-da bio-mqm wmt24-esa ntrex godot; \
 	do $(MTQE) data get $$set || exit; done
 
@@ -33,7 +33,7 @@ results-large-1:
 	test -d $R/large-1 || $(MTQE) calibrate $R/large-1-continued $(CALIBRATION) $(PROMISE) --out $R/large-1
 	$(JUDGE) builtin:mlqe-1 $R/large-1
 	$(JUDGE) builtin:mlqe-1 $R/large-1 --split test
-	$(BIN)/python benchmarks/system_order.py $R/estimates $R/large-1 --split test
+	$(BIN)/python -m benchmarks.quality.system_order $R/estimates $R/large-1 --split test
 
 results-small-1:
 	$(GET_RATINGS) && $(MTQE) data get wmt24-outputs
@@ -47,18 +47,17 @@ results-mlqe-1:
 	$(MTQE) data get mlqe
 	$(MTQE) finetune builtin --out $R/builtin
 	test -d $R/mlqe-1 || $(MTQE) calibrate $R/builtin $(PAIRS:%=--data mlqe/%/calibration) --worse-than -1 --out $R/mlqe-1
-	$(BIN)/python benchmarks/builtin_quality.py $R/mlqe-1 --split test
+	$(BIN)/python -m benchmarks.quality.mlqe $R/mlqe-1 --split test
 
 results-challenge:
-	$(BIN)/python benchmarks/challenge_set.py builtin:mlqe-1
-	$(BIN)/python benchmarks/challenge_set.py builtin:mlqe-1 --split test
+	$(BIN)/python -m benchmarks.quality.challenge_set builtin:mlqe-1
+	$(BIN)/python -m benchmarks.quality.challenge_set builtin:mlqe-1 --split test
 
 results-encoder:
 	$(MTQE) data get mlqe-da
 	$(MTQE) pretrain encoder-cpu --nodes 4 device=cpu --out $R/encoder
-	$(BIN)/python benchmarks/challenge_set.py $R/encoder
-	$(BIN)/python benchmarks/challenge_set.py $R/encoder --split test
-	$(BIN)/python benchmarks/pretraining_gain.py $R/gain $R/encoder
+	$(BIN)/python -m benchmarks.quality.challenge_set $R/encoder
+	$(BIN)/python -m benchmarks.quality.challenge_set $R/encoder --split test
 
 results-source:
 	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
@@ -91,31 +90,8 @@ results-words: $R/smt.jsonl
 results-sweep:
 	$(MTQE) data get wmt19 && $(MTQE) data get wmt18 && $(MTQE) data get mlqe-pe/ru-en
 	$(MAKE) tune CONFIG=wmt19-en-de OUT=$R/sweep SET='keep_weights=true registry.name=wmt19-en-de'
-	$(BIN)/python benchmarks/stack_against_members.py $R/sweep wmt19/en-de/test
-	$(BIN)/python benchmarks/stack_against_mean.py $R/sweep
+	$(BIN)/python -m benchmarks.quality.stack_against_members $R/sweep wmt19/en-de/test
 	$(MAKE) tune CONFIG=wmt19-en-ru OUT=$R/sweep-en-ru SET=registry.name=wmt19-en-ru
-
-results-ablations:
-	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
-	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/ablations.py $R/ablations --steps 1077 1140 2272 --jobs 2
-
-$R/round-trip.tsv: | $(INSTALLED)
-	mkdir -p $R
-	smt=$$($(MTQE) data get wmt18/en-de-smt/train | cut -f 2) && \
-		for side in src ref; do gzip -cdf "$$smt".$$side* | tail -n 4500 > $R/round-trip.$$side; done
-	$(MTQE) data synthesize -s $R/round-trip.src -r $R/round-trip.ref --translator hf:google-t5/t5-small -o $@
-
-ON_TRIPS := finetune source-en-de-cpu --init $R/trips-predictor train.word_weight=0
-TRIPS := artificial.synthesized.data=$R/round-trip.tsv artificial.synthesized.count=4000
-results-round-trip: $R/round-trip.tsv
-	$(MTQE) data get wmt19 && $(MTQE) data get wmt18
-	$(MTQE) pretrain source-en-de-cpu --out $R/trips-predictor train.steps=1077 train.eval_every=1077
-	set -e; for seed in 0 1; do \
-		$(MTQE) $(ON_TRIPS) --out $R/trips-none-$$seed seed=$$seed; \
-		$(MTQE) $(ON_TRIPS) --out $R/trips-first-$$seed seed=$$seed $(TRIPS); \
-		$(MTQE) $(ON_TRIPS) --out $R/trips-mixed-$$seed seed=$$seed $(TRIPS) artificial.synthesized.first=false; \
-		$(MTQE) evaluate --gold wmt19/en-de/dev $(foreach order,none first mixed,-m $R/trips-$(order)-$$seed); \
-	done
 
 results-transquest:
 	$(MTQE) data get mlqe-da/ro-en
@@ -123,19 +99,7 @@ results-transquest:
 	$(MTQE) stack $R/mono-large $R/mono-base --average --dev mlqe-da/ro-en/dev --out $R/average
 	$(MTQE) evaluate --gold mlqe-da/ro-en/test $(foreach name,siamese-base mono-base mono-large average,-m $R/$(name))
 
-ONE_EPOCH := mono-small-cpu --train mlqe/en-de/train --dev mlqe/en-de/dev train.epochs=1 train.eval_every=10000
 results-en-de:
 	$(MTQE) data get mlqe/en-de
-	$(MTQE) finetune $(ONE_EPOCH) --out $R/en-de-ratings train.word_weight=0 train.risk_weight=0
-	$(MTQE) finetune $(ONE_EPOCH) --out $R/en-de-tags train.word_weight=5
 	$(MTQE) finetune mlqe-en-de-cpu --out $R/en-de-base
 	$(MTQE) evaluate --gold mlqe/en-de/test -m $R/en-de-base
-
-EN_DE := mono-base-cpu --train mlqe-da/en-de/train --dev mlqe-da/en-de/dev
-NEWS = train.epochs=1 artificial.parallel.count=2000 'artificial.parallel.data=$(call raw,en-de/news,de)'
-results-parallel:
-	$(MTQE) data get mlqe-da/en-de
-	$(MTQE) finetune $(EN_DE) --out $R/en-de train.epochs=1
-	$(MTQE) finetune $(EN_DE) --out $R/en-de-parallel $(NEWS)
-	$(MTQE) finetune $(EN_DE) --out $R/en-de-full-weight $(NEWS) artificial.parallel.weight=1
-	$(MTQE) evaluate --gold mlqe-da/en-de/dev -m $R/en-de -m $R/en-de-parallel -m $R/en-de-full-weight

@@ -1,6 +1,6 @@
 """Measure how far batching and each precision move scores, and how many decisions they change.
 
-python benchmarks/scoring_batches.py MODEL [--data 'mlqe/*/dev'] [--rows 1000]
+python -m benchmarks.quality.precision MODEL [--data 'mlqe/*/dev'] [--rows 1000]
 
 The rows are spread evenly over the data. The first few of them are also scored one at a time.
 """
@@ -8,9 +8,9 @@ The rows are spread evenly over the data. The first few of them are also scored 
 import argparse
 
 import numpy as np
-from common import hardware, print_table, scores_of
 
 import mtqe
+from benchmarks.common import hardware, print_table, scores_of
 from mtqe.labels.labelled import LabelledPairs
 
 ALONE = 20

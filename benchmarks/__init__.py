@@ -1,0 +1,1 @@
+"""The scripts that measure mtqe. Run each from the checkout's root, with `python -m`."""
