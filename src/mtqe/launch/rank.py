@@ -29,11 +29,10 @@ from mtqe.training import checkpoint, distributed
 from mtqe.training.distributed import Ranks, join_ranks
 from mtqe.training.engine import Engine, TorchEngine
 from mtqe.training.loop import Loop
-from mtqe.training.pieces import as_pieces
+from mtqe.training.pieces import as_pieces, trainable_weights
 from mtqe.training.recipe import TrainingRecipe
 from mtqe.training.reporters import Console, JsonLines, Reporter
 from mtqe.training.run_folder import ERROR_FILE, RunFolder
-from mtqe.training.task import trainable_weights
 from mtqe.training.zero import ZeroEngine
 
 

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from mtqe.training.optimizer import Optimizer, OptimizerSettings
-from mtqe.training.pieces import as_pieces
-from mtqe.training.task import Microbatch, Task, trainable_weights
+from mtqe.training.pieces import as_pieces, trainable_weights
+from mtqe.training.task import Microbatch, Task
 
 
 class Engine(Protocol):

@@ -33,7 +33,8 @@ from mtqe.models.seen import SeenSources
 from mtqe.texts import spans
 from mtqe.texts.ragged import Ints
 from mtqe.training.distributed import Ranks
-from mtqe.training.task import Weights, trainable_weights
+from mtqe.training.pieces import trainable_weights
+from mtqe.training.task import Weights
 
 _THRESHOLDS = "word_cut", "gap_cut"
 _PROBE_ROWS = 32

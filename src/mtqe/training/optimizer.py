@@ -17,8 +17,7 @@ from torch.optim.adamw import adamw
 
 from mtqe.config import Settings
 from mtqe.models.heads import Head
-from mtqe.training.pieces import Piece, Pieces
-from mtqe.training.task import trainable_weights
+from mtqe.training.pieces import Piece, Pieces, trainable_weights
 
 _MUON_MOMENTUM = 0.95
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from torch import Tensor
+from torch import Tensor, nn
 
 
 class Piece(NamedTuple):
@@ -29,6 +29,11 @@ class Piece(NamedTuple):
 
 
 Pieces = dict[str, Piece]
+
+
+def trainable_weights(model: nn.Module) -> dict[str, Tensor]:
+    """The trainable weights. Checkpoints omit frozen ones, which the initial model supplies."""
+    return {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
 
 
 def as_pieces(tensors: Mapping[str, Tensor]) -> Pieces:

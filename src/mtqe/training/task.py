@@ -3,21 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from torch import Tensor, nn
 
 from mtqe.models.batches import Batch
-
-if TYPE_CHECKING:
-    from mtqe.training.distributed import Ranks
+from mtqe.training.distributed import Ranks
 
 Weights = dict[str, Tensor]
-
-
-def trainable_weights(model: nn.Module) -> Weights:
-    """The trainable weights. Checkpoints omit frozen ones, which the initial model supplies."""
-    return {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
 
 
 @dataclass(frozen=True)
@@ -52,7 +45,7 @@ class Task(Protocol):
     def lr_scales(self) -> Mapping[Tensor, float]:
         """Learning rate multipliers, for the parameters whose multiplier is not 1."""
 
-    def evaluate(self, weights: Weights, ranks: "Ranks") -> dict[str, float]:
+    def evaluate(self, weights: Weights, ranks: Ranks) -> dict[str, float]:
         """Compute the dev metrics, on a copy with these weights since `model` may be sharded.
 
         All ranks call it, and share the rows out.

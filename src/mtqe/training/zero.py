@@ -23,8 +23,8 @@ from torch import Tensor
 from mtqe.training.distributed import Ranks
 from mtqe.training.engine import Autocast
 from mtqe.training.optimizer import Optimizer, OptimizerSettings
-from mtqe.training.pieces import Piece, Pieces
-from mtqe.training.task import Microbatch, Task, trainable_weights
+from mtqe.training.pieces import Piece, Pieces, trainable_weights
+from mtqe.training.task import Microbatch, Task
 
 # Elements. Stages 2 and 3 are chosen to save memory, and DeepSpeed's defaults take gigabytes.
 SMALL_BUCKET = 25_000_000
