@@ -2,12 +2,15 @@
 
 import json
 import pickle
+from copy import deepcopy
+from dataclasses import asdict
 
 import numpy as np
 import pytest
 
 from mtqe import UserError
 from mtqe.labels.labelled import LabelledPairs
+from mtqe.scoring.backend import estimate_from_json, estimate_to_json
 from mtqe.texts import spans
 from mtqe.texts.spans import Span
 from tests.support import write_lines
@@ -80,13 +83,29 @@ def test_a_bad_row_is_named_with_its_cause(tmp_path, lines, message):
         read(tmp_path / "bad.tsv", lines)
 
 
-def test_a_span_with_a_severity_is_still_two_offsets():
-    span = Span(3, 5).with_severity("major")
+def test_a_span_is_the_tuple_of_its_offsets():
+    span = Span(3, 5, "major")
     start, end = span
-    assert (start, end) == span == Span(3, 5)
-    assert (
-        pickle.loads(pickle.dumps(span)).severity == spans.shifted([span], 2)[0].severity == "major"
-    )
+    assert (start, end) == span == (span[0], span[1]) and span in {(3, 5)}
+    assert isinstance(span, tuple) and json.dumps(span) == "[3, 5]"
+    assert sorted([Span(4, 4), span]) == [span, Span(4, 4)]
+
+
+def test_a_span_keeps_its_severity():
+    span = Span(3, 5, "major")
+    assert span != Span(3, 5, "minor") and len({span, Span(3, 5, "minor"), Span(3, 5)}) == 3
+    assert asdict(span) == span.as_dict() == {"start": 3, "end": 5, "severity": "major"}
+    assert Span(3, 5).as_dict() == {"start": 3, "end": 5}
+    assert pickle.loads(pickle.dumps(span)) == deepcopy(span) == span
+    assert spans.shifted([span], 2) == (Span(5, 7, "major"),)
+    assert spans.without_repeats([span, Span(3, 5, "minor")]) == (span,)
+
+
+def test_spans_keep_their_layout_in_progress_files():
+    stored = [0.5, [], [[3, 5, "major"], [7, 7, None]], 0.25]
+    estimate = estimate_from_json(stored)
+    assert estimate.spans == (Span(3, 5, "major"), Span(7, 7))
+    assert json.dumps(estimate_to_json(estimate)) == json.dumps(stored)
 
 
 def test_a_wrong_severity_earns_half_and_spaces_do_not_count():

@@ -17,6 +17,7 @@ from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.scoring.choices import Direction, Format, Precision
 from mtqe.scoring.scorer import Scorer
+from mtqe.texts.spans import Span
 from mtqe.tune.recipe import SweepRecipe
 from tests.support import read_lines
 
@@ -26,6 +27,8 @@ RECIPES = {"pretrain": PretrainRecipe, "finetune": FinetuneRecipe, "tune": Sweep
 def python_names():
     yield from (f"mtqe.{name}" for name in mtqe.__all__)
     yield from (f"Estimate.{field.name}" for field in dataclasses.fields(mtqe.Estimate))
+    yield from (f"span.{field.name}" for field in dataclasses.fields(Span))
+    yield f"span.{Span.as_dict.__name__}"
     yield from (f"model.{name}" for name in vars(Scorer) if not name.startswith("_"))
     for name, function in {"mtqe.load": mtqe.load, "model.score": Scorer.score}.items():
         for place, one in enumerate(inspect.signature(function).parameters.values()):

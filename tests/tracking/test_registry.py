@@ -138,7 +138,7 @@ def test_mlflow_gives_intervals_and_spans_where_the_model_has_them(cli, finetuni
     (ours,) = mtqe.load(tmp_path).score(frame["source"], frame["translation"])
     (row,) = served.to_dict("records")
     assert (row["interval"], row["decision"]) == (list(ours.interval), "accept")
-    assert row["spans"] == [span._asdict() for span in ours.spans]
+    assert row["spans"] == [{"start": span.start, "end": span.end} for span in ours.spans]
 
 
 def test_mlflow_serves_an_ensemble_with_a_language_pair_for_each_row(

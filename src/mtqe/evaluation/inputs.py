@@ -149,7 +149,7 @@ class Annotations:
         return np.array([parse_number(row.get(_RISK), row.location) for row in self.rows])
 
     def marks(
-        self, index: int, translation: str | None, split: Callable[[str], list[spans.Span]]
+        self, index: int, translation: str | None, split: Callable[[str], list[spans.Offsets]]
     ) -> list[bool] | None:
         """Whether each word and gap of a row is an error, or None if it has no tags or spans."""
         if translation is None:

@@ -132,7 +132,7 @@ def concatenated(batches: Iterable[Outputs]) -> Outputs:
 
 def align(
     text: str, offsets: Ints, first: int = 0, last: int | None = None
-) -> tuple[list[spans.Span], list[list[int]], list[int]]:
+) -> tuple[list[spans.Offsets], list[list[int]], list[int]]:
     """Return the words, each word's tokens, and each gap's token. A gap inside a token has none.
 
     `offsets` has each token's start and end in the text. Only `text[first:last]` is aligned.
@@ -186,7 +186,7 @@ def _interleaved(word_tokens: list[list[int]], gaps: list[int], logits: Floats) 
 
 def word_logits(
     text: str, offsets: Ints, logits: Floats
-) -> tuple[Sequence[spans.Span], list[float]]:
+) -> tuple[Sequence[spans.Offsets], list[float]]:
     """Return the words, and logits in the order gap, word, gap and so on."""
     words, word_tokens, gaps = align(text, offsets)
     return words, _interleaved(word_tokens, gaps, logits)

@@ -76,7 +76,7 @@ class Parts:
                 severities = outputs["severity"][part] if "severity" in outputs else None
                 own = heads.error_spans(text, self.encoded.offsets(part), logits, severities)
                 found[self.owners[part]] += spans.shifted(own, self._starts[part])
-        return [tuple(dict.fromkeys(errors)) for errors in found]
+        return [spans.without_repeats(errors) for errors in found]
 
     def predictions(
         self,
@@ -104,7 +104,7 @@ class Parts:
             whole, length = errors[part], len(self.pairs[part][1])
             moved = spans.shifted(whole or (), -self._starts[part])
             own = tuple(
-                span._replace(start=max(0, span.start), end=min(length, span.end))
+                replace(span, start=max(0, span.start), end=min(length, span.end))
                 for span in moved
                 if (span.end > 0 or span.start == 0) and (span.start < length or span.end == length)
             )

@@ -5,7 +5,7 @@ import shutil
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from hashlib import blake2b
 from importlib.metadata import version
 from pathlib import Path
@@ -86,13 +86,13 @@ _FORMAT = 2  # The version of the progress file's format.
 
 def estimate_to_json(estimate: Estimate) -> list[Any]:
     """The fields that a back end fills."""
-    spans = estimate.spans and [(*span, span.severity) for span in estimate.spans]
+    spans = estimate.spans and [astuple(span) for span in estimate.spans]
     return [estimate.score, estimate.flags, spans, estimate.risk]
 
 
 def estimate_from_json(values: list[Any]) -> Estimate:
     score, flags, stored, risk = values
-    spans = None if stored is None else tuple(Span(*s[:2]).with_severity(s[2]) for s in stored)
+    spans = None if stored is None else tuple(Span(*fields) for fields in stored)
     return Estimate(score, tuple(flags), spans=spans, risk=risk)
 
 

@@ -3,8 +3,9 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, replace
+from itertools import accumulate, compress, count
+from typing import Any, Literal, Self
 
 import numpy as np
 import regex
@@ -20,7 +21,7 @@ _UNSPACED_RUN = regex.compile(f"[{_UNSPACED}]+")
 _SEGMENTED = regex.compile(f"[{_UNSPACED}] [{_UNSPACED}]")
 _LONGEST_UNSPACED_WORD = 12  # characters
 
-
+Offsets = tuple[int, int]  # The start and the end of a word or another part of a text.
 Severity = Literal["minor", "major"]
 # The MQM weight of each severity (Freitag et al. 2021). A critical error counts as a major one, and
 # a neutral remark as none.
@@ -34,44 +35,49 @@ _SEVERITY_NAMES: dict[str, Severity | None] = {
 }
 
 
-class Span(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Span(tuple[int, int]):
     """An error at `translation[start:end]`. An empty span marks an omission.
 
-    It unpacks and compares as those two offsets. Its class holds its severity, if that is known.
+    A span is also the tuple `(start, end)`, so it unpacks, indexes and sorts as those offsets, and
+    equals that plain tuple. Two spans are equal only if all their fields are.
     """
 
     start: int
     end: int
+    severity: Severity | None = None
 
-    @property
-    def severity(self) -> Severity | None:
-        return _SEVERITY_OF.get(type(self))
+    def __new__(cls, start: int, end: int, *_fields: Any, **_named_fields: Any) -> Self:
+        return tuple.__new__(cls, (start, end))
 
-    def with_severity(self, severity: Severity | None) -> "Span":
-        return _CLASS_OF[severity](*self)
+    def __getnewargs__(self) -> Offsets:
+        return self.start, self.end
 
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Span):
+            return vars(self) == vars(other)
+        return tuple.__eq__(self, other)
 
-class MinorSpan(Span):
-    """An error that leaves the meaning clear."""
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
-    __slots__ = ()
+    def __hash__(self) -> int:
+        return tuple.__hash__(self)
 
+    def with_severity(self, severity: Severity | None) -> Self:
+        return replace(self, severity=severity)
 
-class MajorSpan(Span):
-    """An error that changes or hides the meaning."""
+    def as_dict(self) -> dict[str, int | str]:
+        """The span as a JSON object, without the fields that are not known."""
+        return {name: value for name, value in vars(self).items() if value is not None}
 
-    __slots__ = ()
-
-
-_CLASS_OF: dict[Severity | None, type[Span]] = {None: Span, "minor": MinorSpan, "major": MajorSpan}
-_SEVERITY_OF = {kind: severity for severity, kind in _CLASS_OF.items()}
 
 Spans = tuple[Span, ...]
 
 
-def words(text: str, start: int = 0, end: int | None = None) -> list[Span]:
+def words(text: str, start: int = 0, end: int | None = None) -> list[Offsets]:
     """Split text into words. Punctuation marks and characters of unspaced scripts count singly."""
-    return [Span(*match.span()) for match in _WORD.finditer(text, start, end)]
+    return [match.span() for match in _WORD.finditer(text, start, end)]
 
 
 def is_unsegmented(text: str) -> bool:
@@ -82,29 +88,30 @@ def is_unsegmented(text: str) -> bool:
     return max(runs) > _LONGEST_UNSPACED_WORD or not _SEGMENTED.search(text)
 
 
-def whitespace_words(text: str) -> list[Span]:
+def whitespace_words(text: str) -> list[Offsets]:
     """Split text at whitespace, into the words that WMT tags refer to."""
-    return [Span(*match.span()) for match in re.finditer(r"\S+", text)]
+    return [match.span() for match in re.finditer(r"\S+", text)]
 
 
-def from_marks(units: Sequence[Span], marks: Sequence[bool]) -> Spans:
+def from_marks(units: Sequence[Offsets], marks: Sequence[bool]) -> Spans:
     """Spans from `marks`, which alternate gap, unit, gap. Adjacent bad units become one span."""
+    end_of_text = units[-1][1] if units else 0
     spans: list[Span] = []
-    for i in (i for i, bad in enumerate(marks) if bad):
+    for i in compress(count(), marks):
+        start, end = units[i // 2] if i // 2 < len(units) else (end_of_text, end_of_text)
         if i % 2 == 0:
-            offset = units[i // 2].start if i // 2 < len(units) else units[-1].end if units else 0
-            spans.append(Span(offset, offset))
+            spans.append(Span(start, start))
         elif i > 1 and marks[i - 2] and not marks[i - 1]:
-            spans[-1] = Span(spans[-1].start, units[i // 2].end)
+            spans[-1] = Span(spans[-1].start, end)
         else:
-            spans.append(units[i // 2])
+            spans.append(Span(start, end))
     return tuple(spans)
 
 
-def to_marks(units: Sequence[Span], spans: Iterable[Span]) -> list[bool]:
+def to_marks(units: Sequence[Offsets], spans: Iterable[Span]) -> list[bool]:
     """Mark each gap and unit that a span touches. An omission inside a unit counts as after it."""
     marks = [False] * (2 * len(units) + 1)
-    starts, ends = [unit.start for unit in units], [unit.end for unit in units]
+    starts, ends = [start for start, _ in units], [end for _, end in units]
     for start, end in spans:
         if start == end:
             marks[2 * bisect_left(starts, start)] = True
@@ -168,10 +175,7 @@ def as_text(spans: Spans) -> str:
 
 
 def as_objects(spans: Spans) -> list[dict[str, int | str]]:
-    """Spans as JSON has them: `start`, `end` and, where it is known, `severity`."""
-    return [
-        span._asdict() | ({"severity": span.severity} if span.severity else {}) for span in spans
-    ]
+    return [span.as_dict() for span in spans]
 
 
 def has_major(spans: Spans) -> bool:
@@ -179,7 +183,15 @@ def has_major(spans: Spans) -> bool:
 
 
 def shifted(spans: Iterable[Span], by: int) -> Spans:
-    return tuple(type(span)(span.start + by, span.end + by) for span in spans)
+    return tuple(replace(span, start=span.start + by, end=span.end + by) for span in spans)
+
+
+def without_repeats(spans: Iterable[Span]) -> Spans:
+    """The spans, with only the first of those that have the same offsets."""
+    first_at: dict[Offsets, Span] = {}
+    for span in spans:
+        first_at.setdefault((span.start, span.end), span)
+    return tuple(first_at.values())
 
 
 def _overlap_counts(predicted: Spans, gold: Spans, text: str, gold_text: str) -> list[float]:
@@ -218,7 +230,7 @@ def overlap_table(
 
 def mqm_penalty(spans: Spans) -> int:
     """The sum of the errors' MQM weights. An error that is listed twice counts once."""
-    return sum(_PENALTIES[kind] for _, kind in {(span, span.severity) for span in spans} if kind)
+    return sum(_PENALTIES[span.severity] for span in set(spans) if span.severity)
 
 
 def severities_as_text(spans: Spans) -> str:

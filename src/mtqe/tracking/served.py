@@ -15,15 +15,10 @@ import mtqe
 
 
 def _cells(estimate: mtqe.Estimate) -> dict[str, Any]:
-    spans = [
-        {"start": span.start, "end": span.end}
-        | ({"severity": span.severity} if span.severity else {})
-        for span in estimate.spans or ()
-    ]
     return vars(estimate) | {
         "flags": " ".join(estimate.flags),
         "interval": list(estimate.interval) if estimate.interval else None,
-        "spans": None if estimate.spans is None else spans,
+        "spans": None if estimate.spans is None else [span.as_dict() for span in estimate.spans],
     }
 
 
