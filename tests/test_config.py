@@ -52,3 +52,38 @@ def test_overrides_change_one_key_each():
 def test_a_broken_recipe_is_named(tmp_path, content):
     with pytest.raises(UserError, match=r"broken\.yaml"):
         load("pretrain", write_lines(tmp_path / "broken.yaml", [content]))
+
+
+def test_a_recipe_extends_a_file_beside_it_which_extends_a_shipped_one(tmp_path):
+    (tmp_path / "bases").mkdir()
+    base = ["extends: sample", "seed: 3", "model: {layers: '${seed}'}", "optimizer: {lr: 0.5}"]
+    write_lines(tmp_path / "bases/sample.yaml", base)
+    own = ["extends: bases/sample.yaml", "seed: 4", "data: {corpora: [a.tsv], dev: null}"]
+    recipe = load("pretrain", write_lines(tmp_path / "own.yaml", own), "optimizer.lr=0.25")
+    changes = "seed=4", "model.layers=4", "data.corpora=[a.tsv]", "data.dev=null"
+    assert recipe == load("pretrain", "sample", *changes, "optimizer.lr=0.25")
+    assert "extends" not in to_yaml(recipe)
+
+
+def test_one_set_replaces_the_list_of_the_recipe_that_is_extended(tmp_path):
+    own = ["extends: distill", "data: {train: {data: a.tsv, rows: 5}}"]
+    (only,) = load("finetune", write_lines(tmp_path / "own.yaml", own)).data.train
+    assert (only.data, only.rows, only.teacher) == ("a.tsv", 5, None)
+
+
+@pytest.mark.parametrize(
+    ("base", "message"),
+    [
+        ("sampel", r"own\.yaml: extends: 'sampel' is not a file .* Did you mean 'sample'"),
+        ("missing.yaml", r"'missing\.yaml' is not a file .* A path starts at"),
+        ("own.yaml", r"circle: \S+own\.yaml -> \S+own\.yaml"),
+        ("other.yaml", r"circle: \S+own\.yaml -> \S+other\.yaml -> \S+own\.yaml"),
+        ("[sample, other.yaml]", "the path of one recipe"),
+        ("broken.yaml", r"broken\.yaml: "),
+    ],
+)
+def test_a_base_that_cannot_be_extended_is_named(tmp_path, base, message):
+    write_lines(tmp_path / "other.yaml", ["extends: ./own.yaml"])
+    write_lines(tmp_path / "broken.yaml", ["model: {layers: 1"])
+    with pytest.raises(UserError, match=message):
+        load("pretrain", write_lines(tmp_path / "own.yaml", [f"extends: {base}"]))

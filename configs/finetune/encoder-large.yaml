@@ -20,7 +20,7 @@ artificial:
   parallel: {data: godot/*/train, share: 0.1, errorless: true}
   damaged: {data: [ntrex/*/all, godot/*/train], share: 0.2, temperature: 3, weight: 0.3,
             ranking_weight: 1, in_source: 0.45, several: 0.15, paragraphs: 0.1, backwards: 0.35}
-model: {kind: mono, pooling: mean, standardize: true, dropout: 0.1}
+model: {kind: auto, dropout: 0.1}
 encoder: {frozen_embeddings: true, lr_decay: 0.95, head_lr_scale: 5}
 optimizer: {lr: 1.5e-5, warmup: 0.05}
 train: {epochs: 2, batch_pairs: 64, centering: 0.5, word_weight: 4, metric: spearman, zero_stage: 2}

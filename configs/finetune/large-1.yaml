@@ -16,7 +16,7 @@ data:
     - {data: wmt24-esa/*/dev, rows: 40, normalize: rank}
   leak_guard: [mlqe/*/dev, mlqe/*/test, wmt21-critical/*/dev, wmt22-mqm/*/dev, wmt23-mqm/*/test,
                bio-mqm/*/test, wmt24-esa/*/test, godot/*/dev, godot/*/test]
-model: {kind: mono, pooling: mean, layers: 18, standardize: true, dropout: 0}
+model: {kind: auto}
 encoder: {frozen_layers: 7, lora_rank: 16, int8: true}
 optimizer: {lr: 4.0e-4, warmup: 0.03}
 train: {epochs: 0.7, batch_pairs: 16, centering: 0.7, word_weight: 4, risk_weight: 1,

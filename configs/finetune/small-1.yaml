@@ -1,4 +1,5 @@
 # The small model's second stage: ratings, builtin:large-1's outputs, and more made errors.
+extends: large-1
 init: runs/pretrain/small-1
 data:
   train:
@@ -15,26 +16,21 @@ data:
   dev:
     - {data: mlqe/*/dev, rows: 100, spans: false}
     - {data: wmt23-mqm/*/dev, rows: 300, normalize: rank}
-  leak_guard: [mlqe/*/dev, mlqe/*/test, wmt21-critical/*/dev, wmt22-mqm/*/dev, wmt23-mqm/*/test,
-               bio-mqm/*/test, wmt24-esa/*/test, godot/*/dev, godot/*/test]
-model: {kind: mono, pooling: mean, standardize: true, dropout: 0}
-encoder: {frozen_embeddings: true, frozen_layers: 3, head_lr_scale: 5, compact: true}
-optimizer: {lr: 1.2e-4, warmup: 0.03}
-train: {epochs: 1, batch_pairs: 32, centering: 0.7, word_weight: 3, risk_weight: 1,
-        word_threshold: 0.25, gap_threshold: 0.25,
-        metric: spearman, eval_every: 100000, checkpoint_every: 200}
+encoder: {frozen_embeddings: true, frozen_layers: 3, head_lr_scale: 5, compact: true,
+          lora_rank: 0, int8: false}
+optimizer: {lr: 1.2e-4}
+train: {epochs: 1, batch_pairs: 32, word_weight: 3, word_threshold: 0.25, gap_threshold: 0.25,
+        checkpoint_every: 200}
 artificial:
-  # Without these, half of the interface strings that it sees would be wrong.
-  parallel: {data: godot/*/train, count: 2000, errorless: true}
+  parallel: {count: 2000}
   damaged:
     count: 4000
-    ranking_weight: 1
+    weight: 0.15
     in_source: 0.3
     # A crawled corpus has many cut and misaligned rows.
     weights: {cut: 4, unrelated: 3}
+    several: 0
     paragraphs: 0.15
-    backwards: 0.35
-    temperature: 3
     data:
       - weight: 7
         lang_pair: en-de

@@ -1,7 +1,7 @@
 # The first stage of builtin:large-1: the adapters of builtin:mlqe-1 learn to find made errors.
 # docs/builtin.md says where the text under MTQE_DATA/parallel is from.
 init: builtin:mlqe-1
-model: {kind: mono, pooling: mean, layers: 18, standardize: true, dropout: 0}
+model: {kind: auto}
 encoder: {frozen_layers: 7, lora_rank: 16, int8: true}
 optimizer: {lr: 4.0e-4, warmup: 0.05}
 train: {steps: 450, batch_tokens: 480, lanes: 2, eval_every: 450, checkpoint_every: 25}

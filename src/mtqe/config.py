@@ -1,4 +1,4 @@
-"""Recipes: YAML, found by path or by name, overridden by KEY=VALUE and checked by pydantic."""
+"""Recipes: YAML files that may extend one another, take KEY=VALUE overrides, and are validated."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -126,21 +126,63 @@ def _override(tree: DictConfig, override: str) -> None:
         raise UserError(f"Cannot set {override}: {first_line(error)}") from None
 
 
-def load_recipe(kind: type[S], stage: Command, recipe: str, overrides: Sequence[str] = ()) -> S:
-    """Read a recipe from a file or by its name. The secrets of its URLs are left out of it."""
+def _find(recipe: str, stage: Command, folder: Path) -> Path:
+    """The file with this path relative to `folder`, or else the shipped recipe with this name."""
+    if (folder / recipe).is_file():
+        return folder / recipe
     shipped = shipped_recipes(stage)
-    path = Path(recipe) if Path(recipe).is_file() else shipped.get(recipe)
-    if path is None:
+    if recipe not in shipped:
         hint = suggestion(recipe, shipped)
         raise UserError(f"'{recipe}' is not a file or a {stage} recipe. {hint}")
+    return shipped[recipe]
+
+
+def _merged(base: Any, own: Any) -> Any:
+    """`own` laid over `base`. Sections merge key by key, and any other value replaces."""
+    if not (isinstance(base, dict) and isinstance(own, dict)):
+        return own
+    return base | {key: _merged(base.get(key), value) for key, value in own.items()}
+
+
+def _read(path: Path, stage: Command, extended_by: Sequence[Path] = ()) -> dict[Any, Any]:
+    """A recipe file's settings, laid over those of the recipe that it extends.
+
+    `extended_by` holds the files that led to this one, to detect a circle.
+    """
+    chain = [*extended_by, path]
+    if any(path.samefile(other) for other in extended_by):
+        raise UserError(f"Recipes extend each other in a circle: {' -> '.join(map(str, chain))}.")
     try:
-        tree = OmegaConf.load(path)
-        if not isinstance(tree, DictConfig):
-            raise UserError(f"{path} should hold settings as `key: value`.")
+        settings = OmegaConf.to_container(OmegaConf.load(path))
+    except (OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError, OSError) as error:
+        raise UserError(f"{path}: {' '.join(str(error).split())}") from None
+    if not isinstance(settings, dict):
+        raise UserError(f"{path} should hold settings as `key: value`.")
+    base = settings.pop("extends", None)
+    if base is None:
+        return settings
+    if not isinstance(base, str):
+        raise UserError(f"In recipe {path}: `extends` takes the name or the path of one recipe.")
+    try:
+        base_path = _find(base, stage, path.parent)
+    except UserError as error:
+        where = f"A path starts at {path.parent.absolute()}."
+        raise UserError(f"In recipe {path}: extends: {error} {where}") from None
+    return _merged(_read(base_path, stage, chain), settings)
+
+
+def load_recipe(kind: type[S], stage: Command, recipe: str, overrides: Sequence[str] = ()) -> S:
+    """Read a recipe by its path or its name, apply KEY=VALUE overrides, and validate it as `kind`.
+
+    The secrets of its URLs are masked.
+    """
+    path = _find(recipe, stage, Path())
+    try:
+        tree = OmegaConf.create(_read(path, stage))
         for override in overrides:
             _override(tree, override)
         return kind.model_validate(credentials.hidden(OmegaConf.to_container(tree, resolve=True)))
-    except (OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError, OSError) as error:
+    except (OmegaConfBaseException, OSError) as error:
         raise UserError(f"{path}: {' '.join(str(error).split())}") from None
     except ValidationError as error:
         raise UserError(f"In recipe {recipe}: {validation_message(error)}") from None

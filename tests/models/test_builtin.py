@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from mtqe.config import load_recipe
-from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.labels.labelled import LabelledPairs
+from mtqe.launch.rank import stage_module
 from mtqe.models import hub
 from mtqe.models.folder import ModelFolder, read_verified
 from mtqe.models.seen import SeenSources
@@ -22,18 +22,18 @@ DAMAGED = "", SOURCE, "She bought three apples at the market.", "The old bridge 
 
 
 @pytest.mark.parametrize(
-    ("name", "recipes"),
+    ("name", "stage", "recipe"),
     [
-        ("mlqe-1", ["builtin"]),
-        ("large-1", ["large-1-continued", "from-builtin"]),
-        ("small-1", ["small-1"]),
+        ("mlqe-1", "finetune", "builtin"),
+        ("large-1", "pretrain", "large-1"),
+        ("large-1", "finetune", "from-builtin"),
+        ("small-1", "pretrain", "small-1"),
     ],
 )
-def test_it_is_whole_and_what_the_recipes_describe(name, recipes):
+def test_it_is_whole_and_what_the_recipes_describe(name, stage, recipe):
     architecture = read_verified(hub.locate(f"builtin:{name}")).architecture
-    for recipe in recipes:
-        settings = load_recipe(FinetuneRecipe, "finetune", recipe).model
-        assert settings.model_dump() == architecture["regressor"]
+    settings = load_recipe(stage_module(stage).Recipe, stage, recipe).model
+    assert settings.model_dump() == architecture["regressor"]
 
 
 def test_together_they_leave_the_wheel_under_60_mb():
