@@ -50,8 +50,8 @@ results-mlqe-1:
 	$(BIN)/python -m benchmarks.quality.mlqe $R/mlqe-1 --split test
 
 results-challenge:
-	$(BIN)/python -m benchmarks.quality.challenge_set builtin:mlqe-1
-	$(BIN)/python -m benchmarks.quality.challenge_set builtin:mlqe-1 --split test
+	for model in large-1 small-1 mlqe-1; do for split in dev test; do \
+		$(BIN)/python -m benchmarks.quality.challenge_set builtin:$$model --split $$split || exit; done; done
 
 results-encoder:
 	$(MTQE) data get mlqe-da
