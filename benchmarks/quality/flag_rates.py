@@ -41,7 +41,7 @@ def po_files(folder: Path) -> Iterator[tuple[str, Rows]]:
         yield (
             path.name,
             [
-                (tuple(row.values), Languages("en", row.target_language), row.rules)
+                (tuple(row.values), Languages("en", row.languages.target), row.rules)
                 for row in finished
             ],
         )

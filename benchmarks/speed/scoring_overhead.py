@@ -17,7 +17,7 @@ import torch
 from benchmarks.common import hardware, print_table
 from mtqe.datasets import reader
 from mtqe.datasets.job_input import Input
-from mtqe.formats import write_table
+from mtqe.formats import FORMATS
 from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mtqe.models.encoder.tokenizer import Texts
 from mtqe.models.heads import Outputs
@@ -50,7 +50,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         job, out = Path(folder, "job.tsv"), Path(folder, "out.tsv")
         with job.open("wb") as file:
-            write_table(({"src": r.values[0], "mt": r.values[1]} for r in rows), file, "tsv")
+            FORMATS["tsv"].write(({"src": r.values[0], "mt": r.values[1]} for r in rows), file)
         started = time.perf_counter()
         job_input = Input.open(str(job), None, None, ReadOptions(lang_pair=arguments.lang_pair))
         ScoreJob(job_input, out, None, False, [], None, "", None).run(backend)

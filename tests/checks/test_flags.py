@@ -326,7 +326,7 @@ def test_right_translations_are_seldom_taken_for_another_language():
     data, pairs = Path(os.environ["MTQE_DATA"]), []
     for path in sorted(data.glob("godot/editor/*.po.gz"))[::3]:
         rows = list(reader.read(str(path), [SOURCE, TRANSLATION]))[::10]
-        pairs += [(row.values, Languages("en", row.target_language)) for row in rows]
+        pairs += [(row.values, Languages("en", row.languages.target)) for row in rows]
     (sources,) = data.glob("ntrex/*/*src.eng*")
     for path in data.glob("ntrex/*/*-ref.*"):
         languages = Languages("en", path.name.split(".")[1])

@@ -287,14 +287,14 @@ def test_any_text_reads_back_from_a_delimited_file(tmp_path_factory, form, rows)
     cells = [row for row in cells if "".join(row.values()).strip()]
     path = tmp_path_factory.getbasetemp() / f"text.{form}"
     with path.open("wb") as file:
-        formats.write_table(cells, file, form)
+        formats.FORMATS[form].write(cells, file)
     assert [row.cells for row in reader.read(str(path), PAIR)] == cells
 
 
 @given(TABLE, st.sampled_from(["jsonl", "xlsx"]))
 def test_what_is_written_reads_back(tmp_path_factory, rows, form):
     file = io.BytesIO()
-    formats.write_table(({"src": source, "mt": mt} for source, mt in rows), file, form)
+    formats.FORMATS[form].write(({"src": source, "mt": mt} for source, mt in rows), file)
     again = read(tmp_path_factory.getbasetemp() / f"again.{form}", file.getvalue())
     assert again == rows
 

@@ -161,7 +161,7 @@ def test_ids_and_differing_codes_are_kept(tmp_path):
 def test_po_rows_have_the_languages_of_the_header(tmp_path):
     content = PO.replace("Language: pl", r"Language: sr@latin\nX-Source-Language: en_US")
     rows = reader.rows_of(pieces(tmp_path / "a.po", content))
-    assert {(row.source_language, row.target_language) for row in rows} == {("en_US", "sr@latin")}
+    assert {row.languages for row in rows} == {("en_US", "sr@latin")}
 
 
 def test_units_of_another_pair_are_not_rows(tmp_path):

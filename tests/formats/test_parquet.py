@@ -49,7 +49,7 @@ def values(path, **settings):
 
 
 def written(cells, form="parquet"):
-    formats.write_table(cells, file := io.BytesIO(), form)
+    formats.FORMATS[form].write(cells, file := io.BytesIO())
     return io.BytesIO(file.getvalue())
 
 
@@ -118,7 +118,7 @@ def test_a_damaged_file_is_refused(tmp_path, damage):
 
 def test_compressed_files_and_pipes_work(tmp_path):
     with text.open_output(path := tmp_path / "a.parquet.gz") as file:
-        formats.write_table(({"src": src, "mt": mt} for src, mt in VALUES), file, "parquet")
+        formats.FORMATS["parquet"].write(({"src": src, "mt": mt} for src, mt in VALUES), file)
     assert values(path) == VALUES
     output, into = os.pipe()
     with os.fdopen(output, "rb"):

@@ -54,7 +54,7 @@ def test_values_keep_their_types_and_text_stays_text(tmp_path):
     due = datetime.datetime(2024, 2, 1)
     (row,) = read(saved(tmp_path / "a.xlsx", job=[ROWS[2], [7, "a", "b", due]]))
     file = io.BytesIO()
-    formats.write_table([row.cells | {"Source": "=1+1", "Target": "#N/A"}], file, "xlsx")
+    formats.FORMATS["xlsx"].write([row.cells | {"Source": "=1+1", "Target": "#N/A"}], file)
     cells = [(cell.value, cell.data_type) for cell in openpyxl.load_workbook(file).active[2]]
     assert cells == [(7, "n"), ("=1+1", "s"), ("#N/A", "s"), (due, "d")]
 
@@ -97,7 +97,7 @@ def test_a_number_that_a_spreadsheet_would_change_is_written_as_text(tmp_path):
     line = '{"src": 1234567890123456789, "mt": 123456789012345, "a": Infinity}'
     (tmp_path / "a.jsonl").write_text(line)
     file = io.BytesIO()
-    formats.write_table([row.cells for row in read(tmp_path / "a.jsonl")], file, "xlsx")
+    formats.FORMATS["xlsx"].write([row.cells for row in read(tmp_path / "a.jsonl")], file)
     _, row = openpyxl.load_workbook(file).active.values
     assert row == ("1234567890123456789", 123456789012345, "Infinity")
 

@@ -15,7 +15,7 @@ from mtqe.cli import app
 from mtqe.config import Settings, shipped_recipes
 from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.pretrain.recipe import PretrainRecipe
-from mtqe.scoring.choices import Direction, Format, Precision
+from mtqe.scoring.choices import Direction, OutputFormat, Precision
 from mtqe.scoring.scorer import Scorer
 from mtqe.texts.spans import Span
 from mtqe.tune.recipe import SweepRecipe
@@ -56,7 +56,8 @@ def settings(kind, prefix):
 
 def surface():
     lines = [*python_names(), *flags(typer.main.get_command(app), "mtqe")]
-    for flag, kind in {"format": Format, "precision": Precision, "better": Direction}.items():
+    choices = {"format": OutputFormat, "precision": Precision, "better": Direction}
+    for flag, kind in choices.items():
         lines += [f"--{flag} {choice}" for choice in get_args(kind)]
     for stage, kind in RECIPES.items():
         lines += [f"{stage} recipe {name}" for name in shipped_recipes(stage)]

@@ -149,9 +149,7 @@ def _of_table(path: Path, options: ReadOptions) -> Iterator[Concept]:
             ) from None
         return
     for row in rows:
-        keys = languages_of(row.get(LANG_PAIR)) or Languages(
-            row.source_language, row.target_language
-        )
+        keys = languages_of(row.get(LANG_PAIR)) or row.languages
         names = keys if all(keys) else (_ANY_SOURCE, _ANY_TARGET)
         yield {name: _alternatives(cell) for name, cell in zip(names, row.values, strict=True)}
 

@@ -141,7 +141,7 @@ class RowChecker:
 
     def case(self, row: Row) -> Case:
         row_pair = row.get(LANG_PAIR).strip()
-        stated = Languages(row.source_language, row.target_language)
+        stated = row.languages
         # Two separate language tags are preferred, since a joined pair can be ambiguous.
         name = None if row_pair and all(stated) else row_pair or self._lang_pair
         source, translation = row.values

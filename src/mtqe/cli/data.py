@@ -57,10 +57,10 @@ def label(
     outputs.require_outputs([output], list(paths.values()))
     rows = reader.read_aligned(list(paths.values()), list(paths), options)
     labelled = (edits.labelled(row, tokenize) for row in rows)
-    form = formats.format_of(output) or ("tsv" if source else "")
+    form = formats.format_of(output) or (formats.FORMATS["tsv"] if source else None)
     with text.open_output(output) as file:
-        if form in formats.TABLE_FORMATS:
-            formats.write_table(labelled, file, form)
+        if form and form.is_table:
+            form.write(labelled, file)
         else:
             text.write_lines((cells["tags" if tags else "hter"] for cells in labelled), file)
 
@@ -96,8 +96,9 @@ def synthesize(
 
     if sum(map(bool, (translator, translation, damage))) != 1:
         raise UserError("Give one of --translator, -t and --damage.")
-    if (form := str(formats.format_of(output))) not in formats.TABLE_FORMATS:
-        endings = ", ".join(f".{ending}" for ending in formats.TABLE_FORMATS)
+    form = formats.format_of(output)
+    if not (form and form.is_table):
+        endings = ", ".join(f".{ending}" for ending in formats.TABLES)
         raise UserError(f"The name of {output} should end in one of {endings}.")
     files = [source, reference, *filter(None, [translation])]
     outputs.require_outputs([output], files)
@@ -112,4 +113,4 @@ def synthesize(
     else:
         synthetic = synthesis.from_output(rows)
     with text.open_output(output) as file, Progress("Making rows"):
-        formats.write_table(synthetic, file, form)
+        form.write(synthetic, file)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from mtqe.errors import UserError
-from mtqe.formats import InputFormat
+from mtqe.formats import FormatName
 
 
 def _flag(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Parameter:
@@ -21,7 +21,7 @@ _BY_NUMBER = "Its name or, with no header, its number from 1."
 _ENCODING = _flag("encoding", str, "NAME", "Such as cp1252 or utf-16. The default is UTF-8.")
 _FLAGS = [
     _ENCODING,
-    _flag("input_format", InputFormat, None, "If the file's name does not say."),
+    _flag("input_format", FormatName, None, "If the file's name does not say."),
     _flag("source_column", str, "COLUMN", _BY_NUMBER),
     _flag("translation_column", str, "COLUMN", _BY_NUMBER),
     _flag("sheet", str, "NAME", "For a workbook with several."),

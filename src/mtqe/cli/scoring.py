@@ -9,7 +9,7 @@ import typer
 
 from mtqe.cli.options import reads_files
 from mtqe.errors import UserError
-from mtqe.scoring.choices import DEFAULT_MODEL, Direction, Format, Marking, Precision
+from mtqe.scoring.choices import DEFAULT_MODEL, Direction, Marking, OutputFormat, Precision
 
 if TYPE_CHECKING:
     from mtqe.checks.glossary import Glossary
@@ -121,7 +121,7 @@ def score(
     model: _Model = DEFAULT_MODEL,
     output: _Output = None,
     form: Annotated[
-        Format | None,
+        OutputFormat | None,
         typer.Option("--format", help="By default, from the name of the output or the input."),
     ] = None,
     rank: Annotated[bool, typer.Option("--rank", help="Add ranks. The best is 1.")] = False,

@@ -156,7 +156,7 @@ def _converted(name: str, files: list[Path]) -> Path:
         rows = conversions.tables()[name].convert(files)
         cells = ({column: cell_of(value) for column, value in row.items()} for row in rows)
         with path.open("wb") as file:
-            formats.write_table(cells, file, "jsonl")
+            formats.FORMATS["jsonl"].write(cells, file)
 
     return _cached_table(name, write)
 

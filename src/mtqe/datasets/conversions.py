@@ -50,7 +50,8 @@ _BIO_PENALTIES = {"Neutral": 0, "Minor": 1, "Major": 5, "Critical": 10}  # Zouha
 
 def _rows(path: Path) -> Iterator[Row]:
     finder = ColumnFinder(path, [SOURCE, TRANSLATION], DEFAULT_OPTIONS)
-    return (row for record in delimited.read(finder) for row in record.rows)
+    records = delimited.parse(iter(text.RawLines(path)), finder)
+    return (row for record in records for row in record.rows)
 
 
 def _json(path: Path) -> Any:

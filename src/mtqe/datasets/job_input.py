@@ -8,10 +8,9 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Self, cast
 
-from mtqe import formats
 from mtqe.datasets import catalog, reader
 from mtqe.errors import UserError
-from mtqe.formats import STANDARD_INPUT, InputFormat, text
+from mtqe.formats import STANDARD_INPUT, Format, text
 from mtqe.formats.options import ReadOptions
 from mtqe.formats.outputs import is_same_file
 from mtqe.formats.rows import Record, Row
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 
 def _open_records(
     paths: Sequence[Path], names: Sequence[str], options: ReadOptions
-) -> tuple[InputFormat | None, Iterator[Record]]:
+) -> tuple[Format | None, Iterator[Record]]:
     if names:
         return None, (Record("", [row]) for row in reader.read_aligned(paths, names, options))
     return reader.open_file(paths[0], options.pair, options)
@@ -39,7 +38,7 @@ def _digest(file: BinaryIO) -> bytes:
 class Input:
     """The file, or the aligned files, that a job scores."""
 
-    form: InputFormat | None  # None for aligned files.
+    format: Format | None  # None for aligned files.
     paths: list[Path]
     names: Sequence[str]  # The column that each aligned file holds.
     records: Iterator[Record]
@@ -61,7 +60,7 @@ class Input:
             paths = reader.files(data, options.pair)
             names = reader.endings(data, paths) if len(paths) > 1 else []
         form, records = _open_records(paths, names, options)
-        parquet = cast("Reader", records) if form == "parquet" else None
+        parquet = cast("Reader", records) if form and form.has_column_types else None
         if form:  # Read a record at once, so that most mistakes show before the model is loaded.
             records = chain([next(records, Record(""))], records)
         return cls(form, paths, names, records, options, lang_pair, parquet)
@@ -82,7 +81,7 @@ class Input:
         self,
         rows: Iterable[tuple[Row, dict[str, str]]],
         file: BinaryIO,
-        form: str,
+        table: Format,
         names: Sequence[str] = (),
     ) -> None:
         """Write a table of some of the input's rows, in order, each with the cells to write for it.
@@ -90,23 +89,23 @@ class Input:
         From Parquet to Parquet, a column whose cells are all the rows' own keeps its type.
         `names` are the columns of a table that turns out to have no rows.
         """
-        if self.parquet and form == "parquet":
+        if self.parquet and table == self.format:
             from mtqe.formats.parquet_output import write_from  # It imports pyarrow.
 
             write_from(self.parquet, rows, file)
         else:
-            formats.write_table((cells for _, cells in rows), file, form, names)
+            table.write((cells for _, cells in rows), file, names)
 
     def is_replaced_by(self, output: Path | None) -> bool:
         return output is not None and any(is_same_file(output, path) for path in self.paths)
 
     def is_as_written(self) -> bool:
         """Whether the input is a table that writing it out would reproduce byte for byte."""
-        if self.form not in formats.TEXT_TABLES or self.is_stream:
+        if not (self.format and self.format.is_line_based) or self.is_stream:
             return False
         rows = reader.rows_of(self.read_again())
         with tempfile.TemporaryFile() as rewritten:
-            formats.write_table((row.cells for row in rows), rewritten, self.form)
+            self.format.write((row.cells for row in rows), rewritten)
             rewritten.seek(0)
             with text.opened(self.paths[0]) as file:
                 return _digest(rewritten) == _digest(file)

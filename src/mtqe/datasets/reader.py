@@ -14,7 +14,7 @@ from mtqe.config import OneOrMore, Settings
 from mtqe.datasets import catalog, downloads
 from mtqe.errors import UserError
 from mtqe.files import user_path
-from mtqe.formats import STANDARD_INPUT, InputFormat, format_of, plain_suffix, tars, text
+from mtqe.formats import FORMATS, STANDARD_INPUT, Format, format_of, plain_suffix, tars, text
 from mtqe.formats.options import (
     DEFAULT_OPTIONS,
     GOOD_TRANSLATION,
@@ -25,7 +25,7 @@ from mtqe.formats.options import (
     ReadOptions,
 )
 from mtqe.formats.rows import ColumnFinder, Record, Row, in_own_encoding
-from mtqe.languages import Languages, languages_of, plain_pair
+from mtqe.languages import languages_of, plain_pair
 from mtqe.texts import spans
 
 _NUMBER = r"\s*[-+−]?[\d.,]+([eE][-+]?\d+)?\s*"
@@ -71,26 +71,25 @@ def all_files(data: str) -> list[Path]:
     return [file for file in beside if plain_suffix(file) not in (".html", ".htm")]
 
 
-def _parse_lines(
-    lines: Iterator[str], finder: ColumnFinder
-) -> tuple[InputFormat, Iterator[Record]]:
-    """Parse a text table. Its first line decides the format if no option or extension does."""
-    form = finder.options.input_format or format_of(finder.path)
+def _parse_lines(lines: Iterator[str], finder: ColumnFinder) -> tuple[Format, Iterator[Record]]:
+    """Parse a table's lines. The first decides the format if no option or extension does."""
+    form = format_of(finder.path, finder.options.input_format)
     if form is None:
         first = next(lines, "")
-        form = "jsonl" if re.match(r'\s*\{\s*"', text.content(first)) else "tsv"
+        form = FORMATS["jsonl" if re.match(r'\s*\{\s*"', text.content(first)) else "tsv"]
         lines = chain(filter(None, [first]), lines)
-    return form, formats.module_of(form).parse(lines, finder)
+    return form, form.parse(lines, finder)
 
 
 def open_file(
     path: Path, columns: Sequence[Column], options: ReadOptions
-) -> tuple[InputFormat, Iterator[Record]]:
+) -> tuple[Format, Iterator[Record]]:
     """A file's format and its records. Columns that are named by numbers mean it has no header."""
     finder = ColumnFinder(path, columns, options)
-    if form := options.input_format or format_of(path):
-        return form, formats.module_of(form).read(finder)
-    if plain_suffix(path) in formats.UNSUPPORTED_ENDINGS:
+    form = format_of(path, options.input_format)
+    if form and not form.is_line_based:
+        return form, form.read(finder)
+    if not form and plain_suffix(path) in formats.UNSUPPORTED_ENDINGS:
         raise UserError(f"{path} is not in a format that mtqe reads. Save it as xlsx or CSV.")
     lines = text.RawLines(path, options)
     form, records = _parse_lines(iter(lines), finder)
@@ -152,8 +151,8 @@ def read_column(
 ) -> Iterator[Row]:
     """Read one column from DATA, a WMT20 submission, or a file with a number or tags a line."""
     (path,) = files(data, [column])
-    form = options.input_format or format_of(path)
-    if path != locate(data) or form not in (None, *formats.TEXT_TABLES):
+    form = format_of(path, options.input_format)
+    if path != locate(data) or (form and not form.is_line_based):
         return _without_trailing_blanks(read(data, [column], options, also))
     lines = iter(text.RawLines(path, options))
     first = next(lines, "")
@@ -257,8 +256,8 @@ class Corpus(Settings):
         """Leave out rows that state another pair, as one XLIFF document may hold several."""
         wanted, seen = {"", plain_pair(self.lang_pair)}, set()
         for row in rows:
-            seen.add(stated := Languages(row.source_language, row.target_language).pair)
-            if stated in wanted:
+            seen.add(row.languages.pair)
+            if row.languages.pair in wanted:
                 yield row
         if seen and not seen & wanted:
             raise UserError(

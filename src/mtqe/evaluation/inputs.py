@@ -28,7 +28,7 @@ from mtqe.formats.options import (
     label_column,
     plain_name,
 )
-from mtqe.formats.rows import NotedScore, Record, Row, parse_number, value_of
+from mtqe.formats.rows import Record, Row, parse_number, value_of
 from mtqe.labels.labelled import (
     HIGHER_IS_BETTER,
     error_spans_of,
@@ -61,8 +61,8 @@ def _known_label(name: str) -> str | None:
 
 def _label_and_direction(row: Row, column: Column) -> tuple[str, bool | None]:
     """What a column measures. Predictions say so only in notes, or by a name like `scores.hter`."""
-    if isinstance(cell := row.values[0], NotedScore):
-        return cell.label, cell.higher_is_better
+    if row.score_note and row.names[0] == "score":
+        return row.score_note.label, row.score_note.higher_is_better
     name = plain_suffix(row.file)[1:] if column == _PREDICTION else row.names[0]
     if known := _known_label(name):
         return known, HIGHER_IS_BETTER[known]

@@ -1,42 +1,114 @@
-"""The registry of file formats. Each has a module, which is imported only when it is used.
+"""The file formats, and what each can do. A format's module is imported only when it is used."""
 
-A format's module has `read(finder)`, which yields a file's records. A table format also has
-`write(rows, file, form, names)`, and a text table `parse(lines, finder)`. A bilingual file (XLIFF,
-TMX or PO) is written back from its own records.
-"""
-
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
-from typing import BinaryIO, Literal, cast, get_args
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
-TableFormat = Literal["tsv", "csv", "jsonl", "xlsx", "parquet"]
-_BilingualFormat = Literal["xliff", "tmx", "po"]
-InputFormat = Literal[TableFormat, _BilingualFormat]
+if TYPE_CHECKING:
+    from mtqe.formats.rows import ColumnFinder, Record
 
-# Each format's module and file extensions.
-_FORMATS: dict[InputFormat, tuple[str, list[str]]] = {
-    "tsv": ("delimited", [".tsv"]),
-    "csv": ("delimited", [".csv"]),
-    "jsonl": ("json_lines", [".jsonl", ".ndjson", ".json"]),
-    "xlsx": ("workbook", [".xlsx", ".xlsm"]),
-    "parquet": ("parquet", [".parquet"]),
-    "xliff": ("xliff", [".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"]),
-    "tmx": ("tmx", [".tmx"]),
-    "po": ("po", [".po", ".pot"]),
+
+@dataclass(frozen=True)
+class Format:
+    """A file format. By default it can only be read, by its module's `read(finder)`."""
+
+    name: str  # As `--input-format` and `--format` spell it.
+    module: str  # In this package.
+    extensions: tuple[str, ...]
+    # Any rows can be written in it, by its module's `write(rows, file, name, columns)`.
+    is_table: bool = False
+    # Its module has `parse(lines, finder)` in place of `read`.
+    is_line_based: bool = False
+    # Its records reproduce the file, and have `with_notes` to add the scores as comments.
+    takes_notes: bool = False
+    has_review_state: bool = False  # `with_notes` can also mark a unit for review.
+    is_multilingual: bool = False  # `--lang-pair` chooses two of its languages, by its own tags.
+    has_header: bool = False  # Its first row names the columns.
+    has_multiline_rows: bool = False  # A line break in a cell is one in the file.
+    reads_blank_as_null: bool = False  # It cannot tell an empty text from a missing value.
+    colours_text: bool = False  # It shows error spans within the translation.
+    has_column_types: bool = False  # An output of the same format copies the input's columns.
+
+    @property
+    def keeps_raw_text(self) -> bool:
+        """Whether records hold the file's own text, so that some can be copied unchanged."""
+        return self.is_line_based or self.takes_notes
+
+    def _module(self) -> Any:
+        return import_module(f"mtqe.formats.{self.module}")
+
+    def read(self, finder: "ColumnFinder") -> Iterator["Record"]:
+        """Read the records of the finder's file, in a format that is not line-based."""
+        records: Iterator[Record] = self._module().read(finder)
+        return records
+
+    def parse(self, lines: Iterator[str], finder: "ColumnFinder") -> Iterator["Record"]:
+        """Turn the lines of a line-based format, with their line ends, into records."""
+        records: Iterator[Record] = self._module().parse(lines, finder)
+        return records
+
+    def write(
+        self, rows: Iterable[dict[str, str]], file: BinaryIO, columns: Sequence[str] = ()
+    ) -> None:
+        """Write a table so that it reads back unchanged and a spreadsheet runs no formula.
+
+        `columns` is the header to write if there turn out to be no rows.
+        """
+        self._module().write(rows, file, self.name, columns)
+
+
+_DELIMITED = {
+    "is_table": True,
+    "is_line_based": True,
+    "has_header": True,
+    "has_multiline_rows": True,
 }
-TABLE_FORMATS, BILINGUAL_FORMATS = get_args(TableFormat), get_args(_BilingualFormat)
-TEXT_TABLES = ("tsv", "csv", "jsonl")
-# These are never written to standard output, and their records have no raw text to copy.
-BINARY_TABLES = tuple(form for form in TABLE_FORMATS if form not in TEXT_TABLES)
-UNSUPPORTED_ENDINGS = (".xls", ".xlsb", ".ods", ".numbers")
+_ALL = (
+    Format("tsv", "delimited", (".tsv",), **_DELIMITED),
+    Format("csv", "delimited", (".csv",), **_DELIMITED),
+    Format(
+        "jsonl", "json_lines", (".jsonl", ".ndjson", ".json"), is_table=True, is_line_based=True
+    ),
+    Format(
+        "xlsx",
+        "workbook",
+        (".xlsx", ".xlsm"),
+        is_table=True,
+        has_header=True,
+        reads_blank_as_null=True,
+        colours_text=True,
+    ),
+    Format("parquet", "parquet", (".parquet",), is_table=True, has_column_types=True),
+    Format(
+        "xliff",
+        "xliff",
+        (".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"),
+        takes_notes=True,
+        has_review_state=True,
+    ),
+    Format("tmx", "tmx", (".tmx",), takes_notes=True, is_multilingual=True),
+    Format("po", "po", (".po", ".pot"), takes_notes=True, has_review_state=True),
+)
+FORMATS = {one.name: one for one in _ALL}
+TABLES = {one.name: one for one in _ALL if one.is_table}
+_BY_EXTENSION = {extension: one for one in _ALL for extension in one.extensions}
 
+# typer and pydantic take their choices from a Literal, which mypy cannot compute.
+if TYPE_CHECKING:
+    FormatName = str
+    TableName = str
+else:
+    FormatName, TableName = Literal[*FORMATS], Literal[*TABLES]
+
+UNSUPPORTED_ENDINGS = (".xls", ".xlsb", ".ods", ".numbers")
 COMPRESSIONS = (".gz", ".xz", ".bz2", ".zst")
 STANDARD_INPUT = STANDARD_OUTPUT = Path("-")
 
 
 def uncompressed(path: Path) -> Path:
+    """The path without any extension of a compression: `job.tsv` for `job.tsv.gz`."""
     return path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
 
 
@@ -45,21 +117,8 @@ def plain_suffix(path: Path) -> str:
     return uncompressed(path).suffix.lower()
 
 
-def format_of(path: Path | None) -> InputFormat | None:
-    """The format that a file's extension implies, if any."""
-    suffix = plain_suffix(path) if path else None
-    return next((form for form, (_, endings) in _FORMATS.items() if suffix in endings), None)
-
-
-def module_of(form: InputFormat) -> ModuleType:
-    return import_module(f"mtqe.formats.{_FORMATS[form][0]}")
-
-
-def write_table(
-    rows: Iterable[dict[str, str]], file: BinaryIO, form: str, names: Sequence[str] = ()
-) -> None:
-    """Write rows so that they read back unchanged and a spreadsheet runs none as a formula.
-
-    `names` are the columns of a table that turns out to have no rows.
-    """
-    module_of(cast(TableFormat, form)).write(rows, file, form, names)
+def format_of(path: Path | None, name: str | None = None) -> Format | None:
+    """The format called `name`, if one is given, or else any that the file's extension implies."""
+    if name:
+        return FORMATS[name]
+    return _BY_EXTENSION.get(plain_suffix(path)) if path else None

@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from mtqe.console import say
 from mtqe.formats.options import WMT_SPAN_HEADER
-from mtqe.formats.rows import HEADER_WITHIN, ColumnFinder, Record, read_lines, under_a_header
+from mtqe.formats.rows import HEADER_WITHIN, ColumnFinder, Record, under_a_header
 from mtqe.formats.text import BYTE_ORDER_MARK, content, display_name, is_stream
 from mtqe.prefetch import Prefetcher
 
@@ -278,10 +278,6 @@ def parse(raw_lines: Iterator[str], finder: ColumnFinder) -> Iterator[Record]:
                 "Does a cell hold the separator or a line break?"
             )
             yield finder.malformed(raw, number, finder.error(number, problem))
-
-
-def read(finder: ColumnFinder) -> Iterator[Record]:
-    return read_lines(finder, parse)
 
 
 def write(

@@ -8,7 +8,7 @@ from typing import BinaryIO
 from mtqe.errors import UserError
 from mtqe.files import DEEPEST_JSON, parse_json
 from mtqe.formats.objects import cell_of, row_of
-from mtqe.formats.rows import ColumnFinder, Record, Row, read_lines, value_of
+from mtqe.formats.rows import ColumnFinder, Record, Row, value_of
 from mtqe.formats.text import content, write_lines
 
 
@@ -32,10 +32,6 @@ def parse(raw_lines: Iterator[str], finder: ColumnFinder) -> Iterator[Record]:
             yield Record(raw, [_row(line, number, finder)] if line else ())
         except UserError as error:
             yield finder.malformed(raw, number, error)
-
-
-def read(finder: ColumnFinder) -> Iterator[Record]:
-    return read_lines(finder, parse)
 
 
 def write(

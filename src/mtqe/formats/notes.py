@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple, Self
 
-from mtqe.formats.rows import ColumnFinder, NotedScore, PostEdit, is_same_text
+from mtqe.formats.rows import ColumnFinder, ScoreNote, is_same_text
 from mtqe.formats.rule_names import FLAGS
 
 NOTE_MARK = "mtqe: "
@@ -123,12 +123,12 @@ class Draft(NamedTuple):
         draft = self.of_row(index)
         return is_confirmed and draft is not None and is_same_text(draft, target)
 
-    def post_edit(self, index: int, target: str, is_confirmed: bool) -> dict[str, str]:
-        """A row's `post_edit` cell, which is empty unless it was corrected or confirmed."""
+    def post_edit(self, index: int, target: str, is_confirmed: bool) -> str:
+        """A row's target if a reviewer has corrected or confirmed it, or else an empty string."""
         draft = self.of_row(index)
         if draft is None or (is_same_text(draft, target) and not is_confirmed):
-            return {"post_edit": ""}
-        return {"post_edit": PostEdit.of(target, draft)}
+            return ""
+        return target
 
     @property
     def lines(self) -> list[str]:
@@ -141,7 +141,7 @@ class Comments(NamedTuple):
     """A unit's comments, sorted into mtqe's notes and what people wrote."""
 
     others: Sequence[str]  # What is left of each line without mtqe's notes.
-    scores: Sequence[NotedScore] = ()
+    scores: Sequence[ScoreNote] = ()
     draft: Draft = Draft()
 
     @classmethod
@@ -158,7 +158,8 @@ class Comments(NamedTuple):
         texts = [*targets, *filter(None, draft.texts)]
         while match := _SCORE_NOTE.search(text):
             label = " ".join((match["label"] or "").split())
-            scores.append(NotedScore.of(match["score"], label, match["better"]))
+            higher_is_better = match["better"] == "higher" if match["better"] else None
+            scores.append(ScoreNote(match["score"], label, higher_is_better))
             text = _blanked(text, match.start(), _end_of_note(match, texts))
         return cls(text.split("\n"), scores, draft)
 
@@ -175,11 +176,11 @@ class Comments(NamedTuple):
     def has_notes(self) -> bool:
         return bool(self.scores or self.draft.texts)
 
-    def score_cells(self, rows: int, finder: ColumnFinder) -> list[dict[str, str]]:
-        """A `score` cell for each row, if every row has a note. A score is never a label."""
+    def score_notes(self, rows: int, finder: ColumnFinder) -> Sequence[ScoreNote | None]:
+        """The score of each of a unit's rows, if every row has one. A score is never a label."""
         if finder.wants_labels or len(self.scores) != rows:
-            return [{}] * rows
-        return [{"score": score} for score in self.scores]
+            return [None] * rows
+        return self.scores
 
     def require_readable_draft(self, line: int, finder: ColumnFinder) -> None:
         """When labels are read, refuse a damaged draft note, whose correction would be lost."""

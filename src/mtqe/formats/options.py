@@ -9,7 +9,7 @@ from pydantic import AfterValidator
 
 from mtqe.config import Settings
 from mtqe.errors import UserError
-from mtqe.formats import InputFormat
+from mtqe.formats import FormatName
 from mtqe.languages import split_pair
 
 
@@ -106,7 +106,7 @@ class ReadOptions(Settings):
 
     is_tolerant: ClassVar[bool] = False
     encoding: Encoding = "utf-8"
-    input_format: InputFormat | None = None  # By default, from the file's name.
+    input_format: FormatName | None = None  # By default, from the file's name.
     source_column: str | int | None = None
     translation_column: str | int | None = None
     sheet: str | int | None = None

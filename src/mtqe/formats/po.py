@@ -14,6 +14,7 @@ from mtqe.formats.po_keys import refusing_keys
 from mtqe.formats.rows import ColumnFinder, Record, Rules, in_own_encoding
 from mtqe.formats.rule_names import EVERY_RULE
 from mtqe.formats.text import BYTE_ORDER_MARK, RawLines, known_encoding
+from mtqe.languages import Languages
 
 _TRANSLATORS_COMMENT = re.compile(r"#(?![.:,=|~])")
 _FLAG_LINES = "#,", "#="
@@ -204,8 +205,9 @@ def _rules(entry: _Entry, path: Path) -> Rules:
 def _record(entry: _Entry, first_line: int, header: dict[str, str], finder: ColumnFinder) -> Record:
     fields, forms, draft, is_fuzzy = entry.fields, entry.forms, entry.draft, entry.is_fuzzy
     entry.comments.require_readable_draft(first_line, finder)
-    scores = entry.comments.score_cells(len(forms), finder)
+    scores = entry.comments.score_notes(len(forms), finder)
     plural_forms, shared = header.get("plural-forms", ""), _rules(entry, finder.path)
+    languages = Languages(header.get("x-source-language", ""), header.get("language", ""))
     problem, rows = _plural_problem(entry, plural_forms), []
     for index, (form, target) in enumerate(zip(forms, entry.targets, strict=True)):
         served = _served(plural_forms, len(forms)).get(form, ())
@@ -223,11 +225,11 @@ def _record(entry: _Entry, first_line: int, header: dict[str, str], finder: Colu
             rules = rules._replace(serves_one_number=len(served) < 2 or served == [0, 1])
         if problem and target.strip():  # The first translated form reports it for the entry.
             rules, problem = rules._replace(plural_problem=problem), ""
-        spare = scores[index] | draft.post_edit(index, target, not is_fuzzy)
+        spare = {"post_edit": draft.post_edit(index, target, not is_fuzzy)}
         rows.append(
-            finder.row(first_line, cells, spare, rules)._replace(
-                source_language=header.get("x-source-language", ""),
-                target_language=header.get("language", ""),
+            finder.row(first_line, cells, spare, rules, scores[index])._replace(
+                languages=languages,
+                draft=draft.of_row(index),
                 doubtful=is_fuzzy,
                 is_approved=draft.is_upheld(index, target, not is_fuzzy),
             )

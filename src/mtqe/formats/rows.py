@@ -23,6 +23,7 @@ from mtqe.formats.options import (
     plain_name,
 )
 from mtqe.formats.text import RawLines, display_name
+from mtqe.languages import UNSTATED, Languages
 
 LONGEST_SEGMENT = 10_000  # characters
 _LONGEST_ID = 30  # characters
@@ -31,7 +32,10 @@ HEADER_WITHIN = 20  # A table's header must be within this many lines of its top
 
 
 class TypedCell(str):
-    """The text of a non-string cell. It keeps the original `value` for formats that have types."""
+    """A cell that holds a number, a date, a list or a null. Every other cell is a plain `str`.
+
+    It reads as the value's text. Formats that have types write the `value` itself.
+    """
 
     value: object
 
@@ -42,28 +46,10 @@ class TypedCell(str):
         return cell
 
 
-class MarkedCell(str):
-    """A text in runs, each with the name of its severity if it is an error, or else None."""
+class MarkedText(NamedTuple):
+    """The value of a cell whose error spans are to be shown in colour."""
 
-    runs: Sequence[tuple[str, str | None]]
-
-    @classmethod
-    def of(cls, runs: Sequence[tuple[str, str | None]]) -> Self:
-        cell = cls("".join(text for text, _ in runs))
-        cell.runs = runs
-        return cell
-
-
-class PostEdit(str):
-    """A translation after review, with the one that was sent for review."""
-
-    draft: str
-
-    @classmethod
-    def of(cls, text: str, draft: str) -> Self:
-        cell = cls(text)
-        cell.draft = draft
-        return cell
+    runs: Sequence[tuple[str, str | None]]  # Each stretch of text, and its severity if an error.
 
 
 def is_same_text(first: str, second: str) -> bool:
@@ -121,6 +107,14 @@ class Rules(NamedTuple):
 NO_RULES = Rules()
 
 
+class ScoreNote(NamedTuple):
+    """What a note that mtqe left in a bilingual file says of a row's score."""
+
+    score: str
+    label: str
+    higher_is_better: bool | None
+
+
 class Row(NamedTuple):
     """One row of data, with where it was read from."""
 
@@ -129,12 +123,22 @@ class Row(NamedTuple):
     names: tuple[str, ...]  # The wanted columns' names in this file.
     cells: dict[str, str]  # Every cell of the row, wanted or not.
     rules: Rules = NO_RULES
-    # Language tags as the file writes them, such as `zh_CN` or `sr@latin`.
-    source_language: str = ""
-    target_language: str = ""
+    languages: Languages = UNSTATED  # As the file writes them, such as `zh_CN` or `sr@latin`.
     # Whether the file marks the target as unfinished, or the source as not to be translated.
     doubtful: bool = False
     is_approved: bool = False  # Whether the file says that a person has approved this target.
+    draft: str | None = None  # The target that was sent for review, if a note has kept it.
+    score_note: ScoreNote | None = None
+
+    @property
+    def source(self) -> str:
+        """The source, in a row that was read for a source and a translation."""
+        return self.cells[self.names[0]]
+
+    @property
+    def translation(self) -> str:
+        """The translation, in a row that was read for a source and a translation."""
+        return self.cells[self.names[1]]
 
     @property
     def values(self) -> list[str]:
@@ -161,7 +165,7 @@ class Row(NamedTuple):
         else:
             parts = (
                 self.get(UNIT_ID),
-                self.cells.get("segment", "") if self.target_language else "",
+                self.cells.get("segment", "") if self.languages.target else "",
                 "",
             )
         return "/".join(filter(None, parts))
@@ -195,20 +199,6 @@ class Record(NamedTuple):
         """The number of line ends in `raw`, or in what `with_notes` has made of it."""
         text = written if isinstance(written, str) else written.decode(self.encoding, "replace")
         return text.count("\n") or text.count("\r")
-
-
-class NotedScore(str):
-    """A score read from an mtqe note, with the label and direction that the note states."""
-
-    label: str
-    higher_is_better: bool | None
-
-    @classmethod
-    def of(cls, text: str, label: str, better: str | None) -> Self:
-        score = cls(text)
-        score.label = label
-        score.higher_is_better = None if better is None else better == "higher"
-        return score
 
 
 def plain_language(language: str) -> str:
@@ -284,8 +274,14 @@ class ColumnFinder:
         cells: dict[str, str],
         spare: Mapping[str, str] | None = None,
         rules: Rules = NO_RULES,
+        score_note: ScoreNote | None = None,
     ) -> Row:
-        """Build a row, checking that it has the wanted columns. `spare` cells stand in for any."""
+        """Build a row, checking that it has the wanted columns.
+
+        A wanted column that `cells` lack is taken from `spare`, or for a score from `score_note`.
+        """
+        if score_note:
+            spare = {**(spare or {}), "score": score_note.score}
         names = self._match(tuple(cells))
         if spare and not all(names):
             others = self._match(tuple(spare))
@@ -308,7 +304,7 @@ class ColumnFinder:
                 raise self.error(line, f"has a list or an object as its '{name}'.")
         if (exempt := _name_of(EXEMPT, tuple(cells))) and cells[exempt]:
             rules = rules._replace(exempt=exemptions.of_cell(cells[exempt], self.path))
-        return Row(self.path, line, names, cells, rules)
+        return Row(self.path, line, names, cells, rules, score_note=score_note)
 
 
 def _encoded(record: Record, encoding: str) -> Record:
@@ -328,14 +324,6 @@ def in_own_encoding(records: Iterator[Record], lines: RawLines) -> Iterator[Reco
         record if lines.encoding == lines.options.encoding else _encoded(record, lines.encoding)
         for record in records
     )
-
-
-def read_lines(
-    finder: ColumnFinder, parse: Callable[[Iterator[str], ColumnFinder], Iterator[Record]]
-) -> Iterator[Record]:
-    """Read the records of a line-based format with its `parse` function."""
-    lines = RawLines(finder.path, finder.options)
-    return in_own_encoding(parse(iter(lines), finder), lines)
 
 
 def with_added_cells(

@@ -8,9 +8,10 @@ from mtqe.formats import exemptions, text, xml_units
 from mtqe.formats.notes import NOTE_MARK
 from mtqe.formats.rows import ColumnFinder, Record, Rules, matching, plain_language
 from mtqe.formats.xml_units import Element, Unit, UnitNotes, units
+from mtqe.languages import Languages
 
 
-class _Languages:
+class _LanguageChoice:
     """Chooses the source and target languages, in one pass over the units."""
 
     def __init__(self, finder: ColumnFinder) -> None:
@@ -73,7 +74,7 @@ def _with_notes(
     return unit.edited(earlier.replaced, markup, element.children("tuv")[0].start)
 
 
-def _record(unit: Unit, languages: _Languages, finder: ColumnFinder) -> Record:
+def _record(unit: Unit, languages: _LanguageChoice, finder: ColumnFinder) -> Record:
     element = unit.element
     source, target = languages.of(element)
     if not (source or target):
@@ -86,20 +87,20 @@ def _record(unit: Unit, languages: _Languages, finder: ColumnFinder) -> Record:
     }
     spare = {prop.attributes.get("type", ""): prop.text for prop in element.children("prop")}
     notes = UnitNotes(element, [cells["target"]])
-    spare |= notes.comments.score_cells(1, finder)[0]
+    (score_note,) = notes.comments.score_notes(1, finder)
     on_variants = (note for tuv in element.children("tuv") for note in tuv.children("note"))
     lines = [*notes.comments.others, *(line for n in on_variants for line in n.text.split("\n"))]
     exempt = exemptions.of_comments(lines, finder.path)
     rules = Rules(xml_units.codes_differ(source, target), exempt=exempt)
-    row = finder.row(element.line, cells, spare, rules)
-    row = row._replace(source_language=languages.source, target_language=languages.target)
+    row = finder.row(element.line, cells, spare, rules, score_note)
+    row = row._replace(languages=Languages(languages.source, languages.target))
     return Record(
         unit.raw, [row], partial(_with_notes, unit, notes), encoding=unit.encoding.for_markup
     )
 
 
 def read(finder: ColumnFinder) -> Iterator[Record]:
-    languages = _Languages(finder)
+    languages = _LanguageChoice(finder)
     for part in units(finder, ["tmx"], ("header", "tu")):
         if isinstance(part, bytes):
             yield Record(part)

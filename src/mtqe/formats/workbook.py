@@ -27,7 +27,7 @@ from mtqe.formats.options import POST_EDIT, SOURCE, TRANSLATION
 from mtqe.formats.rows import (
     HEADER_WITHIN,
     ColumnFinder,
-    MarkedCell,
+    MarkedText,
     Record,
     TypedCell,
     under_a_header,
@@ -186,10 +186,10 @@ def _escaped(text: str) -> str:
     return _TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
 
 
-def _coloured(cell: MarkedCell) -> CellRichText:
+def _coloured(marked: MarkedText) -> CellRichText:
     """Excel refuses a run of spaces alone, so such a run joins its neighbour."""
     runs: list[list[Any]] = []
-    for run, severity in cell.runs:
+    for run, severity in marked.runs:
         if runs and not (run.strip() and runs[-1][0].strip()):
             runs[-1] = [runs[-1][0] + run, runs[-1][1] if runs[-1][0].strip() else severity]
         else:
@@ -206,8 +206,8 @@ def _output_cell(sheet: Any, cell: str) -> object:
     if len(escaped) > _MAX_CHARS:
         raise UserError(f"A workbook's cell holds {_MAX_CHARS:,} characters. Write CSV instead.")
     # An escape that a run's end would cut in two could not be read back.
-    if isinstance(cell, MarkedCell) and cell.strip() and "_x" not in cell:
-        return WriteOnlyCell(sheet, _coloured(cell))
+    if isinstance(value, MarkedText) and cell.strip() and "_x" not in cell:
+        return WriteOnlyCell(sheet, _coloured(value))
     written = WriteOnlyCell(sheet, escaped)
     written.data_type = "s"  # Otherwise "=1+1" would be a formula, and "#N/A" an error.
     return written if cell else None

@@ -10,6 +10,7 @@ from mtqe.formats import exemptions, unit_flags, xml_units
 from mtqe.formats.notes import NOTE_MARK, Draft
 from mtqe.formats.rows import ColumnFinder, Record, Rules
 from mtqe.formats.xml_units import Element, Unit, UnitNotes, units
+from mtqe.languages import Languages
 
 # These are the states of XLIFF 1.2, of XLIFF 2 and of Trados in which a target awaits more work.
 _UNFINISHED = re.compile(r"new|needs-.*|initial|Draft|Rejected.*")
@@ -221,7 +222,7 @@ def _record(unit: Unit, finder: ColumnFinder) -> Record:
     untranslatable = element.inherited("translate") == "no"
     if untranslatable:  # Such units hold a document's structure.
         segments = [segment for segment in segments if _text(segment.target).strip()]
-    languages = (
+    languages = Languages(
         element.inherited("srcLang") or element.inherited("source-language"),
         element.inherited("trgLang") or element.inherited("target-language"),
     )
@@ -236,7 +237,7 @@ def _record(unit: Unit, finder: ColumnFinder) -> Record:
             "has a unit whose segments were split or merged in review, so its corrections cannot "
             "be matched to what was sent. Restore its segments, or delete its `mtqe-draft:` note.",
         )
-    scores = notes.comments.score_cells(len(segments), finder)
+    scores = notes.comments.score_notes(len(segments), finder)
     exempt = exemptions.of_comments(notes.comments.others, finder.path)
     rows = []
     for index, (segment, (texts, differ)) in enumerate(zip(segments, contents, strict=True)):
@@ -251,11 +252,11 @@ def _record(unit: Unit, finder: ColumnFinder) -> Record:
         rules = rules._replace(codes_differ=differ, exempt=rules.exempt | exempt)
         is_confirmed = _is_confirmed(element, segment, draft)
         is_upheld = draft.is_upheld(index, texts["target"], is_confirmed)
-        spare = scores[index] | draft.post_edit(index, texts["target"], is_confirmed)
+        spare = {"post_edit": draft.post_edit(index, texts["target"], is_confirmed)}
         rows.append(
-            finder.row(element.line, cells, spare, rules)._replace(
-                source_language=languages[0],
-                target_language=languages[1],
+            finder.row(element.line, cells, spare, rules, scores[index])._replace(
+                languages=languages,
+                draft=draft.of_row(index),
                 doubtful=untranslatable or bool(_UNFINISHED.fullmatch(segment.state)),
                 is_approved=is_upheld or _is_approved(element, segment),
             )

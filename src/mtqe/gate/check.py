@@ -15,7 +15,7 @@ from mtqe.console import Progress, say
 from mtqe.datasets import reader
 from mtqe.datasets.job_input import Input
 from mtqe.errors import UserError
-from mtqe.formats import BILINGUAL_FORMATS, STANDARD_OUTPUT
+from mtqe.formats import STANDARD_OUTPUT
 from mtqe.formats.options import DEFAULT_OPTIONS, LANG_PAIR, ReadOptions
 from mtqe.formats.outputs import is_same_file, require_outputs
 from mtqe.formats.rows import Record, Row, check_length
@@ -39,7 +39,7 @@ _ROWS_AT_ONCE = 512
 
 def _identity(row: Row) -> object:
     """What makes a row the same in two copies. Ids and lines shift as a file is edited."""
-    return *row.values, row.target_language, row.get(LANG_PAIR), row.rules
+    return *row.values, row.languages.target, row.get(LANG_PAIR), row.rules
 
 
 def _first_with_rows(records: Iterator[Record]) -> tuple[Record | None, bool]:
@@ -149,7 +149,8 @@ class CheckJob:
     def _without_rows(self, name: str, job_input: Input, is_blank: bool) -> Unchecked:
         """A blank file is an error, unless it is some table that a folder happens to hold."""
         file = display_name(Path(name))
-        if is_blank and (name in self.names or job_input.form in BILINGUAL_FORMATS):
+        is_table = not job_input.format or job_input.format.is_table
+        if is_blank and (name in self.names or not is_table):
             return Unchecked(file, f"{file} is empty.", is_error=True)
         return Unchecked.skipped(file, "it is empty." if is_blank else "it has no translations.")
 

@@ -44,7 +44,6 @@ from mtqe.formats.options import (
 )
 from mtqe.formats.rows import (
     MissingColumns,
-    PostEdit,
     Row,
     check_length,
     number,
@@ -121,11 +120,16 @@ def has_spans(row: Row) -> bool:
     return bool(SPANS.among(row.cells)) or all(column.among(row.cells) for column in SPAN_LISTS)
 
 
+def _reads_blank_as_null(path: Path) -> bool:
+    form = format_of(path)
+    return bool(form and form.reads_blank_as_null)
+
+
 def error_spans_of(row: Row, translation: str) -> Spans | None:
     """A row's error spans, from its spans or else its tags, or None if it has neither."""
     name = SPANS.among(row.cells)
     # A null says that the errors are not known. A spreadsheet has none, so its blank is no error.
-    if name and (value_of(row.cells[name]) is not None or format_of(row.file) == "xlsx"):
+    if name and (value_of(row.cells[name]) is not None or _reads_blank_as_null(row.file)):
         return spans.parse(translation, row.cells[name], row.location, row.get(SEVERITIES))
     if not name and has_spans(row):
         starts, ends, severities = map(row.get, SPAN_LISTS)
@@ -164,7 +168,7 @@ def _post_edited(row: Row, translation: Column) -> Row:
     *others, name = row.names
     edited = row.cells[name]
     text_name = translation.among(row.cells) or translation.names[0]
-    draft = edited.draft if isinstance(edited, PostEdit) else row.get(translation)
+    draft = row.get(translation) if row.draft is None else row.draft
     check_length(draft, edited, location=row.location)
     # An editor that saves accents in another form has changed no word.
     if unicodedata.is_normalized("NFC", draft):

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from mtqe.formats import TableFormat
+from mtqe.formats import TableName
 
 Precision = Literal["auto", "fp32", "bf16", "fp16", "int8"]
-Format = Literal["scores", TableFormat, "wmt", "wmt19", "tags", "notes"]
+OutputFormat = Literal["scores", TableName, "wmt", "wmt19", "tags", "notes"]  # type: ignore[valid-type]
 FindingsFormat = Literal["text", "github", "junit"]
 Direction = Literal["higher", "lower"]
 Marking = Literal["errors", "unaccepted", "all"]

@@ -27,7 +27,8 @@ def scoring_run(
 
     `also` are further outputs, which are written at the end. They are opened after the others.
     """
-    if job_input.form != "tmx":  # A TMX's languages are chosen by its own tags, however odd.
+    # A multilingual file's languages are chosen by its own tags, however odd.
+    if not (job_input.format and job_input.format.is_multilingual):
         require_lang_pair(job_input.lang_pair, backend.info)
     with ExitStack() as stack:
         replaceable = [output for output in outputs if output and text.is_replaceable(output)]

@@ -10,14 +10,13 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
-from mtqe import formats
 from mtqe.checks.flags import is_unusable
 from mtqe.checks.rows import RowChecker
 from mtqe.console import say
 from mtqe.datasets import reader
 from mtqe.datasets.job_input import Input
 from mtqe.errors import UserError
-from mtqe.formats import STANDARD_OUTPUT, format_of, uncompressed
+from mtqe.formats import FORMATS, STANDARD_OUTPUT, Format, format_of, uncompressed
 from mtqe.formats.options import LANG_PAIR, Column
 from mtqe.formats.outputs import require_outputs
 from mtqe.formats.rows import Record, Rejection, Row
@@ -58,22 +57,32 @@ class FilterJob:
             raise UserError("Give one of --better-than, --best-share and --accepted, or --best-of.")
         if self.best_of and self.best_share is not None:
             raise UserError("Give either --best-of or --best-share.")
-        if format_of(self.rejected) in formats.BILINGUAL_FORMATS:
+        if not self._rejected_format.is_table:
             raise UserError(f"{self.rejected} must be a table, such as rejected.tsv.")
         if self.best_share is not None and not 0 <= self.best_share <= 1:
             raise UserError("--best-share is from 0 to 1, such as 0.25 for the best quarter.")
         if self.better_than is not None and not math.isfinite(self.better_than):
             raise UserError(f"--better-than needs a number, not {self.better_than}.")
-        if not self.output and self.form in (None, *formats.BINARY_TABLES):
+        if not (self.output or self._copies_raw_text):
             raise UserError("Aligned files, xlsx and Parquet cannot go to standard output. Add -o.")
-        if self.form not in (self.input.form, *formats.TABLE_FORMATS):
+        if self.form and not (self.form.is_table or self._copies_raw_text):
             raise UserError(f"{self.output} must be of the input's kind, or a table.")
         kept = self.outputs if self.output else [STANDARD_OUTPUT]
         require_outputs([*kept, self.rejected], self.input.paths)
 
     @property
-    def form(self) -> str | None:
-        return format_of(self.output) or self.input.form
+    def form(self) -> Format | None:
+        """The format of the kept rows, or None for aligned files."""
+        return format_of(self.output) or self.input.format
+
+    @property
+    def _rejected_format(self) -> Format:
+        return format_of(self.rejected) or FORMATS["tsv"]
+
+    @property
+    def _copies_raw_text(self) -> bool:
+        """Whether the kept rows are written exactly as the input has them."""
+        return bool(self.form and self.form == self.input.format and self.form.keeps_raw_text)
 
     @property
     def outputs(self) -> list[Path | None]:
@@ -126,7 +135,7 @@ class FilterJob:
                 continue
             counts["kept"] += len(estimates)
             counts["no_pair"] += any(
-                not (r.get(LANG_PAIR) or r.target_language) for r in record.rows
+                not (r.get(LANG_PAIR) or r.languages.target) for r in record.rows
             )
             yield record
 
@@ -137,7 +146,7 @@ class FilterJob:
             for row in reader.rows_of(kept):
                 for writer, value in zip(writers, row.values, strict=True):
                     writer.write(f"{value}\n")
-        elif self.form == self.input.form not in formats.BINARY_TABLES:
+        elif self._copies_raw_text:
             write_raw((record.raw for record in kept), files[0], encoding)
         else:
             rows = reader.rows_of(kept)
@@ -147,7 +156,7 @@ class FilterJob:
 
     def _own_cells(self, row: Row) -> dict[str, str]:
         """A row's cells, without those that reading a nested translation adds to Parquet's."""
-        if self.input.parquet and self.form == "parquet":
+        if self.input.parquet and self.form == self.input.format:
             return {name: row.cells[name] for name in self.input.parquet.names}
         return row.cells
 
@@ -181,5 +190,5 @@ class FilterJob:
             kept = self._select(scored, sign, rejects, counts)
             self._write(kept, files[: len(self.outputs)], rejects)
             if self.rejected:
-                rejects.write(files[-1], format_of(self.rejected) or "tsv")
+                rejects.write(files[-1], self._rejected_format)
         self._summarize(rejects, counts)

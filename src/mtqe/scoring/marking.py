@@ -6,6 +6,7 @@ from pathlib import Path
 from mtqe.checks.rows import RowChecker
 from mtqe.console import say
 from mtqe.errors import UserError
+from mtqe.formats import Format
 from mtqe.formats.rows import Row
 from mtqe.pages.review import Assessment, ReviewPage
 from mtqe.scoring.backend import ModelInfo
@@ -72,14 +73,14 @@ class ReviewMarks:
 class TableLines:
     """The line that each row of a table is written at, as reading that table would give it."""
 
-    def __init__(self, form: str) -> None:
-        self._is_delimited = form in ("tsv", "csv")
-        self._needs_header = self._is_delimited or form == "xlsx"
+    def __init__(self, table: Format) -> None:
+        self._has_multiline_rows = table.has_multiline_rows
+        self._needs_header = table.has_header
         self._next = 1
 
     def _take(self, text: str) -> int:
         line = self._next
-        self._next += 1 + (text.count("\n") if self._is_delimited else 0)
+        self._next += 1 + (text.count("\n") if self._has_multiline_rows else 0)
         return line
 
     def of_next(self, cells: Mapping[str, str]) -> int:

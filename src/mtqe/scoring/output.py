@@ -7,15 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
-from mtqe import formats, pages
+from mtqe import pages
 from mtqe.checks.glossary import Glossary
 from mtqe.checks.rows import RowChecker
 from mtqe.datasets.job_input import Input
 from mtqe.errors import UserError
-from mtqe.formats import STANDARD_OUTPUT, format_of
+from mtqe.formats import STANDARD_OUTPUT, TABLES, Format, format_of
 from mtqe.formats.options import Column
 from mtqe.formats.outputs import require_outputs
-from mtqe.formats.rows import MarkedCell, Row, TypedCell, number, with_added_cells
+from mtqe.formats.rows import MarkedText, Row, TypedCell, number, with_added_cells
 from mtqe.formats.text import write_lines, write_raw
 from mtqe.labels import review_tables
 from mtqe.labels.labelled import Label
@@ -23,7 +23,7 @@ from mtqe.labels.own_columns import RESERVED
 from mtqe.pages.review import ReviewPage
 from mtqe.scoring import ranking, submission
 from mtqe.scoring.backend import Backend, ModelInfo
-from mtqe.scoring.choices import Direction, Format, Marking
+from mtqe.scoring.choices import Direction, Marking, OutputFormat
 from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.files import scoring_run
 from mtqe.scoring.marking import ReviewMarks, TableLines
@@ -63,7 +63,7 @@ def _cells(row: Row, estimate: Estimate, heads: Sequence[str]) -> dict[str, str]
     if estimate.decision:
         cells["decision"] = estimate.decision
     if estimate.spans is not None:
-        text = row.values[1]
+        text = row.translation
         objects = zip(estimate.spans, spans.as_objects(estimate.spans), strict=True)
         with_texts = [fields | {"text": text[slice(*span)]} for span, fields in objects]
         cells["spans"] = TypedCell.of(with_texts, spans.as_text(estimate.spans))
@@ -113,7 +113,7 @@ def _means(
 
 
 def _note(row: Row, estimate: Estimate, label: Label) -> str:
-    text = row.values[1]
+    text = row.translation
     error_texts = [
         " ".join(text[slice(*span)].split()) + (f" ({span.severity})" if span.severity else "")
         for span in estimate.spans or ()
@@ -131,7 +131,7 @@ class ScoreJob:
 
     input: Input
     output: Path | None
-    requested_format: Format | None
+    requested_format: OutputFormat | None
     rank: bool
     mean_by: Sequence[str]
     better: Direction | None
@@ -145,19 +145,16 @@ class ScoreJob:
         in_place = self.input.is_replaced_by(self.output) and self._loses_nothing()
         inputs = [] if in_place else self.input.paths
         require_outputs([self.output or STANDARD_OUTPUT, self.report], inputs)
-        if self.form == "notes" and (
-            self.input.form not in formats.BILINGUAL_FORMATS
-            or format_of(self.output) not in (None, self.input.form)
-        ):
+        own = self.input.format
+        can_take_notes = own and own.takes_notes and format_of(self.output) in (None, own)
+        if self.form == "notes" and not can_take_notes:
             raise UserError(
                 "Notes go into a copy of an XLIFF, TMX or PO input, so the output must be of the "
                 "input's kind. Otherwise write a table, such as scores.tsv."
             )
-        if (self.rank or self.mean_by) and self.form not in formats.TABLE_FORMATS:
+        if (self.rank or self.mean_by) and not self.table:
             raise UserError("Ranks and means are written as a table, such as with --format tsv.")
-        can_mark = self.form in formats.TABLE_FORMATS or (
-            self.form == "notes" and self.input.form != "tmx"
-        )
+        can_mark = self.table or (self.form == "notes" and own and own.has_review_state)
         if self.for_review and (self.mean_by or not can_mark):
             raise UserError(
                 "--for-review needs an output of rows: XLIFF, PO or a table, such as xlsx."
@@ -166,29 +163,36 @@ class ScoreJob:
             raise UserError("--mark says which rows --for-review marks. Add --for-review.")
         if self.glossary and not self._uses_flags:
             raise UserError("--glossary raises a flag, which that output lacks. Add --format tsv.")
-        if self.form in formats.BINARY_TABLES and not self.output:
+        if self.table and not (self.table.is_line_based or self.output):
             raise UserError(f"That format needs a file. Add -o scores.{self.form}.")
 
     def _loses_nothing(self) -> bool:
         """Whether overwriting the input keeps its title, separator, encoding and line ends."""
-        if self.mean_by or self.form not in ("notes", self.input.form):
+        if self.mean_by:
             return False
-        return self.form == "notes" or self.input.is_as_written()
+        if self.form == "notes":
+            return True
+        return self.table == self.input.format and self.input.is_as_written()
 
     @property
     def form(self) -> str:
-        implied = format_of(self.output)
+        """What to write, as `--format` names it. By default it follows the output or the input."""
         if self.requested_format:
             return self.requested_format
-        if implied:
-            return "notes" if implied in formats.BILINGUAL_FORMATS else str(implied)
-        if self.input.form in ("csv", "jsonl"):
-            return self.input.form
-        return "tsv" if self.input.form or self.rank or self.mean_by else "scores"
+        if implied := format_of(self.output):
+            return implied.name if implied.is_table else "notes"
+        if self.input.format and self.input.format.is_line_based:
+            return self.input.format.name
+        return "tsv" if self.input.format or self.rank or self.mean_by else "scores"
+
+    @property
+    def table(self) -> Format | None:
+        """The output's format, if it is a table."""
+        return TABLES.get(self.form)
 
     @property
     def _uses_flags(self) -> bool:
-        return bool(self.report) or self.form in ("notes", *formats.TABLE_FORMATS)
+        return bool(self.report or self.table) or self.form == "notes"
 
     @cached_property
     def _checker(self) -> RowChecker:
@@ -229,7 +233,7 @@ class ScoreJob:
             for row, estimate in zip(record.rows, estimates, strict=True):
                 found = marks.assess(row, estimate)
                 # What a person has approved, or what has no translation, keeps its state.
-                may_mark = bool(row.values[1].strip()) and not row.is_approved
+                may_mark = bool(row.translation.strip()) and not row.is_approved
                 notes.append(_note(row, estimate, label))
                 marked.append(may_mark and marks.is_wanted(row, found))
                 marks.written(row, found, row.line + added_lines, marked[-1])
@@ -241,20 +245,21 @@ class ScoreJob:
     def _table_rows(
         self,
         rows: Iterable[tuple[Row, Estimate, int | None]],
+        table: Format,
         heads: Sequence[str],
         marks: ReviewMarks,
     ) -> Iterator[tuple[Row, dict[str, str]]]:
         """Each row with its cells in the output. It comes with its estimate and any rank."""
-        lines = TableLines(self.form)
+        lines = TableLines(table)
         for row, estimate, rank in rows:
             cells, added = row.cells, _cells(row, estimate, heads)
             found = marks.assess(row, estimate)
-            if self.form == "xlsx" and estimate.spans:
+            if table.colours_text and estimate.spans:
                 runs = [
                     (run, span and (span.severity or "error"))
-                    for run, span in pages.marked(row.values[1], estimate.spans)
+                    for run, span in pages.marked(row.translation, estimate.spans)
                 ]
-                cells = cells | {row.names[1]: MarkedCell.of(runs)}
+                cells = cells | {row.names[1]: TypedCell.of(MarkedText(runs), row.translation)}
             if rank is not None:
                 added["rank"] = _int_cell(rank)
             if self.for_review:
@@ -277,11 +282,11 @@ class ScoreJob:
         if self.form == "notes":
             parts = self._with_notes(scored, info.label, marks)
             write_raw(parts, file, self.input.options.encoding)
-        elif self.form in formats.TABLE_FORMATS and not self.mean_by:
+        elif self.table and not self.mean_by:
             rows = self._table_rows(
-                _with_ranks(scored, sign if self.rank else 0), info.heads, marks
+                _with_ranks(scored, sign if self.rank else 0), self.table, info.heads, marks
             )
-            self.input.write_rows(rows, file, self.form)
+            self.input.write_rows(rows, file, self.table)
         else:
             self._write_without_texts(_listed(_by_row(scored), marks), file, sign)
 
@@ -291,9 +296,11 @@ class ScoreJob:
         if self.form == "wmt":
             write_lines(submission.lines(rows, self.input.lang_pair, self.method), file)
         elif self.form == "tags":
-            write_lines((spans.as_tags(row.values[1], one.spans or ()) for row, one in rows), file)
-        elif self.mean_by:
+            write_lines(
+                (spans.as_tags(row.translation, one.spans or ()) for row, one in rows), file
+            )
+        elif self.table:
             means = _means(rows, self.mean_by, sign if self.rank else 0)
-            formats.write_table(means, file, self.form)
+            self.table.write(means, file)
         else:
             write_lines((number(estimate.score) for _, estimate in rows), file)

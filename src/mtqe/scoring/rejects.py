@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import IO, BinaryIO
 
-from mtqe import formats
 from mtqe.datasets.job_input import Input
+from mtqe.formats import Format
 from mtqe.formats.rows import Record, Rejection, Row, TypedCell, number, with_added_cells
 from mtqe.formats.text import content
 from mtqe.scoring.estimate import Estimate
@@ -60,9 +60,9 @@ class Rejects:
             row, cells = pickle.load(spool)
             yield row, {name: cells.get(name, _NOTHING) for name in names}
 
-    def write(self, file: BinaryIO, form: str) -> None:
+    def write(self, file: BinaryIO, table: Format) -> None:
         assert self._spool
         if self.counts:
-            self._input.write_rows(self._rows(self._spool), file, form)
+            self._input.write_rows(self._rows(self._spool), file, table)
         else:
-            formats.write_table([], file, form, _ADDED)
+            table.write([], file, _ADDED)

@@ -11,7 +11,7 @@ from mtqe.errors import UserError
 from mtqe.formats.options import LANG_PAIR, Column, ReadOptions
 from mtqe.formats.rows import Record, Rejection, Row, check_length
 from mtqe.formats.text import undecodable
-from mtqe.languages import Languages, languages_of
+from mtqe.languages import languages_of
 from mtqe.texts.normalization import nfc
 
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
@@ -52,7 +52,7 @@ def digest(texts: Iterable[str], size: int) -> bytes:
 def languages_of_row(row: Row, default: str | None) -> tuple[str, str]:
     """A key for each of a row's languages, which keeps regions apart but not spellings."""
     name = row.get(LANG_PAIR).strip() or default or ""
-    tags = Languages(row.source_language, row.target_language)
+    tags = row.languages
     if name and not all(tags):
         if not (named := languages_of(name)):  # It may be a group in a model's calibration.
             return name, name

@@ -186,7 +186,8 @@ def _plan(sweep: SweepRecipe, name: str, search: Search, shared: Point) -> Plan:
 def _guard_entry(data: str, options: ReadOptions) -> str | dict[str, Any]:
     """A leak-guard entry that makes a predictor read one of the sweep's files as the sweep does."""
     settings = options.changed
-    if (options.input_format or format_of(Path(data))) != "tmx":
+    form = format_of(Path(data), options.input_format)
+    if not (form and form.is_multilingual):
         settings.pop("lang_pair", None)
     return {"data": data, **settings} if settings else data
 
