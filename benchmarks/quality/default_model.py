@@ -22,7 +22,8 @@ from mtqe import Estimate, metrics
 from mtqe.datasets import reader
 from mtqe.files import fingerprint
 from mtqe.formats.options import DEFAULT_OPTIONS, LANG_PAIR, Column
-from mtqe.labels.labelled import HIGHER_IS_BETTER, LabelledPairs, rows_by_name
+from mtqe.labels.labelled import LabelledPairs, rows_by_name
+from mtqe.labels.scale import HIGHER_IS_BETTER
 from mtqe.metrics import Predictions
 from mtqe.opening import open_model
 from mtqe.scoring.backend import Pending, estimate_from_json, estimate_to_json

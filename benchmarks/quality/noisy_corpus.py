@@ -22,7 +22,7 @@ import numpy as np
 from benchmarks.common import MTQE, print_table
 from mtqe.formats import text
 from mtqe.formats.options import DEFAULT_OPTIONS
-from mtqe.labels.labelled import read_sources
+from mtqe.labels.leak_guards import read_sources
 
 LANGUAGES = "cs", "de", "es", "ru", "zh"
 NOISE = "neighbour", "cut", "language", "copied"

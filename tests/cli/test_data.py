@@ -8,7 +8,7 @@ from mtqe.formats.options import label_column
 from mtqe.formats.text import existing
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.models.translator import Translator
-from mtqe.perturbation.perturber import KINDS
+from mtqe.perturbation.kinds import KINDS
 from mtqe.texts import spans
 from tests import hugging_face
 from tests.support import numbers, read_lines, write_lines

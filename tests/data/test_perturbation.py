@@ -6,8 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mtqe.perturbation import lexicon
+from mtqe.perturbation.kinds import ERRORS, KINDS
 from mtqe.perturbation.lexicon import Lexicon
-from mtqe.perturbation.perturber import ERRORS, KINDS, Perturber, damage, side_by_side
+from mtqe.perturbation.neighbours import side_by_side
+from mtqe.perturbation.perturber import Perturber, perturb_pairs
 from tests.support import read_lines
 
 ENGLISH = Lexicon("en", ["the", "in", "to"], {"dog": ["cat"]}, {}, {"dog": "Hund", "Anna": "Anna"})
@@ -126,7 +128,9 @@ def test_the_sample_gets_the_same_errors_from_the_same_seed(text):
     pairs = list(
         zip(*(read_lines(text / f"parallel.{side}") for side in ("src", "pe")), strict=True)
     )
-    first, again, other = (damage(pairs, Random(seed), ERRORS, "en-de") for seed in (0, 0, 1))
+    first, again, other = (
+        perturb_pairs(pairs, Random(seed), ERRORS, "en-de") for seed in (0, 0, 1)
+    )
     assert first == again != other
     assert max(Counter(made.kinds[0] for made in first).values()) < 0.4 * len(pairs)
 

@@ -10,7 +10,7 @@ import mtqe
 from mtqe.checks.flags import Case
 from mtqe.checks.no_translation import no_translations
 from mtqe.checks.rows import languages_named
-from mtqe.labels.labelled import Label
+from mtqe.labels.scale import Label
 from mtqe.models.folder import ModelFolder, write_folder
 from mtqe.opening import open_model
 from mtqe.scoring.backend import resumable

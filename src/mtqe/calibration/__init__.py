@@ -14,7 +14,8 @@ from mtqe.console import Progress, say, table
 from mtqe.errors import UserError
 from mtqe.files import require_writable
 from mtqe.formats.options import ReadOptions
-from mtqe.labels.labelled import Label, LabelledPairs
+from mtqe.labels.labelled import LabelledPairs
+from mtqe.labels.scale import Label
 from mtqe.languages import languages_of
 from mtqe.models import folder as folders
 from mtqe.models import importers

@@ -30,9 +30,7 @@ from mtqe.formats.options import (
 )
 from mtqe.formats.rows import Record, Row, parse_number, value_of
 from mtqe.labels.labelled import (
-    HIGHER_IS_BETTER,
     error_spans_of,
-    exceeds_scale,
     has_spans,
     has_tags,
     major_errors_of,
@@ -40,6 +38,7 @@ from mtqe.labels.labelled import (
     refuse_totals,
     with_labels,
 )
+from mtqe.labels.scale import HIGHER_IS_BETTER, exceeds_scale
 from mtqe.languages import plain_pair
 from mtqe.metrics import Floats
 from mtqe.opening import open_model

@@ -16,8 +16,10 @@ from mtqe.datasets.reader import Corpora, Corpus
 from mtqe.errors import UserError
 from mtqe.formats.options import SOURCE, TRANSLATION, Column
 from mtqe.formats.rows import LONGEST_SEGMENT, parse_number
-from mtqe.labels.labelled import Label, LabelledPairs
-from mtqe.perturbation.perturber import ERRORS, ErrorName, ErrorShares, Perturbed, damage
+from mtqe.labels.labelled import LabelledPairs
+from mtqe.labels.scale import Label
+from mtqe.perturbation.kinds import ERRORS, ErrorName, ErrorShares
+from mtqe.perturbation.perturber import Perturbed, perturb_pairs
 from mtqe.texts.spans import Spans
 
 # The worst label is this quantile of the training labels, because z-scores have extreme outliers.
@@ -181,7 +183,7 @@ class Mixer:
         for row in self._sample(good, "damaged"):
             by_group[groups[row.source]].append(row[:2])
         for group, pairs in by_group.items():
-            yield from damage(pairs, self._rng, settings.kinds, stated[group], settings)
+            yield from perturb_pairs(pairs, self._rng, settings.kinds, stated[group], settings)
 
     def _damaged_corpora(self, settings: Damaged) -> Iterator[Perturbed]:
         """A corpus's share is its weight times its size to the power of 1/temperature."""
@@ -202,7 +204,7 @@ class Mixer:
             chosen[number].add(row)
         for number, own in sorted(chosen.items()):
             pair = settings.data[number].stated_pair
-            yield from damage(pools[number], self._rng, settings.kinds, pair, settings, own)
+            yield from perturb_pairs(pools[number], self._rng, settings.kinds, pair, settings, own)
 
     def _damaged(self, settings: Damaged) -> list[ArtificialRow]:
         """The damaged rows and then, for a ranking loss, their good pairs in the same order."""

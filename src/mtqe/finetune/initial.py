@@ -9,7 +9,7 @@ from mtqe import opening
 from mtqe.errors import UserError
 from mtqe.files import user_path
 from mtqe.finetune.recipe import FinetuneRecipe
-from mtqe.labels.labelled import Label
+from mtqe.labels.scale import Label
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.seen import SeenSources
 from mtqe.models.source.model import Estimator, EstimatorSettings, SourceModel

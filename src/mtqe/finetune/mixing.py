@@ -13,7 +13,8 @@ from mtqe.datasets import catalog
 from mtqe.errors import UserError
 from mtqe.finetune.teaching import taught
 from mtqe.formats.options import ReadOptions, plain_name
-from mtqe.labels.labelled import HIGHER_IS_BETTER, LabelledPairs, LabelSettings, short_name
+from mtqe.labels.labelled import LabelledPairs, short_name
+from mtqe.labels.scale import HIGHER_IS_BETTER, LabelSettings
 
 
 class LabelledSet(LabelSettings):

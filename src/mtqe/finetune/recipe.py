@@ -15,7 +15,7 @@ from mtqe.config import FormerDefault, OneOrMore, Settings, suggestion
 from mtqe.finetune.artificial import Amount, ArtificialSettings, Damaged
 from mtqe.finetune.mixing import SetOrName
 from mtqe.formats.options import ReadOptions
-from mtqe.labels.labelled import LabelSettings
+from mtqe.labels.scale import LabelSettings
 from mtqe.models.encoder.regressors import RegressorSettings
 from mtqe.models.source.model import EstimatorSettings
 from mtqe.training.inheritance import AUTO, RecipeWithInit

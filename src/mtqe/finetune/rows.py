@@ -9,14 +9,9 @@ from mtqe.errors import UserError
 from mtqe.finetune.artificial import ArtificialRow, Mixer
 from mtqe.finetune.mixing import Mix, names_of
 from mtqe.finetune.recipe import DataSettings, FinetuneRecipe
-from mtqe.labels.labelled import (
-    Label,
-    LabelledPairs,
-    LabelSettings,
-    evaluated_groups,
-    read_sources,
-    require_one_scale,
-)
+from mtqe.labels.labelled import LabelledPairs, evaluated_groups
+from mtqe.labels.leak_guards import read_sources
+from mtqe.labels.scale import Label, LabelSettings, require_one_scale
 from mtqe.models.paragraphs import Parts
 from mtqe.models.seen import SeenSources
 from mtqe.texts.normalization import source_key

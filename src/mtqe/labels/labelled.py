@@ -3,17 +3,15 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import chain, permutations
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
-from mtqe.config import Settings
 from mtqe.console import say
 from mtqe.datasets import catalog, reader
 from mtqe.errors import UserError
@@ -30,7 +28,6 @@ from mtqe.formats.options import (
     POST_EDIT,
     RIGHT,
     SEVERITIES,
-    SOURCE,
     SPAN_LISTS,
     SPANS,
     SYSTEM,
@@ -58,38 +55,18 @@ from mtqe.texts import edits, spans
 from mtqe.texts.ragged import Ints
 from mtqe.texts.spans import Spans
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
-Numbers = TypeVar("Numbers", NDArray[np.float64], "Tensor")
-
-HIGHER_IS_BETTER = {"z_mean": True, "hter": False, "critical": False, "major_error": False}
-HIGHER_IS_BETTER |= {IS_RIGHT: True, MQM_FROM_SPANS: True}
 _YES_OR_NO = dict.fromkeys(("yes", "true", "err"), 1.0) | dict.fromkeys(("no", "false", "not"), 0.0)
-_MIN_LABELS_FOR_RANGE = 20  # Fewer labels do not show how far their scale reaches.
 _TOTALS_WITHIN = 4  # A row of totals is looked for in this many rows at a table's end.
 _MIN_GROUP_ROWS = 20  # A language pair with fewer would swing the mean over the pairs.
 
 _SUMMARY = re.compile(r"(?i)\W*(grand )?(totals?|sum|mean|average|avg|overall)\W*")
 
 
-def _options_for(data: str, options: ReadOptions) -> ReadOptions:
+def options_for(data: str, options: ReadOptions) -> ReadOptions:
     """The read options for DATA. They describe the user's files, not a built-in data set."""
     if reader.locate(data) == user_path(data):
         return options
     return ReadOptions(lang_pair=catalog.lang_pair(data) or options.lang_pair)
-
-
-def leak_guard_column(options: ReadOptions) -> Column:
-    """The source column of a leak guard: the name in `options`, or else any usual one."""
-    # A guard is often a test set, whose columns need not be named as in the training files.
-    role, names = options.pair[0]
-    return Column(role, tuple(dict.fromkeys([*names, *SOURCE.names])))
-
-
-def read_sources(data: str, options: ReadOptions) -> Iterator[str]:
-    options = _options_for(data, options)
-    return (row.values[0] for row in reader.read(data, [leak_guard_column(options)], options))
 
 
 def short_name(data: str, among: Sequence[str]) -> str:
@@ -269,30 +246,6 @@ def refuse_totals(
             )
 
 
-def exceeds_scale(labels: NDArray[np.float64], reference: NDArray[np.float64], column: str) -> bool:
-    """Whether many `labels` have a sign or size that the scale of `reference` seems to lack.
-
-    A range that merely lies inside or beside another may be that of better translations.
-    """
-    size, most = np.quantile(np.abs(labels), 0.95), np.abs(reference).max()
-    if reference.min() < 0:
-        return bool(size > 8 * max(most, 1))
-    is_signed = np.mean(labels < 0) > 0.2 and column.lower() != "z_mean"
-    return bool(is_signed or size > (4 if most <= 1 else 8 * most))
-
-
-def require_one_scale(labels: Mapping[str, NDArray[np.float64]], column: str) -> None:
-    """Refuse data sets, given by name, whose labels seem to be on different scales."""
-    for (name, first), (other, second) in permutations(labels.items(), 2):
-        has_range = len(first) >= _MIN_LABELS_FOR_RANGE and np.ptp(first)
-        if has_range and exceeds_scale(second, first, column):
-            raise UserError(
-                f"'{column}' is on different scales: from {first.min():g} to {first.max():g} in "
-                f"{name}, and from {second.min():g} to {second.max():g} in {other}. Put them on "
-                "one scale or, if they are on one, set data.check_scales=false."
-            )
-
-
 @dataclass(frozen=True)
 class LabelledPairs:
     """Sources and translations with their labels, held in memory as columns."""
@@ -344,7 +297,7 @@ class LabelledPairs:
     @classmethod
     def read_one(cls, data: str, column: str | None, group: str, options: ReadOptions) -> Self:
         """Read one data set. `group` is that of the rows which name no language pair."""
-        options = _options_for(data, options)
+        options = options_for(data, options)
         source_column, translation_column = options.pair
         or_right = translation_column.names + RIGHT.names * (column in (None, IS_RIGHT))
         columns = [source_column, translation_column._replace(names=or_right), label_column(column)]
@@ -387,7 +340,7 @@ class LabelledPairs:
     @classmethod
     def read_unlabelled(cls, data: str, group: str, options: ReadOptions) -> Self:
         """Read the pairs of one data set, whatever labels it has, and give them the label 0."""
-        options = _options_for(data, options)
+        options = options_for(data, options)
         default_pair = options.lang_pair or catalog.lang_pair(data) or ""
         pairs, names = [], []
         for row in reader.read(data, options.pair, options):
@@ -451,79 +404,6 @@ class LabelledPairs:
     @property
     def has_spans(self) -> bool:
         return any(self.spans)
-
-
-class LabelSettings(Settings):
-    column: str | None = Field(default=None, coerce_numbers_to_str=True)
-    higher_is_better: bool | None = None
-
-    def direction(self, column: str, where: str = "label.") -> bool:
-        """Whether higher is better. `where` is how the user reaches this section's settings."""
-        direction = self.higher_is_better
-        if direction is None and (direction := HIGHER_IS_BETTER.get(column.lower())) is None:
-            raise UserError(
-                f"Is a higher '{column}' a better translation? "
-                f"Set {where}higher_is_better=true or {where}higher_is_better=false."
-            )
-        return direction
-
-
-class Label(Settings):
-    """What a model predicts: `offset + scale * output`, kept between `lowest` and `highest`."""
-
-    name: str
-    higher_is_better: bool | None
-    offset: float
-    scale: float
-    lowest: float | None = None
-    highest: float | None = None
-
-    @classmethod
-    def fit(cls, rows: LabelledPairs, settings: LabelSettings, *, as_cosine: bool) -> Self:
-        """Scale labels to z-scores or, with `as_cosine`, to 0 for the worst and 1 for the best."""
-        direction = settings.direction(rows.column)
-        lowest, highest = rows.labels.min(), rows.labels.max()
-        worst, best = (lowest, highest) if direction else (highest, lowest)
-        return cls(
-            name=rows.column,
-            higher_is_better=direction,
-            offset=worst if as_cosine else rows.labels.mean(),
-            scale=best - worst if as_cosine else rows.labels.std(),
-            lowest=lowest,
-            highest=highest,
-        )
-
-    @property
-    def sign(self) -> int:
-        """1 if higher is better, or else -1. It has a meaning only if the direction is known."""
-        return 1 if self.higher_is_better else -1
-
-    @property
-    def meaning(self) -> str:
-        better = {True: ", higher is better", False: ", lower is better", None: ""}
-        return " ".join(self.name.split()) + better[self.higher_is_better]
-
-    def require_same_scale(self, rows: LabelledPairs, scores: NDArray[np.float64]) -> None:
-        """Refuse rows labelled on another scale than in training. `scores` are the model's."""
-        if self.lowest is None or self.highest is None:
-            return
-        least, most = rows.labels.min(), rows.labels.max()
-        has_range = len(rows) >= _MIN_LABELS_FOR_RANGE and least < most
-        if exceeds_scale(rows.labels, np.array([self.lowest, self.highest]), self.name) or (
-            has_range and exceeds_scale(scores, rows.labels, self.name)
-        ):
-            raise UserError(
-                f"'{rows.column}' is from {least:g} to {most:g} in these rows, and was from "
-                f"{self.lowest:g} to {self.highest:g} in training. Put it on that scale."
-            )
-
-    def to_output(self, labels: NDArray[np.float64]) -> NDArray[np.float64]:
-        return (labels - self.offset) / self.scale
-
-    def to_score(self, outputs: Numbers) -> Numbers:
-        """Convert outputs to the labels' units and clip to their range: HTER is never negative."""
-        scores = self.offset + self.scale * outputs
-        return scores if self.lowest is None else scores.clip(self.lowest, self.highest)
 
 
 def evaluated_groups(dev: LabelledPairs, notes: list[str]) -> dict[str, Ints]:

@@ -16,7 +16,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from mtqe.config import Settings
-from mtqe.labels.labelled import Label
+from mtqe.labels.scale import Label
 from mtqe.models.batches import Batch, Inputs, Layout
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.folder import DESCRIPTION_FILE, Description, Files, ModelFolder, write_folder

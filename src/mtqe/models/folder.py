@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 from mtqe.config import Settings, validation_message
 from mtqe.errors import UserError
 from mtqe.files import atomically, read_versioned, sha256
-from mtqe.labels.labelled import Label
+from mtqe.labels.scale import Label
 
 FORMAT = 2
 DESCRIPTION_FILE = "model.json"

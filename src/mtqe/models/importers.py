@@ -11,7 +11,7 @@ from tokenizers import Tokenizer, normalizers, processors
 from mtqe import caches
 from mtqe.errors import UserError
 from mtqe.files import cache_home, fingerprint, folder_stamp, parse_json
-from mtqe.labels.labelled import Label
+from mtqe.labels.scale import Label
 from mtqe.models.encoder import backbones
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.encoder.regressors import Mono, RegressorSettings

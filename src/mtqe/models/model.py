@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from mtqe.console import advance
-from mtqe.labels.labelled import Label
+from mtqe.labels.scale import Label
 from mtqe.models.batches import INFERENCE_TOKENS, Inputs
 from mtqe.models.folder import Files
 from mtqe.models.heads import HEADS, Outputs, concatenated

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from mtqe.labels.labelled import Label, LabelledPairs
+from mtqe.labels.labelled import LabelledPairs
+from mtqe.labels.scale import Label
 from mtqe.metrics import Floats, Predictions
 from mtqe.models import heads
 from mtqe.models.model import Encoded

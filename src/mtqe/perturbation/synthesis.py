@@ -6,7 +6,8 @@ from random import Random
 
 from mtqe.console import advance, say
 from mtqe.formats.rows import Row, check_length, number
-from mtqe.perturbation.perturber import ERRORS, damage
+from mtqe.perturbation.kinds import ERRORS
+from mtqe.perturbation.perturber import perturb_pairs
 from mtqe.texts import spans
 from mtqe.texts.edits import hter
 
@@ -54,7 +55,7 @@ def by_damaging(rows: Iterable[Row], seed: int, lang_pair: str | None) -> Iterat
     """Put an error into each reference, and label it with its kind, its badness and its spans."""
     rng = Random(seed)
     for chunk in _chunks(rows, _DAMAGE_ROWS):
-        for made in damage(chunk, rng, ERRORS, lang_pair):
+        for made in perturb_pairs(chunk, rng, ERRORS, lang_pair):
             (source, translation), (kind,) = made.bad, made.kinds
             yield {
                 "src": source,

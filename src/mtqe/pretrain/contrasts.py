@@ -20,8 +20,10 @@ from mtqe.models.batches import Layout
 from mtqe.models.encoder.tokenizer import EncoderTokenizer, Sequences, Texts
 from mtqe.models.heads import GAP, UNLABELLED, WORD
 from mtqe.perturbation import lexicon
+from mtqe.perturbation.kinds import KINDS
 from mtqe.perturbation.lexicon import Lexicon
-from mtqe.perturbation.perturber import KINDS, Pair, Perturbed, Perturber
+from mtqe.perturbation.perturber import Perturbed, Perturber
+from mtqe.perturbation.sides import Pair
 from mtqe.pretrain.recipe import CorpusSettings, ErrorSettings
 from mtqe.pretrain.stream import LaneBatch, Window
 from mtqe.shards import Shards, TextPair

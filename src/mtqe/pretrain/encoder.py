@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from mtqe import opening
 from mtqe.devices import cores
 from mtqe.errors import UserError
-from mtqe.labels.labelled import Label, LabelledPairs, evaluated_groups
+from mtqe.labels.labelled import LabelledPairs, evaluated_groups
+from mtqe.labels.scale import Label
 from mtqe.metrics import Predictions
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.encoder.regressors import RegressorSettings

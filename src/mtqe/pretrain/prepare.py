@@ -23,7 +23,7 @@ from mtqe.files import (
 )
 from mtqe.formats import text
 from mtqe.formats.rows import check_length
-from mtqe.labels.labelled import leak_guard_column
+from mtqe.labels.leak_guards import leak_guard_column
 from mtqe.models.encoder.model import TOKENIZER_FILE as ENCODER_TOKENIZER_FILE
 from mtqe.models.source.tokenizer import TOKENIZER_FILE
 from mtqe.pretrain.contrasts import LEXICON_FILE

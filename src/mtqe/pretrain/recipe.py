@@ -17,7 +17,7 @@ from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mtqe.models.encoder.regressors import RegressorSettings
 from mtqe.models.source.predictor import PredictorSettings
 from mtqe.models.source.tokenizer import TokenizerSettings
-from mtqe.perturbation.perturber import ERRORS, ErrorShares, Share
+from mtqe.perturbation.kinds import ERRORS, ErrorShares, Share
 from mtqe.pretrain.filters import FilterSettings
 from mtqe.remote import is_url
 from mtqe.training.inheritance import RecipeWithInit

@@ -18,11 +18,11 @@ from mtqe.errors import UserError
 from mtqe.files import (
     atomically,
 )
-from mtqe.labels.labelled import read_sources
+from mtqe.labels.leak_guards import read_sources
 from mtqe.models.encoder.model import TOKENIZER_FILE as ENCODER_TOKENIZER_FILE
 from mtqe.models.encoder.tokenizer import EncoderTokenizer
 from mtqe.models.source.tokenizer import TOKENIZER_FILE, Tokenizer
-from mtqe.perturbation.perturber import side_by_side
+from mtqe.perturbation.neighbours import side_by_side
 from mtqe.pretrain import mixing, shuffle
 from mtqe.pretrain.contrasts import LEXICON_FILE, LEXICON_PAIRS, learn_lexicons
 from mtqe.pretrain.filters import REASONS, Filters, Tallies

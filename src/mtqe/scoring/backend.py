@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NoReturn, Protocol
 
 from mtqe.console import say
 from mtqe.files import check_format, locked, remove_scratch
-from mtqe.labels.labelled import Label
+from mtqe.labels.scale import Label
 from mtqe.models.folder import Calibration
 from mtqe.scoring.estimate import Estimate, Pair
 from mtqe.texts.spans import Span

@@ -18,8 +18,8 @@ from mtqe.formats.outputs import require_outputs
 from mtqe.formats.rows import MarkedText, Row, TypedCell, number, with_added_cells
 from mtqe.formats.text import write_lines, write_raw
 from mtqe.labels import review_tables
-from mtqe.labels.labelled import Label
 from mtqe.labels.own_columns import RESERVED
+from mtqe.labels.scale import Label
 from mtqe.pages.review import ReviewPage
 from mtqe.scoring import ranking, submission
 from mtqe.scoring.backend import Backend, ModelInfo

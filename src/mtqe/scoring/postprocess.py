@@ -8,7 +8,7 @@ from mtqe.checks.flags import Case, prose
 from mtqe.checks.language_id import identify
 from mtqe.console import say
 from mtqe.errors import UserError
-from mtqe.labels.labelled import Label
+from mtqe.labels.scale import Label
 from mtqe.languages import Languages, languages_of, plain_pair
 from mtqe.models.folder import Promise
 from mtqe.scoring.backend import Backend, ModelInfo

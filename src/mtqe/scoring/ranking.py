@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mtqe.errors import UserError
 from mtqe.formats.rows import Row
-from mtqe.labels.labelled import Label
+from mtqe.labels.scale import Label
 from mtqe.scoring.backend import Backend
 from mtqe.scoring.choices import Direction
 from mtqe.scoring.estimate import Estimate

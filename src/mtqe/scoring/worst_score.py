@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mtqe.labels.labelled import Label
+from mtqe.labels.scale import Label
 from mtqe.scoring.estimate import Estimate
 
 # A label that has no range ends this many of its scales from its offset, on the bad side.

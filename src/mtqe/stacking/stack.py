@@ -15,7 +15,8 @@ from mtqe.errors import UserError
 from mtqe.files import fingerprint, locked, require_writable
 from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mtqe.formats.outputs import require_outputs
-from mtqe.labels.labelled import HIGHER_IS_BETTER, Label, LabelledPairs, evaluated_groups
+from mtqe.labels.labelled import LabelledPairs, evaluated_groups
+from mtqe.labels.scale import HIGHER_IS_BETTER, Label
 from mtqe.metrics import Floats, Predictions, dev_metrics, gain_interval
 from mtqe.models import ensemble, importers
 from mtqe.models.folder import ModelFolder, read_verified, reporting_damage

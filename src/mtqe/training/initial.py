@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from mtqe import opening
 from mtqe.config import Settings
 from mtqe.errors import UserError
-from mtqe.labels.labelled import Label
+from mtqe.labels.scale import Label
 from mtqe.models import hub, importers, loading
 from mtqe.models.encoder.backbones import XLMR, Encoder, XLMRLayer
 from mtqe.models.encoder.model import EncoderModel, add_adapters

@@ -16,7 +16,7 @@ from pydantic import (
 
 from mtqe.config import OneOrMore, Settings, flat
 from mtqe.finetune.recipe import DataSettings
-from mtqe.labels.labelled import LabelSettings
+from mtqe.labels.scale import LabelSettings
 from mtqe.metric_names import Metric
 from mtqe.stacking.weights import StackSettings
 from mtqe.training.recipe import RegistrySettings

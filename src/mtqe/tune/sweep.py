@@ -10,7 +10,7 @@ from mtqe.console import say, show
 from mtqe.errors import Stopped, UserError
 from mtqe.files import fingerprint, locked, require_writable, user_path
 from mtqe.finetune.rows import train_and_dev
-from mtqe.labels.labelled import Label
+from mtqe.labels.scale import Label
 from mtqe.launch import ray_cluster
 from mtqe.launch.stopping import TIME_LIMIT_SIGNAL, stop_requests
 from mtqe.metric_names import display_name

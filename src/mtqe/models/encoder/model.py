@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from mtqe.config import Settings
 from mtqe.errors import UserError
 from mtqe.files import sha256
-from mtqe.labels.labelled import Label
+from mtqe.labels.scale import Label
 from mtqe.models import hub
 from mtqe.models.encoder import backbones
 from mtqe.models.encoder.regressors import Regressor, RegressorSettings, regressor

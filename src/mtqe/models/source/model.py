@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from mtqe.config import Settings
-from mtqe.labels.labelled import Label
+from mtqe.labels.scale import Label
 from mtqe.models.batches import Inputs, Layout
 from mtqe.models.folder import NO_FILES, Files, Kind, ModelFolder, write_folder
 from mtqe.models.heads import HeadSwitches, Outputs, WithHeads
