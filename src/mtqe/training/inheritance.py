@@ -25,8 +25,8 @@ _LORA_LR = 3e-4
 _LR_TIMES_WIDTH = 0.035
 _HEAD_LR_SCALE = 5
 _LORA_FROZEN_SHARE = 2 / 3  # Adapters are for large encoders, whose backward pass is slow.
-_NEW_REGRESSOR = {"kind": "mono", "pooling": "mean", "standardize": True, "dropout": 0}
-_BASE_WIDTH = 768
+_NEW_REGRESSOR: Section = {"kind": "mono", "pooling": "mean", "standardize": True, "dropout": 0}
+_BASE_WIDTH = 768  # Assumed of a model that does not exist yet.
 
 # The settings that may come from the model, by section. All of `model` may.
 _INHERITED: dict[str, tuple[str, ...]] = {
@@ -60,6 +60,7 @@ class _EncoderStart(NamedTuple):
         }
 
     def fill_in(self, values: dict[str, Section]) -> dict[str, Section]:
+        """A recipe's `model`, `encoder` and `optimizer` sections, with what they leave out."""
         model, encoder = dict(values["model"]), values["encoder"]
         if model["kind"] == AUTO:
             del model["kind"]
@@ -74,7 +75,7 @@ class _EncoderStart(NamedTuple):
 def _with_source_model(own: Section, values: dict[str, Section]) -> dict[str, Section]:
     """`own` has the settings of a SOURCE model's predictor or estimator."""
     if own.get("encoder") == "lstm":
-        own = {key: value for key, value in own.items() if key != "heads"}
+        own = {key: value for key, value in own.items() if key != "heads"}  # An LSTM has none.
     return values | {"model": own | values["model"] | {"kind": "source"}}
 
 

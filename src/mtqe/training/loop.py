@@ -133,7 +133,7 @@ class Loop:
         ):
             if progress.step == 0 and self.recipe.starts_from_an_estimator():
                 self._check_model(steps, evaluate=True)
-                meter = _Meter(ranks)
+                meter = _Meter(ranks)  # The evaluation does not count against the speed.
             while progress.step < steps and progress.rounds_since_best != settings.patience:
                 step = progress.step = progress.step + 1
                 lr = self.recipe.optimizer.lr_at(step, steps)
