@@ -178,6 +178,25 @@ def test_heads_without_labels_go_on_working(mono, text, tmp_path):
     assert risk < changes("left alone", "train.keep_weight=1e-9")[0] / 2
 
 
+def test_post_edits_do_not_make_a_model_mark_every_right_row(text, tmp_path):
+    """The edits fall on a word that the model cannot tell from the others."""
+    pairs = list(zip(*columns(text, "train")[:2], strict=True))
+    lines = ["src\tmt\thter\tspans"]
+    for number, (source, translation) in enumerate(pairs):
+        cells = "0.2\t[0:2]" if number % 2 else "0\t"
+        lines.append(f"{source}\t{translation}\t{cells}")
+    table = write_lines(tmp_path / "edited.tsv", lines)
+    settings = f"data.dev={table}", "data.disjoint_sources=false", "train.steps=4"
+
+    def marked_share(name, *overrides):
+        model = adapt(MODELS / "graded", table, tmp_path / name, *settings, *overrides).model
+        right = mtqe.load(model, precision="fp32").score(*zip(*pairs[::2], strict=True))
+        return np.mean([bool(one.spans) for one in right])
+
+    assert marked_share("default") <= 0.12  # A tenth, and the two rows that lie on the thresholds.
+    assert marked_share("by MCC", "train.false_alarms=null") > 0.5
+
+
 def test_a_resumed_run_still_knows_where_it_started(compact, own, tmp_path, capsys):
     whole = adapt(compact, own, tmp_path / "whole", "train.log_every=1")
     adapt(compact, own, tmp_path / "parts", "train.log_every=1", stop_after=2)
@@ -194,7 +213,8 @@ def test_a_run_of_an_earlier_release_resumes_with_its_own_settings(own, tmp_path
     whole = adapt(MODELS / "graded", own, tmp_path / "whole", *settings)
     stopped = adapt(MODELS / "graded", own, tmp_path / "stopped", *settings, stop_after=2)
     identity = json.loads((stopped.path / "run.json").read_text())
-    del identity["recipe"]["train"]["keep_weight"]
+    for key in ("keep_weight", "false_alarms"):
+        del identity["recipe"]["train"][key]
     (stopped.path / "run.json").write_text(json.dumps(identity))
     adapt(MODELS / "graded", own, stopped.path, "train.log_every=1")
     assert_same_run(stopped.path, whole.path)

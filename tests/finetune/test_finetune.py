@@ -126,10 +126,16 @@ def test_a_trained_estimator_is_trained_further(finetuning, model, text, tmp_pat
     assert np.corrcoef(scores(run.model, *pairs), scores(model, *pairs))[0, 1] > 0.9999
 
 
-def test_a_trained_models_scores_start_on_the_new_labels_scale(finetuning, text, tmp_path):
+@pytest.mark.parametrize("knows_its_direction", [True, False])
+def test_a_trained_models_scores_start_on_the_new_labels_scale(
+    finetuning, text, tmp_path, knows_its_direction
+):
     first = train("finetune", finetuning, tmp_path / "first", "train.steps=40").model
     sources, translations, _ = columns(text, "train")
     labels = 70 - 20 * np.array(scores(first, sources, translations))
+    if not knows_its_direction:  # As in a TransQuest model.
+        stored = first / "model.json"
+        stored.write_text(stored.read_text().replace('better": false', 'better": null'))
     lines = (f"{s}\t{t}\t{x}" for s, t, x in zip(sources, translations, labels, strict=True))
     table = write_lines(tmp_path / "rated.tsv", ["src\tmt\tscore", *lines])
     data = f"data.train={table}", f"data.dev={table}", "data.disjoint_sources=false"

@@ -59,6 +59,9 @@ class FinetuneSettings(TrainSettings):
     # The probabilities above which a word and a gap are marked. Otherwise dev's MCC chooses them.
     word_threshold: float | None = Field(default=None, gt=0, lt=1)
     gap_threshold: float | None = Field(default=None, gt=0, lt=1)
+    # If the initial model marks words, those that dev chooses mark at most this share of its right
+    # rows. The best MCC on post-edits would mark nearly all of them.
+    false_alarms: Annotated[float | None, Field(ge=0, lt=1), FormerDefault(None)] = 0.1
 
     def keeps(self, head: str) -> bool:
         """Whether to keep a head of the initial model for which the rows have no labels."""
@@ -111,7 +114,7 @@ class FinetuneRecipe(RecipeWithInit):
         if isinstance(model, EstimatorSettings):
             unused["train.compile"] = "on a SOURCE estimator"
         if self.model.kind == "siamese" or not self.train.word_weight:
-            keys = ["train.word_threshold", "train.gap_threshold"]
+            keys = ["train.word_threshold", "train.gap_threshold", "train.false_alarms"]
             unused |= dict.fromkeys(keys, "on a model that marks no words")
         if self.predictor.frozen:
             unused["predictor.lr_scale"] = "without predictor.frozen=false"

@@ -34,6 +34,7 @@ from mtqe.training.estimator import DevSet, EstimatorTask
 from mtqe.training.initial import needs_standardizing, speed_up, standardize
 from mtqe.training.plan import DryRun, Workload
 from mtqe.training.run_folder import RunFolder
+from mtqe.training.word_thresholds import Thresholds
 
 _ROWS_TAUGHT_IN_DRY_RUN = 25
 
@@ -231,7 +232,8 @@ def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, Shuffled
     ranking = recipe.artificial.damaged.ranking_weight, rows.label.sign * np.sign(rows.label.scale)
     loss = Loss(model.network, settings.centering, head_weights, *ranking)
     dev_set = DevSet(rows.dev, dev_parts, rows.dev_groups, settings.metric)
-    thresholds = settings.word_threshold, settings.gap_threshold
+    false_alarms = settings.false_alarms if "words" in start.former_heads else None
+    thresholds = Thresholds(settings.word_threshold, settings.gap_threshold, false_alarms)
     task = EstimatorTask(
         model,
         loss,

@@ -1,7 +1,6 @@
 """Evaluating and saving a model that scores, whichever stage trains it and with whatever loss."""
 
-import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from mtqe.console import say
@@ -20,26 +18,21 @@ from mtqe.metrics import (
     Groups,
     Predictions,
     all_metrics,
-    best_threshold,
     dev_metrics,
     mean_metrics,
-    word_metrics,
 )
-from mtqe.models import heads
-from mtqe.models.heads import GAP, WORD, Outputs, WithHeads, WordHead
-from mtqe.models.model import Encoded, TrainableModel, predict
+from mtqe.models.heads import Outputs, WithHeads, WordHead
+from mtqe.models.model import TrainableModel, predict
 from mtqe.models.paragraphs import Parts
 from mtqe.models.seen import SeenSources
-from mtqe.texts import spans
 from mtqe.texts.ragged import Ints
 from mtqe.training.distributed import Ranks
 from mtqe.training.pieces import trainable_weights
 from mtqe.training.task import Weights
+from mtqe.training.word_thresholds import CUT_KEYS, Thresholds, WordEvaluator
 
-_THRESHOLDS = "word_cut", "gap_cut"
 _PROBE_ROWS = 32
-
-Thresholds = tuple[float | None, float | None]  # For words and for gaps.
+_BY_MCC = Thresholds()
 
 
 class DevSet(NamedTuple):
@@ -60,41 +53,6 @@ def require_dev_metric(
     require_metric(metric, mean_metrics(measured), "train.metric")
 
 
-def _cut_and_mcc(
-    logits: list[float], gold: list[bool], probability: float | None
-) -> tuple[float, float]:
-    if probability is None:
-        return best_threshold(logits, gold)
-    cut = math.log(probability / (1 - probability))
-    return cut, word_metrics([logit > cut for logit in logits], gold)["mcc"]
-
-
-class _WordEvaluator:
-    """Measures word and gap MCC on dev, at the given probabilities or else at the best ones."""
-
-    def __init__(self, dev: LabelledPairs, encoded: Encoded, thresholds: Thresholds) -> None:
-        self._thresholds = thresholds
-        self._rows = [
-            (row, dev.translations[row], encoded.offsets(row), gold_spans)
-            for row, gold_spans in enumerate(dev.spans)
-            if gold_spans is not None
-        ]
-
-    def metrics(self, logits: Sequence[NDArray[np.floating]]) -> dict[str, float]:
-        predicted: tuple[list[float], ...] = [], []
-        gold: tuple[list[bool], ...] = [], []
-        for row, text, offsets, gold_spans in self._rows:
-            words, values = heads.word_logits(text, offsets, logits[row])
-            marks = spans.to_marks(words, gold_spans)
-            for kind, first in ((WORD, 1), (GAP, 0)):
-                predicted[kind].extend(values[first::2])
-                gold[kind].extend(marks[first::2])
-        found = map(_cut_and_mcc, predicted, gold, self._thresholds)
-        (word_cut, word_mcc), (gap_cut, gap_mcc) = found
-        cuts = dict(zip(_THRESHOLDS, (word_cut, gap_cut), strict=True))
-        return {"dev_word_mcc": word_mcc, "dev_gap_mcc": gap_mcc} | cuts
-
-
 class EstimatorTask:
     """Trains, evaluates and saves an estimator. `loss` holds the model's network as `network`.
 
@@ -110,7 +68,7 @@ class EstimatorTask:
         seen: SeenSources,
         device: torch.device,
         dtype: torch.dtype,
-        thresholds: Thresholds = (None, None),
+        thresholds: Thresholds = _BY_MCC,
         initial_heads: Collection[str] = (),
     ) -> None:
         assert model.label
@@ -121,9 +79,7 @@ class EstimatorTask:
         self._seen, self._device, self._dtype = seen, device, dtype
         has_tags = "words" in model.heads and dev.rows.has_spans
         self._words = (
-            _WordEvaluator(dev.parts.labelled(dev.rows), self._dev, thresholds)
-            if has_tags
-            else None
+            WordEvaluator(dev.parts.labelled(dev.rows), self._dev, thresholds) if has_tags else None
         )
         # The copy takes no memory of its own. On a CPU it shares the frozen weights, which are most
         # of an XLM-R, and it is given the others whenever it is used.
@@ -157,7 +113,7 @@ class EstimatorTask:
         ):
             outputs = predict(network, self._dev, self._device, mapper=shared)
         of_words = self._words.metrics(outputs["words"]) if self._words else {}
-        thresholds = [of_words.get(cut, 0) for cut in _THRESHOLDS]
+        thresholds = [of_words.get(cut, 0) for cut in CUT_KEYS]
         predicted = self._parts.predictions(outputs, self._label, self._gold, thresholds)
         return self._score_metrics(predicted) | of_words
 
@@ -185,7 +141,7 @@ class EstimatorTask:
             for module in network.modules():
                 if isinstance(module, WordHead) and self._words:
                     # Fold the thresholds into the bias, so that a logit above 0 means bad.
-                    cuts = torch.tensor([metrics[cut] for cut in _THRESHOLDS])
+                    cuts = torch.tensor([metrics[cut] for cut in CUT_KEYS])
                     module.bias.data = module.bias - cuts
             if provenance["step"] == 0:
                 self._drop_untrained_heads(network)
