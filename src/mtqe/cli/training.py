@@ -74,7 +74,7 @@ def _default_folder(names: list[str]) -> Path:
     """A folder named after a recipe, a model and files, so that the same command resumes."""
     words = []
     for name in names:
-        path = Path(name.removeprefix("builtin:"))
+        path = Path(name.removeprefix("builtin:").partition("?")[0])  # A query may be a secret.
         words += re.findall(r"\w+", path.parent.name if path.name == "model" else path.stem)
     return Path("runs", "finetune", "-".join(words)[:_LONGEST_FOLDER_NAME])
 

@@ -33,15 +33,15 @@ class Thresholds(NamedTuple):
 def _lowest_cuts(peaks: NDArray[np.floating], false_alarms: float | None) -> tuple[float, float]:
     """The lowest cuts for words and gaps that together mark at most this share of the right rows.
 
-    `peaks` has each right row's highest logit of a word and of a gap. Words use up the share,
-    since their marks are the more reliable ones.
+    `peaks` has each right row's highest logit of a word and of a gap. Words use up the share.
+    A gap's cut is never below 0, the initial model's own, since a lower one marks mostly noise.
     """
     if false_alarms is None:
         return -math.inf, -math.inf
     if len(peaks) < _FEWEST_RIGHT_ROWS:
         return 0, 0  # These are the thresholds that the initial model had.
     word_cut = np.sort(peaks[:, WORD])[::-1][int(false_alarms * len(peaks))]
-    return float(word_cut), float(peaks[peaks[:, WORD] <= word_cut, GAP].max())
+    return float(word_cut), float(peaks[peaks[:, WORD] <= word_cut, GAP].max(initial=0))
 
 
 class WordEvaluator:
