@@ -31,10 +31,11 @@ def test_a_file_is_synced_while_open_for_writing_as_windows_needs(tmp_path, monk
 
 
 WRITER = """
-import os, sys
+import os, signal, sys
 from pathlib import Path
 from mtqe.files import together
 
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The tests may run under nohup.
 number, steps, *paths = sys.argv[1:]
 steps = iter(range(int(steps), -1, -1))
 
