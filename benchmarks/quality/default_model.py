@@ -27,10 +27,10 @@ from mtqe.labels.scale import HIGHER_IS_BETTER
 from mtqe.metrics import Predictions
 from mtqe.opening import open_model
 from mtqe.scoring.backend import Pending, estimate_from_json, estimate_to_json
-from mtqe.scoring.estimate import Pair
 from mtqe.scoring.scorer import Scorer
 from mtqe.scoring.torch_backend import TorchBackend
 from mtqe.texts import spans
+from mtqe.texts.segment import Segment
 
 CHALLENGE = str(Path(__file__).parent / "challenge" / "{split}.tsv")
 SAVED_EVERY = 256  # Pairs.
@@ -73,10 +73,12 @@ class Remembering:
         lines = map(json.loads, self._path.read_text().splitlines())
         self._known = {tuple(pair): estimate_from_json(values) for pair, values in lines}
 
-    def start(self, pairs: Sequence[Pair]) -> Pending:
+    def start(self, segments: Sequence[Segment]) -> Pending:
+        pairs = [segment.texts for segment in segments]
         new = iter(sorted(set(pairs) - self._known.keys(), key=lambda pair: (len(pair[1]), pair)))
         while chunk := list(islice(new, SAVED_EVERY)):
-            found = dict(zip(chunk, self._backend.start(chunk)(), strict=True))
+            estimates = self._backend.start([Segment(*pair) for pair in chunk])()
+            found = dict(zip(chunk, estimates, strict=True))
             self._known |= found
             with self._path.open("a") as file:
                 file.write(

@@ -14,48 +14,50 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.common import print_table
-from mtqe.checks.flags import Case, reasons
+from mtqe.checks.flags import reasons
 from mtqe.datasets import catalog, reader
 from mtqe.formats import text
 from mtqe.formats.options import SOURCE, TRANSLATION, Column
 from mtqe.languages import Languages, languages_of
+from mtqe.texts.segment import Segment
 
 FLAGS = ["empty", "copied", "wrong_language", "cut_off", "repeated", "numbers_differ"]
 FLAGS += ["placeholders_differ", "addresses_differ"]
 MISLABELLED_ROWS = 100  # Of each language.
 
-Rows = list[tuple]  # A pair, its languages and perhaps its rules.
 
-
-def post_edits(split: str) -> Iterator[tuple[str, Rows]]:
+def post_edits(split: str) -> Iterator[tuple[str, list[Segment]]]:
     for name in catalog.names():
         if name.endswith(split) and name.startswith(("wmt18", "wmt19", "mlqe-pe")):
             rows = reader.read(name, [SOURCE, Column.named("pe")])
-            yield name, [(tuple(row.values), languages_of(catalog.lang_pair(name))) for row in rows]
+            yield (
+                name,
+                [Segment(*row.values, languages_of(catalog.lang_pair(name))) for row in rows],
+            )
 
 
-def po_files(folder: Path) -> Iterator[tuple[str, Rows]]:
+def po_files(folder: Path) -> Iterator[tuple[str, list[Segment]]]:
     for path in sorted(folder.glob("*.po*")):
         rows = (row for row in reader.read(str(path), [SOURCE, TRANSLATION]) if row.values[1])
         finished = (row for row in rows if not row.doubtful)
         yield (
             path.name,
             [
-                (tuple(row.values), Languages("en", row.languages.target), row.rules)
+                Segment(*row.values, Languages("en", row.languages.target), row.rules)
                 for row in finished
             ],
         )
 
 
-def ntrex(folder: Path) -> Iterator[tuple[str, Rows]]:
+def ntrex(folder: Path) -> Iterator[tuple[str, list[Segment]]]:
     (sources,) = folder.glob("*-src.eng.*")
     paths = {path.name.split(".")[1]: path for path in sorted(folder.glob("*-ref.*"))}
     rng, mislabelled = Random(0), []
     for tag, path in paths.items():
         pairs, others = list(text.aligned([sources, path])), [one for one in paths if one != tag]
-        yield tag, [(pair, Languages("en", tag)) for pair in pairs]
+        yield tag, [Segment(*pair, Languages("en", tag)) for pair in pairs]
         for pair in rng.sample(pairs, MISLABELLED_ROWS):
-            mislabelled.append((pair, Languages("en", rng.choice(others))))
+            mislabelled.append(Segment(*pair, Languages("en", rng.choice(others))))
     yield "mislabelled", mislabelled
 
 
@@ -71,10 +73,10 @@ def main() -> None:
     table = []
     for name, rows in sets or post_edits(arguments.split):
         counts: Counter[str] = Counter()
-        for (pair, *_), raised in zip(rows, reasons([Case(*row) for row in rows]), strict=True):
+        for segment, raised in zip(rows, reasons(rows), strict=True):
             counts.update(raised.keys())
             if arguments.show in raised:
-                print(f"{name}: {raised[arguments.show]}", *pair, sep="\n", end="\n\n")
+                print(f"{name}: {raised[arguments.show]}", *segment.texts, sep="\n", end="\n\n")
         rates = (f"{100 * counts[flag] / len(rows):.2f}" for flag in FLAGS)
         table.append([name, len(rows), *rates])
     print_table(["data", "rows", *FLAGS], table)

@@ -21,7 +21,6 @@ import numpy as np
 from benchmarks.common import print_table, scores_of
 from benchmarks.quality.default_model import SETS, Remembering, quality_lines, read
 from mtqe import Estimate
-from mtqe.checks.flags import Case
 from mtqe.checks.no_translation import no_translations
 from mtqe.checks.rows import RowChecker, languages_named
 from mtqe.datasets.job_input import Input
@@ -29,6 +28,7 @@ from mtqe.formats import text
 from mtqe.formats.options import DEFAULT_OPTIONS
 from mtqe.scoring.postprocess import uncalibrated
 from mtqe.scoring.scorer import Scorer, score_records
+from mtqe.texts.segment import Segment
 
 
 class Try(NamedTuple):
@@ -42,10 +42,14 @@ def dev_lines(backend: Remembering) -> Iterator[list[object]]:
     for name in (name for name, one in SETS.items() if "dev" in one.splits):
         rows, kinds = read(SETS[name], "dev", None)
         languages = map(languages_named, rows.lang_pairs)
-        if not (fired := sum(no_translations(list(map(Case, rows.pairs, languages))))):
+        if not (
+            fired := sum(
+                no_translations(list(map(Segment, rows.sources, rows.translations, languages)))
+            )
+        ):
             yield [name, len(rows), 0, "", "", ""]
             continue
-        without = backend.start(rows.pairs)()
+        without = backend.start(rows.segments)()
         ruled = Scorer(backend).score(rows.sources, rows.translations, lang_pair=rows.lang_pairs)
         for title, count, *figures in quality_lines(name, rows, kinds, [without, ruled], False):
             yield [title, count, fired, *figures]
@@ -82,7 +86,7 @@ def wrong_language_lines(backend: Remembering, tries: Sequence[Try]) -> Iterator
     rows = [(one.source, own, one.lang_pair) for one in tries for own in (one.right, one.wrong)]
     sources, translations, pairs = zip(*rows, strict=True)
     for title, estimates in {
-        "Without the rule": backend.start(list(zip(sources, translations, strict=True)))(),
+        "Without the rule": backend.start(list(map(Segment, sources, translations)))(),
         "With the pair named": Scorer(backend).score(sources, translations, lang_pair=pairs),
         "With no pair, in a file": in_files(backend, tries),
         "With no pair, and only the two": Scorer(backend).score(sources, translations),

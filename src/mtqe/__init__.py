@@ -4,8 +4,8 @@ import os
 from typing import TYPE_CHECKING
 
 from mtqe.errors import UserError
+from mtqe.estimate import Estimate
 from mtqe.scoring.choices import DEFAULT_MODEL, Direction, Precision
-from mtqe.scoring.estimate import Estimate
 
 if TYPE_CHECKING:
     from mtqe.scoring.scorer import Scorer

@@ -12,13 +12,14 @@ import torch
 
 from mtqe.console import say
 from mtqe.errors import NodeFailed, UserError, first_line
+from mtqe.estimate import Estimate
 from mtqe.files import cache_home, folder_stamp
 from mtqe.launch import ray_cluster
 from mtqe.models.folder import ModelFolder
 from mtqe.scoring.backend import Backend, ModelInfo, Pending
 from mtqe.scoring.choices import Precision, device_for
-from mtqe.scoring.estimate import Estimate, Pair
 from mtqe.scoring.torch_backend import TorchBackend
+from mtqe.texts.segment import Segment
 
 
 class Worker:
@@ -46,8 +47,8 @@ class Worker:
             self._backend = TorchBackend(name, stored, device, precision)
         return self._backend.info
 
-    def score(self, pairs: Sequence[Pair]) -> list[Estimate]:
-        return self._backend.start(pairs)()
+    def score(self, segments: Sequence[Segment]) -> list[Estimate]:
+        return self._backend.start(segments)()
 
 
 def _ray_get(references: Any) -> Any:
@@ -114,8 +115,8 @@ class _RayBackend:
         self.info = replace(infos[0], stamp=stamp)
         self.ahead, self._turns = 2 * workers, cycle(actors)
 
-    def start(self, pairs: Sequence[Pair]) -> Pending:
-        reference = next(self._turns).score.remote(pairs)
+    def start(self, segments: Sequence[Segment]) -> Pending:
+        reference = next(self._turns).score.remote(segments)
         return lambda: _ray_get(reference)
 
 

@@ -9,19 +9,20 @@ from hypothesis import strategies as st
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from mtqe.checks import language_id
-from mtqe.checks.flags import Case, reasons
+from mtqe.checks.flags import reasons
 from mtqe.datasets import reader
 from mtqe.formats import text
 from mtqe.formats.options import SOURCE, TRANSLATION
 from mtqe.formats.rows import Rules
 from mtqe.formats.rule_names import FLAGS
 from mtqe.languages import Languages, languages_of
+from mtqe.texts.segment import Segment
 
 LONG = "The old bridge was closed after the great flood."
 
 
-def flags_of(*case):
-    return tuple(reasons([Case(*case)])[0])
+def flags_of(texts, *known):
+    return tuple(reasons([Segment(*texts, *known)])[0])
 
 
 @pytest.mark.parametrize(
@@ -331,7 +332,10 @@ def test_right_translations_are_seldom_taken_for_another_language():
     for path in data.glob("ntrex/*/*-ref.*"):
         languages = Languages("en", path.name.split(".")[1])
         pairs += [(pair, languages) for pair in list(text.aligned([sources, path]))[::20]]
-    raised = ["wrong_language" in found for found in reasons([Case(*pair) for pair in pairs])]
+    raised = [
+        "wrong_language" in found
+        for found in reasons([Segment(*texts, languages) for texts, languages in pairs])
+    ]
     assert len(raised) > 5000
     assert sum(raised) <= 0.005 * len(raised)
 

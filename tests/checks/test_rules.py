@@ -8,10 +8,11 @@ from random import Random
 
 import pytest
 
-from mtqe.checks.flags import Case, reasons
+from mtqe.checks.flags import reasons
 from mtqe.datasets import reader
 from mtqe.errors import UserError
 from mtqe.formats.options import SOURCE, TRANSLATION, ReadOptions
+from mtqe.texts.segment import Segment
 from tests.support import write_lines
 
 RUSSIAN = "nplurals=3; plural=(n%10==1 && n%100!=11 ? 0 : n%10>=2 && n%10<=4 ? 1 : 2);"
@@ -24,7 +25,9 @@ def rows(path):
 
 
 def flags(path):
-    return list(map(" ".join, reasons([Case(row.values, rules=row.rules) for row in rows(path)])))
+    return list(
+        map(" ".join, reasons([Segment(*row.values, rules=row.rules) for row in rows(path)]))
+    )
 
 
 def po(path, entries, plural_forms=GERMAN):

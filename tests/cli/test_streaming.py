@@ -12,6 +12,7 @@ import torch
 from mtqe import bulk
 from mtqe.opening import open_model
 from mtqe.scoring import torch_backend
+from mtqe.texts.segment import Segment
 from tests.support import columns, write_lines
 
 MTQE = [sys.executable, "-m", "mtqe"]
@@ -94,7 +95,7 @@ def test_workers_give_what_one_process_does(cli, model, lines, tmp_path):
 
 
 def test_a_worker_that_cannot_see_the_model_scores_with_a_copy(model):
-    worker, pair = bulk.Worker(torch.get_num_threads()), [("Open it.", "Öffnen.")]
+    worker, pair = bulk.Worker(torch.get_num_threads()), [Segment("Open it.", "Öffnen.")]
     assert not worker.sees(model / "elsewhere", bulk.folder_stamp(model))
     for name, block in bulk.blocks(model, 1000):
         worker.receive(name, block)

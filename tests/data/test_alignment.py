@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from mtqe.datasets import reader
 from mtqe.texts.alignment import halves, matching_ends
+from mtqe.texts.segment import Segment
 
 SOURCE = [
     "The council met on Monday, and talked for a very long time about the new bridge. ",
@@ -22,18 +23,22 @@ TRANSLATION = [
 ]
 
 
+def halved(texts):
+    return [half.texts for half in halves(Segment(*texts))]
+
+
 def ends(sentences):
     return np.cumsum(list(map(len, sentences)))[:-1].tolist()
 
 
 def test_a_sentence_that_became_two_is_kept_together():
     pair = "".join(SOURCE), "".join(TRANSLATION)
-    assert matching_ends(pair) == list(zip(ends(SOURCE), ends(TRANSLATION), strict=True))
+    assert matching_ends(Segment(*pair)) == list(zip(ends(SOURCE), ends(TRANSLATION), strict=True))
 
 
 def test_sentences_after_a_lost_one_still_match():
     pair = "".join(SOURCE), "".join(TRANSLATION[:1] + TRANSLATION[2:])
-    first, second = halves(pair)
+    first, second = halved(pair)
     assert ("2031" in first[0]) == ("2031" in first[1])
     assert ("?" in second[0]) and ("?" in second[1])
 
@@ -46,14 +51,14 @@ def test_halves_lose_no_text_and_are_both_shorter(pieces, data):
         "".join(pieces),
         "".join(data.draw(st.permutations(pieces))[: data.draw(st.integers(0, 300))]),
     )
-    first, second = halves(pair)
+    first, second = halved(pair)
     assert (first[0] + second[0], first[1] + second[1]) == pair
     assert max(map(len, pair)) < 2 or pair not in (first, second)
 
 
 @pytest.mark.parametrize("counts", [(1, 3000), (3000, 1), (3000, 100), (700, 700)])
 def test_any_numbers_of_sentences_can_be_aligned(counts):
-    first, second = halves(("A. " * counts[0], "B. " * counts[1]))
+    first, second = halved(("A. " * counts[0], "B. " * counts[1]))
     assert 0.3 < sum(map(len, first)) / (3 * sum(counts)) < 0.7 and all(second)
 
 
@@ -64,7 +69,7 @@ def test_real_documents_are_cut_where_their_lines_match(pair):
     matching = []
     for start in range(0, len(lines), 15):
         sides = [[f"{line[side]} " for line in lines[start : start + 15]] for side in (0, 1)]
-        first, _ = halves(("".join(sides[0]), "".join(sides[1])))
+        first, _ = halved(("".join(sides[0]), "".join(sides[1])))
         lines_before = [
             np.searchsorted(ends(s), len(cut), "right") for s, cut in zip(sides, first, strict=True)
         ]

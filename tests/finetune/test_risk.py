@@ -10,7 +10,7 @@ import pytest
 import mtqe
 from mtqe.calibration import calibrate
 from mtqe.formats.options import DEFAULT_OPTIONS
-from mtqe.models.folder import Promise
+from mtqe.models.folder import Guarantee
 from mtqe.stacking.stack import stack_models
 from mtqe.stacking.weights import StackSettings
 from mtqe.texts import spans
@@ -130,7 +130,7 @@ def test_a_weight_of_0_leaves_out_risk_and_severities(mono, settings, tmp_path):
 
 
 def test_the_decision_rests_on_risk(graded, data, tmp_path):
-    promise = Promise(worse_than=None, risk=0.2, confidence=0.9)
+    promise = Guarantee(worse_than=None, risk=0.2, confidence=0.9)
     calibrate(
         str(graded), [f"{data}/new.tsv"], None, DEFAULT_OPTIONS, 0.9, promise, "fp32", tmp_path
     )

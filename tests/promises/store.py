@@ -17,7 +17,7 @@ from mtqe.calibration import calibrate
 from mtqe.datasets import sample
 from mtqe.formats.options import DEFAULT_OPTIONS
 from mtqe.labels.labelled import LabelledPairs
-from mtqe.models.folder import Promise
+from mtqe.models.folder import Guarantee
 from mtqe.stacking.stack import stack_models
 from mtqe.stacking.weights import StackSettings
 from mtqe.texts import spans
@@ -84,9 +84,9 @@ def store(kept):
         train("finetune", finetuning, runs / name, *overrides)
     members = [str(runs / name) for name in ("source", "mono")]
     stack_models(members, ["dev"], StackSettings(max_members=None), [1, 3], runs / "stack")
-    promise, stack = Promise(worse_than=0.5, risk=0.3, confidence=0.9), runs / "stack/model"
+    promise, stack = Guarantee(worse_than=0.5, risk=0.3, confidence=0.9), runs / "stack/model"
     calibrate(str(stack), ["test"], None, DEFAULT_OPTIONS, 0.9, promise, "fp32", runs / "ensemble")
-    promise, graded = Promise(worse_than=None, risk=0.5, confidence=0.9), runs / "uncalibrated"
+    promise, graded = Guarantee(worse_than=None, risk=0.5, confidence=0.9), runs / "uncalibrated"
     calibrate(
         str(graded), ["test.jsonl"], None, DEFAULT_OPTIONS, 0.9, promise, "fp32", runs / "graded"
     )

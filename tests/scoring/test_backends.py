@@ -10,6 +10,7 @@ from mtqe.opening import open_model
 from mtqe.scoring.backend import CachedBackend
 from mtqe.scoring.torch_backend import TorchBackend
 from mtqe.texts.alignment import halves
+from mtqe.texts.segment import Segment
 from tests.support import columns, train
 
 # The most that a score may move with its batch, as a share of the labels' range.
@@ -64,12 +65,12 @@ def test_an_error_at_the_end_of_a_long_pair_counts(folder, pairs):
 
 def test_a_pair_is_cut_between_the_same_sentences():
     pair = "One two. Three four. Five.", "Eins und dazu noch zwei und mehr. Drei. Fünf."
-    assert halves(pair)[1] == ("Three four. Five.", "Drei. Fünf.")
+    assert halves(Segment(*pair))[1].texts == ("Three four. Five.", "Drei. Fünf.")
 
 
 @given(st.text("ab .。\n"), st.text("ab .。\n"))
 def test_halving_loses_nothing_and_comes_to_an_end(source, translation):
-    first, second = halves((source, translation))
+    first, second = (half.texts for half in halves(Segment(source, translation)))
     assert (first[0] + second[0], first[1] + second[1]) == (source, translation)
     if max(len(source), len(translation)) > 1:
         assert (source, translation) not in (first, second)
@@ -80,7 +81,7 @@ def test_a_recent_pair_is_scored_once(model, pairs, monkeypatch):
     start = backend.start
     backend.start = lambda new: asked.append(new) or start(new)
     monkeypatch.setattr("mtqe.scoring.backend.CACHED_PAIRS", 2)
-    cached, (a, b, c) = CachedBackend(backend), pairs[:3]
+    cached, (a, b, c) = CachedBackend(backend), (Segment(*pair) for pair in pairs[:3])
     pending = [cached.start(chunk) for chunk in ([a, b, a], [a], [c, b])]
     first, second, third = (finish() for finish in pending)
     assert asked == [[a, b], [c, b]]

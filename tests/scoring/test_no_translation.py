@@ -7,7 +7,6 @@ import pytest
 from safetensors.torch import load_file, save
 
 import mtqe
-from mtqe.checks.flags import Case
 from mtqe.checks.no_translation import no_translations
 from mtqe.checks.rows import languages_named
 from mtqe.labels.scale import Label
@@ -16,6 +15,7 @@ from mtqe.opening import open_model
 from mtqe.scoring.backend import resumable
 from mtqe.scoring.torch_backend import TorchBackend
 from mtqe.scoring.worst_score import worst_score
+from mtqe.texts.segment import Segment
 from tests import hugging_face
 from tests.support import ROOT, read_lines, write_lines
 
@@ -30,7 +30,7 @@ THAI = "ไม่สามารถบันทึกไฟล์ได้ โ�
 
 
 def is_no_translation(pair, source, translation):
-    return no_translations([Case((source, translation), languages_named(pair))])[0]
+    return no_translations([Segment(source, translation, languages_named(pair))])[0]
 
 
 @pytest.mark.parametrize(
@@ -275,7 +275,7 @@ def test_an_output_that_is_no_number_is_refused(refusal, tmp_path, head, bias):
 
 def test_a_nan_in_the_progress_of_an_earlier_run_is_scored_again(tmp_path):
     backend = TorchBackend("graded", open_model(str(GRADED)), "cpu", "fp32")
-    outputs, pairs = [tmp_path / "out.tsv"], [(SOURCE, GERMAN)]
+    outputs, pairs = [tmp_path / "out.tsv"], [Segment(SOURCE, GERMAN)]
     with pytest.raises(KeyboardInterrupt), resumable(backend, outputs) as first:
         (estimate,) = first.start(pairs)()
         raise KeyboardInterrupt

@@ -18,6 +18,7 @@ from mtqe.stacking.costs import Costs
 from mtqe.stacking.report import text as report_text
 from mtqe.stacking.stack import Stack, common_label
 from mtqe.stacking.weights import StackSettings
+from mtqe.texts.segment import Segment
 from tests import hugging_face
 from tests.support import columns, scores, train, write_lines
 
@@ -49,11 +50,11 @@ def test_a_ridge_stack_scores_as_it_was_fitted_on_scores_and_bad_words(
 ):
     tagged = "data={train: sample/train, dev: sample/dev}", "train.steps=30"
     members = [model, train("finetune", mono, tmp_path / "marking", *tagged).model]
-    pairs = [*zip(*columns(text, "dev")[:2], strict=True)]
+    pairs = list(map(Segment, *columns(text, "dev")[:2]))
     first, second = features_of({n: ModelFolder.at(members[n]) for n in (0, 1)}, pairs).values()
     sign = np.sign(np.cov(second.T)[0, 1])
     labels = 0.2 + (stats.zscore(first[:, 0]) + sign * stats.zscore(second[:, 1])) / 50
-    rows = ["\t".join([*pair, str(label)]) for pair, label in zip(pairs, labels, strict=True)]
+    rows = ["\t".join([*pair.texts, str(label)]) for pair, label in zip(pairs, labels, strict=True)]
     dev = write_lines(tmp_path / "dev.tsv", ["src\tmt\thter", *rows])
     status, report, err = cli("stack", *members, "--dev", dev, "--out", tmp_path / "stack")
     assert status == 0, err
@@ -75,7 +76,7 @@ def test_a_ridge_stack_scores_as_it_was_fitted_on_scores_and_bad_words(
 def test_a_time_limit_counts_a_shared_predictor_once_and_keeps_the_stack_within_it(members, text):
     folders = {str(n): ModelFolder.at(member) for n, member in enumerate(members)}
     dev = LabelledPairs.read([str(text / "dev")], None)
-    (shared, own), (whole, _) = Costs.measured(folders, dev.pairs).groups
+    (shared, own), (whole, _) = Costs.measured(folders, dev.segments).groups
     assert min(shared, own["0"], own["2"], whole) > 0
     costs = Costs([(4, {"0": 1, "2": 1}), (7, {"1": 0})])
     assert [costs.of(names) for names in ("0", "02", "012")] == [5, 6, 13]
@@ -83,7 +84,7 @@ def test_a_time_limit_counts_a_shared_predictor_once_and_keeps_the_stack_within_
     def fitted(limit):
         settings = StackSettings(max_milliseconds=limit)
         stack = Stack(folders, common_label(folders, rescaled=False), dev, settings)
-        return stack.fit(features_of(folders, dev.pairs), costs)
+        return stack.fit(features_of(folders, dev.segments), costs)
 
     assert [*fitted(5).weights] in (["0"], ["2"])
     with pytest.raises(UserError, match="The fastest takes 5 ms"):
@@ -94,7 +95,7 @@ def test_a_cost_leaves_out_waiting_and_is_the_same_each_time(members, text, tmp_
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)  # A GPU is timed by the clock.
     folders = {str(n): ModelFolder.at(member) for n, member in enumerate(members)}
-    pairs = LabelledPairs.read([str(text / "dev")], None).pairs[:1]
+    pairs = LabelledPairs.read([str(text / "dev")], None).segments[:1]
 
     def wait(module, inputs):  # As when other programs have the processor.
         if isinstance(module, Predictor):

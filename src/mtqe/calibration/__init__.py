@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mtqe.calibration import guarantees
-from mtqe.calibration.guarantees import Evidence, Thresholds, rows_for_interval, rows_for_promise
+from mtqe.calibration.guarantees import Evidence, Thresholds, rows_for_guarantee, rows_for_interval
 from mtqe.calibration.rows import unseen_rows
 from mtqe.console import Progress, say, table
 from mtqe.errors import UserError
+from mtqe.estimate import Estimate
 from mtqe.files import require_writable
 from mtqe.formats.options import ReadOptions
 from mtqe.labels.labelled import LabelledPairs
@@ -19,11 +20,10 @@ from mtqe.labels.scale import Label
 from mtqe.languages import languages_of
 from mtqe.models import folder as folders
 from mtqe.models import importers
-from mtqe.models.folder import Calibration, CalibrationFit, Promise
+from mtqe.models.folder import Calibration, CalibrationFit, Guarantee
 from mtqe.models.seen import hashes
 from mtqe.opening import open_model
 from mtqe.scoring.choices import Precision
-from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.postprocess import decisive, label_range, uncalibrated
 from mtqe.scoring.scorer import Scorer
 from mtqe.scoring.torch_backend import TorchBackend
@@ -40,21 +40,21 @@ class _Scored:
     estimates: Sequence[Estimate]
     label: Label
 
-    def mistakes(self, promise: Promise) -> NDArray[np.bool_]:
-        if promise.worse_than is None:
+    def mistakes(self, guarantee: Guarantee) -> NDArray[np.bool_]:
+        if guarantee.worse_than is None:
             return self.rows.major_errors >= 0.5
-        sign = -1 if promise.label else self.label.sign
-        return sign * self.rows.labels < sign * promise.worse_than
+        sign = -1 if guarantee.label else self.label.sign
+        return sign * self.rows.labels < sign * guarantee.worse_than
 
     def unflagged(self, indices: Ints) -> Ints:
-        """A promise is about the accepted rows, and a flagged one never is."""
+        """A guarantee is about the accepted rows, and a flagged one never is."""
         return indices[[not self.estimates[row].flags for row in indices]]
 
-    def accepted(self, indices: Ints, fit: CalibrationFit, promise: Promise) -> list[int]:
+    def accepted(self, indices: Ints, fit: CalibrationFit, guarantee: Guarantee) -> list[int]:
         return [
             row
             for row in self.unflagged(indices)
-            if fit.accepts(*decisive(self.estimates[row], self.label, promise))
+            if fit.accepts(*decisive(self.estimates[row], self.label, guarantee))
         ]
 
     def margin(self, indices: Ints, coverage: float) -> float | None:
@@ -62,28 +62,30 @@ class _Scored:
         labels = self.rows.labels[indices]
         return guarantees.bounded_margin(scores, labels, label_range(self.label), coverage)
 
-    def thresholds(self, pairs: Mapping[str, Ints], promise: Promise) -> Thresholds:
+    def thresholds(self, pairs: Mapping[str, Ints], guarantee: Guarantee) -> Thresholds:
         """Each language pair's threshold and, under `_ALL`, any that they share."""
-        values, signs = np.transpose([decisive(e, self.label, promise) for e in self.estimates])
+        values, signs = np.transpose([decisive(e, self.label, guarantee) for e in self.estimates])
         _, sources = np.unique(hashes(self.rows.sources), return_inverse=True)
-        columns = signs * values, self.mistakes(promise), sources
+        columns = signs * values, self.mistakes(guarantee), sources
         evidence = {
             pair: Evidence._make(column[self.unflagged(indices)] for column in columns)
             for pair, indices in pairs.items()
         }
-        if promise.worse_than is None:  # Risk has one scale in all pairs, and a score has not.
+        if guarantee.worse_than is None:  # Risk has one scale in all pairs, and a score has not.
             shared, lowest = guarantees.shared_thresholds(
-                evidence, promise.risk, promise.confidence
+                evidence, guarantee.risk, guarantee.confidence
             )
             lowest[_ALL] = shared
         else:
-            lowest = guarantees.separate_thresholds(evidence, promise.risk, promise.confidence)
+            lowest = guarantees.separate_thresholds(evidence, guarantee.risk, guarantee.confidence)
         return {pair: signs[0] * value for pair, value in lowest.items() if value is not None}
 
-    def calibration(self, coverage: float, promise: Promise | None, precision: str) -> Calibration:
+    def calibration(
+        self, coverage: float, guarantee: Guarantee | None, precision: str
+    ) -> Calibration:
         pairs = _large_enough(self.rows, coverage)
-        thresholds = self.thresholds(pairs, promise) if promise else {}
-        has_intervals = not (promise and promise.label)
+        thresholds = self.thresholds(pairs, guarantee) if guarantee else {}
+        has_intervals = not (guarantee and guarantee.label)
         fits = {
             pair: CalibrationFit(
                 rows=len(indices),
@@ -96,7 +98,7 @@ class _Scored:
         return Calibration(
             precision=precision,
             coverage=coverage,
-            promise=promise,
+            promise=guarantee,
             overall=overall,
             by_lang_pair=fits,
             data=self.rows.fingerprint,
@@ -116,10 +118,10 @@ def _large_enough(rows: LabelledPairs, coverage: float) -> dict[str, Ints]:
     return pairs
 
 
-def _require_enough(rows: int, coverage: float, promise: Promise | None) -> None:
+def _require_enough(rows: int, coverage: float, guarantee: Guarantee | None) -> None:
     if rows < (needed := rows_for_interval(coverage)):
         raise UserError(f"{rows} rows are too few for that coverage, which needs {needed:,}.")
-    if promise and rows <= (needed := rows_for_promise(promise.risk, promise.confidence)):
+    if guarantee and rows <= (needed := rows_for_guarantee(guarantee.risk, guarantee.confidence)):
         raise UserError(
             f"{rows} rows are too few for that promise, which needs more than {needed:,} good "
             "ones. Add rows, raise --risk or lower --confidence."
@@ -128,14 +130,14 @@ def _require_enough(rows: int, coverage: float, promise: Promise | None) -> None
 
 def _warn_of_gaps(calibration: Calibration, label: Label) -> None:
     """Name the language pairs that get no intervals or accept nothing, or refuse if all is lost."""
-    promise, fits = calibration.promise, calibration.by_lang_pair
+    guarantee, fits = calibration.promise, calibration.by_lang_pair
     beyond = "too many labels outside the model's range of {:g} to {:g}".format(*label_range(label))
-    if not promise and all(fit.margin is None for fit in fits.values()):
+    if not guarantee and all(fit.margin is None for fit in fits.values()):
         raise UserError(f"The rows have {beyond} for that coverage. Train it on rows like these.")
     for pair, fit in fits.items():
-        if fit.margin is None and not (promise and promise.label):
+        if fit.margin is None and not (guarantee and guarantee.label):
             say(f"Warning: {pair} has {beyond} for that coverage, so it gets no intervals.")
-        if promise and fit.threshold is None:
+        if guarantee and fit.threshold is None:
             say(
                 f"Warning: {pair} has too few rows, or too few that the model can tell are good, "
                 "to keep the promise. None will be accepted."
@@ -144,19 +146,19 @@ def _warn_of_gaps(calibration: Calibration, label: Label) -> None:
 
 def _table(calibration: Calibration, scored: _Scored) -> str:
     """The margins and the thresholds, and how these decide the calibration rows."""
-    promise, fits = calibration.promise, calibration.by_lang_pair
+    guarantee, fits = calibration.promise, calibration.by_lang_pair
 
     def number(value: float | None) -> str:
         return "none" if value is None else f"{value:.4f}"
 
-    if not promise:
+    if not guarantee:
         lines = [[pair, str(fit.rows), number(fit.margin)] for pair, fit in fits.items()]
         return table([["pair", "rows", "margin"], *lines], numbers=range(1, 3))
-    mistakes, indices = scored.mistakes(promise), scored.rows.by_lang_pair()
+    mistakes, indices = scored.mistakes(guarantee), scored.rows.by_lang_pair()
     decided = [
-        (pair, fit, scored.accepted(indices[pair], fit, promise)) for pair, fit in fits.items()
+        (pair, fit, scored.accepted(indices[pair], fit, guarantee)) for pair, fit in fits.items()
     ]
-    if promise.worse_than is None and len(fits) > 1:
+    if guarantee.worse_than is None and len(fits) > 1:
         decided.append(("all", calibration.overall, [row for *_, own in decided for row in own]))
     lines = [["pair", "rows", "margin", "threshold", "accepted", "mistakes"]]
     for name, fit, accepted in decided:
@@ -182,7 +184,7 @@ def calibrate(
     column: str | None,
     options: ReadOptions,
     coverage: float,
-    promise: Promise | None,
+    guarantee: Guarantee | None,
     precision: Precision,
     out: Path,
     most_rows: int | None = None,
@@ -199,27 +201,27 @@ def calibrate(
         )
     backend = uncalibrated(TorchBackend(name, stored, "auto", precision))
     label = backend.info.label
-    if promise and label.higher_is_better is None:
+    if guarantee and label.higher_is_better is None:
         raise UserError(f"{name} does not say which scores are good, so it can promise nothing.")
     rows = unseen_rows(stored, data, column or label.name, options, most_rows)
-    if promise and promise.worse_than is None:
+    if guarantee and guarantee.worse_than is None:
         _require_major_errors(name, backend.info.heads, rows)
     if is_other_label := rows.column.lower() == "hter" and label.higher_is_better:
-        if not promise:
+        if not guarantee:
             raise UserError(
                 f"The rows have HTER, and {name} predicts {label.name}, so they can give it no "
                 "intervals. Add --worse-than with an HTER, such as 0.1, to decide what to accept."
             )
         say("A mistake is judged by the rows' HTER, and the model gets no intervals.")
-        promise = promise.model_copy(update={"label": "hter"})
-    _require_enough(len(rows), coverage, promise)
+        guarantee = guarantee.model_copy(update={"label": "hter"})
+    _require_enough(len(rows), coverage, guarantee)
     lang_pairs = [pair if languages_of(pair) else None for pair in rows.lang_pairs]
     with Progress("Scoring", len(rows)):
         estimates = Scorer(backend).score(rows.sources, rows.translations, lang_pair=lang_pairs)
     if not is_other_label:
         label.require_same_scale(rows, np.array([one.score for one in estimates]))
     scored = _Scored(rows, estimates, label)
-    calibration = scored.calibration(coverage, promise, backend.info.precision)
+    calibration = scored.calibration(coverage, guarantee, backend.info.precision)
     _warn_of_gaps(calibration, label)
     folders.copy_folder(stored, out / "model", calibration)
     return _table(calibration, scored)

@@ -36,7 +36,7 @@ def bounded_margin(
     return margin if math.isfinite(margin) else None
 
 
-def rows_for_promise(risk: float, confidence: float) -> int:
+def rows_for_guarantee(risk: float, confidence: float) -> int:
     """The fewest accepted rows that can prove the risk bound, even if none of them is bad."""
     return math.ceil(math.log((1 - confidence) / len(_STARTS)) / math.log(1 - risk))
 
@@ -70,7 +70,7 @@ def risk_threshold(
     sources = order if sources is None else sources[order]
     rows, passed, alpha = len(order), [], (1 - confidence) / len(_STARTS)
     for start in _STARTS:
-        first = max(round(start * rows), rows_for_promise(risk, confidence))
+        first = max(round(start * rows), rows_for_guarantee(risk, confidence))
         for candidate in descending[first :: max(1, round(_STEP * rows))]:
             accepted = np.searchsorted(-descending, -candidate)
             if not accepted or _p_value(bad[:accepted], sources[:accepted], risk) > alpha:
@@ -101,12 +101,12 @@ Thresholds = dict[str, float | None]  # By language pair. With None, no row is a
 def separate_thresholds(
     pairs: Mapping[str, Evidence], risk: float, confidence: float
 ) -> Thresholds:
-    """A threshold for each language pair. With this `confidence`, all of them keep the promise.
+    """A threshold for each language pair. With this `confidence`, all of them keep the guarantee.
 
     The pairs split `1 - confidence` evenly, or else one of many would pass by luck. A pair with too
     few rows to pass takes no share.
     """
-    fewest = rows_for_promise(risk, confidence)
+    fewest = rows_for_guarantee(risk, confidence)
     tested = sum(len(rows.bad) > fewest for rows in pairs.values())
     of_each = 1 - (1 - confidence) / max(1, tested)
     return {pair: rows.threshold(risk, of_each) for pair, rows in pairs.items()}

@@ -3,21 +3,21 @@
 import re
 from collections.abc import Collection, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from mtqe.checks import addresses, numbers, placeholders
 from mtqe.checks.cut_off import is_cut_off
 from mtqe.checks.language_id import in_other_language, is_in_other_script, likeliest
 from mtqe.checks.sentences import is_sentence, word_counts
-from mtqe.formats.rows import NO_RULES, Rules
+from mtqe.formats.rows import Rules
 from mtqe.formats.rule_names import EVERY_RULE, FLAGS
-from mtqe.languages import UNSTATED, Languages, language, script_of
+from mtqe.languages import language, script_of
 from mtqe.texts.normalization import nfc
+from mtqe.texts.segment import Segment
 
 if TYPE_CHECKING:
     from mtqe.checks.glossary import Glossary
 
-_SIDES = "source", "translation"
 _OF_THE_MODEL = {
     "unknown_script": "the model cannot read its letters",
     "too_long": "it was scored in parts",
@@ -28,18 +28,7 @@ _BLANK = re.compile(r"[\s\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]*")
 _LEAST_REPETITION = 0.2
 
 
-class Case(NamedTuple):
-    """A pair to check, with what is known of it."""
-
-    pair: tuple[str, str]
-    languages: Languages = UNSTATED
-    rules: Rules = NO_RULES
-    lang_pair: str | None = None  # As it was named. That may be a group in a model's calibration.
-    is_identified: bool = False  # Whether the target language is only that of most other rows.
-    common_targets: frozenset[str] = frozenset()  # If so, the languages of many of those rows.
-
-
-Reasons = dict[str, str]  # A pair's flags in the order of `FLAGS`, each with the reason for it.
+Reasons = dict[str, str]  # The name of each rule that a segment breaks, with the reason.
 
 
 @lru_cache(maxsize=2**14)  # A project has the same sources in every language.
@@ -67,13 +56,17 @@ def _repetition(words: list[str]) -> float:
     return (len(trigrams) - len(set(trigrams))) / len(words)
 
 
-def is_within_one_language(case: Case, source: str) -> bool:
-    """Whether the source is in the stated target language, as from `en` into `en_GB`."""
-    source_tag, target_tag = case.languages
-    if case.is_identified or not target_tag:  # A file of nothing but copies has one language too.
+def is_within_one_language(segment: Segment, source: str) -> bool:
+    """Whether the source is in the stated target language, as from `en` into `en_GB`.
+
+    `source` is the prose of the segment's source. An inferred target language does not count,
+    because a file of nothing but copies is in one language too.
+    """
+    source_tag, target_tag = segment.languages
+    if segment.is_target_inferred or not target_tag:
         return False
     if not source_tag:  # gettext's sources are English by convention.
-        source_tag = "en" if case.rules.is_gettext and source.isascii() else likeliest(source)
+        source_tag = "en" if segment.rules.is_gettext and source.isascii() else likeliest(source)
         return language(source_tag) == language(target_tag)
     is_same_script = script_of(source_tag) == script_of(target_tag)
     return language(source_tag) == language(target_tag) and is_same_script
@@ -94,6 +87,7 @@ def _is_copy(source: str, translation: str, target_language: str) -> bool:
 
 
 def _too_wide(translation: str, rules: Rules) -> str:
+    """How the translation exceeds the length that its file allows, or an empty string."""
     if rules.most_characters is not None and len(nfc(translation)) > rules.most_characters:
         return f"has {len(nfc(translation))} characters, and may have {rules.most_characters}"
     if rules.most_bytes is not None and len(translation.encode()) > rules.most_bytes:
@@ -101,80 +95,107 @@ def _too_wide(translation: str, rules: Rules) -> str:
     return ""
 
 
-def translatable(case: Case) -> tuple[str, str]:
-    """The prose of both sides, without the text that the row's file protects."""
-    source, translation = map(prose, case.pair)
-    for kept in map(prose, case.rules.protected):
-        source, translation = source.replace(kept, " "), translation.replace(kept, " ")
+def translatable(segment: Segment) -> tuple[str, str]:
+    """The prose of the source and of the translation, without the text that their file protects."""
+    source, translation = prose(segment.source), prose(segment.translation)
+    for protected in map(prose, segment.rules.protected):
+        source, translation = source.replace(protected, " "), translation.replace(protected, " ")
     return source, translation
 
 
-def _of_the_text(
-    case: Case, texts: tuple[str, str], foreign: str, glossary: "Glossary | None"
+def _number_difference(segment: Segment, source: str, translation: str) -> str:
+    difference = numbers.difference(source, translation, segment.languages)
+    # A plural form may write out the one number that it serves.
+    if difference and segment.rules.plural:
+        return numbers.difference(prose(segment.rules.plural), translation, segment.languages)
+    return difference
+
+
+def _placeholder_difference(segment: Segment) -> str:
+    if segment.rules.codes_differ:
+        return "its inline codes differ"
+    return placeholders.difference(*segment.texts, segment.languages.target, segment.rules)
+
+
+def _lost_protected_text(segment: Segment) -> str:
+    for protected in segment.rules.protected:
+        if protected not in segment.translation:
+            return f"lacks {protected}"
+    return ""
+
+
+def _check(
+    segment: Segment,
+    source: str,
+    translation: str,
+    wrong_language: str,
+    glossary: "Glossary | None",
 ) -> Reasons:
-    """The reason for each flag of a pair with both sides. It is empty if that is not raised."""
-    pair, languages, rules = case.pair, case.languages, case.rules
-    source, translation = texts
+    """Run every check on a segment. The reason of a flag that is not raised is an empty string.
+
+    `source` and `translation` are the segment's `translatable` texts, and `wrong_language` is the
+    reason for that flag, which is found for many segments at once.
+    """
+    if is_blank(segment.source):
+        return {"empty": "the source is blank"}
+    if is_blank(segment.translation):
+        return {"empty": "the translation is blank"}
+    languages = segment.languages
     source_words = words_of(source.casefold())
     translation_words = words_of(translation.casefold())
     is_same = source_words == translation_words
     is_copy = (
         is_same
         and _is_copy(source, translation, languages.target)
-        and not is_within_one_language(case, source)
+        and not is_within_one_language(segment, source)
     )
     repeats = _repetition(translation_words) - _repetition(source_words) >= _LEAST_REPETITION
-    inline = "its inline codes differ" if rules.codes_differ else ""
-    numbered = numbers.difference(source, translation, languages)
-    # A plural form may write out the one number that it serves.
-    if rules.plural and numbered:
-        numbered = numbers.difference(prose(rules.plural), translation, languages)
     return {
         "copied": "it is the source" if is_copy else "",
-        "wrong_language": "" if is_same else foreign,
+        "wrong_language": "" if is_same else wrong_language,
         "cut_off": "it stops in mid-sentence" if is_cut_off(source, translation) else "",
         "repeated": "it repeats its words" if repeats else "",
-        "numbers_differ": numbered,
-        "placeholders_differ": inline or placeholders.difference(*pair, languages.target, rules),
-        "addresses_differ": addresses.difference(*pair, languages),
+        "numbers_differ": _number_difference(segment, source, translation),
+        "placeholders_differ": _placeholder_difference(segment),
+        "addresses_differ": addresses.difference(*segment.texts, languages),
         "term_missing": glossary.missing(source, translation, languages) if glossary else "",
-        "too_wide": _too_wide(pair[1], rules),
-        "protected_changed": next(
-            (f"lacks {one}" for one in rules.protected if one not in pair[1]), ""
-        ),
+        "too_wide": _too_wide(segment.translation, segment.rules),
+        "protected_changed": _lost_protected_text(segment),
     }
 
 
-def _in_order(found: Reasons, rules: Rules) -> Reasons:
-    """The flags that were raised, less those that the row's file exempts it from."""
-    wanted = () if EVERY_RULE in rules.exempt or not any(found.values()) else FLAGS
-    return {flag: found[flag] for flag in wanted if found.get(flag) and flag not in rules.exempt}
+def _raised(found: Reasons, rules: Rules) -> Reasons:
+    """The flags that have a reason, in the order of `FLAGS`, less any that `rules` exempt."""
+    if EVERY_RULE in rules.exempt or not any(found.values()):
+        return {}
+    return {flag: found[flag] for flag in FLAGS if found.get(flag) and flag not in rules.exempt}
 
 
-def reasons(cases: Sequence[Case], glossary: "Glossary | None" = None) -> list[Reasons]:
-    """Each pair's flags. Languages are identified much faster for many pairs at once."""
-    texts = list(map(translatable, cases))
-    sides = (
-        in_other_language([t[side] for t in texts], [case.languages[side] for case in cases])
-        for side in (0, 1)
+def reasons(segments: Sequence[Segment], glossary: "Glossary | None" = None) -> list[Reasons]:
+    """Each segment's flags, with their reasons. Pass many at once, which is much faster."""
+    texts = list(map(translatable, segments))
+    foreign_sources = in_other_language(
+        [source for source, _ in texts], [segment.languages.source for segment in segments]
+    )
+    foreign_translations = in_other_language(
+        [translation for _, translation in texts],
+        [segment.languages.target for segment in segments],
     )
     checked = []
-    for case, own, *is_foreign in zip(cases, texts, *sides, strict=True):
-        foreign = ""
-        if any(is_foreign):
-            side = is_foreign.index(True)
-            foreign = f"the {_SIDES[side]} is not in {case.languages[side]}"
-        if not any(map(is_blank, case.pair)):
-            found = _of_the_text(case, own, foreign, glossary)
-        else:
-            found = {"empty": f"the {_SIDES[not is_blank(case.pair[0])]} is blank"}
-        checked.append(_in_order(found, case.rules))
+    for index, segment in enumerate(segments):
+        wrong_language = ""
+        if foreign_sources[index]:
+            wrong_language = f"the source is not in {segment.languages.source}"
+        elif foreign_translations[index]:
+            wrong_language = f"the translation is not in {segment.languages.target}"
+        found = _check(segment, *texts[index], wrong_language, glossary)
+        checked.append(_raised(found, segment.rules))
     return checked
 
 
 def with_model_flags(found: Reasons, model_flags: Collection[str], rules: Rules) -> Reasons:
     added = {flag: _OF_THE_MODEL[flag] for flag in model_flags if flag in _OF_THE_MODEL}
-    return _in_order(found | added, rules) if added else found
+    return _raised(found | added, rules) if added else found
 
 
 def is_unusable(flags: Collection[str]) -> bool:

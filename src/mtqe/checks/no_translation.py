@@ -7,33 +7,38 @@ is. These rows get the worst score without anyone looking, so more evidence is n
 from collections.abc import Sequence
 
 from mtqe.checks import language_id
-from mtqe.checks.flags import Case, Reasons, is_blank, reasons, translatable, words_of
+from mtqe.checks.flags import Reasons, is_blank, reasons, translatable, words_of
 from mtqe.checks.sentences import is_sentence, word_counts
 from mtqe.languages import language
+from mtqe.texts.segment import Segment
 
 # The target language's probability must be below these: for the whole translation, and for the
 # words that it does not share with its source.
 _WHOLE_RULED_OUT, _OWN_WORDS_UNLIKELY = 0.003, 0.01
 
 
-def _is_copied_sentence(case: Case) -> bool:
-    source, _ = translatable(case)
-    source_tag, target_tag = case.languages
-    if source_tag and language(source_tag) == language(target_tag) and not case.is_identified:
+def _is_copied_sentence(segment: Segment) -> bool:
+    source, _ = translatable(segment)
+    source_tag, target_tag = segment.languages
+    if (
+        source_tag
+        and language(source_tag) == language(target_tag)
+        and not segment.is_target_inferred
+    ):
         return False  # Two scripts of one language may write a sentence alike.
     if language_id.in_other_language([source], [source_tag])[0]:
         return False  # It is a quotation in a third language, or is in the target language.
     return is_sentence(source)
 
 
-def _is_in_wrong_language(case: Case) -> bool:
-    source, translation = translatable(case)
-    source_tag, target_tag = case.languages
-    if case.is_identified and (
+def _is_in_wrong_language(segment: Segment) -> bool:
+    source, translation = translatable(segment)
+    source_tag, target_tag = segment.languages
+    if segment.is_target_inferred and (
         not source_tag or language_id.in_other_language([source], [source_tag])[0]
     ):
         return False  # The file may hold several language pairs, of which one is the commonest.
-    if language_id.likeliest(translation) in case.common_targets - {language(source_tag)}:
+    if language_id.likeliest(translation) in segment.common_targets - {language(source_tag)}:
         return False  # The file may hold translations into several languages.
     if not language_id.is_unlikely(translation, target_tag, _WHOLE_RULED_OUT):
         return False
@@ -54,15 +59,15 @@ def _is_in_wrong_language(case: Case) -> bool:
     return is_phrase and 2 * len(own_words) > len(words)
 
 
-def is_surely_no_translation(case: Case, found: Reasons) -> bool:
-    """Whether the row is no translation. `found` has its flags, less any that it is exempt from."""
+def is_surely_no_translation(segment: Segment, found: Reasons) -> bool:
+    """Whether the segment is no translation. `found` has the flags that `reasons` gave it."""
     if "empty" in found:
-        return not all(map(is_blank, case.pair))  # A blank line translates a blank line.
+        return not all(map(is_blank, segment.texts))  # A blank line translates a blank line.
     if "copied" in found:
-        return _is_copied_sentence(case)
-    return "wrong_language" in found and _is_in_wrong_language(case)
+        return _is_copied_sentence(segment)
+    return "wrong_language" in found and _is_in_wrong_language(segment)
 
 
-def no_translations(cases: Sequence[Case]) -> list[bool]:
-    """Which of the rows are surely no translation."""
-    return list(map(is_surely_no_translation, cases, reasons(cases)))
+def no_translations(segments: Sequence[Segment]) -> list[bool]:
+    """Which of the segments are surely no translation."""
+    return list(map(is_surely_no_translation, segments, reasons(segments)))

@@ -1,4 +1,4 @@
-"""Checking the rows of a file or a list: which languages each is in, and its flags."""
+"""Making segments from the rows of a file or from lists, and identifying their languages."""
 
 import heapq
 from collections import defaultdict
@@ -9,13 +9,14 @@ from itertools import islice
 from random import Random
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from mtqe.checks.flags import Case, prose
+from mtqe.checks.flags import prose
 from mtqe.checks.language_id import common_languages, identify, majority_language
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.formats.options import LANG_PAIR
 from mtqe.formats.rows import LONGEST_SEGMENT, Record, Row
 from mtqe.languages import UNSTATED, Languages, languages_of, plain_pair
+from mtqe.texts.segment import Place, Segment
 
 if TYPE_CHECKING:
     from mtqe.checks.glossary import Glossary
@@ -30,17 +31,16 @@ class _Identified(NamedTuple):
     common_targets: frozenset[str] = frozenset()
 
 
-def _identified(sample: Sequence[Sequence[str]], stated: Languages = UNSTATED) -> _Identified:
-    """Identify the languages that are not `stated`, from a sample of sources and translations."""
-    sources, translations = (
-        [] if tag else [prose(pair[side][:LONGEST_SEGMENT]) for pair in sample]
-        for side, tag in enumerate(stated)
-    )
-    languages = Languages(
-        stated.source or majority_language(sources),
-        stated.target or majority_language(translations),
-    )
-    return _Identified(languages, common_languages(translations))
+def _identified(sample: Sequence[Segment], stated: Languages = UNSTATED) -> _Identified:
+    """Identify the languages that are not `stated` from a sample of the segments."""
+    source, target = stated
+    common_targets: frozenset[str] = frozenset()
+    if not source:
+        source = majority_language(prose(one.source[:LONGEST_SEGMENT]) for one in sample)
+    if not target:
+        translations = [prose(one.translation[:LONGEST_SEGMENT]) for one in sample]
+        target, common_targets = majority_language(translations), common_languages(translations)
+    return _Identified(Languages(source, target), common_targets)
 
 
 def _rows_without_lang_pair(records: Iterator[Record]) -> Iterator[Row]:
@@ -56,7 +56,7 @@ def _file_languages(records: Iterator[Record], stated: Languages) -> _Identified
     # A file that states one of its languages holds one pair, so its beginning will do.
     among = islice(_rows_without_lang_pair(records), 2 * _SAMPLE_ROWS if any(stated) else None)
     rows = heapq.nsmallest(_SAMPLE_ROWS, among, lambda _: rng.random())
-    return _identified([row.values for row in rows], stated)
+    return _identified([Segment(row.source, row.translation) for row in rows], stated)
 
 
 @lru_cache(maxsize=256)
@@ -65,41 +65,45 @@ def languages_named(lang_pair: str | None, known: Languages = UNSTATED) -> Langu
     return (languages_of(lang_pair or "") or UNSTATED) if plain_pair(lang_pair) else known
 
 
-def _languages_of_candidates(pairs: Sequence[tuple[str, str]]) -> dict[str, _Identified]:
+def _languages_of_candidates(segments: Sequence[Segment]) -> dict[str, _Identified]:
     """The languages of each source that has several translations, from those of most such rows.
 
     A list may mix language pairs, so a source needs a translation in the commonest language.
     """
-    translations = defaultdict(list)
-    for source, translation in dict.fromkeys(pairs):
-        translations[source].append(translation)
-    candidates = [
-        (source, text) for source, own in translations.items() if len(own) > 1 for text in own
-    ]
-    sample = Random(0).sample(candidates, min(_SAMPLE_ROWS, len(candidates)))
-    identified = _identified(sample)
+    by_source = defaultdict(list)
+    for segment in dict.fromkeys(segments):
+        by_source[segment.source].append(segment)
+    candidates = [segment for group in by_source.values() if len(group) > 1 for segment in group]
+    identified = _identified(Random(0).sample(candidates, min(_SAMPLE_ROWS, len(candidates))))
     if not all(identified.languages):
         return {}
-    written_in = identify([prose(translation) for _, translation in candidates])
+    written_in = identify([prose(candidate.translation) for candidate in candidates])
     return {
-        source: identified
-        for (source, _), tag in zip(candidates, written_in, strict=True)
+        candidate.source: identified
+        for candidate, tag in zip(candidates, written_in, strict=True)
         if tag == identified.languages.target
     }
 
 
-def listed_cases(pairs: Sequence[tuple[str, str]], names: Sequence[str | None]) -> list[Case]:
-    """The cases of a list of pairs, each of which has the name of its language pair or None."""
-    rows = list(zip(pairs, names, strict=True))
-    identified = _languages_of_candidates([pair for pair, name in rows if not plain_pair(name)])
-    cases = []
-    for pair, name in rows:
+def listed_segments(
+    sources: Sequence[str], translations: Sequence[str], lang_pairs: Sequence[str | None]
+) -> list[Segment]:
+    """Make segments from aligned lists. Where a language pair is None, it is identified."""
+    rows = list(zip(sources, translations, lang_pairs, strict=True))
+    identified = _languages_of_candidates(
+        [Segment(source, translation) for source, translation, name in rows if not plain_pair(name)]
+    )
+    segments = []
+    for source, translation, name in rows:
         if plain_pair(name):
-            cases.append(Case(pair, languages_named(name), lang_pair=name))
+            segment = Segment(source, translation, languages_named(name), lang_pair=name)
         else:
-            languages, common = identified.get(pair[0], _Identified())
-            cases.append(Case(pair, languages, is_identified=True, common_targets=common))
-    return cases
+            languages, common = identified.get(source, _Identified())
+            segment = Segment(
+                source, translation, languages, is_target_inferred=True, common_targets=common
+            )
+        segments.append(segment)
+    return segments
 
 
 class RowSource(Protocol):
@@ -117,7 +121,10 @@ class RowSource(Protocol):
 
 
 class RowChecker:
-    """Knows how to check the rows of one input. It identifies the languages left unstated."""
+    """Makes segments from the rows of one input, and holds the glossary to check them against.
+
+    It identifies the languages that the input leaves unstated and, with `announces`, says which.
+    """
 
     def __init__(
         self,
@@ -128,9 +135,10 @@ class RowChecker:
         self._lang_pair, self.glossary = job_input.lang_pair, glossary
         self._read_again = None if job_input.is_stream else job_input.read_again
         self._announces = announces
-        self._filled = cache(self._fill)
+        self._completed = cache(self._complete)
 
-    def _fill(self, stated: Languages) -> _Identified:
+    def _complete(self, stated: Languages) -> _Identified:
+        """The `stated` languages, with any missing one identified from the whole input."""
         if all(stated) or not self._read_again:
             return _Identified(stated)
         identified = _file_languages(self._read_again(), stated)
@@ -139,13 +147,19 @@ class RowChecker:
             say(f"The rows are taken to be from {source} into {target}. If not, add --lang-pair.")
         return identified
 
-    def case(self, row: Row) -> Case:
+    def segment(self, row: Row) -> Segment:
         row_pair = row.get(LANG_PAIR).strip()
         stated = row.languages
         # Two separate language tags are preferred, since a joined pair can be ambiguous.
         name = None if row_pair and all(stated) else row_pair or self._lang_pair
-        source, translation = row.values
-        known, common = _Identified(stated) if name else self._filled(stated)
-        languages = languages_named(name, known)
-        is_identified = not (plain_pair(name) or stated.target)
-        return Case((source, translation), languages, row.rules, name, is_identified, common)
+        known, common = _Identified(stated) if name else self._completed(stated)
+        return Segment(
+            row.source,
+            row.translation,
+            languages_named(name, known),
+            row.rules,
+            Place(row.file, row.line, row.unit_id),
+            lang_pair=name,
+            is_target_inferred=not (plain_pair(name) or stated.target),
+            common_targets=common,
+        )

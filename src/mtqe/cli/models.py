@@ -109,10 +109,12 @@ def calibrate(
         raise UserError("A promise needs --worse-than or --major-errors, to say what a mistake is.")
 
     from mtqe.calibration import calibrate
-    from mtqe.models.folder import Promise
+    from mtqe.models.folder import Guarantee
 
-    promise = Promise(worse_than=worse_than, risk=risk, confidence=confidence) if decides else None
-    show(calibrate(model, data, label, options, coverage, promise, precision, out, max_rows))
+    guarantee = (
+        Guarantee(worse_than=worse_than, risk=risk, confidence=confidence) if decides else None
+    )
+    show(calibrate(model, data, label, options, coverage, guarantee, precision, out, max_rows))
     say(f"The calibrated model is {out / 'model'}. It holds for text like these rows only.")
 
 

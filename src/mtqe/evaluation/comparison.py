@@ -16,6 +16,7 @@ from mtqe.checks.language_id import majority_language
 from mtqe.console import Progress, say
 from mtqe.datasets import catalog, reader
 from mtqe.errors import UserError
+from mtqe.estimate import Estimate
 from mtqe.evaluation.permutation import holm, permutation_p_values
 from mtqe.evaluation.results import interval_text
 from mtqe.formats import text
@@ -25,7 +26,6 @@ from mtqe.labels.labelled import short_name
 from mtqe.languages import Languages, plain_pair
 from mtqe.metrics import Floats, Resamples
 from mtqe.scoring.choices import AT_RISK
-from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.scorer import Scorer
 from mtqe.texts.normalization import source_key
 

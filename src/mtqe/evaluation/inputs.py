@@ -14,6 +14,7 @@ from mtqe.checks.rows import RowChecker
 from mtqe.console import Progress, say
 from mtqe.datasets import catalog, reader
 from mtqe.errors import UserError
+from mtqe.estimate import Estimate
 from mtqe.files import fingerprint
 from mtqe.formats import plain_suffix
 from mtqe.formats.options import (
@@ -42,7 +43,6 @@ from mtqe.labels.scale import HIGHER_IS_BETTER, exceeds_scale
 from mtqe.languages import plain_pair
 from mtqe.metrics import Floats
 from mtqe.opening import open_model
-from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.postprocess import uncalibrated
 from mtqe.scoring.scorer import score_records
 from mtqe.texts import spans

@@ -208,7 +208,7 @@ def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, Shuffled
     rows = labelled_rows.read(recipe, initial.seen(recipe))
     start = initial.load_model(recipe, rows.label, rows.heads)
     model = start.model
-    train_parts, dev_parts = (Parts(model.encode, one.pairs) for one in (rows.train, rows.dev))
+    train_parts, dev_parts = (Parts(model.encode, one.segments) for one in (rows.train, rows.dev))
     rows, train, dev = (
         labelled_rows.in_parts(rows, train_parts),
         train_parts.encoded,

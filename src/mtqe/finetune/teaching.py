@@ -9,27 +9,30 @@ import numpy as np
 
 from mtqe import caches
 from mtqe.console import Progress, say
+from mtqe.estimate import Estimate
 from mtqe.files import cache_home, fingerprint
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.models.folder import ModelFolder
 from mtqe.opening import open_model
 from mtqe.scoring.backend import estimate_from_json, estimate_to_json, resumable
-from mtqe.scoring.estimate import Estimate, Pair
 from mtqe.scoring.torch_backend import TorchBackend
+from mtqe.texts.segment import Segment
 
 _SAVED_EVERY = 256  # Pairs.
 _ESTIMATES_FILE = "estimates.json"
 
 
-def _label(teacher: str, stored: ModelFolder, pairs: list[Pair], name: str, folder: Path) -> None:
-    say(f"{teacher} labels {len(pairs):,} pairs")
+def _label(
+    teacher: str, stored: ModelFolder, segments: list[Segment], name: str, folder: Path
+) -> None:
+    say(f"{teacher} labels {len(segments):,} pairs")
     estimates: list[Estimate] = []
     own = TorchBackend(teacher, stored, "auto", "auto")
     # The progress is kept beside `folder`, which a stopped attempt does not leave behind.
     with resumable(own, [folder.with_name(f"{name}.json")]) as backend:
-        with Progress("Labelling", len(pairs)) as progress:
-            for start in range(0, len(pairs), _SAVED_EVERY):
-                estimates += backend.start(pairs[start : start + _SAVED_EVERY])()
+        with Progress("Labelling", len(segments)) as progress:
+            for start in range(0, len(segments), _SAVED_EVERY):
+                estimates += backend.start(segments[start : start + _SAVED_EVERY])()
                 progress.update(len(estimates))
         (folder / _ESTIMATES_FILE).write_text(json.dumps(list(map(estimate_to_json, estimates))))
 
@@ -39,9 +42,9 @@ def taught(rows: LabelledPairs, teacher: str) -> tuple[LabelledPairs, bool | Non
 
     The outputs are kept in the cache, where the ranks and any later run find them.
     """
-    stored, pairs = open_model(teacher), rows.pairs
-    name = fingerprint([stored.content_hash, pairs])
-    build = partial(_label, teacher, stored, pairs, name)
+    stored = open_model(teacher)
+    name = fingerprint([stored.content_hash, rows.pairs])
+    build = partial(_label, teacher, stored, rows.segments, name)
     path = caches.built(cache_home() / "taught" / name, build) / _ESTIMATES_FILE
     estimates = list(map(estimate_from_json, json.loads(path.read_text())))
     label = stored.description.label

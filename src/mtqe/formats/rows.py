@@ -159,9 +159,9 @@ class Row(NamedTuple):
         In a PO file that is its context and the start of its source, with any plural form.
         """
         if self.rules.is_gettext:
-            source = " ".join(self.cells["source"].split())
+            source = " ".join(self.cells.get("source", "").split())
             start = source if len(source) <= _LONGEST_ID else f"{source[: _LONGEST_ID - 1]}…"
-            parts = self.cells["context"], start, self.cells["form"]
+            parts = self.cells.get("context", ""), start, self.cells.get("form", "")
         else:
             parts = (
                 self.get(UNIT_ID),

@@ -117,11 +117,11 @@ class CheckJob:
         if not backend:
             rows = reader.rows_of(records)
             while chunk := list(islice(rows, _ROWS_AT_ONCE)):
-                cases = list(map(checker.case, chunk))
-                for row, case, why in zip(
-                    chunk, cases, reasons(cases, checker.glossary), strict=True
+                segments = list(map(checker.segment, chunk))
+                for row, segment, why in zip(
+                    chunk, segments, reasons(segments, checker.glossary), strict=True
                 ):
-                    yield row, Assessment(case.languages.pair, why)
+                    yield row, Assessment(segment.languages.pair, why)
             return
         from mtqe.scoring.scorer import score_records  # It is not needed for flags alone.
 
@@ -138,8 +138,8 @@ class CheckJob:
         left_out = {"too_long", *self.ignored}
         if not backend:
             return left_out
-        calibration, has_risk = backend.info.calibration, "risk" in backend.info.heads
-        if not (calibration and calibration.promise):
+        has_risk = "risk" in backend.info.heads
+        if not backend.info.guarantee:
             if self.unaccepted:
                 raise UserError("This model makes no decisions. Run `mtqe calibrate` on it first.")
             if not has_risk:

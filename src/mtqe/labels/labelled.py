@@ -53,6 +53,7 @@ from mtqe.languages import plain_pair
 from mtqe.metrics import Floats, Gold
 from mtqe.texts import edits, spans
 from mtqe.texts.ragged import Ints
+from mtqe.texts.segment import Segment
 from mtqe.texts.spans import Spans
 
 _YES_OR_NO = dict.fromkeys(("yes", "true", "err"), 1.0) | dict.fromkeys(("no", "false", "not"), 0.0)
@@ -386,6 +387,10 @@ class LabelledPairs:
             for name, values in self._by_row().items()
         }
         return LabelledPairs(column=self.column, **taken)
+
+    @property
+    def segments(self) -> list[Segment]:
+        return [Segment(*texts) for texts in self.pairs]
 
     @property
     def pairs(self) -> list[tuple[str, str]]:

@@ -23,7 +23,7 @@ Files = Mapping[str, bytes | Path]  # Contents, or files to copy, by name in the
 NO_FILES: Files = {}
 
 
-class Promise(Settings):
+class Guarantee(Settings):
     """With this `confidence`, a share of at most `risk` of the accepted rows are mistakes.
 
     A mistake is a label `worse_than` this or, if that is None, a major error.
@@ -41,7 +41,7 @@ class CalibrationFit(Settings):
     rows: int
     # Half the width of a score's prediction interval, or None if the rows had another label.
     margin: float | None
-    # Better scores are accepted or, for a promise about major errors, lower risks. With None, no
+    # Better scores are accepted or, for a guarantee about major errors, lower risks. With None, no
     # row is.
     threshold: float | None
 
@@ -52,7 +52,7 @@ class CalibrationFit(Settings):
 class Calibration(Settings):
     precision: str
     coverage: float
-    promise: Promise | None
+    promise: Guarantee | None
     overall: CalibrationFit
     by_lang_pair: dict[str, CalibrationFit]
     data: str  # A fingerprint of the rows.

@@ -1,6 +1,6 @@
-"""Pairs that are longer than a model's window: their parts, and the joining of the parts' outputs.
+"""Splitting segments that are longer than a model's window, and joining the parts' outputs.
 
-Scoring, evaluation, stacking and fine-tuning all split pairs here, so no text is ever cut off.
+Scoring, evaluation, stacking and fine-tuning all split segments here, so no text is ever cut off.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,51 +15,59 @@ from mtqe.metrics import Floats, Predictions
 from mtqe.models import heads
 from mtqe.models.model import Encoded
 from mtqe.texts import spans
-from mtqe.texts.alignment import Pair, halves
+from mtqe.texts.alignment import halves
+from mtqe.texts.segment import Segment
 from mtqe.texts.spans import Spans
 
 Encode = Callable[[Sequence[str], Sequence[str]], Encoded]
 
 
-def _encoded(encode: Encode, pairs: Sequence[Pair]) -> Encoded:
-    return encode([pair[0] for pair in pairs], [pair[1] for pair in pairs])
+def _encoded(encode: Encode, segments: Sequence[Segment]) -> Encoded:
+    return encode([one.source for one in segments], [one.translation for one in segments])
 
 
-def _fitting(encode: Encode, pair: Pair, too_long: bool) -> Iterator[Pair]:
-    """Halve a pair until every part fits the model."""
-    if too_long and max(map(len, pair)) > 1:
-        both = halves(pair)
+def _fitting(encode: Encode, segment: Segment, too_long: bool) -> Iterator[Segment]:
+    """Halve a segment until every part fits the model."""
+    if too_long and max(map(len, segment.texts)) > 1:
+        both = halves(segment)
         for half, still_too_long in zip(both, _encoded(encode, both).too_long, strict=True):
             yield from _fitting(encode, half, still_too_long)
     else:
-        yield pair
+        yield segment
 
 
 class Parts:
-    """Some pairs, split into parts that fit the model. Most pairs are their own only part."""
+    """Segments, split into parts that fit the model. Most segments have a single part.
 
-    def __init__(self, encode: Encode, pairs: Sequence[Pair]) -> None:
-        self.encoded = _encoded(encode, pairs)
+    `segments` are the parts, `encoded` their tokens, and `owners` the index of each part's whole
+    segment. `is_split` has an item for each whole segment.
+    """
+
+    def __init__(self, encode: Encode, wholes: Sequence[Segment]) -> None:
+        self.encoded = _encoded(encode, wholes)
         self.is_split = self.encoded.too_long
-        splits = [[*_fitting(encode, *one)] for one in zip(pairs, self.is_split, strict=True)]
-        self.pairs = [part for parts in splits for part in parts]
+        splits = [
+            list(_fitting(encode, whole, too_long))
+            for whole, too_long in zip(wholes, self.is_split, strict=True)
+        ]
+        self.segments = [part for parts in splits for part in parts]
         if any(self.is_split):
-            self.encoded = _encoded(encode, self.pairs)
+            self.encoded = _encoded(encode, self.segments)
         counts = [len(parts) for parts in splits]
-        self.owners = np.repeat(np.arange(len(splits)), counts)  # Each part's pair.
+        self.owners = np.repeat(np.arange(len(splits)), counts)
         self._firsts = np.cumsum(counts) - counts
-        lengths = np.array([len(translation) for _, translation in self.pairs])
+        lengths = np.array([len(part.translation) for part in self.segments])
         before = np.cumsum(lengths) - lengths
         self._starts = (before - before[self._firsts][self.owners]).tolist()
         tokens = np.add(*self.encoded.lengths)
         self._shares = tokens / np.bincount(self.owners, tokens)[self.owners]
 
     def scores(self, of_parts: Floats) -> Floats:
-        """Each pair's score: the mean of its parts', weighted by their tokens."""
+        """Each segment's score: the mean of its parts', weighted by their tokens."""
         return np.add.reduceat((self._shares * of_parts.T).T, self._firsts)
 
     def risks(self, outputs: Mapping[str, Any]) -> Floats | None:
-        """The chance that any part of each pair has a major error, if the model gives one."""
+        """The chance that any part of each segment has a major error, if the model gives one."""
         if "risk" not in outputs:
             return None
         return -np.expm1(np.add.reduceat(-np.logaddexp(0, outputs["risk"][:, 0]), self._firsts))
@@ -67,15 +75,17 @@ class Parts:
     def spans(
         self, outputs: Mapping[str, Any], thresholds: Sequence[float] = (0, 0)
     ) -> Sequence[Spans | None]:
-        """Each pair's error spans, if the model gives any. `thresholds` are for words and gaps."""
+        """Each segment's error spans, or None. `thresholds` are for words and for gaps."""
         if "words" not in outputs:
             return [None] * len(self._firsts)
         found: list[Spans] = [()] * len(self._firsts)
-        for part, (_, text) in enumerate(self.pairs):
+        for part, segment in enumerate(self.segments):
             logits = outputs["words"][part] - np.array(thresholds, np.float32)
             if logits.max() > 0:  # Token offsets are needed only if a token is marked.
                 severities = outputs["severity"][part] if "severity" in outputs else None
-                own = heads.error_spans(text, self.encoded.offsets(part), logits, severities)
+                own = heads.error_spans(
+                    segment.translation, self.encoded.offsets(part), logits, severities
+                )
                 found[self.owners[part]] += spans.shifted(own, self._starts[part])
         return [spans.without_repeats(errors) for errors in found]
 
@@ -102,7 +112,7 @@ class Parts:
         parts = rows.take(self.owners)
         errors, majors = parts.spans, parts.major_errors
         for part in np.flatnonzero(np.take(self.is_split, self.owners)):
-            whole, length = errors[part], len(self.pairs[part][1])
+            whole, length = errors[part], len(self.segments[part].translation)
             moved = spans.shifted(whole or (), -self._starts[part])
             own = tuple(
                 replace(span, start=max(0, span.start), end=min(length, span.end))
@@ -114,7 +124,7 @@ class Parts:
                 majors[part] = spans.has_major(own) if spans.has_major(moved) else np.nan
         return replace(
             parts,
-            sources=[source for source, _ in self.pairs],
-            translations=[translation for _, translation in self.pairs],
+            sources=[part.source for part in self.segments],
+            translations=[part.translation for part in self.segments],
             weights=parts.weights * self._shares,
         )

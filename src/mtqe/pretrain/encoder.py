@@ -134,7 +134,7 @@ def build(
     groups, metric = evaluated_groups(rows, []), recipe.train.metric
     if metric != "wins":
         require_dev_metric(rows, groups, metric, model.heads)
-    dev = DevSet(rows, Parts(model.encode, rows.pairs), groups, metric)
+    dev = DevSet(rows, Parts(model.encode, rows.segments), groups, metric)
     seen = SeenSources.of_models(filter(None, [initial.trained_model(recipe.init, folder)]))
     loss, dtype = ContrastLoss(model.network, recipe.train), compute_dtype(recipe, device)
     task = _ContrastTask(model, loss, scales, dev, seen, device, dtype)

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any, BinaryIO, NoReturn, Protocol
 
 from mtqe.console import say
+from mtqe.estimate import Estimate
 from mtqe.files import check_format, locked, remove_scratch
 from mtqe.labels.scale import Label
-from mtqe.models.folder import Calibration
-from mtqe.scoring.estimate import Estimate, Pair
+from mtqe.models.folder import Calibration, Guarantee
+from mtqe.texts.segment import Segment
 from mtqe.texts.spans import Span
 
 Pending = Callable[[], list[Estimate]]  # Call it to get the estimates of a started chunk.
@@ -32,23 +33,30 @@ class ModelInfo:
     stamp: str
 
     @property
+    def guarantee(self) -> Guarantee | None:
+        """What the model's decisions guarantee, or None if it makes no decisions."""
+        return self.calibration.promise if self.calibration else None
+
+    @property
     def identity(self) -> str:
         """A key that changes whenever the model's scores might."""
         return f"{version('mtqe')} {self.precision} {self.stamp}"
 
 
 class Backend(Protocol):
-    """Runs a model on chunks of pairs, in this process or on workers."""
+    """Runs a model on chunks of segments, in this process or on workers."""
 
     info: ModelInfo
     ahead: int  # How many chunks to start before the first is finished.
 
-    def start(self, pairs: Sequence[Pair]) -> Pending:
+    def start(self, segments: Sequence[Segment]) -> Pending:
         """Begin a chunk. Chunks start in order on one thread, and finish in order on another."""
 
 
-def _digest(pair: Pair) -> bytes:
-    return blake2b(f"{len(pair[0])} {pair[0]}{pair[1]}".encode(), digest_size=16).digest()
+def _digest(segment: Segment) -> bytes:
+    """A hash of all that a model reads of a segment."""
+    text = f"{len(segment.source)} {segment.source}{segment.translation}"
+    return blake2b(text.encode(), digest_size=16).digest()
 
 
 CACHED_PAIRS = 65_536
@@ -61,17 +69,17 @@ class CachedBackend:
         self._backend, self.info, self.ahead = backend, backend.info, backend.ahead
         self._slots: OrderedDict[bytes, list[Estimate]] = OrderedDict()
 
-    def start(self, pairs: Sequence[Pair]) -> Pending:
+    def start(self, segments: Sequence[Segment]) -> Pending:
         slots: list[list[Estimate]] = []
         misses: list[int] = []
-        for index, key in enumerate(map(_digest, pairs)):
+        for index, key in enumerate(map(_digest, segments)):
             if key not in self._slots:
                 misses.append(index)
             slots.append(self._slots.setdefault(key, []))
             self._slots.move_to_end(key)
             if len(self._slots) > CACHED_PAIRS:
                 self._slots.popitem(last=False)
-        pending: Pending = self._backend.start([pairs[i] for i in misses]) if misses else list
+        pending: Pending = self._backend.start([segments[i] for i in misses]) if misses else list
 
         def finish() -> list[Estimate]:
             for index, estimate in zip(misses, pending(), strict=True):
@@ -126,11 +134,11 @@ class _ResumableBackend:
         self._replaying = False
         return None
 
-    def start(self, pairs: Sequence[Pair]) -> Pending:
-        key = blake2b(b"".join([self.info.identity.encode(), *map(_digest, pairs)])).hexdigest()
+    def start(self, segments: Sequence[Segment]) -> Pending:
+        key = blake2b(b"".join([self.info.identity.encode(), *map(_digest, segments)])).hexdigest()
         if self._replaying and (saved := self._replay(key)):
             return lambda: saved
-        pending = self._backend.start(pairs)
+        pending = self._backend.start(segments)
 
         def finish() -> list[Estimate]:
             estimates = pending()

@@ -16,6 +16,7 @@ from mtqe.console import say
 from mtqe.datasets import reader
 from mtqe.datasets.job_input import Input
 from mtqe.errors import UserError
+from mtqe.estimate import Estimate
 from mtqe.formats import FORMATS, STANDARD_OUTPUT, Format, format_of, uncompressed
 from mtqe.formats.options import LANG_PAIR, Column
 from mtqe.formats.outputs import require_outputs
@@ -24,7 +25,6 @@ from mtqe.formats.text import is_standard_output, write_raw
 from mtqe.scoring import ranking, screening
 from mtqe.scoring.backend import Backend
 from mtqe.scoring.choices import Direction
-from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.files import scoring_run
 from mtqe.scoring.postprocess import uncalibrated
 from mtqe.scoring.rejects import Rejects
@@ -175,7 +175,7 @@ class FilterJob:
     def run(self, backend: Backend) -> None:
         backend = ranking.with_direction(backend, self.better)
         sign = ranking.sign(backend.info.label, self.better)
-        if self.accepted and not (backend.info.calibration and backend.info.calibration.promise):
+        if self.accepted and not backend.info.guarantee:
             raise UserError("This model makes no decisions. Run `mtqe calibrate --worse-than X`.")
         backend = backend if self.accepted else uncalibrated(backend)
         records = screening.readable(self.input.records, self.input.options)

@@ -6,12 +6,12 @@ from pathlib import Path
 from mtqe.checks.rows import RowChecker
 from mtqe.console import say
 from mtqe.errors import UserError
+from mtqe.estimate import Estimate
 from mtqe.formats import Format
 from mtqe.formats.rows import Row
 from mtqe.pages.review import Assessment, ReviewPage
 from mtqe.scoring.backend import ModelInfo
 from mtqe.scoring.choices import Marking
-from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.reasons import assessed, evidence_of_errors
 
 
@@ -31,11 +31,10 @@ class ReviewMarks:
         self._rows = self._marked = 0
 
     def require_suitable(self, info: ModelInfo) -> None:
-        decides = info.calibration and info.calibration.promise
-        if self._marking == "unaccepted" and not decides:
+        if self._marking == "unaccepted" and not info.guarantee:
             raise UserError("This model makes no decisions. Run `mtqe calibrate` on it first.")
         if self._marking == "errors" and "risk" not in info.heads:
-            wider = "unaccepted" if decides else "all"
+            wider = "unaccepted" if info.guarantee else "all"
             say(f"This model gives no risk, so only flags mark a row. --mark {wider} marks more.")
 
     def assess(self, row: Row, estimate: Estimate) -> Assessment | None:

@@ -12,6 +12,7 @@ from mtqe.checks.glossary import Glossary
 from mtqe.checks.rows import RowChecker
 from mtqe.datasets.job_input import Input
 from mtqe.errors import UserError
+from mtqe.estimate import Estimate
 from mtqe.formats import STANDARD_OUTPUT, TABLES, Format, format_of
 from mtqe.formats.options import Column
 from mtqe.formats.outputs import require_outputs
@@ -24,7 +25,6 @@ from mtqe.pages.review import ReviewPage
 from mtqe.scoring import ranking, submission
 from mtqe.scoring.backend import Backend, ModelInfo
 from mtqe.scoring.choices import Direction, Marking, OutputFormat
-from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.files import scoring_run
 from mtqe.scoring.marking import ReviewMarks, TableLines
 from mtqe.scoring.postprocess import uncalibrated

@@ -4,16 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mtqe.checks.flags import Case, prose
+from mtqe.checks.flags import prose
 from mtqe.checks.language_id import identify
 from mtqe.console import say
 from mtqe.errors import UserError
+from mtqe.estimate import Decision, Estimate
 from mtqe.labels.scale import Label
 from mtqe.languages import Languages, languages_of, plain_pair
-from mtqe.models.folder import Promise
+from mtqe.models.folder import Guarantee
 from mtqe.scoring.backend import Backend, ModelInfo
-from mtqe.scoring.estimate import Decision, Estimate
 from mtqe.scoring.worst_score import worst_score
+from mtqe.texts.segment import Segment
 
 _MOST_WARNINGS = 10
 
@@ -34,9 +35,9 @@ def require_lang_pair(name: object, info: ModelInfo) -> None:
     raise UserError(f"{name!r} is not a language pair, such as en-de or zh-CN_en.")
 
 
-def decisive(estimate: Estimate, label: Label, promise: Promise) -> tuple[float, int]:
+def decisive(estimate: Estimate, label: Label, guarantee: Guarantee) -> tuple[float, int]:
     """The number that a decision goes by, and 1 if higher is better there or else -1."""
-    if promise.worse_than is None:
+    if guarantee.worse_than is None:
         assert estimate.risk is not None
         return estimate.risk, -1
     return estimate.score, label.sign
@@ -80,12 +81,14 @@ class Postprocessor:
         )
         return low, high
 
-    def _lang_pairs(self, cases: Sequence[Case]) -> list[str]:
+    def _lang_pairs(self, segments: Sequence[Segment]) -> list[str]:
         """Each row's language pair. One that is not named is identified, if the fits differ."""
-        names = [plain_pair(case.lang_pair) for case in cases]
+        names = [plain_pair(segment.lang_pair) for segment in segments]
         unnamed = [n for n, name in enumerate(names) if not name and self._by_lang_pair]
         sides = [
-            side for n in unnamed for side in zip(cases[n].pair, cases[n].languages, strict=True)
+            side
+            for n in unnamed
+            for side in zip(segments[n].texts, segments[n].languages, strict=True)
         ]
         identified = iter(identify([prose(text) for text, tag in sides if not tag]))
         tags = (tag or next(identified) for _, tag in sides)
@@ -93,22 +96,22 @@ class Postprocessor:
             names[number] = Languages(next(tags), next(tags)).pair
         return names
 
-    def _completed(self, estimate: Estimate, case: Case, name: str) -> Estimate:
+    def _completed(self, estimate: Estimate, segment: Segment, name: str) -> Estimate:
         calibration = self._calibration
         assert calibration
         # A stored calibration that names no language pair has only the overall fit.
         fit = self._by_lang_pair.get(name) if self._by_lang_pair else calibration.overall
         if not fit:
-            self._warn_uncalibrated(plain_pair(case.lang_pair) or case.languages.pair)
+            self._warn_uncalibrated(plain_pair(segment.lang_pair) or segment.languages.pair)
         margin, score = (fit or calibration.overall).margin, estimate.score
         interval = None if margin is None else self._interval(score, margin)
         decision: Decision | None = None
-        if promise := calibration.promise:
-            is_sure = fit and fit.accepts(*decisive(estimate, self._label, promise))
+        if guarantee := calibration.promise:
+            is_sure = fit and fit.accepts(*decisive(estimate, self._label, guarantee))
             decision = "accept" if is_sure and not estimate.flags else "review"
         return Estimate(score, estimate.flags, interval, decision, estimate.spans, estimate.risk)
 
-    def apply(self, estimates: list[Estimate], cases: Sequence[Case]) -> list[Estimate]:
+    def apply(self, estimates: list[Estimate], segments: Sequence[Segment]) -> list[Estimate]:
         if not self._calibration:
             return estimates
         if self._calibration.promise and not self._by_lang_pair:
@@ -116,4 +119,4 @@ class Postprocessor:
                 "Warning: the model's calibration names no language pair, so it accepts rows in "
                 "any language. Calibrate it again."
             )
-        return list(map(self._completed, estimates, cases, self._lang_pairs(cases)))
+        return list(map(self._completed, estimates, segments, self._lang_pairs(segments)))

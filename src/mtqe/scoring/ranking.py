@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mtqe.errors import UserError
+from mtqe.estimate import Estimate
 from mtqe.formats.rows import Row
 from mtqe.labels.scale import Label
 from mtqe.scoring.backend import Backend
 from mtqe.scoring.choices import Direction
-from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.scorer import Scored
 
 

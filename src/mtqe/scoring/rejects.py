@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import IO, BinaryIO
 
 from mtqe.datasets.job_input import Input
+from mtqe.estimate import Estimate
 from mtqe.formats import Format
 from mtqe.formats.rows import Record, Rejection, Row, TypedCell, number, with_added_cells
 from mtqe.formats.text import content
-from mtqe.scoring.estimate import Estimate
 
 _NOTHING = TypedCell.of(None, "")
 _ADDED = "line", "reason", "score"

@@ -8,18 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mtqe.checks.flags import Case, Reasons, reasons, with_model_flags
+from mtqe.checks.flags import Reasons, reasons, with_model_flags
 from mtqe.checks.glossary import Glossary
 from mtqe.checks.no_translation import is_surely_no_translation
-from mtqe.checks.rows import RowChecker, listed_cases
+from mtqe.checks.rows import RowChecker, listed_segments
 from mtqe.errors import UserError
+from mtqe.estimate import Estimate
 from mtqe.formats.options import DEFAULT_OPTIONS
 from mtqe.formats.rows import Record, Row, check_length
 from mtqe.prefetch import Prefetcher
 from mtqe.scoring.backend import Backend, CachedBackend, Pending
-from mtqe.scoring.estimate import Estimate
 from mtqe.scoring.postprocess import Postprocessor, require_lang_pair
 from mtqe.scoring.worst_score import with_worst_score
+from mtqe.texts.segment import Segment
 
 # Rows are sorted by length within a chunk. The first chunks are small, so that results come early.
 _FIRST_CHUNK, LARGEST_CHUNK = 32, 1024
@@ -37,22 +38,26 @@ class _Estimator:
         self._cached, self._postprocessor = CachedBackend(backend), postprocessor
 
     def start(
-        self, cases: Sequence[Case], found: Sequence[Reasons], skips: Skips = None
+        self, segments: Sequence[Segment], found: Sequence[Reasons], skips: Skips = None
     ) -> Pending:
         skipped = [bool(skips and own and skips(own)) for own in found]
-        pending = self._cached.start([c.pair for c, s in zip(cases, skipped, strict=True) if not s])
+        pending = self._cached.start([c for c, s in zip(segments, skipped, strict=True) if not s])
 
-        def flagged(estimate: Estimate, case: Case, own: Reasons) -> Estimate:
-            is_no_translation = is_surely_no_translation(case, own)
+        def flagged(estimate: Estimate, segment: Segment, own: Reasons) -> Estimate:
+            is_no_translation = is_surely_no_translation(segment, own)
             estimate = with_worst_score(estimate, self._cached.info.label, is_no_translation)
             if not (own or estimate.flags):
                 return estimate
-            return replace(estimate, flags=tuple(with_model_flags(own, estimate.flags, case.rules)))
+            return replace(
+                estimate, flags=tuple(with_model_flags(own, estimate.flags, segment.rules))
+            )
 
         def finish() -> list[Estimate]:
             scored = iter(pending())
             estimates = [Estimate(math.nan) if skip else next(scored) for skip in skipped]
-            return self._postprocessor.apply(list(map(flagged, estimates, cases, found)), cases)
+            return self._postprocessor.apply(
+                list(map(flagged, estimates, segments, found)), segments
+            )
 
         return finish
 
@@ -95,8 +100,8 @@ def score_records(
     estimator, records = _Estimator(backend, Postprocessor(backend.info)), _length_checked(records)
 
     def start(chunk: list[Record]) -> tuple[list[Record], Pending]:
-        cases = [checker.case(row) for record in chunk for row in _to_score(record)]
-        return chunk, estimator.start(cases, reasons(cases, checker.glossary), skips)
+        segments = [checker.segment(row) for record in chunk for row in _to_score(record)]
+        return chunk, estimator.start(segments, reasons(segments, checker.glossary), skips)
 
     chunks, done = _chunks(Prefetcher(records, LARGEST_CHUNK) if live else records), 0
     with closing(Prefetcher(map(start, chunks), backend.ahead)) as started_chunks:
@@ -110,7 +115,7 @@ def score_records(
 LangPairs = str | Iterable[str | None] | None
 
 
-def _segments(texts: Iterable[str], name: str) -> list[str]:
+def _checked_texts(texts: Iterable[str], name: str) -> list[str]:
     if isinstance(texts, str):
         raise UserError(f"{name} must be a list of strings, not one string.")
     segments = list(texts)
@@ -155,25 +160,24 @@ class Scorer:
         and a wrong language is noticed only among several translations of the same source.
         `glossary` is a table or a TBX file of the terms that the translations must use.
         """
-        sources = _segments(sources, "sources")
-        translations = _segments(translations, "translations")
+        sources = _checked_texts(sources, "sources")
+        translations = _checked_texts(translations, "translations")
         if len(sources) != len(translations):
             raise UserError(
                 f"There are {len(sources)} sources but {len(translations)} translations."
             )
-        pairs = list(zip(sources, translations, strict=True))
 
         is_single = isinstance(lang_pair, str) or not isinstance(lang_pair, Iterable)
-        names: list[Any] = [lang_pair] * len(pairs) if is_single else list(lang_pair)  # type: ignore[arg-type]
-        if len(names) != len(pairs):
-            raise UserError(f"There are {len(pairs)} sources but {len(names)} language pairs.")
+        names: list[Any] = [lang_pair] * len(sources) if is_single else list(lang_pair)  # type: ignore[arg-type]
+        if len(names) != len(sources):
+            raise UserError(f"There are {len(sources)} sources but {len(names)} language pairs.")
         for name in names[:1] if is_single else names:
             require_lang_pair(name, self._backend.info)
 
         terms = None if glossary is None else Glossary(Path(glossary), DEFAULT_OPTIONS)
         estimator = _Estimator(self._backend, self._postprocessor)
-        cases = listed_cases(pairs, names)
-        chunks = (cases[i : i + LARGEST_CHUNK] for i in range(0, len(cases), LARGEST_CHUNK))
+        segments = listed_segments(sources, translations, names)
+        chunks = (segments[i : i + LARGEST_CHUNK] for i in range(0, len(segments), LARGEST_CHUNK))
         started = (estimator.start(chunk, reasons(chunk, terms)) for chunk in chunks)
         with closing(Prefetcher(started, self._backend.ahead)) as started_chunks:
             return [estimate for pending in started_chunks for estimate in pending()]

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from mtqe.console import say
 from mtqe.errors import UserError
+from mtqe.estimate import Estimate
 from mtqe.formats.options import LANG_PAIR, SEGMENT_ID
 from mtqe.formats.rows import Row, number
 from mtqe.languages import plain_pair
-from mtqe.scoring.estimate import Estimate
 
 
 def _field(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The back end that runs a model with torch in this process, splitting pairs that are too long."""
+"""The back end that runs a model with torch in this process."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
@@ -9,6 +9,7 @@ from torch import nn
 
 from mtqe.devices import choose_device
 from mtqe.errors import UserError
+from mtqe.estimate import Estimate
 from mtqe.files import folder_stamp
 from mtqe.models import converted
 from mtqe.models.folder import ModelFolder
@@ -16,8 +17,8 @@ from mtqe.models.model import predict
 from mtqe.models.paragraphs import Parts
 from mtqe.scoring.backend import ModelInfo, Pending
 from mtqe.scoring.choices import Precision, device_for
-from mtqe.scoring.estimate import Estimate, Pair
 from mtqe.texts.normalization import nfc
+from mtqe.texts.segment import Segment
 
 # A text is flagged above this share of unknown letters. A few rare ones do not hide its meaning.
 _MOST_UNKNOWN_LETTERS = 1 / 3
@@ -45,13 +46,18 @@ class TorchBackend:
         calibration, stamp = stored.description.calibration, folder_stamp(stored.folder)
         self.info = ModelInfo(label, model.heads, calibration, network.precision, stamp)
 
-    def start(self, pairs: Sequence[Pair]) -> Pending:
-        parts = Parts(self._encode, pairs)
-        flags = [
-            ("unknown_script",) * any(map(self._is_unreadable, pair)) + ("too_long",) * is_long
-            for pair, is_long in zip(pairs, parts.is_split, strict=True)
-        ]
-        return partial(self._finish, parts, flags)
+    def start(self, segments: Sequence[Segment]) -> Pending:
+        parts = Parts(self._encode, segments)
+        return partial(self._finish, parts, list(map(self._flags, segments, parts.is_split)))
+
+    def _flags(self, segment: Segment, is_split: bool) -> tuple[str, ...]:
+        """The flags that depend on the model's vocabulary and window."""
+        flags = []
+        if any(map(self._is_unreadable, segment.texts)):
+            flags.append("unknown_script")
+        if is_split:
+            flags.append("too_long")
+        return tuple(flags)
 
     def _is_unreadable(self, text: str) -> bool:
         if all(map(self._covers, set(text))):

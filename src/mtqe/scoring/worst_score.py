@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from mtqe.estimate import Estimate
 from mtqe.labels.scale import Label
-from mtqe.scoring.estimate import Estimate
 
 # A label that has no range ends this many of its scales from its offset, on the bad side.
 _SCALES_TO_WORST = 5

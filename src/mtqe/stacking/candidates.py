@@ -15,22 +15,22 @@ from mtqe.models.ensemble import Ensemble, Weights, sharing
 from mtqe.models.folder import ModelFolder
 from mtqe.models.model import predict
 from mtqe.models.paragraphs import Parts
-from mtqe.scoring.estimate import Pair
 from mtqe.stacking.weights import Fit, out_of_fold, ridge
+from mtqe.texts.segment import Segment
 
 Features = Mapping[str, Floats]  # Each model's [rows, 2]: its score, and its share of bad words.
 
 
-def features_of(members: Mapping[str, ModelFolder], pairs: Sequence[Pair]) -> Features:
+def features_of(members: Mapping[str, ModelFolder], segments: Sequence[Segment]) -> Features:
     """One predictor or encoder is in memory at a time."""
     names, folders, device = [*members], [*members.values()], choose_device()
     found: dict[str, Floats] = {}
     for indices in sharing(folders):
         group = Ensemble.of([(folders[index], Weights(1)) for index in indices], None)
-        parts = Parts(group.encode, pairs)
+        parts = Parts(group.encode, segments)
         features = predict(group.network.to(device), parts.encoded, device)["features"]
         found |= {names[index]: parts.scores(features[:, n]) for n, index in enumerate(indices)}
-        advance(len(pairs) * (len(indices) - 1))  # `predict` has counted one member.
+        advance(len(segments) * (len(indices) - 1))  # `predict` has counted one member.
         del group
     return {name: found[name] for name in names}
 

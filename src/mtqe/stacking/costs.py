@@ -7,8 +7,8 @@ from typing import Self
 from mtqe.console import say
 from mtqe.models.ensemble import sharing
 from mtqe.models.folder import ModelFolder
-from mtqe.scoring.estimate import Pair
 from mtqe.stacking.timing import timing
+from mtqe.texts.segment import Segment
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,11 @@ class Costs:
     in_int8: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def measured(cls, members: Mapping[str, ModelFolder], pairs: Sequence[Pair]) -> Self:
+    def measured(cls, members: Mapping[str, ModelFolder], segments: Sequence[Segment]) -> Self:
         say("Timing the models on this machine")
         names, folders = [*members], [*members.values()]
         timed = [
-            (indices, timing([folders[index] for index in indices], pairs, int8=True))
+            (indices, timing([folders[index] for index in indices], segments, int8=True))
             for indices in sharing(folders)
         ]
         groups, in_int8 = [], {}
@@ -38,7 +38,7 @@ class Costs:
                 (index,) = indices  # An encoder model shares nothing.
                 in_int8[names[index]] = shared + sum(own)
                 if not all(other.is_int8 for _, other in timed):
-                    shared = max(shared, timing([folders[index]], pairs, int8=False).shared)
+                    shared = max(shared, timing([folders[index]], segments, int8=False).shared)
             groups.append((shared, {names[i]: one for i, one in zip(indices, own, strict=True)}))
         return cls(groups, in_int8)
 

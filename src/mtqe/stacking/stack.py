@@ -224,8 +224,8 @@ class Stack:
         if not (("words" in heads and self.dev.has_spans) or ("risk" in heads and has_majors)):
             return {}
         model, device = ensemble.Ensemble.of(weighted, label), choose_device()
-        parts = Parts(model.encode, self.dev.pairs)
-        with Progress("Scoring dev with the ensemble", len(parts.pairs)):
+        parts = Parts(model.encode, self.dev.segments)
+        with Progress("Scoring dev with the ensemble", len(parts.segments)):
             outputs = predict(model.network.to(device), parts.encoded, device)
         predicted = parts.predictions(outputs, label, self.dev)
         measured = dev_metrics(predicted, self.dev.gold, evaluated_groups(self.dev, []))
@@ -315,8 +315,8 @@ def stack_models(
             raise UserError(f"{out} holds a run or a sweep. Choose another --out.")
         else:
             with Progress("Scoring dev with each member", len(dev) * len(members)):
-                features = features_of(members, dev.pairs)
-            result = stack.fit(features, Costs.measured(members, dev.pairs))
+                features = features_of(members, dev.segments)
+            result = stack.fit(features, Costs.measured(members, dev.segments))
             report.write(out, result)
             stack.save(result, out, recipe, dev.fingerprint)
     return report.read(out)

@@ -26,7 +26,7 @@ from mtqe.models.folder import ModelFolder
 from mtqe.models.inference import InferenceNetwork, default_precision
 from mtqe.models.model import predict
 from mtqe.models.paragraphs import Parts
-from mtqe.scoring.estimate import Pair
+from mtqe.texts.segment import Segment
 
 _FILE = "timing.json"
 _TIMED_ROWS = 64
@@ -62,7 +62,7 @@ def _clock(device: torch.device) -> float:
 
 
 def _measure(
-    members: Sequence[ModelFolder], sample: Sequence[Pair], device: torch.device, int8: bool
+    members: Sequence[ModelFolder], sample: Sequence[Segment], device: torch.device, int8: bool
 ) -> Timing:
     model = Ensemble.of([(one, Weights(1)) for one in members], None)
     network = InferenceNetwork(model, device, default_precision(model.network, device, int8))
@@ -91,7 +91,7 @@ def _measure(
 
 
 def _cache_entry(
-    members: Sequence[ModelFolder], sample: Sequence[Pair], device: torch.device, int8: bool
+    members: Sequence[ModelFolder], sample: Sequence[Segment], device: torch.device, int8: bool
 ) -> Path:
     """The entry is named after all that decides the time. The weights' values do not."""
     models = [
@@ -101,17 +101,19 @@ def _cache_entry(
     machine = [platform.node(), torch.backends.cpu.get_cpu_capability(), device.type]
     if device.type == "cuda":
         machine.append(torch.cuda.get_device_name(device))
-    key = models, sample, machine, int8, version("mtqe"), version("torch")
+    key = models, [one.texts for one in sample], machine, int8, version("mtqe"), version("torch")
     return cache_home() / "timings" / fingerprint(key)
 
 
-def timing(members: Sequence[ModelFolder], pairs: Sequence[Pair], int8: bool) -> Timing:
-    """Time models that share a forward pass, on pairs of all the lengths that these have.
+def timing(members: Sequence[ModelFolder], segments: Sequence[Segment], int8: bool) -> Timing:
+    """Time models that share a forward pass, on segments of all the lengths that these have.
 
     They run in their default precision, which may be int8 only with `int8`.
     """
-    by_length = sorted(pairs, key=lambda pair: (len(pair[0]) + len(pair[1]), pair))
-    parts = np.array_split(np.arange(len(pairs)), min(_TIMED_ROWS, len(pairs)))
+    by_length = sorted(
+        segments, key=lambda one: (len(one.source) + len(one.translation), one.texts)
+    )
+    parts = np.array_split(np.arange(len(segments)), min(_TIMED_ROWS, len(segments)))
     sample, device = [by_length[part[len(part) // 2]] for part in parts], choose_device()
     entry = _cache_entry(members, sample, device, int8)
 

@@ -5,11 +5,10 @@ both sides share. That holds where a translator has joined, split or left out se
 """
 
 import re
-from collections.abc import Sequence
 from itertools import pairwise
 from math import inf, log
 
-Pair = tuple[str, str]
+from mtqe.texts.segment import Segment
 
 _SENTENCE_END = re.compile(
     r"""(?:[.!?…।؟]["'”“’»)]*\s|[。！？]["”’」』）]*|\n)\s*+(?=[^\sa-zа-я"”’」』）]|"\w)"""
@@ -33,11 +32,11 @@ def _ends(pattern: re.Pattern[str], text: str) -> list[int]:
 class _Sentences:
     """One side's sentences. Lengths are scaled, so that both sides are equally long."""
 
-    def __init__(self, text: str, pair: Pair) -> None:
+    def __init__(self, text: str, segment: Segment) -> None:
         self.offsets = [0, *_ends(_SENTENCE_END, text), len(text)]
         self.count = len(self.offsets) - 1
-        self._scale = max(map(len, pair)) / max(1, len(text))
-        first, second = (self._anchors_in(side) for side in pair)
+        self._scale = max(map(len, segment.texts)) / max(1, len(text))
+        first, second = (self._anchors_in(side) for side in segment.texts)
         shared, texts = first & second, (text[a:b] for a, b in pairwise(self.offsets))
         self._anchors = [self._anchors_in(sentence) & shared for sentence in texts]
 
@@ -52,9 +51,9 @@ class _Sentences:
         return set().union(*self._anchors[first:last])
 
 
-def matching_ends(pair: Pair) -> list[tuple[int, int]]:
+def matching_ends(segment: Segment) -> list[tuple[int, int]]:
     """The offsets inside the source and the translation at which matching sentences end."""
-    source, target = (_Sentences(text, pair) for text in pair)
+    source, target = (_Sentences(text, segment) for text in segment.texts)
     best: dict[tuple[int, int], tuple[float, tuple[int, int]]] = {(0, 0): (0, (0, 0))}
     band = _BAND + target.count // source.count
     for i in range(source.count + 1):
@@ -85,14 +84,18 @@ def _cut_offset(text: str, share: float) -> int:
     return round(wanted)
 
 
-def halves(pair: Pair) -> Sequence[Pair]:
-    """Split a pair in two near the middle, at matching sentence ends where there are any."""
-    source, translation = pair
+def halves(segment: Segment) -> tuple[Segment, Segment]:
+    """Split a segment in two near the middle, at matching sentence ends where there are any."""
+    source, translation = segment.texts
     total = len(source) + len(translation)
-    ends = [end for end in matching_ends(pair) if 0.1 < sum(end) / total < 0.9]
+    ends = [end for end in matching_ends(segment) if 0.1 < sum(end) / total < 0.9]
     if ends:
-        cuts = min(ends, key=lambda end: abs(sum(end) - total / 2))
+        source_cut, translation_cut = min(ends, key=lambda end: abs(sum(end) - total / 2))
     else:
-        cut = _cut_offset(source, 0.5)
-        cuts = cut, _cut_offset(translation, cut / len(source) if len(source) > 20 else 0.5)
-    return (source[: cuts[0]], translation[: cuts[1]]), (source[cuts[0] :], translation[cuts[1] :])
+        source_cut = _cut_offset(source, 0.5)
+        share = source_cut / len(source) if len(source) > 20 else 0.5
+        translation_cut = _cut_offset(translation, share)
+    return (
+        segment._replace(source=source[:source_cut], translation=translation[:translation_cut]),
+        segment._replace(source=source[source_cut:], translation=translation[translation_cut:]),
+    )

@@ -21,7 +21,7 @@ def dev_features(trial: Path, dev: LabelledPairs) -> Floats:
     """The dev features of a trial's model, which are kept in its folder."""
     path = trial / f"dev-{fingerprint(dev.pairs)[:12]}.npy"
     if not path.exists():
-        (features,) = features_of({"": ModelFolder.at(trial / "model")}, dev.pairs).values()
+        (features,) = features_of({"": ModelFolder.at(trial / "model")}, dev.segments).values()
         with atomically(path) as scratch, scratch.open("wb") as file:
             np.save(file, features)
     return np.load(path)

@@ -121,7 +121,7 @@ def _stack_members(
     kept = list(map(set(dev.sources).__contains__, members.dev.sources))
     stack = Stack(folders, common_label(folders, rescaled=False), dev, recipe.stack)
     features = {name: own[kept] for name, own in members.features(members.trials).items()}
-    state.costs = state.costs if state.model.exists() else Costs.measured(folders, dev.pairs)
+    state.costs = state.costs if state.model.exists() else Costs.measured(folders, dev.segments)
     stacked = stack.fit(features, state.costs)
     others = {t.name: f"{t.status}: {t.reason}" for t in state.trials if t.status != "finished"}
     reported = replace(stacked, unusable=others | stacked.unusable)
@@ -133,8 +133,8 @@ def _stack_members(
         stack.save(stacked, out, recipe.model_dump(mode="json"), data_fingerprint)
     if recipe.student:
         model = student.train(recipe, recipe.student, out)
-        scores = features_of({"student": model}, dev.pairs)["student"][:, 0]
-        milliseconds = Costs.measured({"student": model}, dev.pairs).of(["student"])
+        scores = features_of({"student": model}, dev.segments)["student"][:, 0]
+        milliseconds = Costs.measured({"student": model}, dev.segments).of(["student"])
         figures = stack.metrics(scores)["dev_pearson"], milliseconds
         report.write(out, reported, replace(details, student=figures))
         state.student_is_due = False

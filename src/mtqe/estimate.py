@@ -1,4 +1,4 @@
-"""The input and the result of scoring one translation."""
+"""The result of scoring one translation."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from mtqe.texts.spans import Spans
 
-Pair = tuple[str, str]  # A source and its translation.
 Decision = Literal["accept", "review"]
 
 
