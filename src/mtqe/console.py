@@ -152,7 +152,8 @@ class Progress:
         done, total = self._task.completed, self._task.total
         rate = self._task.speed or done / max(self._task.elapsed or 0, 1e-3)
         amount = f"{min(done, total):,.0f} of {total:,.0f}" if total else f"{done:,.0f}"
-        status = f"{amount} {self._unit}, {rate:,.{int(rate < 100)}f} {self._unit}/s"
+        decimals = 1 if rate < 100 else 0
+        status = f"{amount} {self._unit}, {rate:,.{decimals}f} {self._unit}/s"
         if total and rate:
             status += f", {timedelta(seconds=round(max(0, total - done) / rate))} left"
         return status

@@ -92,7 +92,9 @@ def split_pair(pair: str) -> Languages | None:
     for match in _SEPARATOR.finditer(pair) if len(pair) <= _LONGEST_PAIR else ():
         tags = Languages(pair[: match.start()], pair[match.end() :])
         if all(map(_TAG.fullmatch, tags)):
-            splits[tags] = *map(sum, zip(*map(_plausibility, tags), strict=True)), match[0] == "-"
+            source, target = _plausibility(tags.source), _plausibility(tags.target)
+            totals = [first + second for first, second in zip(source, target, strict=True)]
+            splits[tags] = (*totals, match[0] == "-")  # In a tie, a hyphen is the separator.
     return max(splits, key=splits.__getitem__, default=None)
 
 

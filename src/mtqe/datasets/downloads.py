@@ -87,7 +87,7 @@ class _Download:
         return _beside(self._shared, fingerprint([answer.validator, answer.size]))
 
     def _is_wanted(self, answer: transfer.Answer) -> bool:
-        """Refuse a login page, and link to a file that is here already in place of fetching it."""
+        """Whether to fetch the rest. A login page is refused, and an earlier download is linked."""
         if answer.marks_its_end or len(answer.head) == transfer.HEAD_BYTES:
             self._refuse_a_page(answer.head, answer.content_type)
         with suppress(OSError):
@@ -165,7 +165,10 @@ def local(name: str) -> str:
 
 @contextmanager
 def discarding_if_unreadable(urls: Iterable[str]) -> Iterator[None]:
-    """Remove these URLs' small files if reading fails. They may be a server's way to say no."""
+    """If reading one of these URLs' files fails, name the URL in the error.
+
+    A small file is also removed, since it may be the server's refusal and not the corpus.
+    """
     try:
         yield
     except UserError as error:
@@ -201,9 +204,12 @@ def members(archive: str, names: Collection[str]) -> list[Path]:
     key = str(path.resolve()), status.st_size, status.st_mtime_ns
     folders = {name: data_home() / "downloads" / fingerprint([*key, name]) for name in names}
     wanted = {name: folder / PurePosixPath(name).name for name, folder in folders.items()}
-    missing, seen = {name for name, file in wanted.items() if not file.is_file()}, []
+    missing = {name for name, file in wanted.items() if not file.is_file()}
+    if not missing:
+        return [wanted[name] for name in names]
+    seen = []
     with text.reading(path):
-        for inside, file in _files_in(path) if missing else ():
+        for inside, file in _files_in(path):
             seen.append(PurePosixPath(inside).name)
             if name := next((n for n in missing if f"/{inside}".endswith(f"/{n}")), None):
                 with atomically(wanted[name]) as scratch, scratch.open("wb") as copy:

@@ -1,9 +1,10 @@
 """The input of a job that scores or checks: a file, aligned files or a pipe, which is streamed."""
 
-import hashlib
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import file_digest
+from io import BufferedIOBase
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Self, cast
@@ -22,16 +23,10 @@ if TYPE_CHECKING:
 def _open_records(
     paths: Sequence[Path], names: Sequence[str], options: ReadOptions
 ) -> tuple[Format | None, Iterator[Record]]:
+    """The format and the records of one file or, given column `names`, of aligned files."""
     if names:
         return None, (Record("", [row]) for row in reader.read_aligned(paths, names, options))
     return reader.open_file(paths[0], options.pair, options)
-
-
-def _digest(file: BinaryIO) -> bytes:
-    digest = hashlib.sha256()
-    while block := file.read(2**20):
-        digest.update(block)
-    return digest.digest()
 
 
 @dataclass(frozen=True)
@@ -50,6 +45,7 @@ class Input:
     def open(
         cls, data: str | None, source: Path | None, translation: Path | None, options: ReadOptions
     ) -> Self:
+        """Open DATA, or else a `source` and a `translation` file, or else standard input."""
         lang_pair = options.lang_pair or catalog.lang_pair(data or "")
         if source and translation and not data:
             paths, names = [source, translation], ["src", "mt"]
@@ -108,4 +104,5 @@ class Input:
             self.format.write((row.cells for row in rows), rewritten)
             rewritten.seek(0)
             with text.opened(self.paths[0]) as file:
-                return _digest(rewritten) == _digest(file)
+                original = file_digest(cast(BufferedIOBase, file), "sha256")
+            return file_digest(rewritten, "sha256").digest() == original.digest()

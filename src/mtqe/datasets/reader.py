@@ -42,13 +42,21 @@ def locate(data: str) -> Path:
 
 
 def _aligned_file(prefix: Path, column: Column) -> Path | None:
-    return next(filter(None, (text.find(Path(f"{prefix}.{name}")) for name in column.names)), None)
+    """The file that holds a column under one of its names, such as `dev.src`, if there is one."""
+    for name in column.names:
+        if file := text.find(Path(f"{prefix}.{name}")):
+            return file
+    return None
+
+
+def _is_one_file(path: Path) -> bool:
+    return path == STANDARD_INPUT or (path.exists() and not path.is_dir())
 
 
 def files(data: str, columns: Sequence[Column]) -> list[Path]:
     """The paths that DATA stands for: one file, or an aligned file for each column."""
     path = locate(data)
-    if path == STANDARD_INPUT or (path.exists() and not path.is_dir()):
+    if _is_one_file(path):
         return [path]
     aligned = [_aligned_file(path, column) for column in columns]
     if not any(aligned):
@@ -65,7 +73,7 @@ def files(data: str, columns: Sequence[Column]) -> list[Path]:
 def all_files(data: str) -> list[Path]:
     """The file that DATA names, or else every aligned file with its prefix, wanted or not."""
     path = locate(data)
-    if path == STANDARD_INPUT or (path.exists() and not path.is_dir()):
+    if _is_one_file(path):
         return [path]
     beside = path.parent.glob(f"{glob.escape(path.name)}.*")
     return [file for file in beside if plain_suffix(file) not in (".html", ".htm")]
@@ -108,6 +116,7 @@ def endings(data: str, paths: Sequence[Path]) -> list[str]:
 def read_aligned(
     paths: Sequence[Path], names: Sequence[str], options: ReadOptions = DEFAULT_OPTIONS
 ) -> Iterator[Row]:
+    """Read files that have a cell on each line, as the columns called `names`."""
     names = tuple(names)
     return (
         Row(paths[-1], number, names, dict(zip(names, cells, strict=True)))
@@ -133,8 +142,9 @@ def read(
 def _headerless_rows(path: Path, lines: Iterable[str], names: list[str]) -> Iterator[Row]:
     """Read tab-separated lines under `names`, of which the last is the wanted column."""
     for number, line in enumerate(map(text.content, lines), 1):
-        cells = [""] * len(names) + line.split("\t", len(names) - 1)
-        yield Row(path, number, (names[-1],), dict(zip(names, cells[-len(names) :], strict=True)))
+        cells = line.split("\t", len(names) - 1)
+        missing = [""] * (len(names) - len(cells))
+        yield Row(path, number, (names[-1],), dict(zip(names, missing + cells, strict=True)))
 
 
 def _without_trailing_blanks(rows: Iterable[Row]) -> Iterator[Row]:
@@ -268,22 +278,20 @@ class Corpus(Settings):
     def pairs(self) -> Iterator[list[str]]:
         """Each source and its translation, except those that the file marks as doubtful."""
         with downloads.discarding_if_unreadable(self._urls):
-            yield from self._read_pairs()
-
-    def _read_pairs(self) -> Iterator[list[str]]:
-        data = self.data and self._local_names()[0]
-        if data and tars.is_tar(data):
-            return tars.pairs(self.files(), self._wanted_columns())
-        if data:
-            rows = read(data, self._wanted_columns(), self.options)
-        else:
-            rows = read_aligned(self.files(), ["source", "target"], self.options)
-        if self.lang_pair:
-            rows = self._of_its_pair(rows)
-        return (self._good_pair(row) for row in rows if not row.doubtful)
+            data = self.data and self._local_names()[0]
+            if data and tars.is_tar(data):
+                yield from tars.pairs(self.files(), self._wanted_columns())
+                return
+            if data:
+                rows = read(data, self._wanted_columns(), self.options)
+            else:
+                rows = read_aligned(self.files(), ["source", "target"], self.options)
+            if self.lang_pair:
+                rows = self._of_its_pair(rows)
+            yield from (self._good_pair(row) for row in rows if not row.doubtful)
 
     def _good_pair(self, row: Row) -> list[str]:
-        """An `mt` may be what `filter` has kept, but not one that has a label of its quality."""
+        """A row's texts. A rated `mt` is refused, while an unrated one may come from `filter`."""
         if not self.columns and row.names[1].lower() == "mt" and row.get(_RATING):
             raise UserError(
                 f"{self.data} has rated machine translations, and no good ones such as a "
@@ -300,7 +308,7 @@ class WeightedCorpus(Corpus):
 
 
 def _one_for_each_pair(corpora: list[WeightedCorpus]) -> list[WeightedCorpus]:
-    """A corpus has one language pair, so a name such as `ntrex/*/all` stands for several."""
+    """Expand a name such as `ntrex/*/all` into one corpus for each language pair."""
     return [
         corpus.model_copy(update={"data": name or corpus.data})
         for corpus in corpora

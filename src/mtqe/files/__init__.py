@@ -62,7 +62,7 @@ def together(paths: Sequence[Path]) -> Iterator[list[Path]]:
     with scratch_beside(paths) as scratches:
         pairs = list(zip(scratches, paths, strict=True))
         for written, path in pairs:
-            if path.is_file():  # The old file may be private, so the new one is meanwhile.
+            if path.is_file():  # The old file may be private, so the scratch is too.
                 written.touch(0o600)
         yield scratches
         for written, path in pairs:
@@ -129,11 +129,13 @@ def parse_json(raw: str | bytes, strict: bool = True) -> Any:
         value = json.loads(raw, strict=strict)
     except RecursionError:
         raise too_deep from None
-    level = [value]
+    level = [value]  # All the values at one depth.
     for _ in range(DEEPEST_JSON + 1):
-        if not (nested := [one for one in level if isinstance(one, list | dict)]):
+        if not (containers := [one for one in level if isinstance(one, list | dict)]):
             return value
-        level = [x for one in nested for x in (one.values() if isinstance(one, dict) else one)]
+        level = []
+        for container in containers:
+            level += container.values() if isinstance(container, dict) else container
     raise too_deep
 
 

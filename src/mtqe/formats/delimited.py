@@ -98,6 +98,7 @@ class _Lines:
             yield line if self._keeps_cr else line.rstrip("\r\n") + "\n"
 
     def take(self, lines: int) -> str:
+        """Consume this many of the lines that were peeked at, and return them as written."""
         self.number += lines
         taken = "".join(self._ahead.popleft() for _ in range(lines))
         if self._keeps_cr is None:
@@ -115,6 +116,7 @@ class _QuotingEvidence:
     looked_ahead: bool = False
 
     def note(self, line: str, width: int) -> None:
+        """Add the evidence of one line of a table that has `width` columns."""
         if self.stray:
             return
         if '"' in line:
@@ -136,6 +138,7 @@ class _QuotingEvidence:
 
 
 def _fits(cells: list[str], width: int) -> bool:
+    """Whether a row has `width` cells, apart from blank ones at its end."""
     return len(cells) >= width and not "".join(cells[width:]).strip()
 
 
@@ -154,11 +157,9 @@ class _Dialect:
             return line.split(self.separator)
         if self.separator == "\t":
             return [self._unquoted(cell) for cell in line.split("\t")]
-        gap, end = " *" * self.spaced, self.separator
-        cell = rf"{gap}(?:{_QUOTED}{gap}|([^{end}]*)){end}"
-        return [
-            quoted.replace('""', '"') or plain for quoted, plain in re.findall(cell, line + end)
-        ]
+        gap, end = " *" if self.spaced else "", self.separator
+        cells = re.findall(rf"{gap}(?:{_QUOTED}{gap}|([^{end}]*)){end}", line + end)
+        return [quoted.replace('""', '"') or plain for quoted, plain in cells]
 
     def _unquoted(self, cell: str) -> str:
         """Unquote a TSV cell if it holds a doubled quotation mark or the file quotes all cells."""
@@ -182,9 +183,11 @@ class _Dialect:
         except csv.Error:
             return [], 1
 
-    def _quotes_are_syntax(self, cells: list[str], n_lines: int, lines: _Lines, width: int) -> bool:
+    def _quotes_are_syntax(
+        self, cells: list[str], line_count: int, lines: _Lines, width: int
+    ) -> bool:
         """Whether the quotation marks in a TSV row are syntax, when it would also fit as text."""
-        written = "\n".join(islice(lines.ahead(), n_lines))
+        written = "\n".join(islice(lines.ahead(), line_count))
         if any(_QUOTED_IN_TSV.search(cell) for cell in cells):
             # Two stray marks must not join cells or rows. The writer quotes all of such a row.
             return bool(re.fullmatch(rf"{_QUOTED}(?:\t{_QUOTED})*+", written))
@@ -194,45 +197,50 @@ class _Dialect:
     def next_row(self, lines: _Lines, line: str, width: int, name: str) -> tuple[list[str], int]:
         """The next row's cells and its number of lines, whether or not it follows RFC 4180."""
         cells = self.split_line(line)
+        # Most programs never quote a TSV's cells, so its quotation marks may well be text.
         seldom_quoted = self.separator == "\t" and not self.all_quoted
         if seldom_quoted:
             self.evidence.note(line, width)
         if '"' not in line:
             return cells, 1
         seen_to_quote = self.evidence.doubled and not self.evidence.stray
+        # Wait for a pipe's further lines only if the row is likely to go on in them.
         block = not (seldom_quoted and _fits(cells, width)) or seen_to_quote
-        strict_cells, n_lines = self.parse_strictly(lines, block=block)
+        strict_cells, line_count = self.parse_strictly(lines, block=block)
         if not _fits(strict_cells, width):
             return cells, 1
-        rows_by_line = map(self.split_line, filter(str.strip, islice(lines.ahead(), n_lines)))
-        if (seldom_quoted or n_lines > 1) and all(_fits(row, width) for row in rows_by_line):
+        rows_by_line = map(self.split_line, filter(str.strip, islice(lines.ahead(), line_count)))
+        if (seldom_quoted or line_count > 1) and all(_fits(row, width) for row in rows_by_line):
             if not seldom_quoted:
                 say(
                     f"Warning: {name}, line {lines.number}: quotation marks make one row of "
-                    f"{n_lines} lines that would each fit as a row. If they are text, double them."
+                    f"{line_count} lines that would each fit as a row. "
+                    "If they are text, double them."
                 )
-            elif not self._quotes_are_syntax(strict_cells, n_lines, lines, width):
+            elif not self._quotes_are_syntax(strict_cells, line_count, lines, width):
                 return cells, 1
-        return strict_cells, n_lines
+        return strict_cells, line_count
 
 
 def _find_header(lines: _Lines, finder: ColumnFinder) -> tuple[int, _Dialect, list[str]] | None:
     """The number of lines up to the header's end, the dialect and the column names."""
     first = ""
     for above, line in enumerate(islice(lines.ahead(), HEADER_WITHIN)):
-        first, outside_quotes = first or line.strip(), re.sub(r'"[^"]*+"?', '"', line)
+        first = first or line.strip()
+        outside_quotes = re.sub(r'"[^"]*+"?', '"', line)
         for separator in _SEPARATORS:
             spaced = separator != "\t" and f"{separator} " in outside_quotes
-            dialect = _Dialect(separator, line.lstrip(separator).startswith('"'), spaced)
-            cells, n_lines = dialect.parse_strictly(lines, above) if '"' in line else ([], 1)
+            all_quoted = line.lstrip(separator).startswith('"')
+            dialect = _Dialect(separator, all_quoted, spaced)
+            cells, line_count = dialect.parse_strictly(lines, above) if '"' in line else ([], 1)
             if not finder.is_header(cells):
-                cells, n_lines = [cell.strip('" ') for cell in dialect.split_line(line)], 1
+                cells, line_count = [cell.strip('" ') for cell in dialect.split_line(line)], 1
             if finder.is_header(cells):
                 if "\r" in outside_quotes:
                     problem = "ends with CR, and other lines with LF. Save it with one kind of end."
                     raise finder.error(above + 1, problem)
                 names = finder.header(above + 1, list(map(unescape_formula, cells)))
-                return above + n_lines, dialect, names
+                return above + line_count, dialect, names
     if first:
         raise finder.no_header(first)
     return None
@@ -241,8 +249,8 @@ def _find_header(lines: _Lines, finder: ColumnFinder) -> tuple[int, _Dialect, li
 def _without_header(lines: _Lines, finder: ColumnFinder) -> tuple[_Dialect, list[str]]:
     """The dialect and column names (1, 2, 3 and so on) of a table that has no header."""
     first = next((line for line in lines.ahead() if line.strip()), "")
-    possible = [separator for separator in ("\t" if "\t" in first else ",;") if separator in first]
-    if len(possible) > 1:
+    possible = ["\t"] if "\t" in first else [separator for separator in ",;" if separator in first]
+    if len(possible) > 1:  # The separator is the one that gives all rows the same width.
         head = [line for line in islice(lines.ahead(), HEADER_WITHIN) if line.strip()]
         widths = {sep: {len(_Dialect(sep).split_line(line)) for line in head} for sep in possible}
         possible = [sep for sep in possible if len(widths[sep]) == 1 and widths[sep] != {1}]
@@ -265,8 +273,8 @@ def parse(raw_lines: Iterator[str], finder: ColumnFinder) -> Iterator[Record]:
         dialect, names = _Dialect("\t"), []
     while (line := next(lines.ahead(), None)) is not None:
         number = lines.number
-        cells, n_lines = dialect.next_row(lines, line, len(names), name)
-        raw = lines.take(n_lines)
+        cells, line_count = dialect.next_row(lines, line, len(names), name)
+        raw = lines.take(line_count)
         if not "".join(cells).strip():
             yield Record(raw)
         elif _fits(cells, len(names)):
@@ -283,7 +291,8 @@ def parse(raw_lines: Iterator[str], finder: ColumnFinder) -> Iterator[Record]:
 def write(
     rows: Iterable[dict[str, str]], file: BinaryIO, form: str, names: Sequence[str] = ()
 ) -> None:
-    stream, separator = codecs.getwriter("utf-8")(file), "\t" if form == "tsv" else ","
+    stream = codecs.getwriter("utf-8")(file)
+    separator = "\t" if form == "tsv" else ","
     table = partial(csv.writer, stream, delimiter=separator, lineterminator="\n")
     minimal, quoting = table(), table(quoting=csv.QUOTE_ALL)
     for cells in under_a_header(rows, names):

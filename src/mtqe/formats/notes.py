@@ -45,7 +45,7 @@ def _checksum(sources: Sequence[str]) -> str:
 
 
 def _gap(before: str, after: str, known: str) -> str:
-    """What a line break in a draft took the place of: a space, or nothing.
+    """What stood between `before` and `after` until an editor wrapped the line: a space, or "".
 
     Editors break lines at spaces, after hyphens and inside long words. `known` is the present
     translation, which shows which it was unless the reviewer has changed that very place.
@@ -72,17 +72,22 @@ def _unwrapped(wrapped: str, targets: Sequence[str]) -> list[str | None]:
 def _continues(words: str, line: str, texts: Sequence[str]) -> bool:
     """Whether a line goes on with a note's list of words to check, which are parts of `texts`."""
     last, line = _without_spaces(words.rpartition("|")[2]), _without_spaces(line)
-    if not last or line.startswith("|"):
-        return bool(line)
-    if not line or _SEVERITY.search(last):
+    if not line:
+        return False
+    if not last or line.startswith("|"):  # The line was broken at a separator.
+        return True
+    if _SEVERITY.search(last):  # The last span was complete.
         return False
     span = last + _SEVERITY.sub("", line.partition("|")[0])
     return any(span in _without_spaces(text) for text in texts)
 
 
 def _end_of_note(note: re.Match[str], texts: Sequence[str]) -> int:
+    """Where a score note ends, with any lines onto which its words to check were wrapped."""
     end, words = note.end(), note["words"]
-    for line in note.string[end:].split("\n")[1:] if words is not None else ():
+    if words is None:
+        return end
+    for line in note.string[end:].split("\n")[1:]:
         if not _continues(words, line, texts):
             break
         end, words = end + 1 + len(line), words + line
@@ -90,7 +95,7 @@ def _end_of_note(note: re.Match[str], texts: Sequence[str]) -> int:
 
 
 def _blanked(text: str, start: int, end: int) -> str:
-    """The text without a part of it, but with as many lines."""
+    """Remove `text[start:end]` except for its line breaks, so that the lines keep their numbers."""
     return text[:start] + "\n" * text.count("\n", start, end) + text[end:]
 
 
@@ -104,9 +109,12 @@ class Draft(NamedTuple):
         return self.texts[index] if index < len(self.texts) else None
 
     def unless_outdated(self, sources: Sequence[str], is_pending: bool) -> "Draft":
-        """No draft, if a tool such as msgmerge has carried this one over to another source."""
-        is_of_another = self.checksum and self.checksum != _checksum(sources)
-        return Draft() if is_of_another and is_pending else self
+        """This draft, or an empty one if its unit awaits review and now has other `sources`.
+
+        Tools such as msgmerge carry comments over to a changed source.
+        """
+        source_has_changed = self.checksum and self.checksum != _checksum(sources)
+        return Draft() if source_has_changed and is_pending else self
 
     def with_rows(
         self, sources: Sequence[str], targets: Sequence[str], sent: Sequence[bool]
@@ -132,7 +140,7 @@ class Draft(NamedTuple):
 
     @property
     def lines(self) -> list[str]:
-        """The note that keeps it. Its escapes fit on one line, and in any encoding."""
+        """The lines of the draft's note. The texts are in ASCII JSON, which suits any encoding."""
         lines = [f"{_DRAFT_MARK} {json.dumps(list(self.texts))}"] if self.texts else []
         return [*lines, f"{_SOURCE_MARK} {self.checksum}"] if self.checksum else lines
 

@@ -9,6 +9,7 @@ NESTED = "translation"
 
 
 def cell_of(value: object) -> str:
+    """The cell for a value. Its text is JSON for a number or a list, and empty for None."""
     if isinstance(value, str):
         return value
     if isinstance(value, int | float | list | dict):
@@ -17,7 +18,8 @@ def cell_of(value: object) -> str:
 
 
 def _in_language(texts: dict[str, object], language: str, number: int, finder: ColumnFinder) -> str:
-    if not (tags := matching(language, texts)) or len(tags) > 1:
+    """The cell of the one text in `language`, in the row with this `number`."""
+    if len(tags := matching(language, texts)) != 1:
         problem = "several variants of" if tags else "no"
         raise finder.error(number, f"has {problem} '{language}' among {', '.join(texts)}.")
     return cell_of(texts[tags[0]])

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import AfterValidator
@@ -70,12 +69,12 @@ _MADE_FROM = {"hter": POST_EDIT.names, IS_RIGHT: WRONG.names, MQM_FROM_SPANS: ("
 
 
 def label_column(name: str | None) -> LabelColumn:
+    """The column of the label `name`, or of any usual label, with those it can be made from."""
     if name:
         return LabelColumn(name, (name, *_MADE_FROM.get(name, ())))
     # Post-edits come before `score`, which in a reviewed file is the model's own.
-    edited, *made = _MADE_FROM.values()
-    names = "z_mean", "hter", "label", *edited, "score", "critical", *chain(*made)
-    return LabelColumn("label", names)
+    names = "z_mean", "hter", "label", *POST_EDIT.names, "score", "critical"
+    return LabelColumn("label", (*names, *WRONG.names, *_MADE_FROM[MQM_FROM_SPANS]))
 
 
 def plain_name(name: str) -> str:
@@ -115,8 +114,11 @@ class ReadOptions(Settings):
     @property
     def pair(self) -> list[Column]:
         """The columns of the source and the translation."""
-        overrides = (self.source_column, SOURCE), (self.translation_column, TRANSLATION)
-        return [default if name is None else Column.named(name) for name, default in overrides]
+        source, translation = self.source_column, self.translation_column
+        return [
+            SOURCE if source is None else Column.named(source),
+            TRANSLATION if translation is None else Column.named(translation),
+        ]
 
     @property
     def languages(self) -> tuple[str, str] | None:
@@ -132,7 +134,10 @@ class ReadOptions(Settings):
         return self.model_dump(include=set(ReadOptions.model_fields), exclude_defaults=True)
 
     def advice(self, with_flags: str, for_corpus: str) -> str:
-        """Advice to append to an error, or nothing for `DEFAULT_OPTIONS`, which no flag sets."""
+        """The advice to append to an error: the one about flags, or about a corpus's settings.
+
+        A file that is read with `DEFAULT_OPTIONS` has neither, and gets no advice.
+        """
         return "" if self is DEFAULT_OPTIONS else f" {with_flags}"
 
 

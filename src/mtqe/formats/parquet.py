@@ -74,6 +74,7 @@ def _python_values(array: Any) -> list[Any]:
 
 
 def _values(array: Any, name: str, finder: ColumnFinder) -> list[Any]:
+    """The values of the column `name`. If it is a wanted column, its bytes are decoded."""
     values = _python_values(array)
     if name == NESTED and pa.types.is_struct(array.type):
         return [texts or dict.fromkeys(array.type.names) for texts in values]

@@ -37,6 +37,7 @@ class _ColumnType:
         self._kinds: set[type] = set()
 
     def widen(self, cells: Sequence[str]) -> None:
+        """Widen the type so that it also holds these cells."""
         values = list(map(value_of, cells))
         self._kinds |= set(map(type, values)) - {NoneType}
         # Arrow would make other mixtures fit, such as by dropping the time from a date and time.
@@ -50,7 +51,7 @@ class _ColumnType:
             self.type = pa.string()
 
     def verify(self, cells: Sequence[str]) -> None:
-        """A widened type can still fail, as a float does for a long id, and any type for `{}`."""
+        """Fall back to text if the type cannot hold these cells, as with a long id or `{}`."""
         try:
             pq.ParquetWriter(pa.MockOutputStream(), pa.schema({"": self.array(cells).type})).close()
         except _CANNOT_CONVERT:
@@ -73,7 +74,10 @@ class _Copies:
         self.origins: dict[str, str] = {}  # The input's name for each of those columns.
 
     def note(self, own_cells: dict[str, str], cells: dict[str, str]) -> None:
-        """Compare a row's cells in the input with those that are to be written for it."""
+        """Update `origins` from a row's cells in the input and those to be written for it.
+
+        A column counts as copied for as long as its cells are the very objects that were read.
+        """
         for name, cell in cells.items():
             if name not in self._seen:
                 self._seen.add(name)
@@ -129,12 +133,6 @@ def _spooled(spool: IO[bytes]) -> Iterator[_Batch]:
         yield batch
 
 
-def _write_tables(tables: Iterable[Any], schema: Any, file: BinaryIO) -> None:
-    with pq.ParquetWriter(file, schema, write_page_checksum=True) as writer:
-        for table in tables:
-            writer.write_table(table)
-
-
 def _write(
     rows: Iterator[tuple[int, dict[str, str]]],
     file: BinaryIO,
@@ -152,25 +150,23 @@ def _write(
                 if name not in copied:
                     column.widen(_column(batch, name))
         pickle.dump([], spool)
-        if not columns:
-            _write_tables([], if_empty, file)
-            return
         inferred = {name: column for name, column in columns.items() if name not in copied}
-        for batch in _spooled(spool) if inferred else ():
-            for name, column in inferred.items():
-                column.verify(_column(batch, name))
-        if copies:
+        if inferred:
+            for batch in _spooled(spool):
+                for name, column in inferred.items():
+                    column.verify(_column(batch, name))
+        if not columns:
+            schema = if_empty
+        elif copies:
             schema = copies.schema(columns, inferred)
         else:
             schema = pa.schema({name: column.type for name, column in columns.items()})
-
-        def table(batch: _Batch) -> Any:
-            arrays = copies.arrays(batch) if copies else {}
-            for name, column in inferred.items():
-                arrays[name] = column.array(_column(batch, name))
-            return pa.table([arrays[name] for name in columns], schema=schema)
-
-        _write_tables(map(table, _spooled(spool)), schema, file)
+        with pq.ParquetWriter(file, schema, write_page_checksum=True) as writer:
+            for batch in _spooled(spool):
+                arrays = copies.arrays(batch) if copies else {}
+                for name, column in inferred.items():
+                    arrays[name] = column.array(_column(batch, name))
+                writer.write_table(pa.table([arrays[name] for name in columns], schema=schema))
 
 
 def write(

@@ -64,14 +64,16 @@ def _entries(raw_lines: Iterator[str]) -> Iterator[tuple[list[str], list[str]]]:
 def _fields(
     lines: list[str], first_line: int, encoding: str, finder: ColumnFinder
 ) -> dict[str, str]:
+    """Parse an entry's stripped lines into its fields, such as `msgid`, with their texts."""
     parts: dict[str, list[str]] = {}
     name = ""
     for number, line in enumerate(lines, first_line):
         if not line or line.startswith("#"):
             continue
         match = _FIELD.fullmatch(line)
-        if not match or match[1] in parts or not (name := match[1] or name):
+        if not match or match[1] in parts or not (match[1] or name):
             raise finder.error(number, f"is not valid PO: {line[:60]!r}.")
+        name = match[1] or name  # A line with no keyword continues the field above it.
         parts.setdefault(name, []).append(_ESCAPE.sub(_unescaped, match[2]))
     if parts and not ("msgid" in parts and name.startswith("msgstr")):
         raise finder.error(first_line, "begins an entry that lacks its msgid or msgstr.")
@@ -139,10 +141,11 @@ def _without_notes(entry: _Entry, end: str) -> Iterator[str]:
     """The entry's lines, less mtqe's notes and any byte-order mark."""
     others = iter(entry.comments.others)
     for raw, line in zip(entry.raw, entry.lines, strict=True):
-        if not _TRANSLATORS_COMMENT.match(line) or (other := next(others)) == line[1:]:
+        remainder = next(others) if _TRANSLATORS_COMMENT.match(line) else line[1:]
+        if remainder == line[1:]:  # The line holds no note.
             yield raw.removeprefix(BYTE_ORDER_MARK)
-        elif other.strip():
-            yield f"# {other.strip()}{end}"
+        elif remainder.strip():
+            yield f"# {remainder.strip()}{end}"
 
 
 def _with_notes(entry: _Entry, notes: Sequence[str], review: Sequence[bool]) -> str:
@@ -155,22 +158,22 @@ def _with_notes(entry: _Entry, notes: Sequence[str], review: Sequence[bool]) -> 
     if any(review):  # An entry is fuzzy as a whole, so all its forms are reviewed.
         draft = entry.draft.with_rows([entry.fields["msgid"]], entry.targets, [True] * len(review))
         kept = _made_fuzzy(kept, end)
-    added = [*(NOTE_MARK + note for note in notes), *draft.lines]
-    return "".join([mark, *(f"# {line}{end}" for line in added), *kept])
+    comments = [NOTE_MARK + note for note in notes] + draft.lines
+    return mark + "".join(f"# {comment}{end}" for comment in comments) + "".join(kept)
 
 
 @lru_cache(maxsize=16)
-def _served(plural_forms: str, forms: int) -> dict[str, list[int]]:
+def _numbers_by_form(plural_forms: str, forms: int) -> dict[str, list[int]]:
     """The numbers up to 200 that each form serves, by the header's rule or else by English's."""
+    numbers = list(range(201))
+    if forms < 2:
+        return {"msgstr[0]": numbers}
     rule = re.search(r"plural\s*=([^;]+)", plural_forms)
     try:
-        chosen = list(map(gettext.c2py(rule[1].strip() if rule else "n != 1"), range(201)))
+        form_of = gettext.c2py(rule[1].strip() if rule else "n != 1")
+        return {f"msgstr[{i}]": [n for n in numbers if form_of(n) == i] for i in range(forms)}
     except (ValueError, ZeroDivisionError):  # A template has the word EXPRESSION there.
-        return _served("", forms)
-    served = {
-        f"msgstr[{n}]": [i for i, form in enumerate(chosen) if form == n] for n in range(forms)
-    }
-    return served if forms > 1 else {"msgstr[0]": list(range(201))}
+        return _numbers_by_form("", forms)
 
 
 def _plural_problem(entry: _Entry, plural_forms: str) -> str:
@@ -203,6 +206,7 @@ def _rules(entry: _Entry, path: Path) -> Rules:
 
 
 def _record(entry: _Entry, first_line: int, header: dict[str, str], finder: ColumnFinder) -> Record:
+    """The record of a message, with a row for each plural form."""
     fields, forms, draft, is_fuzzy = entry.fields, entry.forms, entry.draft, entry.is_fuzzy
     entry.comments.require_readable_draft(first_line, finder)
     scores = entry.comments.score_notes(len(forms), finder)
@@ -210,7 +214,7 @@ def _record(entry: _Entry, first_line: int, header: dict[str, str], finder: Colu
     languages = Languages(header.get("x-source-language", ""), header.get("language", ""))
     problem, rows = _plural_problem(entry, plural_forms), []
     for index, (form, target) in enumerate(zip(forms, entry.targets, strict=True)):
-        served = _served(plural_forms, len(forms)).get(form, ())
+        served = _numbers_by_form(plural_forms, len(forms)).get(form, ())
         # In a language with a single form, that form translates the plural.
         singular = "msgid_plural" not in fields or (1 in served and len(forms) > 1)
         cells = {

@@ -21,7 +21,7 @@ _FEWEST_HYPHENATED = 5  # A few such ids may be words, as `read-only` is.
 
 
 def _keys(pairs: list[tuple[str, str]]) -> list[str]:
-    """The ids that look like keys. A name or a file's name is translated by another such."""
+    """The ids that look like keys, unless their translations do too, as with a file's name."""
     ids = [id_ for id_, target in pairs if id_ != target and not _KEY.fullmatch(target)]
     hyphenated = set(filter(_HYPHENATED.fullmatch, ids))
     if len(hyphenated) < _FEWEST_HYPHENATED:
@@ -34,7 +34,7 @@ def refusing_keys(records: Iterator[Record], finder: ColumnFinder) -> Iterator[R
     head, pairs, phrases = [], [], 0
     for record in records:
         head.append(record)
-        for cells in (row.cells for row in record.rows[:1] if row.cells["target"]):
+        if record.rows and (cells := record.rows[0].cells)["target"]:
             pairs.append((cells["source"], cells["target"]))
             phrases += " " in cells["source"]
         if len(head) > _SAMPLE_ROWS or phrases > _MOST_PHRASES * _SAMPLE_ROWS:

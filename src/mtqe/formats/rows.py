@@ -54,11 +54,14 @@ class MarkedText(NamedTuple):
 
 def is_same_text(first: str, second: str) -> bool:
     """Whether two texts differ at most as saving a file may change them: in spaces and accents."""
-    normal = (unicodedata.normalize("NFC", text).split() for text in (first, second))
-    return first == second or next(normal) == next(normal)
+    if first == second:
+        return True
+    first, second = unicodedata.normalize("NFC", first), unicodedata.normalize("NFC", second)
+    return first.split() == second.split()
 
 
 def value_of(cell: str) -> object:
+    """A cell's typed value or, if it has none, its text."""
     return cell.value if isinstance(cell, TypedCell) else cell
 
 
@@ -152,6 +155,14 @@ class Row(NamedTuple):
         name = _name_of(column, tuple(self.cells))
         return self.cells[name] if name else ""
 
+    def require(self, column: Column, purpose: str) -> str:
+        """The name of a column that the user has asked for. `purpose` is such as "group by"."""
+        if name := _name_of(column, tuple(self.cells)):
+            return name
+        raise UserError(
+            f"{self.location} has no '{column.role}' to {purpose}. It has: {', '.join(self.cells)}."
+        )
+
     @property
     def unit_id(self) -> str:
         """The id by which a person finds the row in its file, if it has one.
@@ -217,7 +228,7 @@ class MissingColumns(UserError):
 
 
 class ColumnFinder:
-    """Finds the wanted columns in one file."""
+    """Finds the wanted `columns` in the file at `path`, and builds its rows and its errors."""
 
     def __init__(self, path: Path, columns: Sequence[Column], options: ReadOptions) -> None:
         self.path, self.columns, self.options = path, columns, options
@@ -227,13 +238,14 @@ class ColumnFinder:
         self._first_row_names: tuple[str, ...] = ()
 
     def _names(self, names: Sequence[str]) -> tuple[str, ...]:
+        """Each wanted column's name among `names`, or an empty string if it is missing."""
         return tuple(column.among(names) or "" for column in self.columns)
 
     def error(self, line: int, problem: str) -> UserError:
         return UserError(f"{display_name(self.path)}, line {line} {problem}")
 
     def malformed(self, raw: str, line: int, error: UserError) -> Record:
-        """The rejected record of a bad row, if the options tolerate one."""
+        """The rejected record of a bad row. Unless the options are tolerant, `error` is raised."""
         if not self.options.is_tolerant or isinstance(error, MissingColumns):
             raise error from None
         return Record(raw, rejection=Rejection("malformed", line, str(error)))
@@ -257,16 +269,24 @@ class ColumnFinder:
         stripped = [cell.strip() for cell in cells]
         while not stripped[-1]:
             stripped.pop()
-        first_index = {plain_name(name): i for i, name in reversed(list(enumerate(stripped)))}
-        names = [
-            name if name and first_index[plain_name(name)] == i else f"{name}#{i + 1}"
-            for i, name in enumerate(stripped)
-        ]
+        names, seen = [], set()
+        for position, name in enumerate(stripped, 1):
+            names.append(name if name and plain_name(name) not in seen else f"{name}#{position}")
+            seen.add(plain_name(name))
         chosen = set(map(plain_name, self._names(names)))
         for name, written in zip(names, stripped, strict=True):
             if written and name != written and plain_name(written) in chosen:
                 raise self.error(line, f"has two columns called '{written}'. Rename one.")
         return names
+
+    def _missing_column(self, line: int, index: int) -> UserError:
+        problem = f"has no column for {describe_columns([self.columns[index]])}."
+        if len(self.columns) > 1 and index < 2:
+            flag = "--source-column" if index == 0 else "--translation-column"
+            problem += self.options.advice(f"Name it with {flag}.", "Name the two with `columns`.")
+        error = self.error(line, problem)
+        # If its first row lacks the column, the file may be a table of something else.
+        return error if self._first_row_names else MissingColumns(*error.args)
 
     def row(
         self,
@@ -287,12 +307,7 @@ class ColumnFinder:
             others = self._match(tuple(spare))
             names = tuple(own or other for own, other in zip(names, others, strict=True))
         if not all(names):
-            missing = describe_columns([self.columns[names.index("")]])
-            flag = ("--source-column", "--translation-column", "")[min(names.index(""), 2)]
-            advice = self.options.advice(f"Name it with {flag}.", "Name the two with `columns`.")
-            advice = advice if flag and len(names) > 1 else ""
-            error = self.error(line, f"has no column for {missing}.{advice}")
-            raise error if self._first_row_names else MissingColumns(*error.args)
+            raise self._missing_column(line, names.index(""))
         self._first_row_names = self._first_row_names or names
         for name, above in zip(names, self._first_row_names, strict=True):
             if name != above and plain_name(name) != plain_name(above):
@@ -311,11 +326,11 @@ def _encoded(record: Record, encoding: str) -> Record:
     def encode(part: str | bytes) -> bytes:
         return part.encode(encoding, "replace") if isinstance(part, str) else part
 
-    noted = record.with_notes
     if record.rejection:  # It is never written back.
         return record
-    with_notes = noted and (lambda *marks: encode(noted(*marks)))
-    return record._replace(raw=encode(record.raw), with_notes=with_notes, encoding=encoding)
+    if add_notes := record.with_notes:
+        record = record._replace(with_notes=lambda notes, review: encode(add_notes(notes, review)))
+    return record._replace(raw=encode(record.raw), encoding=encoding)
 
 
 def in_own_encoding(records: Iterator[Record], lines: RawLines) -> Iterator[Record]:

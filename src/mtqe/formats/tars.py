@@ -74,6 +74,7 @@ def _pair(parts: dict[str, bytes], columns: Sequence[Column]) -> list[str] | Non
 
 
 def pairs(paths: Sequence[Path], columns: Sequence[Column]) -> Iterator[list[str]]:
+    """Yield the texts of the two `columns` for each sample in these shards."""
     for path in paths:
         for key, members in groupby(_members(path), lambda member: member[0]):
             parts = {extension: content for _, extension, content in members}

@@ -80,7 +80,8 @@ def known_encoding(name: bytes, path: Path) -> str:
 def _whole_lines(parts: Iterator[str], cuts: bool) -> Iterator[str]:
     """Join parts that end at any CR or LF into lines, so a stray CR in an LF file splits none.
 
-    A line that is too long is given as soon as that shows or, if it `cuts`, without its rest.
+    A line over `LONGEST_LINE` is yielded as soon as it passes that. With `cuts`, its rest is
+    skipped first.
     """
     head, line = list(islice(parts, 1)), ""
     if head and head[0].endswith("\r"):
@@ -90,7 +91,8 @@ def _whole_lines(parts: Iterator[str], cuts: bool) -> Iterator[str]:
     unquoted = re.sub(r'"[^"]*+"?', "", "".join(head).rstrip("\r\n"))
     ends = ("\r", "\r\n") if counts["\r"] > counts["\n"] and "\n" not in unquoted else ("\n",)
     for part in chain(head, parts):
-        line += part if len(line) <= LONGEST_LINE else ""
+        if len(line) <= LONGEST_LINE:
+            line += part
         if part.endswith(ends) or (len(line) > LONGEST_LINE and not cuts):
             yield line
             line = ""
@@ -99,6 +101,7 @@ def _whole_lines(parts: Iterator[str], cuts: bool) -> Iterator[str]:
 
 
 def undecodable(place: str, options: ReadOptions, encoding: str | None = None) -> UserError:
+    """The error for bytes at `place` that are not in `encoding`, or else in that of `options`."""
     advice = options.advice(
         "Or name its encoding, as in --encoding cp1252 or --encoding utf-16.",
         "Or name its encoding, as in `encoding: cp1252` or `encoding: utf-16`.",
@@ -118,7 +121,8 @@ class RawLines:
     ) -> None:
         """`declared` finds the encoding in the file's first bytes, if its format states one."""
         self._path, self.options, self._declared = path, options, declared
-        self.encoding, self._is_tolerant = options.encoding, options.is_tolerant and not declared
+        self.encoding = options.encoding
+        self._is_tolerant = options.is_tolerant and not declared
 
     def _undecodable(self, number: int) -> UserError:
         return undecodable(
@@ -215,7 +219,7 @@ def is_replaceable(path: Path | None) -> bool:
 
 
 class _Terminal(io.BufferedIOBase):
-    """Standard output where a person reads it, and no program needs the text as it was."""
+    """Standard output on a terminal. It escapes control codes, which files and pipes keep."""
 
     def write(self, data: Any) -> int:
         text = bytes(data).decode(errors="backslashreplace")
@@ -247,11 +251,10 @@ def open_outputs(paths: Sequence[Path | None]) -> Iterator[list[BinaryIO]]:
         files: list[BinaryIO] = []
         for path in paths:
             if path is None or is_standard_output(path):
-                files.append(stack.enter_context(_standard_output()))
+                file = stack.enter_context(_standard_output())
             else:
-                files.append(
-                    stack.enter_context(xopen(scratch_of.get(path, path), "wb", threads=0))
-                )
+                file = stack.enter_context(xopen(scratch_of.get(path, path), "wb", threads=0))
+            files.append(file)
         try:
             yield files
         except UnicodeEncodeError as error:

@@ -29,12 +29,25 @@ class _LanguageChoice:
         return UserError(f"{name} {problem}. Its languages include {seen}.{advice}")
 
     def _find(self, language: str, among: Collection[str]) -> str:
+        """The one tag that matches a language, or an empty string if none does."""
         tags = matching(language, among)
         if len(tags) > 1:
             raise self._error(f"has several variants of '{plain_language(language)}'")
         return tags[0] if tags else ""
 
-    def of(self, unit: Element) -> tuple[Element | None, Element | None]:
+    def _infer(self, unit: Element, seen: Collection[str]) -> None:
+        """With no pair requested, take the stated source language and the only other one."""
+        if len(seen) > 2:
+            raise self._error("has more than two languages")
+        if self.source in ("", "*all*"):
+            self.source = unit.attributes.get("srclang", "*all*")
+        if not (source := self._find(self.source, seen)):
+            raise self._error("does not say which language is the source")
+        if self._find(unit.attributes.get("srclang", ""), seen) not in ("", source):
+            raise self._error("has units in both directions")
+        self.target = next((tag for tag in self._seen if plain_language(tag) != source), "")
+
+    def sides_of(self, unit: Element) -> tuple[Element | None, Element | None]:
         """A unit's source and target segments. Both are None for a unit of another pair."""
         variants = unit.children("tuv")
         segments = {tuv.attributes.get("lang", ""): tuv.child("seg") for tuv in variants}
@@ -43,18 +56,10 @@ class _LanguageChoice:
         self._seen |= dict.fromkeys(segments)
         seen = set(map(plain_language, self._seen))
         if not self._requested and segments:
-            if len(seen) > 2:
-                raise self._error("has more than two languages")
-            if self.source in ("", "*all*"):
-                self.source = unit.attributes.get("srclang", "*all*")
-            if not (source := self._find(self.source, seen)):
-                raise self._error("does not say which language is the source")
-            if self._find(unit.attributes.get("srclang", ""), seen) not in ("", source):
-                raise self._error("has units in both directions")
-            self.target = next((tag for tag in self._seen if plain_language(tag) != source), "")
+            self._infer(unit, seen)
         for language in self._requested or ():
             self._find(language, seen)  # Raises if it matches several tags across the units.
-        source, target = (self._find(tag, segments) for tag in (self.source, self.target))
+        source, target = self._find(self.source, segments), self._find(self.target, segments)
         if not (source and target) and segments.keys() - {source, target}:
             return None, None  # It is a unit of another pair, and not one that is untranslated.
         return segments.get(source), segments.get(target) if target != source else None
@@ -76,7 +81,7 @@ def _with_notes(
 
 def _record(unit: Unit, languages: _LanguageChoice, finder: ColumnFinder) -> Record:
     element = unit.element
-    source, target = languages.of(element)
+    source, target = languages.sides_of(element)
     if not (source or target):
         return Record(unit.raw, of_another_pair=True)
     cells = {
@@ -88,8 +93,10 @@ def _record(unit: Unit, languages: _LanguageChoice, finder: ColumnFinder) -> Rec
     spare = {prop.attributes.get("type", ""): prop.text for prop in element.children("prop")}
     notes = UnitNotes(element, [cells["target"]])
     (score_note,) = notes.comments.score_notes(1, finder)
-    on_variants = (note for tuv in element.children("tuv") for note in tuv.children("note"))
-    lines = [*notes.comments.others, *(line for n in on_variants for line in n.text.split("\n"))]
+    lines = list(notes.comments.others)
+    for variant in element.children("tuv"):
+        for note in variant.children("note"):
+            lines += note.text.split("\n")
     exempt = exemptions.of_comments(lines, finder.path)
     rules = Rules(xml_units.codes_differ(source, target), exempt=exempt)
     row = finder.row(element.line, cells, spare, rules, score_note)

@@ -65,25 +65,30 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
 
 
 def _head(sheet: Any) -> list[list[str]]:
+    """The rows that may be a sheet's header: those near its top that are not blank."""
     return [row for row in islice(_rows(sheet), HEADER_WITHIN) if "".join(row).strip()]
 
 
 def _sheet(book: Any, finder: ColumnFinder) -> Any:
     """The sheet that was named, or else the only one with the wanted columns."""
-    sheets, name = book.worksheets, finder.options.sheet
-    if name is not None:
-        candidates = [sheet for sheet in sheets if sheet.title.lower() == str(name).lower()]
-        problem = f"has no sheet called '{name}'"
-    else:
-        filled = [sheet for sheet in sheets if _head(sheet)]
-        headed = [sheet for sheet in filled if any(map(finder.is_header, _head(sheet)))]
-        candidates = filled if finder.by_position else headed or filled[:1]
-        sheets = candidates = candidates or sheets[:1]
-        problem = "has several sheets with such columns"
-    if len(candidates) != 1:
-        titles = ", ".join(sheet.title for sheet in sheets)
+
+    def refusal(problem: str, choices: Iterable[Any]) -> UserError:
+        titles = ", ".join(sheet.title for sheet in choices)
         advice = finder.options.advice("Choose one with --sheet.", "Choose one with `sheet`.")
-        raise UserError(f"{text.display_name(finder.path)} {problem}. There are: {titles}.{advice}")
+        file = text.display_name(finder.path)
+        return UserError(f"{file} {problem}. There are: {titles}.{advice}")
+
+    if (name := finder.options.sheet) is not None:
+        named = [sheet for sheet in book.worksheets if sheet.title.lower() == str(name).lower()]
+        if len(named) != 1:
+            raise refusal(f"has no sheet called '{name}'", book.worksheets)
+        return named[0]
+    candidates = [sheet for sheet in book.worksheets if _head(sheet)] or book.worksheets[:1]
+    if not finder.by_position:
+        with_header = [sheet for sheet in candidates if any(map(finder.is_header, _head(sheet)))]
+        candidates = with_header or candidates[:1]
+    if len(candidates) != 1:
+        raise refusal("has several sheets with such columns", candidates)
     return candidates[0]
 
 
@@ -99,7 +104,10 @@ def _open(finder: ColumnFinder) -> Any:
 
 
 def _scan_xml(sheet: Any) -> tuple[list[CellRange], dict[int, str]]:
-    """Find what streaming rows hides: merged ranges, and each row's first uncalculated formula."""
+    """Find a sheet's merged ranges, and the first uncalculated formula of each row, by its number.
+
+    openpyxl's read-only mode shows neither.
+    """
     # Programs that do not calculate may store a 0, and ask for all to be calculated on opening.
     archive = sheet.parent._archive
     settings = archive.read(ARC_WORKBOOK) if ARC_WORKBOOK in archive.namelist() else b""
@@ -131,6 +139,7 @@ class _MergedCells:
         self._open: dict[int, tuple[int, str]] = {}  # For each column, its last row and its cell.
 
     def filled(self, number: int, cells: list[str]) -> list[str]:
+        """The cells of row `number`, with those that reach into it from the rows above."""
         for merged in self._by_first_row.pop(number, ()):
             if merged.min_col <= len(cells):
                 self._open[merged.min_col - 1] = merged.max_row, cells[merged.min_col - 1]
@@ -187,15 +196,17 @@ def _escaped(text: str) -> str:
 
 
 def _coloured(marked: MarkedText) -> CellRichText:
-    """Excel refuses a run of spaces alone, so such a run joins its neighbour."""
-    runs: list[list[Any]] = []
+    """Rich text with the errors in colour. A blank run joins its neighbour, as Excel requires."""
+    runs: list[tuple[str, str | None]] = []
     for run, severity in marked.runs:
-        if runs and not (run.strip() and runs[-1][0].strip()):
-            runs[-1] = [runs[-1][0] + run, runs[-1][1] if runs[-1][0].strip() else severity]
-        else:
-            runs.append([run, severity])
+        if runs and not runs[-1][0].strip():
+            run = runs.pop()[0] + run
+        elif runs and not run.strip():
+            previous, severity = runs.pop()
+            run = previous + run
+        runs.append((run, severity))
     return CellRichText(
-        [TextBlock(_FONTS[kind], _escaped(text)) if kind else _escaped(text) for text, kind in runs]
+        [TextBlock(_FONTS[kind], _escaped(run)) if kind else _escaped(run) for run, kind in runs]
     )
 
 

@@ -21,19 +21,26 @@ _FOR_REVIEW = {
     "trans-unit": {"state": "needs-review-translation"},
     "unit": {"state": "translated", "subState": "mtqe:needs-review"},
 }
+_PROTECTING = {("translate", "no"), ("mtype", "protected")}  # As attributes of a <mrk>.
 _PHRASE = "http://www.memsource.com/mxlf"
 _PHRASE_TAG = re.compile(r"\{(?:\d+|[biu_^]+)>|<(?:\d+|[biu_^]+)\}|\{(?:\d+|j)\}")
 
 
-class _Segment(NamedTuple):
+class _XliffSegment(NamedTuple):
+    """A segment's elements and state, and its texts without inline codes."""
+
     id: str
     source: Element | None
     target: Element | None
     state: str  # Empty unless it is stated, since many finished files keep XLIFF 2's default.
-    holder: Element | None  # The element whose attributes say that.
+    holder: Element | None  # The element whose attributes give the state.
+    source_text: str = ""
+    target_text: str = ""
+    codes_differ: bool = False
 
 
 def _segment_markers(side: Element | None) -> dict[str, Element]:
+    """The elements that mark XLIFF 1.2's segments within a source or a target, by their ids."""
     marks = (node for node in xml_units.within(side) if node.attributes.get("mtype") == "seg")
     return {mark.attributes.get("mid", str(index)): mark for index, mark in enumerate(marks)}
 
@@ -44,11 +51,11 @@ def _trados_states(unit: Element) -> dict[str, str]:
     return {node.attributes.get("id", ""): node.attributes.get("conf", "") for node in definitions}
 
 
-def _segments(unit: Element) -> list[_Segment]:
+def _segments(unit: Element) -> list[_XliffSegment]:
     """A unit's segments. Only its children count, so a suggested match is never its target."""
-    if unit.name == "unit":
+    if unit.name == "unit":  # XLIFF 2
         return [
-            _Segment(
+            _XliffSegment(
                 child.attributes.get("id", ""),
                 child.child("source"),
                 child.child("target"),
@@ -63,29 +70,30 @@ def _segments(unit: Element) -> list[_Segment]:
     if sources and targets.keys() <= sources.keys() and (targets or not _text(target)):
         states = _trados_states(unit)
         return [
-            _Segment(mid, source, targets.get(mid), states.get(mid) or state, target)
+            _XliffSegment(mid, source, targets.get(mid), states.get(mid) or state, target)
             for mid, source in sources.items()
         ]
-    return [_Segment("", unit.child("source"), target, state, target)]
+    return [_XliffSegment("", unit.child("source"), target, state, target)]
 
 
 def _text(side: Element | None, source: Element | None = None) -> str:
+    """The text of a source or a target, with its white space collapsed unless it is preserved."""
     text = xml_units.text_of(side, source)
     if side and side.inherited("space") == "preserve":
         return text
     return re.sub(r"[ \t\r\n]+", " ", text).strip(" ")
 
 
-def _states(segment: _Segment) -> set[str]:
+def _states(segment: _XliffSegment) -> set[str]:
     """The segment's own state and, in Trados's files, that of the target which holds it."""
     return {segment.state, segment.holder.attributes.get("state", "") if segment.holder else ""}
 
 
-def _is_approved(unit: Element, segment: _Segment) -> bool:
+def _is_approved(unit: Element, segment: _XliffSegment) -> bool:
     return unit.attributes.get("approved") == "yes" or not _states(segment).isdisjoint(_APPROVED)
 
 
-def _is_confirmed(unit: Element, segment: _Segment, draft: Draft) -> bool:
+def _is_confirmed(unit: Element, segment: _XliffSegment, draft: Draft) -> bool:
     """Whether a segment that was sent for review now has a state that says it is right.
 
     Losing the mark is not enough, since a reviewer may reject it, and a tool may drop the mark.
@@ -100,12 +108,10 @@ def _is_confirmed(unit: Element, segment: _Segment, draft: Draft) -> bool:
     return unit.name == "trans-unit" and "translated" in _states(segment) and not is_unfinished
 
 
-def _draft(
-    unit: Element, segments: Sequence[_Segment], sources: Sequence[str], written: Draft
-) -> Draft:
+def _draft(unit: Element, segments: Sequence[_XliffSegment], written: Draft) -> Draft:
     """The draft of a unit's present segments. It is empty if its source has been replaced."""
     is_pending = not any(_is_confirmed(unit, segment, written) for segment in segments)
-    draft = written.unless_outdated(sources, is_pending)
+    draft = written.unless_outdated([segment.source_text for segment in segments], is_pending)
     if len(segments) == 1 and len(draft.texts) > 1 and None not in draft.texts:
         return draft._replace(texts=[" ".join(filter(None, draft.texts))])  # They were merged.
     return draft
@@ -113,7 +119,7 @@ def _draft(
 
 def _with_notes(
     unit: Unit,
-    segments: Sequence[_Segment],
+    segments: Sequence[_XliffSegment],
     earlier: UnitNotes,
     notes: Sequence[str],
     review: Sequence[bool],
@@ -126,94 +132,97 @@ def _with_notes(
             f"segment {'_'.join(segment.id.split()) or number}: {note}"
             for number, (segment, note) in enumerate(named, 1)
         ]
-    sent = (segment.holder for segment in compress(segments, review))
-    holders = dict.fromkeys(filter(None, sent))
+    holders = {segment.holder for segment in compress(segments, review) if segment.holder}
     states = [unit.with_attributes(holder, _FOR_REVIEW[element.name]) for holder in holders]
     draft = earlier.comments.draft
     if any(review):
-        texts = [_cells(element, segment)[0] for segment in segments]
-        sources, targets = ([one[side] for one in texts] for side in ("source", "target"))
-        draft = _draft(element, segments, sources, draft).with_rows(sources, targets, review)
+        sources = [segment.source_text for segment in segments]
+        targets = [segment.target_text for segment in segments]
+        draft = _draft(element, segments, draft).with_rows(sources, targets, review)
+    own_notes = [NOTE_MARK + note for note in notes]
+    if draft.lines:
+        own_notes.append(" ".join(draft.lines))
     author = ' from="mtqe"' if element.name == "trans-unit" else ' category="mtqe"'
-    own = filter(None, [*(NOTE_MARK + note for note in notes), " ".join(draft.lines)])
-    markup = element.notes(own, author) + element.notes(earlier.remarks)
+    markup = element.notes(own_notes, author) + element.notes(earlier.remarks)
     if element.name == "trans-unit":
         offset = element.children("source", "seg-source", "target")[-1].end
+    elif (holder := element.child("notes")) and holder.content:
+        offset = holder.end_tag
     else:
-        holder = element.child("notes")
-        if holder and holder.content:
-            offset = holder.end_tag
-        else:
-            first = element.children("originalData", "segment", "ignorable")[0]
-            markup, offset = element.tag("notes", markup), first.start
+        markup = element.tag("notes", markup)
+        offset = element.children("originalData", "segment", "ignorable")[0].start
     return unit.edited(earlier.replaced, markup, offset, states)
 
 
-def _limits(unit: Element, of_flags: Rules) -> tuple[int | None, int | None]:
-    """The most characters and the most bytes that a unit's translation may have.
+def _room_left(limit: str, used: int) -> int | None:
+    """What is left of the limit in an attribute, or None if that is not a whole number."""
+    return max(0, int(limit) - used) if re.fullmatch(r"\s*[0-9]{1,9}\s*", limit) else None
 
-    A width in pixels, which is the default unit, can be checked only as far as each takes one.
+
+def _with_limits(rules: Rules, unit: Element, other_targets: str) -> Rules:
+    """Add a unit's limits of length, less what the targets of its other segments use up.
+
+    A width in pixels, which is XLIFF's default, is checked as if each character took one.
     """
-    width, size = unit.inherited("maxwidth"), unit.inherited("size-unit") or "pixel"
-    characters = width if size in ("char", "glyph", "col", "pixel") else ""
-    limits = (
-        characters or unit.attributes.get("sizeRestriction", "").rpartition(",")[2],
-        width if size == "byte" else unit.inherited("maxbytes"),
-    )
-    most, most_bytes = (int(n) if re.fullmatch(r"\s*[0-9]{1,9}\s*", n) else None for n in limits)
-    return of_flags.most_characters if most is None else most, most_bytes
+    width, size_unit = unit.inherited("maxwidth"), unit.inherited("size-unit") or "pixel"
+    if width and size_unit in ("char", "glyph", "col", "pixel"):
+        character_limit = width
+    else:
+        character_limit = unit.attributes.get("sizeRestriction", "").rpartition(",")[2]
+    characters = _room_left(character_limit, len(other_targets))
+    if characters is None and rules.most_characters is not None:
+        characters = max(0, rules.most_characters - len(other_targets))
+    byte_limit = width if size_unit == "byte" else unit.inherited("maxbytes")
+    most_bytes = _room_left(byte_limit, len(other_targets.encode()))
+    return rules._replace(most_characters=characters, most_bytes=most_bytes)
 
 
-def _rules(unit: Element, segment: _Segment, segments: Sequence[_Segment]) -> Rules:
-    marks = (node for node in xml_units.within(segment.source) if node.name == "mrk")
-    protected = [
-        mark
-        for mark in marks
-        if mark.attributes.get("translate") == "no" or mark.attributes.get("mtype") == "protected"
-    ]
-    kept = [segment.source] if unit.inherited("translate") == "no" else protected
-    of_flags = unit_flags.rules_of(unit_flags.split(unit.attributes.get("weblate-flags", "")))
-    limits = _limits(unit, of_flags)
-    if len(segments) > 1:  # The limits are the unit's, so the other segments use up part of them.
-        others = "".join(_text(one.target, one.source) for one in segments if one is not segment)
-        used = len(others), len(others.encode())
-        characters, size = (
-            None if n is None else max(0, n - u) for n, u in zip(limits, used, strict=True)
-        )
-        limits = characters, size
-    return of_flags._replace(
-        most_characters=limits[0],
-        most_bytes=limits[1],
-        protected=tuple(filter(None, (_text(part).strip() for part in kept))),
-    )
+def _protected_texts(unit: Element, source: Element | None) -> tuple[str, ...]:
+    """The parts of a segment's source that are marked as not to be translated."""
+    if unit.inherited("translate") == "no":
+        parts = [source]
+    else:
+        parts = [
+            mark
+            for mark in xml_units.within(source)
+            if mark.name == "mrk" and not _PROTECTING.isdisjoint(mark.attributes.items())
+        ]
+    return tuple(text for part in parts if (text := _text(part).strip()))
 
 
-def _is_from_phrase(unit: Element) -> bool:
-    return (
-        _is_from_phrase(unit.parent)
-        if unit.parent
-        else any(_PHRASE in key for key in unit.attributes)
+def _rules(
+    unit: Element, segment: _XliffSegment, segments: Sequence[_XliffSegment], exempt: frozenset[str]
+) -> Rules:
+    """The rules of one of a unit's segments. `exempt` are those that its comments turn off."""
+    rules = unit_flags.rules_of(unit_flags.split(unit.attributes.get("weblate-flags", "")))
+    others = "".join(_text(one.target, one.source) for one in segments if one is not segment)
+    return _with_limits(rules, unit, others)._replace(
+        codes_differ=segment.codes_differ,
+        protected=_protected_texts(unit, segment.source),
+        exempt=rules.exempt | exempt,
     )
 
 
-def _cells(unit: Element, segment: _Segment) -> tuple[dict[str, str], bool]:
-    """A segment's texts, and whether their inline codes differ.
+def _is_from_phrase(element: Element) -> bool:
+    """Whether the document's root element has an attribute in Phrase's namespace."""
+    while element.parent:
+        element = element.parent
+    return any(_PHRASE in name for name in element.attributes)
 
-    Phrase writes its codes as text, such as `{1>bold<1}` and `{2}`.
-    """
-    texts = {"source": _text(segment.source), "target": _text(segment.target, segment.source)}
+
+def _with_texts(unit: Element, segment: _XliffSegment) -> _XliffSegment:
+    """Fill in a segment's texts, and whether their inline codes differ."""
+    source, target = _text(segment.source), _text(segment.target, segment.source)
     differ = xml_units.codes_differ(segment.source, segment.target)
-    if not _is_from_phrase(unit):
-        return texts, differ
-    ours, theirs = (sorted(_PHRASE_TAG.findall(text)) for text in texts.values())
-    return {
-        side: _PHRASE_TAG.sub("", text) for side, text in texts.items()
-    }, differ or ours != theirs
+    if _is_from_phrase(unit):  # It writes its codes as text, such as `{1>bold<1}` and `{2}`.
+        differ |= sorted(_PHRASE_TAG.findall(source)) != sorted(_PHRASE_TAG.findall(target))
+        source, target = _PHRASE_TAG.sub("", source), _PHRASE_TAG.sub("", target)
+    return segment._replace(source_text=source, target_text=target, codes_differ=differ)
 
 
 def _record(unit: Unit, finder: ColumnFinder) -> Record:
     element = unit.element
-    segments = _segments(element)
+    segments = [_with_texts(element, segment) for segment in _segments(element)]
     if any(segment.source is None for segment in segments):
         raise finder.error(element.line, "has a unit with no source.")
     for node in xml_units.within(element):
@@ -226,11 +235,9 @@ def _record(unit: Unit, finder: ColumnFinder) -> Record:
         element.inherited("srcLang") or element.inherited("source-language"),
         element.inherited("trgLang") or element.inherited("target-language"),
     )
-    contents = [_cells(element, segment) for segment in segments]
-    sources, targets = ([texts[side] for texts, _ in contents] for side in ("source", "target"))
-    notes = UnitNotes(element.child("notes") or element, targets)
+    notes = UnitNotes(element.child("notes") or element, [one.target_text for one in segments])
     notes.comments.require_readable_draft(element.line, finder)
-    draft = _draft(element, segments, sources, notes.comments.draft)
+    draft = _draft(element, segments, notes.comments.draft)
     if finder.wants_labels and segments and len(draft.texts) not in (0, len(segments)):
         raise finder.error(
             element.line,
@@ -240,19 +247,19 @@ def _record(unit: Unit, finder: ColumnFinder) -> Record:
     scores = notes.comments.score_notes(len(segments), finder)
     exempt = exemptions.of_comments(notes.comments.others, finder.path)
     rows = []
-    for index, (segment, (texts, differ)) in enumerate(zip(segments, contents, strict=True)):
+    for index, segment in enumerate(segments):
         cells = {
             "file": element.inherited("original"),
             "id": element.attributes.get("id", ""),
             "segment": segment.id,
             "lang_pair": "-".join(languages) if all(languages) else "",
-            **texts,
+            "source": segment.source_text,
+            "target": segment.target_text,
         }
-        rules = _rules(element, segment, segments)
-        rules = rules._replace(codes_differ=differ, exempt=rules.exempt | exempt)
+        rules = _rules(element, segment, segments, exempt)
         is_confirmed = _is_confirmed(element, segment, draft)
-        is_upheld = draft.is_upheld(index, texts["target"], is_confirmed)
-        spare = {"post_edit": draft.post_edit(index, texts["target"], is_confirmed)}
+        is_upheld = draft.is_upheld(index, segment.target_text, is_confirmed)
+        spare = {"post_edit": draft.post_edit(index, segment.target_text, is_confirmed)}
         rows.append(
             finder.row(element.line, cells, spare, rules, scores[index])._replace(
                 languages=languages,

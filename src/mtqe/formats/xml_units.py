@@ -52,6 +52,7 @@ class Element:
         return next(iter(self.children(name)), None)
 
     def inherited(self, attribute: str) -> str:
+        """An attribute of this element or its nearest ancestor that has it, or an empty string."""
         if attribute in self.attributes or self.parent is None:
             return self.attributes.get(attribute, "")
         return self.parent.inherited(attribute)
@@ -66,6 +67,7 @@ class Element:
         return f"<{name}{attributes}>{inside}</{name}>"
 
     def notes(self, texts: Iterable[str], attributes: str = "") -> str:
+        """Markup for a `<note>` with each text."""
         return "".join(self.tag("note", escape(text), attributes) for text in texts)
 
 
@@ -86,6 +88,7 @@ class _XmlEncoding:
         return cls("ascii", None if declared.startswith("utf-") else declared)
 
     def restored(self, parsed: bytes) -> bytes:
+        """Convert the bytes that expat has parsed back to the file's own encoding."""
         return parsed.decode().encode(self.other) if self.other else parsed
 
 
@@ -100,9 +103,6 @@ class Unit:
     @property
     def raw(self) -> bytes:
         return self.encoding.restored(self.parsed)
-
-    def _encoded(self, markup: str) -> bytes:
-        return markup.encode(self.encoding.for_markup, "xmlcharrefreplace")
 
     def with_attributes(self, element: Element, attributes: Mapping[str, str]) -> Edit:
         """The edit that sets these attributes in an element's start tag, and keeps the others."""
@@ -122,7 +122,8 @@ class Unit:
     ) -> bytes:
         """The unit's bytes without some elements, and with markup inserted at a file offset."""
         removed = ((old.start, old.end, b"") for old in without)
-        edits = sorted([(offset, offset, self._encoded(markup)), *removed, *others])
+        inserted = markup.encode(self.encoding.for_markup, "xmlcharrefreplace")
+        edits = sorted([(offset, offset, inserted), *removed, *others])
         parts, origin, done = [], self.element.start, 0
         for start, end, replacement in edits:
             parts += [self.parsed[done : start - origin], replacement]
@@ -132,8 +133,10 @@ class Unit:
 
 def _split_name(qualified: str) -> tuple[str, str, str]:
     """Split expat's qualified name into the namespace, the local name and the prefix."""
-    parts = qualified.split(" ")
-    return ("", qualified, "") if len(parts) == 1 else (parts[0], parts[1], "".join(parts[2:]))
+    if " " not in qualified:
+        return "", qualified, ""
+    namespace, name, *prefix = qualified.split(" ")
+    return namespace, name, "".join(prefix)
 
 
 class _Scanner:
@@ -210,8 +213,11 @@ class _Scanner:
 def units(
     finder: ColumnFinder, roots: Sequence[str], names: Collection[str]
 ) -> Iterator[Unit | bytes]:
-    """Yield the elements with these names as units, and the bytes between them."""
-    buffer, origin = b"", 0
+    """Yield a file's elements that have one of `names` as units, and the bytes between them.
+
+    `roots` are the names that the document's root element may have.
+    """
+    buffer, origin = b"", 0  # The bytes that have not been yielded yet, and their offset.
 
     def take(end: int) -> bytes:
         nonlocal buffer, origin
@@ -222,9 +228,10 @@ def units(
         head = file.read(_DECLARATION)
         encoding = _XmlEncoding.of(head, finder.path)
         scanner = _Scanner(finder, roots, names, bool(encoding.other))
-        blocks = chain([head], iter(partial(file.read, _BLOCK), b""))
-        utf8 = map(str.encode, codecs.iterdecode(blocks, encoding.other or "utf-8"))
-        for block in chain(utf8 if encoding.other else blocks, [b""]):
+        blocks: Iterator[bytes] = chain([head], iter(partial(file.read, _BLOCK), b""))
+        if encoding.other:
+            blocks = map(str.encode, codecs.iterdecode(blocks, encoding.other))
+        for block in chain(blocks, [b""]):  # The empty block tells the parser of the end.
             buffer += block
             try:
                 scanner.parser.Parse(block, not block)
@@ -275,14 +282,15 @@ def _identity(code: Element) -> tuple[str, str]:
     return code.name, code.attributes.get("id", "")
 
 
-def _equivalent(code: Element, name: str, src_codes: Mapping[tuple[str, str], Element]) -> str:
-    """The plain text that a code stands for."""
-    text = code.attributes.get(name, src_codes.get(_identity(code), code).attributes.get(name, ""))
+def _equivalent(code: Element, name: str, source_codes: Mapping[tuple[str, str], Element]) -> str:
+    """The text that a code stands for, by its attribute `name` or that of the source's code."""
+    in_source = source_codes.get(_identity(code), code)
+    text = code.attributes.get(name, in_source.attributes.get(name, ""))
     # Some tools put the markup there, or a template's expression.
     return "" if re.match(r"\s*(<[^\s<]|\$?\{.)", text) else text
 
 
-def _segment_text(element: Element | None, src_codes: Mapping[tuple[str, str], Element]) -> str:
+def _segment_text(element: Element | None, source_codes: Mapping[tuple[str, str], Element]) -> str:
     if element is None or _is_deleted(element):
         return ""
     if element.name == "cp":
@@ -291,14 +299,16 @@ def _segment_text(element: Element | None, src_codes: Mapping[tuple[str, str], E
         kinds = (element.attributes.get(name) for name in ("ctype", "type", "subType"))
         if {"lb", "xlf:lb"}.intersection(kinds):
             return "\n"
-        equivalent = _equivalent(element, "equiv-text", src_codes)
-        return equivalent or _equivalent(element, "equiv", src_codes)
+        equivalent = _equivalent(element, "equiv-text", source_codes)
+        return equivalent or _equivalent(element, "equiv", source_codes)
     text = "".join(
-        node if isinstance(node, str) else _segment_text(node, src_codes)
+        node if isinstance(node, str) else _segment_text(node, source_codes)
         for node in element.content
     )
     if element.name == "pc":
-        start, end = (_equivalent(element, name, src_codes) for name in ("equivStart", "equivEnd"))
+        start, end = (
+            _equivalent(element, name, source_codes) for name in ("equivStart", "equivEnd")
+        )
         return start + text + end
     return text
 
@@ -328,16 +338,8 @@ class UnitNotes:
         """`holder` is the parent of the notes, and `targets` are the unit's translations."""
         notes = holder.children("note")
         parsed = {note: Comments.parse(note.text.split("\n"), targets) for note in notes}
-        self._own = {note: comments for note, comments in parsed.items() if comments.has_notes}
         self.comments = Comments.join(list(parsed.values()))
-
-    @property
-    def replaced(self) -> list[Element]:
-        """The elements that hold mtqe's notes."""
-        return list(self._own)
-
-    @property
-    def remarks(self) -> list[str]:
-        """What people have added to those elements, which must outlive them."""
-        texts = ("\n".join(comments.others).strip() for comments in self._own.values())
-        return list(filter(None, texts))
+        # The elements that hold mtqe's notes, and what people have added within those.
+        self.replaced = [note for note in notes if parsed[note].has_notes]
+        remarks = ("\n".join(parsed[note].others).strip() for note in self.replaced)
+        self.remarks = list(filter(None, remarks))
