@@ -172,13 +172,11 @@ class Row(NamedTuple):
         if self.rules.is_gettext:
             source = " ".join(self.cells.get("source", "").split())
             start = source if len(source) <= _LONGEST_ID else f"{source[: _LONGEST_ID - 1]}…"
-            parts = self.cells.get("context", ""), start, self.cells.get("form", "")
+            parts = [self.cells.get("context", ""), start, self.cells.get("form", "")]
+        elif self.languages.target:  # In a table, a column called `segment` may hold text.
+            parts = [self.get(UNIT_ID), self.cells.get("segment", "")]
         else:
-            parts = (
-                self.get(UNIT_ID),
-                self.cells.get("segment", "") if self.languages.target else "",
-                "",
-            )
+            return self.get(UNIT_ID)
         return "/".join(filter(None, parts))
 
     @property
