@@ -57,6 +57,7 @@ def evaluate(
     from mtqe.datasets.reader import all_files
     from mtqe.evaluation import inputs
     from mtqe.evaluation import report as page
+    from mtqe.evaluation.matching import matched
     from mtqe.evaluation.results import evaluate, for_json, tables
     from mtqe.formats.outputs import require_outputs
     from mtqe.metrics import FEWEST_SOURCES
@@ -66,7 +67,7 @@ def evaluate(
     truth = inputs.read_gold(gold, label, better, options)
     loaded = [inputs.read_predictions(name, truth) for name in predictions or ()]
     scored = (inputs.scored_by(model, truth, label) for model in models or ())
-    systems = [inputs.matched(system, truth, bool(label)) for system in chain(loaded, scored)]
+    systems = [matched(system, truth, bool(label)) for system in chain(loaded, scored)]
     results = evaluate(truth, systems, metric)
     if report:
         page.write(report, truth, systems, results, worse_than, metric)

@@ -10,7 +10,6 @@ from mtqe import pages
 from mtqe.errors import UserError
 from mtqe.evaluation.inputs import Annotations
 from mtqe.evaluation.results import Result, tables
-from mtqe.labels.labelled import error_spans_of
 from mtqe.metric_names import Metric
 from mtqe.metrics import Floats
 from mtqe.pages import Axis, Chart
@@ -66,7 +65,7 @@ def _analysis(
     risk_coverage = _risk_coverage(scores, labels, sign, worse_than)
     if not system.on_scale:  # The other charts are of errors, which need the gold's units.
         return {"charts": [risk_coverage], "misses": {}}
-    sources, translations = (system.texts(side) or gold.texts(side) for side in (0, 1))
+    sources, translations = system.sources or gold.sources, system.translations or gold.translations
     by_length = [_by_length(scores - labels, translations)] if translations else []
 
     def largest(excess: Floats) -> list[tuple[object, ...]]:
@@ -75,7 +74,7 @@ def _analysis(
             if excess[row] > 0:
                 source = sources[row] if sources else ""
                 text = translations[row] if translations else ""
-                spans = error_spans_of(system.rows[row], text) if text else None
+                spans = system.rows[row].errors_in(text) if text else None
                 misses.append((row + 1, scores[row], labels[row], source, text, spans))
         return misses
 

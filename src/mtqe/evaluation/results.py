@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from mtqe import metrics
 from mtqe.errors import UserError
-from mtqe.evaluation.inputs import Annotations, word_marks
+from mtqe.evaluation.inputs import Annotations
+from mtqe.evaluation.matching import gold_for, sources_of, span_counts, word_marks
 from mtqe.labels.labelled import rows_by_name
 from mtqe.metric_names import Metric, require_metric
 from mtqe.metrics import Floats, Gold, Predictions, Resamples, Rows
@@ -61,8 +62,8 @@ def _sentence_results(
     system: Annotations, gold: Annotations, metric: Metric
 ) -> tuple[Result, _Measured]:
     assert system.numbers is not None
-    predicted = Predictions(system.numbers, system.risks, system.span_counts(gold))
-    truth = gold.as_gold(system)
+    predicted = Predictions(system.numbers, system.risks, span_counts(system, gold))
+    truth = gold_for(system, gold)
     result = _with_intervals(predicted, truth, system.on_scale, metric)
     groups = rows_by_name(gold.lang_pairs if any(gold.lang_pairs) else system.lang_pairs)
     means = result
@@ -114,16 +115,16 @@ def _result(
         if earlier:
             result["against"] = [_compare(measured, other, metric, labels) for other in earlier]
         earlier.append(measured)
-    if (counts := system.span_counts(gold)) is not None:
+    if (counts := span_counts(system, gold)) is not None:
         result |= metrics.span_f1(counts)
     if marks := word_marks(system, gold):
-        result |= _word_results(marks, metrics.numbered(gold.sources(system)))
+        result |= _word_results(marks, metrics.numbered(sources_of(system, gold)))
     elif "pearson" not in result:
         raise UserError(
             f"Of {system.name} and {gold.name}, one has only scores and the other only tags."
         )
     system_id = f"model:{system.model}" if system.model else f"predictions:{system.fingerprint}"
-    gold_id = f"gold:{gold.rows[0].names[0]}/{gold.fingerprint}"
+    gold_id = f"gold:{gold.rows[0].column}/{gold.fingerprint}"
     signature = f"mtqe:{version('mtqe')}|{gold_id}|{system_id}|resamples:{metrics.RESAMPLES}"
     return result | {"signature": signature}
 
@@ -131,7 +132,7 @@ def _result(
 def evaluate(
     gold: Annotations, systems: Sequence[Annotations], metric: Metric = "pearson"
 ) -> list[Result]:
-    """Each system's metrics, and tests against earlier ones. All must be `inputs.matched`."""
+    """Each system's metrics, and tests against earlier ones. All must be `matched`."""
     earlier: list[_Measured] = []
     return [_result(system, gold, metric, earlier) for system in systems]
 

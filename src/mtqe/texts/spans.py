@@ -256,8 +256,8 @@ def fit(spans: Spans, text: str) -> bool:
     return all(0 <= start <= end <= len(text) for start, end in spans)
 
 
-def parse(text: str, cell: str, location: str, severities: str = "") -> Spans:
-    """Parse spans as scoring writes them, as text or as JSON, and check that they fit `text`."""
+def parse(text: str | None, cell: str, location: str, severities: str = "") -> Spans:
+    """Parse a cell of spans, as text or as JSON. They must fit the `text`, if that is known."""
     names = _items(severities)
     try:
         if re.fullmatch(r"\s*(?:\[\d+:\d+\]\s*)*+", cell):
@@ -267,7 +267,7 @@ def parse(text: str, cell: str, location: str, severities: str = "") -> Spans:
             offsets = [(span["start"], span["end"]) for span in objects]
             names = [str(span["severity"]) for span in objects if span.get("severity")] or names
         spans = tuple(Span(int(start), int(end)) for start, end in offsets)
-        if fit(spans, text):
+        if text is None or fit(spans, text):
             return graded(spans, names, location) if names else spans
     except (ValueError, TypeError, KeyError, OverflowError):
         pass
