@@ -1,8 +1,7 @@
 """Recipes: YAML files that may extend one another, take KEY=VALUE overrides, and are validated."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -36,18 +35,15 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
+
+STORED = {"stored": True}  # The validation context of settings that a run has stored.
 
 T = TypeVar("T")
 OneOrMore = Annotated[list[T], BeforeValidator(_as_list)]
-
-
-@dataclass(frozen=True)
-class FormerDefault:
-    """Annotates a setting with the value in effect for runs that began before it existed."""
-
-    value: object
 
 
 class Settings(BaseModel):
@@ -69,20 +65,29 @@ class Settings(BaseModel):
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
-        """The settings that a run stored, with former defaults for those that it lacks."""
-        return cls.model_validate(stored).for_resume(stored)
+        """Validate the settings that a run stored. They are complete, so no model is opened."""
+        return cls.model_validate(stored, context=STORED)
 
-    def for_resume(self, stored: dict[str, Any]) -> Self:
-        """These settings for resuming a run: any that `stored` lacks take their former default."""
-        changes: dict[str, Any] = {}
-        for name, field in type(self).model_fields.items():
-            value = getattr(self, name)
-            former = next((one for one in field.metadata if isinstance(one, FormerDefault)), None)
-            if isinstance(value, Settings):
-                changes[name] = value.for_resume(stored.get(name) or {})
-            elif former and name not in stored and value == field.default:
-                changes[name] = former.value
-        return self.model_copy(update=changes)
+    def left_to_model(self) -> list[str]:
+        """The dotted keys that are unset, and so may take their values from the initial model."""
+        return []
+
+    def is_default(self, key: str) -> bool:
+        """Whether the setting with this dotted key has its default value."""
+        name, _, rest = key.partition(".")
+        value = getattr(self, name)
+        if rest:
+            return value.is_default(rest)
+        return value == type(self).model_fields[name].get_default(call_default_factory=True)
+
+    def updated(self, values: Mapping[str, Any]) -> Self:
+        """A copy with new values for some dotted keys. They are not validated."""
+        settings = self
+        for key, value in values.items():
+            name, _, rest = key.partition(".")
+            new = getattr(settings, name).updated({rest: value}) if rest else value
+            settings = settings.model_copy(update={name: new})
+        return settings
 
     def differences(self, other: Self) -> dict[str, tuple[Any, Any]]:
         """Each dotted key whose value differs, with the value here and the value in `other`.

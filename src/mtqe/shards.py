@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 from webdataset import TarWriter
 
-from mtqe import remote
+from mtqe import migration, remote
 from mtqe.datasets.download_checks import is_page
 from mtqe.errors import UserError
 from mtqe.files import atomically, fingerprint, parse_versioned, sha256
@@ -28,9 +28,6 @@ FORMAT = 2
 MANIFEST_FILE = "manifest.json"
 BLOCK_PAIRS = 1000
 _INDEX_BYTES = 12  # For each pair, as uint32: its two lengths, and its corpus's number.
-# Format 1 has no index. It has one tokenizer file, whose end mark closes each sentence.
-_FORMAT_1: dict[str, Any] = {"tokenizer": "tokenizer.model", "corpora": ["all"], "indexes": {}}
-_FORMAT_1_END_MARK = 1
 
 
 class TextPair(NamedTuple):
@@ -144,12 +141,13 @@ class Shards:
         self.location = folder.location
         content = folder.read(MANIFEST_FILE)
         self._refuse_a_page(MANIFEST_FILE, content)
-        self.manifest = _FORMAT_1 | parse_versioned(content, FORMAT, folder.path_of(MANIFEST_FILE))
+        stored = parse_versioned(content, FORMAT, folder.path_of(MANIFEST_FILE))
+        self.manifest = migration.manifest(stored)
         self.train = [Block(*block) for block in self.manifest["train"]]
         self.dev = [Block(*block) for block in self.manifest["dev"]]
         self.corpora: list[str] = self.manifest["corpora"]
-        self.short_names: list[str] = self.manifest.get("short_names", self.corpora)
-        # The indexes are left out, so that a run resumes on format-1 shards prepared anew.
+        self.short_names: list[str] = self.manifest["short_names"]
+        # Runs store this fingerprint, so what it covers must not change.
         self.fingerprint = fingerprint(self.manifest["files"] | self.manifest.get("sampling", {}))
         files = self.manifest["files"] | self.manifest["indexes"]
         for name, size in zip(files, folder.sizes(list(files)), strict=True):
@@ -188,18 +186,18 @@ class Shards:
                 raise self._damaged(name, "has been changed")
         return contents
 
+    def _read_index(self, blocks: Sequence[Block]) -> Ints:
+        """For each pair of these blocks, a row with its two lengths and its corpus's number."""
+        ranges = [
+            (_index_name(b.shard), b.index_offset, b.pairs * _INDEX_BYTES, b.index_crc32)
+            for b in blocks
+        ]
+        return np.frombuffer(b"".join(self._read_verified(ranges)), "<u4").reshape(-1, 3)
+
     def read(self, blocks: Sequence[Block]) -> TokenizedPairs:
         arrays = self._read_verified([block[:4] for block in blocks])
         ids = np.concatenate([np.load(io.BytesIO(array)) for array in arrays])
-        if self.manifest["format"] == 1:
-            lengths = np.diff(np.flatnonzero(ids == _FORMAT_1_END_MARK), prepend=-1)
-            corpora: Ints = np.zeros(len(lengths) // 2, np.uint32)
-        else:
-            ranges = [
-                (_index_name(b.shard), b.index_offset, b.pairs * _INDEX_BYTES, b.index_crc32)
-                for b in blocks
-            ]
-            index = np.frombuffer(b"".join(self._read_verified(ranges)), "<u4").reshape(-1, 3)
-            lengths, corpora = index[:, :2].ravel(), index[:, 2]
-        sides, sources = Ragged(ids, lengths), np.arange(0, len(lengths), 2)
-        return TokenizedPairs(sides.take(sources), sides.take(sources + 1), corpora)
+        index = self._read_index(blocks) if self.manifest["indexes"] else migration.index_of(ids)
+        sides = Ragged(ids, index[:, :2].ravel())
+        sources = 2 * np.arange(len(index))
+        return TokenizedPairs(sides.take(sources), sides.take(sources + 1), index[:, 2])

@@ -6,7 +6,7 @@ from mtqe.config import load_recipe, shipped_recipes, to_yaml
 from mtqe.pretrain.sharding import guarded_sources
 from mtqe.tune.plan import plans
 from mtqe.tune.recipe import SweepRecipe
-from mtqe.tune.state import SweepState, Trial, for_resume
+from mtqe.tune.state import SweepState, Trial, recipe_in
 from tests.support import write_lines
 
 
@@ -65,7 +65,7 @@ def test_a_sweep_of_format_1_goes_on_with_its_own_rows(sweeping, tmp_path):
     path = tmp_path / "sweep.json"
     path.write_text(re.sub(newer, "", path.read_text()))
     for _ in range(2):
-        going_on = for_resume(tmp_path, recipe)
+        going_on = recipe_in(tmp_path, recipe)
         assert not going_on.data.disjoint_sources
         examples = {plan.name: plan.example() for plan in plans(going_on)}
         assert len(SweepState(tmp_path, going_on, examples, "data").trials) == 1

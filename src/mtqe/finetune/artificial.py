@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from random import Random
-from typing import Annotated, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
-from mtqe.config import FormerDefault, OneOrMore, Settings
+from mtqe.config import OneOrMore, Settings
 from mtqe.datasets import reader
 from mtqe.datasets.reader import Corpora, Corpus
 from mtqe.errors import UserError
@@ -44,7 +44,7 @@ class Amount(Settings):
 class Parallel(Amount):
     data: OneOrMore[Corpus] = Field(default_factory=list)
     # All have one label, so at full weight they teach the model to score everything alike.
-    weight: Annotated[PositiveFloat, FormerDefault(1.0)] = 0.1
+    weight: PositiveFloat = 0.1
     errorless: bool = False  # Whether they also teach that no word is wrong, and that risk is 0.
 
 
@@ -56,12 +56,8 @@ class Damaged(Amount, ErrorShares):
     # Above 0, each row is trained beside its good pair, and a ranking loss sets the two apart.
     ranking_weight: float = Field(default=0, ge=0)
     # Their labels lie far below most real ones, so at full weight they make up most of the loss.
-    weight: Annotated[PositiveFloat, FormerDefault(1.0)] = 0.15
-    kinds: Annotated[
-        list[ErrorName],
-        Field(min_length=1),
-        FormerDefault(["number", "name", "repeated", "cut", "unrelated", "copied", "empty"]),
-    ] = ERRORS
+    weight: PositiveFloat = 0.15
+    kinds: list[ErrorName] = Field(default=ERRORS, min_length=1)
 
     @model_validator(mode="after")
     def _has_an_error(self) -> Self:
@@ -71,7 +67,7 @@ class Damaged(Amount, ErrorShares):
 class FromLabelled(Amount):
     data: OneOrMore[str] = Field(default_factory=list)
     # Train on these once, before the real rows. If false, they are mixed into every epoch.
-    first: Annotated[bool, FormerDefault(False)] = True
+    first: bool = True
 
 
 class ArtificialSettings(Settings):
@@ -79,7 +75,7 @@ class ArtificialSettings(Settings):
     synthesized: FromLabelled = FromLabelled()
     damaged: Damaged = Damaged()
     # The best label is this quantile of the training labels, counted from the bad end.
-    best_quantile: Annotated[float, Field(ge=0.5, le=1), FormerDefault(1.0)] = 0.9
+    best_quantile: float = Field(default=0.9, ge=0.5, le=1)
 
     @property
     def parts(self) -> dict[str, Parallel | FromLabelled | Damaged]:

@@ -1,6 +1,6 @@
 """The settings of `mtqe finetune`."""
 
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 from pydantic import (
     Field,
@@ -11,7 +11,7 @@ from pydantic import (
 )
 
 from mtqe import opening
-from mtqe.config import FormerDefault, OneOrMore, Settings, suggestion
+from mtqe.config import OneOrMore, Settings, suggestion
 from mtqe.finetune.artificial import Amount, ArtificialSettings, Damaged
 from mtqe.finetune.mixing import SetOrName
 from mtqe.formats.options import ReadOptions
@@ -35,8 +35,8 @@ class DataSettings(ReadOptions):
     held_out: float = Field(default=0.2, gt=0, lt=1)  # The share of train, if dev is unset.
     dev_rows: int | None = Field(default=None, ge=20)  # Evaluate at most this many.
     leak_guard: OneOrMore[str] = Field(default_factory=list)
-    disjoint_sources: Annotated[bool, FormerDefault(False)] = True  # No dev source is trained on.
-    check_scales: Annotated[bool, FormerDefault(False)] = True  # Refuse mixed label scales.
+    disjoint_sources: bool = True  # No dev source is trained on.
+    check_scales: bool = True  # Refuse mixed label scales.
 
 
 class PredictorTuning(Settings):
@@ -49,10 +49,10 @@ class PredictorTuning(Settings):
 class FinetuneSettings(TrainSettings):
     word_weight: float = Field(default=1, ge=0)
     # At 0, the model gives no risk and no severities.
-    risk_weight: Annotated[float, Field(ge=0), FormerDefault(0.0)] = 1
+    risk_weight: float = Field(default=1, ge=0)
     # The weight of the loss that holds a head without labels to the initial model's outputs.
     # At 0, such a head is dropped.
-    keep_weight: Annotated[float, Field(ge=0), FormerDefault(0.0)] = 4
+    keep_weight: float = Field(default=4, ge=0)
     batch_pairs: PositiveInt = 32
     micro_batches: PositiveInt = 1  # A step's gradient is accumulated over this many.
     centering: float = Field(default=0, ge=0, lt=1)
@@ -61,7 +61,7 @@ class FinetuneSettings(TrainSettings):
     gap_threshold: float | None = Field(default=None, gt=0, lt=1)
     # If the initial model marks words, those that dev chooses mark at most this share of its right
     # rows. The best MCC on post-edits would mark nearly all of them.
-    false_alarms: Annotated[float | None, Field(ge=0, lt=1), FormerDefault(None)] = 0.1
+    false_alarms: float | None = Field(default=0.1, ge=0, lt=1)
 
     def keeps(self, head: str) -> bool:
         """Whether to keep a head of the initial model for which the rows have no labels."""

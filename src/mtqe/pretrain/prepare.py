@@ -8,19 +8,12 @@ from typing import Any
 
 from filelock import FileLock
 
-from mtqe import shards
+from mtqe import migration, shards
 from mtqe.console import say
 from mtqe.datasets import reader
 from mtqe.datasets.reader import Corpus
 from mtqe.errors import UserError
-from mtqe.files import (
-    cache_home,
-    fingerprint,
-    remove_scratch,
-    require_writable,
-    sha256,
-    user_path,
-)
+from mtqe.files import cache_home, fingerprint, remove_scratch, require_writable, sha256, user_path
 from mtqe.formats import text
 from mtqe.formats.rows import check_length
 from mtqe.labels.leak_guards import leak_guard_column
@@ -30,11 +23,9 @@ from mtqe.pretrain.contrasts import LEXICON_FILE
 from mtqe.pretrain.recipe import CorpusSettings
 from mtqe.pretrain.sharding import TokenizerFile, filter_table, make_shards
 from mtqe.shards import Shards
-from mtqe.texts.normalization import has_unspaced_script
 
 _WORK_FOLDER = ".partial"
-# Part of the inputs' fingerprint. Unversioned shards were filtered with words split at spaces only.
-_FILTERS_VERSION = 2
+_FILTERS_VERSION = 2  # It is part of the fingerprint of the shards' inputs.
 
 
 @dataclass(frozen=True)
@@ -69,11 +60,6 @@ def _require_same_inputs(existing: Shards, inputs: str) -> Shards:
     return existing
 
 
-def _has_only_spaced_scripts(settings: CorpusSettings) -> bool:
-    corpora = *settings.corpora, *settings.post_edits
-    return not any(has_unspaced_script("".join(pair)) for c in corpora for pair in c.pairs())
-
-
 def _inputs(settings: CorpusSettings, tokenizer: TokenizerFile | None) -> list[Any]:
     """What the shards depend on: the settings and the files' content, but not their paths."""
 
@@ -96,7 +82,7 @@ def _inputs(settings: CorpusSettings, tokenizer: TokenizerFile | None) -> list[A
     others = settings.model_dump(mode="json", exclude=path_settings, exclude_defaults=True)
     if tokenizer:
         others["tokenizer"] = hashlib.sha256(tokenizer.content).hexdigest()
-    # The leading 1 does not follow the shard format, since shards of an earlier format still work.
+    # Manifests store a fingerprint of this list, so its form must not change.
     return [1, corpora, guards, others]
 
 
@@ -147,15 +133,13 @@ def find(
         return Shards(settings.shards or "")
     content = _inputs(settings, tokenizer)
     inputs, unversioned = fingerprint([*content, _FILTERS_VERSION]), fingerprint(content)
-    older = _open_if_prepared(_folder(settings, unversioned))
-    if older and older.manifest["inputs"] == unversioned:
-        if older.fingerprint == trained_on or _has_only_spaced_scripts(settings):
-            return older
-        if settings.shards:
-            raise UserError(
-                f"{older.location} was prepared by an older release, whose filters mishandle "
-                "scripts without spaces. Set data.shards to another folder."
-            )
+    found = _open_if_prepared(_folder(settings, unversioned))
+    if (
+        found
+        and found.manifest["inputs"] == unversioned
+        and migration.can_use_unversioned(found, settings, trained_on)
+    ):
+        return found
     folder = _folder(settings, inputs)
     if existing := _open_if_prepared(folder):
         return _require_same_inputs(existing, inputs)

@@ -1,6 +1,6 @@
 """The settings of `mtqe prepare` and `mtqe pretrain`."""
 
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 from pydantic import (
     Field,
@@ -11,7 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-from mtqe.config import FormerDefault, Settings
+from mtqe.config import Settings
 from mtqe.datasets.reader import Corpora, Corpus
 from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mtqe.models.encoder.regressors import RegressorSettings
@@ -93,7 +93,7 @@ class PretrainSettings(TrainSettings):
     word_weight: PositiveFloat = 0.3
     ranking_weight: NonNegativeFloat = 1
     risk_weight: NonNegativeFloat = 0.5  # At 0, the model gives no risk and no severities.
-    keep_checkpoint: Annotated[bool, FormerDefault(False)] = True
+    keep_checkpoint: bool = True
 
     @property
     def head_weights(self) -> dict[str, float]:

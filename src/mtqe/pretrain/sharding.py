@@ -15,9 +15,7 @@ from mtqe import shards
 from mtqe.console import Progress, say, table
 from mtqe.datasets.reader import Corpus
 from mtqe.errors import UserError
-from mtqe.files import (
-    atomically,
-)
+from mtqe.files import atomically
 from mtqe.labels.leak_guards import read_sources
 from mtqe.models.encoder.model import TOKENIZER_FILE as ENCODER_TOKENIZER_FILE
 from mtqe.models.encoder.tokenizer import EncoderTokenizer
@@ -67,14 +65,15 @@ def _corpus_names(settings: CorpusSettings) -> list[str]:
 
 
 def filter_table(report: dict[str, Any], shares: Sequence[float] = ()) -> str:
-    """A table of what each filter dropped, by corpus, or in total if the report has no more."""
-    totals = ("all corpora", report["corpora"]), ("all post-edits", report["post_edits"])
-    keys = "read", *REASONS, "kept"
+    """A table of what each filter dropped from each corpus, with the corpora's sampling shares."""
+    keys = ["read", *REASONS, "kept"]
     header = [*keys, "share"] if shares else keys
-    rows = [
-        [*(f"{tally.get(key, 0):,}" for key in keys), *(f"{s:.1%}" for s in shares[n:][:1]), name]
-        for n, (name, tally) in enumerate(report.get("each", totals))
-    ]
+    rows = []
+    for number, (name, tally) in enumerate(report["each"]):
+        cells = [f"{tally.get(key, 0):,}" for key in keys]
+        if shares:
+            cells.append(f"{shares[number]:.1%}")
+        rows.append([*cells, name])
     return table([[*header, ""], *rows], numbers=range(len(header)))
 
 

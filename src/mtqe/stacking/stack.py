@@ -124,10 +124,9 @@ class Stack:
     @property
     def inputs(self) -> str:
         files = [member.description.files for member in self.members.values()]
-        # The time limit counts only if it is set, so that a stack from 0.1.0 is still known.
-        settings = self.settings.model_dump(
-            exclude=None if self.settings.max_milliseconds else {"max_milliseconds"}
-        )
+        settings = self.settings.model_dump()
+        if not self.settings.max_milliseconds:  # Stored models have this form of the fingerprint.
+            del settings["max_milliseconds"]
         return fingerprint([files, self.dev.fingerprint, settings, self.weights])
 
     def _usable(self, features: Features) -> tuple[Features, dict[str, str]]:

@@ -12,9 +12,7 @@ from importlib.metadata import distribution, version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import yaml
-
-from mtqe import credentials
+from mtqe import credentials, migration
 from mtqe.config import Settings, flat, to_yaml
 from mtqe.console import say
 from mtqe.errors import first_line
@@ -199,10 +197,6 @@ def _find_run(client: "MlflowClient", condition: str) -> str | None:
     return runs[0].info.run_id if runs else None
 
 
-def _is_in_run_folder(file: Path) -> bool:
-    return file.exists() and any(file.with_name(one).exists() for one in ("run.json", "sweep.json"))
-
-
 def _backfill_run(
     client: "MlflowClient", experiment: str, description: Description, recipe: dict[str, Any]
 ) -> str:
@@ -230,12 +224,12 @@ def run_of_model(folder: Path, description: Description, id_file: Path) -> str:
     ((key, value),) = model_tag(folder).items()
     if run_id := _find_run(client, f"tags.`{key}` = '{value}'"):
         return run_id
-    recipe, recipe_file = description.provenance.get("recipe"), id_file.with_name("recipe.yaml")
-    # The first release left the recipe and the run's id beside the model, and tagged no run.
-    if recipe is None and folder.name == "model" and _is_in_run_folder(recipe_file):
-        recipe = publishable(yaml.safe_load(recipe_file.read_bytes()))
-        if id_file.exists():
-            run_id = _find_run(client, f"attributes.run_id = '{id_file.read_text().strip()}'")
-    run_id = run_id or _backfill_run(client, experiment, description, recipe or {})
+    recipe = description.provenance.get("recipe")
+    if recipe is None:
+        settings, stored_id = migration.run_beside(folder, id_file)
+        recipe = publishable(settings)
+        if stored_id:
+            run_id = _find_run(client, f"attributes.run_id = '{stored_id}'")
+    run_id = run_id or _backfill_run(client, experiment, description, recipe)
     client.set_tag(run_id, key, value)  # Tag last, so that a half-written run is never found.
     return run_id

@@ -18,6 +18,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
+from mtqe import migration
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.files import atomically, check_format, remove_scratch
@@ -196,8 +197,8 @@ def _read(path: Path) -> tuple[str, Pieces] | None:
     progress, starts = metadata.get("progress", ""), metadata.get("starts", "")
     if metadata.get("crc32") != _checksum(tensors, progress + starts):
         return None
-    start_of = json.loads(starts or "{}")  # Format 1 has whole tensors.
-    return progress, {k: Piece(start_of.get(k, 0), one.flatten()) for k, one in tensors.items()}
+    tensors, start_of = migration.checkpoint(tensors, json.loads(starts) if starts else None)
+    return progress, {key: Piece(start_of[key], one.flatten()) for key, one in tensors.items()}
 
 
 def _joined(files: list[tuple[str, Pieces]]) -> Checkpoint:
@@ -205,10 +206,6 @@ def _joined(files: list[tuple[str, Pieces]]) -> Checkpoint:
     for key, piece in (item for _, pieces in files for item in pieces.items()):
         part, name = key.split("/", 1)
         parts[part].setdefault(name, []).append(piece)
-    for name, momenta in list(parts["moments"].items()):
-        # In some format-1 runs Muon trained the word head. AdamW needs a second moment for it.
-        if name.endswith(".words.weight/exp_avg"):
-            parts["moments"].setdefault(f"{name}_sq", [Piece(0, momenta[0].values.square())])
     fields = json.loads(files[0][0])
     fields["best_metrics"] = fields.pop("best_figures")
     return Checkpoint(TrainState(**fields), *parts.values())

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 from pydantic import ModelWrapValidatorHandler, ValidationInfo, model_validator
 
 from mtqe import opening
+from mtqe.config import STORED
 from mtqe.files import user_path
 from mtqe.models import hub
 from mtqe.models.encoder import backbones
@@ -34,7 +35,6 @@ _INHERITED: dict[str, tuple[str, ...]] = {
     "encoder": ("frozen_embeddings", "frozen_layers", "head_lr_scale", "lora_rank", "compact"),
     "optimizer": ("lr",),
 }
-_STORED = {"stored": True}  # The context in which a run's stored settings are validated.
 
 
 class _EncoderStart(NamedTuple):
@@ -122,7 +122,7 @@ class RecipeWithInit(TrainingRecipe):
         cls, values: Any, validate: ModelWrapValidatorHandler[Self], info: ValidationInfo
     ) -> Self:
         init = values.get("init") if isinstance(values, dict) else None
-        if not isinstance(init, str) or info.context == _STORED:
+        if not isinstance(init, str) or info.context == STORED:
             return validate(values)
         given = {name: values.get(name, {}) for name in _INHERITED}
         if not all(isinstance(section, dict) for section in given.values()):
@@ -135,16 +135,11 @@ class RecipeWithInit(TrainingRecipe):
             getattr(recipe, name).model_fields_set.intersection_update(section)
         return recipe
 
-    @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> Self:
-        """A run stored all its settings, so its `init` is not opened."""
-        return cls.model_validate(stored, context=_STORED).for_resume(stored)
-
-    def for_resume(self, stored: dict[str, Any]) -> Self:
-        """A setting that is left to the model keeps the value with which the run began."""
-        recipe, changes = super().for_resume(stored), {}
-        for name, keys in _INHERITED.items() if stored.get("init") else ():
-            section, earlier = getattr(recipe, name), stored.get(name, {})
-            unset = set(keys or type(section).model_fields) - section.model_fields_set
-            changes[name] = section.model_copy(update={k: earlier[k] for k in unset & {*earlier}})
-        return recipe.model_copy(update=changes)
+    def left_to_model(self) -> list[str]:
+        unset = []
+        for name, keys in _INHERITED.items():
+            section = getattr(self, name)
+            for key in keys or type(section).model_fields:
+                if key not in section.model_fields_set:
+                    unset.append(f"{name}.{key}")
+        return unset

@@ -1,7 +1,6 @@
 """The settings that all training recipes share, and the refusal of those that have no effect."""
 
 from collections.abc import Sequence
-from functools import reduce
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -98,13 +97,6 @@ class TrainingRecipe(Settings):
         return {"train.epochs": "unless train.steps=null"} if self.train.steps else {}
 
 
-def _is_default(recipe: TrainingRecipe, key: str) -> bool:
-    *path, name = key.split(".")
-    section = reduce(getattr, path, recipe)
-    default = type(section).model_fields[name].get_default(call_default_factory=True)
-    return getattr(section, name) == default
-
-
 def refuse_unused_settings(recipe: TrainingRecipe, name: str, overrides: Sequence[str]) -> None:
     """Refuse settings with no effect, in a recipe that was loaded from `name` and `overrides`."""
     trees: list[Any] = [OmegaConf.to_container(OmegaConf.from_dotlist([arg])) for arg in overrides]
@@ -114,7 +106,7 @@ def refuse_unused_settings(recipe: TrainingRecipe, name: str, overrides: Sequenc
     unused = [
         (key, reason)
         for key, reason in recipe.unused_settings().items()
-        if not _is_default(recipe, key) and (key in set_keys or not saved_by_a_run)
+        if not recipe.is_default(key) and (key in set_keys or not saved_by_a_run)
     ]
     unused += [
         (key, reason)

@@ -6,11 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mtqe import credentials
+from mtqe import migration
 from mtqe.config import flat, to_yaml
 from mtqe.errors import UserError
 from mtqe.files import atomically, locked, read_versioned, require_writable
-from mtqe.redaction import masked
 from mtqe.training import checkpoint
 from mtqe.training.recipe import TrainingRecipe
 
@@ -29,8 +28,7 @@ _MAY_CHANGE = (
     "train.log_every",
     "train.checkpoint_every",
     "encoder.checkpointing",
-    "data.",
-    "init",
+    "data.shards",
     "launch.",
     "track",
     "sized_for",
@@ -67,20 +65,25 @@ class RunFolder:
         )
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """The settings with which the run began."""
+        return read_versioned(self._identity, FORMAT)["recipe"]
+
+    @property
     def sized_for(self) -> int:
         """The number of GPUs whose settings the run began with."""
-        return read_versioned(self._identity, FORMAT)["recipe"].get("sized_for") or 0
+        return self.settings.get("sized_for") or 0
 
     def has(self, key: str) -> bool:
         """Whether the release that began the run knew this setting."""
-        return key in dict(flat(read_versioned(self._identity, FORMAT)["recipe"]))
+        return key in dict(flat(self.settings))
 
     def _is_given_more_steps(self, recipe: TrainingRecipe) -> bool:
         """Whether the run has finished once, and `recipe` makes it longer."""
         step = checkpoint.reached_step(self.checkpoints)
         if not (step and (self.finished or any(self.path.glob("model-*")))):
             return False
-        earlier, wanted = read_versioned(self._identity, FORMAT)["recipe"]["train"], recipe.train
+        earlier, wanted = self.settings["train"], recipe.train
         if earlier["patience"]:  # It would stop again at once.
             return False
         if wanted.steps:
@@ -89,24 +92,15 @@ class RunFolder:
 
     def _write_identity(self, recipe: TrainingRecipe, data_fingerprint: str) -> None:
         settings = recipe.model_dump(mode="json")
-        self._store_identity({"format": FORMAT, "data": data_fingerprint, "recipe": settings})
-
-    def _store_identity(self, identity: dict[str, Any]) -> None:
+        identity = {"format": FORMAT, "data": data_fingerprint, "recipe": settings}
         with atomically(self._identity) as scratch:
             scratch.write_text(json.dumps(identity, indent=2) + "\n")
-
-    def _remove_secrets(self) -> bool:
-        """Mask the secrets that earlier releases left in `run.json`, and say if there were any."""
-        stored = read_versioned(self._identity, FORMAT)
-        if (identity := credentials.map_urls(masked, stored)) != stored:
-            self._store_identity(identity)
-        return identity != stored
 
     def check(self, recipe: R) -> R:
         """Run the checks that need no data, and return the recipe to start or resume with."""
         require_writable(self.path)
         if self.has_work:
-            recipe = recipe.for_resume(read_versioned(self._identity, FORMAT)["recipe"])
+            recipe = migration.resumed(recipe, self.settings)
             self.require_same(recipe, self.data_fingerprint)
             if self._is_given_more_steps(recipe):
                 checkpoint.load_newest(self.checkpoints)  # It raises while the model is in place.
@@ -121,10 +115,9 @@ class RunFolder:
     def claim(self, recipe: TrainingRecipe, data_fingerprint: str) -> Iterator[None]:
         """Lock the folder for this run. Fails if it is in use or holds a different run's work."""
         with locked(self.path):
-            had_secrets = False
             if self.has_work:
                 self.require_same(recipe, data_fingerprint)
-                had_secrets = self._remove_secrets()
+                migration.remove_secrets(self._identity, self.recipe, FORMAT)
                 if self._is_given_more_steps(recipe):
                     if self.finished:  # A model folder is never written over.
                         step = checkpoint.newest_step(self.checkpoints)
@@ -133,27 +126,29 @@ class RunFolder:
             else:
                 self.mlflow_run.unlink(missing_ok=True)
                 self._write_identity(recipe, data_fingerprint)
-            if had_secrets or not self.finished:
+            if not self.finished:
                 with atomically(self.recipe) as scratch:
                     scratch.write_text(to_yaml(recipe), encoding="utf-8")
             yield
 
     def require_same(self, recipe: TrainingRecipe, data_fingerprint: str) -> None:
         """Refuse a recipe or data that differ from the stored run's in what would be learnt."""
-        identity = read_versioned(self._identity, FORMAT)
         try:
-            earlier = type(recipe).from_stored(identity["recipe"])
+            differences = migration.changes(self.settings, recipe)
         except ValueError:
             raise UserError(
                 f"{self.path} holds another stage's run. Choose another --out."
             ) from None
-        same_data = identity["data"] == data_fingerprint
-        length = ("train.steps", "train.epochs") if self._is_given_more_steps(recipe) else ()
+        same_data = self.data_fingerprint == data_fingerprint
+        may_change: tuple[str, ...] = _MAY_CHANGE
+        if same_data:
+            may_change += ("data.", "init")  # The same content may be at other paths.
+        if self._is_given_more_steps(recipe):
+            may_change += ("train.steps", "train.epochs")
         changes = [
             f"{key} was {before} and is now {now}"
-            for key, (before, now) in earlier.differences(recipe).items()
-            if not key.startswith(_MAY_CHANGE + length)
-            or (not same_data and key.startswith(("data.", "init")) and key != "data.shards")
+            for key, (before, now) in differences.items()
+            if not key.startswith(may_change)
         ]
         if changes or not same_data:
             raise UserError(

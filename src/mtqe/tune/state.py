@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from mtqe import credentials
+from mtqe import migration
 from mtqe.config import Settings, to_yaml
 from mtqe.errors import UserError
 from mtqe.files import atomically, read_versioned
@@ -22,6 +22,7 @@ _FORMAT = 1
 _FILE = "sweep.json"
 RUN_ID_FILE = "mlflow-run"  # Holds the id of the sweep's MLflow run.
 TRIAL_RUN_IDS = ".mlflow-runs"  # A folder with such a file for each trial.
+_OUTPUTS = "model", "trials", "student", "recipe.yaml", "metrics.jsonl", "report.txt"
 
 _MAY_CHANGE = re.compile(r"track|keep_weights|registry\..*")
 _MAY_CHANGE_UNTIL_FINISHED = re.compile(
@@ -60,13 +61,20 @@ class Trial:
         return max(metric for _, metric in self.curve)
 
 
-def for_resume(folder: Path, recipe: SweepRecipe) -> SweepRecipe:
-    """The recipe to resume the folder's sweep with: settings added since keep their old effect."""
-    if not (folder / _FILE).exists():
-        return recipe
-    stored = read_versioned(folder / _FILE, _FORMAT)
-    begun = any(trial["curve"] for trial in stored["trials"])
-    return recipe.for_resume(stored["recipe"]) if begun else recipe
+def _read(folder: Path) -> dict[str, Any]:
+    return migration.sweep(read_versioned(folder / _FILE, _FORMAT))
+
+
+def _has_begun(stored: dict[str, Any]) -> bool:
+    """Whether any trial of a stored sweep has trained as far as an evaluation."""
+    return any(trial["curve"] for trial in stored["trials"])
+
+
+def recipe_in(folder: Path, recipe: SweepRecipe) -> SweepRecipe:
+    """The recipe with which to start a sweep in `folder`, or to resume the one that is there."""
+    if (folder / _FILE).exists() and _has_begun(stored := _read(folder)):
+        return migration.resumed(recipe, stored["recipe"])
+    return recipe
 
 
 class SweepState:
@@ -89,41 +97,40 @@ class SweepState:
             "examples": {name: ex.model_dump(mode="json") for name, ex in examples.items()},
         }
         if self._path.exists():
-            # Earlier releases stored the secrets of URLs.
-            self._resume(credentials.hidden(read_versioned(self._path, _FORMAT)), recipe, examples)
+            self._resume(_read(folder), recipe, examples)
         else:
-            for name in (
-                "model",
-                "trials",
-                "student",
-                "recipe.yaml",
-                "metrics.jsonl",
-                "report.txt",
-            ):
+            for name in _OUTPUTS:
                 if (folder / name).exists():
                     raise UserError(f"{folder / name} is not from a sweep. Choose another --out.")
         self.save()
         (folder / "recipe.yaml").write_text(to_yaml(recipe), encoding="utf-8")
+
+    def _may_change(self, key: str, stored: dict[str, Any]) -> bool:
+        """Whether the `stored` sweep can resume with another value for this setting."""
+        if key == "storage":
+            return not any(trial["status"] == "finished" for trial in stored["trials"])
+        if stored["student_is_due"] and key.startswith("student"):
+            return True
+        if _MAY_CHANGE_UNTIL_FINISHED.fullmatch(key):
+            return not self.model.exists()
+        return bool(_MAY_CHANGE.fullmatch(key))
 
     def _resume(
         self, stored: dict[str, Any], recipe: SweepRecipe, examples: Mapping[str, Settings]
     ) -> None:
         changes = {
             key: values
-            for key, values in SweepRecipe.from_stored(stored["recipe"]).differences(recipe).items()
-            if not _MAY_CHANGE.fullmatch(key)
-            and (self.model.exists() or not _MAY_CHANGE_UNTIL_FINISHED.fullmatch(key))
-            and not (stored.get("student_is_due") and key.startswith("student"))
+            for key, values in migration.changes(stored["recipe"], recipe).items()
+            if not self._may_change(key, stored)
         }
-        if not any(trial["status"] == "finished" for trial in stored["trials"]):
-            changes.pop("storage", None)
-        for name, now in () if changes else examples.items():
-            before = type(now).from_stored(stored["examples"][name])
-            now = now.for_resume(stored["examples"][name])
-            for key, values in before.differences(now).items():
-                changes[f"in the recipe of {name}, {key}"] = values
+        if not changes:
+            for name, example in examples.items():
+                before = stored["examples"][name]
+                now = migration.resumed(example, before)
+                for key, values in migration.changes(before, now).items():
+                    changes[f"in the recipe of {name}, {key}"] = values
         if changes or stored["data"] != self._identity["data"]:
-            if not any(trial["curve"] for trial in stored["trials"]):
+            if not _has_begun(stored):
                 # Nothing has trained yet, so a mistake can be put right in the same folder.
                 for leftover in ("trials", TRIAL_RUN_IDS):
                     shutil.rmtree(self.folder / leftover, ignore_errors=True)
@@ -142,8 +149,8 @@ class SweepState:
         self._identity["recipe"]["data"] = stored["recipe"]["data"]
         self.id, self.seconds = stored["id"], stored["seconds"]
         self.trials = list(map(Trial.from_json, stored["trials"]))
-        self.student_is_due = stored.get("student_is_due", False)
-        self.costs = Costs(stored.get("costs", []), stored.get("int8_costs", {}))
+        self.student_is_due = stored["student_is_due"]
+        self.costs = Costs(stored["costs"], stored["int8_costs"])
 
     @property
     def is_finished(self) -> bool:
@@ -156,10 +163,14 @@ class SweepState:
         return [trial for trial in self.of(search) if trial.status == "finished"]
 
     def save(self) -> None:
-        trials = [trial.to_json() for trial in self.trials]
-        state: dict[str, Any] = {"id": self.id, "seconds": self.seconds, "trials": trials}
-        state |= {"student_is_due": self.student_is_due, "costs": self.costs.groups}
-        state["int8_costs"] = self.costs.in_int8
+        state = {
+            "id": self.id,
+            "seconds": self.seconds,
+            "trials": [trial.to_json() for trial in self.trials],
+            "student_is_due": self.student_is_due,
+            "costs": self.costs.groups,
+            "int8_costs": self.costs.in_int8,
+        }
         with atomically(self._path) as scratch:
             scratch.write_text(json.dumps(self._identity | state, indent=2) + "\n")
 

@@ -27,7 +27,7 @@ from mtqe.tune.gains import Members
 from mtqe.tune.plan import Plan, plans
 from mtqe.tune.recipe import PREDICTORS, SweepRecipe
 from mtqe.tune.search import SearchRun, SweepTracker, tracked_sweep
-from mtqe.tune.state import RUN_ID_FILE, SweepState, Trial, as_overrides, for_resume, headline
+from mtqe.tune.state import RUN_ID_FILE, SweepState, Trial, as_overrides, headline, recipe_in
 from mtqe.tune.trial import Storage
 
 _ROUNDS = 3  # Attempts at each search. Later ones rerun trials whose worker or node was lost.
@@ -156,7 +156,7 @@ def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
     """Run or resume a sweep, stack its members and register the ensemble. Returns the report."""
     for number in (signal.SIGTERM, TIME_LIMIT_SIGNAL):
         signal.signal(number, signal.default_int_handler)
-    recipe = for_resume(out, load_recipe(SweepRecipe, "tune", name, overrides))
+    recipe = recipe_in(out, load_recipe(SweepRecipe, "tune", name, overrides))
     require_writable(out)
     registry.check_names(recipe.registry.name, recipe.registry.alias)
     searches = plans(recipe)

@@ -1,0 +1,187 @@
+"""Opening the runs, sweeps, checkpoints and shards that earlier releases stored.
+
+Each function takes what a file holds, and returns what today's code expects. No other module knows
+how those files used to look. Model folders are migrated in `models/folder.py`.
+"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import yaml
+from omegaconf import OmegaConf
+
+from mtqe import credentials
+from mtqe.config import Settings, flat
+from mtqe.errors import UserError
+from mtqe.files import atomically, read_versioned
+from mtqe.models.hub import unpinned
+from mtqe.texts.normalization import has_unspaced_script
+from mtqe.texts.ragged import Ints
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from mtqe.pretrain.recipe import CorpusSettings
+    from mtqe.shards import Shards
+
+S = TypeVar("S", bound=Settings)
+Stored = dict[str, Any]  # The content of a JSON file, or a part of it.
+
+# For each stage, the settings whose default is not what runs did before the setting existed.
+_DATA_BEFORE = {"data.disjoint_sources": False, "data.check_scales": False}
+_VALUES_BEFORE: dict[str, dict[str, Any]] = {
+    "pretrain": {"train.keep_checkpoint": False},
+    "finetune": {
+        **_DATA_BEFORE,
+        "train.risk_weight": 0.0,
+        "train.keep_weight": 0.0,
+        "train.false_alarms": None,
+        "artificial.parallel.weight": 1.0,
+        "artificial.damaged.weight": 1.0,
+        "artificial.damaged.kinds": [
+            "number",
+            "name",
+            "repeated",
+            "cut",
+            "unrelated",
+            "copied",
+            "empty",
+        ],
+        "artificial.synthesized.first": False,
+        "artificial.best_quantile": 1.0,
+    },
+    "tune": _DATA_BEFORE,
+}
+
+_END_MARK = 1  # The id that closes each sentence in shards of format 1.
+
+
+def _stage(stored: Stored) -> str:
+    if "members" in stored:
+        return "tune"
+    return "finetune" if "artificial" in stored else "pretrain"
+
+
+def resumed(recipe: S, stored: Stored) -> S:
+    """The recipe with which to resume a run or a sweep that began with the `stored` settings.
+
+    A setting that is newer than the run, and at its default, gets the value that was in effect
+    before it existed. A setting that is left to the initial model keeps the run's value.
+    """
+    began_with, settings = dict(flat(stored)), recipe.by_dotted_key()
+    values = {
+        key: value
+        for key, value in _VALUES_BEFORE[_stage(stored)].items()
+        if key not in began_with and key in settings and recipe.is_default(key)
+    }
+    if stored.get("init"):
+        values |= {key: began_with[key] for key in recipe.left_to_model() if key in began_with}
+    return recipe.updated(values)
+
+
+def changes(stored: Stored, recipe: Settings) -> dict[str, tuple[Any, Any]]:
+    """Each setting in which `recipe` differs from a run's `stored` ones, with both values.
+
+    Raises a `ValueError` if the stored settings are those of another stage.
+    """
+    return resumed(recipe.from_stored(stored), stored).differences(recipe)
+
+
+def perturbs_anew(stored: Stored, recipe: Settings) -> bool:
+    """Whether a fine-tuning run of 0.1.0 has perturbed rows, and `recipe` names the same inputs.
+
+    That release perturbed rows in another way, so the run's data fingerprint cannot be reproduced.
+    """
+    perturbed = stored["artificial"]["damaged"]
+    if "kinds" in perturbed or not (perturbed["count"] or perturbed["share"]):
+        return False
+    changed = changes(stored, recipe)
+    init_before, init_now = changed.get("init", ("", ""))
+    same_sets = "data.train" not in changed and "data.dev" not in changed
+    return same_sets and unpinned(init_before) == unpinned(init_now)
+
+
+def remove_secrets(identity: Path, recipe: Path, known_format: int) -> None:
+    """Mask the secrets of URLs, which 0.2.0 and 0.1.0 left in `run.json` and `recipe.yaml`."""
+    stored = read_versioned(identity, known_format)
+    if credentials.hidden(stored) == stored:
+        return
+    if recipe.exists():
+        settings = credentials.hidden(OmegaConf.to_container(OmegaConf.load(recipe)))
+        with atomically(recipe) as scratch:
+            OmegaConf.save(settings, scratch)
+    with atomically(identity) as scratch:
+        scratch.write_text(json.dumps(credentials.hidden(stored), indent=2) + "\n")
+
+
+def sweep(stored: Stored) -> Stored:
+    """The content of `sweep.json`, with the entries that were added later, and without secrets."""
+    return {"student_is_due": False, "costs": [], "int8_costs": {}} | credentials.hidden(stored)
+
+
+def run_beside(model: Path, id_file: Path) -> tuple[Stored, str | None]:
+    """The recipe and the MLflow run's id that 0.1.0 left beside a model, and not in it.
+
+    `id_file` is where a run or a sweep keeps that id. Returns `{}` and None for what is missing.
+    """
+    recipe = id_file.with_name("recipe.yaml")
+    is_a_run = any(id_file.with_name(name).exists() for name in ("run.json", "sweep.json"))
+    if not (model.name == "model" and is_a_run and recipe.exists()):
+        return {}, None
+    run_id = id_file.read_text().strip() if id_file.exists() else None
+    return yaml.safe_load(recipe.read_bytes()), run_id
+
+
+def checkpoint(
+    tensors: dict[str, "Tensor"], starts: dict[str, int] | None
+) -> tuple[dict[str, "Tensor"], dict[str, int]]:
+    """A checkpoint file's tensors, and where each starts. Format 1 has whole ones and no starts."""
+    if starts is not None:
+        return tensors, starts
+    # In some of those runs Muon trained the word head. AdamW needs a second moment for it.
+    second_moments = {
+        f"{key}_sq": momentum.square()
+        for key, momentum in tensors.items()
+        if key.startswith("moments/") and key.endswith(".words.weight/exp_avg")
+    }
+    tensors = second_moments | tensors
+    return tensors, dict.fromkeys(tensors, 0)
+
+
+def manifest(stored: Stored) -> Stored:
+    """The manifest of shards. Those of format 1 count as one corpus, and have no indexes."""
+    content: Stored = {"tokenizer": "tokenizer.model", "corpora": ["all"], "indexes": {}, **stored}
+    content.setdefault("short_names", content["corpora"])
+    if report := content.get("report"):
+        totals = [["all corpora", report["corpora"]], ["all post-edits", report["post_edits"]]]
+        report.setdefault("each", totals)
+    return content
+
+
+def index_of(ids: Ints) -> Ints:
+    """The index that shards of format 1 lack: for each pair, its two lengths and corpus 0."""
+    lengths = np.diff(np.flatnonzero(ids == _END_MARK), prepend=-1).reshape(-1, 2)
+    return np.pad(lengths, ((0, 0), (0, 1))).astype(np.uint32)
+
+
+def can_use_unversioned(
+    shards: "Shards", settings: "CorpusSettings", trained_on: str | None
+) -> bool:
+    """Whether to use shards that 0.1.0 prepared with these settings, or to prepare them again.
+
+    Its filters split words only at spaces. So its shards of other scripts serve only the run that
+    began on them, whose data fingerprint is `trained_on`.
+    """
+    if shards.fingerprint == trained_on:
+        return True
+    pairs = (pair for corpus in settings.corpora + settings.post_edits for pair in corpus.pairs())
+    if not any(has_unspaced_script(pair[0] + pair[1]) for pair in pairs):
+        return True
+    if settings.shards:
+        raise UserError(
+            f"{shards.location} was prepared by an older release, whose filters mishandle "
+            "scripts without spaces. Set data.shards to another folder."
+        )
+    return False
