@@ -70,10 +70,11 @@ def pairs_of(sources, targets):
     return Pairs.of(Ragged.of(sources), Ragged.of(targets))
 
 
-def train(stage, recipe, out, *overrides, ranks=None, stop_after=None, poison=()):
+def train(stage, recipe, out, *overrides, ranks=None, stop_after=None, poison=(), track=False):
     """Train as one rank does. With `stop_after`, SIGTERM arrives once that step is reported.
 
-    In the steps in `poison`, the first rank's loss is NaN.
+    In the steps in `poison`, the first rank's loss is NaN. MLflow takes longer than a tiny run
+    does, so it is left out unless `track` is set.
     """
     ranks = ranks or Ranks(torch.device("cpu"))
 
@@ -91,6 +92,7 @@ def train(stage, recipe, out, *overrides, ranks=None, stop_after=None, poison=()
                 signal.raise_signal(signal.SIGTERM)
 
     job, run = rank.stage_module(stage), RunFolder(Path(out))
+    overrides = [f"track={track}", *overrides]
     recipe = run.check(load_recipe(job.Recipe, stage, str(recipe), overrides))
     recipe, data = job.check(recipe, ranks.count)
     with run.claim(recipe, data) if ranks.first else nullcontext():

@@ -120,7 +120,7 @@ def test_a_run_keeps_no_secret_and_resumes_with_a_renewed_one(
 ):
     shards, out = f"data.shards={tmp_path / 'shards'}", tmp_path / "run"
     results = [cli("pretrain", pretraining, "--out", out, shards, corpora(web), "--dry-run")]
-    train("pretrain", pretraining, out, shards, corpora(web), stop_after=2)
+    train("pretrain", pretraining, out, shards, corpora(web), stop_after=2, track=True)
     web.token = f"{SECRET}2"
     for more in (["--dry-run"], ["seed=1"], ["data.corpora.0.nothing=1"], []):
         results.append(cli("pretrain", pretraining, "--out", out, shards, corpora(web), *more))

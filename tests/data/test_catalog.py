@@ -67,7 +67,8 @@ def test_a_misspelt_name_gets_a_suggestion(refusal):
 
 @pytest.mark.real_data
 def test_every_published_file_has_its_checksum():
-    assert all(catalog.locate(name) for name in catalog.names())
+    files = {file for of_set in catalog._published().values() for file in of_set}
+    assert all(file.find() for file in files)
 
 
 @pytest.mark.real_data

@@ -81,3 +81,12 @@ def test_a_godot_string_is_held_out_in_every_language():
     assert {row["src"] for row in rows("godot/en-de/test")}.isdisjoint(
         row["src"] for row in rows("godot/en-ja/train")
     )
+
+
+@pytest.mark.real_data
+def test_each_familys_splits_can_be_read():
+    """A family's pairs share one conversion, so its last pair stands for them all."""
+    by_split = {(name.split("/")[0], name.split("/")[-1]): name for name in catalog.names()}
+    for name in by_split.values():
+        located = catalog.locate(name)
+        assert any(path.stat().st_size for path in located.parent.glob(f"{located.name}*")), name

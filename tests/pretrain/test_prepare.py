@@ -128,6 +128,7 @@ def test_every_form_of_a_corpus_gives_the_same_shards(pairs, text, tmp_path):
 
 def test_a_sorted_corpus_is_shuffled_across_its_shards(pairs, text, tmp_path, monkeypatch):
     monkeypatch.setattr(shuffle, "BUCKET_PAIRS", 200)
+    monkeypatch.setattr(shuffle, "cores", lambda: 1)  # Worker processes take seconds to start.
     ordered = sorted(pairs, key=lambda pair: len(pair[0]))
     corpus = table(tmp_path / "sorted.tsv", ordered + ordered)
     shards = prepare(tmp_path / "out", corpora=[corpus], dev=f"{text}/dev")

@@ -25,7 +25,9 @@ def pearson(folder):
 def singles(tmp_path_factory, finetuning):
     """Three models, from the worst to the best."""
     folder = tmp_path_factory.mktemp("singles")
-    runs = [train("finetune", finetuning, folder / str(n), f"seed={n}") for n in range(3)]
+    runs = [
+        train("finetune", finetuning, folder / str(n), f"seed={n}", track=True) for n in range(3)
+    ]
     return sorted((run.model for run in runs), key=pearson)
 
 

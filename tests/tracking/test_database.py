@@ -73,7 +73,7 @@ def test_pushes_at_once_to_a_new_store_make_one_version(model, project):
 
 
 def test_a_store_can_be_moved_with_its_artifacts(cli, finetuning, model, project, monkeypatch):
-    trained = train("finetune", finetuning, Path("run"), "seed=1").model
+    trained = train("finetune", finetuning, Path("run"), "seed=1", track=True).model
     assert cli("push", trained, "moving").status == 0
     assert not Path("mlruns").exists()
     moved = project.rename(project.with_name("moved"))

@@ -10,7 +10,6 @@ import pytest
 from mtqe.models.folder import read_verified
 from mtqe.tracking import registry, runs
 from mtqe.tracking.store import open_client
-from mtqe.training.run_folder import RunFolder
 from tests.support import train
 
 
@@ -45,7 +44,7 @@ def commit(finetuning, tmp_path, monkeypatch):
 
 
 def test_a_moved_model_and_its_calibrated_copy_lead_to_their_run(cli, pushed, commit):
-    run = train("finetune", "mine.yaml", "run", "seed=11")
+    run = train("finetune", "mine.yaml", "run", "seed=11", track=True)
     moved = run.model.rename("moved")
     assert cli("calibrate", moved, "--data", "sample/test", "--out", "calibrated").status == 0
     for folder in moved, "calibrated":
@@ -64,7 +63,7 @@ def test_a_store_that_lacks_the_run_gets_a_record_of_it(
 ):
     shutil.copytree(text, "text")
     rows = f"data.train={tmp_path}/text/train"
-    run = train("finetune", "mine.yaml", "run", "seed=12", rows, f"track={tracked}")
+    run = train("finetune", "mine.yaml", "run", "seed=12", rows, track=tracked)
     if tracked:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/another.db")
     _, found = pushed(run.model.rename("moved"))
@@ -90,8 +89,10 @@ def test_a_stack_leads_to_its_members_and_its_dev_set(cli, pushed, commit, model
 
 
 @pytest.mark.parametrize("tracked", [True, False])
-def test_a_run_folder_of_format_1_gives_its_run_or_its_recipe(pushed, model, tmp_path, tracked):
-    run = RunFolder(shutil.copytree(model.parent, tmp_path / "run"))
+def test_a_run_folder_of_format_1_gives_its_run_or_its_recipe(
+    pushed, finetuning, tmp_path, tracked
+):
+    run = train("finetune", finetuning, tmp_path / "run", track=True)
     description = json.loads((run.model / "model.json").read_text())
     del description["provenance"]["recipe"]
     description["provenance"]["code"] = tmp_path.name

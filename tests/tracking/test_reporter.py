@@ -17,9 +17,9 @@ def logged(run):
 
 
 def test_a_stopped_and_resumed_run_is_one_run_in_the_embedded_store(pretraining, tmp_path):
-    run = train("pretrain", pretraining, tmp_path, stop_after=2)
+    run = train("pretrain", pretraining, tmp_path, stop_after=2, track=True)
     _, stopped = logged(run)
-    client, finished = logged(train("pretrain", pretraining, tmp_path))
+    client, finished = logged(train("pretrain", pretraining, tmp_path, track=True))
     run_id = stopped.info.run_id
     assert (stopped.info.status, finished.info.status) == ("KILLED", "FINISHED")
     assert finished.info.run_id == run_id
@@ -34,7 +34,7 @@ def test_a_stopped_and_resumed_run_is_one_run_in_the_embedded_store(pretraining,
 def test_the_users_store_is_used(pretraining, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/own.db")
-    client, run = logged(train("pretrain", pretraining, tmp_path / "run"))
+    client, run = logged(train("pretrain", pretraining, tmp_path / "run", track=True))
     assert client.tracking_uri.endswith("own.db")
     assert "dev_loss" in run.data.metrics
 

@@ -22,7 +22,9 @@ def test_every_shipped_sweep_has_valid_trials_and_survives_saving(name, tmp_path
         trials = []
         while len(trials) < plan.size(["a", "b"]):
             trials.append(plan.next_trial(trials, ["a", "b"]))
-        assert len({to_yaml(plan.recipe(trial.point)) for trial in trials}) == len(trials) > 0
+        assert (
+            len({plan.recipe(trial.point).model_dump_json() for trial in trials}) == len(trials) > 0
+        )
 
 
 def test_only_source_members_draw_a_predictor(sweeping, mono):
