@@ -69,7 +69,7 @@ def in_files(backend: Remembering, tries: Sequence[Try]) -> Iterator[Estimate]:
             job = Input.open(str(path), None, None, DEFAULT_OPTIONS)
             checker = RowChecker(job, announces=False)
             scored = score_records(job.records, backend, checker, False, lambda _: None)
-            estimates = [estimate for _, own in scored for estimate in own]
+            estimates = [one.estimate for _, assessments in scored for one in assessments]
         yield from (estimate for number, estimate in enumerate(estimates) if number % 4 < 2)
 
 

@@ -13,7 +13,8 @@ import mtqe
 from mtqe.datasets import reader
 from mtqe.formats.options import SOURCE, TRANSLATION
 from mtqe.labels.labelled import LabelledPairs
-from mtqe.scoring.reasons import evidence_of_errors
+from mtqe.scoring.assessment import Assessment
+from mtqe.texts.segment import Segment
 from tests.support import ROOT, columns, train, write_lines
 
 GRADED = ROOT / "tests/promises/format-2/models/graded"
@@ -221,6 +222,9 @@ def test_a_model_that_cannot_decide_marks_only_flagged_rows(send, refusal, model
 
 
 def test_the_limits_of_a_model_are_no_evidence():
+    def evidence_of_errors(reasons):
+        return Assessment(Segment("Open", "Zu"), reasons).without_limits_of_the_model().reasons
+
     reasons = dict.fromkeys(["too_long", "not_accepted", "major_error", "cut_off"], "why")
     assert list(evidence_of_errors(reasons)) == ["major_error", "cut_off"]
     assert list(evidence_of_errors(reasons | {"unknown_script": "why"})) == ["cut_off"]

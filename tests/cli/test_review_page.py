@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from mtqe.formats.rows import Row
-from mtqe.pages.review import Assessment, ReviewPage
+from mtqe import Estimate
+from mtqe.scoring.assessment import Assessment
+from mtqe.scoring.review_page import ReviewPage
+from mtqe.texts.segment import Place, Segment
 from tests.support import ROOT, scores, write_lines
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
@@ -95,10 +97,8 @@ def test_spans_are_shown_by_their_severity(cli, opened, tmp_path):
 def test_100_000_rows_come_a_page_at_a_time(opened, tmp_path):
     review = ReviewPage("z_mean")
     for n in range(100_000):
-        row = Row(
-            Path("a.tsv"), n, ("src", "mt"), {"id": f"u{n}", "src": f"Source {n}", "mt": "Text"}
-        )
-        review.add(row, Assessment("en-de", {"not_accepted": "why"}, score=n / 1000))
+        segment = Segment(f"Source {n}", "Text", place=Place(Path("a.tsv"), n, f"u{n}"))
+        review.add(Assessment(segment, {"not_accepted": "why"}, Estimate(n / 1000)))
     review.write(tmp_path / "a.html", "a.tsv")
     page = opened(tmp_path / "a.html")
     page.click("button")

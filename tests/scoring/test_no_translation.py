@@ -285,3 +285,10 @@ def test_a_nan_in_the_progress_of_an_earlier_run_is_scored_again(tmp_path):
     write_lines(progress, [line.replace(repr(estimate.score), "NaN")])
     with resumable(backend, outputs) as second:
         assert second.start(pairs)() == [estimate]
+
+
+def test_filtering_by_acceptance_rejects_a_row_that_the_model_skipped(cli, tmp_path):
+    rows = ["src\tmt", f"{SOURCE}\t", f"{SOURCE}\t{SOURCE}"]
+    table = write_lines(tmp_path / "job.tsv", rows)
+    result = cli("filter", table, "-m", GRADED, "--accepted", "--lang-pair", "en-de")
+    assert "Rejected: 1 empty, 1 copied." in result.err

@@ -10,18 +10,13 @@ from mtqe.checks.cut_off import is_cut_off
 from mtqe.checks.language_id import in_other_language, is_in_other_script, likeliest
 from mtqe.checks.sentences import is_sentence, word_counts
 from mtqe.formats.rows import Rules
-from mtqe.formats.rule_names import EVERY_RULE, FLAGS
+from mtqe.formats.rule_names import EVERY_RULE, FLAGS, MODEL_FLAGS
 from mtqe.languages import language, script_of
 from mtqe.texts.normalization import nfc
 from mtqe.texts.segment import Segment
 
 if TYPE_CHECKING:
     from mtqe.checks.glossary import Glossary
-
-_OF_THE_MODEL = {
-    "unknown_script": "the model cannot read its letters",
-    "too_long": "it was scored in parts",
-}
 
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\s\u3040-\u30ff\u3400-\u9fff!-/:-@\[-`{-~]+")
 _BLANK = re.compile(r"[\s\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]*")
@@ -194,8 +189,8 @@ def reasons(segments: Sequence[Segment], glossary: "Glossary | None" = None) -> 
 
 
 def with_model_flags(found: Reasons, model_flags: Collection[str], rules: Rules) -> Reasons:
-    added = {flag: _OF_THE_MODEL[flag] for flag in model_flags if flag in _OF_THE_MODEL}
-    return _raised(found | added, rules) if added else found
+    """A segment's flags from `reasons`, together with those that a back end has raised."""
+    return _raised(found | {flag: MODEL_FLAGS[flag] for flag in model_flags}, rules)
 
 
 def is_unusable(flags: Collection[str]) -> bool:

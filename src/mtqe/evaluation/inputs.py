@@ -216,7 +216,7 @@ def scored_by(model: str, gold: Annotations, label: str | None) -> Annotations:
         scored = score_records(
             texts.read_again(), uncalibrated(backend), RowChecker(texts), False, progress.update
         )
-        estimates = [estimate for _, (estimate,) in scored]
+        estimates = [assessment.estimate for _, (assessment,) in scored]
     rows = [
         LabelledRow(one.row._replace(cells={}), None, None, "score", estimate.score, estimate.spans)
         for one, estimate in zip(gold.rows, estimates, strict=True)

@@ -25,10 +25,10 @@ from mtqe.gate.findings import Unchecked
 from mtqe.gate.listing import Listing
 from mtqe.gate.results import Results
 from mtqe.languages import languages_of
-from mtqe.pages.review import Assessment, ReviewPage
 from mtqe.redaction import redacted
+from mtqe.scoring.assessment import Assessment
 from mtqe.scoring.choices import FindingsFormat
-from mtqe.scoring.reasons import assessed
+from mtqe.scoring.review_page import ReviewPage
 
 if TYPE_CHECKING:
     from mtqe.checks.glossary import Glossary
@@ -113,25 +113,22 @@ class CheckJob:
 
     def _assessed(
         self, records: Iterator[Record], checker: RowChecker, backend: "Backend | None"
-    ) -> Iterator[tuple[Row, Assessment]]:
+    ) -> Iterator[Assessment]:
+        """Assess the rows with the model or, without a `backend`, by their flags alone."""
         if not backend:
-            rows = reader.rows_of(records)
-            while chunk := list(islice(rows, _ROWS_AT_ONCE)):
-                segments = list(map(checker.segment, chunk))
-                for row, segment, why in zip(
-                    chunk, segments, reasons(segments, checker.glossary), strict=True
-                ):
-                    yield row, Assessment(segment.languages.pair, why)
+            segments = map(checker.segment, reader.rows_of(records))
+            while chunk := list(islice(segments, _ROWS_AT_ONCE)):
+                yield from map(Assessment, chunk, reasons(chunk, checker.glossary))
             return
         from mtqe.scoring.scorer import score_records  # It is not needed for flags alone.
 
-        with (
-            Progress("Scoring") as progress,
-            closing(score_records(records, backend, checker, False, progress.update)) as scored,
-        ):
-            for record, (estimate,) in scored:
-                (row,) = record.rows
-                yield row, assessed(row, estimate, checker, self.max_risk)
+        with Progress("Scoring") as progress:
+            scored = score_records(
+                records, backend, checker, False, progress.update, max_risk=self.max_risk
+            )
+            with closing(scored):
+                for _, assessments in scored:
+                    yield from assessments
 
     def _rules_left_out(self, backend: "Backend | None") -> set[str]:
         """Being long is no error. Nor is a lack of acceptance, where risk can say more."""
@@ -178,9 +175,8 @@ class CheckJob:
                     continue
                 checker = RowChecker(job_input, glossary, announces=len(listing.files) == 1)
                 records = self._new(chain([first], job_input.records), earlier)
-                for row, one in self._assessed(records, checker, backend):
-                    kept = {rule: why for rule, why in one.reasons.items() if rule not in left_out}
-                    results.add(row, one._replace(reasons=kept, is_decided=True))
+                for assessment in self._assessed(records, checker, backend):
+                    results.add(assessment.without(left_out))
 
     def run(self, open_backend: Callable[[], "Backend | None"]) -> int:
         """Print the findings and write any page, even if something cannot be read.

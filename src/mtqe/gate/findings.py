@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 from xml.etree import ElementTree
 
 from mtqe.console import printable
-from mtqe.formats.rows import Row
 from mtqe.formats.text import display_name
+from mtqe.texts.segment import Segment
 
 _LONGEST_QUOTE = 80  # Characters.
 
@@ -16,18 +16,25 @@ def quoted(text: str) -> str:
 
 
 class Finding(NamedTuple):
-    row: Row
+    """A rule that a segment breaks."""
+
+    segment: Segment
     rule: str
     reason: str
 
     @property
     def file(self) -> str:
-        return printable(display_name(self.row.file))
+        return printable(display_name(self.segment.place.file))
+
+    @property
+    def line(self) -> int:
+        return self.segment.place.line
 
     @property
     def message(self) -> str:
-        unit = f"[{self.row.unit_id}] " if self.row.unit_id else ""
-        return printable(f"{unit}{self.reason}: {' -> '.join(map(quoted, self.row.values))}")
+        unit_id = self.segment.place.unit_id
+        unit = f"[{unit_id}] " if unit_id else ""
+        return printable(f"{unit}{self.reason}: {' -> '.join(map(quoted, self.segment.texts))}")
 
 
 class Unchecked(NamedTuple):
@@ -43,7 +50,7 @@ class Unchecked(NamedTuple):
 
 
 def as_text(findings: Iterable[Finding]) -> Iterator[str]:
-    return (f"{one.file}:{one.row.line}: {one.rule} {one.message}" for one in findings)
+    return (f"{one.file}:{one.line}: {one.rule} {one.message}" for one in findings)
 
 
 def _annotation(level: str, message: str, **properties: str) -> str:
@@ -60,7 +67,7 @@ def _annotation(level: str, message: str, **properties: str) -> str:
 
 def as_github(findings: Iterable[Finding], unchecked: Iterable[Unchecked]) -> Iterator[str]:
     for one in findings:
-        place = {"file": one.file, "line": str(one.row.line)}
+        place = {"file": one.file, "line": str(one.line)}
         yield _annotation("error", one.message, **place, title=f"mtqe ({one.rule})")
     for file, message, is_error in unchecked:
         level = "error" if is_error else "warning"
@@ -91,8 +98,8 @@ def as_junit(by_file: Mapping[str, Sequence[Finding]], unchecked: Sequence[Unche
     }
     for file, findings in by_file.items():
         for one in findings:
-            name = " ".join(filter(None, [one.rule, one.row.unit_id, f"line {one.row.line}"]))
-            line = str(one.row.line)
+            name = " ".join(filter(None, [one.rule, one.segment.place.unit_id, f"line {one.line}"]))
+            line = str(one.line)
             failure = _add_case(suites[file], printable(name), "failure", one.message, line=line)
             failure.set("type", one.rule)
     for file, message, is_error in unchecked:

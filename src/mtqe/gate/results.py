@@ -8,12 +8,12 @@ from typing import BinaryIO
 
 from mtqe.console import say
 from mtqe.errors import UserError
-from mtqe.formats.rows import Row
 from mtqe.formats.text import write_lines
 from mtqe.gate.findings import Finding, Unchecked, as_github, as_junit, as_text
-from mtqe.pages.review import Assessment, ReviewPage
 from mtqe.redaction import redacted
+from mtqe.scoring.assessment import Assessment
 from mtqe.scoring.choices import FindingsFormat
+from mtqe.scoring.review_page import ReviewPage
 
 
 def _counted(count: int, noun: str) -> str:
@@ -49,13 +49,13 @@ class Results:
             self._output.flush()
             self._found.clear()
 
-    def add(self, row: Row, assessment: Assessment) -> None:
+    def add(self, assessment: Assessment) -> None:
         self._rows += 1
-        if assessment.reasons:
-            self._counts.update(assessment.reasons.keys())
-            self._found += [Finding(row, *reason) for reason in assessment.reasons.items()]
+        for rule, reason in assessment.reasons.items():
+            self._counts[rule] += 1
+            self._found.append(Finding(assessment.segment, rule, reason))
         if self.page:
-            self.page.add(row, assessment)
+            self.page.add(assessment)
 
     def add_unchecked(self, one: Unchecked) -> None:
         self.unchecked.append(one)

@@ -11,7 +11,7 @@ from mtqe.datasets.job_input import Input
 from mtqe.formats import text
 from mtqe.scoring.backend import Backend, resumable
 from mtqe.scoring.postprocess import require_lang_pair
-from mtqe.scoring.scorer import Scored, Skips, score_records
+from mtqe.scoring.scorer import Scored, score_records
 
 
 @contextmanager
@@ -20,7 +20,7 @@ def scoring_run(
     backend: Backend,
     outputs: Sequence[Path | None],
     checker: RowChecker,
-    skips: Skips = None,
+    skips_unusable: bool = False,
     also: Sequence[Path] = (),
 ) -> Iterator[tuple[Iterator[Scored], list[BinaryIO]]]:
     """Yield the scored records and the open outputs. Shows progress, and resumes a killed run.
@@ -49,5 +49,6 @@ def scoring_run(
             if shows_progress:
                 progress.update(rows_done)
 
-        results = score_records(job_input.records, backend, checker, live, after_chunk, skips)
+        records = job_input.records
+        results = score_records(records, backend, checker, live, after_chunk, skips_unusable)
         yield stack.enter_context(closing(results)), files

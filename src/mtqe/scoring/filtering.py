@@ -16,13 +16,13 @@ from mtqe.console import say
 from mtqe.datasets import reader
 from mtqe.datasets.job_input import Input
 from mtqe.errors import UserError
-from mtqe.estimate import Estimate
 from mtqe.formats import FORMATS, STANDARD_OUTPUT, Format, format_of, uncompressed
 from mtqe.formats.options import LANG_PAIR, Column
 from mtqe.formats.outputs import require_outputs
 from mtqe.formats.rows import Record, Rejection, Row
 from mtqe.formats.text import is_standard_output, write_raw
 from mtqe.scoring import ranking, screening
+from mtqe.scoring.assessment import Assessment
 from mtqe.scoring.backend import Backend
 from mtqe.scoring.choices import Direction
 from mtqe.scoring.files import scoring_run
@@ -105,37 +105,54 @@ class FilterJob:
         _, target = screening.languages_of_row(row, self.input.lang_pair)
         return screening.digest([row.cells[name], target], 8)
 
-    def _fault(self, estimate: Estimate, sign: int) -> str:
-        """Why a row is dropped, whatever the other rows are like, if it is."""
-        if is_unusable(estimate.flags):
-            return estimate.flags[0]
+    def _fault(self, assessment: Assessment, sign: int) -> str:
+        """Why a row is dropped whatever the other rows are like, or an empty string."""
+        estimate = assessment.estimate
+        if is_unusable(assessment.reasons):
+            return next(iter(assessment.reasons))
+        if self.accepted and estimate.decision != "accept":
+            return "not_accepted"
         if self.better_than is None:
-            return "not_accepted" * (self.accepted and estimate.decision != "accept")
+            return ""
         is_better = ranking.signed_score(estimate.score, sign) > sign * self.better_than
         return "" if is_better else "score"
+
+    def _rejection(self, scored: Scored, is_best: bool, sign: int) -> Rejection | None:
+        """The first reason to drop a record, if it has any."""
+        record, assessments = scored
+        if record.rejection:
+            return record.rejection
+        for assessment in assessments:
+            if fault := self._fault(assessment, sign):
+                return Rejection(fault)
+        if record.of_another_pair:
+            return Rejection("other_languages")
+        if not is_best:
+            return Rejection("not_best" if self.best_of else "score")
+        return None
 
     def _select(
         self, scored: Iterable[Scored], sign: int, rejects: Rejects, counts: Counter[str]
     ) -> Iterator[Record]:
-        def value(one: Estimate) -> float:
-            return -math.inf if self._fault(one, sign) else ranking.signed_score(one.score, sign)
+        """Yield the records to keep, and add the others to `rejects`."""
+
+        def value(assessment: Assessment) -> float:
+            if self._fault(assessment, sign):
+                return -math.inf
+            return ranking.signed_score(assessment.estimate.score, sign)
 
         decisions: Iterable[tuple[Scored, bool]] = ((one, True) for one in scored)
         if self.best_of:
             decisions = ranking.best_of_groups(scored, value, self._group)
         elif self.best_share is not None:
             decisions = ranking.best_share(scored, value, self.best_share)
-        for (record, estimates), is_best in decisions:
-            faults = [self._fault(one, sign) for one in estimates]
-            faults += ["other_languages" * record.of_another_pair]
-            faults += [] if is_best else ["not_best" if self.best_of else "score"]
-            if record.rejection or any(faults):
-                rejection = record.rejection or Rejection(next(filter(None, faults)))
-                rejects.add(record, rejection, estimates)
+        for (record, assessments), is_best in decisions:
+            if rejection := self._rejection((record, assessments), is_best, sign):
+                rejects.add(record, rejection, assessments)
                 continue
-            counts["kept"] += len(estimates)
+            counts["kept"] += len(assessments)
             counts["no_pair"] += any(
-                not (r.get(LANG_PAIR) or r.languages.target) for r in record.rows
+                not (row.get(LANG_PAIR) or row.languages.target) for row in record.rows
             )
             yield record
 
@@ -183,7 +200,7 @@ class FilterJob:
             records = screening.deduplicated(records, self.input.lang_pair, self.best_of)
         screened, checker = replace(self.input, records=records), RowChecker(self.input)
         also = [self.rejected] if self.rejected else []
-        run = scoring_run(screened, backend, self.outputs, checker, is_unusable, also)
+        run = scoring_run(screened, backend, self.outputs, checker, skips_unusable=True, also=also)
         with TemporaryFile() as spool, run as (scored, files):
             rejects = Rejects(self.input, spool if self.rejected else None)
             counts: Counter[str] = Counter()

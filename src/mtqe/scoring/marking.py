@@ -3,31 +3,24 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from mtqe.checks.rows import RowChecker
 from mtqe.console import say
 from mtqe.errors import UserError
-from mtqe.estimate import Estimate
 from mtqe.formats import Format
-from mtqe.formats.rows import Row
-from mtqe.pages.review import Assessment, ReviewPage
+from mtqe.scoring.assessment import Assessment
 from mtqe.scoring.backend import ModelInfo
 from mtqe.scoring.choices import Marking
-from mtqe.scoring.reasons import assessed, evidence_of_errors
+from mtqe.scoring.review_page import ReviewPage
 
 
 class ReviewMarks:
     """Decides which rows are marked for review, counts them, and lists rows on the page."""
 
     def __init__(
-        self,
-        checker: RowChecker,
-        marking: Marking | None,
-        page: ReviewPage | None,
-        output: Path | None,
+        self, marking: Marking | None, page: ReviewPage | None, output: Path | None
     ) -> None:
         """With no `marking`, no row is marked. If the reviewer gets an `output` in place of the
         input, the page gives the rows' places in that."""
-        self._checker, self._marking, self._page, self._output = checker, marking, page, output
+        self._marking, self._page, self._output = marking, page, output
         self._rows = self._marked = 0
 
     def require_suitable(self, info: ModelInfo) -> None:
@@ -37,32 +30,30 @@ class ReviewMarks:
             wider = "unaccepted" if info.guarantee else "all"
             say(f"This model gives no risk, so only flags mark a row. --mark {wider} marks more.")
 
-    def assess(self, row: Row, estimate: Estimate) -> Assessment | None:
-        """The row with the reasons that count here, or None if neither marks nor page need them."""
-        if not (self._marking or self._page):
-            return None
-        found = assessed(row, estimate, self._checker)
-        if self._marking != "errors":
-            return found
-        is_accepted = estimate.decision == "accept"
-        return found._replace(reasons=evidence_of_errors(found.reasons), is_decided=is_accepted)
+    def _relevant(self, assessment: Assessment) -> Assessment:
+        """The assessment with only the reasons that this marking goes by."""
+        return assessment.without_limits_of_the_model() if self._marking == "errors" else assessment
 
-    def is_wanted(self, row: Row, found: Assessment | None) -> bool:
+    def is_wanted(self, assessment: Assessment) -> bool:
         """Whether the row is one of those that were asked to be marked."""
-        if not (self._marking and found and row.values[0].strip()):
+        if not (self._marking and assessment.segment.source.strip()):
             return False
-        return self._marking == "all" or bool(found.reasons)
+        return self._marking == "all" or bool(self._relevant(assessment).reasons)
 
     def written(
-        self, row: Row, found: Assessment | None, line: int | None = None, is_marked: bool = False
+        self, assessment: Assessment, line: int | None = None, is_marked: bool = False
     ) -> None:
         """Take note of a row that has been written, at this `line` of the output."""
         self._rows += 1
         self._marked += is_marked
-        if self._page and found:
-            if self._output and line:
-                row = row._replace(file=self._output, line=line)
-            self._page.add(row, found)
+        if not self._page:
+            return
+        segment, decision = assessment.segment, assessment.estimate.decision
+        if self._output and line:
+            place = segment.place._replace(file=self._output, line=line)
+            assessment = assessment._replace(segment=segment._replace(place=place))
+        is_settled = decision == "accept" if self._marking == "errors" else decision is not None
+        self._page.add(self._relevant(assessment), is_settled)
 
     def say_count(self) -> None:
         if self._marking:

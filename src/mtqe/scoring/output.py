@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,37 +20,41 @@ from mtqe.formats.text import write_lines, write_raw
 from mtqe.labels import review_tables
 from mtqe.labels.own_columns import RESERVED
 from mtqe.labels.scale import Label
-from mtqe.pages.review import ReviewPage
 from mtqe.scoring import ranking, submission
+from mtqe.scoring.assessment import Assessment
 from mtqe.scoring.backend import Backend, ModelInfo
 from mtqe.scoring.choices import Direction, Marking, OutputFormat
 from mtqe.scoring.files import scoring_run
 from mtqe.scoring.marking import ReviewMarks, TableLines
 from mtqe.scoring.postprocess import uncalibrated
+from mtqe.scoring.review_page import ReviewPage
 from mtqe.scoring.scorer import Scored
 from mtqe.texts import spans
 
 
-def _by_row(scored: Iterable[Scored]) -> Iterator[tuple[Row, Estimate]]:
-    return (row for record, estimates in scored for row in zip(record.rows, estimates, strict=True))
+def _by_row(scored: Iterable[Scored]) -> Iterator[tuple[Row, Assessment]]:
+    for record, assessments in scored:
+        yield from zip(record.rows, assessments, strict=True)
 
 
-def _with_ranks(scored: Iterable[Scored], sign: int) -> Iterator[tuple[Row, Estimate, int | None]]:
-    """Each row with its estimate and, unless `sign` is 0, its rank."""
+def _with_ranks(
+    scored: Iterable[Scored], sign: int
+) -> Iterator[tuple[Row, Assessment, int | None]]:
+    """Each row with its assessment and, unless `sign` is 0, its rank."""
     if not sign:
-        yield from ((row, estimate, None) for row, estimate in _by_row(scored))
+        yield from ((row, assessment, None) for row, assessment in _by_row(scored))
         return
-    for (record, estimates), ranks in ranking.ranked(scored, sign):
-        yield from zip(record.rows, estimates, ranks, strict=True)
+    for (record, assessments), ranks in ranking.ranked(scored, sign):
+        yield from zip(record.rows, assessments, ranks, strict=True)
 
 
 def _listed(
-    rows: Iterable[tuple[Row, Estimate]], marks: ReviewMarks
+    rows: Iterable[tuple[Row, Assessment]], marks: ReviewMarks
 ) -> Iterator[tuple[Row, Estimate]]:
-    """Pass the rows on, and list them on the page at their places in the input."""
-    for row, estimate in rows:
-        marks.written(row, marks.assess(row, estimate))
-        yield row, estimate
+    """Pass on each row with its estimate, and list it on the page at its place in the input."""
+    for row, assessment in rows:
+        marks.written(assessment)
+        yield row, assessment.estimate
 
 
 def _cells(row: Row, estimate: Estimate, heads: Sequence[str]) -> dict[str, str]:
@@ -194,10 +197,6 @@ class ScoreJob:
     def _uses_flags(self) -> bool:
         return bool(self.report or self.table) or self.form == "notes"
 
-    @cached_property
-    def _checker(self) -> RowChecker:
-        return RowChecker(self.input, self.glossary)
-
     @property
     def _reviewed_output(self) -> Path | None:
         """The output's name, if a reviewer will work on it and not on the input."""
@@ -215,9 +214,10 @@ class ScoreJob:
             backend = uncalibrated(backend)
         page, reviewed = ReviewPage(info.label.name, sign), self._reviewed_output
         marking = (self.mark or "errors") if self.for_review else None
-        marks = ReviewMarks(self._checker, marking, page if self.report else None, reviewed)
+        marks = ReviewMarks(marking, page if self.report else None, reviewed)
         marks.require_suitable(info)
-        with scoring_run(self.input, backend, [self.output], self._checker) as (scored, (file,)):
+        checker = RowChecker(self.input, self.glossary)
+        with scoring_run(self.input, backend, [self.output], checker) as (scored, (file,)):
             self._write(scored, file, info, sign, marks)
         marks.say_count()
         if self.report:
@@ -228,15 +228,14 @@ class ScoreJob:
         self, scored: Iterable[Scored], label: Label, marks: ReviewMarks
     ) -> Iterator[str | bytes]:
         added_lines = 0
-        for record, estimates in scored:
+        for record, assessments in scored:
             notes, marked = [], []
-            for row, estimate in zip(record.rows, estimates, strict=True):
-                found = marks.assess(row, estimate)
+            for row, assessment in zip(record.rows, assessments, strict=True):
                 # What a person has approved, or what has no translation, keeps its state.
                 may_mark = bool(row.translation.strip()) and not row.is_approved
-                notes.append(_note(row, estimate, label))
-                marked.append(may_mark and marks.is_wanted(row, found))
-                marks.written(row, found, row.line + added_lines, marked[-1])
+                notes.append(_note(row, assessment.estimate, label))
+                marked.append(may_mark and marks.is_wanted(assessment))
+                marks.written(assessment, row.line + added_lines, marked[-1])
             written = record.with_notes(notes, marked) if record.with_notes else record.raw
             if self.report:
                 added_lines += record.count_lines(written) - record.count_lines(record.raw)
@@ -244,16 +243,16 @@ class ScoreJob:
 
     def _table_rows(
         self,
-        rows: Iterable[tuple[Row, Estimate, int | None]],
+        rows: Iterable[tuple[Row, Assessment, int | None]],
         table: Format,
         heads: Sequence[str],
         marks: ReviewMarks,
     ) -> Iterator[tuple[Row, dict[str, str]]]:
-        """Each row with its cells in the output. It comes with its estimate and any rank."""
+        """Each row with its cells in the output. It comes with its assessment and any rank."""
         lines = TableLines(table)
-        for row, estimate, rank in rows:
+        for row, assessment, rank in rows:
+            estimate = assessment.estimate
             cells, added = row.cells, _cells(row, estimate, heads)
-            found = marks.assess(row, estimate)
             if table.colours_text and estimate.spans:
                 runs = [
                     (run, span and (span.severity or "error"))
@@ -263,12 +262,12 @@ class ScoreJob:
             if rank is not None:
                 added["rank"] = _int_cell(rank)
             if self.for_review:
-                cells = review_tables.for_review(row, cells, marks.is_wanted(row, found))
+                cells = review_tables.for_review(row, cells, marks.is_wanted(assessment))
             cells = with_added_cells(cells, added, RESERVED)
             cells |= review_tables.draft_cell(row, self.for_review)
-            if found:
+            if self.for_review or self.report:
                 is_marked = self.for_review and review_tables.is_pending(cells)
-                marks.written(row, found, lines.of_next(cells), is_marked)
+                marks.written(assessment, lines.of_next(cells), is_marked)
             yield row, cells
 
     def _write(

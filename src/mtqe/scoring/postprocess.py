@@ -1,7 +1,7 @@
 """Adds the interval and the decision of a calibrated model to an estimate that has its flags."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from mtqe.checks.flags import prose
@@ -11,7 +11,7 @@ from mtqe.errors import UserError
 from mtqe.estimate import Decision, Estimate
 from mtqe.labels.scale import Label
 from mtqe.languages import Languages, languages_of, plain_pair
-from mtqe.models.folder import Guarantee
+from mtqe.models.folder import CalibrationFit, Guarantee
 from mtqe.scoring.backend import Backend, ModelInfo
 from mtqe.scoring.worst_score import worst_score
 from mtqe.texts.segment import Segment
@@ -54,11 +54,19 @@ def label_range(label: Label) -> tuple[float, float]:
     return (worst, math.inf) if label.higher_is_better else (-math.inf, worst)
 
 
+def _identified(stated: Iterable[tuple[str, str]]) -> list[str]:
+    """For each language tag and text: the tag or, if it is empty, the text's own language."""
+    stated = list(stated)
+    identified = iter(identify([prose(text) for tag, text in stated if not tag]))
+    return [tag or next(identified) for tag, _ in stated]
+
+
 class Postprocessor:
     """Completes a back end's estimates with intervals and decisions."""
 
     def __init__(self, info: ModelInfo) -> None:
         self._label, self._calibration = info.label, info.calibration
+        self._guarantee = info.guarantee
         fits = info.calibration.by_lang_pair if info.calibration else {}
         self._by_lang_pair = {plain_pair(pair): fit for pair, fit in fits.items()}
         self._lowest, self._highest = label_range(info.label)
@@ -81,42 +89,42 @@ class Postprocessor:
         )
         return low, high
 
-    def _lang_pairs(self, segments: Sequence[Segment]) -> list[str]:
-        """Each row's language pair. One that is not named is identified, if the fits differ."""
+    def lang_pairs(self, segments: Sequence[Segment]) -> list[str]:
+        """Each segment's language pair, as the calibration names it.
+
+        If the calibration has a fit for each pair, unknown languages are identified from the texts.
+        """
         names = [plain_pair(segment.lang_pair) for segment in segments]
-        unnamed = [n for n, name in enumerate(names) if not name and self._by_lang_pair]
-        sides = [
-            side
-            for n in unnamed
-            for side in zip(segments[n].texts, segments[n].languages, strict=True)
-        ]
-        identified = iter(identify([prose(text) for text, tag in sides if not tag]))
-        tags = (tag or next(identified) for _, tag in sides)
-        for number in unnamed:
-            names[number] = Languages(next(tags), next(tags)).pair
-        return names
+        if not self._by_lang_pair:
+            return names
+        unnamed = [segment for segment, name in zip(segments, names, strict=True) if not name]
+        sources = _identified((one.languages.source, one.source) for one in unnamed)
+        targets = _identified((one.languages.target, one.translation) for one in unnamed)
+        identified = map(Languages, sources, targets)
+        return [name or next(identified).pair for name in names]
 
-    def _completed(self, estimate: Estimate, segment: Segment, name: str) -> Estimate:
-        calibration = self._calibration
-        assert calibration
-        # A stored calibration that names no language pair has only the overall fit.
-        fit = self._by_lang_pair.get(name) if self._by_lang_pair else calibration.overall
-        if not fit:
-            self._warn_uncalibrated(plain_pair(segment.lang_pair) or segment.languages.pair)
-        margin, score = (fit or calibration.overall).margin, estimate.score
-        interval = None if margin is None else self._interval(score, margin)
-        decision: Decision | None = None
-        if guarantee := calibration.promise:
-            is_sure = fit and fit.accepts(*decisive(estimate, self._label, guarantee))
-            decision = "accept" if is_sure and not estimate.flags else "review"
-        return Estimate(score, estimate.flags, interval, decision, estimate.spans, estimate.risk)
-
-    def apply(self, estimates: list[Estimate], segments: Sequence[Segment]) -> list[Estimate]:
-        if not self._calibration:
-            return estimates
-        if self._calibration.promise and not self._by_lang_pair:
+    def _decision(self, estimate: Estimate, fit: CalibrationFit | None) -> Decision | None:
+        if not self._guarantee:
+            return None
+        if not self._by_lang_pair:
             self._warn_once(
                 "Warning: the model's calibration names no language pair, so it accepts rows in "
                 "any language. Calibrate it again."
             )
-        return list(map(self._completed, estimates, segments, self._lang_pairs(segments)))
+        if estimate.flags or not fit:
+            return "review"
+        is_accepted = fit.accepts(*decisive(estimate, self._label, self._guarantee))
+        return "accept" if is_accepted else "review"
+
+    def completed(self, estimate: Estimate, segment: Segment, lang_pair: str) -> Estimate:
+        """A flagged estimate with any interval and decision. `lang_pair` is from `lang_pairs`."""
+        calibration = self._calibration
+        if not calibration:
+            return estimate
+        # A stored calibration that names no language pair has only the overall fit.
+        fit = self._by_lang_pair.get(lang_pair) if self._by_lang_pair else calibration.overall
+        if not fit:
+            self._warn_uncalibrated(plain_pair(segment.lang_pair) or segment.languages.pair)
+        margin = (fit or calibration.overall).margin
+        interval = None if margin is None else self._interval(estimate.score, margin)
+        return replace(estimate, interval=interval, decision=self._decision(estimate, fit))

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mtqe.errors import UserError
-from mtqe.estimate import Estimate
 from mtqe.formats.rows import Row
 from mtqe.labels.scale import Label
+from mtqe.scoring.assessment import Assessment
 from mtqe.scoring.backend import Backend
 from mtqe.scoring.choices import Direction
 from mtqe.scoring.scorer import Scored
@@ -51,15 +51,15 @@ def signed_score(score: float, sign: int) -> float:
 
 @contextmanager
 def _spooled(
-    scored: Iterable[Scored], value: Callable[[Estimate], float]
+    scored: Iterable[Scored], value: Callable[[Assessment], float]
 ) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int64], Iterator[Scored]]]:
     """Spool the records to disk. Yields row values, rows per record, and the records read back."""
     values, counts = array("d"), array("q")
     with tempfile.TemporaryFile() as spool:
-        for record, estimates in scored:
-            values.extend(map(value, estimates))
-            counts.append(len(estimates))
-            pickle.dump((record._replace(with_notes=None), estimates), spool)
+        for record, assessments in scored:
+            values.extend(map(value, assessments))
+            counts.append(len(assessments))
+            pickle.dump((record._replace(with_notes=None), assessments), spool)
         spool.seek(0)
         yield np.asarray(values), np.asarray(counts), (pickle.load(spool) for _ in counts)
 
@@ -71,10 +71,14 @@ def ranks(values: ArrayLike) -> Iterator[int]:
 
 
 def ranked(scored: Iterable[Scored], sign: int) -> Iterator[tuple[Scored, list[int]]]:
-    with _spooled(scored, lambda one: signed_score(one.score, sign)) as (values, _, spooled):
+    with _spooled(scored, lambda one: signed_score(one.estimate.score, sign)) as (
+        values,
+        _,
+        spooled,
+    ):
         row_ranks = ranks(values)
-        for record, estimates in spooled:
-            yield (record, estimates), [next(row_ranks) for _ in estimates]
+        for record, assessments in spooled:
+            yield (record, assessments), [next(row_ranks) for _ in assessments]
 
 
 def _worst(values: NDArray[np.float64], counts: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -89,15 +93,15 @@ def _decided(spooled: Iterator[Scored], kept: NDArray[np.bool_]) -> Iterator[tup
 
 
 def best_of_groups(
-    scored: Iterable[Scored], value: Callable[[Estimate], float], group: Callable[[Row], bytes]
+    scored: Iterable[Scored], value: Callable[[Assessment], float], group: Callable[[Row], bytes]
 ) -> Iterator[tuple[Scored, bool]]:
     """Each record, with whether it is the first of its group's best. `group` gives 8 bytes."""
     keys = bytearray()
 
     def noting_groups() -> Iterator[Scored]:
-        for record, estimates in scored:
-            keys.extend(group(record.rows[0]) if estimates else b"")
-            yield record, estimates
+        for record, assessments in scored:
+            keys.extend(group(record.rows[0]) if assessments else b"")
+            yield record, assessments
 
     with _spooled(noting_groups(), value) as (values, counts, spooled):
         worst, groups = _worst(values, counts), np.frombuffer(keys, np.uint64)
@@ -107,7 +111,7 @@ def best_of_groups(
 
 
 def best_share(
-    scored: Iterable[Scored], value: Callable[[Estimate], float], share: float
+    scored: Iterable[Scored], value: Callable[[Assessment], float], share: float
 ) -> Iterator[tuple[Scored, bool]]:
     """Each record, with whether it is in the best `share` of rows."""
     with _spooled(scored, value) as (values, counts, spooled):

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import IO, BinaryIO
 
 from mtqe.datasets.job_input import Input
-from mtqe.estimate import Estimate
 from mtqe.formats import Format
 from mtqe.formats.rows import Record, Rejection, Row, TypedCell, number, with_added_cells
 from mtqe.formats.text import content
+from mtqe.scoring.assessment import Assessment
 
 _NOTHING = TypedCell.of(None, "")
 _ADDED = "line", "reason", "score"
@@ -32,7 +32,7 @@ class Rejects:
         self.first_unreadable = ""
         self._spool, self._columns = spool, dict[str, None]()
 
-    def add(self, record: Record, rejection: Rejection, estimates: Sequence[Estimate]) -> None:
+    def add(self, record: Record, rejection: Rejection, assessments: Sequence[Assessment]) -> None:
         self.counts[rejection.reason] += len(record.rows) or 1
         self.first_unreadable = self.first_unreadable or rejection.message
         if record.rows and not self.input_columns:
@@ -42,7 +42,7 @@ class Rejects:
         raw = record.raw if isinstance(record.raw, str) else record.raw.decode(errors="replace")
         rows = record.rows or [Row(self._input.paths[0], rejection.line, (), {})]
         for index, row in enumerate(rows):
-            score = estimates[index].score if estimates else math.nan
+            score = assessments[index].estimate.score if assessments else math.nan
             added = {
                 "line": TypedCell.of(row.line, str(row.line)) if row.line else _NOTHING,
                 "reason": rejection.reason,

@@ -1,14 +1,13 @@
 """Scoring in chunks, in order: `score_records` for files and pipes, and `Scorer` for lists."""
 
-import math
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
-from typing import Any
 
-from mtqe.checks.flags import Reasons, reasons, with_model_flags
+from mtqe.checks.flags import Reasons, is_unusable, reasons, with_model_flags
 from mtqe.checks.glossary import Glossary
 from mtqe.checks.no_translation import is_surely_no_translation
 from mtqe.checks.rows import RowChecker, listed_segments
@@ -17,7 +16,9 @@ from mtqe.estimate import Estimate
 from mtqe.formats.options import DEFAULT_OPTIONS
 from mtqe.formats.rows import Record, Row, check_length
 from mtqe.prefetch import Prefetcher
-from mtqe.scoring.backend import Backend, CachedBackend, Pending
+from mtqe.scoring.assessment import UNSCORED, Assessment, assess
+from mtqe.scoring.backend import Backend, CachedBackend, ModelInfo
+from mtqe.scoring.choices import AT_RISK
 from mtqe.scoring.postprocess import Postprocessor, require_lang_pair
 from mtqe.scoring.worst_score import with_worst_score
 from mtqe.texts.segment import Segment
@@ -26,40 +27,52 @@ from mtqe.texts.segment import Segment
 _FIRST_CHUNK, LARGEST_CHUNK = 32, 1024
 _PAUSE_SECONDS = 0.2  # After this long without input, a pipe gets the results so far.
 
-Scored = tuple[Record, list[Estimate]]  # A record, and an estimate for each of its rows.
-# Says by a row's flags that the model need not see it. Its score is then NaN, or the worst.
-Skips = Callable[[Reasons], bool] | None
+Scored = tuple[Record, list[Assessment]]  # A record, and an assessment of each of its rows.
+_Pending = Callable[[], list[Assessment]]
 
 
-class _Estimator:
-    """Puts a back end's outputs together with the flags, and completes them."""
+class _Assessor:
+    """Assesses chunks of segments: it flags them, runs the model, and adds any decisions.
 
-    def __init__(self, backend: Backend, postprocessor: Postprocessor) -> None:
-        self._cached, self._postprocessor = CachedBackend(backend), postprocessor
+    `max_risk` is the risk from which `major_error` is a reason. With `skips_unusable`, the model
+    does not see a segment that `is_unusable`, whose score is then NaN or the worst.
+    """
 
-    def start(
-        self, segments: Sequence[Segment], found: Sequence[Reasons], skips: Skips = None
-    ) -> Pending:
-        skipped = [bool(skips and own and skips(own)) for own in found]
-        pending = self._cached.start([c for c, s in zip(segments, skipped, strict=True) if not s])
+    def __init__(
+        self,
+        backend: Backend,
+        postprocessor: Postprocessor,
+        glossary: Glossary | None = None,
+        max_risk: float = AT_RISK,
+        skips_unusable: bool = False,
+    ) -> None:
+        self._backend, self._postprocessor = CachedBackend(backend), postprocessor
+        self._glossary, self._max_risk, self._skips_unusable = glossary, max_risk, skips_unusable
 
-        def flagged(estimate: Estimate, segment: Segment, own: Reasons) -> Estimate:
-            is_no_translation = is_surely_no_translation(segment, own)
-            estimate = with_worst_score(estimate, self._cached.info.label, is_no_translation)
-            if not (own or estimate.flags):
-                return estimate
-            return replace(
-                estimate, flags=tuple(with_model_flags(own, estimate.flags, segment.rules))
-            )
+    def start(self, segments: Sequence[Segment]) -> _Pending:
+        """Flag a chunk and hand it to the back end. Call the result to wait for the assessments."""
+        flags = reasons(segments, self._glossary)
+        is_wanted = [not (self._skips_unusable and is_unusable(found)) for found in flags]
+        pending = self._backend.start(list(compress(segments, is_wanted)))
 
-        def finish() -> list[Estimate]:
+        def finish() -> list[Assessment]:
             scored = iter(pending())
-            estimates = [Estimate(math.nan) if skip else next(scored) for skip in skipped]
-            return self._postprocessor.apply(
-                list(map(flagged, estimates, segments, found)), segments
-            )
+            estimates = [next(scored) if wanted else UNSCORED for wanted in is_wanted]
+            lang_pairs = self._postprocessor.lang_pairs(segments)
+            return list(map(self._assess, segments, flags, estimates, lang_pairs))
 
         return finish
+
+    def _assess(
+        self, segment: Segment, flags: Reasons, estimate: Estimate, lang_pair: str
+    ) -> Assessment:
+        is_no_translation = is_surely_no_translation(segment, flags)
+        estimate = with_worst_score(estimate, self._backend.info.label, is_no_translation)
+        if flags or estimate.flags:
+            flags = with_model_flags(flags, estimate.flags, segment.rules)
+            estimate = replace(estimate, flags=tuple(flags))
+        estimate = self._postprocessor.completed(estimate, segment, lang_pair)
+        return assess(segment, flags, estimate, is_no_translation, self._max_risk)
 
 
 def _to_score(record: Record) -> Sequence[Row]:
@@ -74,6 +87,7 @@ def _length_checked(records: Iterator[Record]) -> Iterator[Record]:
 
 
 def _chunks(records: Iterator[Record]) -> Iterator[list[Record]]:
+    """Group records into chunks that double in size. A pause in a live input ends a chunk."""
     chunk, rows, size = [], 0, _FIRST_CHUNK
     for record in records:
         chunk.append(record)
@@ -91,43 +105,64 @@ def score_records(
     checker: RowChecker,
     live: bool,
     after_chunk: Callable[[int], None],
-    skips: Skips = None,
+    skips_unusable: bool = False,
+    max_risk: float = AT_RISK,
 ) -> Generator[Scored, None, None]:
-    """Yield each record with its estimates. A rejected one has none.
+    """Yield each record with the assessments of its rows. A rejected record has none.
 
-    `live` is for a pipe whose writer may wait for an answer. Chunks then depend on timing.
+    `live` is for a pipe whose writer may wait for an answer, and makes the chunks depend on timing.
+    `after_chunk` is called with the number of rows that are done.
     """
-    estimator, records = _Estimator(backend, Postprocessor(backend.info)), _length_checked(records)
+    postprocessor = Postprocessor(backend.info)
+    assessor = _Assessor(backend, postprocessor, checker.glossary, max_risk, skips_unusable)
 
-    def start(chunk: list[Record]) -> tuple[list[Record], Pending]:
+    def start(chunk: list[Record]) -> tuple[list[Record], _Pending]:
         segments = [checker.segment(row) for record in chunk for row in _to_score(record)]
-        return chunk, estimator.start(segments, reasons(segments, checker.glossary), skips)
+        return chunk, assessor.start(segments)
 
-    chunks, done = _chunks(Prefetcher(records, LARGEST_CHUNK) if live else records), 0
+    records = _length_checked(records)
+    chunks = _chunks(Prefetcher(records, LARGEST_CHUNK) if live else records)
+    rows_done = 0
     with closing(Prefetcher(map(start, chunks), backend.ahead)) as started_chunks:
         for chunk, pending in started_chunks:
-            estimates = iter(pending())
+            assessments = iter(pending())
             for record in chunk:
-                yield record, [next(estimates) for _ in _to_score(record)]
-            after_chunk(done := done + sum(len(record.rows) for record in chunk))
+                yield record, [next(assessments) for _ in _to_score(record)]
+                rows_done += len(record.rows)
+            after_chunk(rows_done)
 
 
 LangPairs = str | Iterable[str | None] | None
 
 
-def _checked_texts(texts: Iterable[str], name: str) -> list[str]:
-    if isinstance(texts, str):
+def _checked_texts(given: Iterable[str], name: str) -> list[str]:
+    """A caller's texts as a list. `name` is the argument's name, for error messages."""
+    if isinstance(given, str):
         raise UserError(f"{name} must be a list of strings, not one string.")
-    segments = list(texts)
-    for index, segment in enumerate(segments):
-        if not isinstance(segment, str):
-            raise UserError(f"{name}[{index}] is {segment!r}, not a string.")
-        check_length(segment, location=f"The pair at index {index}")
+    texts = list(given)
+    for index, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise UserError(f"{name}[{index}] is {text!r}, not a string.")
+        check_length(text, location=f"The pair at index {index}")
         try:
-            segment.encode()
+            text.encode()
         except UnicodeEncodeError:
             raise UserError(f"{name}[{index}] holds half of a surrogate pair.") from None
-    return segments
+    return texts
+
+
+def _checked_lang_pairs(given: LangPairs, rows: int, info: ModelInfo) -> list[str | None]:
+    """A language pair or None for each row, from one for all rows or one for each."""
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        if rows:
+            require_lang_pair(given, info)
+        return [given] * rows
+    names = list(given)
+    if len(names) != rows:
+        raise UserError(f"There are {rows} sources but {len(names)} language pairs.")
+    for name in names:
+        require_lang_pair(name, info)
+    return names
 
 
 class Scorer:
@@ -166,18 +201,10 @@ class Scorer:
             raise UserError(
                 f"There are {len(sources)} sources but {len(translations)} translations."
             )
-
-        is_single = isinstance(lang_pair, str) or not isinstance(lang_pair, Iterable)
-        names: list[Any] = [lang_pair] * len(sources) if is_single else list(lang_pair)  # type: ignore[arg-type]
-        if len(names) != len(sources):
-            raise UserError(f"There are {len(sources)} sources but {len(names)} language pairs.")
-        for name in names[:1] if is_single else names:
-            require_lang_pair(name, self._backend.info)
-
+        lang_pairs = _checked_lang_pairs(lang_pair, len(sources), self._backend.info)
         terms = None if glossary is None else Glossary(Path(glossary), DEFAULT_OPTIONS)
-        estimator = _Estimator(self._backend, self._postprocessor)
-        segments = listed_segments(sources, translations, names)
+        assessor = _Assessor(self._backend, self._postprocessor, terms)
+        segments = listed_segments(sources, translations, lang_pairs)
         chunks = (segments[i : i + LARGEST_CHUNK] for i in range(0, len(segments), LARGEST_CHUNK))
-        started = (estimator.start(chunk, reasons(chunk, terms)) for chunk in chunks)
-        with closing(Prefetcher(started, self._backend.ahead)) as started_chunks:
-            return [estimate for pending in started_chunks for estimate in pending()]
+        with closing(Prefetcher(map(assessor.start, chunks), self._backend.ahead)) as started:
+            return [assessment.estimate for pending in started for assessment in pending()]

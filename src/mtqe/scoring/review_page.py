@@ -1,32 +1,39 @@
 """The page that a reviewer works from: every row for review, worst first, with the reasons."""
 
 import heapq
+import math
 from array import array
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from mtqe import pages
-from mtqe.formats.rows import Row
 from mtqe.formats.text import display_name
-from mtqe.texts.spans import Spans
+from mtqe.scoring.assessment import Assessment
 
 # So many of the worst rows are shown even if nothing is known against them.
 _WORST_ROWS = 100
 
 
-class Assessment(NamedTuple):
-    """What is known of one row. Without a model, that is only its reasons."""
+def _rounded(value: float | None) -> float | None:
+    return None if value is None or math.isnan(value) else round(value, 3)
 
-    lang_pair: str
-    reasons: Mapping[str, str]  # Why it is for review, by the name of each rule.
-    score: float | None = None
-    risk: float | None = None
-    spans: Spans | None = None
-    is_decided: bool = True  # Whether a row with no reason is known to need no review.
+
+def _as_json(assessment: Assessment) -> list[Any]:
+    """A row's values, in the order in which `review.js` reads them."""
+    segment, reasons, estimate = assessment
+    runs = [
+        [text, span.severity or "error"] if span else text
+        for text, span in pages.marked(segment.translation, estimate.spans)
+        if text or span
+    ]
+    file, line, unit_id = segment.place
+    numbers = _rounded(estimate.score), _rounded(estimate.risk)
+    place = display_name(file), line, unit_id, segment.languages.pair
+    return [*place, *numbers, segment.source, runs, reasons]
 
 
 class ReviewPage:
@@ -39,31 +46,28 @@ class ReviewPage:
         self._kept: list[tuple[float, int, list[Any]]] = []
         self._worst_others: list[tuple[float, int, list[Any]]] = []
 
-    def add(self, row: Row, found: Assessment) -> None:
+    def add(self, assessment: Assessment, is_settled: bool = True) -> None:
+        """Count a row, and keep it if it is to be listed.
+
+        `is_settled` says that the row needs no review unless it has a reason. Of the unsettled rows
+        without a reason, the worst are listed.
+        """
+        estimate = assessment.estimate
         self._rows += 1
-        self._counts.update(found.reasons.keys())
+        self._counts.update(assessment.reasons.keys())
         badness = 0.0
-        if found.score is not None:
-            self._scores.append(found.score)
-            badness = -self._sign * found.score if found.risk is None else found.risk
-        if not found.reasons and found.is_decided:
+        if not math.isnan(estimate.score):
+            self._scores.append(estimate.score)
+            badness = -self._sign * estimate.score if estimate.risk is None else estimate.risk
+        if is_settled and not assessment.reasons:
             return
-        source, translation = row.values
-        runs = [
-            [text, span.severity or "error"] if span else text
-            for text, span in pages.marked(translation, found.spans)
-            if text or span
-        ]
-        numbers = (
-            None if value is None else round(value, 3) for value in (found.score, found.risk)
-        )
-        place = display_name(row.file), row.line, row.unit_id, found.lang_pair
-        entry = badness, -self._rows, [*place, *numbers, source, runs, dict(found.reasons)]
-        if found.reasons:
+        entry = badness, -self._rows, _as_json(assessment)
+        if assessment.reasons:
             self._kept.append(entry)
+        elif len(self._worst_others) < _WORST_ROWS:
+            heapq.heappush(self._worst_others, entry)
         else:
-            is_full = len(self._worst_others) >= _WORST_ROWS
-            (heapq.heappushpop if is_full else heapq.heappush)(self._worst_others, entry)
+            heapq.heappushpop(self._worst_others, entry)
 
     def write(self, path: Path, name: str, unchecked: Sequence[str] = ()) -> None:
         """Write the page. `unchecked` has a message about each file that could not be checked."""
@@ -87,5 +91,5 @@ class ReviewPage:
             unchecked=unchecked,
             charts=[pages.histogram("Scores", self._label, scores)] if len(scores) else [],
             counts=[["Reason", "Rows", "Share"], *counts],
-            rows=[entry[2] for entry in sorted(self._kept + self._worst_others, reverse=True)],
+            rows=[values for _, _, values in sorted(self._kept + self._worst_others, reverse=True)],
         )
