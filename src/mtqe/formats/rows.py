@@ -304,14 +304,14 @@ class ColumnFinder:
         if spare and not all(names):
             others = self._match(tuple(spare))
             names = tuple(own or other for own, other in zip(names, others, strict=True))
+            cells = cells | {name: spare[name] for name in names if name and name not in cells}
         if not all(names):
             raise self._missing_column(line, names.index(""))
         self._first_row_names = self._first_row_names or names
-        for name, above in zip(names, self._first_row_names, strict=True):
-            if name != above and plain_name(name) != plain_name(above):
-                raise self.error(line, f"has '{name}' where the rows above it have '{above}'.")
-        if spare:
-            cells = cells | {name: spare[name] for name in names if name not in cells}
+        if names != self._first_row_names:
+            for name, above in zip(names, self._first_row_names, strict=True):
+                if plain_name(name) != plain_name(above):
+                    raise self.error(line, f"has '{name}' where the rows above it have '{above}'.")
         for name in names:
             if isinstance(value_of(cells[name]), list | dict) and not SPANS.among([name]):
                 raise self.error(line, f"has a list or an object as its '{name}'.")
