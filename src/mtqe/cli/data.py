@@ -109,7 +109,7 @@ def synthesize(
 
         synthetic = synthesis.by_translating(rows, Translator(hub.locate(translator), lang_pair))
     elif damage:
-        synthetic = synthesis.by_damaging(rows, seed, lang_pair)
+        synthetic = synthesis.by_perturbing(rows, seed, lang_pair)
     else:
         synthetic = synthesis.from_output(rows)
     with text.open_output(output) as file, Progress("Making rows"):

@@ -13,6 +13,8 @@ _MAJOR = 0.5  # The least badness of a major error.
 
 
 class Kind(NamedTuple):
+    """A kind of error. `Editor` makes it with the method of its name."""
+
     badness: float  # From 0 for no error to 1 for the worst. A judgement, not fitted to data.
     weight: float  # How often it is tried. Kinds that few sentences allow are tried more often.
     on_source: bool = True  # Whether it can be made in the source too.
@@ -46,7 +48,7 @@ KINDS = {
     "empty": Kind(1, 0.05, on_source=False, local=False),
     "reference": Kind(0, 6, local=False),
 }
-ERRORS = [name for name, kind in KINDS.items() if kind.badness]
+ERRORS = [name for name, kind in KINDS.items() if kind.badness]  # All but `reference`.
 
 
 def _known(kinds: Collection[str], name: str) -> str:
@@ -64,8 +66,8 @@ class ErrorShares(Settings):
     """How often each kind of error is made, and the shares of the pairs treated in each way."""
 
     weights: dict[KindName, NonNegativeFloat] = Field(default_factory=dict)
-    in_source: Share = 0
-    several: Share = 0
+    in_source: Share = 0  # The source is edited, and not the translation.
+    several: Share = 0  # It gets more than one error.
     paragraphs: Share = 0  # Other pairs are joined to it first.
     backwards: Share = 0  # The source and the translation change places.
 

@@ -51,6 +51,7 @@ class WordClasses:
 
 
 def _replacements(groups: str) -> dict[str, list[str]]:
+    """For each word of groups such as "up down, left right", the others of its groups."""
     replacements: dict[str, list[str]] = defaultdict(list)
     for group in map(str.split, groups.split(",")):
         capitalised = [word.capitalize() for word in group if word.islower() and len(word) > 2]
@@ -88,6 +89,7 @@ class Lexicon:
 
     @cached_property
     def common(self) -> frozenset[str]:
+        """The function words, also as they are written at the start of a sentence."""
         return frozenset([*self.function_words, *map(str.capitalize, self.function_words)])
 
     @cached_property
@@ -101,12 +103,13 @@ Lexicons = tuple[Lexicon, Lexicon]  # The source's and the target's.
 
 
 def is_content(word: str, common: frozenset[str]) -> bool:
+    """Whether a word carries meaning: it is no function word, number or very short word."""
     is_long = len(word) > 2 or (len(word) == 2 and has_unspaced_script(word))
     return is_long and word[0].isalpha() and word not in common
 
 
 class _Counts:
-    """One side of a corpus, as the numbers of its frequent words."""
+    """One side of a corpus, with each frequent word replaced by its index in `words`."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         sentences = list(map(WORD.findall, texts))
@@ -128,7 +131,7 @@ class _Counts:
         return sparse.csr_array(entries, shape=(self.size, width))
 
     def sentences(self) -> Any:
-        """[words, sentences]: whether a word is in a sentence."""
+        """A sparse [words, sentences] matrix, with 1 where a word is in a sentence."""
         count = len(self._ids)
         matrix = self._matrix(self._ids.values, np.repeat(range(count), self._ids.lengths), count)
         return matrix.sign()
@@ -147,7 +150,7 @@ class _Counts:
 
 
 def _dice(first: _Counts, second: _Counts) -> Any:
-    """[first's words, second's words]: how far two words occur in the same pairs."""
+    """The Dice coefficients of two words' occurring in one pair, as [first's, second's words]."""
     rows, columns = first.sentences(), second.sentences()
     shared = (rows @ columns.T).tocoo()
     total = rows.sum(1)[shared.row] + columns.sum(1)[shared.col]
@@ -171,9 +174,10 @@ def _nearest(vectors: Any) -> list[list[int]]:
 
 
 def _lexicon(code: str, side: _Counts, other: _Counts, dice: Any) -> Lexicon:
+    """The lexicon of `side`, in the language `code`. `dice` is its `_dice` with the `other`."""
     words, common = side.words, frozenset(side.function_words)
-    possible: list[set[int]] = []
-    best: dict[int, int] = {}
+    possible: list[set[int]] = []  # The other side's words that may translate each word.
+    best: dict[int, int] = {}  # A word's usual translation, if it has one.
     for word, (start, end) in enumerate(zip(dice.indptr, dice.indptr[1:], strict=False)):
         possible.append(set(dice.indices[start:end].tolist()))
         if start < end and dice.data[top := start + dice.data[start:end].argmax()] >= _TRANSLATES:
@@ -217,6 +221,7 @@ def languages_of(pairs: Sequence[Sequence[str]], lang_pair: str | None) -> tuple
 
 
 def learn(pairs: Sequence[Sequence[str]], languages: tuple[str, str]) -> Lexicons:
+    """Count the lexicons of both sides of a corpus, whose `languages` are given by their codes."""
     source, target = (_Counts([pair[side] for pair in pairs]) for side in (0, 1))
     if not (source.size and target.size):
         return Lexicon(languages[0], [], {}, {}, {}), Lexicon(languages[1], [], {}, {}, {})

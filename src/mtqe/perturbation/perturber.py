@@ -27,7 +27,7 @@ _FULL_STOPS = tuple(".!?।。！？")
 
 
 class Perturbed(NamedTuple):
-    """A good pair, and the same pair with errors."""
+    """A contrastive pair: a good pair, and its perturbed copy."""
 
     good: Pair
     bad: Pair
@@ -37,6 +37,7 @@ class Perturbed(NamedTuple):
 
     @property
     def badness(self) -> float:
+        """From 0 to 1. Each error takes its share of the quality that the others leave."""
         return 1 - prod(1 - KINDS[kind].badness for kind in self.kinds)
 
     @property
@@ -44,16 +45,55 @@ class Perturbed(NamedTuple):
         return "major" if any(KINDS[kind].severity == "major" for kind in self.kinds) else "minor"
 
 
-def _applied(text: str, edits: Sequence[Edit]) -> tuple[str, list[Span]]:
-    """The edited text, and the span of each edit in it. `edits` are in the order of the text."""
-    result, done, spans = "", 0, []
-    for start, end, new, _ in edits:
-        result += text[done:start]
-        first = len(result) + len(new) - len(new.lstrip())
-        spans.append(Span(first, first + len(new.strip())))
-        result, done = result + new, end
+def _applied(text: str, edits: Sequence[tuple[Edit, str]]) -> tuple[str, Spans]:
+    """The edited text, and the span of each edit in it.
+
+    `edits` are in the order of the text, each with the name of its kind.
+    """
+    result, done, places = "", 0, []
+    for edit, name in edits:
+        result += text[done : edit.start]
+        start = len(result) + len(edit.text) - len(edit.text.lstrip())
+        places.append((start, start + len(edit.text.strip()), KINDS[name].severity))
+        result, done = result + edit.text, edit.end
     result = (result + text[done:]).rstrip()
-    return result, [Span(min(start, len(result)), min(end, len(result))) for start, end in spans]
+    last = len(result)
+    return result, tuple(
+        Span(min(start, last), min(end, last), severity) for start, end, severity in places
+    )
+
+
+def _counterparts(edits: Sequence[tuple[Edit, str]]) -> Spans | None:
+    """The spans that the edits make wrong on the other side, or None unless all are known."""
+    spans = []
+    for edit, name in edits:
+        if edit.counterpart is None:
+            return None
+        spans.append(Span(*edit.counterpart, KINDS[name].severity))
+    return tuple(sorted(spans))
+
+
+def _joined(first: str, second: str) -> str:
+    if has_unspaced_script(first[-2:]):
+        return first + second
+    return f"{first} {second}"
+
+
+def _paragraph(pair: Pair, pairs: Sequence[Pair], rng: Random) -> Pair:
+    """The pair, followed by up to three random `pairs`, if they are all short, whole sentences."""
+    for added in rng.choices(pairs, k=rng.randint(1, 3)):
+        texts = [*pair, *added]
+        are_sentences = all(text.endswith(_FULL_STOPS) for text in texts)
+        if are_sentences and max(map(len, texts)) < _LONGEST_PARAGRAPH / 2:
+            pair = list(map(_joined, pair, added))
+    return pair
+
+
+def _can_add(edit: Edit, text: str, chosen: Sequence[tuple[Edit, str]]) -> bool:
+    """Whether an edit changes more of `text` than its case, and touches no `chosen` edit."""
+    if edit.text.lower() == text[edit.start : edit.end].lower():
+        return False
+    return all(edit.end < other.start or other.end < edit.start for other, _ in chosen)
 
 
 class Perturber:
@@ -72,36 +112,28 @@ class Perturber:
     ) -> None:
         self._lexicons = lexicons
         self._in_source, self._several = in_source, several
-        tried = [(name, weight) for name, weight in weights.items() if weight]
-        self._weights = [(name, weight) for name, weight in tried if KINDS[name].on_source], tried
-
-    def _paragraph(self, pairs: Sequence[Pair], pair: Pair, rng: Random) -> Pair:
-        for added in rng.choices(pairs, k=rng.randint(1, 3)):
-            are_sentences = all(text.endswith(_FULL_STOPS) for text in (*pair, *added))
-            if are_sentences and max(map(len, (*pair, *added))) < _LONGEST_PARAGRAPH / 2:
-                pair = [
-                    first + " " * (not has_unspaced_script(first[-2:])) + second
-                    for first, second in zip(pair, added, strict=True)
-                ]
-        return pair
+        in_target = {name: weight for name, weight in weights.items() if weight}
+        self._weights = {
+            SOURCE: {name: weight for name, weight in in_target.items() if KINDS[name].on_source},
+            TARGET: in_target,
+        }
 
     def _edits(
         self, editor: Editor, sides: Sequence[Side], side: int, wanted: int, rng: Random
     ) -> list[tuple[Edit, str]]:
-        """The edits of up to `wanted` errors that do not touch, each with its kind."""
-        chosen: list[tuple[Edit, str]] = []
+        """The edits of up to `wanted` errors in the order of the text, each with its kind."""
+        has_words = all(one.words for one in sides)
         # Sorting by exponential draws is sampling by weight without replacement.
-        draw, text, has_words = rng.random, sides[side].text, all(one.words for one in sides)
-        for _, name in sorted([(-log(1 - draw()) / w, name) for name, w in self._weights[side]]):
+        draws = [
+            (-log(1 - rng.random()) / weight, name) for name, weight in self._weights[side].items()
+        ]
+        chosen: list[tuple[Edit, str]] = []
+        for _, name in sorted(draws):
             kind = KINDS[name]
             if (chosen and not kind.local) or not (has_words or name == "empty"):
                 continue
             edits: list[Edit] = getattr(editor, name)()
-            if edits and all(
-                new.text.lower() != text[new.start : new.end].lower()
-                and all(new.end < old.start or old.end < new.start for old, _ in chosen)
-                for new in edits
-            ):
+            if edits and all(_can_add(edit, sides[side].text, chosen) for edit in edits):
                 chosen += [(edit, name) for edit in edits]
                 wanted -= 1
                 if not (wanted and kind.local):
@@ -115,9 +147,10 @@ class Perturber:
 
         If no kind of error fits it, it stays as it is, and has no `kinds`.
         """
-        good = self._paragraph(pairs, pairs[row], rng) if paragraph else pairs[row]
+        good = _paragraph(pairs[row], pairs, rng) if paragraph else pairs[row]
         sides = list(map(Side, good, self._lexicons))
-        first, wanted = SOURCE if rng.random() < self._in_source else TARGET, 1
+        first = SOURCE if rng.random() < self._in_source else TARGET
+        wanted = 1
         if rng.random() < self._several:
             wanted = max(1, min(rng.randint(2, 4), len(sides[first].words) // _WORDS_PER_ERROR))
         for side in (first, TARGET):
@@ -126,22 +159,16 @@ class Perturber:
                 break
         else:
             return Perturbed(good, good, [], ((), ()))
-        text, own = _applied(good[side], [edit for edit, _ in edits])
-        bad, names = [*good], list(dict.fromkeys(name for _, name in edits))
+        text, own = _applied(good[side], edits)
+        bad = list(good)
         bad[side] = text
+        names = list(dict.fromkeys(name for _, name in edits))
         if not KINDS[names[0]].badness:
             return Perturbed(good, bad, names, ((), ()))
-        spans: list[Spans | None] = [None, None]
-        severities = [KINDS[name].severity for _, name in edits]
-        spans[side] = tuple(map(Span.with_severity, own, severities))
-        if all(edit.counterpart for edit, _ in edits):
-            lost = zip((edit.counterpart for edit, _ in edits), severities, strict=True)
-            spans[1 - side] = tuple(
-                sorted(s.with_severity(of) for other, of in lost for s in other)
-            )
-        if side == SOURCE:
-            names = [_SEEN_FROM_TARGET.get(name, name) for name in names]
-        return Perturbed(good, bad, names, spans)
+        if side == TARGET:
+            return Perturbed(good, bad, names, [_counterparts(edits), own])
+        names = [_SEEN_FROM_TARGET.get(name, name) for name in names]
+        return Perturbed(good, bad, names, [own, _counterparts(edits)])
 
 
 _ONE_IN_THE_TRANSLATION = ErrorShares()
@@ -169,6 +196,7 @@ def perturb_pairs(
     ]
 
     def happens(share: float) -> bool:
+        # A share of 0 draws no number, so the errors of a seed do not depend on unused settings.
         return bool(share) and rng.random() < share
 
     results = {}
@@ -176,4 +204,4 @@ def perturb_pairs(
         if rows is None or row in rows:
             perturb, texts = directions[happens(shares.backwards)]
             results[row] = perturb(texts, position, rng, happens(shares.paragraphs))
-    return [made for _, made in sorted(results.items()) if made.kinds]
+    return [results[row] for row in sorted(results) if results[row].kinds]

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from itertools import accumulate, compress, count
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from mtqe.perturbation.lexicon import WORD, Lexicon, is_content
-from mtqe.texts.spans import Span
+from mtqe.texts.spans import Offsets
 
 Pair = Sequence[str]  # A source and its translation. Either may be edited, so they go by number.
 SOURCE, TARGET = 0, 1
@@ -16,37 +16,40 @@ _SENTENCE_END = re.compile(r"""(?<=\w\w\w)[.!?।]["”»]? +(?=\S)|[。！？] 
 
 
 class Side:
-    """One side of a pair, with its words and their offsets."""
+    """One side of a pair, with its words and their offsets. A word's place is its index."""
 
-    def __init__(self, text: str, words: Lexicon) -> None:
-        self.text, self.lexicon = text, words
-        parts = WORD.split(text)
+    def __init__(self, text: str, lexicon: Lexicon) -> None:
+        self.text, self.lexicon = text, lexicon
+        parts = WORD.split(text)  # What precedes the first word, and then each word and its sequel.
         offsets = list(accumulate(map(len, parts)))
         self.words, self.starts, self.ends = parts[1::2], offsets[:-1:2], offsets[1::2]
         self.after = parts[2::2]  # What lies between each word and the next.
 
-    def among(self, words: Collection[str]) -> list[int]:
-        return list(compress(count(), map(words.__contains__, self.words)))
+    def places_of(self, words: Collection[str]) -> list[int]:
+        """The places at which any of these words stands."""
+        return [place for place, word in enumerate(self.words) if word in words]
 
     @cached_property
     def content(self) -> list[int]:
+        """The places of the content words."""
         common = self.lexicon.common
-        return [number for number, word in enumerate(self.words) if is_content(word, common)]
+        return [place for place, word in enumerate(self.words) if is_content(word, common)]
 
-    def span(self, first: int, last: int) -> Span:
-        """The span of the words from `first` up to, and without, `last`. It may be a gap."""
+    def offsets(self, first: int, last: int) -> Offsets:
+        """Where `words[first:last]` are in the text. If that is no word, it is a gap."""
         start = self.starts[first] if first < len(self.words) else self.ends[-1]
-        return Span(start, self.ends[last - 1] if first < last else start)
+        end = self.ends[last - 1] if first < last else start
+        return start, end
 
-    def between(self, head: int, tail: int) -> Span:
-        """All the text between the first `head` words and the last `tail` words."""
-        return Span(
-            self.ends[head - 1] if head else 0, self.starts[-tail] if tail else len(self.text)
-        )
+    def between(self, head: int, tail: int) -> Offsets:
+        """Where the text between the first `head` words and the last `tail` words is."""
+        start = self.ends[head - 1] if head else 0
+        end = self.starts[-tail] if tail else len(self.text)
+        return start, end
 
-    def sentences(self) -> list[Span]:
-        starts = [0, *(match.end() for match in _SENTENCE_END.finditer(self.text))]
-        return list(map(Span, starts, [*starts[1:], len(self.text)]))
+    def sentences(self) -> list[Offsets]:
+        ends = [match.end() for match in _SENTENCE_END.finditer(self.text)]
+        return list(pairwise([0, *ends, len(self.text)]))
 
 
 class Difference(NamedTuple):

@@ -1,4 +1,4 @@
-"""Artificial labelled rows from parallel text: damaged references, or machine translations."""
+"""Synthetic labelled rows from parallel text: perturbed references, or machine translations."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -12,13 +12,14 @@ from mtqe.texts import spans
 from mtqe.texts.edits import hter
 
 CHUNK_ROWS = 500
-_DAMAGE_ROWS = 20_000  # The words for the errors are learnt from this many rows at a time.
+_LEXICON_ROWS = 20_000  # The words for the errors are learnt from this many rows at a time.
 
 Translate = Callable[[Sequence[str]], list[str]]
 _Cells = dict[str, str]
 
 
 def _chunks(rows: Iterable[Row], size: int) -> Iterator[list[list[str]]]:
+    """The rows' texts, `size` rows at a time, less those with a blank source or reference."""
     rows, blank = iter(rows), 0
     while chunk := list(islice(rows, size)):
         for row in chunk:
@@ -51,17 +52,17 @@ def by_translating(rows: Iterable[Row], translate: Translate) -> Iterator[_Cells
         yield from map(_labelled, sources, references, translate(sources))
 
 
-def by_damaging(rows: Iterable[Row], seed: int, lang_pair: str | None) -> Iterator[_Cells]:
+def by_perturbing(rows: Iterable[Row], seed: int, lang_pair: str | None) -> Iterator[_Cells]:
     """Put an error into each reference, and label it with its kind, its badness and its spans."""
     rng = Random(seed)
-    for chunk in _chunks(rows, _DAMAGE_ROWS):
-        for made in perturb_pairs(chunk, rng, ERRORS, lang_pair):
-            (source, translation), (kind,) = made.bad, made.kinds
+    for chunk in _chunks(rows, _LEXICON_ROWS):
+        for perturbed in perturb_pairs(chunk, rng, ERRORS, lang_pair):
+            (source, translation), (kind,) = perturbed.bad, perturbed.kinds
             yield {
                 "src": source,
                 "mt": translation,
                 "damage": kind,
-                "badness": number(made.badness),
-                "severity": made.severity,
-                "spans": spans.as_text(made.spans[1] or ()),
+                "badness": number(perturbed.badness),
+                "severity": perturbed.severity,
+                "spans": spans.as_text(perturbed.spans[1] or ()),
             }
