@@ -203,6 +203,8 @@ def filter(
 
     tolerant = TolerantOptions(**options.model_dump(exclude_unset=True))
     job_input = _open_input(tolerant, file, source, translation)
-    rules = better_than, best_share, accepted, better, Column.named(best_of) if best_of else None
-    job = FilterJob(job_input, _file_path(output), *rules, dedupe, rejected)
+    out, group = _file_path(output), Column.named(best_of) if best_of else None
+    job = FilterJob(
+        job_input, out, better_than, best_share, accepted, better, group, dedupe, rejected
+    )
     _run(job.run, model, device, precision, workers)

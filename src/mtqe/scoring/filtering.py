@@ -32,6 +32,7 @@ from mtqe.scoring.scorer import Scored
 
 
 def _names(outputs: Sequence[Path | None]) -> str:
+    """Some outputs, as a message names them."""
     return " and ".join(
         "standard output" if is_standard_output(one) else str(one) for one in outputs
     )
@@ -52,7 +53,7 @@ class FilterJob:
     rejected: Path | None = None
 
     def __post_init__(self) -> None:
-        rules = (self.better_than is not None) + (self.best_share is not None) + self.accepted
+        rules = sum([self.better_than is not None, self.best_share is not None, self.accepted])
         if rules > 1 or not (rules or self.best_of):
             raise UserError("Give one of --better-than, --best-share and --accepted, or --best-of.")
         if self.best_of and self.best_share is not None:
@@ -94,12 +95,9 @@ class FilterJob:
         return [Path(f"{prefix}.{name}{compression}") for name in self.input.names]
 
     def _group(self, row: Row) -> bytes:
+        """The key of a row's group for `--best-of`, from that cell and its target language."""
         assert self.best_of
-        if not (name := self.best_of.among(row.cells)):
-            raise UserError(
-                f"{row.location} has no '{self.best_of.role}' to group by. "
-                f"It has: {', '.join(row.cells)}."
-            )
+        name = row.require(self.best_of, "group by")
         if not row.cells[name].strip():
             raise UserError(f"{row.location} has an empty '{name}', so it is in no group.")
         _, target = screening.languages_of_row(row, self.input.lang_pair)
@@ -167,7 +165,7 @@ class FilterJob:
             write_raw((record.raw for record in kept), files[0], encoding)
         else:
             rows = reader.rows_of(kept)
-            first = list(islice(rows, 1))  # If there is none, all have now been rejected.
+            first = list(islice(rows, 1))  # With no row kept, the rejects now give the columns.
             own = ((row, self._own_cells(row)) for row in chain(first, rows))
             self.input.write_rows(own, files[0], self.form, rejects.input_columns)
 

@@ -13,17 +13,20 @@ from mtqe.scoring.review_page import ReviewPage
 
 
 class ReviewMarks:
-    """Decides which rows are marked for review, counts them, and lists rows on the page."""
+    """Decides which rows are marked for review, counts them, and lists rows on any `page`.
+
+    With no `marking`, no row is marked. If the reviewer gets an `output` in place of the input,
+    the page gives the rows' places in that.
+    """
 
     def __init__(
         self, marking: Marking | None, page: ReviewPage | None, output: Path | None
     ) -> None:
-        """With no `marking`, no row is marked. If the reviewer gets an `output` in place of the
-        input, the page gives the rows' places in that."""
         self._marking, self._page, self._output = marking, page, output
         self._rows = self._marked = 0
 
     def require_suitable(self, info: ModelInfo) -> None:
+        """Refuse a model that cannot give this marking, and warn of one that marks few rows."""
         if self._marking == "unaccepted" and not info.guarantee:
             raise UserError("This model makes no decisions. Run `mtqe calibrate` on it first.")
         if self._marking == "errors" and "risk" not in info.heads:
@@ -74,6 +77,7 @@ class TableLines:
         return line
 
     def of_next(self, cells: Mapping[str, str]) -> int:
+        """The line at which the next row begins, given its cells."""
         if self._needs_header:
             self._take("".join(cells))
             self._needs_header = False

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +14,7 @@ from mtqe.datasets.job_input import Input
 from mtqe.errors import UserError
 from mtqe.estimate import Estimate
 from mtqe.formats import STANDARD_OUTPUT, TABLES, Format, format_of
+from mtqe.formats.objects import cell_of
 from mtqe.formats.options import Column
 from mtqe.formats.outputs import require_outputs
 from mtqe.formats.rows import MarkedText, Row, TypedCell, number, with_added_cells
@@ -32,29 +34,24 @@ from mtqe.scoring.scorer import Scored
 from mtqe.texts import spans
 
 
-def _by_row(scored: Iterable[Scored]) -> Iterator[tuple[Row, Assessment]]:
-    for record, assessments in scored:
-        yield from zip(record.rows, assessments, strict=True)
-
-
 def _with_ranks(
     scored: Iterable[Scored], sign: int
 ) -> Iterator[tuple[Row, Assessment, int | None]]:
     """Each row with its assessment and, unless `sign` is 0, its rank."""
-    if not sign:
-        yield from ((row, assessment, None) for row, assessment in _by_row(scored))
-        return
-    for (record, assessments), ranks in ranking.ranked(scored, sign):
-        yield from zip(record.rows, assessments, ranks, strict=True)
+    if sign:
+        for (record, assessments), ranks in ranking.ranked(scored, sign):
+            yield from zip(record.rows, assessments, ranks, strict=True)
+    else:
+        for record, assessments in scored:
+            yield from zip(record.rows, assessments, repeat(None))
 
 
-def _listed(
-    rows: Iterable[tuple[Row, Assessment]], marks: ReviewMarks
-) -> Iterator[tuple[Row, Estimate]]:
-    """Pass on each row with its estimate, and list it on the page at its place in the input."""
-    for row, assessment in rows:
-        marks.written(assessment)
-        yield row, assessment.estimate
+def _estimates(scored: Iterable[Scored], marks: ReviewMarks) -> Iterator[tuple[Row, Estimate]]:
+    """Each row with its estimate. Any page lists it at its place in the input."""
+    for record, assessments in scored:
+        for row, assessment in zip(record.rows, assessments, strict=True):
+            marks.written(assessment)
+            yield row, assessment.estimate
 
 
 def _cells(row: Row, estimate: Estimate, heads: Sequence[str]) -> dict[str, str]:
@@ -78,10 +75,6 @@ def _cells(row: Row, estimate: Estimate, heads: Sequence[str]) -> dict[str, str]
     return cells
 
 
-def _int_cell(value: int) -> TypedCell:
-    return TypedCell.of(value, str(value))
-
-
 @dataclass
 class _Group:
     total: float = 0
@@ -94,38 +87,42 @@ def _means(
 ) -> Iterator[dict[str, str]]:
     """Each group's mean score, in order of first occurrence. A nonzero `sign` adds ranks."""
     groups: dict[tuple[str, ...], _Group] = defaultdict(_Group)
+    columns = [Column.named(name) for name in by]
     for row, estimate in rows:
-        names = [Column.named(name).among(row.cells) or "" for name in by]
-        if not all(names):
-            raise UserError(
-                f"{row.location} has no '{by[names.index('')]}' to take means by. "
-                f"It has: {', '.join(row.cells)}."
-            )
-        group = groups[tuple(row.cells[name] for name in names)]
+        group = groups[tuple(row.cells[row.require(column, "take means by")] for column in columns)]
         group.total += estimate.score
         group.rows += 1
         group.flagged += bool(estimate.flags)
     means = [group.total / group.rows for group in groups.values()]
     ranks = ranking.ranks([ranking.signed_score(mean, sign) for mean in means])
     for (key, group), mean, rank in zip(groups.items(), means, ranks, strict=True):
-        counts = {"rows": group.rows, "flagged": group.flagged} | ({"rank": rank} if sign else {})
-        added: dict[str, str] = {name: _int_cell(count) for name, count in counts.items()}
-        yield with_added_cells(
-            dict(zip(by, key, strict=True)), {"score": number(mean), **added}, RESERVED
-        )
+        added = {
+            "score": number(mean),
+            "rows": cell_of(group.rows),
+            "flagged": cell_of(group.flagged),
+        }
+        if sign:
+            added["rank"] = cell_of(rank)
+        yield with_added_cells(dict(zip(by, key, strict=True)), added, RESERVED)
 
 
 def _note(row: Row, estimate: Estimate, label: Label) -> str:
-    text = row.translation
-    error_texts = [
-        " ".join(text[slice(*span)].split()) + (f" ({span.severity})" if span.severity else "")
-        for span in estimate.spans or ()
-        if span.start < span.end
-    ]
-    to_check = f"check: {' | '.join(error_texts)}" if error_texts else ""
-    risk = "" if estimate.risk is None else f"risk {number(estimate.risk)}"
-    parts = f"score {number(estimate.score)} ({label.meaning})", risk, ", ".join(estimate.flags)
-    return "; ".join(filter(None, [*parts, estimate.decision, to_check]))
+    """The text of a row's note in a bilingual file, as `formats.notes` reads it back."""
+    parts = [f"score {number(estimate.score)} ({label.meaning})"]
+    if estimate.risk is not None:
+        parts.append(f"risk {number(estimate.risk)}")
+    if estimate.flags:
+        parts.append(", ".join(estimate.flags))
+    if estimate.decision:
+        parts.append(estimate.decision)
+    to_check = []
+    for span in estimate.spans or ():
+        if span.start < span.end:
+            words = " ".join(row.translation[span.start : span.end].split())
+            to_check.append(f"{words} ({span.severity})" if span.severity else words)
+    if to_check:
+        parts.append(f"check: {' | '.join(to_check)}")
+    return "; ".join(parts)
 
 
 @dataclass(frozen=True)
@@ -218,7 +215,7 @@ class ScoreJob:
         marks.require_suitable(info)
         checker = RowChecker(self.input, self.glossary)
         with scoring_run(self.input, backend, [self.output], checker) as (scored, (file,)):
-            self._write(scored, file, info, sign, marks)
+            self._write(scored, file, info, sign if self.rank else 0, marks)
         marks.say_count()
         if self.report:
             paths = [reviewed] if reviewed else self.input.paths
@@ -227,6 +224,7 @@ class ScoreJob:
     def _with_notes(
         self, scored: Iterable[Scored], label: Label, marks: ReviewMarks
     ) -> Iterator[str | bytes]:
+        """The parts of a bilingual input, with a note on each of its rows."""
         added_lines = 0
         for record, assessments in scored:
             notes, marked = [], []
@@ -248,7 +246,7 @@ class ScoreJob:
         heads: Sequence[str],
         marks: ReviewMarks,
     ) -> Iterator[tuple[Row, dict[str, str]]]:
-        """Each row with its cells in the output. It comes with its assessment and any rank."""
+        """Turn each row, with its assessment and any rank, into that row and its output cells."""
         lines = TableLines(table)
         for row, assessment, rank in rows:
             estimate = assessment.estimate
@@ -260,7 +258,7 @@ class ScoreJob:
                 ]
                 cells = cells | {row.names[1]: TypedCell.of(MarkedText(runs), row.translation)}
             if rank is not None:
-                added["rank"] = _int_cell(rank)
+                added["rank"] = cell_of(rank)
             if self.for_review:
                 cells = review_tables.for_review(row, cells, marks.is_wanted(assessment))
             cells = with_added_cells(cells, added, RESERVED)
@@ -275,31 +273,23 @@ class ScoreJob:
         scored: Iterable[Scored],
         file: BinaryIO,
         info: ModelInfo,
-        sign: int,
+        rank_sign: int,
         marks: ReviewMarks,
     ) -> None:
-        if self.form == "notes":
+        """Write the output. A `rank_sign` of 0 means that it has no ranks."""
+        estimates = _estimates(scored, marks)
+        if self.table and self.mean_by:
+            self.table.write(_means(estimates, self.mean_by, rank_sign), file)
+        elif self.table:
+            rows = self._table_rows(_with_ranks(scored, rank_sign), self.table, info.heads, marks)
+            self.input.write_rows(rows, file, self.table)
+        elif self.form == "notes":
             parts = self._with_notes(scored, info.label, marks)
             write_raw(parts, file, self.input.options.encoding)
-        elif self.table and not self.mean_by:
-            rows = self._table_rows(
-                _with_ranks(scored, sign if self.rank else 0), self.table, info.heads, marks
-            )
-            self.input.write_rows(rows, file, self.table)
-        else:
-            self._write_without_texts(_listed(_by_row(scored), marks), file, sign)
-
-    def _write_without_texts(
-        self, rows: Iterable[tuple[Row, Estimate]], file: BinaryIO, sign: int
-    ) -> None:
-        if self.form == "wmt":
-            write_lines(submission.lines(rows, self.input.lang_pair, self.method), file)
+        elif self.form == "wmt":
+            write_lines(submission.lines(estimates, self.input.lang_pair, self.method), file)
         elif self.form == "tags":
-            write_lines(
-                (spans.as_tags(row.translation, one.spans or ()) for row, one in rows), file
-            )
-        elif self.table:
-            means = _means(rows, self.mean_by, sign if self.rank else 0)
-            self.table.write(means, file)
+            tags = (spans.as_tags(row.translation, one.spans or ()) for row, one in estimates)
+            write_lines(tags, file)
         else:
-            write_lines((number(estimate.score) for _, estimate in rows), file)
+            write_lines((number(estimate.score) for _, estimate in estimates), file)

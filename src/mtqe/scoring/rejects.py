@@ -8,18 +8,19 @@ from typing import IO, BinaryIO
 
 from mtqe.datasets.job_input import Input
 from mtqe.formats import Format
-from mtqe.formats.rows import Record, Rejection, Row, TypedCell, number, with_added_cells
+from mtqe.formats.objects import cell_of
+from mtqe.formats.rows import Record, Rejection, Row, number, with_added_cells
 from mtqe.formats.text import content
 from mtqe.scoring.assessment import Assessment
 
-_NOTHING = TypedCell.of(None, "")
+_NOTHING = cell_of(None)
 _ADDED = "line", "reason", "score"
 
 
 def _shown(cell: str) -> str:
     """A cell with any invalid bytes spelt out, as in `\\xe9`."""
     shown = cell.encode(errors="surrogateescape").decode(errors="backslashreplace")
-    return cell if shown == cell else shown
+    return cell if shown == cell else shown  # The cell itself may have a typed value.
 
 
 class Rejects:
@@ -30,7 +31,8 @@ class Rejects:
         self.input_columns: list[str] = []  # Known once a row has been dropped.
         self.counts: Counter[str] = Counter()
         self.first_unreadable = ""
-        self._spool, self._columns = spool, dict[str, None]()
+        self._spool = spool
+        self._columns: dict[str, None] = {}  # The dropped rows' own, in the order first seen.
 
     def add(self, record: Record, rejection: Rejection, assessments: Sequence[Assessment]) -> None:
         self.counts[rejection.reason] += len(record.rows) or 1
@@ -44,7 +46,7 @@ class Rejects:
         for index, row in enumerate(rows):
             score = assessments[index].estimate.score if assessments else math.nan
             added = {
-                "line": TypedCell.of(row.line, str(row.line)) if row.line else _NOTHING,
+                "line": cell_of(row.line or None),
                 "reason": rejection.reason,
                 "score": _NOTHING if math.isnan(score) else number(score),
             }
@@ -54,7 +56,7 @@ class Rejects:
             pickle.dump((row, own), self._spool)
 
     def _rows(self, spool: IO[bytes]) -> Iterator[tuple[Row, dict[str, str]]]:
-        names = [*sorted(self._columns, key="raw".__eq__), *_ADDED]
+        names = [*sorted(self._columns, key=lambda name: name == "raw"), *_ADDED]  # `raw` last
         spool.seek(0)
         for _ in range(self.counts.total()):
             row, cells = pickle.load(spool)
