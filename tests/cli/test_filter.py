@@ -45,7 +45,8 @@ def test_each_row_is_kept_or_rejected_and_only_sound_ones_are_scored(
     asked, start, rejected = [], TorchBackend.start, tmp_path / "rejected.jsonl"
     monkeypatch.setattr(TorchBackend, "start", lambda me, p: asked.extend(p) or start(me, p))
     result = cli("filter", corpus, "-m", model, *KEEP_ALL, "--dedupe", "--rejected", rejected)
-    assert result.out.splitlines() == ["src\tmt", *map("\t".join, GOOD)] and asked == GOOD
+    assert result.out.splitlines() == ["src\tmt", *map("\t".join, GOOD)]
+    assert [segment.texts for segment in asked] == GOOD
     rows = objects(rejected)
     assert [(row["line"], row["reason"]) for row in rows] == list(enumerate(LINES.values(), 5))
     assert rows[3]["mt"] == r"Eine Br\xfccke" and rows[4]["raw"] == "Only one cell"
