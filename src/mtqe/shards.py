@@ -9,6 +9,7 @@ damaged shard never passes for a shorter one.
 import hashlib
 import io
 import json
+import math
 import tarfile
 import zlib
 from collections.abc import Callable, Sequence
@@ -76,30 +77,34 @@ def _index_name(shard: str) -> str:
 def write_shard(
     path: Path, pairs: Sequence[TextPair], encode: Callable[[list[str]], Ragged], vocab_size: int
 ) -> ShardEntry:
+    """Tokenise the pairs, write their shard and its index, and return the manifest's entry."""
     blocks, index = [], bytearray()
     with (
         atomically(path) as scratch,
         scratch.open("wb") as file,
         TarWriter(file, encoder=False, mtime=0) as tar,
     ):
-        parts = np.array_split(range(len(pairs)), -(-len(pairs) // BLOCK_PAIRS))
+        parts = np.array_split(range(len(pairs)), math.ceil(len(pairs) / BLOCK_PAIRS))
         for number, rows in enumerate(parts):
             sides = encode([side for row in rows for side in pairs[row][:2]])
             ids = sides.values.astype("<u2" if vocab_size <= 2**16 else "<u4")
             np.save(buffer := io.BytesIO(), ids)
             content = buffer.getvalue()
             tar.write({"__key__": f"{path.stem}-{number:04d}", "npy": content})
-            offset = tar.tarstream.offset - len(content) - -len(content) % tarfile.BLOCKSIZE
+            padding = -len(content) % tarfile.BLOCKSIZE
+            offset = tar.tarstream.offset - padding - len(content)
             columns = sides.lengths.reshape(-1, 2), [pairs[row].corpus for row in rows]
             index_bytes = np.column_stack(columns).astype("<u4").tobytes()
             in_tar = path.name, offset, len(content), zlib.crc32(content)
-            blocks.append(Block(*in_tar, len(rows), len(ids), len(index), zlib.crc32(index_bytes)))
+            in_index = len(index), zlib.crc32(index_bytes)
+            blocks.append(Block(*in_tar, len(rows), len(ids), *in_index))
             index += index_bytes
     index_path = path.with_name(_index_name(path.name))
     with atomically(index_path) as scratch:
         scratch.write_bytes(index)
     entries = np.frombuffer(index, "<u4").reshape(-1, 3)
-    counts, tokens = (np.bincount(entries[:, 2], w) for w in (None, entries[:, :2].sum(1)))
+    counts = np.bincount(entries[:, 2])
+    tokens = np.bincount(entries[:, 2], weights=entries[:, :2].sum(1))
     return {
         "name": path.name,
         "file": _entry(path),

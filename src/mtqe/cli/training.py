@@ -118,8 +118,8 @@ def pretrain(
         # The recipe's other data goes with the recipe's corpora, not with the user's.
         settings += [
             "data.post_edits=[]",
-            "data.dev=null",
             "data.leak_guard=[]",
+            "data.dev=null",
             "data.shards=null",
         ]
         settings.append(as_override("data.corpora", [{"data": name} for name in train]))

@@ -68,10 +68,11 @@ def _first_failure(
 def _stop(agents: list[_Agent], grace: int, has_failed: bool) -> None:
     """Stop the agents and their ranks, on any machine, by closing stdin. Kill any that linger."""
     for agent in agents:
-        if agent.stdin:
+        assert agent.stdin
+        if has_failed:
             with suppress(BrokenPipeError):  # The agent and each of its ranks read one byte.
-                agent.stdin.write(b"!" * 1024 * has_failed)
-            agent.stdin.close()
+                agent.stdin.write(b"!" * 1024)
+        agent.stdin.close()
     deadline = time.monotonic() + grace + 5
     for agent in agents:
         with suppress(subprocess.TimeoutExpired):
@@ -117,6 +118,7 @@ def run_agents(
     while failure := _attempt(placer(restarts > 0), stage, run, settings):
         if (latest := checkpoint.newest_step(run.checkpoints)) != previous:
             restarts, previous = 0, latest
-        if (restarts := restarts + 1) > settings.restarts:
+        restarts += 1
+        if restarts > settings.restarts:
             raise NodeFailed(f"{failure} The same command again resumes.")
         say(f"{failure} Restarting ({restarts} of {settings.restarts}).")

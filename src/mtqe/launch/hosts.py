@@ -194,7 +194,8 @@ class Placement:
             f"--nnodes={len(self.nodes)}",
             f"--node-rank={number}",
             f"--nproc-per-node={self.nodes[number].ranks}",
-            *(f"--master-addr={self.address}", f"--master-port={self.port}"),
+            f"--master-addr={self.address}",
+            f"--master-port={self.port}",
             f"--rdzv-conf=timeout={max(timeout, 120)}",
             *("--no-python", sys.executable, "-P", "-m", "mtqe.launch.rank"),
             *(stage, str(run.absolute())),
@@ -209,7 +210,8 @@ def _environment(threads: int, interface: str) -> dict[str, str]:
 
 def place_locally(recipe: TrainingRecipe, count: int) -> Placement:
     """Place `count` nodes on this machine, dividing its cores and GPUs between them."""
-    if 0 < (gpus := devices.training_gpus(recipe.device)) < count:
+    gpus = devices.training_gpus(recipe.device)
+    if 0 < gpus < count:
         raise UserError(
             f"{count} nodes on this machine need a GPU each, and it has {gpus}. "
             "Use fewer nodes, or set device=cpu."
@@ -232,6 +234,7 @@ def place_locally(recipe: TrainingRecipe, count: int) -> Placement:
 def place_on_hosts(
     recipe: TrainingRecipe, hosts: list[Host], reports: list[NodeReport]
 ) -> Placement:
+    """Place a node on each host, with a rank for each of its slots or GPUs."""
     on_gpus = recipe.device == "cuda" or (recipe.device == "auto" and any(r.gpus for r in reports))
     nodes = []
     for host, report in zip(hosts, reports, strict=True):

@@ -88,6 +88,7 @@ def free_port() -> int:
 
 
 def _problem(request: NodeRequest) -> str | None:
+    """Why this node cannot use the run's folders or inputs, or None if it can."""
     if not Path(request.folder).is_dir():
         return f"cannot see the current folder, {request.folder}."
     if not request.stage:
@@ -112,10 +113,12 @@ def _problem(request: NodeRequest) -> str | None:
 
 
 def check_compiler(compiles: bool | None, gpus: int) -> None:
+    """Raise an error if the run would be compiled here, and this machine lacks a compiler."""
     from mtqe import devices
     from mtqe.training.recipe import TrainSettings
 
-    if TrainSettings(compile=compiles).compiles_on(device_type := "cuda" if gpus else "cpu"):
+    device_type = "cuda" if gpus else "cpu"
+    if TrainSettings(compile=compiles).compiles_on(device_type):
         devices.require_compiler(device_type)
 
 

@@ -3,22 +3,17 @@
 import os
 import shlex
 import shutil
-import signal
-import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
-from itertools import chain, count
 from pathlib import Path
 
 import torch
 
 from mtqe import devices
-from mtqe.config import Stage, load_recipe, shipped_recipes
+from mtqe.config import Stage, load_recipe
 from mtqe.console import say, show
 from mtqe.errors import UserError
 from mtqe.files import locked
-from mtqe.finetune.mixing import names_of
-from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.launch.agents import run_agents
 from mtqe.launch.hosts import (
     Host,
@@ -29,11 +24,11 @@ from mtqe.launch.hosts import (
     place_locally,
     place_on_hosts,
 )
+from mtqe.launch.next_step import next_step
 from mtqe.launch.node import NodeRequest, check_compiler
 from mtqe.launch.rank import stage_module, train
-from mtqe.launch.stopping import TIME_LIMIT_SIGNAL
+from mtqe.launch.stopping import interrupt_on_termination
 from mtqe.models.folder import read_verified
-from mtqe.pretrain.recipe import PretrainRecipe
 from mtqe.tracking import pushing, registry
 from mtqe.training import checkpoint
 from mtqe.training.distributed import compute_dtype, exit_rank, join_ranks, launched_ranks
@@ -42,64 +37,12 @@ from mtqe.training.recipe import TrainingRecipe, refuse_unused_settings
 from mtqe.training.reporters import dev_summary
 from mtqe.training.run_folder import RunFolder
 
-_DEFAULT_FINETUNE_RECIPE = "source-en-de"  # With --train, this recipe suits any predictor.
-
-
-def _command(*words: object) -> str:
-    """A command line that starts mtqe as this process was started, since it may not be on PATH."""
-    argv0 = sys.argv[0]
-    program = [argv0] if Path(argv0).name == "mtqe" else [sys.executable, "-m", "mtqe"]
-    return shlex.join([*(["mtqe"] if shutil.which("mtqe") == argv0 else program), *map(str, words)])
-
-
-def _free_path(path: Path) -> Path:
-    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
-    return next(candidate for candidate in chain([path], numbered) if not candidate.exists())
-
-
-def _suggest_finetuning(name: str, recipe: TrainingRecipe, run: RunFolder) -> str:
-    shipped, stem = shipped_recipes("pretrain"), Path(name).stem
-    is_shipped = stem in shipped and (not Path(name).is_file() or shipped[stem].samefile(name))
-    suggested = stem if is_shipped else _DEFAULT_FINETUNE_RECIPE
-    # Suggest runs/finetune/NAME for runs/pretrain/NAME.
-    if run.path.name == "pretrain":
-        out = run.path.with_name("finetune")
-    elif run.path.parent.name == "pretrain":
-        out = run.path.parent.with_name("finetune") / run.path.name
-    else:
-        out = Path(f"{run.path.resolve() if run.path.name in ('', '..') else run.path}-finetuned")
-    words = [suggested, "--init", run.model, "--out", _free_path(out)]
-    words += [] if is_shipped else ["--train", "LABELLED.tsv"]
-    device = "cpu" if devices.cpu_was_asked_for(recipe.device) else recipe.device
-    if device != load_recipe(FinetuneRecipe, "finetune", suggested).device:
-        words.append(f"device={device}")
-    hint = "" if is_shipped else ", naming your labelled pairs in place of LABELLED.tsv"
-    return f"Next, train an estimator on it{hint}:\n  {_command('finetune', *words)}"
-
-
-def _next_step(name: str, recipe: TrainingRecipe, run: RunFolder) -> str:
-    """Suggests the command to run next. `name` is the recipe's name as the user gave it."""
-    if isinstance(recipe, FinetuneRecipe):
-        data, what = names_of(recipe.data.dev or recipe.data.train)[0], "these pairs, or any others"
-        options = recipe.data.changed
-    elif isinstance(recipe, PretrainRecipe) and recipe.trains_an_encoder:
-        data, what, options = "FILE", "your translations, naming them in place of FILE", {}
-    else:
-        return _suggest_finetuning(name, recipe, run)
-    words = [data, "--model", run.model, "--output", _free_path(run.path / "scores.jsonl")]
-    words += [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
-    words += ["--device", "cpu"] if devices.cpu_was_asked_for(recipe.device) else []
-    return f"Next, score {what}:\n  {_command('score', *words)}"
-
 
 def _first_placement(recipe: TrainingRecipe, nodes: int, hosts: list[Host]) -> Placement | None:
     """Where the ranks go at the first attempt, or None if this process is a rank itself."""
-    settings = recipe.train
-    compiles = (
-        False
-        if settings.zero_stage == 3 or "train.compile" in recipe.unused_settings()
-        else settings.compile
-    )
+    compiles = recipe.train.compile
+    if recipe.train.zero_stage == 3 or "train.compile" in recipe.unused_settings():
+        compiles = False
     if not hosts:
         check_compiler(compiles, devices.training_gpus(recipe.device))
     if launched_ranks():
@@ -121,14 +64,6 @@ def _cores(recipe: TrainingRecipe, placement: Placement | None) -> int:
     if placement:
         return sum(node.cores for node in placement.nodes)
     return 0 if devices.training_gpus(recipe.device) else devices.cores()
-
-
-def _sized(
-    stage: Stage, name: str, overrides: Sequence[str], recipe: TrainingRecipe, gpus: int
-) -> TrainingRecipe:
-    """The recipe with its settings for that many GPUs. The user's own overrides come after them."""
-    sized = load_recipe(type(recipe), stage, name, [*recipe.overrides_for(gpus), *overrides])
-    return sized.model_copy(update={"by_gpus": {}})
 
 
 def _require_space(run: RunFolder, work: Workload) -> None:
@@ -179,6 +114,7 @@ def _show_commands(placement: Placement | None, stage: Stage, run: RunFolder, ti
 
 
 def _conclude(recipe: TrainingRecipe, run: RunFolder, was_finished: bool) -> None:
+    """Report a finished run's model, and register it if the recipe asks for that."""
     best = read_verified(run.model).provenance
     say(
         f"{'This run is already finished' if was_finished else 'Finished'}. "
@@ -195,6 +131,8 @@ def _train_on_agents(
     initial: Placement,
     hosts: list[Host],
 ) -> None:
+    """Train on torchrun agents, one for each node. Each restart places the ranks anew."""
+
     def get_placement(restart: bool) -> Placement:
         if hosts:
             reports = check_hosts_for_run(hosts, stage, recipe, run, wait=restart)
@@ -240,9 +178,7 @@ def start(
     in_sweep: bool = False,
 ) -> None:
     """Run or resume a stage on `hosts`, or without them as `nodes` nodes on this machine."""
-    # A scheduler's signal should clean up as Ctrl-C does.
-    for number in (signal.SIGTERM, TIME_LIMIT_SIGNAL):
-        signal.signal(number, signal.default_int_handler)
+    interrupt_on_termination()
     job, run = stage_module(stage), RunFolder(out)
     recipe = load_recipe(job.Recipe, stage, name, overrides)
     registry.check_names(recipe.registry.name, recipe.registry.alias)
@@ -251,23 +187,27 @@ def start(
     if not (resumed or in_sweep):
         refuse_unused_settings(recipe, name, overrides)
     placement = _first_placement(recipe, nodes, list(hosts))
-    ranks, cores = (
-        placement.ranks if placement else launched_ranks() or 1,
-        _cores(recipe, placement),
-    )
+    ranks = placement.ranks if placement else launched_ranks() or 1
+    cores = _cores(recipe, placement)
     if recipe.by_gpus:
-        gpus = resumed.sized_for if resumed else 0 if cores or in_sweep else ranks
-        recipe = _sized(
-            stage, name, overrides, recipe, gpus if recipe.sized_for is None else recipe.sized_for
-        )
+        if recipe.sized_for is not None:
+            gpus = recipe.sized_for
+        elif resumed:
+            gpus = resumed.sized_for
+        else:
+            gpus = 0 if cores or in_sweep else ranks
+        # The user's own overrides take precedence over the settings for that many GPUs.
+        recipe = load_recipe(job.Recipe, stage, name, [*recipe.overrides_for(gpus), *overrides])
+        recipe = recipe.updated({"by_gpus": {}})
     recipe = run.check(recipe)
     if dry_run:
         work = _dry_run(stage, recipe, ranks, run, resumed, list(hosts))
         in_bf16 = recipe.precision != "fp32"
         if cores:
             in_bf16 = compute_dtype(recipe, torch.device("cpu")) == torch.bfloat16
-        sharing = recipe.train.zero_stage, in_bf16, cores, stage == "finetune"
-        show(f"{Plan(work, ranks, len(hosts), *sharing)}\n")
+        zero_stage = recipe.train.zero_stage
+        plan = Plan(work, ranks, len(hosts), zero_stage, in_bf16, cores, stage == "finetune")
+        show(f"{plan}\n")
         _show_commands(placement, stage, run, recipe.launch.timeout)
         return
 
@@ -277,4 +217,4 @@ def start(
     else:
         _train_here(stage, recipe, data_fingerprint, run)
     if not in_sweep:
-        say(_next_step(name, recipe, run))
+        say(next_step(name, recipe, run))

@@ -16,6 +16,12 @@ TIME_LIMIT_SIGNAL = signal.SIGUSR1  # What Slurm is usually asked to send before
 STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, TIME_LIMIT_SIGNAL
 
 
+def interrupt_on_termination() -> None:
+    """Make a scheduler's signals raise KeyboardInterrupt, so that they clean up as Ctrl-C does."""
+    for number in (signal.SIGTERM, TIME_LIMIT_SIGNAL):
+        signal.signal(number, signal.default_int_handler)
+
+
 @contextmanager
 def stop_requests(*, impatient: bool = True) -> Iterator[Callable[[], bool]]:
     """Turn signals into a request to save and stop. If `impatient`, a second Ctrl-C raises."""
@@ -37,7 +43,8 @@ def stop_requests(*, impatient: bool = True) -> Iterator[Callable[[], bool]]:
 def stop_with_parent(slack: float = 0) -> None:
     """Stop at the end of standard input, which comes even if the parent is killed.
 
-    A byte before that end says that the job has failed.
+    If a byte comes before that end, the job has failed, and the process gets less time to save.
+    `slack` is added to that time, in seconds.
     """
 
     def watch() -> None:

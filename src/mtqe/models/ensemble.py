@@ -110,7 +110,7 @@ class _WordPooling(Batch):
         return cls(*(torch.tensor(values, dtype=torch.long) for values in lists))
 
     def __call__(self, logits: Tensor, missing: float) -> Tensor:
-        """`missing` is the logit of a word or a gap that has no token."""
+        """Pool tokens' logits by word. A word or a gap that has no token gets `missing`."""
         pooled = logits.new_full((len(self.gaps), logits.shape[1]), missing)
         rows = self.words[:, None].expand(-1, logits.shape[1])
         pooled.scatter_reduce_(0, rows, logits[self.tokens], "mean", include_self=False)
@@ -215,6 +215,8 @@ class _EncodedForGroups:
 
 
 class _WeightedSum(nn.Module):
+    """The ensemble's network. A member's share in each head follows the size of its weights."""
+
     def __init__(self, groups: Sequence[MemberGroup], weights: Sequence[Weights]) -> None:
         super().__init__()
         self.groups: Any = nn.ModuleList(groups)
@@ -224,22 +226,24 @@ class _WeightedSum(nn.Module):
         self.heads: list[str] = []
         for name in HEADS:
             having = [
-                (g, n, w)
-                for (g, n), w in zip(members, sizes, strict=True)
-                if name in g.heads[n] and w > 0
+                (group, number, size)
+                for (group, number), size in zip(members, sizes, strict=True)
+                if name in group.heads[number] and size > 0
             ]
-            self.heads += [name] * bool(having)
-            for group, number, weight in having:
-                shares = group.head_shares.setdefault(name, {})
-                shares[number] = weight / sum(w for *_, w in having)
+            if having:
+                self.heads.append(name)
+            total = sum(size for _, _, size in having)
+            for group, number, size in having:
+                group.head_shares.setdefault(name, {})[number] = size / total
 
     def forward(self, batch: _GroupInputs) -> Outputs:
         inputs = zip(self.groups, batch.parts, batch.poolings, strict=True)
         outputs = [group(part, pooling) for group, part, pooling in inputs]
         features = torch.cat([own.pop("features") for own in outputs], 1)
         summed = {"features": features, "score": (features * self.weights).sum((1, 2))}
-        for name, logits in (item for own in outputs for item in own.items()):
-            summed[name] = summed.get(name, 0) + logits
+        for own in outputs:
+            for name, logits in own.items():
+                summed[name] = summed.get(name, 0) + logits
         return summed
 
 

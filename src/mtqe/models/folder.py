@@ -84,6 +84,11 @@ class Description(Settings):
     provenance: dict[str, Any]
     calibration: Calibration | None = None
 
+    @property
+    def summary(self) -> str:
+        """The model's kind and label, as in `mono, for hter`."""
+        return f"{self.kind}, for {self.label.name}" if self.label else self.kind
+
     @classmethod
     def read(cls, folder: Path) -> Self:
         with reporting_damage(folder):

@@ -36,6 +36,7 @@ def _union(parts: Iterable[Hashes]) -> Hashes:
 
 
 def _without(rows: LabelledPairs, seen: Hashes, usage: str, notes: list[str]) -> LabelledPairs:
+    """The rows whose source is not in `seen`. A note says how many were dropped, and why."""
     kept = rows.take(np.flatnonzero(~np.isin(hashes(rows.sources), seen)))
     if not len(kept):
         raise UserError(

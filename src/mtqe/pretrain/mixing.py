@@ -19,13 +19,11 @@ _LEAST_HELD_OUT = 20  # Pairs of a corpus, below which its dev figure says littl
 
 def short_names(settings: CorpusSettings) -> list[str]:
     """A name for each corpus's dev figure. Models store these, so they have no folders in them."""
-    names = [
-        getattr(corpus, "name", None)
-        or " ".join(
-            filter(None, [Path(shown(corpus.data or corpus.target or "")).name, corpus.stated_pair])
-        )
-        for corpus in settings.all_corpora
-    ]
+    names = []
+    for corpus in settings.all_corpora:
+        file = Path(shown(corpus.data or corpus.target or "")).name
+        described = " ".join(filter(None, [file, corpus.stated_pair]))
+        names.append(getattr(corpus, "name", None) or described)
     return [f"{name} {n}" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
 
 

@@ -114,7 +114,7 @@ def _train_tokenizer(
 
 
 def _is_a_mix(settings: CorpusSettings, tokenizer: TokenizerFile) -> bool:
-    """Whether the corpora count one by one. Otherwise they are one text, as in the SOURCE paper."""
+    """Whether to sample dev from each corpus. If not, they are one text, as in the SOURCE paper."""
     has_pairs = any(corpus.lang_pair for corpus in settings.corpora)
     return settings.is_weighted or has_pairs or tokenizer.is_encoders
 
@@ -146,6 +146,7 @@ def _pairs(buckets: list[Bucket]) -> Iterator[TextPair]:
 
 
 def _near_misses_together(pairs: list[TextPair]) -> list[list[TextPair]]:
+    """Group each corpus's similar pairs, so that they stay neighbours when shuffled."""
     by_corpus = defaultdict(list)
     for pair in pairs:
         by_corpus[pair.corpus].append(pair)
@@ -164,6 +165,7 @@ def _write_bucket(
     tokenizer: TokenizerFile,
     seed: int,
 ) -> shards.ShardEntry | None:
+    """Shuffle a bucket with its post-edits into one shard. Returns None if no pair is left."""
     # Copies of a dev pair, and other translations of its source, can be in any bucket.
     pairs = [pair for pair in bucket.pairs() + post_edits if pair.source not in held_out]
     groups = _near_misses_together(pairs) if tokenizer.is_encoders else [[pair] for pair in pairs]
@@ -239,7 +241,8 @@ def make_shards(
     train: list[shards.ShardEntry] = []
     with Progress("Writing", len(buckets), "shards") as progress:
         for written in shuffle.run_jobs(jobs()):
-            train += [written] if written else []
+            if written:
+                train.append(written)
             progress.advance(1)
     if not train:
         raise UserError(_NONE_LEFT)
@@ -250,8 +253,11 @@ def make_shards(
         "report": report | {"copies": copies, "pieces": pieces},
         "short_names": mixing.short_names(settings),
     }
-    metadata |= {"sampling": _sampling(settings, train)} if settings.is_weighted else {}
-    names = _corpus_names(settings) + ([f"dev: {settings.dev}"] if settings.dev else [])
+    if settings.is_weighted:
+        metadata["sampling"] = _sampling(settings, train)
+    names = _corpus_names(settings)
+    if settings.dev:
+        names.append(f"dev: {settings.dev}")
     dev_shard = shards.write_shard(folder / "dev.tar", dev, encode, pieces)
     shards.write_manifest(folder / tokenizer.name, names, train, dev_shard, metadata, others)
 

@@ -22,7 +22,7 @@ Features = Mapping[str, Floats]  # Each model's [rows, 2]: its score, and its sh
 
 
 def features_of(members: Mapping[str, ModelFolder], segments: Sequence[Segment]) -> Features:
-    """One predictor or encoder is in memory at a time."""
+    """Run each model on these rows, with one predictor or encoder in memory at a time."""
     names, folders, device = [*members], [*members.values()], choose_device()
     found: dict[str, Floats] = {}
     for indices in sharing(folders):
@@ -36,6 +36,7 @@ def features_of(members: Mapping[str, ModelFolder], segments: Sequence[Segment])
 
 
 def why_unusable(features: Floats, gold: Floats) -> str | None:
+    """The reason why a model with these features cannot be a member, or None if it can."""
     if not np.isfinite(features).all():
         return "some of its scores are not numbers"
     # The labels' spread is capped at 1, since a TransQuest model may score on a smaller scale.
@@ -62,10 +63,11 @@ class Candidates:
 
     @classmethod
     def of(cls, features: Features, bad_words: bool = True) -> Self:
+        """A column for each model's scores and, with `bad_words`, for each share that varies."""
         columns = [Column(name, is_score=True) for name in features]
-        for name, own in features.items() if bad_words else ():
+        for name, own in features.items():
             scores, shares = own.T
-            if shares.std() > LEAST_SPREAD * shares.mean():
+            if bad_words and shares.std() > LEAST_SPREAD * shares.mean():
                 slope = np.sign(np.cov(scores, shares)[0, 1]) * scores.std() / shares.std()
                 columns.append(Column(name, False, slope, scores.mean() - slope * shares.mean()))
         values = [
@@ -75,6 +77,7 @@ class Candidates:
         return cls(columns, np.column_stack(values))
 
     def models(self, columns: Sequence[int]) -> list[str]:
+        """The models that these columns come from, each named once."""
         return list(dict.fromkeys(self.columns[column].model for column in columns))
 
     def ensemble(self, fit: Fit) -> tuple[dict[str, Weights], float]:
@@ -105,4 +108,5 @@ class Gains:
         return dev_metrics(Predictions(scores), self._gold, self._groups)[self._key]
 
     def of(self, *names: str) -> float:
+        """How much the stack's metric would fall without these models."""
         return self._of_all - self._without(names)

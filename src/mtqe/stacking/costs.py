@@ -13,9 +13,9 @@ from mtqe.texts.segment import Segment
 
 @dataclass(frozen=True)
 class Costs:
-    """Adds up the members' times, so no ensemble is cheaper than a part of it.
+    """Each model's measured time for a row, from which any ensemble's time is added up.
 
-    A predictor that they share counts once.
+    A predictor that several members share counts once.
     """
 
     groups: list[tuple[float, dict[str, float]]]  # The shared milliseconds, and each member's own.
@@ -25,22 +25,22 @@ class Costs:
 
     @classmethod
     def measured(cls, members: Mapping[str, ModelFolder], segments: Sequence[Segment]) -> Self:
+        """Time these models on this machine, on a sample of the rows."""
         say("Timing the models on this machine")
-        names, folders = [*members], [*members.values()]
-        timed = [
-            (indices, timing([folders[index] for index in indices], segments, int8=True))
-            for indices in sharing(folders)
-        ]
-        groups, in_int8 = [], {}
-        for indices, measured in timed:
-            shared, own = measured.shared, measured.own
+        names, folders = list(members), list(members.values())
+        groups = sharing(folders)
+        timings = [timing([folders[i] for i in group], segments, int8=True) for group in groups]
+        costs = cls([])
+        for group, measured in zip(groups, timings, strict=True):
+            shared = measured.shared
             if measured.is_int8:
-                (index,) = indices  # An encoder model shares nothing.
-                in_int8[names[index]] = shared + sum(own)
-                if not all(other.is_int8 for _, other in timed):
+                (index,) = group  # An encoder model shares nothing.
+                costs.in_int8[names[index]] = shared + sum(measured.own)
+                if not all(other.is_int8 for other in timings):
                     shared = max(shared, timing([folders[index]], segments, int8=False).shared)
-            groups.append((shared, {names[i]: one for i, one in zip(indices, own, strict=True)}))
-        return cls(groups, in_int8)
+            own = dict(zip((names[i] for i in group), measured.own, strict=True))
+            costs.groups.append((shared, own))
+        return costs
 
     def of(self, names: Iterable[str]) -> float:
         """The milliseconds that an ensemble of these members takes for a row."""

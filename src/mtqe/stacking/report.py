@@ -55,6 +55,7 @@ class StackResult:
 
     @property
     def order(self) -> list[str]:
+        """The chosen members in their order of selection, and then the others, best first."""
         others = self.members.keys() - self.weights
         return [*self.weights, *sorted(others, key=lambda name: -self.members[name].pearson)]
 
@@ -99,9 +100,12 @@ def _members(result: StackResult, settings: Mapping[str, str]) -> Table:
         weight = f"{saved.score:.4g}" if saved else "-"
         of_words = f"{saved.bad_words:.4g}" if saved and saved.bad_words else ""
         rows.append([str(position) if saved else "", name, *figures, weight, of_words])
-    rows = rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows]
-    last = ["Settings", *(settings.get(name, "") for name in result.order)]
-    return [[*row, cell] for row, cell in zip(rows, last, strict=True)] if settings else rows
+    if not any(row[-1] for row in rows[1:]):
+        rows = [row[:-1] for row in rows]
+    if settings:
+        cells = ["Settings", *(settings.get(name, "") for name in result.order)]
+        rows = [[*row, cell] for row, cell in zip(rows, cells, strict=True)]
+    return rows
 
 
 def _members_note(result: StackResult) -> str:
@@ -127,7 +131,7 @@ def _listings(result: StackResult, details: SweepDetails) -> dict[str, Table]:
 
 def text(result: StackResult, details: SweepDetails = NO_SWEEP) -> str:
     members = _members(result, details.settings)
-    numbers = range(2, len(members[0]) - bool(details.settings))
+    numbers = [n for n, title in enumerate(members[0]) if n >= 2 and title != "Settings"]
     parts = [
         f"{table(_systems(result, details), range(1, 5))}\n{_FOLDS_NOTE}",
         f"{table(members, numbers)}\n{_members_note(result)}",
@@ -142,7 +146,8 @@ def _quality_against_cost(result: StackResult, details: SweepDetails) -> Chart:
     members = {name: (one.pearson, one.milliseconds) for name, one in result.members.items()}
     named = {str(position): members[name] for position, name in enumerate(result.weights, 1)}
     named["Ensemble"] = result.metrics["dev_pearson"], result.milliseconds
-    named |= {"Student": details.student} if details.student else {}
+    if details.student:
+        named["Student"] = details.student
     pearsons, times = zip(*members.values(), *named.values(), strict=True)
     axes = Axis("milliseconds a row", times, log=True), Axis("dev Pearson", pearsons)
     chart = Chart("Quality against cost", *axes, "A dot for each model. Members have numbers.")
@@ -172,7 +177,9 @@ def write(out: Path, result: StackResult, details: SweepDetails = NO_SWEEP) -> N
 
 def read(out: Path) -> str:
     """Announce the ensemble's folder, and return the report saved in `out`."""
-    page = f", and its report in {out / PAGE_FILE}" * (out / PAGE_FILE).exists()
-    say(f"The ensemble is in {out / 'model'}{page}")
+    message = f"The ensemble is in {out / 'model'}"
+    if (out / PAGE_FILE).exists():
+        message += f", and its report in {out / PAGE_FILE}"
+    say(message)
     path = out / TEXT_FILE
     return path.read_text(encoding="utf-8").rstrip() if path.exists() else ""

@@ -61,7 +61,10 @@ def _open_members(models: Sequence[str]) -> dict[str, ModelFolder]:
 
 
 def common_label(members: Mapping[str, ModelFolder], rescaled: bool) -> Label:
-    """The members' shared label. TransQuest models name none, and are exempt if `rescaled`."""
+    """The label that all members predict, with a range that covers each member's.
+
+    TransQuest models name no label. If the fit `rescaled` their scores, they may join any.
+    """
     labels = {name: m.description.label for name, m in members.items() if m.description.label}
     if rescaled:
         labels = {
@@ -123,6 +126,7 @@ class Stack:
 
     @property
     def inputs(self) -> str:
+        """A fingerprint of the members, dev and settings, by which a finished stack is known."""
         files = [member.description.files for member in self.members.values()]
         settings = self.settings.model_dump()
         if not self.settings.max_milliseconds:  # Stored models have this form of the fingerprint.
@@ -130,6 +134,7 @@ class Stack:
         return fingerprint([files, self.dev.fingerprint, settings, self.weights])
 
     def _usable(self, features: Features) -> tuple[Features, dict[str, str]]:
+        """The features of the models that can be members, and why each other model cannot."""
         problems = {name: why_unusable(own, self.dev.labels) for name, own in features.items()}
         unusable = {name: problem for name, problem in problems.items() if problem}
         if len(unusable) == len(problems) or (unusable and self.weights):
@@ -138,10 +143,9 @@ class Stack:
         return {name: own for name, own in features.items() if name not in unusable}, unusable
 
     def _budget(self, candidates: Candidates, costs: Costs) -> Budget:
-        most, longest = (
-            self.settings.max_members or np.inf,
-            self.settings.max_milliseconds or np.inf,
-        )
+        """The settings' limits on the number of members and on their time."""
+        most = self.settings.max_members or np.inf
+        longest = self.settings.max_milliseconds or np.inf
         if (least := min(costs.of([column.model]) for column in candidates.columns)) > longest:
             raise UserError(
                 f"No member scores a row within {longest:g} ms. The fastest takes {least:.3g} ms."
@@ -150,9 +154,10 @@ class Stack:
         def cost(columns: Sequence[int]) -> float:
             return costs.of(candidates.models(columns))
 
-        return Budget(
-            cost, lambda own: len(candidates.models(own)) <= most and cost(own) <= longest
-        )
+        def allows(columns: Sequence[int]) -> bool:
+            return len(candidates.models(columns)) <= most and cost(columns) <= longest
+
+        return Budget(cost, allows)
 
     def _combination(self, method: Method, predictions: Floats) -> _Combination:
         gold = self.dev.labels
@@ -179,8 +184,8 @@ class Stack:
         means = self._means(scores, len(candidates.models(tried[name].fit.columns)))
         tried |= means
         too_large = [key for key, mean in means.items() if not budget.allows(mean.fit.columns)]
-        for key, mean in means.items() if is_ridge else ():
-            if key not in too_large and mean.pearson > tried[name].pearson + _ROUNDING:
+        for key, mean in means.items():
+            if is_ridge and key not in too_large and mean.pearson > tried[name].pearson + _ROUNDING:
                 name = key
         chosen = tried.pop(name)
         weights, intercept = candidates.ensemble(chosen.fit)
@@ -214,6 +219,12 @@ class Stack:
     def metrics(self, scores: Floats) -> dict[str, float]:
         return dev_metrics(Predictions(scores), self.dev.gold, evaluated_groups(self.dev, []))
 
+    def measure(self, model: ModelFolder) -> tuple[float, float]:
+        """Another model's Pearson on the stack's dev set, and its milliseconds for a row."""
+        scores = features_of({"model": model}, self.dev.segments)["model"][:, 0]
+        costs = Costs.measured({"model": model}, self.dev.segments)
+        return self.metrics(scores)["dev_pearson"], costs.of(["model"])
+
     def _head_metrics(self, weighted: ensemble.Weighted, label: Label) -> dict[str, float]:
         """The metrics of the ensemble's risk and spans, if it has any that dev can measure."""
         heads = {
@@ -231,6 +242,7 @@ class Stack:
         return {key: measured[key] for key in ("dev_risk_auc", "dev_span_f1") if key in measured}
 
     def _lead(self, ours: _Combination, theirs: _Combination) -> tuple[float, float]:
+        """The 95% interval of the difference between two combinations' Pearson."""
         systems = Predictions(ours.scores), Predictions(theirs.scores)
         return gain_interval("pearson", *systems, self.dev.gold, evaluated_groups(self.dev, []))
 
@@ -301,9 +313,10 @@ def stack_models(
     dev = drop_trained_sources(LabelledPairs.read(data, column, options), members)
     if label == importers.TRANSQUEST_LABEL and settings.method == "ridge":
         direction = HIGHER_IS_BETTER.get(dev.column.lower())
-        label = label.model_copy(update={"name": dev.column, "higher_is_better": direction})
         bounds = {"lowest": float(dev.labels.min()), "highest": float(dev.labels.max())}
-        label = label.model_copy(update=bounds)
+        label = label.model_copy(
+            update={"name": dev.column, "higher_is_better": direction, **bounds}
+        )
     stack = Stack(members, label, dev, settings, weights)
     with locked(out):
         if (out / "model").exists():

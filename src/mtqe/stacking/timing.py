@@ -45,7 +45,7 @@ class Timing(Settings):
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
-    """Several threads would spend processor time in waiting for each other on a busy machine."""
+    """Run torch on one thread. Several would count the time that they wait for each other."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -93,7 +93,7 @@ def _measure(
 def _cache_entry(
     members: Sequence[ModelFolder], sample: Sequence[Segment], device: torch.device, int8: bool
 ) -> Path:
-    """The entry is named after all that decides the time. The weights' values do not."""
+    """The cache folder for a timing. Its name covers all that decides the time, but no weights."""
     models = [
         [one.kind, one.architecture, [sha for n, sha in one.files.items() if "tokenizer" in n]]
         for one in (member.description for member in members)

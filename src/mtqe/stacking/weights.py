@@ -41,6 +41,7 @@ class Fit:
         return predictions[:, self.columns] @ self.weights + self.intercept
 
     def error(self, predictions: Floats, gold: Floats) -> float:
+        """The mean squared error."""
         return float(np.square(self.predict(predictions) - gold).mean())
 
 
@@ -49,7 +50,7 @@ Method = Callable[[Floats, Floats], Fit]  # Takes predictions [rows, columns] an
 
 @dataclass(frozen=True)
 class Budget:
-    """Limits on the members behind a choice of columns."""
+    """The time that a choice of columns takes for a row, and whether the limits allow it."""
 
     cost: Callable[[Sequence[int]], float]
     allows: Callable[[Sequence[int]], bool]
@@ -60,7 +61,7 @@ def _columns(predictions: Floats) -> list[int]:
 
 
 def _with_intercept(weights: Floats, predictions: Floats, gold: Floats) -> Fit:
-    """Without the columns whose weight is 0. If all are, the rows support nothing but the mean."""
+    """A fit with these weights, without the columns at 0. If all are 0, it is the plain mean."""
     weights = weights if weights.any() else np.full(len(weights), 1 / len(weights))
     kept = np.flatnonzero(weights)
     return Fit(kept.tolist(), weights[kept], float(gold.mean() - predictions.mean(0) @ weights))
@@ -107,7 +108,8 @@ def average(predictions: Floats, gold: Floats) -> Fit:
     return min(fits, key=lambda fit: fit.error(predictions, gold))
 
 
-def _on(columns: Sequence[int], method: Method, predictions: Floats, gold: Floats) -> Fit:
+def _fit_on(columns: Sequence[int], method: Method, predictions: Floats, gold: Floats) -> Fit:
+    """Fit `method` to only these columns of the predictions."""
     fit = method(predictions[:, columns], gold)
     return replace(fit, columns=[columns[column] for column in fit.columns])
 
@@ -125,7 +127,7 @@ def _forward(
         while True:
             others = [column for column in _columns(predictions) if column not in best.columns]
             subsets = filter(budget.allows, ([*best.columns, column] for column in others))
-            fits = [_on(columns, method, predictions, target) for columns in subsets]
+            fits = [_fit_on(columns, method, predictions, target) for columns in subsets]
             gains = [(error - fit.error(predictions, target), fit) for fit in fits]
             gains = [one for one in gains if one[0] > least_gain or not best.columns]
             if not gains:
@@ -142,7 +144,7 @@ def _forward(
 
 
 def selected(method: Method, budget: Budget) -> Method:
-    """The method on as few columns as it needs.
+    """A method that chooses a few columns within `budget`, and fits `method` to those.
 
     Ridge is fitted to all columns, and then the few are chosen that best reproduce that fit.
     Choosing them by the labels instead would follow the labels' noise.
@@ -176,6 +178,7 @@ def mean_of_top(count: int) -> Method:
 
 
 def method_for(settings: StackSettings, fixed: Sequence[float], budget: Budget) -> Method:
+    """The method that `settings` ask for, or one that returns the user's `fixed` weights."""
     if fixed:
         return lambda predictions, gold: Fit(_columns(predictions), np.array(fixed) / sum(fixed))
     method = ridge if settings.method == "ridge" else average

@@ -18,7 +18,7 @@ _SHOWN = "dev_loss", "dev_pearson", "dev_spearman", "dev_risk_auc", "dev_span_f1
 
 
 def _printable(cell: object) -> str:
-    """Anyone who can write to the registry chooses its texts."""
+    """A cell without control characters, which anyone who can write to the registry may put in."""
     return "".join(c if c.isprintable() else " " for c in str(cell))
 
 
@@ -27,6 +27,7 @@ def _table(rows: list[list[Any]]) -> str:
 
 
 def _pages(search: Any, *arguments: str) -> list[Any]:
+    """The results on all pages of an MLflow search."""
     found = page = search(*arguments)
     while page.token:
         page = search(*arguments, page_token=page.token)
@@ -35,11 +36,12 @@ def _pages(search: Any, *arguments: str) -> list[Any]:
 
 
 def all_models(default: str) -> str:
+    """A table of the built-in and the registered models. `default` names the default model."""
     rows: list[list[Any]] = [["model", "versions", "aliases", "what"]]
     for name, folder in hub.builtin_models().items():
-        model = Description.read(folder)
-        what = f"{model.kind}, for {model.label.name}" if model.label else model.kind
-        rows.append([name, "", "default" * (name == default), what])
+        rows.append(
+            [name, "", "default" if name == default else "", Description.read(folder).summary]
+        )
     if find_spec("mlflow"):
         with store_errors("list the registry"):
             client = open_client()
@@ -52,26 +54,30 @@ def all_models(default: str) -> str:
     return _table(rows)
 
 
-def _version_row(version: Any, aliases: dict[str, Any]) -> list[Any]:
+def _version_row(version: Any, aliases: dict[str, Any]) -> dict[str, Any]:
+    """The cells that describe one of MLflow's model versions, by their column's name."""
     tags = version.tags
-    metrics = json.loads(tags.get(registry.METRICS_TAG, "{}")).items()
-    overall = (f"{display_name(k)} {v:.3f}" for k, v in metrics if k in _SHOWN and v is not None)
-    commit = tags.get("mtqe.project_commit") or tags.get("mtqe.git_commit", "")
+    own_aliases = sorted(alias for alias, n in aliases.items() if int(n) == int(version.version))
     created = datetime.fromtimestamp(version.creation_timestamp / 1000, UTC)
-    return [
-        version.version,
-        " ".join(sorted(alias for alias, n in aliases.items() if int(n) == int(version.version))),
-        f"{created:%Y-%m-%d %H:%M}",
-        (version.description or "") + ", calibrated" * ("mtqe.calibration_fingerprint" in tags),
-        ", ".join(overall),
-        *(
-            tags.get(key, "")[:_SHORT_HASH]
-            for key in (registry.DEV_SET_TAG, "mtqe.data_fingerprint")
-        ),
-        commit[:_SHORT_HASH] + "-dirty" * commit.endswith("-dirty"),
-        tags.get("mtqe.stage", ""),
-        version.run_id or "",
-    ]
+    what = version.description or ""
+    if "mtqe.calibration_fingerprint" in tags:
+        what += ", calibrated"
+    metrics = json.loads(tags.get(registry.METRICS_TAG, "{}")).items()
+    shown = (f"{display_name(k)} {v:.3f}" for k, v in metrics if k in _SHOWN and v is not None)
+    commit = tags.get("mtqe.project_commit") or tags.get("mtqe.git_commit", "")
+    dirty = "-dirty" if commit.endswith("-dirty") else ""
+    return {
+        "version": version.version,
+        "aliases": " ".join(own_aliases),
+        "UTC": f"{created:%Y-%m-%d %H:%M}",
+        "what": what,
+        "metrics": ", ".join(shown),
+        "dev set": tags.get(registry.DEV_SET_TAG, "")[:_SHORT_HASH],
+        "data": tags.get("mtqe.data_fingerprint", "")[:_SHORT_HASH],
+        "commit": commit[:_SHORT_HASH] + dirty,
+        "stage": tags.get("mtqe.stage", ""),
+        "run": version.run_id or "",
+    }
 
 
 def versions(name: str) -> str:
@@ -81,17 +87,6 @@ def versions(name: str) -> str:
         client = open_client()
         aliases = client.get_registered_model(name).aliases
         found = _pages(client.search_model_versions, f"name = '{name}'")
-    header = [
-        "version",
-        "aliases",
-        "UTC",
-        "what",
-        "metrics",
-        "dev set",
-        "data",
-        "commit",
-        "stage",
-        "run",
-    ]
     newest_first = sorted(found, key=lambda one: -int(one.version))
-    return _table([header, *(_version_row(one, aliases) for one in newest_first)])
+    rows = [_version_row(one, aliases) for one in newest_first]
+    return _table([list(rows[0]), *(list(row.values()) for row in rows)])

@@ -160,7 +160,7 @@ def _create_version(client: "MlflowClient", folder: Path, name: str, id_file: Pa
     subfolder = f"model-{fingerprint([name, content_hash])}"  # One run may register several.
     with tempfile.TemporaryDirectory() as scratch:
         source = _upload(client, _package(folder, description, Path(scratch)), run_id, subfolder)
-    provenance, label = description.provenance, description.label
+    provenance = description.provenance
     tags = {f"mtqe.{key}": value for key, value in origin_of(description).items() if key != "mtqe"}
     tags |= {
         CONTENT_TAG: content_hash,
@@ -169,8 +169,14 @@ def _create_version(client: "MlflowClient", folder: Path, name: str, id_file: Pa
     }
     if description.calibration:
         tags["mtqe.calibration_fingerprint"] = description.calibration.data
-    summary = f"{description.kind}, for {label.name}" if label else description.kind
-    return Version.of(client.create_model_version(name, source, run_id, tags, description=summary))
+    new = client.create_model_version(name, source, run_id, tags, description=description.summary)
+    return Version.of(new)
+
+
+def _first_with(client: "MlflowClient", name: str, content_hash: str) -> Version | None:
+    """The earliest version of `name` that holds the model with this hash."""
+    versions = registry.versions_of(client, name)
+    return next((one for one in versions if one.tags.get(CONTENT_TAG) == content_hash), None)
 
 
 def register(folder: Path, name: str, id_file: Path) -> Version:
@@ -179,21 +185,18 @@ def register(folder: Path, name: str, id_file: Path) -> Version:
     content = sha256(folder / DESCRIPTION_FILE)
     with store_errors(f"register {name}"), lock("registry"):
         client = open_client()
-
-        def same_content() -> list[Version]:
-            return [
-                v for v in registry.versions_of(client, name) if v.tags.get(CONTENT_TAG) == content
-            ]
-
         if not registry.registered_model(client, name):
             with ignore_already_exists():
                 client.create_registered_model(name)
-        new = None if same_content() else _create_version(client, folder, name, id_file)
+        new = None
+        if not _first_with(client, name, content):
+            new = _create_version(client, folder, name, id_file)
         # The lock does not reach another machine, which may have pushed the same model meanwhile.
-        first = same_content()[0]
-        if new and new.number != first.number:
+        first = _first_with(client, name, content)
+        assert first
+        is_new = new and new.number == first.number
+        if new and not is_new:
             client.delete_model_version(name, str(new.number))
-    is_new = new and new.number == first.number
     say(f"{'Registered' if is_new else 'Registered already'} as {first.uri}")
     return first
 
@@ -213,8 +216,12 @@ def push_after_training(
         new = register(folder, name, id_file)
     except UserError as error:
         command = ["mtqe", "push", str(folder), name]
-        command += ["--alias", alias, *["--force"] * force] if alias else []
-        command += ["--metric", metric] if metric else []
+        if alias:
+            command += ["--alias", alias]
+        if alias and force:
+            command.append("--force")
+        if metric:
+            command += ["--metric", metric]
         advice = f"The model is on disk. To register it: {shlex.join(command)}"
         if alias:
             raise UserError(f"{error} {advice}") from None

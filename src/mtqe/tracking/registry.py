@@ -122,6 +122,7 @@ def _cache_entry(version_uri: str) -> Path:
 
 
 def _recalled(version_uri: str) -> Version | None:
+    """The version that the cache remembers for this URI, if any."""
     if not caches.is_intact(entry := _cache_entry(version_uri)):
         return None
     return Version(**json.loads((entry / _VERSION_FILE).read_bytes()))
@@ -143,6 +144,7 @@ def _find_or_recall(uri: str) -> Version:
 
 
 def pinned_version(uri: str) -> str:
+    """The URI with the version's number, in place of an alias or `latest`."""
     return _find_or_recall(uri).uri
 
 
@@ -220,6 +222,7 @@ def description_of(version: Version, member: str = "") -> Description:
 
 
 def pull(uri: str, folder: Path) -> None:
+    """Copy a version into `folder`, which must be missing or empty, or hold it already."""
     if not folder.exists():
         require_writable(folder)
     cached = fetch(uri)

@@ -85,7 +85,15 @@ def model_tag(folder: Path) -> dict[str, str]:
 def _run_tags(tags: dict[str, str]) -> dict[str, str]:
     """The tags, plus the commit under MLflow's own tag name, which its UI shows."""
     commit = tags.get("project_commit") or tags.get("git_commit")
-    return tags | ({"mlflow.source.git.commit": commit.removesuffix("-dirty")} if commit else {})
+    if not commit:
+        return tags
+    return tags | {"mlflow.source.git.commit": commit.removesuffix("-dirty")}
+
+
+def model_row(metrics: Mapping[str, float | None], step: int = 0) -> dict[str, float]:
+    """The saved model's metrics as a row to log, with keys apart from those of the last step."""
+    row = {f"model/{key}": value for key, value in metrics.items() if value is not None}
+    return row | {"step": step}
 
 
 def _as_metrics(milliseconds: int, row: Mapping[str, float]) -> list["Metric"]:
@@ -113,6 +121,7 @@ class MlflowReporter:
         self._try(lambda: self._start(name, recipe, tags, id_file))
 
     def _try(self, action: Callable[[], object]) -> None:
+        """Run `action`. A failing store must not stop training, so warn of it, and only once."""
         try:
             action()
         except Exception as error:  # MLflow passes on errors from SQLAlchemy, requests and others.
@@ -125,14 +134,12 @@ class MlflowReporter:
         self._client, experiment = open_experiment()
         from mlflow.entities import Param
 
-        if id_file.exists() and (
-            existing := self._client.search_runs(
-                [experiment], f"attributes.run_id = '{id_file.read_text().strip()}'"
-            )
-        ):
-            self._run_id = existing[0].info.run_id
-            self._client.update_run(self._run_id, status="RUNNING")
-            return
+        if id_file.exists():
+            condition = f"attributes.run_id = '{id_file.read_text().strip()}'"
+            if existing := self._client.search_runs([experiment], condition):
+                self._run_id = existing[0].info.run_id
+                self._client.update_run(self._run_id, status="RUNNING")
+                return
         run = self._client.create_run(experiment, tags=_run_tags(tags), run_name=name)
         self._run_id = run.info.run_id
         id_file.write_text(f"{self._run_id}\n")
@@ -179,8 +186,10 @@ class MlflowReporter:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        stopped = isinstance(error, KeyboardInterrupt)
-        self.close("FINISHED" if error is None else "KILLED" if stopped else "FAILED")
+        if error is None:
+            self.close("FINISHED")
+        else:
+            self.close("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
 
 
 _ORIGIN_KEYS = ("stage", "mtqe", "code", "git_commit", "project_commit", "data_fingerprint")
@@ -207,9 +216,8 @@ def _backfill_run(
     name = f"{provenance.get('stage', description.kind)} (from model.json)"
     tags = _run_tags(origin_of(description))
     run_id = client.create_run(experiment, tags=tags, run_name=name).info.run_id
-    metrics = {f"model/{key}": value for key, value in provenance.get("figures", {}).items()}
-    row = {key: value for key, value in metrics.items() if value is not None}
-    logged = _as_metrics(int(time.time() * 1000), row | {"step": provenance.get("step", 0)})
+    row = model_row(provenance.get("figures", {}), provenance.get("step", 0))
+    logged = _as_metrics(int(time.time() * 1000), row)
     client.log_batch(run_id, logged, [Param(key, str(value)) for key, value in flat(recipe)])
     client.set_terminated(run_id)
     return run_id

@@ -60,6 +60,7 @@ class Checkpoint:
 
 
 def restore(pieces: Pieces, stored: Stored) -> None:
+    """Fill this rank's pieces from a checkpoint's, however those were divided among ranks."""
     for name, piece in pieces.items():
         piece.fill(stored[name])
 
@@ -132,7 +133,9 @@ class Saver:
                 (folder / _NOTHING_SAVED_YET).touch()
 
     def _prune(self, keep: int) -> None:
-        if not (self._ranks.first and (kept := list(list_checkpoints(self._folder))[-keep:])):
+        """On the first rank, delete what is older than the newest `keep` whole checkpoints."""
+        kept = list(list_checkpoints(self._folder))[-keep:] if self._ranks.first else []
+        if not kept:
             return
         (self._folder / _NOTHING_SAVED_YET).unlink(missing_ok=True)
         for (step, _), paths in _by_checkpoint(self._folder).items():
@@ -166,7 +169,7 @@ class Saver:
             self._prune(keep=2)  # Other ranks may have finished writing after this one.
 
     def save(self, progress: TrainState, weights: Pieces, state: Pieces, best: Pieces) -> None:
-        """Training waits only for a copy in memory. `best` is one already, and never changes."""
+        """Write a checkpoint in the background. `best` never changes, so it is not copied."""
         self.check(wait=True)
         parts = zip(_PARTS, (copied_to_cpu(weights), copied_to_cpu(state), best), strict=True)
         pieces = {f"{part}/{name}": piece for part, own in parts for name, piece in own.items()}
@@ -175,7 +178,7 @@ class Saver:
         self._writing = self._thread.submit(self._write, progress.step, json.dumps(fields), pieces)
 
     def finish(self, keep: int = 2) -> None:
-        """Wait until every rank has written its part."""
+        """Wait until every rank has written its part, and keep the newest `keep` checkpoints."""
         self.check(wait=True)
         self._ranks.sum([0])
         self._prune(keep)
@@ -202,10 +205,12 @@ def _read(path: Path) -> tuple[str, Pieces] | None:
 
 
 def _joined(files: list[tuple[str, Pieces]]) -> Checkpoint:
+    """One checkpoint from the progress and the pieces in each rank's file."""
     parts: dict[str, Stored] = {part: {} for part in _PARTS}
-    for key, piece in (item for _, pieces in files for item in pieces.items()):
-        part, name = key.split("/", 1)
-        parts[part].setdefault(name, []).append(piece)
+    for _, pieces in files:
+        for key, piece in pieces.items():
+            part, name = key.split("/", 1)
+            parts[part].setdefault(name, []).append(piece)
     fields = json.loads(files[0][0])
     fields["best_metrics"] = fields.pop("best_figures")
     return Checkpoint(TrainState(**fields), *parts.values())
@@ -231,14 +236,12 @@ def load_newest(folder: Path) -> tuple[Checkpoint | None, str | None]:
         if missing := [path for path in expected if path not in paths]:
             faults += [f"{path} is missing" for path in missing]
             continue
-        files = list(map(_read, paths))
-        if all(files):
-            return _joined(list(filter(None, files))), _warning(
-                faults, f"goes back to step {step:,}"
-            )
-        faults += [
-            f"{path} is damaged" for path, file in zip(paths, files, strict=True) if not file
-        ]
+        files = {path: _read(path) for path in paths}
+        if damaged := [path for path, file in files.items() if not file]:
+            faults += [f"{path} is damaged" for path in damaged]
+            continue
+        whole = _joined([file for file in files.values() if file])
+        return whole, _warning(faults, f"goes back to step {step:,}")
     if reached_step(folder):
         raise UserError(
             f"Every checkpoint in {folder} is incomplete or damaged: {_listed(faults)}. "

@@ -43,8 +43,7 @@ class Members:
         return {trial.name: dev_features(folder / trial.name, self.dev) for trial in trials}
 
     def gains(self, metric: Metric, last: Trial | None = None) -> Gains:
-        """Among all members, or among those that started no later than `last`."""
+        """What members add to a stack of all of them, or of those that started up to `last`."""
         trials = self.trials[: self.trials.index(last) + 1] if last else self.trials
-        return Gains(
-            self.features(trials), self.dev, "pearson" if metric in NOT_STACKED else metric
-        )
+        stacked_by = "pearson" if metric in NOT_STACKED else metric
+        return Gains(self.features(trials), self.dev, stacked_by)

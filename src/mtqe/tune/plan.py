@@ -32,6 +32,7 @@ _SAMPLED_POINTS = 16  # Each value of a space must be valid in at least one of t
 
 
 def extremes(dimension: Range | list[Any]) -> list[Any]:
+    """The two bounds of a range, or all the choices of a list."""
     return [dimension.low, dimension.high] if isinstance(dimension, Range) else dimension
 
 
@@ -104,7 +105,8 @@ class Plan:
     def recipe(self, point: Point) -> TrainingRecipe:
         # The sweep itself logs to MLflow, and registers only the ensemble.
         values = self.shared | point | {"track": False, "registry": {"name": None, "alias": None}}
-        values |= {"train.keep_checkpoint": False} if self.stage == "pretrain" else {}
+        if self.stage == "pretrain":
+            values["train.keep_checkpoint"] = False
         overrides = [as_override(key, value) for key, value in values.items()]
         kind = PretrainRecipe if self.stage == "pretrain" else FinetuneRecipe
         return load_recipe(kind, self.stage, self.search.recipe, overrides)
@@ -117,6 +119,7 @@ class Plan:
         return [{key: value} for key in keys for value in extremes(self.search.space[key])]
 
     def size(self, predictors: Sequence[str]) -> float:
+        """The most trials that the search can have, which may be infinite."""
         grid = self.search.method == "grid"
         points = grid_size(self._dimensions(predictors)) if grid else math.inf
         return min(points, self.search.trials or math.inf)
@@ -127,7 +130,10 @@ class Plan:
         predictors: Sequence[str],
         results: Sequence[tuple[Point, float]] = (),
     ) -> Trial:
-        """`results` holds the points that have a value so far, which only Optuna goes by."""
+        """The trial that follows the `earlier` ones, on one of the finished `predictors`.
+
+        `results` holds the points that have a value so far. Only Optuna uses them.
+        """
         dimensions, number = self._dimensions(predictors), len(earlier)
         seed = (self.seed + number) % 10**6
         if self.search.method == "grid":
@@ -193,6 +199,7 @@ def _guard_entry(data: str, options: ReadOptions) -> str | dict[str, Any]:
 
 
 def _predictor_plan(sweep: SweepRecipe, search: Search) -> Plan:
+    """The predictors' search, with the sweep's dev and guarded sets added to its leak guard."""
     plan = _plan(sweep, PREDICTORS, search, {})
     example = plan.example()
     assert isinstance(example, PretrainRecipe)
@@ -211,10 +218,11 @@ def _predictor_plan(sweep: SweepRecipe, search: Search) -> Plan:
 
 
 def _member_plan(sweep: SweepRecipe, name: str, search: Search) -> Plan:
+    """A members' search. Its trials start from the predictors if those suit its kind of model."""
     shared = sweep.model_dump(include={"data", "label"})
-    plan = _plan(
-        sweep, name, search, shared | ({"train.metric": sweep.metric} if sweep.metric else {})
-    )
+    if sweep.metric:
+        shared["train.metric"] = sweep.metric
+    plan = _plan(sweep, name, search, shared)
     if sweep.predictors and "init" not in search.space:
         on_predictors = replace(plan, on_predictors=True)
         example = on_predictors.example()

@@ -34,7 +34,8 @@ class Range(Settings):
         return isinstance(self.low, int) and isinstance(self.high, int)
 
     def at(self, quantile: float) -> float:
-        low, high = self.low, self.high + self.whole
+        """The value at this quantile of the range."""
+        low, high = self.low, self.high + 1 if self.whole else self.high
         value = low * (high / low) ** quantile if self.log else low + (high - low) * quantile
         return math.floor(value) if self.whole else self.rounded(value)
 
@@ -102,7 +103,9 @@ class Search(Settings):
     @field_validator("asha", mode="before")
     @classmethod
     def _on_or_off(cls, value: Any) -> Any:
-        return {} if value is True else None if value is False else value
+        if isinstance(value, bool):
+            return {} if value else None
+        return value
 
     @model_validator(mode="after")
     def _has_a_budget(self) -> Self:

@@ -1,105 +1,45 @@
-"""A search under way: which trial comes next, what became of each, and their MLflow runs."""
+"""A search under way: which trial comes next, and what became of each."""
 
 import math
-import textwrap
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from mtqe.config import Settings, to_yaml
+from mtqe.config import to_yaml
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.metric_names import Metric
 from mtqe.models.folder import read_verified
-from mtqe.stacking import report
-from mtqe.tracking.runs import MlflowReporter, code_version, model_tag
 from mtqe.tune.gains import NOT_STACKED, Members
 from mtqe.tune.plan import Plan, Point
-from mtqe.tune.recipe import PREDICTORS, SweepRecipe
-from mtqe.tune.state import RUN_ID_FILE, TRIAL_RUN_IDS, SweepState, Trial, as_overrides, headline
+from mtqe.tune.recipe import PREDICTORS
+from mtqe.tune.state import SweepState, Trial, as_overrides, headline
+from mtqe.tune.tracker import SweepTracker
 from mtqe.tune.trial import INTERRUPTED, Storage, TrialSpec
-
-_STATUSES = {"finished": "FINISHED", "failed": "FAILED", "pruned": "KILLED", "unfinished": "KILLED"}
-
-
-def _description_tag(text: str) -> dict[str, str]:
-    """The tag for an MLflow run's description, indented so that Markdown shows it verbatim."""
-    return {"mlflow.note.content": textwrap.indent(text[:4000], "    ")}
-
-
-class SweepTracker:
-    """Logs a sweep to MLflow as a parent run, with a child run for each trial."""
-
-    def __init__(self, parent: MlflowReporter | None, ids: Path, tags: dict[str, str]) -> None:
-        self._parent, self._ids, self._tags = parent, ids, tags
-        self._children: dict[str, MlflowReporter] = {}
-        self._store_failed = False
-
-    def begin(self, trial: Trial, recipe: Settings) -> None:
-        if self._parent and (parent := self._parent.live_run) and not self._store_failed:
-            self._ids.mkdir(exist_ok=True)
-            tags = {"mlflow.parentRunId": parent, "search": trial.search}
-            tags |= self._tags | _description_tag(textwrap.fill(as_overrides(trial.point)))
-            child = MlflowReporter(trial.name, recipe, tags, self._ids / trial.name)
-            self._children[trial.name], self._store_failed = child, not child.live_run
-
-    def report(self, trial: Trial, row: Mapping[str, float]) -> None:
-        if trial.name in self._children:
-            self._children[trial.name].report(row)
-
-    def end(self, trial: Trial) -> None:
-        if child := self._children.pop(trial.name, None):
-            finished = trial.status == "finished"
-            child.tag({"outcome": trial.status if finished else f"{trial.status}: {trial.reason}"})
-            # MLflow's table shows a metric's last value, and the model is from its best step.
-            child.report({"step": 0} | {f"model/{key}": v for key, v in trial.metrics.items()})
-            child.close(_STATUSES[trial.status])
-
-    def conclude(self, folder: Path, metrics: Mapping[str, float], summary: str) -> None:
-        """Log the ensemble. Keep `summary` narrow: its longest line sets the width of the page."""
-        if self._parent:
-            self._parent.report({"step": 0} | {f"model/{key}": v for key, v in metrics.items()})
-            self._parent.tag({"outcome": "dev metrics are out of fold"} | _description_tag(summary))
-            self._parent.tag(model_tag(folder / "model"))
-            for name in (report.TEXT_FILE, report.PAGE_FILE):
-                self._parent.log_text(name, (folder / name).read_text(encoding="utf-8"))
-
-
-@contextmanager
-def tracked_sweep(
-    recipe: SweepRecipe, folder: Path, data_fingerprint: str
-) -> Iterator[SweepTracker]:
-    tags, ids = code_version() | {"data_fingerprint": data_fingerprint}, folder / TRIAL_RUN_IDS
-    if not recipe.track:
-        yield SweepTracker(None, ids, tags)
-        return
-    name = f"tune {folder.resolve().name}"
-    with MlflowReporter(name, recipe, tags, folder / RUN_ID_FILE) as parent:
-        yield SweepTracker(parent, ids, tags)
-
 
 _FAILURES_BEFORE_GIVING_UP = 8  # Applies only while every trial that has ended has failed.
 _LEAST_GAIN = 0.001  # What a search's last members must add together, if it has a `patience`.
 
 
+class Sweep(NamedTuple):
+    """What all the searches of a running sweep share."""
+
+    state: SweepState
+    members: Members
+    storage: Storage
+    tracker: SweepTracker
+
+
 class SearchRun:
     """A search in progress, which hands out trials and records their results."""
 
-    def __init__(
-        self,
-        plan: Plan,
-        state: SweepState,
-        members: Members,
-        storage: Storage,
-        tracker: SweepTracker,
-    ) -> None:
-        self._members = members
-        self.plan, self._state, self._storage, self._tracker = plan, state, storage, tracker
-        self._predictors = [trial.name for trial in state.finished(PREDICTORS)]
-        self._start = time.monotonic() - state.seconds.get(plan.name, 0)
+    def __init__(self, plan: Plan, sweep: Sweep) -> None:
+        self.plan = plan
+        self._state, self._members, self._storage, self._tracker = sweep
+        self._predictors = [trial.name for trial in sweep.state.finished(PREDICTORS)]
+        self._start = time.monotonic() - sweep.state.seconds.get(plan.name, 0)
 
     @property
     def trials(self) -> list[Trial]:
@@ -111,12 +51,14 @@ class SearchRun:
 
     @property
     def _may_add(self) -> bool:
+        """Whether the search should start another trial."""
         outcomes = [trial.status for trial in self.trials if trial.status != "unfinished"]
         hopeless = len(outcomes) >= _FAILURES_BEFORE_GIVING_UP and set(outcomes) == {"failed"}
         has_room = len(self.trials) < self.plan.size(self._predictors)
         return has_room and not hopeless and not self._adds_nothing()
 
     def _adds_nothing(self) -> bool:
+        """Whether its last `patience` members together add too little to the stack."""
         patience, finished = self.plan.search.patience, self._state.finished(self.plan.name)
         if not patience or len(finished) < patience:
             return False
@@ -124,7 +66,7 @@ class SearchRun:
         return self._members.gains(self._metric, finished[-1]).of(*last) < _LEAST_GAIN
 
     def _results(self) -> list[tuple[Point, float]]:
-        """Each trial's point and value. A member's is what it adds to all the others."""
+        """Each trial's point, and its value: its dev metric, or what it adds to the stack."""
         if self.plan.name == PREDICTORS or self._metric in NOT_STACKED:
             return [(trial.point, trial.best_metric) for trial in self.trials if trial.curve]
         gains = self._members.gains(self._metric)
@@ -156,13 +98,20 @@ class SearchRun:
             self._save()
             self._tracker.begin(trial, recipe)
             say(f"{trial.name}: {as_overrides(trial.point)}")
-            predictor = trial.point["init"] if plan.on_predictors else None
-            fields = trial.name, plan.stage, to_yaml(recipe), predictor, trial.reached
-            resources = search.nodes, search.cpus, gpus
-            yield (
-                trial,
-                TrialSpec(*fields, recipe.train.metric, *resources, Path.cwd(), self._storage),
+            spec = TrialSpec(
+                name=trial.name,
+                stage=plan.stage,
+                recipe=to_yaml(recipe),
+                predictor=trial.point["init"] if plan.on_predictors else None,
+                reached=trial.reached,
+                metric=recipe.train.metric,
+                nodes=search.nodes,
+                cpus=search.cpus,
+                gpus=gpus,
+                directory=Path.cwd(),
+                storage=self._storage,
             )
+            yield trial, spec
 
     @cached_property
     def _metric(self) -> Metric:
@@ -193,6 +142,7 @@ class SearchRun:
             self._collect(trial, result["reason"] if result["status"] else None)
 
     def _collect(self, trial: Trial, failure: str | None) -> None:
+        """Fetch the folder of a trial that has exited, and read its model's metrics."""
         folder = self._storage.trials / trial.name
         try:
             self._storage.download(trial.name, folder)

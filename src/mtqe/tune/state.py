@@ -50,10 +50,13 @@ class Trial:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(**{"metrics" if key == "figures" else key: x for key, x in stored.items()})
+        fields = dict(stored)
+        fields["metrics"] = fields.pop("figures")
+        return cls(**fields)
 
     @property
     def reached(self) -> float:
+        """The share of its steps after which it was last evaluated."""
         return max((share for share, _ in self.curve), default=0)
 
     @property
@@ -85,6 +88,7 @@ class SweepState:
     ) -> None:
         """`examples` holds a trial's recipe for each search, to detect edits to recipe files."""
         self.folder, self.model, self._path = folder, folder / "model", folder / _FILE
+        self.data_fingerprint = fingerprint
         self.id = secrets.token_hex(6)
         self.seconds: dict[str, float] = {}  # The time that each search has spent.
         self.trials: list[Trial] = []
@@ -129,7 +133,7 @@ class SweepState:
                 now = migration.resumed(example, before)
                 for key, values in migration.changes(before, now).items():
                     changes[f"in the recipe of {name}, {key}"] = values
-        if changes or stored["data"] != self._identity["data"]:
+        if changes or stored["data"] != self.data_fingerprint:
             if not _has_begun(stored):
                 # Nothing has trained yet, so a mistake can be put right in the same folder.
                 for leftover in ("trials", TRIAL_RUN_IDS):
@@ -157,6 +161,7 @@ class SweepState:
         return self.model.exists() and not self.student_is_due
 
     def of(self, search: str) -> list[Trial]:
+        """The trials of one search."""
         return [trial for trial in self.trials if trial.search == search]
 
     def finished(self, search: str) -> list[Trial]:
@@ -184,5 +189,6 @@ def as_overrides(point: Mapping[str, Any]) -> str:
 
 
 def headline(metrics: Mapping[str, float], metric: Metric = "pearson") -> str:
+    """The name and value of the metric by which a trial is chosen, as in `Pearson 0.5000`."""
     key = selection_key(metrics, metric)
     return f"{display_name(key)} {metrics[key]:.4f}"

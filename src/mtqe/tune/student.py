@@ -1,4 +1,4 @@
-"""A sweep's last step: one fast model that learns from the ensemble."""
+"""A sweep's last step: a fine-tuning run that distils the ensemble into one model."""
 
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from mtqe.tune.recipe import Student, SweepRecipe
 
 
 def _overrides(sweep: SweepRecipe, student: Student, teacher: Path) -> list[str]:
+    """The overrides that give the student the sweep's data, and sets that `teacher` labels."""
     shared = sweep.model_dump(mode="json", include={"data", "label", "track"})
     unlabelled = student.data or names_of(sweep.data.train)
     shared["data"]["train"] += [{"data": name, "teacher": str(teacher)} for name in unlabelled]
@@ -20,7 +21,7 @@ def _overrides(sweep: SweepRecipe, student: Student, teacher: Path) -> list[str]
 
 
 def check(sweep: SweepRecipe, student: Student, out: Path) -> None:
-    """Find a mistake in its settings, its encoder or its files before the trials run."""
+    """Check the student's settings, encoder and files, before any trial runs."""
     overrides = _overrides(sweep, student, out / "model")
     initial.locate(load_recipe(FinetuneRecipe, "finetune", student.recipe, overrides))
     for name in student.data:

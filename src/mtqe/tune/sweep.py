@@ -1,6 +1,5 @@
 """`mtqe tune`: from data to a registered ensemble."""
 
-import signal
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,15 +9,15 @@ from mtqe.console import say, show
 from mtqe.errors import Stopped, UserError
 from mtqe.files import fingerprint, locked, require_writable, user_path
 from mtqe.finetune.rows import train_and_dev
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.labels.scale import Label
 from mtqe.launch import ray_cluster
-from mtqe.launch.stopping import TIME_LIMIT_SIGNAL, stop_requests
+from mtqe.launch.stopping import interrupt_on_termination, stop_requests
 from mtqe.metric_names import display_name
 from mtqe.models.folder import ModelFolder
 from mtqe.pages import Axis, Chart
 from mtqe.remote import is_url
 from mtqe.stacking import report
-from mtqe.stacking.candidates import features_of
 from mtqe.stacking.costs import Costs
 from mtqe.stacking.stack import Stack, common_label, drop_trained_sources, require_stackable
 from mtqe.tracking import pushing, registry
@@ -26,8 +25,9 @@ from mtqe.tune import student
 from mtqe.tune.gains import Members
 from mtqe.tune.plan import Plan, plans
 from mtqe.tune.recipe import PREDICTORS, SweepRecipe
-from mtqe.tune.search import SearchRun, SweepTracker, tracked_sweep
+from mtqe.tune.search import SearchRun, Sweep
 from mtqe.tune.state import RUN_ID_FILE, SweepState, Trial, as_overrides, headline, recipe_in
+from mtqe.tune.tracker import tracked_sweep
 from mtqe.tune.trial import Storage
 
 _ROUNDS = 3  # Attempts at each search. Later ones rerun trials whose worker or node was lost.
@@ -41,11 +41,8 @@ def _refuse_unused_settings(recipe: SweepRecipe, searches: list[Plan]) -> None:
         plan.refuse_unused_settings()
 
 
-def _storage_uri(storage: str | None) -> str | None:
-    return storage if not storage or is_url(storage) else str(user_path(storage).absolute())
-
-
 def _require_a_model(searches: list[str], state: SweepState) -> None:
+    """Raise an error unless a trial of one of these searches has finished."""
     if any(state.finished(search) for search in searches):
         return
     trials = [trial for search in searches for trial in state.of(search)]
@@ -59,31 +56,27 @@ def _require_a_model(searches: list[str], state: SweepState) -> None:
     raise UserError(f"No trial of {' or '.join(searches)} has finished. {reason}")
 
 
-def _run_searches(
-    searches: list[Plan],
-    state: SweepState,
-    members: Members,
-    storage: Storage,
-    tracker: SweepTracker,
-) -> None:
-    shared = state, members, storage, tracker
-    if not all(SearchRun(plan, *shared).complete for plan in searches):
-        with ray_cluster.connected(state.folder / "ray.log"), stop_requests() as stopping:
+def _run_searches(searches: list[Plan], sweep: Sweep) -> None:
+    """Run each search that is not complete. Ray is started only if there is one."""
+    if not all(SearchRun(plan, sweep).complete for plan in searches):
+        with ray_cluster.connected(sweep.state.folder / "ray.log"), stop_requests() as stopping:
             from mtqe.tune import ray_tune
 
             resources = [ray_tune.resources(plan) for plan in searches]
             for plan, per_trial in zip(searches, resources, strict=True):
                 if plan.on_predictors:
-                    _require_a_model([PREDICTORS], state)
+                    _require_a_model([PREDICTORS], sweep.state)
                 for _ in range(_ROUNDS):
-                    if not (search_run := SearchRun(plan, *shared)).complete:
+                    search_run = SearchRun(plan, sweep)
+                    if not search_run.complete:
                         ray_tune.run(search_run, per_trial, stopping)
                     if stopping():
                         raise Stopped("Stopped. The same command again resumes.")
-    _require_a_model([plan.name for plan in searches if plan.name != PREDICTORS], state)
+    _require_a_model([plan.name for plan in searches if plan.name != PREDICTORS], sweep.state)
 
 
 def _curves(plan: Plan, trials: Sequence[Trial]) -> Chart:
+    """A chart of each trial's dev metric against its share of the steps."""
     metric = "minus dev loss" if plan.name == PREDICTORS else f"dev_{plan.example().train.metric}"
     values = [value for trial in trials for _, value in trial.curve]
     axes = Axis("steps", [0, 1], percent=True), Axis(display_name(metric), values)
@@ -106,56 +99,68 @@ def _details(searches: list[Plan], state: SweepState) -> report.SweepDetails:
     return report.SweepDetails(overrides, predictors, curves)
 
 
-def _stack_members(
-    recipe: SweepRecipe,
-    details: report.SweepDetails,
-    data_fingerprint: str,
-    state: SweepState,
-    members: Members,
-    tracker: SweepTracker,
-) -> list[str]:
-    """Save the ensemble, its student and their report. Returns the names of the members."""
-    out, dev = state.folder, members.dev
+def _conclude(recipe: SweepRecipe, searches: list[Plan], sweep: Sweep) -> None:
+    """Save the ensemble, train its student, write their report and remove unused weights."""
+    state, members, out = sweep.state, sweep.members, sweep.state.folder
     folders = {t.name: ModelFolder.at(out / "trials" / t.name / "model") for t in members.trials}
-    dev = drop_trained_sources(dev, folders) if recipe.data.disjoint_sources else dev
-    kept = list(map(set(dev.sources).__contains__, members.dev.sources))
+    dev = members.dev
+    if recipe.data.disjoint_sources:
+        dev = drop_trained_sources(dev, folders)
+    sources = set(dev.sources)
+    is_kept = [source in sources for source in members.dev.sources]
+    features = {name: own[is_kept] for name, own in members.features(members.trials).items()}
+    if not state.model.exists():
+        state.costs = Costs.measured(folders, dev.segments)
     stack = Stack(folders, common_label(folders, rescaled=False), dev, recipe.stack)
-    features = {name: own[kept] for name, own in members.features(members.trials).items()}
-    state.costs = state.costs if state.model.exists() else Costs.measured(folders, dev.segments)
     stacked = stack.fit(features, state.costs)
+
     others = {t.name: f"{t.status}: {t.reason}" for t in state.trials if t.status != "finished"}
     reported = replace(stacked, unusable=others | stacked.unusable)
-
+    details = _details(searches, state)
     report.write(out, reported, details)
     state.student_is_due = recipe.student is not None
     state.save()
     if not state.model.exists():
-        stack.save(stacked, out, recipe.model_dump(mode="json"), data_fingerprint)
+        stack.save(stacked, out, recipe.model_dump(mode="json"), state.data_fingerprint)
     if recipe.student:
         model = student.train(recipe, recipe.student, out)
-        scores = features_of({"student": model}, dev.segments)["student"][:, 0]
-        milliseconds = Costs.measured({"student": model}, dev.segments).of(["student"])
-        figures = stack.metrics(scores)["dev_pearson"], milliseconds
-        report.write(out, reported, replace(details, student=figures))
+        report.write(out, reported, replace(details, student=stack.measure(model)))
         state.student_is_due = False
         state.save()
-    tracker.conclude(out, stacked.metrics, report.text(stacked))
-    return [*stacked.weights]
+    sweep.tracker.conclude(out, stacked.metrics, report.text(stacked))
 
-
-def _remove_weights(
-    recipe: SweepRecipe, kept: list[str], state: SweepState, storage: Storage
-) -> None:
-    needed = {*kept, *(str(one.point.get("init")) for one in state.trials if one.name in kept)}
+    needed = set(stacked.weights)
+    needed |= {str(t.point.get("init")) for t in state.trials if t.name in stacked.weights}
     for trial in state.trials:
         if trial.name not in needed and not (recipe.keep_weights and trial.status == "finished"):
-            storage.remove_weights(trial.name)
+            sweep.storage.remove_weights(trial.name)
+
+
+def _finish(
+    recipe: SweepRecipe, searches: list[Plan], state: SweepState, dev: LabelledPairs
+) -> None:
+    """Check the inputs of a new or stopped sweep, and do all that it has left to do."""
+    uri = recipe.storage
+    if uri and not is_url(uri):
+        uri = str(user_path(uri).absolute())
+    storage = Storage(state.folder.absolute() / "trials", uri, state.id)
+    storage.check()
+    for plan in searches:
+        plan.check_inputs()
+    if recipe.student:
+        student.check(recipe, recipe.student, state.folder)
+    if not state.trials:
+        _refuse_unused_settings(recipe, searches)
+    with tracked_sweep(recipe, state.folder, state.data_fingerprint) as tracker:
+        sweep = Sweep(state, Members(state, dev), storage, tracker)
+        if not state.model.exists():
+            _run_searches(searches, sweep)
+        _conclude(recipe, searches, sweep)
 
 
 def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
     """Run or resume a sweep, stack its members and register the ensemble. Returns the report."""
-    for number in (signal.SIGTERM, TIME_LIMIT_SIGNAL):
-        signal.signal(number, signal.default_int_handler)
+    interrupt_on_termination()
     recipe = recipe_in(out, load_recipe(SweepRecipe, "tune", name, overrides))
     require_writable(out)
     registry.check_names(recipe.registry.name, recipe.registry.alias)
@@ -169,21 +174,7 @@ def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
         if state.is_finished:
             say("This sweep is already finished.")
         else:
-            storage = Storage(out.absolute() / "trials", _storage_uri(recipe.storage), state.id)
-            storage.check()
-            for plan in searches:
-                plan.check_inputs()
-            if recipe.student:
-                student.check(recipe, recipe.student, out)
-            if not state.trials:
-                _refuse_unused_settings(recipe, searches)
-            with tracked_sweep(recipe, out, digest) as tracker:
-                members = Members(state, dev)
-                if not state.model.exists():
-                    _run_searches(searches, state, members, storage, tracker)
-                details = _details(searches, state)
-                kept = _stack_members(recipe, details, digest, state, members, tracker)
-                _remove_weights(recipe, kept, state, storage)
+            _finish(recipe, searches, state, dev)
         text = report.read(out)
         try:
             pushing.push_after_training(

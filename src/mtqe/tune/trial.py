@@ -123,7 +123,7 @@ class TrialSpec:
 
 
 def _score_dev(recipe_file: str, folder: Path) -> None:
-    """Done on the trial's node, so that the sweep need not run each model to learn what it adds."""
+    """Score dev with the trial's model on its own node, so that the sweep need not run it."""
     from mtqe.finetune.recipe import FinetuneRecipe
     from mtqe.finetune.rows import train_and_dev
     from mtqe.tune.gains import dev_features
@@ -146,6 +146,7 @@ def _train(spec: TrialSpec, scratch: Path) -> None:
 
 
 def _exit_status(action: Callable[[], None]) -> int:
+    """Run `action`, print any error, and return the exit status for its outcome."""
     try:
         action()
     except KeyboardInterrupt:
