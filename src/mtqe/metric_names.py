@@ -25,6 +25,7 @@ NEEDS: dict[Metric, str] = {
     "risk_auc": "a model that gives `risk`, and rows with and without a major error",
     "span_f1": "a model that marks words, and rows with spans or tags",
 }
+_CAPITALISED = {name.lower(): name for name in ("AUC", "F1", "Pearson", "Spearman", "Kendall")}
 
 
 def require_metric(metric: Metric, measured: Mapping[str, float], setting: str) -> None:
@@ -34,5 +35,4 @@ def require_metric(metric: Metric, measured: Mapping[str, float], setting: str) 
 
 def display_name(key: str) -> str:
     """A metric's key as it is written in a sentence, such as `dev Pearson`."""
-    names = {"auc": "AUC", "f1": "F1"} | {n: n.title() for n in ("pearson", "spearman", "kendall")}
-    return " ".join(names.get(word, word) for word in key.split("_"))
+    return " ".join(_CAPITALISED.get(word, word) for word in key.split("_"))

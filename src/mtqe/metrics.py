@@ -21,7 +21,7 @@ Groups = Mapping[str, Rows]  # The rows of each language pair.
 
 
 def numbered(names: Sequence[str]) -> Rows:
-    """Number the names as they first occur. Each empty one is a name of its own."""
+    """A number for each name, equal for equal names. Each empty name gets a number of its own."""
     numbers: dict[object, int] = {}
     return np.array([numbers.setdefault(name or i, len(numbers)) for i, name in enumerate(names)])
 
@@ -42,12 +42,13 @@ class Gold(NamedTuple):
         systems: Sequence[str] | None = None,
         major_errors: Floats | None = None,
     ) -> Self:
-        sources, systems = (names or [""] * len(labels) for names in (sources, systems))
+        """Gold from each row's label and, if they are known, its source's text and system."""
+        unnamed = [""] * len(labels)
+        sources, systems = sources or unnamed, systems or unnamed
         known = np.where(list(map(bool, systems)), numbered(systems), -1)
-        unknown = np.full(len(labels), np.nan)
-        return cls(
-            labels, numbered(sources), known, unknown if major_errors is None else major_errors
-        )
+        if major_errors is None:
+            major_errors = np.full(len(labels), np.nan)
+        return cls(labels, numbered(sources), known, major_errors)
 
     def take(self, rows: Rows) -> "Gold":
         return Gold._make(column[rows] for column in self)
@@ -85,22 +86,25 @@ def auc(scores: Floats, positive: NDArray[np.bool_]) -> float:
     return float(excess / (hits * others)) if hits and others else np.nan
 
 
+def _unequal_pairs(values: Floats) -> float:
+    """How many pairs of the values differ."""
+    _, counts = np.unique(values, return_counts=True)
+    return (len(values) ** 2 - np.square(counts).sum()) / 2
+
+
 def _agreement(scores: Floats, labels: Floats) -> tuple[float, float]:
     """Of the pairs of rows whose labels differ: how many the scores order alike, and how many.
 
     A tie of the scores counts as half.
     """
-    untied = [
-        (len(side) ** 2 - np.square(np.unique(side, return_counts=True)[1]).sum()) / 2
-        for side in (scores, labels)
-    ]
+    pairs = _unequal_pairs(labels)
+    # `lead` is the number of pairs that are ordered alike, less those that are ordered otherwise.
     if len(labels) <= _MOST_COMPARED_AT_ONCE:
         lead = (np.sign(scores[:, None] - scores) * np.sign(labels[:, None] - labels)).sum() / 2
     else:
-        lead = np.nan_to_num(scipy.stats.kendalltau(scores, labels).statistic) * np.sqrt(
-            np.prod(untied)
-        )
-    return (untied[1] + lead) / 2, untied[1]
+        tau = np.nan_to_num(scipy.stats.kendalltau(scores, labels).statistic)
+        lead = tau * np.sqrt(_unequal_pairs(scores) * pairs)
+    return (pairs + lead) / 2, pairs
 
 
 def _rows_by_source(gold: Gold) -> list[Rows]:
@@ -117,6 +121,7 @@ def _source_agreements(scores: Floats, gold: Gold) -> Floats:
 
 
 def _share(part: ArrayLike, whole: ArrayLike) -> Floats:
+    """`part / whole`, or NaN where `whole` is 0."""
     return np.divide(part, np.where(np.greater(whole, 0), whole, np.nan))
 
 
@@ -132,10 +137,12 @@ def _is_binary(gold: Gold) -> bool:
 
 
 def _source_accuracy(predicted: Predictions, gold: Gold) -> float:
+    """How often the scores order two translations of one source as the labels do."""
     return float(_share(*_source_agreements(predicted.scores, gold).sum(1)))
 
 
 def _system_accuracy(predicted: Predictions, gold: Gold) -> float:
+    """How often the mean scores order two MT systems as their mean labels do."""
     known = gold.systems >= 0
     _, systems, rows = np.unique(gold.systems[known], return_inverse=True, return_counts=True)
     means = (np.bincount(systems, side[known]) / rows for side in (predicted.scores, gold.labels))
@@ -154,19 +161,26 @@ def _span_f1(predicted: Predictions, gold: Gold) -> float:
     return span_f1(counts)["span_f1"] if counts is not None and counts[:, 3].any() else np.nan
 
 
+def _kendall(predicted: Predictions, gold: Gold) -> float:
+    return float(scipy.stats.kendalltau(predicted.scores, gold.labels).statistic)
+
+
+def _wins(predicted: Predictions, gold: Gold) -> float:
+    """How often a source's right translation outscores its wrong one."""
+    return _source_accuracy(predicted, gold) if _is_binary(gold) else np.nan
+
+
+def _auc(predicted: Predictions, gold: Gold) -> float:
+    return auc(predicted.scores, gold.labels > gold.labels.min()) if _is_binary(gold) else np.nan
+
+
 # Each is NaN where the rows lack what it `NEEDS`.
 _FURTHER: dict[Metric, Callable[[Predictions, Gold], float]] = {
-    "kendall": lambda predicted, gold: float(
-        scipy.stats.kendalltau(predicted.scores, gold.labels)[0]
-    ),
+    "kendall": _kendall,
     "source_accuracy": _source_accuracy,
     "system_accuracy": _system_accuracy,
-    "wins": lambda predicted, gold: (
-        _source_accuracy(predicted, gold) if _is_binary(gold) else np.nan
-    ),
-    "auc": lambda predicted, gold: (
-        auc(predicted.scores, gold.labels > gold.labels.min()) if _is_binary(gold) else np.nan
-    ),
+    "wins": _wins,
+    "auc": _auc,
     "risk_auc": _risk_auc,
     "span_f1": _span_f1,
 }
@@ -174,9 +188,12 @@ _FURTHER: dict[Metric, Callable[[Predictions, Gold], float]] = {
 
 def all_metrics(predicted: Predictions, gold: Gold) -> dict[str, float]:
     """The `sentence_metrics`, Kendall's tau-b, and every other metric that the rows allow."""
-    further = {name: measure(predicted, gold) for name, measure in _FURTHER.items()}
-    defined = {str(k): value for k, value in further.items() if k not in NEEDS or value == value}
-    return sentence_metrics(predicted.scores, gold.labels) | defined
+    values = sentence_metrics(predicted.scores, gold.labels)
+    for name, measure in _FURTHER.items():
+        value = measure(predicted, gold)
+        if name not in NEEDS or not np.isnan(value):
+            values[name] = value
+    return values
 
 
 def mean_metrics(by_group: Sequence[Mapping[str, float]]) -> dict[str, float]:
@@ -196,7 +213,9 @@ def dev_metrics(
     # A correlation with a constant is NaN, which counts as 0 here.
     by_group = [{name: float(np.nan_to_num(one[name])) for name in one} for one in measured]
     metrics = {f"dev_{name}": value for name, value in mean_metrics(by_group).items()}
-    for name in dict.fromkeys(["pearson", metric]) if len(groups) > 1 else ():
+    if len(groups) == 1:
+        return metrics
+    for name in ("pearson", metric):
         named = zip(groups, by_group, strict=True)
         metrics |= {f"dev_{name}/{group}": own[name] for group, own in named if name in own}
     return metrics
@@ -227,7 +246,7 @@ def sample_size(sources: Rows) -> float:
 
 
 def _units(sources: Rows, pool: Rows | None) -> tuple[Rows, int]:
-    """Each row's place among the sources that are drawn, and how many those are."""
+    """The index of each row's source in `pool`, by default the rows' own, and the pool's size."""
     pool = np.unique(sources) if pool is None else pool
     return np.searchsorted(pool, sources), len(pool)
 

@@ -9,7 +9,7 @@ from mtqe.formats.text import existing
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.models.translator import Translator
 from mtqe.perturbation.kinds import KINDS
-from mtqe.texts import spans
+from mtqe.texts import span_parsing
 from tests import hugging_face
 from tests.support import numbers, read_lines, write_lines
 
@@ -88,7 +88,7 @@ def test_damage_keeps_the_sources_in_order_and_marks_its_errors(synthesize, text
         assert row["mt"] != good
         assert row["badness"] == KINDS[row["damage"]].badness > 0
         assert row["severity"] == ("minor" if row["damage"] in ("form", "order") else "major")
-        assert spans.parse(row["mt"], row["spans"], "")
+        assert span_parsing.parse(row["mt"], row["spans"], "")
 
 
 def test_synthesize_needs_one_method_and_a_table(refusal):

@@ -7,7 +7,7 @@ from mtqe import UserError
 from mtqe.datasets import conversions, reader
 from mtqe.formats.options import Column
 from mtqe.labels.labelled import LabelledPairs
-from mtqe.texts import edits, spans
+from mtqe.texts import edits, span_parsing, spans
 from mtqe.texts.spans import Span
 from tests.support import write_lines
 
@@ -28,33 +28,33 @@ def test_tags_and_spans_say_the_same(text, data):
     tags = " ".join(
         data.draw(st.lists(st.sampled_from(["OK", "BAD"]), min_size=count, max_size=count))
     )
-    found = spans.from_tags(text, tags, "")
+    found = span_parsing.from_tags(text, tags, "")
     assert spans.as_tags(text, found) == tags
-    assert spans.parse(text, spans.as_text(found), "") == found
+    assert span_parsing.parse(text, spans.as_text(found), "") == found
 
 
 @pytest.mark.parametrize("cell", ["OK BAD", '["OK", "BAD"]', "['OK', 'BAD']", "['OK' 'BAD']"])
 def test_tags_may_be_a_list(cell):
-    assert spans.holds_tags(cell)
-    assert spans.from_tags("b c", cell, "") == (Span(2, 3),)
+    assert span_parsing.holds_tags(cell)
+    assert span_parsing.from_tags("b c", cell, "") == (Span(2, 3),)
 
 
 @pytest.mark.parametrize("cell", ["", "[]", "legal", '["legal", "OK"]', "[0, 1]", "[3, 1, 0]"])
 def test_topics_are_not_tags(cell):
-    assert not spans.holds_tags(cell)
+    assert not span_parsing.holds_tags(cell)
 
 
 @pytest.mark.parametrize("cell", ["[0, 1, 0]", "1 1 0"])
 def test_tags_of_0_and_1_are_refused_as_ambiguous(cell):
-    assert spans.holds_tags(cell)
+    assert span_parsing.holds_tags(cell)
     with pytest.raises(UserError, match="Write OK and BAD"):
-        spans.from_tags("a b c", cell, "")
+        span_parsing.from_tags("a b c", cell, "")
 
 
 @pytest.mark.parametrize("cell", ["[" * 100_000, '[{"start": 0, "end": 1e999}]'], ids=len)
 def test_json_that_is_not_spans_is_refused(cell):
     with pytest.raises(UserError, match="is not a list of spans"):
-        spans.parse("a", cell, "")
+        span_parsing.parse("a", cell, "")
 
 
 def test_a_post_edit_gives_word_and_gap_tags():
@@ -66,7 +66,7 @@ def test_a_post_edit_gives_word_and_gap_tags():
 
 
 def test_spans_are_carried_from_tokenised_text_to_raw():
-    found = spans.from_tags('" Do n\'t go "', "OK OK OK OK OK BAD BAD OK OK OK BAD", "")
+    found = span_parsing.from_tags('" Do n\'t go "', "OK OK OK OK OK BAD BAD OK OK OK BAD", "")
     assert conversions.map_spans_to_raw(found, '" Do n\'t go "', "“Don't  go”") == (
         (3, 6),
         (8, 8),

@@ -129,6 +129,7 @@ def matching_tables(pattern: str) -> list[str]:
 
 
 def has(name: str) -> bool:
+    """Whether `name` is a data set of the catalogue, or a pattern for several."""
     return name in _published() or name in names() or bool(matching_tables(name))
 
 
@@ -197,7 +198,8 @@ def locate(name: str) -> Path:
 def get(wanted: str) -> dict[str, Path]:
     """Download what is missing of one data set, or of all under a name such as `wmt19/en-de`."""
     chosen = [name for name in names() if f"{name}/".startswith(f"{wanted.rstrip('/')}/")]
-    if not (chosen := chosen or matching_tables(wanted)):
+    chosen = chosen or matching_tables(wanted)
+    if not chosen:
         groups = dict.fromkeys(name.rpartition("/")[0] for name in names())
         raise UserError(f"There is no data set called '{wanted}'. {suggestion(wanted, groups)}")
     for file in dict.fromkeys(file for name in chosen for file in _published().get(name, ())):

@@ -26,7 +26,7 @@ from mtqe.formats import delimited, po, text
 from mtqe.formats.options import DEFAULT_OPTIONS, SOURCE, SPAN_LISTS, TRANSLATION
 from mtqe.formats.rows import ColumnFinder, Row
 from mtqe.languages import language
-from mtqe.texts import spans
+from mtqe.texts import span_parsing, spans
 from mtqe.texts.spans import Span
 
 Cells = dict[str, Any]
@@ -64,7 +64,7 @@ def _texts(pair: str, source: str, translation: str) -> Cells:
 
 
 def _split_of(key: str, **percents: int) -> str:
-    """The split of a document, by a hash of its name. What the others leave over is `train`."""
+    """Choose a split by the hash of `key`. `percents` are the sizes of all but `train`."""
     place = zlib.crc32(key.encode()) % 100
     ends = zip(percents, np.cumsum(list(percents.values())), strict=True)
     return next((split for split, end in ends if place < end), "train")
@@ -115,15 +115,15 @@ def map_spans_to_raw(error_spans: spans.Spans, tokenised: str, raw: str) -> span
     for span in error_spans:
         start, end = (alignment[bisect_left(tokenised_offsets, offset)] for offset in span)
         if start < end:
-            raw_spans.append(spans.Span(raw_offsets[start], raw_offsets[end - 1] + 1))
+            raw_spans.append(Span(raw_offsets[start], raw_offsets[end - 1] + 1))
         elif span.start == span.end:
             offset = raw_offsets[start] if start < len(raw_offsets) else len(raw)
-            raw_spans.append(spans.Span(offset, offset))
+            raw_spans.append(Span(offset, offset))
     return tuple(raw_spans)
 
 
 def _direct_assessments(pair: str, path: Path) -> list[Cells]:
-    """`major_error` is the share of the raters whose rating implies one."""
+    """A table of direct assessments. `major_error` is the share of ratings that imply one."""
     rows = []
     for row in _rows(path):
         ratings = np.array(re.findall(r"[\d.]+", row.cells["scores"]), float)
@@ -133,7 +133,8 @@ def _direct_assessments(pair: str, path: Path) -> list[Cells]:
     return rows
 
 
-def _less_calibration(rows: list[Cells], split: str) -> list[Cells]:
+def _train_or_calibration(rows: list[Cells], split: str) -> list[Cells]:
+    """The part of a published training set that is in `split`. Other splits' rows are all kept."""
     if split not in ("train", "calibration"):
         return rows
     rng = Random(0)  # Only its `random` method is stable across Python versions.
@@ -151,17 +152,20 @@ def _mlqe(pair: str, split: str, files: Sequence[Path]) -> list[Cells]:
         tokenised = html.unescape(escaped)
         if len(tokenised.split()) != len(escaped.split()):
             tokenised = escaped
-        errors = spans.from_tags(tokenised, tags, str(edited))
+        errors = span_parsing.from_tags(tokenised, tags, str(edited))
         row["spans"] = spans.as_text(map_spans_to_raw(errors, tokenised, row["mt"]))
-    return _less_calibration(rows, split)
+    return _train_or_calibration(rows, split)
 
 
 def _wmt23_da(pair: str, split: str, files: Sequence[Path]) -> list[Cells]:
-    return _less_calibration(_direct_assessments(pair, files[0]), split)
+    return _train_or_calibration(_direct_assessments(pair, files[0]), split)
 
 
 def _critical_errors(pair: str, split: str, files: Sequence[Path]) -> list[Cells]:
-    """`critical` is the majority's verdict, and `major_error` the share of the three raters."""
+    """WMT21's critical errors. `critical` is the verdict of most of the three raters.
+
+    `major_error` is the share of them who found one.
+    """
     rows = []
     for line in text.lines(files[0]):
         _, source, translation, marks, verdict = line.split("\t")
@@ -200,9 +204,9 @@ def _wmt23_mqm(pair: str, split: str, files: Sequence[Path]) -> list[Cells]:
     for row in (row for path in files for row in _rows(path)):
         cells, (source, translation) = row.cells, row.values
         starts, ends, severities = map(row.get, SPAN_LISTS)
-        errors = spans.from_lists(starts, ends, severities, row.location)
+        errors = span_parsing.from_lists(starts, ends, severities, row.location)
         # Many offsets in the Russian ratings of 2021 are shifted, or end before they start.
-        has_offsets = (pair != "en-ru" or split == "dev") and spans.fit(errors, translation)
+        has_offsets = (pair != "en-ru" or split == "dev") and span_parsing.fit(errors, translation)
         origin = _origin_in_2021(pair, cells["mt_system"], cells["doc_id"])
         labels = {
             "mqm": -spans.mqm_penalty(errors),
@@ -222,11 +226,11 @@ def _located(error: Cells, translation: str) -> Iterator[Span]:
     starts = [match.start() for match in re.finditer(re.escape(words), translation)]
     if words and starts and error["severity"] != "Neutral":
         start = min(starts, key=lambda start: abs(start - error["startIndex"]))
-        yield from spans.graded([Span(start, start + len(words))], [error["severity"]], "")
+        yield from span_parsing.graded([Span(start, start + len(words))], [error["severity"]], "")
 
 
 def _bio_mqm(pair: str, split: str, files: Sequence[Path]) -> list[Cells]:
-    """`test` is the authors' test set. The other splits divide the rest of the documents."""
+    """Bio-MQM. `test` is the authors' test set, and the other splits divide the rest."""
     test_docs = _json(files[0]).get(pair.replace("pt", "br"), {}).get("test", [])
     ratings = [rating for path in files[1:] for rating in _json(path)]
     others = {rating["DOC_ID"] for rating in ratings}.difference(test_docs)
@@ -284,16 +288,14 @@ def _wmt24_esa(pair: str, split: str, files: Sequence[Path]) -> list[Cells]:
         errors = [error for error in parse_json(marks) if error["severity"] != "undecided"]
         # The last offset is inclusive, and an omission has none.
         located = tuple(
-            Span(error["start_i"], min(error["end_i"] + 1, len(translation))).with_severity(
-                error["severity"]
-            )
+            Span(error["start_i"], min(error["end_i"] + 1, len(translation)), error["severity"])
             for error in errors
             if error["start_i"] != "missing"
         )
         labels = {
             "esa": int(score),
             "major_error": int(any(error["severity"] == "major" for error in errors)),
-            "spans": spans.as_objects(located) if spans.fit(located, translation) else None,
+            "spans": spans.as_objects(located) if span_parsing.fit(located, translation) else None,
             "rater": rater,
         }
         origin = {"system": system, "doc": doc, "domain": domain[1], "split": _wmt24_split(doc)}
@@ -307,7 +309,7 @@ def _ntrex(pair: str, split: str, files: Sequence[Path]) -> list[Cells]:
 
 
 def _godot(pair: str, split: str, files: Sequence[Path]) -> list[Cells]:
-    """The finished strings. A source is in the same split in every language."""
+    """Godot's finished strings. A source is in the same split in every language."""
     records = po.read(ColumnFinder(files[0], [SOURCE, TRANSLATION], DEFAULT_OPTIONS))
     pairs = (row.values for record in records for row in record.rows if not row.doubtful)
     return [
@@ -346,7 +348,9 @@ def _sets() -> Iterator[tuple[str, Callable[..., list[Cells]], str, str, list[st
             yield "wmt23-da", _wmt23_da, pair, splits, [f"wmt-qe-2023/task_1/{pair}/{part}.*"]
     for pair in (*_BIO_PAIRS_WITH_TEST.split(), "en-eu", "en-it", "en-pt", "it-en"):
         files = ["bio-mqm/data/doc_id_splits.json", f"bio-mqm/*/{pair.replace('-', '2')}/*"]
-        splits = "train calibration dev" + " test" * (pair in _BIO_PAIRS_WITH_TEST)
+        splits = "train calibration dev"
+        if pair in _BIO_PAIRS_WITH_TEST:
+            splits += " test"
         yield "bio-mqm", _bio_mqm, pair, splits, files
     for pair in ("en-cs", "en-hi", "en-ja", "en-zh"):
         parts = f"sources/{pair}.txt", f"references/{pair}.*", f"system-outputs/{pair}/*"
@@ -364,6 +368,7 @@ def _sets() -> Iterator[tuple[str, Callable[..., list[Cells]], str, str, list[st
 
 @cache
 def tables() -> dict[str, Table]:
+    """Every converted data set, by its name: `FAMILY/PAIR/SPLIT`."""
     return {
         f"{family}/{pair}/{split}": Table(files, partial(convert, pair, split))
         for family, convert, pair, splits, files in _sets()

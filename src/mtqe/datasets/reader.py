@@ -26,7 +26,7 @@ from mtqe.formats.options import (
 )
 from mtqe.formats.rows import ColumnFinder, Record, Row, in_own_encoding
 from mtqe.languages import languages_of, plain_pair
-from mtqe.texts import spans
+from mtqe.texts import span_parsing
 
 _NUMBER = r"\s*[-+−]?[\d.,]+([eE][-+]?\d+)?\s*"
 _RATING = Column("rating", ("z_mean", "hter", "label", "major_error", "critical", "spans"))
@@ -169,7 +169,7 @@ def read_column(
     lines, first = chain([first], lines), text.content(first)
     if re.fullmatch(_WMT20_ROW, first) and not column.role.isdigit():
         names = ["lang_pair", "method", "segid", "score"]
-    elif spans.is_tags(first):
+    elif span_parsing.is_tags(first):
         names = ["tags"]
     elif re.fullmatch(_NUMBER, first):
         # The extension of `dev.hter` says what its numbers are.

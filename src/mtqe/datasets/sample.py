@@ -1,11 +1,10 @@
 """A synthetic English-German sample, so that everything runs with no download.
 
 A small grammar writes software-manual sentences. Their "machine translations" are the German
-side, damaged at random, and each label is the true HTER of the damaged against the clean text.
+side with random mistakes, and each label is the true HTER against the clean text.
 """
 
 import inspect
-import random
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -159,7 +158,8 @@ def _noun_phrase(rng: Random, accusative: bool) -> tuple[str, str, bool]:
         }[noun.gender]
         articles = [("the", the, "e"), ("a", a, ending), ("this", this, "e")]
     article, german_article, ending = rng.choice(articles)
-    english, german = (noun.english_plural, noun.german_plural) if plural else noun[::3]
+    english = noun.english_plural if plural else noun.english
+    german = noun.german_plural if plural else noun.german
     if rng.random() < 0.5:
         adjective, stem = rng.choice(_ADJECTIVES)
         english, german = f"{adjective} {english}", f"{stem}{ending} {german}"
@@ -226,7 +226,7 @@ SPLITS = {"parallel": 16_000, "train": 2_000, "dev": 300, "test": 300}
 
 def generate(seed: int = 0) -> dict[str, dict[str, list[str]]]:
     """Generate each split's columns. No source occurs twice, within a split or across them."""
-    rng = random.Random(seed)
+    rng = Random(seed)
     german: dict[str, str] = {}
     while len(german) < sum(SPLITS.values()):
         german.setdefault(*_sentence_pair(rng))
@@ -238,10 +238,10 @@ def generate(seed: int = 0) -> dict[str, dict[str, list[str]]]:
         clean = [german[source] for source in sources]
         splits[split] = {"src": sources, "pe": clean}
         if split != "parallel":
-            damaged = [_mistranslated(source, german[source], rng) for source in sources]
-            labels = [f"{hter(mt, pe):.6f}" for mt, pe in zip(damaged, clean, strict=True)]
-            tags = [as_tags(mt, changed(mt, pe)) for mt, pe in zip(damaged, clean, strict=True)]
-            splits[split] |= {"mt": damaged, "hter": labels, "tags": tags}
+            wrong = [_mistranslated(source, german[source], rng) for source in sources]
+            labels = [f"{hter(mt, pe):.6f}" for mt, pe in zip(wrong, clean, strict=True)]
+            tags = [as_tags(mt, changed(mt, pe)) for mt, pe in zip(wrong, clean, strict=True)]
+            splits[split] |= {"mt": wrong, "hter": labels, "tags": tags}
     return splits
 
 

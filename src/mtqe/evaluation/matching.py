@@ -20,7 +20,7 @@ from mtqe.formats.options import (
 from mtqe.labels.reading import LabelledRow, major_errors_of
 from mtqe.labels.scale import exceeds_scale
 from mtqe.metrics import Floats
-from mtqe.texts import spans
+from mtqe.texts import span_parsing, spans
 from mtqe.texts.normalization import nfc
 from mtqe.texts.spans import Offsets, Spans
 
@@ -186,7 +186,7 @@ def _marks(
     # Spans count the characters of their own copy of the text, whose spaces may differ.
     translations = own.translations or other.translations
     if not translations:
-        return spans.parse_tags(one.tags, one.row.location) if one.tags else None
+        return span_parsing.parse_tags(one.tags, one.row.location) if one.tags else None
     errors = one.errors_in(translations[index])
     return None if errors is None else spans.to_marks(split(translations[index]), errors)
 

@@ -24,18 +24,17 @@ _FURTHER_METRICS = get_args(Metric)[2:]
 
 
 def _with_intervals(predicted: Predictions, gold: Gold, on_scale: bool, metric: Metric) -> Result:
-    """The metrics, and intervals of some. MAE and RMSE are NaN off the gold's scale."""
-    result = metrics.all_metrics(predicted, gold)
+    """All the metrics, with intervals for the `_SENTENCE_METRICS` and for the chosen `metric`."""
+    values = metrics.all_metrics(predicted, gold)
     resampled = metrics.bootstrap(predicted.scores, gold.labels, sources=gold.sources)
-    if metric in result and metric not in resampled:
+    if metric in values and metric not in resampled:
         resampled[metric] = metrics.resampled(metric, predicted, gold)
     size = metrics.sample_size(gold.sources)
-    intervals = {key: Resamples(values, size).interval for key, values in resampled.items()}
-    undefined = () if on_scale else ("mae", "rmse")
-    intervals |= dict.fromkeys(undefined, (np.nan, np.nan))
-    return (
-        result | dict.fromkeys(undefined, np.nan) | {"n": len(gold.labels), "intervals": intervals}
-    )
+    intervals = {name: Resamples(drawn, size).interval for name, drawn in resampled.items()}
+    if not on_scale:  # Differences between two scales mean nothing.
+        values["mae"] = values["rmse"] = np.nan
+        intervals["mae"] = intervals["rmse"] = np.nan, np.nan
+    return {**values, "n": len(gold.labels), "intervals": intervals}
 
 
 def _word_results(marks: Mapping[int, NDArray[np.bool_]], sources: Rows) -> Result:
@@ -61,6 +60,7 @@ class _Measured(NamedTuple):
 def _sentence_results(
     system: Annotations, gold: Annotations, metric: Metric
 ) -> tuple[Result, _Measured]:
+    """A system's sentence metrics, on all rows and on each language pair if there are several."""
     assert system.numbers is not None
     predicted = Predictions(system.numbers, system.risks, span_counts(system, gold))
     truth = gold_for(system, gold)
@@ -90,7 +90,7 @@ def _values(result: Result) -> dict[str, float]:
 
 
 def _compare(own: _Measured, other: _Measured, metric: Metric, gold: Floats | None) -> Result:
-    """A paired test. Williams's is of the Pearsons with `gold`, if that is given."""
+    """Test the gain of `own` over `other` by bootstrap, and by Williams's test if given `gold`."""
     gains, williams = own.resamples.minus(other.resamples), np.nan
     if gold is not None:
         williams = metrics.williams_p_value(own.scores, other.scores, gold, gains.size)
@@ -147,11 +147,12 @@ def _lines(result: Result) -> Iterator[tuple[str, Result]]:
     yield result["predictions"], result
     if by_pair := result.get("by_lang_pair"):
         yield from ((f"  {pair}", part) for pair, part in by_pair.items())
-        means, intervals = (
-            {key.removeprefix("mean_"): one[key] for key in one if key.startswith("mean_")}
-            for one in (result, result["intervals"])
-        )
-        yield "  mean of the pairs", means | {"intervals": intervals}
+        yield "  mean of the pairs", _means(result) | {"intervals": _means(result["intervals"])}
+
+
+def _means(values: Result) -> Result:
+    """The entries for the mean over the language pairs, by the names of their metrics."""
+    return {key.removeprefix("mean_"): values[key] for key in values if key.startswith("mean_")}
 
 
 def interval_text(interval: tuple[float, float], spec: str = ".3f") -> str:
@@ -160,51 +161,55 @@ def interval_text(interval: tuple[float, float], spec: str = ".3f") -> str:
     return "-" if np.isnan(low) else f"[{low:{spec}}, {high:{spec}}]"
 
 
+def _number_text(value: float, spec: str = ".4f") -> str:
+    return "-" if np.isnan(value) else format(value, spec)
+
+
 def _metric_table(results: Sequence[Result], names: Sequence[str], metric: str | None) -> Table:
     """A table of those of these metrics that any line has. `metric` gets a column of intervals."""
     lines = [line for result in results if "pearson" in result for line in _lines(result)]
     names = [name for name in names if any(name in values for _, values in lines)]
-    table = [
-        [
-            *(name.replace("_", " ") for name in names),
-            *(["n", f"{metric}'s 95%"] * bool(metric)),
-            "",
-        ]
-    ]
+    header = [name.replace("_", " ") for name in names]
+    if metric:
+        header += ["n", f"{metric}'s 95%"]
+    table = [[*header, ""]]
     for title, values in lines:
-        cells = ["-" if np.isnan(values.get(n, np.nan)) else f"{values[n]:.4f}" for n in names]
+        cells = [_number_text(values.get(name, np.nan)) for name in names]
         if metric:
             interval = values["intervals"].get(metric)
-            cells += [
-                str(values.get("n", "")),
-                interval_text(interval) if interval else "",
-            ]
+            cells += [str(values.get("n", "")), interval_text(interval) if interval else ""]
         table.append([*cells, title])
     return table
 
 
-def tables(results: Sequence[Result], metric: Metric = "pearson") -> Iterator[Table]:
-    """The sentence, word and comparison tables. Each has a header, and names in its last column."""
-    words = [
+def _word_table(results: Sequence[Result]) -> Table:
+    table = [
         ["word mcc", "f1-mult", "gap mcc", "f1-mult", "both, mcc", "f1-mult", "word mcc's 95%", ""]
     ]
-    comparisons = [[f"{metric}'s gain", "95%", "bootstrap p", "williams p", ""]]
     for result in results:
-        name = result["predictions"]
         if "mcc" in result:
             kinds = result, result["gaps"], result["words_and_gaps"]
-            values = (f"{kind[key]:.4f}" for kind in kinds for key in ("mcc", "f1_mult"))
-            words.append([*values, interval_text(result["mcc_interval"]), name])
-        for other in result.get("against", ()):
-            gain = (
-                f"{other[f'{metric}_gain']:+.4f}",
-                interval_text(other["interval"], "+.3f"),
-            )
-            p_values = (
-                "-" if np.isnan(other[k]) else f"{other[k]:.3f}"
-                for k in ("bootstrap_p", "williams_p")
-            )
-            comparisons.append([*gain, *p_values, f"{name} over {other['predictions']}"])
-    sentences = _metric_table(results, _SENTENCE_METRICS, metric)
-    further = _metric_table(results, _FURTHER_METRICS, None)
-    return (table for table in (sentences, further, words, comparisons) if len(table) > 1)
+            values = [f"{kind[key]:.4f}" for kind in kinds for key in ("mcc", "f1_mult")]
+            table.append([*values, interval_text(result["mcc_interval"]), result["predictions"]])
+    return table
+
+
+def _comparison_table(results: Sequence[Result], metric: Metric) -> Table:
+    table = [[f"{metric}'s gain", "95%", "bootstrap p", "williams p", ""]]
+    for result in results:
+        for test in result.get("against", ()):
+            gain = f"{test[f'{metric}_gain']:+.4f}", interval_text(test["interval"], "+.3f")
+            p_values = [_number_text(test[key], ".3f") for key in ("bootstrap_p", "williams_p")]
+            table.append([*gain, *p_values, f"{result['predictions']} over {test['predictions']}"])
+    return table
+
+
+def tables(results: Sequence[Result], metric: Metric = "pearson") -> list[Table]:
+    """The sentence, word and comparison tables. Each has a header, and names in its last column."""
+    all_tables = [
+        _metric_table(results, _SENTENCE_METRICS, metric),
+        _metric_table(results, _FURTHER_METRICS, None),
+        _word_table(results),
+        _comparison_table(results, metric),
+    ]
+    return [table for table in all_tables if len(table) > 1]

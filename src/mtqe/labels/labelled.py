@@ -23,10 +23,7 @@ from mtqe.formats.options import (
     ReadOptions,
     label_column,
 )
-from mtqe.formats.rows import (
-    Row,
-    check_length,
-)
+from mtqe.formats.rows import Row, check_length
 from mtqe.labels.reading import labelled_rows, major_errors_of
 from mtqe.languages import plain_pair
 from mtqe.metrics import Floats, Gold
@@ -70,12 +67,12 @@ class LabelledPairs:
     translations: list[str]
     labels: Floats
     groups: list[str]  # Each row's language pair or, where it names none, its file.
-    column: str
+    column: str  # The name of the label.
     lang_pairs: list[str]  # Empty where it is not known.
     spans: list[Spans | None]  # Each row's error spans, or None if it has no word labels.
     major_errors: Floats  # How likely each is to have a major error, or NaN if it is not known.
     systems: list[str]  # Empty where it is not known.
-    weights: Floats  # Of each row, in the loss of the scores.
+    weights: Floats  # Each row's weight in the loss of the scores.
 
     @classmethod
     def made(
@@ -86,7 +83,7 @@ class LabelledPairs:
         groups: Sequence[str],
         column: str,
     ) -> Self:
-        """Rows that no file holds, with no language pair, system or known major errors."""
+        """Rows from the given columns, with no language pair, system or known major errors."""
         rows = len(pairs)
         return cls(
             sources=[source for source, _ in pairs],

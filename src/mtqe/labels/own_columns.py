@@ -21,6 +21,7 @@ def _versions(name: str, cells: Mapping[str, str]) -> list[str]:
 
 
 def _holds_flags(name: str, rows: Sequence[Row]) -> bool:
+    """Whether a column is mtqe's `flags`: at least half of its filled cells name a flag."""
     cells = [cell for row in rows if (cell := row.cells.get(name, "").strip())]
     flagged = sum(any(flag in cell for flag in FLAGS) or cell == "[]" for cell in cells)
     return 2 * flagged >= len(cells)  # A reviewer may have written in some.
@@ -39,9 +40,9 @@ def times_scored(rows: Sequence[Row]) -> int:
 
 
 def without_own_columns(rows: Sequence[Row], times: int) -> list[Row]:
-    """The rows of a table that was scored so many `times`, with only what people wrote.
+    """Remove the columns that mtqe added to a table, which it has scored so many `times`.
 
-    Their `spans`, which scoring had renamed to `input_spans`, is `spans` again, and so on.
+    People's columns that scoring renamed, such as `input_spans`, get their names back.
     """
     cells = {name: "" for row in rows for name in row.cells}
     renamed: dict[str, str | None] = {}

@@ -37,7 +37,7 @@ from mtqe.formats.rows import MissingColumns, Row, check_length, parse_number, v
 from mtqe.formats.text import display_name
 from mtqe.labels import own_columns, review_tables
 from mtqe.metrics import Floats
-from mtqe.texts import edits, spans
+from mtqe.texts import edits, span_parsing, spans
 from mtqe.texts.spans import Spans
 
 _YES_OR_NO = {"yes": 1.0, "true": 1.0, "err": 1.0, "no": 0.0, "false": 0.0, "not": 0.0}
@@ -67,9 +67,9 @@ class LabelledRow:
     def errors_in(self, translation: str) -> Spans | None:
         """The error spans in `translation`, from its spans or else its tags, or else None."""
         if self.spans is not None:
-            return spans.require_inside(self.spans, translation, self.row.location)
+            return span_parsing.require_inside(self.spans, translation, self.row.location)
         if self.tags:
-            return spans.from_tags(translation, self.tags, self.row.location)
+            return span_parsing.from_tags(translation, self.tags, self.row.location)
         return None
 
 
@@ -215,12 +215,12 @@ def _listed_spans(row: Row, translation: str | None) -> Spans | None:
         return None
     if not row.has(SPANS):
         starts, ends, severities = map(row.get, SPAN_LISTS)
-        return spans.from_lists(starts, ends, severities, row.location)
+        return span_parsing.from_lists(starts, ends, severities, row.location)
     cell = row.get(SPANS)
     # A null says that the errors are not known. A spreadsheet has none, so its blank is no error.
     if value_of(cell) is None and not _is_spreadsheet(row.file):
         return None
-    return spans.parse(translation, cell, row.location, row.get(SEVERITIES))
+    return span_parsing.parse(translation, cell, row.location, row.get(SEVERITIES))
 
 
 def _with_word_labels(
@@ -228,7 +228,7 @@ def _with_word_labels(
 ) -> LabelledRow:
     """A row with this label, and with any spans and tags that its cells hold."""
     # A `tags` column may hold something else, such as topics.
-    tags = row.get(TAGS) if spans.holds_tags(row.get(TAGS)) else ""
+    tags = row.get(TAGS) if span_parsing.holds_tags(row.get(TAGS)) else ""
     return LabelledRow(
         row, source, translation, column, label, _listed_spans(row, translation), tags
     )

@@ -18,6 +18,7 @@ _COPIED_FROM_RISK = 0.5  # In tables without `mtqe_draft`, a row got a copy from
 
 
 def _name(column: Column, cells: Mapping[str, str]) -> str:
+    """The column's name as the table spells it, or its usual one if the table lacks it."""
     return column.among(cells) or column.names[0]
 
 
@@ -31,7 +32,7 @@ def _may_hold_copies(row: Row) -> bool:
 
 
 def _is_own_copy(row: Row, translation: str) -> bool:
-    """Whether the post-edit in such a table is the copy that a row for review got."""
+    """Whether a row's post-edit is mtqe's copy of the translation (see `_may_hold_copies`)."""
     if _state(row) or not translation.strip() or not is_same_text(row.get(POST_EDIT), translation):
         return False
     decision, risk, flags = (row.get(one).strip() for one in (_DECISION, _RISK, _FLAGS))
@@ -62,9 +63,10 @@ def is_pending(cells: Mapping[str, str]) -> bool:
 
 
 def draft_cell(row: Row, is_for_review: bool) -> dict[str, str]:
-    """The cell that ends a scored row, if it needs one.
+    """The `mtqe_draft` cell to add to a scored row, or no cell if it needs none.
 
-    Beside post-edits that people wrote, an empty one shows that none of them is mtqe's copy.
+    For review it keeps the translation. In a table with people's post-edits it is empty, which
+    shows on reading that none of them is mtqe's copy.
     """
     if is_for_review:
         return {_name(DRAFT, row.cells): row.get(DRAFT) or row.values[1]}

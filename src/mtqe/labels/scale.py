@@ -57,18 +57,21 @@ def require_one_scale(labels: Mapping[str, Floats], column: str) -> None:
 
 
 class LabelSettings(Settings):
+    """Which column is the label, and its direction. Both are known for the usual names."""
+
     column: str | None = Field(default=None, coerce_numbers_to_str=True)
     higher_is_better: bool | None = None
 
     def direction(self, column: str, where: str = "label.") -> bool:
         """Whether higher is better. `where` is how the user reaches this section's settings."""
-        direction = self.higher_is_better
-        if direction is None and (direction := HIGHER_IS_BETTER.get(column.lower())) is None:
+        if self.higher_is_better is not None:
+            return self.higher_is_better
+        if column.lower() not in HIGHER_IS_BETTER:
             raise UserError(
                 f"Is a higher '{column}' a better translation? "
                 f"Set {where}higher_is_better=true or {where}higher_is_better=false."
             )
-        return direction
+        return HIGHER_IS_BETTER[column.lower()]
 
 
 class Label(Settings):
@@ -103,6 +106,7 @@ class Label(Settings):
 
     @property
     def meaning(self) -> str:
+        """The label in words, such as "hter, lower is better"."""
         better = {True: ", higher is better", False: ", lower is better", None: ""}
         return " ".join(self.name.split()) + better[self.higher_is_better]
 
@@ -121,6 +125,7 @@ class Label(Settings):
             )
 
     def to_output(self, labels: Floats) -> Floats:
+        """Convert labels to the network's targets."""
         return (labels - self.offset) / self.scale
 
     def to_score(self, outputs: Numbers) -> Numbers:

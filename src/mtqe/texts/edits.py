@@ -52,7 +52,10 @@ def changed(translation: str, post_edit: str, *, tokenize: bool = False) -> span
 
 
 def labelled(row: Row, tokenize: bool) -> dict[str, str]:
-    """Add HTER, tags and spans to a row with `mt` and `pe`. Unspaced text needs the spans."""
+    """The cells of a row with `mt` and `pe`, with its HTER, tags and spans added.
+
+    Text in a script without spaces is always tokenised.
+    """
     check_length(*row.values, location=row.location)
     translation, post_edit = row.cells["mt"], row.cells["pe"]
     tokenize = tokenize or any(map(spans.is_unsegmented, (translation, post_edit)))

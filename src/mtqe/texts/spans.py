@@ -11,9 +11,6 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from mtqe.errors import UserError
-from mtqe.files import parse_json
-
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTERS = rf"[[\p{{L}}\p{{N}}\p{{M}}\u200c\u200d]--[{_UNSPACED}]]+"
 _WORD = regex.compile(rf"(?V1){_LETTERS}(?:[-'’.,_/]{_LETTERS})*|(?!\s)\X")
@@ -23,16 +20,7 @@ _LONGEST_UNSPACED_WORD = 12  # characters
 
 Offsets = tuple[int, int]  # The start and the end of a word or another part of a text.
 Severity = Literal["minor", "major"]
-# The MQM weight of each severity (Freitag et al. 2021). A critical error counts as a major one, and
-# a neutral remark as none.
-_PENALTIES = {"minor": 1, "major": 5}
-_SEVERITY_NAMES: dict[str, Severity | None] = {
-    "minor": "minor",
-    "major": "major",
-    "critical": "major",
-    "neutral": None,
-    "no-error": None,
-}
+_PENALTIES = {"minor": 1, "major": 5}  # The MQM weight of each severity (Freitag et al. 2021).
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +82,10 @@ def whitespace_words(text: str) -> list[Offsets]:
 
 
 def from_marks(units: Sequence[Offsets], marks: Sequence[bool]) -> Spans:
-    """Spans from `marks`, which alternate gap, unit, gap. Adjacent bad units become one span."""
+    """The spans of the marked `units` of a text, such as its words, and of the marked gaps.
+
+    `marks` alternate gap, unit, gap and so on. Adjacent marked units become one span.
+    """
     end_of_text = units[-1][1] if units else 0
     spans: list[Span] = []
     for i in compress(count(), marks):
@@ -122,51 +113,8 @@ def to_marks(units: Sequence[Offsets], spans: Iterable[Span]) -> list[bool]:
 
 
 def as_tags(text: str, spans: Spans) -> str:
+    """Format spans as the WMT tasks' tags: OK or BAD for each gap and each word, in turn."""
     return " ".join("BAD" if bad else "OK" for bad in to_marks(whitespace_words(text), spans))
-
-
-def _items(cell: str) -> list[str]:
-    """Split a cell at spaces, or as a list that JSON or Python wrote."""
-    return re.findall(r"""[^\s,'"\[\]]+""", cell)
-
-
-def _is_binary(items: Sequence[str]) -> bool:
-    """Whether the items are 0/1 tags. Fewer than three could be topic numbers instead."""
-    return len(items) > 2 and set(items) <= {"0", "1"}
-
-
-def is_tags(cell: str) -> bool:
-    return bool(items := set(_items(cell))) and items <= {"OK", "BAD"}
-
-
-def holds_tags(cell: str) -> bool:
-    """Whether a cell of a `tags` column is meant as word tags, and not as topics or the like."""
-    items = _items(cell)
-    return items[:1] in (["OK"], ["BAD"]) or _is_binary(items)
-
-
-def parse_tags(cell: str, location: str) -> list[bool]:
-    if _is_binary(_items(cell)):
-        raise UserError(
-            f"{location} has tags of 0 and 1, and tools differ on which of those is a wrong word. "
-            "Write OK and BAD, or rename the column if it does not hold word tags."
-        )
-    if not is_tags(cell):
-        raise UserError(f"{location}: {cell[:40]!r} is not a row of OK and BAD tags.")
-    return [tag == "BAD" for tag in _items(cell)]
-
-
-def from_tags(text: str, cell: str, location: str) -> Spans:
-    """Spans from a cell of OK/BAD tags, with or without tags for the gaps."""
-    units, marks = whitespace_words(text), parse_tags(cell, location)
-    if len(marks) == len(units):  # The WMT tasks have had no gap tags since 2022.
-        marks = [mark for bad in marks for mark in (False, bad)] + [False]
-    if len(marks) != 2 * len(units) + 1:
-        raise UserError(
-            f"{location} has {len(marks)} tags, but its translation's {len(units)} words need "
-            f"{2 * len(units) + 1} with the gaps, or {len(units)} without."
-        )
-    return from_marks(units, marks)
 
 
 def as_text(spans: Spans) -> str:
@@ -194,16 +142,21 @@ def without_repeats(spans: Iterable[Span]) -> Spans:
     return tuple(first_at.values())
 
 
+def _marked_characters(spans: Spans, text: str) -> dict[int, Severity | None]:
+    """The severity of each character in a span, by its index among those that are no spaces."""
+    index_at = list(accumulate((not character.isspace() for character in text), initial=0))
+    severities = {}
+    # The major spans come last, so that they count where spans overlap.
+    for span in sorted(spans, key=lambda span: span.severity == "major"):
+        for index in range(index_at[span.start], index_at[span.end]):
+            severities[index] = span.severity
+    return severities
+
+
 def _overlap_counts(predicted: Spans, gold: Spans, text: str, gold_text: str) -> list[float]:
-    marked = []
-    for errors, own in ((predicted, text), (gold, gold_text)):
-        numbers = list(accumulate((not c.isspace() for c in own), initial=0))
-        # Where spans overlap, a major one counts.
-        in_order = sorted(errors, key=lambda span: span.severity == "major")
-        marked.append({n: s.severity for s in in_order for n in range(*(numbers[i] for i in s))})
-    ours, theirs = marked
+    ours, theirs = _marked_characters(predicted, text), _marked_characters(gold, gold_text)
     both = ours.keys() & theirs.keys()
-    differing = sum({ours[n], theirs[n]} == {"minor", "major"} for n in both)
+    differing = sum({ours[index], theirs[index]} == {"minor", "major"} for index in both)
     return [len(both) - differing / 2, len(both), len(ours), len(theirs)]
 
 
@@ -213,11 +166,11 @@ def overlap_table(
     texts: Sequence[str],
     gold_texts: Sequence[str],
 ) -> NDArray[np.float64]:
-    """Four counts of characters for each row, which are 0 where the gold has no word labels.
+    """How far predicted spans overlap the gold's, as four counts of characters for each row.
 
-    They count those in both kinds of span, with half credit where the severities differ and with
-    full credit, then those in the predicted spans, and those in the gold ones. Spaces do not count,
-    since they may differ between the two copies of a text.
+    The counts are: those in both, with half credit where the severities differ; those in both;
+    those predicted; and those in the gold. All are 0 for a row with no gold word labels. Spaces do
+    not count, since `texts` and `gold_texts` may differ in them.
     """
     rows = zip(predicted, gold, texts, gold_texts, strict=True)
     return np.array(
@@ -235,64 +188,3 @@ def mqm_penalty(spans: Spans) -> int:
 
 def severities_as_text(spans: Spans) -> str:
     return " ".join(span.severity for span in spans if span.severity)
-
-
-def graded(spans: Sequence[Span], severities: Sequence[str], location: str) -> Spans:
-    """Give each span its severity, by any of the usual names, and drop those that are no error."""
-    if len(spans) != len(severities):
-        raise UserError(f"{location} has {len(spans)} spans, but {len(severities)} severities.")
-    names = [name.strip().lower() for name in severities]
-    if unknown := [name for name in names if name not in _SEVERITY_NAMES]:
-        raise UserError(
-            f"{location}: {unknown[0][:40]!r} is not a severity. "
-            f"The choices are {', '.join(_SEVERITY_NAMES)}."
-        )
-    kinds = map(_SEVERITY_NAMES.get, names)
-    return tuple(span.with_severity(kind) for span, kind in zip(spans, kinds, strict=True) if kind)
-
-
-def fit(spans: Spans, text: str) -> bool:
-    """Whether the offsets are in order, and inside the text."""
-    return all(0 <= start <= end <= len(text) for start, end in spans)
-
-
-def parse(text: str | None, cell: str, location: str, severities: str = "") -> Spans:
-    """Parse a cell of spans, as text or as JSON. They must fit the `text`, if that is known."""
-    names = _items(severities)
-    try:
-        if re.fullmatch(r"\s*(?:\[\d+:\d+\]\s*)*+", cell):
-            offsets = re.findall(r"(\d+):(\d+)", cell)
-        else:
-            objects = parse_json(cell)
-            offsets = [(span["start"], span["end"]) for span in objects]
-            names = [str(span["severity"]) for span in objects if span.get("severity")] or names
-        spans = tuple(Span(int(start), int(end)) for start, end in offsets)
-        if text is None or fit(spans, text):
-            return graded(spans, names, location) if names else spans
-    except (ValueError, TypeError, KeyError, OverflowError):
-        pass
-    raise UserError(
-        f"{location}: {cell[:40]!r} is not a list of spans in its translation, such as [0:4] [9:9]."
-    )
-
-
-def from_lists(starts: str, ends: str, severities: str, location: str) -> Spans:
-    """Spans in the layout of the WMT23 task: three lists, with -1 and no-error for a right row."""
-    try:
-        offsets = zip(_items(starts), _items(ends), strict=True)
-        spans = [Span(int(start), int(end)) for start, end in offsets]
-    except ValueError:
-        raise UserError(
-            f"{location}: {starts[:40]!r} and {ends[:40]!r} are not two lists of equally many "
-            "offsets."
-        ) from None
-    return graded(spans, _items(severities), location)
-
-
-def require_inside(spans: Spans, text: str, location: str) -> Spans:
-    if not fit(spans, text):
-        raise UserError(
-            f"{location}: its spans, {as_text(spans)[:40]}, do not fit its translation of "
-            f"{len(text):,} characters."
-        )
-    return spans
