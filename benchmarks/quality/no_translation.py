@@ -21,7 +21,8 @@ import numpy as np
 from benchmarks.common import print_table, scores_of
 from benchmarks.quality.default_model import SETS, Remembering, quality_lines, read
 from mtqe import Estimate
-from mtqe.checks.no_translation import no_translations
+from mtqe.checks.flags import reasons
+from mtqe.checks.no_translation import is_surely_no_translation
 from mtqe.checks.rows import RowChecker, languages_named
 from mtqe.datasets.job_input import Input
 from mtqe.formats import text
@@ -42,11 +43,8 @@ def dev_lines(backend: Remembering) -> Iterator[list[object]]:
     for name in (name for name, one in SETS.items() if "dev" in one.splits):
         rows, kinds = read(SETS[name], "dev", None)
         languages = map(languages_named, rows.lang_pairs)
-        if not (
-            fired := sum(
-                no_translations(list(map(Segment, rows.sources, rows.translations, languages)))
-            )
-        ):
+        segments = list(map(Segment, rows.sources, rows.translations, languages))
+        if not (fired := sum(map(is_surely_no_translation, segments, reasons(segments)))):
             yield [name, len(rows), 0, "", "", ""]
             continue
         without = backend.start(rows.segments)()

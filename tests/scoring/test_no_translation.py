@@ -7,7 +7,8 @@ import pytest
 from safetensors.torch import load_file, save
 
 import mtqe
-from mtqe.checks.no_translation import no_translations
+from mtqe.checks.flags import reasons
+from mtqe.checks.no_translation import is_surely_no_translation
 from mtqe.checks.rows import languages_named
 from mtqe.labels.scale import Label
 from mtqe.models.folder import ModelFolder, write_folder
@@ -30,7 +31,8 @@ THAI = "ไม่สามารถบันทึกไฟล์ได้ โ�
 
 
 def is_no_translation(pair, source, translation):
-    return no_translations([Segment(source, translation, languages_named(pair))])[0]
+    segment = Segment(source, translation, languages_named(pair))
+    return is_surely_no_translation(segment, reasons([segment])[0])
 
 
 @pytest.mark.parametrize(

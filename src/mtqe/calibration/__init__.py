@@ -41,13 +41,14 @@ class _Scored:
     label: Label
 
     def mistakes(self, guarantee: Guarantee) -> NDArray[np.bool_]:
+        """Which rows the guarantee counts as mistakes, if they are accepted."""
         if guarantee.worse_than is None:
             return self.rows.major_errors >= 0.5
         sign = -1 if guarantee.label else self.label.sign
         return sign * self.rows.labels < sign * guarantee.worse_than
 
     def unflagged(self, indices: Ints) -> Ints:
-        """A guarantee is about the accepted rows, and a flagged one never is."""
+        """The rows among `indices` that have no flag, since only those can be accepted."""
         return indices[[not self.estimates[row].flags for row in indices]]
 
     def accepted(self, indices: Ints, fit: CalibrationFit, guarantee: Guarantee) -> list[int]:
@@ -129,7 +130,10 @@ def _require_enough(rows: int, coverage: float, guarantee: Guarantee | None) -> 
 
 
 def _warn_of_gaps(calibration: Calibration, label: Label) -> None:
-    """Name the language pairs that get no intervals or accept nothing, or refuse if all is lost."""
+    """Warn of each language pair that gets no intervals or accepts no rows.
+
+    Raises a `UserError` if the calibration would give nothing at all.
+    """
     guarantee, fits = calibration.promise, calibration.by_lang_pair
     beyond = "too many labels outside the model's range of {:g} to {:g}".format(*label_range(label))
     if not guarantee and all(fit.margin is None for fit in fits.values()):

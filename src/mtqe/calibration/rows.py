@@ -20,13 +20,14 @@ from mtqe.texts.normalization import source_key
 
 
 def _independent(rows: LabelledPairs, most: int | None) -> LabelledPairs:
-    """One random translation of each source in each language pair, and at `most` so many.
+    """One random translation of each source in each language pair, for at most `most` sources.
 
     The guarantees need independent rows, and the translations of one source fail together.
     """
     chosen: dict[str, dict[str, int]] = defaultdict(dict)
     for row in np.random.default_rng(0).permutation(len(rows)).tolist():
-        if len(of_pair := chosen[rows.lang_pairs[row]]) != most:
+        of_pair = chosen[rows.lang_pairs[row]]
+        if most is None or len(of_pair) < most:
             of_pair.setdefault(source_key(rows.sources[row]), row)
     return rows.take(np.sort([row for of_pair in chosen.values() for row in of_pair.values()]))
 
@@ -85,8 +86,9 @@ def unseen_rows(
     if len({one.column.lower() for one in sets}) > 1:
         raise UserError(f"Only some of the rows have {column}, and the others have post-edits.")
     # A data set that is known only as a whole is refused only when it is checked alone.
-    for one in sets if seen.whole_sets and len(data) > 1 else ():
-        seen.drop_seen(one, [])
+    if seen.whole_sets and len(data) > 1:
+        for one in sets:
+            seen.drop_seen(one, [])
     rows = seen.drop_seen(LabelledPairs.join(sets), notes)
     kept = _independent(rows, None)
     if len(kept) < len(rows):

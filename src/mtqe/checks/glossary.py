@@ -58,7 +58,7 @@ def _has_sign(word: str) -> bool:
 
 
 def _is_spaced(term: str) -> bool:
-    """Whether a term stands as words. Korean joins particles to them."""
+    """Whether spaces set the term's words apart. In Korean, particles are joined to them."""
     return not (has_unspaced_script(term) or re.search("[가-힣]", term))
 
 
@@ -108,8 +108,7 @@ class _Terms:
 
     def _key(self, text: str) -> tuple[str, ...]:
         """The stems of a text's words or, in a script without spaces, its characters."""
-        parts = (self._parts(word) for word in _words(text))
-        return tuple(part for own in parts for part in own)
+        return tuple(part for word in _words(text) for part in self._parts(word))
 
     def _longest_at(self, stems: tuple[str, ...], start: int) -> tuple[str, ...]:
         """The key of the longest term that begins there, if any. `.pdf` may be the term PDF."""
@@ -129,9 +128,10 @@ class _Terms:
             start += len(key) or 1
 
     def missing(self, source: str, translation: str) -> Iterator[_Entry]:
-        words = None
-        for entry in self._found_in(source) if self.entries else ():
-            words = words or _words(translation)
+        """The entries whose term is in the source, and none of whose translations is used."""
+        found = list(self._found_in(source)) if self.entries else []
+        words = _words(translation) if found else []
+        for entry in found:
             if not any(_uses(words, term, self._target_stem) for term in entry.translations):
                 yield entry
 
@@ -186,9 +186,8 @@ def _closest(tags: Iterable[str], wanted: str) -> list[list[str]]:
     groups: dict[int, list[str]] = defaultdict(list)
     for tag, variant in variants.items():
         if variant.covers(own):
-            groups[sum(ours == theirs for ours, theirs in zip(own, variant, strict=True))].append(
-                tag
-            )
+            shared = sum(ours == theirs for ours, theirs in zip(own, variant, strict=True))
+            groups[shared].append(tag)
     ranked = [groups[shared] for shared in sorted(groups, reverse=True)]
     if own in variants.values():
         return ranked

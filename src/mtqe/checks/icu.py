@@ -10,7 +10,8 @@ from pyicumessageformat import Parser
 
 from mtqe.languages import locale_of
 
-Message = list[Any]  # Text, and a dict for each argument.
+Argument = dict[str, Any]  # Its `name`, any `type`, and for a choice its cases as `options`.
+Message = list[Any]  # Text and arguments.
 
 _SELECTOR = re.compile(r"\{\s*[\w.]+\s*,\s*(?:plural|select|selectordinal)\s*,")
 _PLURAL_KEY = re.compile(r"zero|one|two|few|many|other|=\d+")
@@ -32,7 +33,7 @@ def is_message(text: str) -> bool:
     return bool(_SELECTOR.search(text)) and not isinstance(_parsed(text), str)
 
 
-def _arguments(message: Message) -> Iterator[dict[str, Any]]:
+def _arguments(message: Message) -> Iterator[Argument]:
     for argument in (part for part in message if isinstance(part, dict)):
         yield argument
         for case in argument.get("options", {}).values():
@@ -71,6 +72,27 @@ def _missing_categories(cases: dict[str, Message], language: str) -> list[str]:
     return [category for category, count in unserved.items() if count > _MOST_UNSERVED]
 
 
+def _case_problem(argument: Argument, in_source: list[Argument], language: str) -> str:
+    """What is wrong with the cases of a translation's `plural` or `select`, if anything."""
+    cases = argument["options"]
+    source_cases = [
+        one["options"] for one in in_source if one["name"] == argument["name"] and "options" in one
+    ]
+    if argument["type"] == "select":
+        unshared = cases.keys() ^ source_cases[0].keys() if source_cases else set()
+        return f"only one side has the case {min(unshared)}" if unshared else ""
+    if invalid := [key for key in cases if not _PLURAL_KEY.fullmatch(key)]:
+        return f"{min(invalid)} is no plural category"
+    is_inflected = argument["type"] == "plural" and any(len(own) > 1 for own in source_cases)
+    if is_inflected and (missing := _missing_categories(cases, language)):
+        return f"it lacks the plural category {missing[0]}"
+    return ""
+
+
+def _selectors(arguments: list[Argument]) -> set[str]:
+    return {argument["name"] for argument in arguments if argument.get("type") == "select"}
+
+
 def difference(source: str, translation: str, language: str) -> str:
     """What the translation of a message gets wrong in its structure, if anything."""
     ours, theirs = _parsed(source), _parsed(translation)
@@ -78,21 +100,11 @@ def difference(source: str, translation: str, language: str) -> str:
         return f"it is no valid ICU message: {theirs}"
     assert not isinstance(ours, str)
     known, used = list(_arguments(ours)), list(_arguments(theirs))
-    for name in sorted({one["name"] for one in known} ^ {one["name"] for one in used}):
-        return f"only one side has the argument {name}"
-    for argument in (one for one in used if "options" in one):
-        cases = argument["options"]
-        same = [
-            one["options"] for one in known if one["name"] == argument["name"] and "options" in one
-        ]
-        if argument["type"] == "select":
-            if same and (odd := cases.keys() ^ same[0].keys()):
-                return f"only one side has the case {min(odd)}"
-        elif odd := {key for key in cases if not _PLURAL_KEY.fullmatch(key)}:
-            return f"{min(odd)} is no plural category"
-        elif argument["type"] == "plural" and any(len(own) > 1 for own in same):
-            for category in _missing_categories(cases, language):
-                return f"it lacks the plural category {category}"
+    if unshared := {one["name"] for one in known} ^ {one["name"] for one in used}:
+        return f"only one side has the argument {min(unshared)}"
+    for argument in used:
+        if "options" in argument and (problem := _case_problem(argument, known, language)):
+            return problem
     # A language with no plural needs no choice, but a choice by anything else must stay.
-    selects = ({a["name"] for a in side if a.get("type") == "select"} for side in (known, used))
-    return next((f"it does not choose by {name}" for name in sorted(set.difference(*selects))), "")
+    lost = _selectors(known) - _selectors(used)
+    return f"it does not choose by {min(lost)}" if lost else ""

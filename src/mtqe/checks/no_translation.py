@@ -4,10 +4,8 @@ A flag asks a person to look, so it may be raised on a name or a command that ri
 is. These rows get the worst score without anyone looking, so more evidence is needed.
 """
 
-from collections.abc import Sequence
-
 from mtqe.checks import language_id
-from mtqe.checks.flags import Reasons, is_blank, reasons, translatable, words_of
+from mtqe.checks.flags import Reasons, is_blank, translatable, words_of
 from mtqe.checks.sentences import is_sentence, word_counts
 from mtqe.languages import language
 from mtqe.texts.segment import Segment
@@ -66,8 +64,3 @@ def is_surely_no_translation(segment: Segment, found: Reasons) -> bool:
     if "copied" in found:
         return _is_copied_sentence(segment)
     return "wrong_language" in found and _is_in_wrong_language(segment)
-
-
-def no_translations(segments: Sequence[Segment]) -> list[bool]:
-    """Which of the segments are surely no translation."""
-    return list(map(is_surely_no_translation, segments, reasons(segments)))

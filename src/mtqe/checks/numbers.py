@@ -6,11 +6,12 @@ The words for units, currencies and millions come from CLDR, as do the rules tha
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache, lru_cache
+from itertools import chain
 from math import ceil, floor
 
 from babel import Locale
@@ -94,14 +95,16 @@ def _unit_names(locale: Locale, unit: str) -> Iterator[str]:
 
 
 def _scale_names(locale: Locale) -> Iterator[tuple[str, int]]:
+    """The stem of each word such as "million", with its power of ten."""
     for counts in locale.compact_decimal_formats.values():
         for size, form in (item for patterns in counts.values() for item in patterns.items()):
-            name = re.sub(r"[0\s'.\u200f]", "", form.pattern.split(";")[0]).lower()
-            if name:
-                yield name[:_STEM], len(size) - form.pattern.split(";")[0].count("0")
+            pattern = form.pattern.split(";")[0]
+            if name := re.sub(r"[0\s'.\u200f]", "", pattern).lower():
+                yield name[:_STEM], len(size) - pattern.count("0")
 
 
-def _any_of(names: Iterator[str]) -> str:
+def _any_of(names: Iterable[str]) -> str:
+    """A pattern that matches any of the names, and tries the longest first."""
     return "|".join(map(re.escape, sorted(filter(None, names), key=len, reverse=True)))
 
 
@@ -122,12 +125,14 @@ def _words(tag: str) -> _Words:
     # Alone, these are as often a preposition, a quotation mark or the start of a word.
     names = (name for name in units if name not in ("in", "a", "s", "v", "t", "'", '"', "″", "′"))
     not_inside = r"(?![a-zà-ɏḀ-ỿа-я])"
-    short, long = (_any_of(s for s in scales if (len(s) < 3 and s.isascii()) == b) for b in (1, 0))
+    abbreviations = [name for name in scales if len(name) < 3 and name.isascii()]
+    short = _any_of(abbreviations)
+    long = _any_of(name for name in scales if name not in abbreviations)
     return _Words(
         units,
         scales,
         re.compile(rf"(?:\s|-(?=\w\w))?({_any_of(names)})(?![^\W\d\u3000-\u9fff])"),
-        re.compile(rf"({_any_of(iter(_SYMBOLS))}|usd|eur|gbp|chf)\s?$"),
+        re.compile(rf"({_any_of(_SYMBOLS)}|usd|eur|gbp|chf)\s?$"),
         re.compile(rf"[\s-]?(?:多|余)?(({short}){not_inside}|{long})"),
     )
 
@@ -148,11 +153,14 @@ class _Number:
     converted: list[float] = field(default_factory=list)  # Its values in metric units.
 
     def converts_to(self, other: "_Number") -> bool:
-        pairs = ((ours, float(theirs)) for ours in self.converted for theirs in other.values)
-        return any(
-            abs(ours - theirs) <= max(_ROUNDING * abs(ours), 0.6 * (ours > 2))
-            for ours, theirs in pairs
-        )
+        """Whether this number in metric units is the other, allowing for rounding."""
+        for converted in self.converted:
+            tolerance = _ROUNDING * abs(converted)
+            if converted > 2:  # It may be rounded to a whole number.
+                tolerance = max(tolerance, 0.6)
+            if any(abs(converted - float(value)) <= tolerance for value in other.values):
+                return True
+        return False
 
 
 def _ascii(digits: str) -> str:
@@ -166,9 +174,9 @@ def _readings(digits: str) -> set[Decimal]:
     """The values of digits and separators, where a point or a comma may group or be decimal."""
     digits = re.sub(r" ?, ", ",", digits)
     whole, mark, fraction = max((digits.rpartition(m) for m in ".,"), key=lambda p: len(p[0]))
-    readings = {(digits, "0")} | (
-        {(whole, fraction)} if mark and mark not in whole and fraction != "000" else set()
-    )
+    readings = {(digits, "0")}
+    if mark and mark not in whole and fraction != "000":
+        readings.add((whole, fraction))
     return {
         Decimal(f"{re.sub('[^0-9]', '', whole)}.{fraction}")
         for whole, fraction in readings
@@ -176,7 +184,21 @@ def _readings(digits: str) -> set[Decimal]:
     }
 
 
+def _time_of_day(clock: re.Match[str], with_swahili: bool) -> tuple[_Number, _Number]:
+    """The hour of a `_CLOCK` match, on both a 12-hour and a 24-hour clock, and its minutes."""
+    hour, minutes, half = int(clock[1]), Decimal(_ascii(clock[2] or "0")), clock[3]
+    hours = {hour, hour % 12 or 12, hour % 12 if half == "a" else hour % 12 + 12}
+    if with_swahili:  # Swahili counts the hours from six.
+        hours.add((hour + 6) % 12 or 12)
+    values = {Decimal(one) + extra for one in hours for extra in (0, minutes / 100)}
+    return (
+        _Number(clock[0], values, units={f"{half}m"} if half else set()),
+        _Number(clock[0], {minutes}, is_optional=True, is_minutes=True),
+    )
+
+
 def _numbers(text: str, tag: str, with_swahili: bool) -> Iterator[_Number]:
+    """The numbers of a text in the language `tag`. `with_swahili` is for a pair that has it."""
     words, text, done = _words(tag), text.lower(), 0
     groups = {match.lastindex for match in _CONVERTED.finditer(text)}
     factors = [f for n, own in enumerate(_CONVERSIONS.values(), 1) if n in groups for f in own]
@@ -188,14 +210,8 @@ def _numbers(text: str, tag: str, with_swahili: bool) -> Iterator[_Number]:
             continue
         clock = _CLOCK.match(text, start)
         if clock and (clock[3] or (clock[2] and "." not in clock[0])):
-            hour, done = int(clock[1]), clock.end()
-            hours = {hour, hour % 12 or 12} | {hour % 12 + 12 * (clock[3] != "a")}
-            if with_swahili:  # Swahili counts the hours from six.
-                hours |= {(hour + 6) % 12 or 12}
-            minutes = Decimal(_ascii(clock[2] or "0"))
-            values = {Decimal(h) + extra for h in hours for extra in (0, minutes / 100)}
-            yield _Number(clock[0], values, units={f"{clock[3]}m"} if clock[3] else set())
-            yield _Number(clock[0], {minutes}, is_optional=True, is_minutes=True)
+            yield from _time_of_day(clock, with_swahili)
+            done = clock.end()
             continue
         digits = _ascii(match[0])
         parts = list(map(Decimal, re.findall(r"\d+", digits)))
@@ -205,7 +221,7 @@ def _numbers(text: str, tag: str, with_swahili: bool) -> Iterator[_Number]:
             yield from (_Number(match[0], {part, *whole}) for part in parts)
             continue
         before = text[max(0, start - 5) : start]
-        number = _Number(match[0], values, parts * (len(parts) > 1))
+        number = _Number(match[0], values, parts if len(parts) > 1 else [])
         number.is_negative = bool(_MINUS.search(before)) and not _IN_A_NAME.match(text, end)
         units = [words.after.match(text, end), words.before.search(before)]
         while scale := words.scale.match(text, end):
@@ -216,7 +232,8 @@ def _numbers(text: str, tag: str, with_swahili: bool) -> Iterator[_Number]:
         number.values |= {value + more for value in values for more in larger}
         # In 1억 2천만, the last scale multiplies the 2천 before it. In 1만 2천 it has none.
         goes_on = end > match.end() and _DIGIT.match(text[end : end + 2].lstrip())
-        larger, number.is_optional = number.values if goes_on else set(), bool(goes_on)
+        larger = number.values if goes_on else set()
+        number.is_optional = bool(goes_on)
         if re.fullmatch(r"(19|20)\d\d", digits):  # As in "the 80s", or 1950-53.
             number.short = Decimal(digits[2:])
         if _CENTURY.match(text, end):  # The 19th century is the 1800s, if it is named at all.
@@ -253,9 +270,8 @@ def _is_spelt_in(number: _Number, text: str, tag: str) -> bool:
     rounded = (step(value) for value in number.converted for step in (floor, ceil))
     values = *number.values, number.short, *rounded
     whole = (value for value in values if value and value == int(value) and 0 < value < 10**13)
-    for spelling in (
-        one for value in whole for one in _spellings(int(value), language(tag) or "en")
-    ):
+    code = language(tag) or "en"
+    for spelling in chain.from_iterable(_spellings(int(value), code) for value in whole):
         words = [spelling] if spelling[0] == " " else re.split(r"[\s-]+", spelling.lower())
         # "One" and "and" are often left out, as in "a hundred".
         needed = [word for word in words if len(word) > 3] or words
@@ -265,7 +281,7 @@ def _is_spelt_in(number: _Number, text: str, tag: str) -> bool:
 
 
 def _unmatched(ours: list[_Number], theirs: list[_Number], text: str, tag: str) -> list[_Number]:
-    """Those of our numbers that the other side, with this text and language, has in no form."""
+    """The numbers in `ours` that the other side lacks. `theirs`, `text` and `tag` are its."""
     own, others = ({v for number in side for v in number.values} for side in (ours, theirs))
     others |= {part for number in theirs if own.issuperset(number.parts) for part in number.parts}
     shortened = others | {number.short for number in theirs}
@@ -302,6 +318,17 @@ def _is_small(number: _Number) -> bool:
     return (value := min(number.values)) <= _LARGEST_IN_WORDS and value == int(value)
 
 
+def _units_differ(ours: list[_Number], theirs: list[_Number]) -> bool:
+    """Whether numbers with equal digits all have a unit, and the two sides share none."""
+    if not all(number.units for number in ours + theirs):
+        return False
+    our_units = {unit for number in ours for unit in number.units}
+    their_units = {unit for number in theirs for unit in number.units}
+    if our_units.isdisjoint(_HALVES) != their_units.isdisjoint(_HALVES):  # As in 5 pm and 5 h.
+        return False
+    return our_units.isdisjoint(their_units) and not ours[0].converts_to(theirs[0])
+
+
 def _scales_differ(ours: list[_Number], theirs: list[_Number], others: Container[Decimal]) -> bool:
     """Whether numbers with equal digits have unlike words after them, as million and billion.
 
@@ -324,6 +351,25 @@ def _is_qualified(text: str, tag: str) -> bool:
     )
 
 
+def _qualifier_difference(
+    ours: list[_Number], theirs: list[_Number], source: str, translation: str
+) -> str:
+    """How a number that both sides have differs in its unit, scale or sign, if any does."""
+    in_source, in_translation = _by_value(ours), _by_value(theirs)
+    for value in sorted(in_source.keys() & in_translation.keys()):
+        originals, translated = in_source[value], in_translation[value]
+        if _units_differ(originals, translated):
+            return f"has another unit for {originals[0].text}"
+        if _scales_differ(originals, translated, in_translation):
+            return f"has another scale for {originals[0].text}"
+        was_negative = any(number.is_negative for number in originals)
+        is_negative = any(number.is_negative for number in translated)
+        unsigned_text = translation if was_negative else source
+        if was_negative != is_negative and not _BELOW_ZERO.search(unsigned_text):
+            return f"has another sign for {originals[0].text}"
+    return ""
+
+
 def difference(source: str, translation: str, languages: Languages) -> str:
     """How the translation's numbers differ from the source's, if they do."""
     texts = source, translation
@@ -334,7 +380,8 @@ def difference(source: str, translation: str, languages: Languages) -> str:
     ):
         return ""
     swahili = "sw" in map(language, languages)
-    ours, theirs = ([*_numbers(*side, swahili)] for side in zip(texts, languages, strict=True))
+    ours = list(_numbers(source, languages.source, swahili))
+    theirs = list(_numbers(translation, languages.target, swahili))
     lost = _unmatched(ours, theirs, translation, languages.target)
     added = _unmatched(theirs, ours, source, languages.source)
     if not ours and _CONVERTED.search(source.lower()):  # As in "half an inch".
@@ -343,20 +390,8 @@ def difference(source: str, translation: str, languages: Languages) -> str:
         return f"has {added[0].text} for {lost[0].text}"
     if large := [number for number in lost + added if not _is_small(number)]:
         return f"{'lacks' if lost else 'adds'} {large[0].text}"
-    times = [{min(n.values): n.text for n in side if n.is_minutes} for side in (ours, theirs)]
-    if all(times) and times[0].keys().isdisjoint(times[1]):
-        return f"has {min(times[1].values())} for {min(times[0].values())}"
-    sources, targets = _by_value(ours), _by_value(theirs)
-    for value in sorted(sources.keys() & targets.keys()):
-        both = sources[value], targets[value]
-        units = [[number.units for number in side] for side in both]
-        first, second = (set.union(*side) for side in units)
-        is_comparable = all(map(all, units)) and bool(first & _HALVES) == bool(second & _HALVES)
-        if is_comparable and first.isdisjoint(second) and not both[0][0].converts_to(both[1][0]):
-            return f"has another unit for {both[0][0].text}"
-        if _scales_differ(*both, targets):
-            return f"has another scale for {both[0][0].text}"
-        signs = [any(number.is_negative for number in side) for side in both]
-        if signs[0] != signs[1] and not _BELOW_ZERO.search(texts[signs[0]]):
-            return f"has another sign for {both[0][0].text}"
-    return ""
+    our_times = {min(number.values): number.text for number in ours if number.is_minutes}
+    their_times = {min(number.values): number.text for number in theirs if number.is_minutes}
+    if our_times and their_times and our_times.keys().isdisjoint(their_times):
+        return f"has {min(their_times.values())} for {min(our_times.values())}"
+    return _qualifier_difference(ours, theirs, source, translation)

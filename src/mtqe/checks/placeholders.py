@@ -92,7 +92,8 @@ def _arguments(pattern: re.Pattern[str], text: str) -> list[Argument]:
         kind = (match["size"] or "") + _TYPES.get(match["conversion"], match["conversion"])
         own = match["number"] or match["name"]
         for name, wanted in [*((star[1:-1], "d") for star in stars), (own, kind)]:
-            in_turn += not name
+            if not name:
+                in_turn += 1
             arguments.append((name or str(in_turn), wanted))
     return arguments
 
@@ -116,7 +117,7 @@ def _go_as_printf(text: str) -> str:
 
 
 def _invalid_printf(text: str, language: str) -> str:
-    """What keeps the text from being a format of this language, if anything does."""
+    """Why the text is no valid format string of this programming language, if it is not."""
     directives = [match for match in _PRINTF.finditer(text) if match[0] != "%%"]
     for match in directives:
         is_foreign = match["number"] if language == "python" else match["name"] is not None
@@ -145,6 +146,7 @@ def _tags(text: str, closed: set[str]) -> list[tuple[str, bool]]:
 
 
 def _closed_in(*texts: str) -> set[str]:
+    """The names of the tags that are closed in any of the texts."""
     closing = (m for text in texts for m in _TAG.finditer(text) if m["closing"] or m["bb_closing"])
     return {(match["name"] or match["bb_name"]).lower() for match in closing}
 
@@ -178,16 +180,16 @@ def without_placeholders(text: str) -> str:
 def _python_fields(text: str) -> Iterator[str]:
     for _, name, specifier, _ in Formatter().parse(text):
         if name is not None:
-            yield f"{{{name}{f':{specifier}' if specifier else ''}}}"
+            yield f"{{{name}:{specifier}}}" if specifier else f"{{{name}}}"
 
 
 def _items(text: str, formats: Sequence[str], closed: set[str]) -> Counter[str]:
     """Every placeholder and tag, spelt so that equivalent ones are equal."""
-    items = Counter(f"<{'/' * closes}{name}>" for name, closes in _tags(text, closed))
+    items = Counter(f"</{name}>" if closes else f"<{name}>" for name, closes in _tags(text, closed))
     if "python-brace" in formats:
         return items + Counter(set(_python_fields(text)))
-    for kind in _DECLARED.keys() & formats:
-        return items + Counter({name.replace("{", "") for name in _DECLARED[kind].findall(text)})
+    if declared := [_DECLARED[kind] for kind in formats if kind in _DECLARED]:
+        return items + Counter({name.replace("{", "") for name in declared[0].findall(text)})
     named = [match.replace(" ", "") for match in _NAMED.findall(text)]
     if _BRACE_FORMATS.isdisjoint(formats):  # A translator may change how a date is written.
         named = [_FORMAT_SPECIFIER.sub("", name) if "{{" not in name else name for name in named]
@@ -213,16 +215,15 @@ def _has_paired_braces(text: str) -> bool:
 
 
 def _invalid(source: str, translation: str, formats: Sequence[str]) -> str:
-    """What makes the translation no valid format string, where the source is one."""
+    """Why the translation is an invalid format string although the source is valid, if it is."""
     for language in _CONVERSIONS.keys() & formats:
-        if not _invalid_printf(source, language) and (
-            why := _invalid_printf(translation, language)
-        ):
-            return why
+        problem = _invalid_printf(translation, language)
+        if problem and not _invalid_printf(source, language):
+            return problem
     if _BRACE_FORMATS.isdisjoint(formats) or _has_paired_braces(translation):
         return ""
-    unpaired = (text.count("{") - text.count("}") for text in (source, translation))
-    return "its braces do not match" * (_has_paired_braces(source) or len({*unpaired}) > 1)
+    ours, theirs = (text.count("{") - text.count("}") for text in (source, translation))
+    return "its braces do not match" if _has_paired_braces(source) or ours != theirs else ""
 
 
 def difference(source: str, translation: str, language: str, rules: Rules) -> str:

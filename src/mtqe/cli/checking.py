@@ -152,7 +152,7 @@ def compare(
             show(printable(result.name))
         show(table(result.table(), range(1, 7)))
         for number, (text, outputs) in enumerate(result.differences(_SHOWN_DIFFERENCES)):
-            show("" if number else "\nWhere they differ most:")
+            show("\nWhere they differ most:" if number == 0 else "")
             show(printable(quoted(text)))
             for name, translation, estimate in outputs:
                 flags = f" ({', '.join(estimate.flags)})" if estimate.flags else ""

@@ -33,6 +33,9 @@ SIGNIFICANCE = 0.05
 _IDENTIFIED_ROWS = 300
 MOST_DIFFERENCES = 50
 
+# One system's translations, by their source and by which occurrence of that source it is, from 1.
+_Translations = dict[tuple[str, int], str]
+
 
 @dataclass(frozen=True)
 class Outputs:
@@ -43,10 +46,10 @@ class Outputs:
     by_system: dict[str, list[str]]
 
     def with_languages(self) -> "Outputs":
-        """The same with its languages identified, if they are not stated: most systems' own."""
+        """These outputs with a language pair. If none is stated, it is that of most systems."""
         if self.lang_pair:
             return self
-        step = -(-len(self.sources) // _IDENTIFIED_ROWS)
+        step = math.ceil(len(self.sources) / _IDENTIFIED_ROWS)
         texts = self.sources, *self.by_system.values()
         source, *targets = (majority_language(map(prose, side[::step])) for side in texts)
         votes = Counter(tag for tag in targets if tag and tag != source).most_common()
@@ -75,6 +78,7 @@ def _system_names(paths: Sequence[Path]) -> list[str]:
 
 
 def read_files(source: Path, systems: Sequence[Path], options: ReadOptions) -> list[Outputs]:
+    """Read a file of sources, and an aligned file of translations for each system."""
     if len({path.resolve() for path in systems}) < max(2, len(systems)):
         raise UserError("Give the outputs of at least two systems, each once.")
     lines = list(text.aligned([source, *systems], options))
@@ -89,7 +93,7 @@ def read_files(source: Path, systems: Sequence[Path], options: ReadOptions) -> l
 
 def read_table(data: str, column: str | None, options: ReadOptions) -> list[Outputs]:
     """The systems of each language pair, on the sources that all of them have."""
-    found: dict[str, dict[str, dict[tuple[str, int], str]]] = defaultdict(lambda: defaultdict(dict))
+    found: dict[str, dict[str, _Translations]] = defaultdict(lambda: defaultdict(dict))
     repeats: Counter[object] = Counter()
     default = options.lang_pair or catalog.lang_pair(data)
     for row in reader.read(
@@ -97,28 +101,29 @@ def read_table(data: str, column: str | None, options: ReadOptions) -> list[Outp
     ):
         source, translation, system = row.values
         check_length(source, translation, location=row.location)
-        if source.strip() and not system.strip():
+        if not source.strip():
+            continue
+        if not (system := system.strip()):
             raise UserError(f"{row.location} names no system.")
-        if source.strip():
-            key = plain_pair(row.get(LANG_PAIR).strip() or default), system.strip(), source
-            repeats[key] += 1
-            found[key[0]][key[1]][source, repeats[key]] = translation
+        pair = plain_pair(row.get(LANG_PAIR).strip() or default)
+        repeats[pair, system, source] += 1
+        found[pair][system][source, repeats[pair, system, source]] = translation
     if not found:
         raise UserError(f"{data} has no rows.")
     return [_on_common_sources(pair, by_system, data) for pair, by_system in found.items()]
 
 
-def _on_common_sources(
-    pair: str, by_system: dict[str, dict[tuple[str, int], str]], data: str
-) -> Outputs:
-    where = f"{data}{f' in {pair}' * bool(pair)}"
+def _on_common_sources(pair: str, by_system: dict[str, _Translations], data: str) -> Outputs:
+    """The systems' translations of the sources that all of them have."""
+    where = f"{data} in {pair}" if pair else data
     if len(by_system) < 2:
         raise UserError(f"{where} has only the system {min(by_system)}, and nothing to compare.")
     having = Counter(key for own in by_system.values() for key in own)
     if not (common := [key for key, count in having.items() if count == len(by_system)]):
         raise UserError(f"{where} has no source that every system has translated.")
+    sources = {source for source, _ in having}
     for system, own in by_system.items():
-        if lacking := sum(key not in own for key in having if key[1] == 1):
+        if lacking := len(sources - {source for source, _ in own}):
             say(
                 f"Warning: {system} has no row for {lacking:,} sources, which are left out for all."
             )
@@ -140,7 +145,7 @@ class Comparison:
     """The ranking of one language pair's systems. `sign` is 1 if a higher score is better."""
 
     def __init__(self, outputs: Outputs, model: Scorer, sign: int) -> None:
-        self._outputs, self._sign = outputs, sign
+        self._outputs, self._sign, self.name = outputs, sign, outputs.lang_pair
         texts, rows = outputs.by_system.values(), len(outputs.sources)
         with Progress("Scoring", rows * len(texts)):
             # Side by side, equal translations of a source are scored once.
@@ -202,27 +207,22 @@ class Comparison:
         return sorted(results, key=lambda result: -self._sign * result["score"])
 
     def table(self) -> list[list[str]]:
+        """A header, and a line for each system with its test against the next best."""
         results = self.systems()
         lines = [
             ["system", "rank", "score", "95% interval", "p against next", "at risk", "flagged"]
         ]
         for result, following in zip(results, [*results[1:], None], strict=True):
-            tests = (
-                t for t in result["against"] if following and t["system"] == following["system"]
-            )
-            shares = (
-                "-" if result[k] is None else f"{result[k]:.1%}" for k in ("at_risk", "flagged")
-            )
-            interval = interval_text(result["interval"])
-            p_value = "".join(f"{test['adjusted_p']:.3f}" for test in tests)
+            p_values = {test["system"]: test["adjusted_p"] for test in result["against"]}
             lines.append(
                 [
                     result["system"],
                     str(result["rank"]),
                     f"{result['score']:.3f}",
-                    interval,
-                    p_value,
-                    *shares,
+                    interval_text(result["interval"]),
+                    f"{p_values[following['system']]:.3f}" if following else "",
+                    "-" if result["at_risk"] is None else f"{result['at_risk']:.1%}",
+                    f"{result['flagged']:.1%}",
                 ]
             )
         return lines
@@ -234,13 +234,12 @@ class Comparison:
         for row in np.argsort(-spread, kind="stable")[: np.count_nonzero(spread)]:
             widest.setdefault(self._source_numbers[row], row)
         for row in list(widest.values())[:most]:
-            ends = (names[pick(self._goodness[:, row])] for pick in (np.argmax, np.argmin))
-            outputs = [(n, self._outputs.by_system[n][row], self._estimates[n][row]) for n in ends]
+            goodness = self._goodness[:, row]
+            outputs = [
+                (name, self._outputs.by_system[name][row], self._estimates[name][row])
+                for name in (names[goodness.argmax()], names[goodness.argmin()])
+            ]
             yield self._outputs.sources[row], outputs
-
-    @property
-    def name(self) -> str:
-        return self._outputs.lang_pair
 
 
 def write_report(path: Path, comparisons: Sequence[Comparison], label: str, sign: int) -> None:

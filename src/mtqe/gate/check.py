@@ -70,8 +70,9 @@ class CheckJob:
 
     def _require_valid_options(self) -> None:
         rules = *FLAGS, *MODEL_RULES
-        for rule in (rule for rule in self.ignored if rule not in rules):
-            raise UserError(f"'{rule}' is not a rule. {suggestion(rule, rules)}")
+        for rule in self.ignored:
+            if rule not in rules:
+                raise UserError(f"'{rule}' is not a rule. {suggestion(rule, rules)}")
         if not 0 < self.max_risk <= 1:
             raise UserError(f"--max-risk is above 0 and at most 1, and not {self.max_risk:g}.")
         if (pair := self.options.lang_pair) and not languages_of(pair):
@@ -85,6 +86,7 @@ class CheckJob:
         return Glossary(self.glossary, DEFAULT_OPTIONS)
 
     def _earlier_rows(self, baseline: Listing) -> Counter[object]:
+        """How often each row occurs in the files of `--since`, by its `_identity`."""
         if not baseline.files and baseline.unchecked:
             raise UserError(baseline.unchecked[-1].message)
         earlier: Counter[object] = Counter()
@@ -131,7 +133,10 @@ class CheckJob:
                     yield from assessments
 
     def _rules_left_out(self, backend: "Backend | None") -> set[str]:
-        """Being long is no error. Nor is a lack of acceptance, where risk can say more."""
+        """The rules that give no findings in this run.
+
+        Being long is no error. Nor is a lack of acceptance, if the model's risk can say more.
+        """
         left_out = {"too_long", *self.ignored}
         if not backend:
             return left_out
@@ -141,10 +146,13 @@ class CheckJob:
                 raise UserError("This model makes no decisions. Run `mtqe calibrate` on it first.")
             if not has_risk:
                 say("Warning: this model gives no risk and no decisions, so only flags are found.")
-        return left_out | ({"not_accepted"} if has_risk and not self.unaccepted else set())
+        if has_risk and not self.unaccepted:
+            left_out.add("not_accepted")
+        return left_out
 
     def _without_rows(self, name: str, job_input: Input, is_blank: bool) -> Unchecked:
-        """A blank file is an error, unless it is some table that a folder happens to hold."""
+        """How to report a file with no rows. A blank one is an error, unless it is a table
+        that was only found in a folder."""
         file = display_name(Path(name))
         is_table = not job_input.format or job_input.format.is_table
         if is_blank and (name in self.names or not is_table):

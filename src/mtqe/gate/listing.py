@@ -19,7 +19,7 @@ _NOT_IN_FOLDERS = (".pot", ".json")
 
 
 class Listing:
-    """The files that some names stand for, without those that match a pattern in `excluded`."""
+    """The named files and those in the named folders, less any that match `excluded`."""
 
     def __init__(self, names: Sequence[str], options: ReadOptions, excluded: Sequence[str]) -> None:
         self._options, self._excluded = options, [pattern.rstrip("/") for pattern in excluded]
@@ -41,7 +41,7 @@ class Listing:
         ]
 
     def _is_excluded(self, path: Path) -> bool:
-        """Whether a pattern matches the path or a folder above it, from any `/` on."""
+        """Whether a pattern matches the end of the path, or of a folder above it."""
         return any(
             fnmatch(f"/{path.as_posix()}/", f"*/{pattern.removeprefix('./').lstrip('/')}/*")
             for pattern in self._excluded

@@ -68,7 +68,7 @@ class Results:
             write_lines(as_github([], self.unchecked), self._output)
 
     def summary(self, row_noun: str) -> str:
-        """The counts. There are none if nothing was checked, so that the cause comes last."""
+        """A line with the counts. It is empty if nothing was checked, so that the cause is last."""
         unchecked = {one.file for one in self.unchecked}
         files = len(self._by_file.keys() - unchecked)
         if unchecked and not (files or self._rows):

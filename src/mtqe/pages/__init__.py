@@ -79,7 +79,8 @@ def marked(text: str, spans: Spans | None) -> Iterator[tuple[str, Span | None]]:
     offset = 0
     for span in sorted(spans or ()):
         if span.start >= offset:
-            yield from ((text[offset : span.start], None), (text[slice(*span)], span))
+            yield text[offset : span.start], None
+            yield text[span.start : span.end], span
             offset = span.end
     yield text[offset:], None
 

@@ -63,7 +63,10 @@ CACHED_PAIRS = 65_536
 
 
 class CachedBackend:
-    """An LRU cache. Slots are taken as a chunk starts, so timing never changes what is scored."""
+    """A back end that remembers the estimates of the most recent segments.
+
+    A segment's slot is reserved when its chunk starts, so timing never changes what is scored.
+    """
 
     def __init__(self, backend: Backend) -> None:
         self._backend, self.info, self.ahead = backend, backend.info, backend.ahead

@@ -33,7 +33,7 @@ def sign(label: Label, better: Direction | None) -> int:
 
 
 def with_direction(backend: Backend, better: Direction | None) -> Backend:
-    """Tell a model that does not say which scores are good, so that it has a worst one."""
+    """Set which scores are `better` for a model that does not say, which gives it a worst score."""
     if better is None:
         return backend
     if better not in get_args(Direction):
@@ -71,6 +71,7 @@ def ranks(values: ArrayLike) -> Iterator[int]:
 
 
 def ranked(scored: Iterable[Scored], sign: int) -> Iterator[tuple[Scored, list[int]]]:
+    """Each record, with the ranks of its rows among all rows."""
     with _spooled(scored, lambda one: signed_score(one.estimate.score, sign)) as (
         values,
         _,
@@ -82,31 +83,39 @@ def ranked(scored: Iterable[Scored], sign: int) -> Iterator[tuple[Scored, list[i
 
 
 def _worst(values: NDArray[np.float64], counts: NDArray[np.int64]) -> NDArray[np.float64]:
-    """The value of each record that has rows, which is that of its worst."""
+    """The value of the worst row of each record that has rows."""
     sizes = counts[counts > 0]
     return np.minimum.reduceat(values, np.cumsum(sizes) - sizes)
 
 
 def _decided(spooled: Iterator[Scored], kept: NDArray[np.bool_]) -> Iterator[tuple[Scored, bool]]:
+    """Each record, with whether it is kept. `kept` omits those without rows, which always are."""
     decisions = iter(kept)
-    return ((one, not one[1] or bool(next(decisions))) for one in spooled)
+    for record, assessments in spooled:
+        yield (record, assessments), bool(next(decisions)) if assessments else True
 
 
 def best_of_groups(
     scored: Iterable[Scored], value: Callable[[Assessment], float], group: Callable[[Row], bytes]
 ) -> Iterator[tuple[Scored, bool]]:
-    """Each record, with whether it is the first of its group's best. `group` gives 8 bytes."""
+    """Each record, with whether it is the best of its group. Of equal ones, the first is.
+
+    `value` is higher for a better row, and `group` gives a key of 8 bytes.
+    """
     keys = bytearray()
 
     def noting_groups() -> Iterator[Scored]:
         for record, assessments in scored:
-            keys.extend(group(record.rows[0]) if assessments else b"")
+            if assessments:
+                keys.extend(group(record.rows[0]))
             yield record, assessments
 
     with _spooled(noting_groups(), value) as (values, counts, spooled):
         worst, groups = _worst(values, counts), np.frombuffer(keys, np.uint64)
-        order, kept = np.lexsort((-worst, groups)), np.zeros(len(worst), bool)
-        kept[order[np.unique(groups[order], return_index=True)[1]]] = True
+        order = np.lexsort((-worst, groups))
+        _, firsts = np.unique(groups[order], return_index=True)
+        kept = np.zeros(len(worst), bool)
+        kept[order[firsts]] = True
         yield from _decided(spooled, kept & np.isfinite(worst))
 
 

@@ -31,16 +31,21 @@ def _unreadable(row: Row, options: ReadOptions) -> Rejection | None:
 
 def readable(records: Iterable[Record], options: ReadOptions) -> Iterator[Record]:
     """The records, with a rejection on those that cannot be scored."""
-    rows, bad, first = 0, 0, ""
+    total, unreadable, first_message = 0, 0, ""
     for record in records:
-        found = (_unreadable(row, options) for row in record.rows)
-        rejection = record.rejection or next(filter(None, found), None)
-        rows += bool(rejection or record.rows)
+        problems = (_unreadable(row, options) for row in record.rows)
+        rejection = record.rejection or next(filter(None, problems), None)
+        if rejection or record.rows:
+            total += 1
         if rejection:
-            bad, first = bad + 1, first or rejection.message
-            if bad > max(_MOST_UNREADABLE, _MOST_UNREADABLE_SHARE * rows):
-                raise UserError(f"{bad:,} of the first {rows:,} rows cannot be read. {first}")
-        yield record._replace(rejection=rejection) if rejection else record
+            record = record._replace(rejection=rejection)
+            unreadable += 1
+            first_message = first_message or rejection.message
+            if unreadable > max(_MOST_UNREADABLE, _MOST_UNREADABLE_SHARE * total):
+                raise UserError(
+                    f"{unreadable:,} of the first {total:,} rows cannot be read. {first_message}"
+                )
+        yield record
 
 
 def digest(texts: Iterable[str], size: int) -> bytes:
