@@ -180,7 +180,7 @@ def main() -> None:
         header = ["GPUs", "tokens", "LR", "memory, GB", "sent, MB", "step, ms", "efficiency"]
         return print_table(header, plans(arguments.recipe))
     settings = [*arguments.overrides, "device=cpu"]
-    recipe, _ = check(load_recipe(PretrainRecipe, "pretrain", arguments.recipe, settings), 1)
+    recipe, _, _ = check(load_recipe(PretrainRecipe, "pretrain", arguments.recipe, settings), 1)
     if launched_ranks():
         steps = {"host": 100, "memory": 2, "links": 4}[arguments.what]
         return measure_rank(recipe, steps, arguments.what == "memory")

@@ -48,7 +48,7 @@ def training(recipe: PretrainRecipe, steps: range) -> Iterator[tuple[str, str]]:
         dtype = distributed.compute_dtype(recipe, ranks.device)
         config = load_model(recipe)[0].architecture.encoder
         timed = islice(build(recipe, ranks.device)[1].batches(0, 1, steps.start), len(steps))
-        lengths = torch.cat([batch.texts.layouts[0].lengths for step in timed for batch in step])
+        lengths = torch.cat([batch.parts[0].layouts[0].lengths for step in timed for batch in step])
         frozen = recipe.encoder.frozen_layers * recipe.encoder.frozen_embeddings
         flops, peak = (
             encoder_flops(config, frozen, lengths.numpy()),
@@ -68,7 +68,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=12, help="0 leaves training out.")
     parser.add_argument("--streamed", type=int, default=200_000, help="0 leaves the stream out.")
     arguments = parser.parse_intermixed_args()
-    recipe, _ = check(
+    recipe, _, _ = check(
         load_recipe(PretrainRecipe, "pretrain", arguments.recipe, arguments.overrides), 1
     )
     distributed.configure_process()

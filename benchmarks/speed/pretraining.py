@@ -119,7 +119,7 @@ def main() -> None:
     recipe = load_recipe(PretrainRecipe, "pretrain", arguments.recipe, arguments.overrides)
     if recipe.model.objective != "source":
         parser.error("The FLOP count is that of model.objective=source.")
-    recipe, _ = check(recipe, 1)
+    recipe, _, _ = check(recipe, 1)
     distributed.configure_process()  # For the plain-torch baseline too.
     print(hardware())
     quarter = max(1, arguments.steps // 4)

@@ -46,7 +46,7 @@ def test_a_parallel_pair_counts_a_tenth_in_the_loss_and_in_its_centering(finetun
     recipe = load_recipe(FinetuneRecipe, "finetune", str(finetuning), settings)
     task, stream = build(recipe, torch.device("cpu"))
     (batch,) = next(stream.batches(0, 1, 0))
-    targets, weights = batch.targets.T.numpy()
+    targets, weights = batch.score_targets.numpy(), batch.score_weights.numpy()
     assert sorted(weights) == pytest.approx([0.1] * 50 + [1] * 200)
     assert set(targets[weights < 1]) == {targets.min()}
     with torch.no_grad():
@@ -74,7 +74,7 @@ def test_synthesized_rows_come_first_and_once(finetuning, tmp_path, steps, openi
 
     def targets(start):
         return [
-            batch.targets[:, 0].tolist()
+            batch.score_targets.tolist()
             for (batch,) in islice(stream.batches(0, 1, start), 12 - start)
         ]
 

@@ -136,7 +136,7 @@ def test_a_damaged_row_is_always_trained_beside_its_good_pair(mono, text, ranks)
     for rank in range(ranks):
         batches = stream.batches(rank, ranks, 0)
         for (batch,), _ in zip(batches, range(stream.steps_in(1)), strict=False):
-            good, bad = batch.targets[batch.contrasts, 0].T
+            good, bad = batch.score_targets[batch.contrasts].T
             assert (good < bad).all()  # The label is HTER.
             assert not batch.head_targets["risk"][batch.contrasts[:, 0]].any()
             seen += len(good)

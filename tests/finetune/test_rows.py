@@ -1,6 +1,7 @@
 """Which rows train a model, which measure it, and how the ranks share them."""
 
 import json
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -8,11 +9,12 @@ import torch
 
 from mtqe import UserError
 from mtqe.config import load_recipe, shipped_recipes
-from mtqe.datasets import sample
+from mtqe.datasets import reader, sample
 from mtqe.finetune import initial
 from mtqe.finetune import rows as labelled_rows
 from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.finetune.task import build, check
+from mtqe.models import loading
 from mtqe.training.engine import TorchEngine
 from mtqe.training.recipe import refuse_unused_settings
 from tests.support import columns, write_lines
@@ -49,7 +51,11 @@ def test_no_source_of_dev_is_trained_on(finetuning, text):
 def test_dev_loses_the_rows_that_the_first_model_was_trained_on(finetuning, model, text, tmp_path):
     some = table(tmp_path / "some.tsv", list(zip(*columns(text, "train"), strict=True))[:30])
     recipe = recipe_of(finetuning, f"init={model}", f"data.dev=[{text}/dev, {some}]")
-    assert labelled_rows.read(recipe, initial.seen(recipe)).dev.sources == columns(text, "dev")[0]
+    real, seen = (
+        labelled_rows.read_real(recipe.data, recipe.label),
+        initial.open_init(recipe).seen(),
+    )
+    assert labelled_rows.complete(real, recipe, seen).dev.sources == columns(text, "dev")[0]
 
 
 @pytest.mark.parametrize(
@@ -127,6 +133,19 @@ def test_a_batch_fills_as_many_ranks_as_it_has_pairs(finetuning, text, tmp_path,
     torch.testing.assert_close(sum(map(task.model, shares)), task.model(whole))
     with pytest.raises(UserError, match=f"cannot fill {batch + 1} ranks"):
         check(recipe, batch + 1)
+
+
+def test_a_run_reads_each_input_once(finetuning, text, tmp_path):
+    guard = table(tmp_path / "guard.tsv", list(zip(*columns(text, "train"), strict=True))[:3])
+    recipe = recipe_of(finetuning, f"data.leak_guard={guard}")
+    with (
+        patch.object(reader, "read", wraps=reader.read) as reading,
+        patch.object(loading, "load", wraps=loading.load) as loading_model,
+    ):
+        check(recipe, 1).build(torch.device("cpu"))
+    names = [call.args[0] for call in reading.call_args_list]
+    assert names == [*recipe.data.train, *recipe.data.dev, str(guard)]
+    assert loading_model.call_count == 1
 
 
 def test_muon_leaves_the_heads_to_adamw(finetuning):

@@ -34,7 +34,7 @@ def tokenizer_of(folder):
 
 def rows_of(batch):
     """Each row's ids and word targets."""
-    (sequences,) = batch.texts.parts
+    (sequences,) = batch.parts[0].parts
     lengths = sequences.layout.lengths.tolist()
     return list(
         zip(sequences.ids.split(lengths), batch.head_targets["words"].split(lengths), strict=True)
@@ -56,7 +56,7 @@ def test_a_row_is_tokenised_as_scoring_would(contrasting, text, encoder, request
         tuple(encoded.ids[row].tolist()): encoded.segments[row].tolist() for row in range(600)
     }
     for batch in next(stream.batches(0, 1, 0)):
-        (sequences,) = batch.texts.parts
+        (sequences,) = batch.parts[0].parts
         lengths = sequences.layout.lengths.tolist()
         rows = zip(sequences.ids.split(lengths), sequences.segments.split(lengths), strict=True)
         for ids, segments in islice(rows, batch.weight):
@@ -96,7 +96,9 @@ def test_a_pair_beyond_the_window_is_cut_and_teaches_nothing(contrasting):
     _, stream = built(contrasting, "errors.paragraphs=1")
     batches = [batch for step in islice(stream.batches(0, 1, 0), 10) for batch in step]
     assert max(len(ids) for batch in batches for ids, _ in rows_of(batch)) <= 128
-    counted = [(c, row) for b in batches for c, row in zip(b.counted, rows_of(b), strict=False)]
+    counted = [
+        (c, row) for b in batches for c, row in zip(b.score_weights, rows_of(b), strict=True)
+    ]
     assert {bool(c) for c, _ in counted} == {True, False}
     assert all((targets == UNLABELLED).all() for c, (_, targets) in counted if not c)
 

@@ -25,7 +25,7 @@ def stream(contrasting, tmp_path):
 
 def contents(steps, count):
     return [
-        [(one.texts.parts[0].ids.tolist(), one.head_targets["words"].tolist()) for one in step]
+        [(one.parts[0].parts[0].ids.tolist(), one.head_targets["words"].tolist()) for one in step]
         for step in islice(steps, count)
     ]
 

@@ -5,11 +5,13 @@ from contextlib import contextmanager
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy.special import expit
-from torch import Tensor, nn
+from torch import nn
 
 from mtqe.console import Progress
 from mtqe.finetune.initial import Start
+from mtqe.finetune.targets import by_row
 from mtqe.models.heads import HEADS
 from mtqe.models.model import Encoded, predict
 from mtqe.texts.ragged import Ragged
@@ -28,7 +30,9 @@ def _evaluating(network: nn.Module, device: torch.device) -> Iterator[None]:
 
 
 @torch.no_grad()
-def fit_score_scale(start: Start, train: Encoded, targets: Tensor, device: torch.device) -> None:
+def fit_score_scale(
+    start: Start, train: Encoded, targets: NDArray[np.float32], device: torch.device
+) -> None:
     """Put the scores on the scale of the new `targets`, by least squares on a sample of the rows.
 
     Their order stays, unless the model does not record in which direction its scores point.
@@ -40,7 +44,7 @@ def fit_score_scale(start: Start, train: Encoded, targets: Tensor, device: torch
     with _evaluating(network, device):
         outputs = [network(train.batch(rows).to(device))["score"] for rows in batches]
     scores = torch.cat(outputs).cpu()
-    wanted = targets[np.concatenate(batches)]
+    wanted = torch.from_numpy(targets[np.concatenate(batches)])
     correlation = float(torch.corrcoef(torch.stack([scores, wanted]))[0, 1])
     if not np.isfinite(correlation):
         return
@@ -63,17 +67,15 @@ def kept_head_targets(
     """
     if not start.kept_heads:
         return {}
-    network, lengths = start.model.network, train.lengths[1]
+    network = start.model.network
     with (
         _evaluating(network, device),
-        Progress("Scoring the training rows", len(lengths)),
+        Progress("Scoring the training rows", len(train.lengths[1])),
         torch.autocast(device.type, dtype, dtype != torch.float32),
     ):
         outputs = predict(network, train, device)
     targets = {}
     for name in start.kept_heads:
-        if HEADS[name].per_token:
-            targets[name] = Ragged(expit(np.concatenate(outputs[name])), lengths)
-        else:
-            targets[name] = Ragged(expit(outputs[name]).astype(np.float32), np.ones_like(lengths))
+        logits = np.concatenate(outputs[name]) if HEADS[name].per_token else outputs[name]
+        targets[name] = by_row(name, expit(logits).astype(np.float32), train)
     return targets

@@ -11,20 +11,21 @@ from mtqe.files import user_path
 from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.labels.scale import Label
 from mtqe.models.encoder.model import EncoderModel
-from mtqe.models.seen import SeenSources
 from mtqe.models.source.model import Estimator, EstimatorSettings, SourceModel
 from mtqe.training.initial import (
+    Init,
     Scales,
-    load_trained,
     on_encoder,
     orient,
     require_same,
     set_dropout,
     trained_model,
 )
+from mtqe.training.loss import head_weights
 
 
 def locate(recipe: FinetuneRecipe) -> Path:
+    """The folder of the recipe's `init`, which is downloaded if need be."""
     is_path = not recipe.init.startswith(opening.PREFIXES)
     if recipe.model.kind == "source" and is_path and not user_path(recipe.init).exists():
         raise UserError(
@@ -33,9 +34,9 @@ def locate(recipe: FinetuneRecipe) -> Path:
     return opening.locate(recipe.init)
 
 
-def seen(recipe: FinetuneRecipe) -> SeenSources:
-    """The sources that the initial model was trained or selected on."""
-    return SeenSources.of_models(filter(None, [trained_model(recipe.init, locate(recipe))]))
+def open_init(recipe: FinetuneRecipe) -> Init:
+    folder = locate(recipe)
+    return Init(recipe.init, folder, trained_model(recipe.init, folder))
 
 
 def _on_predictor(
@@ -60,14 +61,15 @@ class Start(NamedTuple):
     kept_heads: list[str]  # Those of them that it keeps, although the rows have no labels for them.
 
 
-def load_model(recipe: FinetuneRecipe, label: Label, labelled_heads: Collection[str]) -> Start:
+def load_model(
+    recipe: FinetuneRecipe, init: Init, label: Label, labelled_heads: Collection[str]
+) -> Start:
     """The initial model with the `labelled_heads`, and with those of its own that it keeps."""
-    folder, settings = locate(recipe), recipe.model
-    model = load_trained(recipe.init, folder)
+    settings, train = recipe.model, recipe.train
+    model = init.load()
     former_label, former_heads = (model.label, model.heads) if model else (None, [])
-    kept = [
-        name for name in former_heads if name not in labelled_heads and recipe.train.keeps(name)
-    ]
+    keepable = head_weights(train.word_weight, train.risk_weight) if train.keep_weight else {}
+    kept = [name for name in former_heads if name in keepable and name not in labelled_heads]
     heads = [*labelled_heads, *kept]
     if isinstance(settings, EstimatorSettings):
         if not isinstance(model, SourceModel):
@@ -76,10 +78,8 @@ def load_model(recipe: FinetuneRecipe, label: Label, labelled_heads: Collection[
             )
         model, scales = _on_predictor(recipe, settings, model)
         model.network.estimator.set_heads(heads)
-    elif isinstance(model, SourceModel):
-        raise UserError(f"{recipe.init} is a SOURCE model. Use a recipe such as source-en-de-cpu.")
     else:
-        model, scales = on_encoder(recipe.init, folder, model, settings, recipe.encoder, heads)
+        model, scales = on_encoder(init, model, settings, recipe.encoder, heads)
     orient(model, label)
     # A predictor keeps the dropout of its own settings.
     network = model.network.estimator if isinstance(model, SourceModel) else model.network
@@ -87,16 +87,16 @@ def load_model(recipe: FinetuneRecipe, label: Label, labelled_heads: Collection[
     return Start(replace(model, label=label), scales, former_label, former_heads, kept)
 
 
-def notes(recipe: FinetuneRecipe, start: Start) -> list[str]:
+def notes(init: Init, start: Start) -> list[str]:
     """Messages that tell the user what becomes of the initial model's heads and calibration."""
-    stored, messages = trained_model(recipe.init, locate(recipe)), []
+    messages = []
     if start.kept_heads:
         messages.append(f"Heads that have no labels here are kept: {', '.join(start.kept_heads)}")
     if dropped := [name for name in start.former_heads if name not in start.model.heads]:
         messages.append(f"Heads whose loss has a weight of 0 are dropped: {', '.join(dropped)}")
-    if stored and stored.description.calibration:
+    if init.stored and init.stored.description.calibration:
         messages.append(
-            f"The calibration of {recipe.init} does not hold for a new model. For decisions and "
+            f"The calibration of {init.name} does not hold for a new model. For decisions and "
             "intervals, run `mtqe calibrate` on the result, with other rows than these."
         )
     return messages

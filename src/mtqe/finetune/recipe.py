@@ -63,15 +63,6 @@ class FinetuneSettings(TrainSettings):
     # rows. The best MCC on post-edits would mark nearly all of them.
     false_alarms: float | None = Field(default=0.1, ge=0, lt=1)
 
-    def keeps(self, head: str) -> bool:
-        """Whether to keep a head of the initial model for which the rows have no labels."""
-        weights = {
-            "words": [self.word_weight],
-            "severity": [self.word_weight, self.risk_weight],
-            "risk": [self.risk_weight],
-        }
-        return all([self.keep_weight, *weights[head]])
-
 
 class FinetuneRecipe(RecipeWithInit):
     source_part = "estimator"

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mtqe.errors import UserError
 from mtqe.finetune.artificial import ArtificialRow, Mixer
@@ -12,11 +14,13 @@ from mtqe.finetune.recipe import DataSettings, FinetuneRecipe
 from mtqe.labels.labelled import LabelledPairs, evaluated_groups
 from mtqe.labels.leak_guards import read_sources
 from mtqe.labels.scale import Label, LabelSettings, require_one_scale
+from mtqe.models.heads import HEADS
 from mtqe.models.paragraphs import Parts
 from mtqe.models.seen import SeenSources
 from mtqe.texts.normalization import source_key
 from mtqe.texts.ragged import Ints
 from mtqe.training.estimator import require_dev_metric
+from mtqe.training.loss import head_weights
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Rows:
 
     train: LabelledPairs
     first: Ints  # Indices of the rows that are trained on once, before the others.
-    contrasts: Ints  # [contrasts, 2]: the indices of a good pair and of its damaged copy.
+    contrasts: Ints  # [contrastive pairs, 2]: the indices of a good pair and its perturbed copy.
     dev: LabelledPairs
     dev_groups: dict[str, Ints]  # The row indices of each group that is evaluated.
     label: Label
@@ -33,12 +37,22 @@ class Rows:
     seen: SeenSources  # Includes the sources that the initial model saw.
     notes: list[str]  # Messages to show the user.
 
+    @property
+    def score_targets(self) -> NDArray[np.float32]:
+        """The training rows' labels, in the units of the network's output."""
+        return self.label.to_output(self.train.labels).astype(np.float32)
 
-def _guarded_sources(data: DataSettings) -> set[str]:
-    return {source_key(source) for name in data.leak_guard for source in read_sources(name, data)}
+
+class RealRows(NamedTuple):
+    """The rows that the recipe's `data` section names."""
+
+    train: LabelledPairs
+    dev: LabelledPairs
+    guarded: set[str]  # The keys of the sources in `data.leak_guard`.
+    notes: list[str]
 
 
-def _split(rows: LabelledPairs, data: DataSettings) -> tuple[LabelledPairs, LabelledPairs]:
+def _held_out(rows: LabelledPairs, data: DataSettings) -> tuple[LabelledPairs, LabelledPairs]:
     """Split into train and dev. With `disjoint_sources`, a source's translations stay together."""
     group_ids: dict[object, int] = {}
     keys = map(source_key, rows.sources) if data.disjoint_sources else range(len(rows))
@@ -53,6 +67,7 @@ def _split(rows: LabelledPairs, data: DataSettings) -> tuple[LabelledPairs, Labe
 def _drop_sources(
     train: LabelledPairs, sources: set[str], origin: str, notes: list[str]
 ) -> LabelledPairs:
+    """Leave out the rows whose source key is in `sources`. `origin` names those for the user."""
     kept = train.take(np.flatnonzero([source_key(text) not in sources for text in train.sources]))
     if len(train) and not len(kept):
         raise UserError(f"Every training row's source is in {origin}, so none is left to train on.")
@@ -69,15 +84,15 @@ def _require_variety(name: str, rows: LabelledPairs) -> None:
         )
 
 
-def train_and_dev(
-    data: DataSettings, label: LabelSettings, notes: list[str] | None = None
-) -> tuple[LabelledPairs, LabelledPairs]:
-    mix, notes = Mix(data.train, label, data), [] if notes is None else notes
+def read_real(data: DataSettings, label: LabelSettings) -> RealRows:
+    """Read train and dev, and leave out the training rows whose sources must not be learnt."""
+    mix = Mix(data.train, label, data)
+    notes: list[str] = []
     train = mix.train
     if data.dev:
         dev = mix.read(data.dev)
     else:
-        train, dev = _split(train, data)
+        train, dev = _held_out(train, data)
     if data.check_scales:
         labels = {
             f"{name}'s {group}": part.labels[rows]
@@ -88,32 +103,35 @@ def train_and_dev(
     if data.disjoint_sources:
         origin = "dev (see data.disjoint_sources)"
         train = _drop_sources(train, set(map(source_key, dev.sources)), origin, notes)
-    train = _drop_sources(train, _guarded_sources(data), "data.leak_guard", notes)
+    guarded = {source_key(text) for name in data.leak_guard for text in read_sources(name, data)}
+    train = _drop_sources(train, guarded, "data.leak_guard", notes)
     _require_variety("training rows", train)
     _require_variety("dev rows", dev)
-    return train, dev
+    return RealRows(train, dev, guarded, notes)
+
+
+def train_and_dev(data: DataSettings, label: LabelSettings) -> tuple[LabelledPairs, LabelledPairs]:
+    real = read_real(data, label)
+    return real.train, real.dev
 
 
 def _heads(
     recipe: FinetuneRecipe, train: LabelledPairs, dev: LabelledPairs, notes: list[str]
 ) -> list[str]:
-    """The heads that the real rows have labels for. Contrasts have labels for all of them."""
+    """The heads that the real rows have labels for. Contrastive pairs have labels for all."""
     if recipe.model.kind == "siamese":
         return []
-    damaged, settings, heads = recipe.artificial.damaged, recipe.train, []
-    has_contrasts = bool(damaged.ranking_weight and (damaged.count or damaged.share))
-    if settings.word_weight and (train.has_spans or has_contrasts):
-        heads.append("words")
+    perturbed, settings = recipe.artificial.damaged, recipe.train
+    has_contrasts = perturbed.ranking_weight and (perturbed.count or perturbed.share)
+    switched_on = head_weights(settings.word_weight, settings.risk_weight)
+    heads = [name for name in switched_on if has_contrasts or HEADS[name].has_labels_in(train)]
+    if "words" in heads:
         notes.append(f"{sum(row is not None for row in train.spans):,} of them have word tags")
         if not dev.has_spans:
             notes.append("Warning: dev has no word tags to tune on, so few words will be marked.")
-        is_graded = any(span.severity for row in train.spans for span in row or ())
-        if settings.risk_weight and (is_graded or has_contrasts):
-            heads.append("severity")
-    known = train.major_errors[~np.isnan(train.major_errors)]
-    if settings.risk_weight and (len(set(known)) > 1 or has_contrasts):
-        heads.append("risk")
-        notes.append(f"{len(known):,} of them say whether they have a major error")
+    if "risk" in heads:
+        known = np.count_nonzero(~np.isnan(train.major_errors))
+        notes.append(f"{known:,} of them say whether they have a major error")
     return heads
 
 
@@ -126,18 +144,25 @@ def _as_labelled(
 
 
 def in_parts(rows: Rows, parts: Parts) -> Rows:
-    """The rows with each long training pair as its parts, which are then no contrast."""
+    """The rows with each long training pair split. A split pair is no longer in a contrast."""
     first = np.flatnonzero(np.isin(parts.owners, rows.first))
     whole = rows.contrasts[~np.take(parts.is_split, rows.contrasts).any(1)]
     contrasts = np.searchsorted(parts.owners, whole)
     return replace(rows, train=parts.labelled(rows.train), first=first, contrasts=contrasts)
 
 
-def read(recipe: FinetuneRecipe, before: SeenSources | None = None) -> Rows:
-    """Read train and dev, and add artificial rows. `before` is what the initial model has seen."""
-    notes: list[str] = []
-    train, dev = train_and_dev(recipe.data, recipe.label, notes)
-    excluded, whole_dev = set(map(source_key, dev.sources)) | _guarded_sources(recipe.data), dev
+def read(recipe: FinetuneRecipe) -> Rows:
+    """A run's rows, without regard to what its initial model has seen."""
+    return complete(read_real(recipe.data, recipe.label), recipe)
+
+
+def complete(real: RealRows, recipe: FinetuneRecipe, before: SeenSources | None = None) -> Rows:
+    """Add the artificial rows, and choose the label's scale, the heads and the rows to evaluate.
+
+    `before` has the sources that the initial model has seen.
+    """
+    train, dev, notes = real.train, real.dev, list(real.notes)
+    excluded = set(map(source_key, dev.sources)) | real.guarded
     if before and recipe.data.disjoint_sources:
         dev = before.drop_trained(dev, notes)
         _require_variety("dev rows", dev)
@@ -165,7 +190,7 @@ def read(recipe: FinetuneRecipe, before: SeenSources | None = None) -> Rows:
             train = LabelledPairs.join([train, _as_labelled(artificial, name, weight, label.name)])
     if mixer.left_out:
         notes.append(f"{mixer.left_out:,} rows were not drawn from: in dev, empty or too long")
-    seen = (before or SeenSources()).adding(train.sources, whole_dev.sources)
+    seen = (before or SeenSources()).adding(train.sources, real.dev.sources)
     if (limit := recipe.data.dev_rows) and limit < len(dev):
         dev = dev.take(np.sort(np.random.default_rng(0).permutation(len(dev))[:limit]))
         notes.append(f"{limit:,} random dev rows are evaluated")

@@ -2,35 +2,22 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from mtqe.finetune.recipe import FinetuneRecipe
-from mtqe.models.batches import Inputs
+from mtqe.finetune.rows import Rows
 from mtqe.models.heads import UNLABELLED
 from mtqe.models.model import Encoded
 from mtqe.texts.ragged import Ints, Ragged
-from mtqe.training.task import Microbatch
+from mtqe.training.loss import LabelledBatch
 
 # Pairs are sorted by length within a pool of this many batches.
 _POOL_BATCHES = 32
 # Batches with longer pairs are split: attention's memory is quadratic in the padded length.
 MOST_PADDED_TOKENS = 256
-
-
-@dataclass(frozen=True)
-class LabelledBatch(Microbatch):
-    """A rank's whole share of a micro-batch, since the loss needs that batch's mean error."""
-
-    parts: tuple[Inputs, ...]  # Each is padded by itself.
-    counted: Tensor  # Indices of the parts' pairs that count in the loss.
-    targets: Tensor  # [counted pairs, 2]: the score to learn, and its weight in the loss.
-    head_targets: dict[str, Tensor]  # For all of the parts' pairs, or their tokens.
-    contrasts: Tensor  # [contrasts, 2]: the indices of a good pair and of its damaged copy.
 
 
 def _split_by_length(rows: Ints, lengths: Ints) -> list[Ints]:
@@ -46,27 +33,25 @@ def _split_by_length(rows: Ints, lengths: Ints) -> list[Ints]:
 class ShuffledStream:
     """One pass over the rows that come `first`, if there are any, and then epochs of the others.
 
-    The good pair of a contrast goes wherever its damaged copy does, and the two count as one pair.
+    A good pair goes wherever its perturbed copy does, and the two count as one pair.
+    `pairs` are the tokenised training rows, and `head_targets` has each head's targets for them.
     """
 
     def __init__(
-        self,
-        pairs: Encoded,
-        targets: Tensor,
-        head_targets: Mapping[str, Ragged],
-        first: Ints,
-        contrasts: Ints,
-        recipe: FinetuneRecipe,
+        self, rows: Rows, pairs: Encoded, head_targets: Mapping[str, Ragged], recipe: FinetuneRecipe
     ) -> None:
-        self._pairs, self._targets, self._head_targets = pairs, targets, head_targets
+        self._pairs, self._head_targets = pairs, head_targets
+        self._score_targets = rows.score_targets
+        self._score_weights = rows.train.weights.astype(np.float32)
         self._seed, self._batch_pairs = recipe.seed, recipe.train.batch_pairs
         self._micro_batches = recipe.train.micro_batches
         self._lengths = np.maximum(*pairs.lengths)
-        self._rows = np.setdiff1d(np.arange(len(targets)), np.append(first, contrasts[:, 0]))
-        self._good_of = np.full(len(targets), -1)
-        self._good_of[contrasts[:, 1]] = contrasts[:, 0]
+        good, perturbed = rows.contrasts.T
+        self._good_of = np.full(len(rows.train), -1)  # For a perturbed copy, its good pair's row.
+        self._good_of[perturbed] = good
+        self._rows = np.setdiff1d(np.arange(len(rows.train)), np.append(rows.first, good))
         self._epoch_steps = math.ceil(len(self._rows) / self._batch_pairs)
-        self._first_pass = self._shuffled(first, [self._seed, 0, 1]) if len(first) else []
+        self._first_pass = self._shuffled(rows.first, [self._seed, 0, 1]) if len(rows.first) else []
         if recipe.train.steps:  # The real rows get at least half of a fixed number of steps.
             del self._first_pass[recipe.train.steps // 2 :]
 
@@ -74,6 +59,7 @@ class ShuffledStream:
         return len(self._first_pass) + math.ceil(epochs * self._epoch_steps)
 
     def _shuffled(self, rows: Ints, seed: list[int]) -> list[Ints]:
+        """The rows of each step in one pass over `rows`. A step's rows have similar lengths."""
         rng, steps = np.random.default_rng(seed), math.ceil(len(rows) / self._batch_pairs)
         pools = np.array_split(rng.permutation(rows), math.ceil(steps / _POOL_BATCHES))
         lengths = self._pairs.lengths[1]
@@ -82,37 +68,48 @@ class ShuffledStream:
         return [batches[number] for number in rng.permutation(steps)]
 
     def _steps(self, start: int) -> Iterator[Ints]:
+        """The rows of each step after `start`, without end."""
         yield from self._first_pass[start:]
-        first, skip = divmod(max(0, start - len(self._first_pass)), self._epoch_steps)
-        for epoch in count(first):
-            yield from self._shuffled(self._rows, [self._seed, epoch])[skip * (epoch == first) :]
+        first_epoch, done = divmod(max(0, start - len(self._first_pass)), self._epoch_steps)
+        for epoch in count(first_epoch):
+            yield from self._shuffled(self._rows, [self._seed, epoch])[done:]
+            done = 0
+
+    def _with_good_pairs(self, rows: Ints) -> Ints:
+        good = self._good_of[rows]
+        return np.append(rows, good[good >= 0])
 
     def _rank_batch(self, rows: Ints, rank: int, ranks: int) -> LabelledBatch:
-        own = (part[rank::ranks] for part in _split_by_length(rows, self._lengths))
-        local = [np.append(part, self._good_of[part][self._good_of[part] >= 0]) for part in own]
+        """A rank's share of the micro-batch that has these rows."""
+        shares = [
+            self._with_good_pairs(part[rank::ranks])
+            for part in _split_by_length(rows, self._lengths)
+        ]
         # ZeRO needs every rank to run the network equally often. One that has no pair of a part
         # computes the step's shortest pair, and does not count it.
         filler = rows[self._lengths[rows].argmin(0, keepdims=True)]
-        computed = [part if len(part) else filler for part in local]
-        counted = np.repeat([len(part) > 0 for part in local], [len(part) for part in computed])
-        parts, head_targets = tuple(map(self._pairs.batch, computed)), {}
+        filled = [share if len(share) else filler for share in shares]
+        counted = np.repeat([len(share) > 0 for share in shares], list(map(len, filled)))
+        parts = tuple(map(self._pairs.batch, filled))
+        computed = np.concatenate(filled)
+
+        head_targets = {}
         for name, targets in self._head_targets.items():
-            taken = targets.take(np.concatenate(computed))
+            taken = targets.take(computed)
             taken.values[np.repeat(~counted, taken.lengths)] = UNLABELLED
             head_targets[name] = torch.from_numpy(taken.values)
-        place = dict(zip(np.concatenate(local), np.flatnonzero(counted), strict=True))
-        contrasts = [
-            (place[good], place[row]) for row in place if (good := self._good_of[row]) >= 0
-        ]
+        position = dict(zip(computed[counted], np.flatnonzero(counted), strict=True))
+        perturbed = [row for row in position if self._good_of[row] >= 0]
+        contrasts = [(position[self._good_of[row]], position[row]) for row in perturbed]
         return LabelledBatch(
-            int(counted.sum()),
-            sum(part.tokens for part in parts),
-            sum(part.cells for part in parts),
-            parts,
-            torch.from_numpy(np.flatnonzero(counted)),
-            self._targets[np.concatenate(local)],
-            head_targets,
-            torch.tensor(contrasts, dtype=torch.long).reshape(-1, 2),
+            weight=int(counted.sum()),
+            tokens=sum(part.tokens for part in parts),
+            cells=sum(part.cells for part in parts),
+            parts=parts,
+            score_targets=torch.from_numpy(self._score_targets[computed]),
+            score_weights=torch.from_numpy(self._score_weights[computed] * counted),
+            head_targets=head_targets,
+            contrasts=torch.tensor(contrasts, dtype=torch.long).reshape(-1, 2),
         )
 
     def batches(self, rank: int, ranks: int, start: int) -> Iterator[list[LabelledBatch]]:

@@ -10,6 +10,7 @@ import shutil
 import sys
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -33,6 +34,7 @@ from mtqe.training.pieces import as_pieces, trainable_weights
 from mtqe.training.recipe import TrainingRecipe
 from mtqe.training.reporters import Console, JsonLines, Reporter
 from mtqe.training.run_folder import ERROR_FILE, RunFolder
+from mtqe.training.task import Build
 from mtqe.training.zero import ZeroEngine
 
 
@@ -49,10 +51,11 @@ def _hardware(ranks: Ranks) -> dict[str, str]:
     return {"nodes": str(len(set(nodes))), "ranks": str(ranks.count), "devices": devices}
 
 
-def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) -> None:
+def train(stage: Stage, recipe: TrainingRecipe, build: Build, run: RunFolder, ranks: Ranks) -> None:
+    """Train from the run's newest checkpoint, if it has one, and save the best model."""
     distributed.configure_process()
     torch.manual_seed(recipe.seed)
-    task, stream = stage_module(stage).build(recipe, ranks.device)
+    task, stream = build(ranks.device)
     saved, warning = checkpoint.load_newest(run.checkpoints)
     if warning and ranks.first:
         say(warning)
@@ -65,7 +68,6 @@ def train(stage: Stage, recipe: TrainingRecipe, run: RunFolder, ranks: Ranks) ->
     else:
         engine = TorchEngine(task, recipe.optimizer, ranks.device, dtype)
     origin = {"stage": stage, **code_version(), "data_fingerprint": run.data_fingerprint}
-
     hardware = _hardware(ranks) | {"precision": str(dtype).removeprefix("torch.")}
 
     with ExitStack() as stack:
@@ -105,9 +107,10 @@ def main() -> None:
     console.redirect(os.fdopen(os.dup(sys.stdout.fileno()), "w"))
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     try:
-        recipe = load_recipe(stage_module(stage).Recipe, stage, str(run.recipe))
+        job = stage_module(stage)
+        recipe = load_recipe(job.Recipe, stage, str(run.recipe))
         with explaining_missing_extras(), join_ranks(recipe) as ranks:
-            train(stage, recipe, run, ranks)
+            train(stage, recipe, partial(job.build, recipe), run, ranks)
     except Stopped:
         pass
     except (UserError, OSError) as error:

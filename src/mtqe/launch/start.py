@@ -36,6 +36,7 @@ from mtqe.training.plan import Plan, Workload
 from mtqe.training.recipe import TrainingRecipe, refuse_unused_settings
 from mtqe.training.reporters import dev_summary
 from mtqe.training.run_folder import RunFolder
+from mtqe.training.task import Checked
 
 
 def _first_placement(recipe: TrainingRecipe, nodes: int, hosts: list[Host]) -> Placement | None:
@@ -151,15 +152,16 @@ def _train_on_agents(
         _conclude(recipe, run, finished)
 
 
-def _train_here(stage: Stage, recipe: TrainingRecipe, fingerprint: str, run: RunFolder) -> None:
+def _train_here(stage: Stage, checked: Checked, run: RunFolder) -> None:
     """Train in this process. Under torchrun, only the first rank returns."""
+    recipe, fingerprint, build = checked
     with (
         join_ranks(recipe) as ranks,
         run.claim(recipe, fingerprint) if ranks.first else nullcontext(),
     ):
         finished = ranks.broadcast(run.finished)
         if not finished:
-            train(stage, recipe, run, ranks)
+            train(stage, recipe, build, run, ranks)
         if ranks.first:
             _conclude(recipe, run, finished)
     if not ranks.first:
@@ -211,10 +213,11 @@ def start(
         _show_commands(placement, stage, run, recipe.launch.timeout)
         return
 
-    recipe, data_fingerprint = job.check(recipe, ranks, resumed)
     if placement:
+        # The ranks read their own inputs, so the launcher does not keep those that it checked.
+        recipe, data_fingerprint = job.check(recipe, ranks, resumed)[:2]
         _train_on_agents(stage, recipe, data_fingerprint, run, placement, list(hosts))
     else:
-        _train_here(stage, recipe, data_fingerprint, run)
+        _train_here(stage, job.check(recipe, ranks, resumed), run)
     if not in_sweep:
         say(next_step(name, recipe, run))

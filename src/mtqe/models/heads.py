@@ -6,7 +6,7 @@ and of its switch in the stored architecture.
 
 from collections.abc import Collection, Iterable, Sequence
 from itertools import compress
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from mtqe.config import Settings
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.texts import spans
 from mtqe.texts.ragged import Ints
 
@@ -23,17 +24,46 @@ Outputs = dict[str, Tensor]
 Floats = NDArray[np.floating]
 UNLABELLED = -1  # A target that adds nothing to the loss.
 WORD, GAP = 0, 1  # The columns of the word head's logits.
-_RANKING_SLOPE = 2  # Logits for each unit of the output.
+
+
+class Mark(NamedTuple):
+    """An error's label on one token."""
+
+    token: int
+    column: int  # `WORD` if the token is wrong, or `GAP` if something is missing before it.
+    span: spans.Span
+
+
+class ErrorLabels(NamedTuple):
+    """What is known about the errors of some pairs, whose tokens lie end to end.
+
+    Both stages of training describe their rows in this way, and each head makes its targets of it.
+    """
+
+    known: NDArray[np.bool_]  # [tokens, 2]: whether a token's word and its gap have a label.
+    marks: list[Mark]
+    major_errors: Floats  # [pairs]: how likely each is to have a major error, or NaN if unknown.
 
 
 class Head(nn.Linear):
     """A binary classifier of each token or, without `per_token`, of the whole pair."""
 
     per_token: ClassVar[bool]
+    needs_severities: ClassVar[bool] = False  # Whether it learns how severe errors are.
 
     def forward(self, states: Tensor) -> Tensor:
         with torch.autocast(states.device.type, enabled=False):
             return super().forward(F.layer_norm(states.float(), states.shape[1:]))
+
+    @staticmethod
+    def has_labels_in(rows: LabelledPairs) -> bool:
+        """Whether fine-tuning on these rows can train this head."""
+        raise NotImplementedError
+
+    @staticmethod
+    def targets(labels: ErrorLabels) -> NDArray[Any]:
+        """The targets for `loss`: a row for each token or pair, with `UNLABELLED` if unknown."""
+        raise NotImplementedError
 
     @staticmethod
     def loss(logits: Tensor, targets: Tensor) -> Tensor:
@@ -55,27 +85,59 @@ class WordHead(Head):
         nn.init.zeros_(self.weight)
         self.bias.data = torch.tensor([-1.5, -3.5])  # Roughly the log-odds of the two errors.
 
+    @staticmethod
+    def has_labels_in(rows: LabelledPairs) -> bool:
+        return rows.has_spans
+
+    @staticmethod
+    def targets(labels: ErrorLabels) -> NDArray[np.int8]:
+        targets = np.where(labels.known, 0, UNLABELLED).astype(np.int8)
+        targets[[mark.token for mark in labels.marks], [mark.column for mark in labels.marks]] = 1
+        return targets
+
 
 class SeverityHead(Head):
     """One logit for each token: that an error in its word, or in the gap before it, is major."""
 
     per_token = True
+    needs_severities = True
 
     def __init__(self, width: int) -> None:
         super().__init__(width, 1)
         nn.init.zeros_(self.weight)
         nn.init.zeros_(self.bias)
 
+    @staticmethod
+    def has_labels_in(rows: LabelledPairs) -> bool:
+        return any(span.severity for errors in rows.spans for span in errors or ())
+
+    @staticmethod
+    def targets(labels: ErrorLabels) -> NDArray[np.int8]:
+        targets = np.full((len(labels.known), 1), UNLABELLED, np.int8)
+        targets[[mark.token for mark in labels.marks if mark.span.severity == "minor"]] = 0
+        targets[[mark.token for mark in labels.marks if mark.span.severity == "major"]] = 1
+        return targets
+
 
 class RiskHead(Head):
     """One logit for each pair: that the translation has a major or critical error."""
 
     per_token = False
+    needs_severities = True
 
     def __init__(self, width: int) -> None:
         super().__init__(width, 1)
         nn.init.zeros_(self.weight)
         nn.init.constant_(self.bias, -0.5)
+
+    @staticmethod
+    def has_labels_in(rows: LabelledPairs) -> bool:
+        known = rows.major_errors[~np.isnan(rows.major_errors)]
+        return len(set(known)) > 1
+
+    @staticmethod
+    def targets(labels: ErrorLabels) -> NDArray[np.float32]:
+        return np.nan_to_num(labels.major_errors, nan=UNLABELLED).astype(np.float32)[:, None]
 
 
 HEADS = {"words": WordHead, "severity": SeverityHead, "risk": RiskHead}
@@ -120,11 +182,6 @@ class WithHeads(nn.Module):
         }
 
 
-def ranking_loss(better: Tensor, worse: Tensor) -> Tensor:
-    """The logistic loss of each contrast, whose first output should be the higher."""
-    return F.softplus(_RANKING_SLOPE * (worse - better))
-
-
 def concatenated(batches: Iterable[Outputs]) -> Outputs:
     parts = list(batches)
     return {name: torch.cat([outputs[name] for outputs in parts]) for name in parts[0]}
@@ -148,28 +205,6 @@ def align(
         for before, tokens in zip([[], *word_tokens], word_tokens, strict=False)
     ]
     return words, word_tokens, [*gaps, len(offsets) - 1]
-
-
-def token_targets(text: str, offsets: Ints, wrong: spans.Spans) -> NDArray[np.int8]:
-    """The word head's targets, [tokens, 2]: 1 for bad, 0 for good, or `UNLABELLED`."""
-    words, word_tokens, gaps = align(text, offsets)
-    marks, targets = spans.to_marks(words, wrong), np.full((len(offsets), 2), UNLABELLED, np.int8)
-    for tokens, bad in zip(word_tokens, marks[1::2], strict=True):
-        for token in tokens:
-            targets[token, WORD] = max(targets[token, WORD], bad)
-    for token, bad in zip(gaps, marks[::2], strict=True):
-        if token != UNLABELLED:
-            targets[token, GAP] = bad
-    return targets
-
-
-def severity_targets(text: str, offsets: Ints, wrong: spans.Spans) -> NDArray[np.int8]:
-    """The severity head's targets, [tokens, 1]: 1 in a major error, and 0 in a minor one."""
-    targets = np.full((len(offsets), 1), UNLABELLED, np.int8)
-    for value, severity in enumerate(("minor", "major")):
-        if errors := tuple(span for span in wrong if span.severity == severity):
-            targets[(token_targets(text, offsets, errors) == 1).any(1)] = value
-    return targets
 
 
 def _interleaved(word_tokens: list[list[int]], gaps: list[int], logits: Floats) -> list[float]:

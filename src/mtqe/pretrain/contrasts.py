@@ -1,4 +1,4 @@
-"""An encoder's pretraining batches: each good pair beside the same pair with errors in it.
+"""An encoder's pretraining batches: each good pair beside a perturbed copy of it.
 
 The shards hold only the good pairs. Their ids are turned back into text, perturbed, and tokenised
 again, so an error is tokenised as any text is and leaves no trace in the choice of tokens.
@@ -6,19 +6,20 @@ again, so an error is tokenised as any text is and leaves no trace in the choice
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
 from itertools import chain, islice, zip_longest
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from numpy.typing import NDArray
 
+from mtqe.labels.scale import Label
 from mtqe.models.batches import Layout
 from mtqe.models.encoder.tokenizer import EncoderTokenizer, Sequences, Texts
-from mtqe.models.heads import GAP, UNLABELLED, WORD
+from mtqe.models.heads import GAP, HEADS, WORD, ErrorLabels, Mark
 from mtqe.perturbation import lexicon
 from mtqe.perturbation.kinds import KINDS
 from mtqe.perturbation.lexicon import Lexicon
@@ -28,9 +29,13 @@ from mtqe.pretrain.recipe import CorpusSettings, ErrorSettings
 from mtqe.pretrain.stream import LaneBatch, Window
 from mtqe.shards import Shards, TextPair
 from mtqe.texts.ragged import Ints, Ragged
-from mtqe.texts.spans import Spans
-from mtqe.training.task import Microbatch
+from mtqe.texts.spans import Span, Spans
+from mtqe.training.loss import LabelledBatch
 
+# The score is 1 for a good translation, less its errors' badness. The network's own output then has
+# about the mean and the spread of z-scores, which is what fine-tuning asks of it. Scores are not
+# clipped, since that would tie the best translations.
+LABEL = Label(name="quality", higher_is_better=True, offset=0.7, scale=0.3)
 LEXICON_FILE = "lexicon.json"
 LEXICON_PAIRS = 60_000  # A language pair's lexicon is learnt from at most this many.
 _PARAGRAPH_PAIRS = 3  # A paragraph has about this many pairs, so a batch has fewer paragraphs.
@@ -40,9 +45,8 @@ def learn_lexicons(settings: CorpusSettings, samples: Sequence[list[TextPair]]) 
     """The lexicon file's content, from a sample of each corpus: their languages and lexicons."""
     languages, by_languages = [], defaultdict(list)
     for corpus, sample in zip(settings.all_corpora, samples, strict=True):
-        languages.append(
-            lexicon.languages_of(pairs := [pair[:2] for pair in sample], corpus.stated_pair)
-        )
+        pairs = [pair[:2] for pair in sample]
+        languages.append(lexicon.languages_of(pairs, corpus.stated_pair))
         by_languages[languages[-1]].append(pairs)
     lexicons = {}
     for codes, corpora in by_languages.items():
@@ -52,16 +56,6 @@ def learn_lexicons(settings: CorpusSettings, samples: Sequence[list[TextPair]]) 
         lexicons["-".join(codes)] = list(map(asdict, learnt))
     content = {"corpora": ["-".join(codes) for codes in languages], "lexicons": lexicons}
     return json.dumps(content, ensure_ascii=False).encode()
-
-
-@dataclass(frozen=True)
-class ContrastBatch(Microbatch):
-    """Good pairs, and then their perturbed copies in the same order."""
-
-    texts: Texts
-    badness: Tensor  # [contrasts]
-    counted: Tensor  # [contrasts]: 0 for a filler, or where the window has cut a pair short.
-    head_targets: dict[str, Tensor]  # For each pair, or for the tokens of both its sides.
 
 
 class _DecodedPairs(Sequence[Pair]):
@@ -79,26 +73,44 @@ class _DecodedPairs(Sequence[Pair]):
 
 
 class _Side(NamedTuple):
-    """A text's ids, with the tokens that are wrong and those that follow an omission."""
+    """A tokenised source or translation."""
 
     ids: list[int]
-    wrong: Sequence[int] | None = ()  # None if it is not known which are.
-    after_gaps: Sequence[int] = ()
-    major: Sequence[int] = ()  # Those of either kind whose error is major.
+    # Each error with its range of tokens, which is empty for an omission. None if they are unknown.
+    errors: Sequence[tuple[Span, tuple[int, int]]] | None = ()
+
+    def marks(self, start: int) -> list[Mark]:
+        """Its errors' marks, if its first token is at position `start` of a batch."""
+        marks = []
+        for span, (first, last) in self.errors or ():
+            if first == last:
+                marks.append(Mark(start + first, GAP, span))
+            marks += [Mark(token, WORD, span) for token in range(start + first, start + last)]
+        return marks
 
 
 class _Contrast(NamedTuple):
-    made: Perturbed
-    good_ids: list[list[int]] | None  # Of the two sides, if the shards have them.
+    """A contrastive pair, as text."""
+
+    texts: Perturbed
+    good_ids: list[list[int]] | None  # Of the good pair's two sides, if the shards have them.
 
 
 class Contrasts:
-    """Makes the errors of an encoder's batches and of its dev set."""
+    """Makes the contrastive pairs of an encoder's batches and of its dev set.
+
+    The batches have targets for the `heads` that are named.
+    """
 
     def __init__(
-        self, shards: Shards, tokenizer: EncoderTokenizer, settings: ErrorSettings
+        self,
+        shards: Shards,
+        tokenizer: EncoderTokenizer,
+        settings: ErrorSettings,
+        heads: Collection[str],
     ) -> None:
-        self._tokenizer, self._template, self._settings = tokenizer, tokenizer.template(), settings
+        self._tokenizer, self._template = tokenizer, tokenizer.template()
+        self._settings, self._heads = settings, heads
         stored = json.loads(shards.file(LEXICON_FILE))
         lexicons = {
             name: (Lexicon(**source), Lexicon(**target))
@@ -108,7 +120,7 @@ class Contrasts:
         self._perturbers = self._perturbers_with(settings)
 
     def _perturbers_with(self, settings: ErrorSettings) -> list[list[Perturber]]:
-        """For each corpus, one for its own direction and one for reading it backwards."""
+        """Two perturbers for each corpus: for its own direction, and for reading it backwards."""
         weights = settings.weights_of(KINDS)
         return [
             [
@@ -123,11 +135,11 @@ class Contrasts:
     ) -> _Contrast:
         sides = (pairs.targets, pairs.sources) if backwards else (pairs.sources, pairs.targets)
         perturb = self._perturbers[pairs.corpora[row]][backwards]
-        made = perturb(*self._corpus_of(pairs, sides, row), rng, paragraph)
+        perturbed = perturb(*self._corpus_of(pairs, sides, row), rng, paragraph)
         ids = [side[row].tolist() for side in sides]
         # Decoding drops an unknown token, so that only good pairs would have any.
         is_as_stored = not (paragraph or any(map(self._tokenizer.has_unknown, ids)))
-        return _Contrast(made, ids if is_as_stored else None)
+        return _Contrast(perturbed, ids if is_as_stored else None)
 
     def _corpus_of(
         self, pairs: Window, sides: Sequence[Ragged], row: int
@@ -137,40 +149,34 @@ class Contrasts:
         return _DecodedPairs(sides, rows, self._tokenizer), int(rows.searchsorted(row))
 
     def dev(self, pairs: Window) -> list[Perturbed]:
-        """A contrast for each dev pair. No setting changes them, so that runs can be compared."""
+        """Perturb each dev pair. No setting changes the result, so that runs can be compared."""
         rng, perturbers = Random(0), self._perturbers_with(ErrorSettings())
         return [
             perturbers[corpus][0](*self._corpus_of(pairs, pairs[:2], row), rng)
             for row, corpus in enumerate(pairs.corpora)
         ]
 
-    def _marked(self, text: str, spans: Spans | None) -> _Side:
-        ids, marked = self._tokenizer.encode_marked(text, spans or ())
-        if spans is None:
-            return _Side(ids, None)
-        wrong = [token for first, last in marked for token in range(first, last)]
-        major = [
-            token
-            for (first, last), span in zip(marked, spans, strict=True)
-            if span.severity == "major"
-            for token in range(first, max(last, first + 1))
-        ]
-        return _Side(ids, wrong, [first for first, last in marked if first == last], major)
+    def _perturbed_side(self, text: str, spans: Spans | None) -> _Side:
+        ids, ranges = self._tokenizer.encode_marked(text, spans or ())
+        return _Side(ids, None if spans is None else list(zip(spans, ranges, strict=True)))
 
-    def _rows(self, contrast: _Contrast) -> tuple[list[_Side], list[_Side]]:
-        """The two sides of the good pair, and those of the bad one."""
-        made, ids = contrast
-        good = [_Side(side) for side in ids or map(self._tokenizer.encode_text, made.good)]
-        bad = [
-            _Side(side.ids, None if spans is None else ())
-            if new == old and not spans
-            else self._marked(new, spans)
-            for side, old, new, spans in zip(good, made.good, made.bad, made.spans, strict=True)
-        ]
-        return good, bad
+    def _tokenized(self, contrast: _Contrast) -> tuple[list[_Side], list[_Side]]:
+        """The two sides of the good pair, and those of the perturbed one."""
+        texts, ids = contrast
+        good = [_Side(side) for side in ids or map(self._tokenizer.encode_text, texts.good)]
+        perturbed = []
+        for side, old, new, spans in zip(good, texts.good, texts.bad, texts.spans, strict=True):
+            if new == old and not spans:
+                perturbed.append(_Side(side.ids, None if spans is None else ()))
+            else:
+                perturbed.append(self._perturbed_side(new, spans))
+        return good, perturbed
 
-    def microbatch(self, batch: LaneBatch, rows: Ints) -> ContrastBatch:
-        """The contrasts of these `rows` of the batch, which are the same whichever rank asks."""
+    def microbatch(self, batch: LaneBatch, rows: Ints) -> LabelledBatch:
+        """The good pairs of these `rows`, and then their perturbed copies in the same order.
+
+        A row is perturbed in the same way whichever rank asks for it.
+        """
         rng, settings = Random(repr(list(map(int, batch.seed)))), self._settings
         paragraph = rng.random() < settings.paragraphs
         every = _PARAGRAPH_PAIRS if paragraph else 1
@@ -180,44 +186,59 @@ class Contrasts:
         ]
         own = [contrasts[row // every] for row in rows.tolist() if row % every == 0]
         # Every rank must run each pass, so one with no contrast of its own gets a filler.
-        return self._packed(own or contrasts[:1], len(own))
+        return self._labelled(own or contrasts[:1], is_filler=not own)
 
-    def _packed(self, contrasts: Sequence[_Contrast], weight: int) -> ContrastBatch:
-        before, between, after, segment, window = self._template
-        room = window - len(before) - len(between) - len(after)
-        good, bad = zip(*map(self._rows, contrasts), strict=True)
-        fits = np.array(
-            [len(source.ids) + len(target.ids) <= room for source, target in good + bad]
+    def _labelled(self, contrasts: Sequence[_Contrast], is_filler: bool) -> LabelledBatch:
+        """A contrast counts in the loss only if both of its pairs fit the model's window."""
+        good, perturbed = zip(*map(self._tokenized, contrasts), strict=True)
+        pairs, count = good + perturbed, len(contrasts)
+        lengths = np.array([len(source.ids) + len(target.ids) for source, target in pairs])
+        fits = (lengths <= self._template.room).reshape(2, count).all(0)
+        counted = np.tile(fits & (not is_filler), 2)
+        texts, known, marks = self._packed(pairs, counted)
+
+        badness = np.array([contrast.texts.badness for contrast in contrasts])
+        scores = LABEL.to_output(np.concatenate([np.ones(count), 1 - badness]))
+        is_major = [False] * count + [one.texts.severity == "major" for one in contrasts]
+        labels = ErrorLabels(known, marks, np.where(counted, is_major, np.nan))
+        ranked = np.flatnonzero(counted[:count] & (badness > 0))
+        return LabelledBatch(
+            weight=0 if is_filler else count,
+            tokens=0 if is_filler else texts.tokens,
+            cells=texts.cells,
+            parts=(texts,),
+            score_targets=torch.from_numpy(scores.astype(np.float32)),
+            # The two pairs of a contrast weigh 1 together.
+            score_weights=torch.from_numpy(counted.astype(np.float32) / 2),
+            head_targets={
+                name: torch.from_numpy(HEADS[name].targets(labels)) for name in self._heads
+            },
+            contrasts=torch.from_numpy(np.column_stack([ranked, ranked + count])),
         )
-        counted = fits.reshape(2, -1).all(0) & (weight > 0)
+
+    def _packed(
+        self, pairs: Sequence[list[_Side]], counted: NDArray[np.bool_]
+    ) -> tuple[Texts, NDArray[np.bool_], list[Mark]]:
+        """The pairs as the encoder's input, and the `known` and `marks` of their `ErrorLabels`.
+
+        A pair that is not `counted` has no labels, and is cut to fit the window.
+        """
+        template = self._template
         ids: list[int] = []
-        lengths, known, wrong, after_gaps, major = [], [], [], [], []
-        for (source, target), is_counted in zip(good + bad, np.tile(counted, 2), strict=True):
-            ids += before
-            for side, special in ((source, between), (target, after)):
-                has_labels = is_counted and side.wrong is not None
-                if has_labels and (side.wrong or side.after_gaps):
-                    wrong += [len(ids) + token for token in side.wrong or ()]
-                    after_gaps += [len(ids) + token for token in side.after_gaps]
-                    major += [len(ids) + token for token in side.major]
-                tokens = side.ids if is_counted else side.ids[: room // 2]
-                ids += tokens + special
-                lengths.append(len(tokens) + len(special))
-                known.append(has_labels)
-        parts = np.reshape(lengths, (-1, 2)) + np.array([len(before), 0])
-        targets = np.where(np.repeat(known, parts.ravel()), 0, UNLABELLED).astype(np.int8)
-        targets = np.column_stack([targets, targets])
-        targets[wrong, WORD] = targets[after_gaps, GAP] = 1
-        severities = np.full((len(ids), 1), UNLABELLED, np.int8)
-        severities[wrong + after_gaps], severities[major] = 0, 1
-        is_major = [False] * len(contrasts) + [one.made.severity == "major" for one in contrasts]
-        risks = np.where(np.tile(counted, 2), is_major, UNLABELLED).astype(np.int8)[:, None]
-        by_head = {"words": targets, "severity": severities, "risk": risks}
-        head_targets = {name: torch.from_numpy(values) for name, values in by_head.items()}
-        segments = np.repeat([0, segment] * len(parts), parts.ravel())
-        tensors = torch.from_numpy(np.array(ids)), torch.from_numpy(segments)
-        texts = Texts((Sequences(*tensors, Layout.of(parts.sum(1))),))
-        badness = np.array([contrast.made.badness for contrast in contrasts], np.float32)
-        labels = torch.from_numpy(badness), torch.from_numpy(counted.astype(np.float32))
-        tokens_counted = texts.tokens if weight else 0
-        return ContrastBatch(weight, tokens_counted, texts.cells, texts, *labels, head_targets)
+        lengths, has_labels, marks = [], [], []  # The first two have an item for each side.
+        for (source, target), is_counted in zip(pairs, counted.tolist(), strict=True):
+            ids += template.before
+            for side, closing in ((source, template.between), (target, template.after)):
+                if is_counted and side.errors:
+                    marks += side.marks(len(ids))
+                tokens = side.ids if is_counted else side.ids[: template.room // 2]
+                ids += tokens + closing
+                lengths.append(len(tokens) + len(closing))
+                has_labels.append(is_counted and side.errors is not None)
+        side_lengths = np.array(lengths)
+        side_lengths[::2] += len(template.before)
+        segments = np.repeat([0, template.segment] * len(pairs), side_lengths)
+        layout = Layout.of(side_lengths.reshape(-1, 2).sum(1))
+        sequences = Sequences(torch.from_numpy(np.array(ids)), torch.from_numpy(segments), layout)
+        known = np.repeat(has_labels, side_lengths)
+        return Texts((sequences,)), np.column_stack([known, known]), marks

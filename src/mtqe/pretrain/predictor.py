@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mtqe import opening
 from mtqe.errors import UserError
 from mtqe.files import fingerprint
 from mtqe.models.source.model import SourceModel
@@ -70,7 +69,7 @@ def stream(shards: Shards, recipe: PretrainRecipe) -> LaneStream[PredictorBatch]
 def load_model(recipe: PretrainRecipe) -> SourceModel:
     """The model in `init`. Only its predictor is trained further, and an estimator is dropped."""
     assert recipe.init
-    model = initial.load_trained(recipe.init, opening.locate(recipe.init))
+    model = initial.Init.open(recipe.init).load()
     if not isinstance(model, SourceModel):
         raise UserError(
             f"{recipe.init} is not a SOURCE predictor. Use a recipe such as encoder-cpu."

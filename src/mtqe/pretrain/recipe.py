@@ -96,12 +96,6 @@ class PretrainSettings(TrainSettings):
     keep_checkpoint: bool = True
 
     @property
-    def head_weights(self) -> dict[str, float]:
-        """An encoder's heads, each with the weight of its loss."""
-        graded = {"severity": self.word_weight, "risk": self.risk_weight}
-        return {"words": self.word_weight} | (graded if self.risk_weight else {})
-
-    @property
     def keeps_last_checkpoint(self) -> bool:
         return self.keep_checkpoint
 

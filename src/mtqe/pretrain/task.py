@@ -1,6 +1,7 @@
 """How a pretraining recipe becomes a task and its stream, for a predictor or for an encoder."""
 
 import math
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -10,7 +11,7 @@ from mtqe import opening
 from mtqe.config import load_recipe
 from mtqe.console import say
 from mtqe.errors import UserError
-from mtqe.files import fingerprint, sha256, user_path
+from mtqe.files import fingerprint, user_path
 from mtqe.formats import text
 from mtqe.models.source.predictor import Predictor
 from mtqe.pretrain import encoder, predictor
@@ -20,9 +21,10 @@ from mtqe.pretrain.sharding import TokenizerFile, dry_run
 from mtqe.pretrain.stream import CorpusSize
 from mtqe.remote import is_url
 from mtqe.shards import Shards
+from mtqe.training.initial import file_hashes
 from mtqe.training.plan import DryRun, Workload
 from mtqe.training.run_folder import RunFolder
-from mtqe.training.task import Stream, Task
+from mtqe.training.task import Checked, Stream, Task
 
 Recipe = PretrainRecipe
 
@@ -55,18 +57,18 @@ def _check_shards(
     changes = {"data": recipe.data.model_copy(update={"shards": location})}
     if not recipe.init:
         return recipe.model_copy(update=changes), shards.fingerprint
-    files = sorted(filter(Path.is_file, opening.locate(recipe.init).iterdir()))
-    inputs = fingerprint([shards.fingerprint, *map(sha256, files)])
+    inputs = fingerprint([shards.fingerprint, *file_hashes(opening.locate(recipe.init))])
     return recipe.model_copy(update={**changes, "init": opening.pinned(recipe.init)}), inputs
 
 
-def check(recipe: Recipe, ranks: int, resumed: RunFolder | None = None) -> tuple[Recipe, str]:
-    """Prepare missing shards. Returns the recipe with their location, and a data fingerprint."""
+def check(recipe: Recipe, ranks: int, resumed: RunFolder | None = None) -> Checked:
+    """Validate all inputs, and prepare missing shards. The returned recipe has their location."""
     tokenizer, trained_on = initial_tokenizer(recipe), resumed.data_fingerprint if resumed else None
     shards, was_missing = prepare_shards(recipe.data, tokenizer, trained_on)
     if was_missing:
         say(summary(shards))
-    return _check_shards(recipe, ranks, shards, tokenizer)
+    recipe, data_fingerprint = _check_shards(recipe, ranks, shards, tokenizer)
+    return Checked(recipe, data_fingerprint, partial(build, recipe))
 
 
 def workload(recipe: Recipe, size: CorpusSize | None = None, vocabulary: int = 0) -> Workload:

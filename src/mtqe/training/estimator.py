@@ -1,4 +1,4 @@
-"""Evaluating and saving a model that scores, whichever stage trains it and with whatever loss."""
+"""Evaluating and saving a model that scores, whichever stage trains it."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -27,6 +27,7 @@ from mtqe.models.paragraphs import Parts
 from mtqe.models.seen import SeenSources
 from mtqe.texts.ragged import Ints
 from mtqe.training.distributed import Ranks
+from mtqe.training.loss import Loss
 from mtqe.training.pieces import trainable_weights
 from mtqe.training.task import Weights
 from mtqe.training.word_thresholds import CUT_KEYS, Thresholds, WordEvaluator
@@ -54,18 +55,19 @@ def require_dev_metric(
 
 
 class EstimatorTask:
-    """Trains, evaluates and saves an estimator. `loss` holds the model's network as `network`.
+    """Trains, evaluates and saves a model that scores.
 
+    `seen` gives the sources that the trained model has seen, and is called only to save it.
     `initial_heads` are those that had been trained before this run.
     """
 
     def __init__(
         self,
         model: TrainableModel,
-        loss: nn.Module,
+        loss: Loss,
         lr_scales: Mapping[Tensor, float],
         dev: DevSet,
-        seen: SeenSources,
+        seen: Callable[[], SeenSources],
         device: torch.device,
         dtype: torch.dtype,
         thresholds: Thresholds = _BY_MCC,
@@ -135,8 +137,8 @@ class EstimatorTask:
             scorer.set_heads(scorer.heads.keys() - untrained)
 
     def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None:
-        metrics = provenance["figures"]
-        inputs = {"seen": sorted(self._seen.whole_sets), "dev_fingerprint": self._gold.fingerprint}
+        metrics, seen = provenance["figures"], self._seen()
+        inputs = {"seen": sorted(seen.whole_sets), "dev_fingerprint": self._gold.fingerprint}
         with self._copy_with(weights, torch.device("cpu")) as network:
             for module in network.modules():
                 if isinstance(module, WordHead) and self._words:
@@ -145,7 +147,7 @@ class EstimatorTask:
                     module.bias.data = module.bias - cuts
             if provenance["step"] == 0:
                 self._drop_untrained_heads(network)
-            self._eval_copy.save(folder, {**provenance, **inputs}, self._seen.files)
+            self._eval_copy.save(folder, {**provenance, **inputs}, seen.files)
         lengths = Predictions(np.array([len(text) for text in self._gold.translations], float))
         pearson = metrics["dev_pearson"]
         baseline = dev_metrics(lengths, self._gold.gold, self._groups)["dev_pearson"]

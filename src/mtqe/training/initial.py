@@ -5,7 +5,7 @@ For an encoder this also settles its frozen weights, its adapters and its learni
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from mtqe import opening
 from mtqe.config import Settings
 from mtqe.errors import UserError
+from mtqe.files import sha256
 from mtqe.labels.scale import Label
 from mtqe.models import hub, importers, loading
 from mtqe.models.encoder.backbones import XLMR, Encoder, XLMRLayer
@@ -24,6 +25,7 @@ from mtqe.models.encoder.tokenizer import EncodedTexts
 from mtqe.models.ensemble import Ensemble
 from mtqe.models.folder import ModelFolder
 from mtqe.models.int8 import has_int8, train_frozen_in_int8
+from mtqe.models.seen import SeenSources
 from mtqe.models.source.model import Estimator, SourceModel
 from mtqe.texts.ragged import Ints
 from mtqe.training.recipe import TrainSettings
@@ -66,11 +68,36 @@ def trained_model(init: str, folder: Path) -> ModelFolder | None:
     return stored
 
 
-def load_trained(init: str, folder: Path) -> SourceModel | EncoderModel | None:
-    stored = trained_model(init, folder)
-    model = loading.load(stored, keep_adapters=True) if stored else None
-    assert not isinstance(model, Ensemble)
-    return model
+class Init(NamedTuple):
+    """The model that a recipe's `init` names, once its checksums have been verified."""
+
+    name: str
+    folder: Path
+    stored: ModelFolder | None  # None for a bare encoder.
+
+    @classmethod
+    def open(cls, name: str) -> Self:
+        folder = opening.locate(name)
+        return cls(name, folder, trained_model(name, folder))
+
+    def load(self) -> SourceModel | EncoderModel | None:
+        """The trained model with its adapters unmerged, or None for a bare encoder."""
+        model = loading.load(self.stored, keep_adapters=True) if self.stored else None
+        assert not isinstance(model, Ensemble)
+        return model
+
+    def seen(self) -> SeenSources:
+        """The sources that the model was trained or selected on."""
+        return SeenSources.of_models([self.stored] if self.stored else [])
+
+    def needs_standardizing(self, settings: Settings) -> bool:
+        """Whether to fit the standardizers. A trained model keeps those that it learnt with."""
+        return isinstance(settings, RegressorSettings) and settings.standardize and not self.stored
+
+
+def file_hashes(folder: Path) -> list[str]:
+    """The hashes of an initial model's files, which are part of a run's data fingerprint."""
+    return [sha256(path) for path in sorted(folder.iterdir()) if path.is_file()]
 
 
 def require_same(
@@ -135,28 +162,32 @@ def _small_if_possible(model: EncoderModel, config: EncoderTuning) -> EncoderMod
 
 
 def on_encoder(
-    init: str,
-    folder: Path,
-    model: EncoderModel | None,
+    init: Init,
+    model: SourceModel | EncoderModel | None,
     settings: RegressorSettings,
     config: EncoderTuning,
     heads: Collection[str],
 ) -> tuple[EncoderModel, Scales]:
-    """Set `model` up for training, or else a new model on the bare encoder in `folder`."""
+    """Set the loaded `model` up for training with these `heads`, and return it with its scales.
+
+    If `model` is None, a new one is built on the bare encoder that `init` names.
+    """
+    if isinstance(model, SourceModel):
+        raise UserError(f"{init.name} is a SOURCE model. Use a recipe such as source-en-de-cpu.")
     adapted = False
     if model:
-        require_same(model.architecture.regressor, settings, init)
+        require_same(model.architecture.regressor, settings, init.name)
         model = _small_if_possible(model, config)
         adapted = bool(model.architecture.adapter)
     else:
-        model = EncoderModel.on_pretrained(folder, settings)
+        model = EncoderModel.on_pretrained(init.folder, settings)
         # Only a hub name finds the backbone on other machines, so a local one is merged in.
-        if (config.lora_rank or config.compact) and init.startswith(hub.HUB):
-            model = model.as_adapter(init, config.lora_rank, config.frozen_layers)
+        if (config.lora_rank or config.compact) and init.name.startswith(hub.HUB):
+            model = model.as_adapter(init.name, config.lora_rank, config.frozen_layers)
     if config.compact and not model.architecture.adapter:
         raise UserError(
             f"encoder.compact needs an hf: encoder, or a compact model with the same lora_rank "
-            f"and, with adapters, no more frozen layers. {init} is neither."
+            f"and, with adapters, no more frozen layers. {init.name} is neither."
         )
     model.network.set_heads(heads)
     depth = len(model.network.readers[0].encoder.layers)
@@ -174,12 +205,6 @@ def on_encoder(
     for reader in model.network.readers:
         scales |= _configure_encoder(reader.encoder, config)
     return model, scales
-
-
-def needs_standardizing(settings: Settings, folder: Path) -> bool:
-    """Whether to fit the standardizers. A trained model keeps those that its head learnt with."""
-    wanted = isinstance(settings, RegressorSettings) and settings.standardize
-    return wanted and importers.is_bare_encoder(folder)
 
 
 def sample_batches(pairs: int) -> list[Ints]:

@@ -1,14 +1,16 @@
 """What a training stage passes to the loop: a `Task` to learn, and a `Stream` of batches."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
+import torch
 from torch import Tensor, nn
 
 from mtqe.models.batches import Batch
 from mtqe.training.distributed import Ranks
+from mtqe.training.recipe import TrainingRecipe
 
 Weights = dict[str, Tensor]
 
@@ -55,3 +57,14 @@ class Task(Protocol):
         """Check quickly whether these weights predict nearly the same score for every input."""
 
     def save(self, weights: Weights, folder: Path, provenance: Mapping[str, Any]) -> None: ...
+
+
+Build = Callable[[torch.device], tuple[Task, Stream]]
+
+
+class Checked(NamedTuple):
+    """What a stage's `check` returns for a run whose inputs are valid."""
+
+    recipe: TrainingRecipe  # With its inputs pinned, so that every rank opens the same ones.
+    data_fingerprint: str
+    build: Build  # Call it at most once: it takes over the inputs that `check` has read.

@@ -77,7 +77,7 @@ class Template(NamedTuple):
     between: list[int]
     after: list[int]
     segment: int  # The token type of the translation and of what follows it. All else has 0.
-    max_tokens: int
+    room: int  # How many tokens the two texts can have together.
 
 
 class EncoderTokenizer:
@@ -163,7 +163,8 @@ class EncoderTokenizer:
         source, target = sides.index(0), sides.index(1)
         between = ids[source + sides.count(0) : target]
         after = ids[target + sides.count(1) :]
-        return Template(ids[:source], between, after, segments[target], self._max_tokens)
+        room = self._max_tokens - sides.count(None)
+        return Template(ids[:source], between, after, segments[target], room)
 
     def has_unknown(self, ids: Sequence[int]) -> bool:
         """Whether a text's ids hold the unknown token, the only special one that text can give."""
