@@ -47,7 +47,7 @@ def test_frozen_weights_stay_and_the_others_move(mono, xlmr, tmp_path):
     frozen = "encoder.frozen_embeddings=true", "encoder.frozen_layers=2"
     after = loading.load(train("finetune", mono, tmp_path, *frozen).model)
     before = EncoderModel.on_pretrained(xlmr, after.architecture.regressor)
-    old, new = (model.network.readers[0].encoder.state_dict() for model in (before, after))
+    old, new = (model.network.encoders[0].state_dict() for model in (before, after))
     moved = {name.removeprefix("layers.")[0] for name in old if not old[name].equal(new[name])}
     assert moved == {"2"}
 
@@ -55,7 +55,7 @@ def test_frozen_weights_stay_and_the_others_move(mono, xlmr, tmp_path):
 def test_lower_layers_learn_more_slowly(mono):
     task, _ = built(mono, "encoder.lr_decay=0.5", "encoder.head_lr_scale=3")
     network = task.model.network
-    encoder = network.readers[0].encoder
+    encoder = network.encoders[0]
     modules = encoder.words, *(layer.ff_in for layer in encoder.layers), network.out
     assert [task.lr_scales[module.weight] for module in modules] == [0.125, 0.25, 0.5, 1, 3]
 

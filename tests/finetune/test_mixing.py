@@ -10,8 +10,8 @@ from scipy import stats
 import mtqe
 from mtqe import UserError
 from mtqe.config import load_recipe
+from mtqe.finetune import distillation, task
 from mtqe.finetune import rows as labelled_rows
-from mtqe.finetune import task, teaching
 from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.models import loading
@@ -172,22 +172,22 @@ def test_a_long_pair_is_trained_on_whole_with_each_error_in_its_part(mono, tmp_p
 def test_a_teachers_outputs_are_labels_and_are_made_once(read, tmp_path, monkeypatch):
     pairs = [(f"The gate opens at {n}.", f"Das Tor öffnet um {n % 7}.") for n in range(30)]
     path = write_lines(tmp_path / "outputs.tsv", ["src\tmt", *map("\t".join, pairs)])
-    taught = {"data": path, "teacher": GRADED, "normalize": "none"}
-    rows = read(taught).train.take(np.arange(ROWS, ROWS + 30))
+    distilled = {"data": path, "teacher": GRADED, "normalize": "none"}
+    rows = read(distilled).train.take(np.arange(ROWS, ROWS + 30))
     estimates = mtqe.load(GRADED).score(*zip(*pairs, strict=True))
     assert rows.pairs == pairs and repr(rows.spans) == repr([one.spans for one in estimates])
     assert rows.labels == pytest.approx([one.score for one in estimates], abs=1e-5)
     assert rows.major_errors == pytest.approx([one.risk for one in estimates], abs=1e-5)
-    monkeypatch.delattr(teaching, "TorchBackend")
-    assert list(read(taught).train.labels[ROWS:]) == list(rows.labels)
+    monkeypatch.delattr(distillation, "TorchBackend")
+    assert list(read(distilled).train.labels[ROWS:]) == list(rows.labels)
 
 
 def test_a_student_follows_its_teacher(cli, mono, model, text, tmp_path):
-    taught = f"data.train=[{{data: {text / 'train'}, teacher: {model}}}]", "data.dev=null"
-    dry = cli("finetune", mono, "--out", tmp_path / "run", "--dry-run", *taught)
+    distilled = f"data.train=[{{data: {text / 'train'}, teacher: {model}}}]", "data.dev=null"
+    dry = cli("finetune", mono, "--out", tmp_path / "run", "--dry-run", *distilled)
     assert dry.status == 0 and "labels 25 pairs" in dry.err
     run = train(
-        "finetune", mono, tmp_path / "run", *taught, "train.steps=60", "train.eval_every=60"
+        "finetune", mono, tmp_path / "run", *distilled, "train.steps=60", "train.eval_every=60"
     )
     sources, translations, _ = columns(text, "dev")
     student, teacher = (scores(one, sources, translations) for one in (run.model, model))

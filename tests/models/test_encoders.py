@@ -52,7 +52,7 @@ def test_each_layer_equals_hugging_faces(request, name, layers, pairs):
     folder = request.getfixturevalue(name)
     _, output, real = theirs(folder, *pairs)
     model = ours(folder, kind="mono", layers=layers)
-    encoder = model.network.readers[0].encoder
+    encoder = model.network.encoders[0]
     states = encoder(model.encode(*pairs).batch(torch.arange(9).numpy()).parts[0])
     assert isinstance(encoder, backbones.XLMR) == (name == "xlmr")
     assert len(encoder.layers) == (layers or 3)
@@ -63,7 +63,7 @@ def test_the_fast_paths_gradients_equal_hugging_faces(xlmr, pairs):
     reference, output, real = theirs(xlmr, *pairs)
     output.last_hidden_state[real].sin().mean().backward()
     model = ours(xlmr, kind="mono")
-    encoder = model.network.readers[0].encoder
+    encoder = model.network.encoders[0]
     encoder(model.encode(*pairs).batch(torch.arange(9).numpy()).parts[0])[
         -1
     ].sin().mean().backward()
@@ -80,7 +80,7 @@ def test_the_spare_rows_of_bf16_change_no_output_and_no_gradient(xlmr, pairs, mo
         return states, [weight.grad for weight in encoder.parameters()]
 
     model = ours(xlmr, kind="mono")
-    encoder = model.network.readers[0].encoder
+    encoder = model.network.encoders[0]
     text = model.encode(*pairs).batch(torch.arange(9).numpy()).parts[0]
     plain, rows = run(), []
     encoder.layers[0].register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))

@@ -11,7 +11,7 @@ from scipy import stats
 
 from mtqe.datasets import catalog
 from mtqe.errors import UserError
-from mtqe.finetune.teaching import taught
+from mtqe.finetune.distillation import teacher_labelled
 from mtqe.formats.options import ReadOptions, plain_name
 from mtqe.labels.labelled import LabelledPairs, short_name
 from mtqe.labels.scale import HIGHER_IS_BETTER, LabelSettings
@@ -47,13 +47,15 @@ def names_of(sets: Sequence[str | LabelledSet]) -> list[str]:
     return [one if isinstance(one, str) else one.data for one in sets]
 
 
-class _Read(NamedTuple):
+class _ReadSet(NamedTuple):
+    """A data set's rows, with their labels as they were read."""
+
     settings: LabelledSet
     rows: LabelledPairs
 
 
-def sampled(rows: LabelledPairs, most: int, seed: int = 0) -> LabelledPairs:
-    """At most so many different pairs of each group, from as many sources as there are.
+def _sampled(rows: LabelledPairs, most: int, seed: int) -> LabelledPairs:
+    """Draw at most `most` different pairs from each group, covering as many sources as possible.
 
     A pair that was rated several times gets the mean of its ratings.
     """
@@ -62,12 +64,15 @@ def sampled(rows: LabelledPairs, most: int, seed: int = 0) -> LabelledPairs:
         copies = defaultdict(list)
         for row in np.random.default_rng(seed).permutation(group).tolist():
             copies[rows.sources[row], rows.translations[row]].append(row)
-        taken, turns = Counter[str](), {}
+        # Every source's first translation is taken before any source's second, and so on.
+        translations_of: Counter[str] = Counter()
+        turn_of_row = {}
         for (source, _), same in copies.items():
-            labels[same[0]], majors[same[0]] = labels[same].mean(), majors[same].mean()
-            taken[source] += 1
-            turns[same[0]] = taken[source]
-        kept += sorted(turns, key=turns.__getitem__)[:most]
+            row = same[0]
+            labels[row], majors[row] = labels[same].mean(), majors[same].mean()
+            translations_of[source] += 1
+            turn_of_row[row] = translations_of[source]
+        kept += sorted(turn_of_row, key=turn_of_row.__getitem__)[:most]
     return replace(rows, labels=labels, major_errors=majors).take(np.sort(kept))
 
 
@@ -83,7 +88,7 @@ class Mix:
     ) -> None:
         self._label, self._options, self._column = label, options, label.column
         parts = self._read(train)
-        own = [part.rows.labels for part in parts if self._method(part) == "none"]
+        own = [part.rows.labels for part in parts if self._normalization(part) == "none"]
         pooled = np.concatenate(own) if own else np.array([-1.0, 1.0])
         self._mean, self._deviation = pooled.mean(), pooled.std()
         self._column = self._column or "z_mean"
@@ -92,15 +97,16 @@ class Mix:
     def read(self, sets: Sequence[str | LabelledSet]) -> LabelledPairs:
         return self._joined(self._read(sets))
 
-    def _read_set(self, one: LabelledSet, group: str) -> _Read:
+    def _read_set(self, one: LabelledSet, group: str) -> _ReadSet:
         if not one.teacher:
-            return _Read(one, LabelledPairs.read_one(one.data, one.column, group, self._options))
+            return _ReadSet(one, LabelledPairs.read_one(one.data, one.column, group, self._options))
         rows = LabelledPairs.read_unlabelled(one.data, group, self._options)
-        rows, direction = taught(sampled(rows, one.rows or len(rows), one.seed), one.teacher)
+        rows = _sampled(rows, one.rows or len(rows), one.seed)
+        rows, direction = teacher_labelled(rows, one.teacher)
         known = {} if direction is None else {"higher_is_better": direction}
-        return _Read(one.model_copy(update=known), rows)
+        return _ReadSet(one.model_copy(update=known), rows)
 
-    def _read(self, sets: Sequence[str | LabelledSet]) -> list[_Read]:
+    def _read(self, sets: Sequence[str | LabelledSet]) -> list[_ReadSet]:
         names, parts = names_of(sets), []
         for one, name in zip(sets, names, strict=True):
             short = short_name(name, names)
@@ -115,16 +121,19 @@ class Mix:
                 rows = replace(rows, groups=groups)
             if settings.normalize in ("auto", "none") and not self._column:
                 self._column = rows.column
-            parts.append(_Read(settings, rows))
+            parts.append(_ReadSet(settings, rows))
         return parts
 
-    def _method(self, part: _Read) -> str:
+    def _normalization(self, part: _ReadSet) -> str:
+        """The set's `normalize` setting, with `auto` resolved."""
         if part.settings.normalize != "auto":
             return part.settings.normalize
         return "none" if plain_name(part.rows.column) == plain_name(self._column or "") else "z"
 
-    def _normalized(self, part: _Read) -> LabelledPairs:
-        (settings, rows), method, column = part, self._method(part), str(self._column)
+    def _normalized(self, part: _ReadSet) -> LabelledPairs:
+        """The set's rows, with labels on the scale and in the direction of the run's label."""
+        settings, rows = part
+        method, column = self._normalization(part), str(self._column)
         if method == "none":
             is_own = plain_name(rows.column) == plain_name(column)
             stated = settings.higher_is_better
@@ -137,19 +146,21 @@ class Mix:
                 "Give that set `normalize: z`."
             )
         direction = settings.direction(rows.column, f"{settings.data}'s ")
-        sign, labels = 1 if direction == self._label.direction(column) else -1, rows.labels.copy()
+        sign = 1 if direction == self._label.direction(column) else -1
+        labels = rows.labels.copy()
         for group in rows.by_group().values():
             values = stats.rankdata(labels[group]) if method == "rank" else labels[group]
             z_scores = sign * (values - values.mean()) / (values.std() or 1)
             labels[group] = self._mean + self._deviation * z_scores
         return replace(rows, labels=labels)
 
-    def _joined(self, parts: Sequence[_Read]) -> LabelledPairs:
+    def _joined(self, parts: Sequence[_ReadSet]) -> LabelledPairs:
+        """All the sets' rows, each normalised, weighted and sampled as its settings say."""
         sets = []
         for part in parts:
             rows, settings = self._normalized(part), part.settings
             errors = [own if settings.spans else None for own in rows.spans]
             rows = replace(rows, spans=errors, weights=settings.weight * rows.weights)
-            sets.append(sampled(rows, settings.rows, settings.seed) if settings.rows else rows)
-        own = (part.rows.column for part in parts if self._method(part) == "none")
+            sets.append(_sampled(rows, settings.rows, settings.seed) if settings.rows else rows)
+        own = (part.rows.column for part in parts if self._normalization(part) == "none")
         return replace(LabelledPairs.join(sets), column=next(own, str(self._column)))

@@ -12,8 +12,8 @@ from pydantic import (
 
 from mtqe import opening
 from mtqe.config import OneOrMore, Settings, suggestion
-from mtqe.finetune.artificial import Amount, ArtificialSettings, Damaged
 from mtqe.finetune.mixing import SetOrName
+from mtqe.finetune.synthetic import Amount, PerturbedRows, SyntheticSettings
 from mtqe.formats.options import ReadOptions
 from mtqe.labels.scale import LabelSettings
 from mtqe.models.encoder.regressors import RegressorSettings
@@ -69,7 +69,7 @@ class FinetuneRecipe(RecipeWithInit):
 
     init: str
     data: DataSettings
-    artificial: ArtificialSettings = ArtificialSettings()
+    artificial: SyntheticSettings = SyntheticSettings()
     label: LabelSettings = LabelSettings()
     model: EstimatorSettings | RegressorSettings = EstimatorSettings()
     predictor: PredictorTuning = PredictorTuning()
@@ -119,7 +119,7 @@ class FinetuneRecipe(RecipeWithInit):
             if not (part.count or part.share):
                 unused[f"artificial.{name}.weight"] = f"without artificial.{name} rows"
         if not (artificial.damaged.count or artificial.damaged.share):
-            own = Damaged.model_fields.keys() - Amount.model_fields.keys() - {"data"}
+            own = PerturbedRows.model_fields.keys() - Amount.model_fields.keys() - {"data"}
             keys = [f"artificial.damaged.{name}" for name in sorted(own)]
             unused |= dict.fromkeys(keys, "without artificial.damaged rows")
         elif not artificial.damaged.data:

@@ -1,4 +1,4 @@
-"""The rows of a fine-tuning run: train with its artificial rows, dev, and their label."""
+"""The rows of a fine-tuning run: train with its synthetic rows, dev, and their label."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mtqe.errors import UserError
-from mtqe.finetune.artificial import ArtificialRow, Mixer
 from mtqe.finetune.mixing import Mix, names_of
 from mtqe.finetune.recipe import DataSettings, FinetuneRecipe
+from mtqe.finetune.synthetic import Sampler, SyntheticRow
 from mtqe.labels.labelled import LabelledPairs, evaluated_groups
 from mtqe.labels.leak_guards import read_sources
 from mtqe.labels.scale import Label, LabelSettings, require_one_scale
@@ -59,7 +59,9 @@ def _held_out(rows: LabelledPairs, data: DataSettings) -> tuple[LabelledPairs, L
     groups = np.array([group_ids.setdefault(key, len(group_ids)) for key in keys])
     # The seed is fixed, so that runs which differ only in their seed share one dev set.
     positions = np.random.default_rng(0).permutation(len(group_ids)).argsort()[groups]
-    order, ends = positions.argsort(kind="stable"), np.cumsum(np.bincount(positions))
+    order = positions.argsort(kind="stable")
+    # The cut is at the end of a group, as near to the wanted share as can be.
+    ends = np.cumsum(np.bincount(positions))
     cut = ends[np.abs(ends - round(len(rows) * data.held_out)).argmin()]
     return rows.take(order[cut:]), rows.take(order[:cut])
 
@@ -136,11 +138,39 @@ def _heads(
 
 
 def _as_labelled(
-    rows: Sequence[ArtificialRow], group: str, weight: float, column: str
+    rows: Sequence[SyntheticRow], group: str, weight: float, column: str
 ) -> LabelledPairs:
-    labels, errors, majors = zip(*(row[2:] for row in rows), strict=True)
-    made = LabelledPairs.made([r[:2] for r in rows], labels, errors, [group] * len(rows), column)
-    return replace(made, major_errors=np.array(majors, float), weights=weight * made.weights)
+    sources, translations, labels, errors, majors = zip(*rows, strict=True)
+    pairs = list(zip(sources, translations, strict=True))
+    labelled = LabelledPairs.made(pairs, labels, errors, [group] * len(rows), column)
+    weights = np.full(len(rows), weight, float)
+    return replace(labelled, major_errors=np.array(majors, float), weights=weights)
+
+
+def _with_synthetic(
+    recipe: FinetuneRecipe, train: LabelledPairs, label: Label, excluded: set[str], notes: list[str]
+) -> tuple[LabelledPairs, Ints, Ints]:
+    """The `train`, `first` and `contrasts` of `Rows`. No added row has an `excluded` source."""
+    settings = recipe.artificial
+    sampler = Sampler(
+        settings, train, label, lambda text: source_key(text) in excluded, recipe.seed
+    )
+    first, contrasts = np.arange(0), np.zeros((0, 2), int)
+    for name, rows in sampler.rows().items():
+        if not rows:
+            continue
+        indices, when = len(train) + np.arange(len(rows)), "mixed in"
+        if name == "synthesized" and settings.synthesized.first:
+            first, when = indices, "come first"
+        if name == "damaged" and settings.damaged.ranking_weight:
+            perturbed, good = np.split(indices, 2)
+            contrasts = np.column_stack([good, perturbed])
+        notes.append(f"{len(rows):,} artificial rows {when}: {name}")
+        added = _as_labelled(rows, name, settings.parts[name].weight, label.name)
+        train = LabelledPairs.join([train, added])
+    if sampler.left_out:
+        notes.append(f"{sampler.left_out:,} rows were not drawn from: in dev, empty or too long")
+    return train, first, contrasts
 
 
 def in_parts(rows: Rows, parts: Parts) -> Rows:
@@ -157,7 +187,7 @@ def read(recipe: FinetuneRecipe) -> Rows:
 
 
 def complete(real: RealRows, recipe: FinetuneRecipe, before: SeenSources | None = None) -> Rows:
-    """Add the artificial rows, and choose the label's scale, the heads and the rows to evaluate.
+    """Add the synthetic rows, and choose the label's scale, the heads and the rows to evaluate.
 
     `before` has the sources that the initial model has seen.
     """
@@ -173,23 +203,7 @@ def complete(real: RealRows, recipe: FinetuneRecipe, before: SeenSources | None 
     )
 
     heads = _heads(recipe, train, dev, notes)
-    mixer = Mixer(
-        recipe.artificial, train, label, lambda text: source_key(text) in excluded, recipe.seed
-    )
-    first, contrasts = np.arange(0), np.zeros((0, 2), int)
-    for name, artificial in mixer.rows().items():
-        if artificial:
-            indices = len(train) + np.arange(len(artificial))
-            if comes_first := name == "synthesized" and recipe.artificial.synthesized.first:
-                first = indices
-            if name == "damaged" and recipe.artificial.damaged.ranking_weight:
-                contrasts = indices.reshape(2, -1)[::-1].T
-            when = "come first" if comes_first else "mixed in"
-            notes.append(f"{len(artificial):,} artificial rows {when}: {name}")
-            weight = recipe.artificial.parts[name].weight
-            train = LabelledPairs.join([train, _as_labelled(artificial, name, weight, label.name)])
-    if mixer.left_out:
-        notes.append(f"{mixer.left_out:,} rows were not drawn from: in dev, empty or too long")
+    train, first, contrasts = _with_synthetic(recipe, train, label, excluded, notes)
     seen = (before or SeenSources()).adding(train.sources, real.dev.sources)
     if (limit := recipe.data.dev_rows) and limit < len(dev):
         dev = dev.take(np.sort(np.random.default_rng(0).permutation(len(dev))[:limit]))

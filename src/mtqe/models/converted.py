@@ -16,7 +16,7 @@ from safetensors.torch import load_file, save_file
 from mtqe import caches
 from mtqe.files import cache_home, fingerprint, sha256
 from mtqe.models import int8, loading
-from mtqe.models.encoder.backbones import is_xlmr
+from mtqe.models.encoder.backbones import XLMR, is_xlmr
 from mtqe.models.encoder.model import TOKENIZER_FILE, Architecture, EncoderModel
 from mtqe.models.folder import ModelFolder, reporting_damage
 from mtqe.models.inference import Arithmetic, InferenceNetwork, default_precision, prefers_int8
@@ -41,7 +41,7 @@ def _folder(stored: ModelFolder, device: torch.device, precision: str) -> Path |
 
 
 def _read(stored: ModelFolder, folder: Path) -> tuple[Model, InferenceNetwork]:
-    """The file is mapped into memory, so that only the embeddings which are used take up any."""
+    """Load a converted model. Its file is memory-mapped, so unused embeddings take no memory."""
     layers: dict[str, int8.Quantized] = defaultdict(dict)
     for key, tensor in load_file(folder / _WEIGHTS_FILE).items():
         layer, _, name = key.rpartition("/")
@@ -84,8 +84,9 @@ def load(
     layers: dict[str, int8.Quantized] = {}
     network = InferenceNetwork(model, device, chosen, layers)
     if folder and isinstance(model, EncoderModel):
-        for reader in model.network.readers:  # That loses far less than int8 does.
-            reader.encoder.words.half()
+        for encoder in model.network.encoders:
+            assert isinstance(encoder, XLMR)
+            encoder.words.half()  # This loses far less than int8 does.
         if caches.store(folder, partial(_write, model, layers)):
             _remove_least_recent(folder.parent)
     return model, network

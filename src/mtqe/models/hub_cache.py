@@ -14,7 +14,7 @@ _verified: set[Path] = set()  # The marks that this process has made, in case th
 
 
 def _mark(blob: Path) -> Path:
-    """The file that says that a blob has been verified. Any write to the blob changes its name."""
+    """The path of the empty file that marks a blob as verified. It changes when the blob does."""
     status = blob.stat()
     key = str(blob), status.st_size, status.st_mtime_ns, status.st_ctime_ns
     return cache_home() / "verified" / fingerprint(key)

@@ -88,7 +88,7 @@ def default_precision(network: nn.Module, device: torch.device, int8: bool = Tru
 
 
 def _batch_tokens(network: nn.Module, device: torch.device) -> int:
-    """The batch size. On a CPU it amortises reading the weights, yet stays in the cache."""
+    """Tokens in a batch. On a CPU, enough to repay reading the weights, yet fit in the cache."""
     if device.type != "cpu":
         return 32768 if device.type == "cuda" else 8192
     return 1024 * min(max(768 // _width(network), 1), 8)
@@ -96,6 +96,8 @@ def _batch_tokens(network: nn.Module, device: torch.device) -> int:
 
 @dataclass(frozen=True)
 class _Converter:
+    """Converts linear layers to a `precision`. int8 is calibrated on their `typical` inputs."""
+
     precision: Arithmetic
     typical: Mapping[nn.Module, Tensor]
     names: Mapping[nn.Module, str]

@@ -42,10 +42,11 @@ class PredictorBatch(Microbatch):
 
 
 def _microbatch(settings: PredictorSettings, batch: LaneBatch, rows: Ints) -> PredictorBatch:
-    """Every rank must run each pass, so one with nothing to predict gets a weight of 0."""
-    sources, targets = (
-        side.take(batch.rows) for side in (batch.window.sources, batch.window.targets)
-    )
+    """The predictor's input for these `rows` of a lane's batch.
+
+    Every rank must run each pass, so one with nothing to predict gets a filler of weight 0.
+    """
+    sources, targets = batch.window.sources.take(batch.rows), batch.window.targets.take(batch.rows)
     taken = rows if len(rows) else np.array([0])
     pairs = Pairs.of(sources.take(taken), targets.take(taken))
     masked = None
@@ -116,20 +117,19 @@ class PredictorTask:
             batches,
         )
         corpora = [np.repeat(dev.corpora[rows], dev.targets.lengths[rows]) for rows, _ in batches]
-        by_token, of_token = torch.cat(features), np.concatenate(corpora)
+        by_token, corpus_of_token = torch.cat(features), np.concatenate(corpora)
         self._eval_copy.cpu()
 
         def means(tokens: Tensor) -> list[float]:
             return tokens.reshape(-1, MISMATCH_FEATURES).mean(0).tolist()
 
         log_probability, _, _, is_best = means(by_token)
-        names = self._shards.short_names
-        each = {
-            f"dev_loss/{names[n]}": -means(by_token[of_token == n])[0] for n in np.unique(of_token)
-        }
-        return {"dev_loss": -log_probability, "dev_accuracy": is_best} | (
-            each if len(each) > 1 else {}
-        )
+        metrics = {"dev_loss": -log_probability, "dev_accuracy": is_best}
+        if len(numbers := np.unique(corpus_of_token)) > 1:
+            for number in numbers:
+                name = self._shards.short_names[number]
+                metrics[f"dev_loss/{name}"] = -means(by_token[corpus_of_token == number])[0]
+        return metrics
 
     def collapsed(self, weights: Weights) -> bool:
         return False  # A predictor's failure shows in its loss.

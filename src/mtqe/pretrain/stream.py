@@ -80,6 +80,8 @@ class LaneBatch(NamedTuple):
 
 
 class _WindowPlan(NamedTuple):
+    """The blocks of a window, and how many batches it yields."""
+
     blocks: list[Block]
     batches: int
 
@@ -111,6 +113,7 @@ class LaneStream(Generic[B]):
         self._window_blocks = math.ceil(_WINDOW_BATCHES * self._budget / usable)
 
     def _windows(self, lane: int, epoch: int) -> list[_WindowPlan]:
+        """The windows that a lane reads in an epoch, in order."""
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._shards.train))
         if self._parts == 1:
             # The round robin continues from the last epoch's, so that no lane falls behind.
@@ -140,8 +143,10 @@ class LaneStream(Generic[B]):
         return interleaved([partial(self._steps, rank, ranks, n, self._workers) for n in firsts])
 
     def _steps(self, rank: int, ranks: int, start: int, every: int) -> Iterator[list[B]]:
+        """A rank's micro-batches for one step in `every`, from `start` on."""
         teams = math.gcd(ranks, self._lanes)
-        team_size, (member, team) = ranks // teams, divmod(rank, teams)
+        team_size = ranks // teams
+        member, team = divmod(rank, teams)
         lanes = [self._lane(lane, start) for lane in range(team, self._lanes, teams)]
         for step in islice(zip(*lanes, strict=True), 0, None, every):
             microbatches, dealt = [], 0
@@ -153,6 +158,7 @@ class LaneStream(Generic[B]):
             yield microbatches
 
     def _lane(self, lane: int, skip: int) -> Iterator[LaneBatch]:
+        """A lane's batches after the first `skip`, without end."""
         for epoch in count():
             for number, window in enumerate(self._windows(lane, epoch)):
                 if skip < window.batches:
@@ -162,6 +168,7 @@ class LaneStream(Generic[B]):
     def _window(
         self, window: _WindowPlan, lane: int, seed: list[int], skip: int
     ) -> Iterator[LaneBatch]:
+        """Read a window, and yield its batches after the first `skip`."""
         pairs, rng = Window(*self._shards.read(window.blocks)), np.random.default_rng(seed)
         rows = rng.permutation(np.arange(lane % self._parts, len(pairs.corpora), self._parts))
         if self._rates:

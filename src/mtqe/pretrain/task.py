@@ -34,7 +34,8 @@ def initial_tokenizer(recipe: Recipe) -> TokenizerFile | None:
     if not recipe.init:
         return None
     # A missing corpus is named first, since the model may be a download of gigabytes.
-    for corpus in () if recipe.data.prepared_already else recipe.data.all_corpora:
+    corpora = () if recipe.data.prepared_already else recipe.data.all_corpora
+    for corpus in corpora:
         for path in corpus.files():
             text.existing(path)
     if recipe.trains_an_encoder:
@@ -46,9 +47,11 @@ def initial_tokenizer(recipe: Recipe) -> TokenizerFile | None:
 def _check_shards(
     recipe: Recipe, ranks: int, shards: Shards, tokenizer: TokenizerFile | None
 ) -> tuple[Recipe, str]:
+    """Refuse shards that do not suit the run. Returns the pinned recipe and a data fingerprint."""
     CorpusSize.of(shards.train).require_enough_pairs(recipe.train, ranks)
     stored = TokenizerFile(shards.manifest["tokenizer"], shards.tokenizer_file(), None)
-    if stored.content != tokenizer.content if tokenizer else stored.is_encoders:
+    is_suitable = stored.content == tokenizer.content if tokenizer else not stored.is_encoders
+    if not is_suitable:
         raise UserError(
             f"{shards.location} was prepared with another tokenizer than that of "
             f"{recipe.init or 'a SOURCE predictor'}. Prepare the text with this recipe."
@@ -72,9 +75,14 @@ def check(recipe: Recipe, ranks: int, resumed: RunFolder | None = None) -> Check
 
 
 def workload(recipe: Recipe, size: CorpusSize | None = None, vocabulary: int = 0) -> Workload:
-    """Its steps are an estimate, since each lane rounds its own."""
+    """The work of a run on a corpus of this `size`, with a `vocabulary` of so many tokens.
+
+    The number of steps is an estimate, since each lane rounds its own.
+    """
     settings, tokens = recipe.train, recipe.train.batch_tokens
-    steps = settings.steps or (size and math.ceil(settings.epochs * size.tokens / tokens))
+    steps = settings.steps
+    if size and not steps:
+        steps = math.ceil(settings.epochs * size.tokens / tokens)
     network: nn.Module
     if recipe.trains_an_encoder:
         network, tokens = encoder.load_model(recipe)[0].network, 2 * tokens
@@ -82,7 +90,7 @@ def workload(recipe: Recipe, size: CorpusSize | None = None, vocabulary: int = 0
         network = predictor.load_model(recipe).predictor
     else:
         network = Predictor(recipe.predictor, vocabulary or recipe.data.tokenizer.vocab_size)
-    return Workload.of(network, tokens, settings.lanes, steps or None)
+    return Workload.of(network, tokens, settings.lanes, steps)
 
 
 def dry_check(recipe: Recipe, ranks: int, resumed: RunFolder | None) -> DryRun:

@@ -25,7 +25,7 @@ _MOST_WORKERS = 4
 
 
 def worker_count(cores: int) -> int:
-    """How many workers a GPU's rank gets on a machine with so many cores, of which it needs one."""
+    """How many workers a GPU's rank gets: its share of the machine's `cores`, less its own."""
     own_cores = cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     return max(1, min(own_cores - 1, _MOST_WORKERS))
 

@@ -41,20 +41,21 @@ class Ranks:
         return self.index == 0
 
     def sum(self, values: Sequence[float]) -> list[float]:
+        """Each value's sum over the ranks."""
         totals = torch.tensor(values, dtype=torch.float64)
         if self.group:
             dist.all_reduce(totals, group=self.group)
         return totals.tolist()
 
     def map(self, function: Callable[[S], T], items: Sequence[S]) -> list[T]:
-        """Every item's result, of which each rank computes a share. Results must be on the CPU."""
+        """Share the items out, and return all results on every rank. They must be on the CPU."""
         shares = [list(map(function, items[self.index :: self.count]))] * self.count
         if self.group:
             dist.all_gather_object(shares, shares[0], group=self.group)
         return [shares[n % self.count][n // self.count] for n in range(len(items))]
 
     def assemble(self, pieces: Pieces, shapes: Mapping[str, torch.Size]) -> dict[str, torch.Tensor]:
-        """Whole tensors on each rank's CPU, from the ranks' disjoint pieces."""
+        """Join the ranks' disjoint pieces into whole tensors, which each rank gets on its CPU."""
         tensors = {}
         for name, shape in shapes.items():
             whole = Piece(0, torch.zeros(shape.numel(), device=self.device))

@@ -37,6 +37,8 @@ _BY_MCC = Thresholds()
 
 
 class DevSet(NamedTuple):
+    """The rows that a model is evaluated on, and the metric that chooses its checkpoint."""
+
     rows: LabelledPairs
     parts: Parts
     groups: Groups  # The metrics are means over these.
@@ -48,8 +50,9 @@ def require_dev_metric(
 ) -> None:
     """Refuse a metric that these dev rows, or a model with these heads, can never give."""
     risks = rows.major_errors if "risk" in head_names else None
-    counts = np.ones((len(rows), 4)) * ("words" in head_names and rows.has_spans)
-    perfect, gold = Predictions(rows.labels, risks, counts), rows.gold
+    has_spans = "words" in head_names and rows.has_spans
+    span_counts = np.ones((len(rows), 4)) if has_spans else np.zeros((len(rows), 4))
+    perfect, gold = Predictions(rows.labels, risks, span_counts), rows.gold
     measured = [all_metrics(perfect.take(group), gold.take(group)) for group in groups.values()]
     require_metric(metric, mean_metrics(measured), "train.metric")
 
@@ -79,10 +82,9 @@ class EstimatorTask:
         self._gold, self._parts, self._groups, self._metric = dev
         self._dev = dev.parts.encoded
         self._seen, self._device, self._dtype = seen, device, dtype
-        has_tags = "words" in model.heads and dev.rows.has_spans
-        self._words = (
-            WordEvaluator(dev.parts.labelled(dev.rows), self._dev, thresholds) if has_tags else None
-        )
+        self._words = None
+        if "words" in model.heads and dev.rows.has_spans:
+            self._words = WordEvaluator(dev.parts.labelled(dev.rows), self._dev, thresholds)
         # The copy takes no memory of its own. On a CPU it shares the frozen weights, which are most
         # of an XLM-R, and it is given the others whenever it is used.
         shared = {
@@ -93,7 +95,7 @@ class EstimatorTask:
 
     @contextmanager
     def _copy_with(self, weights: Weights, device: torch.device) -> Iterator[nn.Module]:
-        """The copy of the network, which takes a GPU's memory only while it is used."""
+        """Yield the evaluation copy with these weights. It is on `device` only meanwhile."""
         network = self._eval_copy.network
         trained = trainable_weights(network)
         frozen = {
@@ -106,14 +108,14 @@ class EstimatorTask:
             weight.data = frozen[weight] if weight in frozen else torch.empty(0)
 
     def evaluate(self, weights: Weights, ranks: Ranks) -> dict[str, float]:
-        def shared(run: Callable[[Ints], Outputs], batches: list[Ints]) -> list[Outputs]:
+        def on_ranks(run: Callable[[Ints], Outputs], batches: list[Ints]) -> list[Outputs]:
             return ranks.map(lambda rows: {k: v.cpu() for k, v in run(rows).items()}, batches)
 
         with (
             self._copy_with(weights, self._device) as network,
             torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32),
         ):
-            outputs = predict(network, self._dev, self._device, mapper=shared)
+            outputs = predict(network, self._dev, self._device, mapper=on_ranks)
         of_words = self._words.metrics(outputs["words"]) if self._words else {}
         thresholds = [of_words.get(cut, 0) for cut in CUT_KEYS]
         predicted = self._parts.predictions(outputs, self._label, self._gold, thresholds)
@@ -148,8 +150,10 @@ class EstimatorTask:
             if provenance["step"] == 0:
                 self._drop_untrained_heads(network)
             self._eval_copy.save(folder, {**provenance, **inputs}, seen.files)
+        self._warn_if_no_better_than_length(metrics["dev_pearson"])
+
+    def _warn_if_no_better_than_length(self, pearson: float) -> None:
         lengths = Predictions(np.array([len(text) for text in self._gold.translations], float))
-        pearson = metrics["dev_pearson"]
         baseline = dev_metrics(lengths, self._gold.gold, self._groups)["dev_pearson"]
         if pearson <= abs(baseline):
             say(

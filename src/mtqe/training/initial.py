@@ -30,7 +30,7 @@ from mtqe.models.source.model import Estimator, SourceModel
 from mtqe.texts.ragged import Ints
 from mtqe.training.recipe import TrainSettings
 
-Scales = dict[Tensor, float]
+Scales = dict[Tensor, float]  # Each weight's learning-rate multiplier.
 
 _SAMPLE_ROWS = 256
 
@@ -55,7 +55,7 @@ class EncoderTuning(Settings):
 
 
 def trained_model(init: str, folder: Path) -> ModelFolder | None:
-    """The model that `init` names, unless its `folder` holds a bare encoder."""
+    """Open the model that `init` names. Returns None if its `folder` holds a bare encoder."""
     if importers.is_bare_encoder(folder):
         return None
     stored = opening.open_model(init)
@@ -127,7 +127,10 @@ def output_layer(network: nn.Module) -> nn.Linear | None:
 
 
 def orient(model: SourceModel | EncoderModel, label: Label) -> None:
-    """Negate the output layer for a label of opposite direction. A cosine is always best at 1."""
+    """Negate the output layer if `label` points the other way from the model's own label.
+
+    A Siamese model is left as it is, since its cosine is always best at 1.
+    """
     is_opposite = model.label and model.label.higher_is_better == (not label.higher_is_better)
     if is_opposite and (layer := output_layer(model.network)):
         for weight in layer.parameters():
@@ -149,8 +152,8 @@ def _configure_encoder(encoder: Encoder, config: EncoderTuning) -> Scales:
     return {parameter: config.lr_decay ** (len(layers) - n) for parameter, n in level.items()}
 
 
-def _small_if_possible(model: EncoderModel, config: EncoderTuning) -> EncoderModel:
-    """Keep a model apart from its backbone, unless `config` trains what it could not store."""
+def _merged_if_needed(model: EncoderModel, config: EncoderTuning) -> EncoderModel:
+    """Merge a model with its backbone if `config` trains weights that its adapter cannot store."""
     adapter = model.architecture.adapter
     if adapter and adapter.rank == config.lora_rank:
         if adapter.rank and adapter.frozen_layers <= config.frozen_layers:
@@ -177,7 +180,7 @@ def on_encoder(
     adapted = False
     if model:
         require_same(model.architecture.regressor, settings, init.name)
-        model = _small_if_possible(model, config)
+        model = _merged_if_needed(model, config)
         adapted = bool(model.architecture.adapter)
     else:
         model = EncoderModel.on_pretrained(init.folder, settings)
@@ -190,20 +193,20 @@ def on_encoder(
             f"and, with adapters, no more frozen layers. {init.name} is neither."
         )
     model.network.set_heads(heads)
-    depth = len(model.network.readers[0].encoder.layers)
+    depth = len(model.network.encoders[0].layers)
     needs_a_layer = config.frozen_layers or config.lora_rank or config.lr_decay < 1
     if config.frozen_layers >= depth and needs_a_layer:
         raise UserError(
             f"The encoder has {depth} separate layers, and encoder.frozen_layers, lora_rank and "
             "lr_decay need at least one to train."
         )
-    if config.int8 and not isinstance(model.network.readers[0].encoder, XLMR):
+    if config.int8 and not isinstance(model.network.encoders[0], XLMR):
         raise UserError("encoder.int8 needs an encoder of XLM-R's kind. Set it to false.")
     if config.lora_rank and not adapted:
         add_adapters(model.network, config.lora_rank, config.frozen_layers)
     scales: Scales = dict.fromkeys(model.network.parameters(), config.head_lr_scale)
-    for reader in model.network.readers:
-        scales |= _configure_encoder(reader.encoder, config)
+    for encoder in model.network.encoders:
+        scales |= _configure_encoder(encoder, config)
     return model, scales
 
 
@@ -217,9 +220,7 @@ def sample_batches(pairs: int) -> list[Ints]:
 def standardize(model: EncoderModel, train: EncodedTexts, device: torch.device) -> None:
     """Fit the standardizers on a sample of the rows, in fp32."""
     batches = [train.batch(rows).to(device) for rows in sample_batches(train.pairs)]
-    for side, reader in enumerate(model.network.to(device).eval().readers):
-        texts = (batch.parts[side] for batch in batches)
-        reader.standardizer.fit(torch.cat([reader.pool(reader.states(t), t.layout) for t in texts]))
+    model.network.to(device).eval().fit_standardizers(batches)
 
 
 def speed_up(

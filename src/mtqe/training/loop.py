@@ -49,7 +49,7 @@ class _Meter:
         return batches
 
     def add_step(self, losses: list[Tensor], norm: Tensor, counts: list[int]) -> None:
-        """The losses and the counts are this rank's."""
+        """Record a step's gradient norm, and this rank's losses and counts."""
         self._losses.append(torch.stack(losses).sum())
         self._norms.append(norm)
         self._counts.append(counts)
@@ -59,10 +59,10 @@ class _Meter:
         return [not math.isfinite(norm) for norm in torch.stack(self._norms).tolist()]
 
     def read(self, steps_left: int) -> dict[str, float]:
+        """The metrics of the recorded steps, over all ranks. This waits for the device."""
         own = np.column_stack([torch.stack(self._losses).tolist(), self._counts])
-        losses, weights, tokens, cells = np.reshape(
-            self._ranks.sum(own.ravel().tolist()), own.shape
-        ).T
+        totals = self._ranks.sum(own.ravel().tolist())
+        losses, weights, tokens, cells = np.reshape(totals, own.shape).T
         seconds, applied = time.perf_counter() - self._started, ~np.array(self.skipped())
         return {
             "loss": losses[applied].sum() / weights[applied].sum() if applied.any() else math.nan,
@@ -117,9 +117,11 @@ class Loop:
         self._report({"resumed_from": self.progress.step})
 
     def whole(self, pieces: Pieces) -> Weights:
+        """Whole weights, from every rank's `pieces`. All ranks must call it."""
         return self.ranks.assemble(pieces, self.engine.optimizer.shapes)
 
     def run(self) -> None:
+        """Train until the last step or until patience runs out. Raises `Stopped` if asked to."""
         settings, progress, ranks = self.recipe.train, self.progress, self.ranks
         steps = settings.steps or self.stream.steps_in(settings.epochs)
         tenth = math.ceil(steps / 10)
@@ -165,10 +167,11 @@ class Loop:
 
     @property
     def _start_key(self) -> str:
-        """Under this key, the best metrics have the initial model's, so that checkpoints do too."""
+        """The key of the initial model's metric. It is kept in `best_metrics`, to be saved too."""
         return f"start_{self.recipe.train.metric}"
 
     def _verdict(self) -> str:
+        """A sentence that says whether training improved on the initial model."""
         metrics, key = self.progress.best_metrics, f"dev_{self.recipe.train.metric}"
         start = f"{display_name(key)} {metrics[self._start_key]:.4f}"
         if self.progress.best_step == 0:
@@ -190,6 +193,7 @@ class Loop:
             torch.cuda.manual_seed(seed)
 
     def _count_skipped(self, latest: list[bool]) -> None:
+        """Count the `latest` steps that were skipped, and fail after too many in a row."""
         progress = self.progress
         for skipped in latest:
             progress.skipped_steps += skipped

@@ -7,7 +7,6 @@ that it has a piece of, or else the engine gathers them.
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from itertools import repeat
 from typing import Literal, NamedTuple
 
 import torch
@@ -66,6 +65,7 @@ class _Group(NamedTuple):
 def _groups(
     model: nn.Module, settings: OptimizerSettings, lr_scales: Mapping[Tensor, float]
 ) -> dict[_Group, list[str]]:
+    """The names of the trainable weights in each group."""
     # Muon does not suit a head: it would move its outputs equally, however rare each is.
     linears = (m for m in model.modules() if isinstance(m, nn.Linear) and not isinstance(m, Head))
     hidden = {m.weight for m in linears if settings.name == "muon" and m.out_features != 1}
@@ -77,8 +77,8 @@ def _groups(
     return groups
 
 
-def _over(piece: Piece, own: Piece) -> Tensor:
-    """The values of a piece that lie where a smaller one does."""
+def _own_part(piece: Piece, own: Piece) -> Tensor:
+    """The values of `piece` at the positions of `own`, which lies within it."""
     same = len(piece.values) == len(own.values)
     return piece.values if same else piece.within(own.start, own.end).values
 
@@ -93,11 +93,8 @@ class Optimizer:
         lr_scales: Mapping[Tensor, float],
         dtype: torch.dtype,
     ) -> None:
-        self._groups, self._clip, self._dtype = (
-            _groups(model, settings, lr_scales),
-            settings.clip,
-            dtype,
-        )
+        self._groups = _groups(model, settings, lr_scales)
+        self._clip, self._dtype = settings.clip, dtype
         self.shapes = {name: weight.shape for name, weight in trainable_weights(model).items()}
         self.weights: Pieces = {}
         self.state: Pieces = {}  # By the keys that checkpoints have.
@@ -131,13 +128,14 @@ class Optimizer:
 
         The weights are updated if the norm is finite. All that is decided on the device.
         """
-        own = {name: _over(gradients[name], self.weights[name]) for name in gradients}
+        own = {name: _own_part(gradients[name], self.weights[name]) for name in gradients}
         squares = torch.stack(torch._foreach_norm(list(own.values()))).square().sum()
         totals = torch.stack([squares, squares.new_full((), weight)])
         if add_over_ranks:
             add_over_ranks(totals)
         norm = totals[0].sqrt() / totals[1]
-        scale, skip = (self._clip / (norm + 1e-6)).clamp(max=1) / totals[1], ~norm.isfinite()
+        scale = (self._clip / (norm + 1e-6)).clamp(max=1) / totals[1]
+        skip = ~norm.isfinite()
         for group, names in self._groups.items():
             if not (names := [name for name in names if name in gradients]):
                 continue
@@ -175,19 +173,19 @@ class Optimizer:
         assert shape
         momenta = [self.state[f"{name}/exp_avg"].values for name in names]
         for gradient, momentum in zip(gradients, momenta, strict=True):
-            torch.where(
-                skip, momentum, gradient, out=gradient
-            )  # That leaves the momentum as it is.
+            # In a skipped step, this leaves the momentum as it is.
+            torch.where(skip, momentum, gradient, out=gradient)
         torch._foreach_lerp_(momenta, gradients, 1 - _MUON_MOMENTUM)
         parts = list(torch._foreach_lerp(gradients, momenta, _MUON_MOMENTUM))
         matrices = (
             self._gather(parts, shape) if self._gather else torch.stack(parts).view(-1, *shape)
         )
+        rate = lr * ~skip  # An `if` would wait for the device.
         # Scaled to the size of a typical AdamW update, so that one learning rate serves both.
-        rate, pieces = lr * ~skip, [self.weights[name] for name in names]
-        updates = _orthogonalize(matrices, self._dtype).flatten(1) * (
-            rate * 0.2 * max(shape) ** 0.5
-        )
+        size = rate * 0.2 * max(shape) ** 0.5
+        updates = _orthogonalize(matrices, self._dtype).flatten(1) * size
+        pieces = [self.weights[name] for name in names]
         weights = [piece.values for piece in pieces]
         torch._foreach_mul_(weights, 1 - rate * group.weight_decay)
-        torch._foreach_sub_(weights, list(map(_over, map(Piece, repeat(0), updates), pieces)))
+        own = [_own_part(Piece(0, whole), one) for whole, one in zip(updates, pieces, strict=True)]
+        torch._foreach_sub_(weights, own)

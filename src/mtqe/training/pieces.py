@@ -22,7 +22,7 @@ class Piece(NamedTuple):
         return Piece(start, self.values[start - self.start : max(start, end) - self.start])
 
     def fill(self, others: Iterable["Piece"]) -> None:
-        """Copy into it what it has in common with other pieces of its tensor."""
+        """Copy in the elements that `others`, pieces of the same tensor, share with this one."""
         for other in others:
             common = other.within(self.start, self.end)
             self.within(common.start, common.end).values.copy_(common.values)
@@ -37,7 +37,7 @@ def trainable_weights(model: nn.Module) -> dict[str, Tensor]:
 
 
 def as_pieces(tensors: Mapping[str, Tensor]) -> Pieces:
-    """Views of whole tensors."""
+    """A piece for each tensor, which is a flat view of all of it."""
     return {name: Piece(0, tensor.detach().view(-1)) for name, tensor in tensors.items()}
 
 

@@ -38,7 +38,10 @@ class Workload(NamedTuple):
     def of(
         cls, network: nn.Module, step_tokens: float, micro_batches: int, steps: int | None
     ) -> Self:
-        """Modules are taken to run in order. Those below all trained ones run only forwards."""
+        """Count a network's weights, and its operations and activations for each token.
+
+        Modules are taken to run in order. Those below all trained ones run only forwards.
+        """
         flops, activations, linears, backwards = 0.0, 0.0, 0, False
         for module in network.modules():
             own = list(module.parameters(recurse=False))
@@ -46,25 +49,27 @@ class Workload(NamedTuple):
             backwards = backwards or is_trained
             if isinstance(module, nn.Linear | nn.LSTM):
                 matrices = [weight for weight in own if weight.ndim == 2]
-                flops += 2 * sum(map(nn.Parameter.numel, matrices)) * (1 + backwards + is_trained)
-                activations += _ACTIVATION_BYTES * backwards * sum(sum(m.shape) for m in matrices)
+                products = 1 + backwards + is_trained  # For the output, and for each gradient.
+                flops += 2 * products * sum(matrix.numel() for matrix in matrices)
+                if backwards:
+                    activations += _ACTIVATION_BYTES * sum(sum(m.shape) for m in matrices)
                 linears += 1
         if isinstance(network, Predictor):  # A token is in the source or in the target.
             output = 6 * network.embedding.numel() * network.settings.predictions_per_token
             flops, activations = (flops + output) / 2, activations / 2
-        sizes = [(weight.numel(), weight.requires_grad) for weight in network.parameters()]
-        counts = sum(size for size, _ in sizes), sum(size for size, trained in sizes if trained)
-        largest = max(size for size, _ in sizes)
-        return cls(*counts, largest, linears, flops, activations, step_tokens, micro_batches, steps)
+        sizes = [weight.numel() for weight in network.parameters()]
+        trained = sum(weight.numel() for weight in network.parameters() if weight.requires_grad)
+        counts = sum(sizes), trained, max(sizes), linears
+        return cls(*counts, flops, activations, step_tokens, micro_batches, steps)
 
     @property
     def disk_bytes(self) -> int:
-        """Two checkpoints and the next, with weights, two moments and the best; and the model."""
+        """Room for the model and three checkpoints, each with four fp32 values for a weight."""
         return 3 * 16 * self.trained + 4 * self.weights
 
 
 class DryRun(NamedTuple):
-    """What a stage finds out without writing anything."""
+    """What a stage's `dry_check` returns. It has written nothing."""
 
     recipe: TrainingRecipe
     data_fingerprint: str
@@ -74,7 +79,7 @@ class DryRun(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """A workload on some ranks, which are GPUs unless they share `cores`."""
+    """The costs of a workload on `ranks` GPUs or, if `cores` is set, on that many CPU cores."""
 
     work: Workload
     ranks: int
@@ -92,6 +97,7 @@ class Plan:
 
     @property
     def memory_bytes(self) -> float:
+        """The memory that each rank's tensors take."""
         weights, trained, ranks = self.work.weights, self.work.trained, self.ranks
         tokens = self.work.step_tokens / ranks / self.passes
         activations = tokens * self.work.token_bytes * (1 if self.in_bf16 else 2)
@@ -123,21 +129,23 @@ class Plan:
 
     @property
     def step_seconds(self) -> float:
-        """The host runs ahead of a GPU. No traffic is taken to overlap with the backward pass."""
+        """A step's time: the slower of the device and its host, and then all of the traffic."""
         link = NETWORK_BYTES if self.hosts > 1 else LOOPBACK_BYTES if self.cores else NVLINK_BYTES
         host = self.passes * self.work.linears * HOST_SECONDS
         return max(self.compute_seconds, host) + self.sent_bytes / link
 
     def __str__(self) -> str:
         work, device = self.work, "CPU rank" if self.cores else "GPU"
-        ranks = f"{self.ranks} {device}{'s' * (self.ranks > 1)}"
-        ranks += f" on {self.hosts} hosts" * (self.hosts > 1) + f", ZeRO-{self.zero_stage}" * (
-            self.ranks > 1
-        )
+        ranks = f"1 {device}" if self.ranks == 1 else f"{self.ranks} {device}s"
+        hardware = f"{self.cores} cores" if self.cores else "H100s"
+        if self.hosts > 1:
+            ranks += f" on {self.hosts} hosts"
+            hardware += " and 100 Gbit/s"
+        if self.ranks > 1:
+            ranks += f", ZeRO-{self.zero_stage}"
         time = f"{self.step_seconds:,.3f} s a step"
         if work.steps:
             time += f", {timedelta(seconds=round(work.steps * self.step_seconds))} in all"
-        assumed = f"{self.cores} cores" if self.cores else "H100s"
         lines = {
             "Ranks": ranks,
             "Weights": f"{work.weights / 1e6:,.1f}M, with {work.trained / 1e6:,.1f}M trained",
@@ -146,6 +154,6 @@ class Plan:
             "Memory": f"about {self.memory_bytes / 1e9:.1f} GB for each {device}'s tensors",
             "Traffic": f"{self.sent_bytes / 1e6:,.0f} MB from each rank in a step",
             "Disk": f"up to {work.disk_bytes / 1e9:.1f} GB for the run",
-            "Time": f"roughly {time}, on {assumed}{' and 100 Gbit/s' * (self.hosts > 1)}",
+            "Time": f"roughly {time}, on {hardware}",
         }
         return table(list(lines.items()))

@@ -42,7 +42,10 @@ def _import_deepspeed(device: torch.device) -> Any:
 
 
 def bucket_size(stage: int, sizes: Sequence[int]) -> int:
-    """At stage 1, two buckets hold all gradients, since the largest, the embedding's, is last."""
+    """The elements in a bucket of gradients, for a ZeRO `stage` and weights of these `sizes`.
+
+    At stage 1, two buckets hold all gradients, since the largest, the embedding's, comes last.
+    """
     *_, second, largest = sorted([0, *sizes])
     halves = max(largest, (sum(sizes) + second + 1) // 2)
     return halves if stage == 1 else min(halves, SMALL_BUCKET)
@@ -73,7 +76,7 @@ def _config(stage: int, sizes: Sequence[int], dtype: torch.dtype) -> dict[str, A
 
 
 class _FlatGroup(torch.optim.Optimizer):
-    """What DeepSpeed takes for the optimizer. Its step is whatever `update` is at the time."""
+    """The optimizer that DeepSpeed is given. Its step calls `update`, which the engine sets."""
 
     update: Callable[[], None]
 
@@ -84,7 +87,7 @@ class _FlatGroup(torch.optim.Optimizer):
 def _gather_weights(
     dtype: torch.dtype, groups_flat: list[Tensor], partitioned_param_groups: Any, **_: Any
 ) -> None:
-    """Stands in for DeepSpeed's, to send only as many digits as the products use.
+    """Replaces DeepSpeed's gathering of the updated weights, to send them in `dtype`.
 
     Each rank keeps its own pieces in fp32, and those are what is updated, evaluated and saved.
     """
@@ -95,7 +98,7 @@ def _gather_weights(
 
 
 def _gather_matrices(parts: list[Tensor], shape: torch.Size) -> Tensor:
-    """Under ZeRO-3 each matrix is cut up by itself, and a rank has one part of every matrix."""
+    """Stack whole matrices of one `shape`, given this rank's part of each under ZeRO-3."""
     ranks, size = dist.get_world_size(), math.ceil(shape.numel() / dist.get_world_size())
     own = torch.stack([F.pad(part, (0, size - len(part))) for part in parts])
     gathered = own.new_empty(ranks * len(parts), size)
@@ -131,7 +134,7 @@ class ZeroEngine:
         gather(zero.bit16_groups_flat, zero.parallel_partitioned_bit16_groups)
 
     def _parts(self, flat: Tensor) -> Pieces:
-        """At stage 3 a rank's slice has an equal part of each weight, perhaps with padding."""
+        """A rank's pieces at stage 3, where `flat` has an equal, padded part of each weight."""
         parts = flat.detach().split([math.ceil(size / self._ranks.count) for size in self._sizes])
         return {
             name: Piece(len(part) * self._ranks.index, part).within(0, size)
@@ -139,7 +142,7 @@ class ZeroEngine:
         }
 
     def _slices(self, flat: Tensor) -> Pieces:
-        """At stages 1 and 2 the weights lie end to end, and a rank has one slice of them all."""
+        """A rank's pieces at stages 1 and 2, where `flat` is a slice of all weights end to end."""
         own, pieces = Piece(self._ranks.index * len(flat), flat.detach()), {}
         offsets = self._zero.round_robin_bit16_offsets[0]
         for name, offset, size in zip(self._names.values(), offsets, self._sizes, strict=True):

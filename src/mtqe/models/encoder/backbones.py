@@ -60,6 +60,7 @@ def _renamed_weights(hugging_face: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def with_rows(x: Tensor, rows: int) -> Tensor:
+    """Pad `x` with zeros to so many `rows`."""
     return x if len(x) == rows else F.pad(x, (0, 0, 0, rows - len(x)))
 
 
@@ -112,9 +113,8 @@ class XLMR(nn.Module):
         self._recompute = True
 
     def embed(self, text: Sequences) -> Tensor:
-        x = self.words(text.ids).float() + self.positions(
-            text.layout.from_start + self.first_position
-        )
+        positions = text.layout.from_start + self.first_position
+        x = self.words(text.ids).float() + self.positions(positions)
         # These models were trained with token type 0 alone, whatever the tokenizer returns.
         return self.dropout(self.norm(x + self.segments(text.ids.new_zeros(1))))
 

@@ -37,7 +37,8 @@ class _LoRALinear(nn.Module):
         return self.base(x) + self.up(self.down(x))
 
 
-def _children(module: nn.Module, kind: type) -> list[tuple[nn.Module, str]]:
+def _submodules(module: nn.Module, kind: type) -> list[tuple[nn.Module, str]]:
+    """The parent and the attribute name of every submodule of this `kind`."""
     return [
         (parent, name)
         for parent in module.modules()
@@ -48,7 +49,7 @@ def _children(module: nn.Module, kind: type) -> list[tuple[nn.Module, str]]:
 
 def _merge_adapters(module: nn.Module) -> None:
     """Merge each adapter into its base layer's weight, so that it costs nothing at inference."""
-    for parent, name in _children(module, _LoRALinear):
+    for parent, name in _submodules(module, _LoRALinear):
         adapted = getattr(parent, name)
         with torch.no_grad():
             merged = torch.addmm(adapted.base.weight, adapted.up.weight, adapted.down.weight)
@@ -57,7 +58,7 @@ def _merge_adapters(module: nn.Module) -> None:
 
 
 class Adapter(Settings):
-    """What was trained. Such a folder stores only that, and the backbone comes from the hub."""
+    """Describes a folder that stores only the trained weights, and takes the rest from the hub."""
 
     backbone: str  # As `hf:org/name@commit`. With no commit, it is the main branch.
     sha256: str  # The hash of the backbone's weights, whatever their file format.
@@ -86,10 +87,10 @@ def _tokenizer_hash(backbone: Path) -> str | None:
 
 def add_adapters(network: Regressor, rank: int, frozen_layers: int) -> None:
     """Freeze the encoders, and add LoRA adapters to the layers above `frozen_layers`."""
-    for reader in network.readers:
-        reader.encoder.requires_grad_(False)
-        for layer in reader.encoder.layers[frozen_layers:]:
-            for parent, name in _children(layer, nn.Linear):
+    for encoder in network.encoders:
+        encoder.requires_grad_(False)
+        for layer in encoder.layers[frozen_layers:]:
+            for parent, name in _submodules(layer, nn.Linear):
                 setattr(parent, name, _LoRALinear(getattr(parent, name), rank))
 
 
@@ -105,11 +106,14 @@ def _build_network(architecture: Architecture, encoder: backbones.Encoder) -> Re
 
 def _trained_weights(network: Regressor, adapter: Adapter) -> dict[str, Tensor]:
     """The weights of the adapters or of the trained layers, and all outside the encoders."""
-    layers = (one for own in network.readers for one in own.encoder.layers[adapter.frozen_layers :])
-    adapted = (child for child in network.modules() if isinstance(child, _LoRALinear))
-    trained = (
-        {part for one in adapted for part in (one.down, one.up)} if adapter.rank else {*layers}
-    )
+    trained: set[nn.Module] = set()
+    if adapter.rank:
+        for module in network.modules():
+            if isinstance(module, _LoRALinear):
+                trained.update([module.down, module.up])
+    else:
+        for encoder in network.encoders:
+            trained.update(encoder.layers[adapter.frozen_layers :])
     starts = tuple(f"{name}." for name, child in network.named_modules() if child in trained)
     weights = network.state_dict().items()
     return {name: w for name, w in weights if name.startswith(starts) or ".encoder." not in name}
@@ -138,7 +142,7 @@ class EncoderModel:
         folder, tokenizer = hub.locate(backbone), self.tokenizer
         adapter = Adapter(
             backbone=hub.pinned(backbone),
-            sha256=_weights_hash(self.network.readers[0].encoder),
+            sha256=_weights_hash(self.network.encoders[0]),
             tokenizer_sha256=_tokenizer_hash(folder),
             rank=rank,
             frozen_layers=frozen_layers,
@@ -148,7 +152,7 @@ class EncoderModel:
         return replace(self.with_adapter(adapter), tokenizer=tokenizer)
 
     def with_adapter(self, adapter: Adapter | None) -> Self:
-        """The same network, with this record of which weights its folder is to hold."""
+        """The same model, to be saved as `adapter` describes or, if that is None, whole."""
         return replace(self, architecture=self.architecture.model_copy(update={"adapter": adapter}))
 
     def merged(self) -> Self:
@@ -167,6 +171,7 @@ class EncoderModel:
         return self.tokenizer.encode(sources, translations, joined, settings.separate_encoders)
 
     def save(self, folder: Path, provenance: Mapping[str, Any], others: Files = NO_FILES) -> None:
+        """Write the model folder. Unless it has an `Adapter`, this merges any LoRA layers."""
         if adapter := self.architecture.adapter:
             trained = _trained_weights(self.network, adapter)
             weights = {k: w.half() if w.dim() > 1 else w for k, w in trained.items()}
@@ -190,6 +195,7 @@ class EncoderModel:
 
     @classmethod
     def load(cls, stored: ModelFolder) -> Self:
+        """Load the model on the CPU. An adapter's backbone comes from the hub, and is verified."""
         folder, description = stored.folder, stored.description
         architecture = Architecture.model_validate(description.architecture)
         config = architecture.encoder

@@ -1,5 +1,6 @@
 """TransQuest's two architectures (Ranasinghe, Orasan and Mitkov 2020) on a pretrained encoder."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any, Literal, Self
 
@@ -87,12 +88,31 @@ class _PooledEncoder(nn.Module):
         return x.index_select(0, layout.lengths.cumsum(0) - layout.lengths)
 
 
-class Mono(WithHeads):
+class Regressor(WithHeads):
+    """A network that scores pairs, with one pooled encoder or with one for each side."""
+
+    def __init__(self, *pooled_encoders: _PooledEncoder) -> None:
+        super().__init__()
+        # The weights in model folders and checkpoints are named after this attribute.
+        self.readers: Any = nn.ModuleList(pooled_encoders)
+
+    @property
+    def encoders(self) -> list[Encoder]:
+        return [pooled.encoder for pooled in self.readers]
+
+    def fit_standardizers(self, batches: Sequence[Texts]) -> None:
+        """Set each standardizer to the mean and deviation of its vectors for these batches."""
+        for side, pooled in enumerate(self.readers):
+            texts = [batch.parts[side] for batch in batches]
+            vectors = [pooled.pool(pooled.states(text), text.layout) for text in texts]
+            pooled.standardizer.fit(torch.cat(vectors))
+
+
+class Mono(Regressor):
     """MonoTransQuest: encodes the source and the translation as one sequence."""
 
-    def __init__(self, reader: _PooledEncoder, width: int) -> None:
-        super().__init__()
-        self.readers: Any = nn.ModuleList([reader])
+    def __init__(self, pooled_encoder: _PooledEncoder, width: int) -> None:
+        super().__init__(pooled_encoder)
         self.dense, self.out = nn.Linear(width, width), nn.Linear(width, 1)
         self.dropout = Dropout()
         self.width = width
@@ -107,25 +127,19 @@ class Mono(WithHeads):
         return {"score": scores} | self.head_outputs(pooled, self.readers[0].standardized(states))
 
 
-class Siamese(WithHeads):
+class Siamese(Regressor):
     """SiameseTransQuest: the cosine of the two sides' vectors. It has no optional heads."""
-
-    def __init__(self, reader: _PooledEncoder, separate: bool) -> None:
-        super().__init__()
-        self.readers: Any = nn.ModuleList([reader, deepcopy(reader)] if separate else [reader])
 
     def forward(self, texts: Texts) -> Outputs:
         """A shared encoder gets all sources and then all translations, as one batch."""
         parts = zip(self.readers, texts.parts, strict=True)
-        sources, translations = torch.cat([reader(text)[0] for reader, text in parts]).chunk(2)
+        sources, translations = torch.cat([encode(text)[0] for encode, text in parts]).chunk(2)
         return {"score": F.cosine_similarity(sources, translations)}
 
 
-Regressor = Mono | Siamese
-
-
 def regressor(settings: RegressorSettings, encoder: Encoder, config: Config) -> Regressor:
-    reader = _PooledEncoder(settings, encoder, config)
+    """Build the network that `settings` describe on an encoder with this `config`."""
+    pooled = _PooledEncoder(settings, encoder, config)
     if settings.kind == "mono":
-        return Mono(reader, config["hidden_size"])
-    return Siamese(reader, settings.separate_encoders)
+        return Mono(pooled, config["hidden_size"])
+    return Siamese(pooled, deepcopy(pooled)) if settings.separate_encoders else Siamese(pooled)

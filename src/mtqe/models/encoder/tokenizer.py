@@ -57,7 +57,7 @@ class EncodedTexts:
     @property
     def lengths(self) -> tuple[Ints, Ints]:
         sides = self.ids.lengths.reshape(-1, self.pairs)
-        return sides[:-1].sum(0), sides[-1]
+        return sides[:-1].sum(0), sides[-1]  # For joined pairs, the first is all zeros.
 
     def batch(self, rows: Ints) -> Texts:
         sides = [rows + start for start in range(0, len(self.ids), self.pairs)]
@@ -107,6 +107,7 @@ class EncoderTokenizer:
     def encode(
         self, sources: Sequence[str], translations: Sequence[str], joined: bool, separate: bool
     ) -> EncodedTexts:
+        """Tokenise pairs, `joined` or by side. With `separate`, each side has its own encoder."""
         texts = (
             list(zip(sources, translations, strict=True)) if joined else [*sources, *translations]
         )
@@ -158,6 +159,7 @@ class EncoderTokenizer:
         return self._tokenizer.decode(ids).strip()
 
     def template(self) -> Template:
+        """Find the special tokens of a joined pair, by encoding a short one."""
         encoding = self._tokenizer.encode("a", "b")
         sides, ids, segments = encoding.sequence_ids, encoding.ids, encoding.type_ids
         source, target = sides.index(0), sides.index(1)

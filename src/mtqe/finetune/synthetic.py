@@ -1,4 +1,4 @@
-"""Artificial rows, to mix into the training set and never into dev."""
+"""Synthetic rows, which a recipe's `artificial` section adds to train, and never to dev."""
 
 import heapq
 from collections import defaultdict
@@ -28,7 +28,7 @@ _LEXICON_PAIRS = 60_000  # A corpus lends its words and its near misses from at 
 
 
 class Amount(Settings):
-    """How many artificial rows to add: a count, or a share of the number of real rows."""
+    """How many synthetic rows to add: a count, or a share of the number of real rows."""
 
     count: NonNegativeInt | None = None
     share: float | None = Field(default=None, ge=0)
@@ -41,15 +41,17 @@ class Amount(Settings):
         return self
 
 
-class Parallel(Amount):
+class ParallelRows(Amount):
+    """Pairs from parallel text, which get the best label."""
+
     data: OneOrMore[Corpus] = Field(default_factory=list)
     # All have one label, so at full weight they teach the model to score everything alike.
     weight: PositiveFloat = 0.1
     errorless: bool = False  # Whether they also teach that no word is wrong, and that risk is 0.
 
 
-class Damaged(Amount, ErrorShares):
-    """With no `data`, errors are put into the better half of the real rows."""
+class PerturbedRows(Amount, ErrorShares):
+    """Perturbed pairs from `data` or, if that is empty, from the better half of the real rows."""
 
     data: Corpora = Field(default_factory=list)
     temperature: float = Field(default=1, ge=1)
@@ -64,21 +66,23 @@ class Damaged(Amount, ErrorShares):
         return self.require_an_error(self.kinds)
 
 
-class FromLabelled(Amount):
+class SynthesizedRows(Amount):
+    """Rows from files that already hold synthetic translations and their labels."""
+
     data: OneOrMore[str] = Field(default_factory=list)
     # Train on these once, before the real rows. If false, they are mixed into every epoch.
     first: bool = True
 
 
-class ArtificialSettings(Settings):
-    parallel: Parallel = Parallel()
-    synthesized: FromLabelled = FromLabelled()
-    damaged: Damaged = Damaged()
+class SyntheticSettings(Settings):
+    parallel: ParallelRows = ParallelRows()
+    synthesized: SynthesizedRows = SynthesizedRows()
+    damaged: PerturbedRows = PerturbedRows()
     # The best label is this quantile of the training labels, counted from the bad end.
     best_quantile: float = Field(default=0.9, ge=0.5, le=1)
 
     @property
-    def parts(self) -> dict[str, Parallel | FromLabelled | Damaged]:
+    def parts(self) -> dict[str, ParallelRows | SynthesizedRows | PerturbedRows]:
         return {"parallel": self.parallel, "synthesized": self.synthesized, "damaged": self.damaged}
 
     @model_validator(mode="after")
@@ -91,7 +95,7 @@ class ArtificialSettings(Settings):
         return self
 
 
-class ArtificialRow(NamedTuple):
+class SyntheticRow(NamedTuple):
     source: str
     translation: str
     label: float
@@ -99,12 +103,15 @@ class ArtificialRow(NamedTuple):
     major_error: float = np.nan
 
 
-class Mixer:
-    """Samples artificial rows, and labels them on the scale of the real rows."""
+class Sampler:
+    """Samples synthetic rows, and labels them on the scale of the `real` rows.
+
+    It passes over rows that are empty, too long or `in_dev`, and counts those in `left_out`.
+    """
 
     def __init__(
         self,
-        settings: ArtificialSettings,
+        settings: SyntheticSettings,
         real: LabelledPairs,
         label: Label,
         in_dev: Callable[[str], bool],
@@ -117,6 +124,7 @@ class Mixer:
         self.left_out = 0
 
     def _label(self, badness: float) -> float:
+        """The label for a `badness` from 0, the best label, to 1, the worst."""
         return self._best + badness * (self._worst - self._best)
 
     def _count(self, name: str) -> int:
@@ -129,32 +137,32 @@ class Mixer:
                 f"artificial.{name} asks for {wanted:,} rows, but there are only {rows:,}."
             )
 
-    def _drawn(self, rows: Iterable[ArtificialRow], most: int) -> list[ArtificialRow]:
+    def _drawn(self, rows: Iterable[SyntheticRow], most: int) -> list[SyntheticRow]:
         """A random sample of the usable rows, in memory that does not grow with the corpus."""
         return heapq.nsmallest(most, filter(self._usable, rows), lambda _: self._rng.random())
 
-    def _sample(self, rows: Iterable[ArtificialRow], name: str) -> list[ArtificialRow]:
+    def _sample(self, rows: Iterable[SyntheticRow], name: str) -> list[SyntheticRow]:
         sample = self._drawn(rows, self._count(name))
         self._require_enough(name, len(sample))
         return sample
 
-    def _usable(self, row: ArtificialRow) -> bool:
+    def _usable(self, row: SyntheticRow) -> bool:
         longest = max(len(row.source), len(row.translation))
         usable = bool(row.source.strip()) and longest <= LONGEST_SEGMENT
         usable = usable and not self._in_dev(row.source)
         self.left_out += not usable
         return usable
 
-    def _parallel(self, corpora: Sequence[Corpus]) -> Iterator[ArtificialRow]:
-        known = ((), 0.0) if self._settings.parallel.errorless else (None, np.nan)
+    def _parallel(self, corpora: Sequence[Corpus]) -> Iterator[SyntheticRow]:
+        errors, major_error = ((), 0.0) if self._settings.parallel.errorless else (None, np.nan)
         for corpus in corpora:
             for source, target in corpus.pairs():
                 if target.strip():
-                    yield ArtificialRow(source, target, self._best, *known)
+                    yield SyntheticRow(source, target, self._best, errors, major_error)
                 else:
                     self.left_out += 1
 
-    def _synthesized(self, data: list[str]) -> Iterator[ArtificialRow]:
+    def _synthesized(self, data: list[str]) -> Iterator[SyntheticRow]:
         """The real rows' label column is used as it is. HTER or badness is mapped to its range."""
         column = Column("label", (self._real.column, "badness", "hter"))
         for name in data:
@@ -167,31 +175,33 @@ class Mixer:
                         f"{row.location}: {row.names[2]} is {cell}, and not from 0 to 1."
                     )
                 label = value if same_label else self._label(value)
-                yield ArtificialRow(source, translation, label)
+                yield SyntheticRow(source, translation, label)
 
-    def _damaged_real_rows(self, settings: Damaged) -> Iterator[Perturbed]:
+    def _perturbed_real_rows(self, settings: PerturbedRows) -> Iterator[Perturbed]:
         real = self._real
         better_half = np.argsort(-self._sign * real.labels, kind="stable")[: len(real) // 2]
-        good = (ArtificialRow(real.sources[row], real.translations[row], 0) for row in better_half)
-        # Damage each group separately: an unrelated translation in another language is too easy.
-        groups, by_group = dict(zip(real.sources, real.groups, strict=True)), defaultdict(list)
+        good = (SyntheticRow(real.sources[row], real.translations[row], 0) for row in better_half)
+        # Each group is perturbed apart: an unrelated translation in another language is too easy.
+        group_of = dict(zip(real.sources, real.groups, strict=True))
         stated = dict(zip(real.groups, real.lang_pairs, strict=True))
+        by_group = defaultdict(list)
         for row in self._sample(good, "damaged"):
-            by_group[groups[row.source]].append(row[:2])
+            by_group[group_of[row.source]].append(row[:2])
         for group, pairs in by_group.items():
             yield from perturb_pairs(pairs, self._rng, settings.kinds, stated[group], settings)
 
-    def _damaged_corpora(self, settings: Damaged) -> Iterator[Perturbed]:
-        """A corpus's share is its weight times its size to the power of 1/temperature."""
+    def _perturbed_corpora(self, settings: PerturbedRows) -> Iterator[Perturbed]:
+        """Perturb pairs that are drawn from the corpora.
+
+        A corpus's share is its weight times its size to the power of 1/temperature.
+        """
         wanted, pools, keys = self._count("damaged"), [], []
         for number, corpus in enumerate(settings.data):
-            counter = count()
+            counter = count()  # It counts the corpus's pairs as they stream past.
             rows = (row for row, _ in zip(self._parallel([corpus]), counter, strict=False))
             pools.append([row[:2] for row in self._drawn(rows, max(wanted, _LEXICON_PAIRS))])
-            share, size = (
-                corpus.weight * next(counter) ** (1 / settings.temperature),
-                len(pools[-1]),
-            )
+            share = corpus.weight * next(counter) ** (1 / settings.temperature)
+            size = len(pools[-1])
             # Sorting by exponential draws is sampling by weight without replacement.
             keys += [(self._rng.expovariate(share / size), number, row) for row in range(size)]
         self._require_enough("damaged", len(keys))
@@ -202,26 +212,21 @@ class Mixer:
             pair = settings.data[number].stated_pair
             yield from perturb_pairs(pools[number], self._rng, settings.kinds, pair, settings, own)
 
-    def _damaged(self, settings: Damaged) -> list[ArtificialRow]:
-        """The damaged rows and then, for a ranking loss, their good pairs in the same order."""
-        made = list((self._damaged_corpora if settings.data else self._damaged_real_rows)(settings))
-        bad = [
-            ArtificialRow(
-                one.bad[0],
-                one.bad[1],
-                self._label(one.badness),
-                one.spans[1],
-                one.severity == "major",
-            )
-            for one in made
-        ]
-        good = (ArtificialRow(one.good[0], one.good[1], self._best, (), 0) for one in made)
-        return [*bad, *good] if settings.ranking_weight else bad
+    def _perturbed(self, settings: PerturbedRows) -> list[SyntheticRow]:
+        """The perturbed rows and then, for a ranking loss, their good pairs in the same order."""
+        perturb = self._perturbed_corpora if settings.data else self._perturbed_real_rows
+        perturbed, good = [], []
+        for one in perturb(settings):
+            label, is_major = self._label(one.badness), one.severity == "major"
+            perturbed.append(SyntheticRow(one.bad[0], one.bad[1], label, one.spans[1], is_major))
+            good.append(SyntheticRow(one.good[0], one.good[1], self._best, (), 0))
+        return perturbed + good if settings.ranking_weight else perturbed
 
-    def rows(self) -> dict[str, list[ArtificialRow]]:
+    def rows(self) -> dict[str, list[SyntheticRow]]:
+        """The rows of each part of the settings, by its name."""
         parallel, synthesized = self._settings.parallel, self._settings.synthesized
         return {
             "parallel": self._sample(self._parallel(parallel.data), "parallel"),
             "synthesized": self._sample(self._synthesized(synthesized.data), "synthesized"),
-            "damaged": self._damaged(self._settings.damaged),
+            "damaged": self._perturbed(self._settings.damaged),
         }

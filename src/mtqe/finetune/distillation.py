@@ -22,9 +22,10 @@ _SAVED_EVERY = 256  # Pairs.
 _ESTIMATES_FILE = "estimates.json"
 
 
-def _label(
+def _write_estimates(
     teacher: str, stored: ModelFolder, segments: list[Segment], name: str, folder: Path
 ) -> None:
+    """Score the segments into `folder`, which becomes the cache entry called `name`."""
     say(f"{teacher} labels {len(segments):,} pairs")
     estimates: list[Estimate] = []
     own = TorchBackend(teacher, stored, "auto", "auto")
@@ -37,14 +38,14 @@ def _label(
         (folder / _ESTIMATES_FILE).write_text(json.dumps(list(map(estimate_to_json, estimates))))
 
 
-def taught(rows: LabelledPairs, teacher: str) -> tuple[LabelledPairs, bool | None]:
+def teacher_labelled(rows: LabelledPairs, teacher: str) -> tuple[LabelledPairs, bool | None]:
     """The rows with the teacher's outputs as their labels, and whether higher is better.
 
     The outputs are kept in the cache, where the ranks and any later run find them.
     """
     stored = open_model(teacher)
     name = fingerprint([stored.content_hash, rows.pairs])
-    build = partial(_label, teacher, stored, rows.segments, name)
+    build = partial(_write_estimates, teacher, stored, rows.segments, name)
     path = caches.built(cache_home() / "taught" / name, build) / _ESTIMATES_FILE
     estimates = list(map(estimate_from_json, json.loads(path.read_text())))
     label = stored.description.label
