@@ -1,4 +1,4 @@
-# The third stage of builtin:large-1: more ratings, fewer made errors, and post-edits as word tags.
+# The third stage of builtin:large-1: more ratings, fewer perturbations, post-edits as word tags.
 extends: large-1
 init: runs/finetune/large-1
 seed: 1 # This and the sets' seeds draw other rows than the second stage did.

@@ -1,4 +1,4 @@
-# The second stage of builtin:large-1: ratings of five kinds, with made errors kept in the mix.
+# The second stage of builtin:large-1: ratings of five kinds, with perturbations kept in the mix.
 init: runs/pretrain/large-1
 data:
   train:

@@ -1,4 +1,4 @@
-# The small model's second stage: ratings, builtin:large-1's outputs, and more made errors.
+# The small model's second stage: ratings, builtin:large-1's outputs, and more perturbations.
 extends: large-1
 init: runs/pretrain/small-1
 data:

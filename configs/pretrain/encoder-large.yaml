@@ -2,7 +2,7 @@
 # News Commentary, each under its own terms. These addresses have not been fetched by this project.
 # The settings are untuned, and have been run for only a few steps.
 init: hf:FacebookAI/xlm-roberta-large@c23d21b0620b635a76227c604d44e43a9f0ee389
-# No contrast is seen twice, so no dropout is needed.
+# No contrastive pair is seen twice, so no dropout is needed.
 model: {kind: mono, pooling: mean, standardize: true, dropout: 0}
 # The embeddings would nearly double the traffic.
 encoder: {frozen_embeddings: true, head_lr_scale: 10}

@@ -1,4 +1,4 @@
-# The first stage of builtin:large-1: the adapters of builtin:mlqe-1 learn to find made errors.
+# The first stage of builtin:large-1: the adapters of builtin:mlqe-1 learn to find perturbations.
 # docs/builtin.md says where the text under MTQE_DATA/parallel is from.
 init: builtin:mlqe-1
 model: {kind: auto}

@@ -1,4 +1,4 @@
-# The small model's first stage: the small encoder learns to find made errors.
+# The small model's first stage: the small encoder learns to find perturbations.
 extends: large-1
 init: hf:cross-encoder/mmarco-mMiniLMv2-L12-H384-v1@1427fd652930e4ba29e8149678df786c240d8825
 model: {kind: mono, pooling: mean, standardize: true, dropout: 0}

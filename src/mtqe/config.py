@@ -113,6 +113,7 @@ S = TypeVar("S", bound=Settings)
 
 
 def shipped_recipes(stage: Command) -> dict[str, Path]:
+    """The files of the recipes that come with mtqe, by name."""
     return {path.stem: path for path in sorted((SHIPPED / stage).glob("*.yaml"))}
 
 

@@ -153,10 +153,13 @@ def checkpoint(
 def manifest(stored: Stored) -> Stored:
     """The manifest of shards. Those of format 1 count as one corpus, and have no indexes."""
     content: Stored = {"tokenizer": "tokenizer.model", "corpora": ["all"], "indexes": {}, **stored}
+    if not content["indexes"]:
+        for part in ("train", "dev"):  # Their blocks have no offset or checksum in an index.
+            content[part] = [[*block, 0, 0] for block in content[part]]
     content.setdefault("short_names", content["corpora"])
-    if report := content.get("report"):
-        totals = [["all corpora", report["corpora"]], ["all post-edits", report["post_edits"]]]
-        report.setdefault("each", totals)
+    if (report := content.get("report")) and "each" not in report:
+        corpora, post_edits = report["corpora"], report["post_edits"]
+        report["each"] = [["all corpora", corpora], ["all post-edits", post_edits]]
     return content
 
 

@@ -52,8 +52,8 @@ class Block(NamedTuple):
     crc32: int
     pairs: int
     tokens: int
-    index_offset: int = 0
-    index_crc32: int | None = None
+    index_offset: int
+    index_crc32: int
 
 
 class ShardEntry(TypedDict):
@@ -182,7 +182,7 @@ class Shards:
             raise self._damaged(name, "has been changed")
         return content
 
-    def _read_verified(self, ranges: Sequence[tuple[str, int, int, int | None]]) -> list[bytes]:
+    def _read_verified(self, ranges: Sequence[tuple[str, int, int, int]]) -> list[bytes]:
         """Read byte ranges, each given as a file name, an offset, a size and a checksum."""
         contents = self._folder.read_ranges([entry[:3] for entry in ranges])
         for (name, *_, crc32), content in zip(ranges, contents, strict=True):

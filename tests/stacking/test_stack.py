@@ -60,7 +60,7 @@ def test_a_ridge_stack_scores_as_it_was_fitted_on_scores_and_bad_words(
     assert status == 0, err
 
     folder = tmp_path / "stack/model"
-    found, description = scores(folder, *zip(*pairs, strict=True)), described(folder)
+    found, description = scores(folder, *columns(text, "dev")[:2]), described(folder)
     fitted = description["provenance"]["in_sample_figures"]
     assert np.abs(found - labels).mean() == pytest.approx(fitted["dev_mae"], abs=1e-5)
     assert any(one["bad_words_weight"] for one in description["architecture"]["members"])

@@ -38,7 +38,7 @@ _INHERITED: dict[str, tuple[str, ...]] = {
 
 
 class _EncoderStart(NamedTuple):
-    """What the settings of a Mono or Siamese run depend on."""
+    """The facts about an initial encoder, bare or trained, from which unset settings follow."""
 
     model: Section  # The `model` settings that it has been trained with. A bare encoder has none.
     width: int
@@ -73,7 +73,7 @@ class _EncoderStart(NamedTuple):
 
 
 def _with_source_model(own: Section, values: dict[str, Section]) -> dict[str, Section]:
-    """`own` has the settings of a SOURCE model's predictor or estimator."""
+    """Fill in `model` from `own`, the settings of a SOURCE model's predictor or estimator."""
     if own.get("encoder") == "lstm":
         own = {key: value for key, value in own.items() if key != "heads"}  # An LSTM has none.
     return values | {"model": own | values["model"] | {"kind": "source"}}
