@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mtqe import migration
-from mtqe.config import flat, to_yaml
+from mtqe.config import to_yaml
 from mtqe.errors import UserError
 from mtqe.files import atomically, locked, read_versioned, require_writable
 from mtqe.training import checkpoint
@@ -73,10 +73,6 @@ class RunFolder:
     def sized_for(self) -> int:
         """The number of GPUs whose settings the run began with."""
         return self.settings.get("sized_for") or 0
-
-    def has(self, key: str) -> bool:
-        """Whether the release that began the run knew this setting."""
-        return key in dict(flat(self.settings))
 
     def _is_given_more_steps(self, recipe: TrainingRecipe) -> bool:
         """Whether the run has finished once, and `recipe` makes it longer."""
