@@ -8,6 +8,10 @@ if TYPE_CHECKING:
 
 Decision = Literal["accept", "review"]
 
+# The fields of an estimate that hold the probability given by the model's head of the same name.
+# Tables and progress files have them in this order.
+PROBABILITIES = ("risk",)
+
 
 @dataclass(frozen=True)
 class Estimate:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from mtqe.estimate import PROBABILITIES
 from mtqe.formats.options import DRAFT, REVIEW, Column, plain_name
 from mtqe.formats.rows import RENAMED, Row
 from mtqe.formats.rule_names import FLAGS
 
 # `score` renames an input's columns of these names even if the model gives no such thing. Otherwise
 # gold spans or an earlier model's decisions could be mistaken for this model's output.
-RESERVED = ("spans", "severities", "risk", "decision")
+RESERVED = ("spans", "severities", *PROBABILITIES, "decision")
 _ADDED = ("score", *RESERVED)
 _OF_REJECTED_ROWS = ["line", "reason", "score"]
 

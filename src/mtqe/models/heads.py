@@ -4,7 +4,7 @@ A head is a module in `HEADS`. Its name is that of its output, of its weights in
 and of its switch in the stored architecture.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import compress
 from typing import Any, ClassVar, NamedTuple
 
@@ -238,16 +238,19 @@ def _marked_stretch(text: str, offsets: Ints, logits: Floats) -> tuple[int, int]
     return text.rfind(" ", 0, marked[0][0]) + 1, len(text) if end < 0 else end
 
 
-def error_spans(text: str, offsets: Ints, logits: Floats, severities: Floats | None) -> spans.Spans:
-    """The words and gaps whose logits are above 0. A span's severity is the mean of its words'."""
+def error_spans(text: str, offsets: Ints, outputs: Mapping[str, Floats]) -> spans.Spans:
+    """The errors in a text, from the logits that each per-token head gave for its tokens.
+
+    They are the words and gaps with logits above 0. A span's severity is the mean of its words'.
+    """
+    logits = outputs["words"]
     words, word_tokens, gaps = align(text, offsets, *_marked_stretch(text, offsets, logits))
     found = spans.from_marks(words, [v > 0 for v in _interleaved(word_tokens, gaps, logits)])
-    if severities is None:
+    if "severity" not in outputs:
         return found
-    graded = _interleaved(word_tokens, gaps, severities)
-    totals = (sum(compress(graded, spans.to_marks(words, [span]))) for span in found)
-    return tuple(
-        map(
-            spans.Span.with_severity, found, ("major" if total > 0 else "minor" for total in totals)
-        )
-    )
+    severities = _interleaved(word_tokens, gaps, outputs["severity"])
+    graded = []
+    for span in found:
+        total = sum(compress(severities, spans.to_marks(words, [span])))
+        graded.append(spans.Span(span.start, span.end, "major" if total > 0 else "minor"))
+    return tuple(graded)

@@ -12,7 +12,7 @@ import numpy as np
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.labels.scale import Label
 from mtqe.metrics import Floats, Predictions
-from mtqe.models import heads
+from mtqe.models.heads import HEADS, error_spans
 from mtqe.models.model import Encoded
 from mtqe.texts import spans
 from mtqe.texts.alignment import halves
@@ -66,11 +66,9 @@ class Parts:
         """Each segment's score: the mean of its parts', weighted by their tokens."""
         return np.add.reduceat((self._shares * of_parts.T).T, self._firsts)
 
-    def risks(self, outputs: Mapping[str, Any]) -> Floats | None:
-        """The chance that any part of each segment has a major error, if the model gives one."""
-        if "risk" not in outputs:
-            return None
-        return -np.expm1(np.add.reduceat(-np.logaddexp(0, outputs["risk"][:, 0]), self._firsts))
+    def probabilities(self, logits: Floats) -> Floats:
+        """The chance that any part of each segment has what a head looks for, from its logits."""
+        return -np.expm1(np.add.reduceat(-np.logaddexp(0, logits[:, 0]), self._firsts))
 
     def spans(
         self, outputs: Mapping[str, Any], thresholds: Sequence[float] = (0, 0)
@@ -78,15 +76,15 @@ class Parts:
         """Each segment's error spans, or None. `thresholds` are for words and for gaps."""
         if "words" not in outputs:
             return [None] * len(self._firsts)
+        token_heads = [name for name, head in HEADS.items() if head.per_token and name in outputs]
         found: list[Spans] = [()] * len(self._firsts)
         for part, segment in enumerate(self.segments):
             logits = outputs["words"][part] - np.array(thresholds, np.float32)
             if logits.max() > 0:  # Token offsets are needed only if a token is marked.
-                severities = outputs["severity"][part] if "severity" in outputs else None
-                own = heads.error_spans(
-                    segment.translation, self.encoded.offsets(part), logits, severities
-                )
-                found[self.owners[part]] += spans.shifted(own, self._starts[part])
+                of_tokens = {name: outputs[name][part] for name in token_heads} | {"words": logits}
+                own = error_spans(segment.translation, self.encoded.offsets(part), of_tokens)
+                start = self._starts[part]
+                found[self.owners[part]] += spans.shifted(own, start) if start else own
         return [spans.without_repeats(errors) for errors in found]
 
     def predictions(
@@ -100,9 +98,8 @@ class Parts:
         counts, texts = None, gold.translations
         if "words" in outputs and gold.has_spans:
             counts = spans.overlap_table(self.spans(outputs, thresholds), gold.spans, texts, texts)
-        return Predictions(
-            self.scores(label.to_score(outputs["score"])), self.risks(outputs), counts
-        )
+        risks = self.probabilities(outputs["risk"]) if "risk" in outputs else None
+        return Predictions(self.scores(label.to_score(outputs["score"])), risks, counts)
 
     def labelled(self, rows: LabelledPairs) -> LabelledPairs:
         """The parts of these labelled pairs, each with its own errors and its share of the weight.

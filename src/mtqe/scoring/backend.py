@@ -5,14 +5,14 @@ import shutil
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from hashlib import blake2b
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn, Protocol
 
 from mtqe.console import say
-from mtqe.estimate import Estimate
+from mtqe.estimate import PROBABILITIES, Estimate
 from mtqe.files import check_format, locked, remove_scratch
 from mtqe.labels.scale import Label
 from mtqe.models.folder import Calibration, Guarantee
@@ -96,15 +96,18 @@ _FORMAT = 2  # The version of the progress file's format.
 
 
 def estimate_to_json(estimate: Estimate) -> list[Any]:
-    """The fields that a back end fills."""
-    spans = estimate.spans and [astuple(span) for span in estimate.spans]
-    return [estimate.score, estimate.flags, spans, estimate.risk]
+    """The fields that a back end fills, as a list: score, flags, spans and the probabilities."""
+    spans = estimate.spans and [list(vars(span).values()) for span in estimate.spans]
+    probabilities = [getattr(estimate, name) for name in PROBABILITIES]
+    return [estimate.score, estimate.flags, spans, *probabilities]
 
 
 def estimate_from_json(values: list[Any]) -> Estimate:
-    score, flags, stored, risk = values
+    """The inverse of `estimate_to_json`. A list that was stored earlier may lack the last items."""
+    score, flags, stored, *others = values
     spans = None if stored is None else tuple(Span(*fields) for fields in stored)
-    return Estimate(score, tuple(flags), spans=spans, risk=risk)
+    probabilities = dict(zip(PROBABILITIES, others, strict=False))
+    return Estimate(score, tuple(flags), spans=spans, **probabilities)
 
 
 def _refuse(constant: str) -> NoReturn:

@@ -12,7 +12,7 @@ from mtqe.checks.glossary import Glossary
 from mtqe.checks.rows import RowChecker
 from mtqe.datasets.job_input import Input
 from mtqe.errors import UserError
-from mtqe.estimate import Estimate
+from mtqe.estimate import PROBABILITIES, Estimate
 from mtqe.formats import STANDARD_OUTPUT, TABLES, Format, format_of
 from mtqe.formats.objects import cell_of
 from mtqe.formats.options import Column
@@ -67,8 +67,9 @@ def _cells(row: Row, estimate: Estimate, heads: Sequence[str]) -> dict[str, str]
         objects = zip(estimate.spans, spans.as_objects(estimate.spans), strict=True)
         with_texts = [fields | {"text": text[slice(*span)]} for span, fields in objects]
         cells["spans"] = TypedCell.of(with_texts, spans.as_text(estimate.spans))
-    if estimate.risk is not None:
-        cells["risk"] = number(estimate.risk)
+    for name in PROBABILITIES:
+        if (probability := getattr(estimate, name)) is not None:
+            cells[name] = number(probability)
     if "severity" in heads:
         severities = spans.severities_as_text(estimate.spans or ())
         cells["severities"] = TypedCell.of(severities.split(), severities)

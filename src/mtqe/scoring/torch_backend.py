@@ -9,7 +9,7 @@ from torch import nn
 
 from mtqe.devices import choose_device
 from mtqe.errors import UserError
-from mtqe.estimate import Estimate
+from mtqe.estimate import PROBABILITIES, Estimate
 from mtqe.files import folder_stamp
 from mtqe.models import converted
 from mtqe.models.folder import ModelFolder
@@ -78,14 +78,15 @@ class TorchBackend:
     def _finish(self, parts: Parts, flags: Sequence[tuple[str, ...]]) -> list[Estimate]:
         outputs = predict(self._network, parts.encoded, self._device, self._batch_tokens)
         self._require_numbers(outputs)
-        scores = parts.scores(self.info.label.to_score(outputs["score"])).tolist()
-        risks = parts.risks(outputs)
-        others = (
-            flags,
-            parts.spans(outputs),
-            [None] * len(flags) if risks is None else risks.tolist(),
-        )
+        scores = parts.scores(self.info.label.to_score(outputs["score"]))
+        columns: dict[str, Sequence[Any]] = {
+            "score": scores.tolist(),
+            "flags": flags,
+            "spans": parts.spans(outputs),
+        }
+        for name in outputs.keys() & PROBABILITIES:
+            columns[name] = parts.probabilities(outputs[name]).tolist()
         return [
-            Estimate(score, pair_flags, spans=spans, risk=risk)
-            for score, pair_flags, spans, risk in zip(scores, *others, strict=True)
+            Estimate(**{name: column[row] for name, column in columns.items()})
+            for row in range(len(flags))
         ]
