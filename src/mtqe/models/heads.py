@@ -229,7 +229,8 @@ def word_logits(
 
 def _marked_stretch(text: str, offsets: Ints, logits: Floats) -> tuple[int, int]:
     """The part of the text, between spaces, in which any token or gap has a logit above 0."""
-    marked = [(s, e) for s, e in offsets[logits.max(1) > 0].tolist() if e]
+    is_marked = (logits[:, WORD] > 0) | (logits[:, GAP] > 0)
+    marked = [(s, e) for s, e in offsets[is_marked].tolist() if e]
     if logits[-1, GAP] > 0:
         marked.append((max(0, len(text.rstrip()) - 1), len(text)))
     if not marked:

@@ -78,8 +78,9 @@ class Parts:
             return [None] * len(self._firsts)
         token_heads = [name for name, head in HEADS.items() if head.per_token and name in outputs]
         found: list[Spans] = [()] * len(self._firsts)
+        cutoffs = np.array(thresholds, np.float32)
         for part, segment in enumerate(self.segments):
-            logits = outputs["words"][part] - np.array(thresholds, np.float32)
+            logits = outputs["words"][part] - cutoffs
             if logits.max() > 0:  # Token offsets are needed only if a token is marked.
                 of_tokens = {name: outputs[name][part] for name in token_heads} | {"words": logits}
                 own = error_spans(segment.translation, self.encoded.offsets(part), of_tokens)

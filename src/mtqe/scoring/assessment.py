@@ -26,7 +26,7 @@ class Assessment(NamedTuple):
 
     def without(self, rules: Collection[str]) -> Self:
         """The same assessment, without the reasons of these rules."""
-        if not self.reasons:
+        if self.reasons.keys().isdisjoint(rules):
             return self
         kept = {rule: reason for rule, reason in self.reasons.items() if rule not in rules}
         return self._replace(reasons=kept)
