@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from tests.support import read_lines
+from tests.support import ROOT, read_lines
 
 SIZE = {
     "hidden_size": 16,
@@ -22,8 +22,13 @@ SIZE = {
 def _save(folder, text, tokenizer_name, build):
     import transformers
 
-    lines = read_lines(text / "parallel.src") + read_lines(text / "parallel.pe")
-    tokenizer = getattr(transformers, tokenizer_name)().train_new_from_iterator(lines, 400)
+    kind = getattr(transformers, tokenizer_name)
+    if tokenizer_name == "XLMRobertaTokenizer":
+        # Training numbers the pieces differently each time, and then a test learns differently.
+        tokenizer = kind.from_pretrained(ROOT / "tests/promises/format-2/models/backbone")
+    else:
+        lines = read_lines(text / "parallel.src") + read_lines(text / "parallel.pe")
+        tokenizer = kind().train_new_from_iterator(lines, 400)
     torch.manual_seed(0)
     build(transformers, tokenizer).save_pretrained(folder)
     tokenizer.save_pretrained(folder)

@@ -10,10 +10,13 @@ import pytest
 import mtqe
 from mtqe.calibration import calibrate
 from mtqe.formats.options import DEFAULT_OPTIONS
+from mtqe.models import loading
 from mtqe.models.folder import Guarantee
+from mtqe.models.paragraphs import Parts
 from mtqe.stacking.stack import stack_models
 from mtqe.stacking.weights import StackSettings
 from mtqe.texts import spans
+from mtqe.texts.segment import Segment
 from tests.support import columns, metrics, read_lines, train, write_lines
 
 MAJOR, MINOR = "Sie", "die"
@@ -82,12 +85,20 @@ def test_spans_have_their_severities_and_risk_follows_the_major_one(either):
     assert both.score < minor.score < right.score
 
 
-def test_a_long_pair_has_the_risk_of_its_worst_part(either):
-    clean = f"{RIGHT} " * 200
-    texts = [clean + WITH_BOTH, WITH_BOTH]
-    long, alone = mtqe.load(either).score([f"{SOURCE} " * 201, SOURCE], texts)
+def test_a_long_pair_has_the_risk_and_the_errors_of_its_parts(either):
+    """A tiny model may misread a long part, so each part's own estimate is what to expect."""
+    whole = Segment(f"{SOURCE} " * 201, f"{RIGHT} " * 200 + WITH_BOTH)
+    parts = Parts(loading.load(either).encode, [whole]).segments
+    rows = [whole.texts, (SOURCE, WITH_BOTH), *(part.texts for part in parts)]
+    long, alone, *of_parts = mtqe.load(either).score(*zip(*rows, strict=True))
     assert long.flags == ("too_long",) and long.score > alone.score
-    assert long.spans[0] == (len(clean) + 7, len(clean) + 10) and long.spans[0].severity == "major"
+    assert long.risk == pytest.approx(1 - np.prod([1 - one.risk for one in of_parts]), abs=1e-4)
+    expected, start = [], 0
+    for part, estimate in zip(parts, of_parts, strict=True):
+        expected += [(start + one.start, start + one.end, one.severity) for one in estimate.spans]
+        start += len(part.translation)
+    assert [(span.start, span.end, span.severity) for span in long.spans] == expected
+    assert long.spans[-1].start > 200 * len(f"{RIGHT} ")
 
 
 def test_the_dev_figures_are_those_that_evaluate_gives(cli, either, data):
