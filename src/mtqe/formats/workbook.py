@@ -38,19 +38,21 @@ MAX_UNPACKED_BYTES = 2**30
 _MAX_ROWS, _MAX_CHARS = 2**20, 32_767  # Excel's own limits
 _MAX_DIGITS = 15  # A spreadsheet rounds a longer number, such as an id.
 
-_TEXT_WIDTH = 60  # Characters.
+_TEXT_WIDTH = 60  # The width in characters of a source, translation or post-edit column.
 _FONTS = dict.fromkeys(("major", "error"), InlineFont(color="FFC00000", b=True))
 _FONTS["minor"] = InlineFont(color="FFB86E00", u="single")
 
-_MAIN = f"{{{SHEET_MAIN_NS}}}"
+_MAIN = f"{{{SHEET_MAIN_NS}}}"  # The namespace prefix of the tags in a sheet's XML.
 
-# What XML cannot hold, and what would be read as the escape for it.
+# Excel writes a character that XML cannot hold as `_xHHHH_`, with its code in hexadecimal. This
+# matches those characters, and an underscore that would be misread as the start of such an escape.
 _TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def _cell(value: object) -> str:
+    """Convert a value from openpyxl to text. A value that is not a string gives a `TypedCell`."""
     if isinstance(value, str):
-        # An escape is a unit of UTF-16, so an emoji takes two.
+        # Each `_xHHHH_` escape is a UTF-16 code unit. Re-encoding joins the surrogate pairs.
         return unescape(value).encode("utf-16", "surrogatepass").decode("utf-16")
     if isinstance(value, datetime) and value.time() == time():
         return TypedCell.of(value, value.date().isoformat())
@@ -70,7 +72,14 @@ def _head(sheet: Any) -> list[list[str]]:
 
 
 def _sheet(book: Any, finder: ColumnFinder) -> Any:
-    """The sheet that was named, or else the only one with the wanted columns."""
+    """Choose the worksheet to read.
+
+    :param book: The openpyxl workbook.
+    :param finder: The wanted columns and the reading options.
+    :return: The sheet that the options name, or else the only one with the wanted columns. If none
+        has them, it is the first that has text near its top, or else the very first.
+    :raises UserError: If the named sheet is missing, or several sheets could be meant.
+    """
 
     def refusal(problem: str, choices: Iterable[Any]) -> UserError:
         titles = ", ".join(sheet.title for sheet in choices)
@@ -104,14 +113,17 @@ def _open(finder: ColumnFinder) -> Any:
 
 
 def _scan_xml(sheet: Any) -> tuple[list[CellRange], dict[int, str]]:
-    """Find a sheet's merged ranges, and the first uncalculated formula of each row, by its number.
+    """Read from a sheet's XML what openpyxl's read-only mode does not show.
 
-    openpyxl's read-only mode shows neither.
+    :param sheet: A read-only openpyxl worksheet.
+    :return: The merged ranges, and a map from a row's number to the reference, such as `B7`, of its
+        first formula that has no calculated value.
     """
-    # Programs that do not calculate may store a 0, and ask for all to be calculated on opening.
+    # A program that does not evaluate formulas may store 0 as their value and set `fullCalcOnLoad`.
+    # In such a workbook, a formula whose value is 0 counts as uncalculated.
     archive = sheet.parent._archive
     settings = archive.read(ARC_WORKBOOK) if ARC_WORKBOOK in archive.namelist() else b""
-    missing = ("", "0") if re.search(rb'fullCalcOnLoad="(1|true)"', settings) else ("",)
+    placeholders = ("", "0") if re.search(rb'fullCalcOnLoad="(1|true)"', settings) else ("",)
     uncalculated: dict[int, str] = {}
     merged, number = [], 0
     with sheet._get_source() as source:
@@ -121,9 +133,12 @@ def _scan_xml(sheet: Any) -> tuple[list[CellRange], dict[int, str]]:
             elif element.tag == f"{_MAIN}row":
                 number = int(float(element.get("r", number + 1)))
                 for column, cell in enumerate(element, 1):
+                    # <v> is the value and <f> the formula; t="str" marks a result that is text.
                     value = cell.findtext(f"{_MAIN}v")
-                    lacks = value is None or (value in missing and cell.get("t") != "str")
-                    if lacks and cell.find(f"{_MAIN}f") is not None:
+                    lacks_value = value is None or (
+                        value in placeholders and cell.get("t") != "str"
+                    )
+                    if lacks_value and cell.find(f"{_MAIN}f") is not None:
                         uncalculated.setdefault(number, cell.get("r", f"number {column}"))
                 element.clear()
     return merged, uncalculated
@@ -136,7 +151,8 @@ class _MergedCells:
         self._by_first_row: dict[int, list[CellRange]] = defaultdict(list)
         for merged in ranges:
             self._by_first_row[merged.min_row].append(merged)
-        self._open: dict[int, tuple[int, str]] = {}  # For each column, its last row and its cell.
+        # For each column index, the last row number and the text of its latest merged range.
+        self._open: dict[int, tuple[int, str]] = {}
 
     def filled(self, number: int, cells: list[str]) -> list[str]:
         """The cells of row `number`, with those that reach into it from the rows above."""
@@ -148,6 +164,7 @@ class _MergedCells:
 
 
 def _records(sheet: Any, finder: ColumnFinder) -> Iterator[Record]:
+    """Yield a record for each data row that is not blank. A workbook's have no raw text."""
     head, rows = _head(sheet), enumerate(_rows(sheet), 1)
     if finder.by_position or not head:
         names = [str(at + 1) for at in range(max(map(len, head), default=0))]
@@ -174,6 +191,12 @@ def _records(sheet: Any, finder: ColumnFinder) -> Iterator[Record]:
 
 
 def read(finder: ColumnFinder) -> Iterator[Record]:
+    """Read one sheet of an Excel workbook.
+
+    :param finder: The file's path, the wanted columns and the reading options.
+    :return: An iterator with one record for each data row that is not blank.
+    :raises UserError: If the workbook, its header or one of its rows cannot be read.
+    """
     with text.reading(finder.path):
         with warnings.catch_warnings(action="ignore"):  # openpyxl warns about styles.
             sheet = _sheet(_open(finder), finder)
@@ -196,7 +219,11 @@ def _escaped(text: str) -> str:
 
 
 def _coloured(marked: MarkedText) -> CellRichText:
-    """Rich text with the errors in colour. A blank run joins its neighbour, as Excel requires."""
+    """Return Excel rich text in which each error span has the colour of its severity.
+
+    A run is a stretch of text in one font. A run of whitespace alone is joined to its neighbour, as
+    Excel requires.
+    """
     runs: list[tuple[str, str | None]] = []
     for run, severity in marked.runs:
         if runs and not runs[-1][0].strip():
@@ -211,12 +238,14 @@ def _coloured(marked: MarkedText) -> CellRichText:
 
 
 def _output_cell(sheet: Any, cell: str) -> object:
+    """Return what openpyxl should write for `cell`: a typed value, rich text, text or None."""
     if _fits_typed_cell(value := value_of(cell)):
         return value
     escaped = _escaped(cell)
     if len(escaped) > _MAX_CHARS:
         raise UserError(f"A workbook's cell holds {_MAX_CHARS:,} characters. Write CSV instead.")
-    # An escape that a run's end would cut in two could not be read back.
+    # Text that contains "_x" is not coloured: each run is escaped separately, so a literal
+    # `_xHHHH_` that is split between two runs would go unescaped and be read back wrongly.
     if isinstance(value, MarkedText) and cell.strip() and "_x" not in cell:
         return WriteOnlyCell(sheet, _coloured(value))
     written = WriteOnlyCell(sheet, escaped)
@@ -227,6 +256,14 @@ def _output_cell(sheet: Any, cell: str) -> object:
 def write(
     rows: Iterable[dict[str, str]], file: BinaryIO, form: str, names: Sequence[str] = ()
 ) -> None:
+    """Write rows as a workbook of one sheet, with a frozen header and column filters.
+
+    :param rows: Each row's cells, by column name. The first row determines the columns.
+    :param file: The binary stream to write to, which need not be seekable.
+    :param form: The format's name. It is unused here, but all table writers take it.
+    :param names: The column names to write if there are no rows.
+    :raises UserError: If there are too many rows, or a cell is too long, for Excel.
+    """
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
     sheet.freeze_panes = "A2"

@@ -1,4 +1,4 @@
-"""Which files `mtqe check` reads, and which it must name as not checked."""
+"""Finding the files that `mtqe check` reads, and those that it reports as not checked."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -13,20 +13,34 @@ from mtqe.formats.rows import MissingColumns
 from mtqe.gate import resemblance
 from mtqe.gate.findings import Unchecked
 
+# These folders hold third-party packages, so they are not searched.
 _NOT_THE_PROJECTS = ("node_modules", "venv", "site-packages")
-# A template has no translations, and a `.json` file is seldom JSON Lines.
+# Files with these extensions are checked only if they are named, not when found in a folder:
+# a gettext template (`.pot`) has no translations, and a `.json` file is seldom JSON Lines.
 _NOT_IN_FOLDERS = (".pot", ".json")
 
 
 class Listing:
-    """The named files and those in the named folders, less any that match `excluded`."""
+    """The files to check, found from the paths that the user gave.
+
+    :ivar files: The files, and prefixes of aligned files, to check.
+    :ivar unchecked: A warning or an error for each file or folder that cannot be checked.
+    :ivar links: The symbolic links to folders that were followed.
+    :ivar inputs: All files that may hold translations, checked or not. No output may overwrite one.
+    """
 
     def __init__(self, names: Sequence[str], options: ReadOptions, excluded: Sequence[str]) -> None:
+        """List the named files, and search the named folders recursively.
+
+        :param names: Paths of files or folders, or prefixes of aligned files.
+        :param options: How to read a table, including its source and translation columns.
+        :param excluded: Glob patterns of the files and folders to leave out.
+        """
         self._options, self._excluded = options, [pattern.rstrip("/") for pattern in excluded]
-        self.files: list[str] = []  # Those to check.
+        self.files: list[str] = []
         self.unchecked: list[Unchecked] = []
-        self.links: list[Path] = []  # The links to folders that were followed.
-        self.inputs: list[Path] = []  # All that may hold translations, checked or not.
+        self.links: list[Path] = []
+        self.inputs: list[Path] = []
         for name in names:
             if Path(name).is_dir():
                 self._add_folder(Path(name))
@@ -35,7 +49,8 @@ class Listing:
             if not self._is_excluded(Path(name)):
                 self.files.append(name)
         self.files = list(dict.fromkeys(self.files))
-        checked = set(map(Path, self.files))  # One in a folder may have been named as well.
+        # A file that was skipped in a folder is still checked if it was also named directly.
+        checked = set(map(Path, self.files))
         self.unchecked = [
             one for one in dict.fromkeys(self.unchecked) if Path(one.file) not in checked
         ]
@@ -68,43 +83,55 @@ class Listing:
                 self.links.append(root)
             for parent, folders, names in os.walk(root, onerror=note_error):
                 seen.add(Path(parent).resolve())
-                below = [
+                subfolders = [
                     Path(parent, name)
                     for name in sorted(folders)
                     if name[0] != "." and name not in _NOT_THE_PROJECTS
                 ]
-                below = [f for f in below if f.resolve() not in seen and not self._is_excluded(f)]
-                roots += filter(Path.is_symlink, below)
-                folders[:] = [folder.name for folder in below]
+                subfolders = [
+                    f for f in subfolders if f.resolve() not in seen and not self._is_excluded(f)
+                ]
+                roots += filter(Path.is_symlink, subfolders)
+                folders[:] = [folder.name for folder in subfolders]
+                # A name that begins with "~$" is a lock file of Microsoft Office.
                 yield from (Path(parent, n) for n in sorted(names) if not n.startswith((".", "~$")))
 
     def _add_folder(self, folder: Path) -> None:
-        known, others = len(self.files), []
+        """Add the translation files under `folder`, and record an error if there are none.
+
+        A file that seems to hold translations in an unsupported format gets a warning.
+        """
+        count_before, unread_files = len(self.files), []
         for path in self._walk(folder):
             if form := format_of(path):
                 self.inputs.append(path)
-            is_read = form and plain_suffix(path) not in _NOT_IN_FOLDERS
+            has_checked_format = form and plain_suffix(path) not in _NOT_IN_FOLDERS
             if self._is_excluded(path):
                 continue
-            if os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises if it is not permitted.)
-                if is_read:
+            # Unlike the methods of `Path`, `os.path` returns False if permission is denied.
+            if os.path.isfile(path):  # noqa: PTH113
+                if has_checked_format:
                     self._add_file(path)
                 else:
-                    others.append(path)
-            elif is_read:
+                    unread_files.append(path)
+            elif has_checked_format:
                 message = f"{path} cannot be read: it is a broken link, or not a regular file."
                 self.unchecked.append(Unchecked(str(path), message, is_error=True))
             elif not path.suffix and os.path.islink(path):  # noqa: PTH114
                 self._warn(path, "it is a broken link.")
-        for path, reason in sorted(resemblance.unreadable_translations(others)):
+        for path, reason in sorted(resemblance.unreadable_translations(unread_files)):
             self.inputs.append(path)
             self._warn(path, reason)
-        if len(self.files) == known:
+        if len(self.files) == count_before:
             message = f"{folder} holds no PO, XLIFF or TMX file, and no table of translations."
             self.unchecked.append(Unchecked(str(folder), message, is_error=True))
 
     def _add_file(self, path: Path) -> None:
-        """Add a file of a known format, unless it is a table of something else."""
+        """Add a file that was found in a folder, unless it is a table without the wanted columns.
+
+        A table whose header only misspells them is added, so that checking it reports the error.
+        Any other is left out, with a warning if it may hold translations.
+        """
         options = self._options
         try:
             next(reader.rows_of(reader.open_file(path, options.pair, options)[1]), None)
@@ -118,6 +145,6 @@ class Listing:
                         "Name it, with --source-column and --translation-column.",
                     )
                 return
-        except UserError:  # Checking the file reports it.
+        except UserError:  # The error is reported later, when the file is checked.
             pass
         self.files.append(str(path))

@@ -18,12 +18,15 @@ _SEVERITY_NAMES: dict[str, Severity | None] = {
 
 
 def _items(cell: str) -> list[str]:
-    """Split a cell at spaces, or as a list that JSON or Python wrote."""
+    """Split a cell into items, whether it is written as `OK BAD` or as `['OK', 'BAD']`."""
     return re.findall(r"""[^\s,'"\[\]]+""", cell)
 
 
 def _is_binary(items: Sequence[str]) -> bool:
-    """Whether the items are 0/1 tags. Fewer than three could be topic numbers instead."""
+    """Whether the items look like word tags written as 0 and 1.
+
+    At least three are required, since a `tags` column may instead hold a topic number or two.
+    """
     return len(items) > 2 and set(items) <= {"0", "1"}
 
 
@@ -52,20 +55,34 @@ def parse_tags(cell: str, location: str) -> list[bool]:
 
 
 def from_tags(text: str, cell: str, location: str) -> Spans:
-    """Spans from a cell of OK/BAD tags, with or without tags for the gaps."""
-    units, marks = whitespace_words(text), parse_tags(cell, location)
-    if len(marks) == len(units):  # The WMT tasks have had no gap tags since 2022.
-        marks = [mark for bad in marks for mark in (False, bad)] + [False]
-    if len(marks) != 2 * len(units) + 1:
+    """Convert word-level OK/BAD tags to character spans.
+
+    :param text: The translation, whose words are separated by whitespace.
+    :param cell: For n words, either n tags, or 2n + 1 that alternate gap, word, gap and so on.
+    :param location: The row's file and line, for error messages.
+    :return: The error spans. Adjacent BAD words form one span, and a BAD gap is an empty span.
+    :raises UserError: If the tags are not OK and BAD, or their number is wrong.
+    """
+    words, is_bad = whitespace_words(text), parse_tags(cell, location)
+    if len(is_bad) == len(words):  # The WMT tasks have had no gap tags since 2022.
+        is_bad = [mark for bad in is_bad for mark in (False, bad)] + [False]
+    if len(is_bad) != 2 * len(words) + 1:
         raise UserError(
-            f"{location} has {len(marks)} tags, but its translation's {len(units)} words need "
-            f"{2 * len(units) + 1} with the gaps, or {len(units)} without."
+            f"{location} has {len(is_bad)} tags, but its translation's {len(words)} words need "
+            f"{2 * len(words) + 1} with the gaps, or {len(words)} without."
         )
-    return from_marks(units, marks)
+    return from_marks(words, is_bad)
 
 
 def graded(spans: Sequence[Span], severities: Sequence[str], location: str) -> Spans:
-    """Give each span its severity, by any of the usual names, and drop those that are no error."""
+    """Attach a severity to each span, and drop the spans that are `neutral` or `no-error`.
+
+    :param spans: The annotated spans.
+    :param severities: One name from `_SEVERITY_NAMES` for each span, in upper or lower case.
+    :param location: The row's file and line, for error messages.
+    :return: The remaining spans, each minor or major.
+    :raises UserError: If a name is unknown, or there is not one for each span.
+    """
     if len(spans) != len(severities):
         raise UserError(f"{location} has {len(spans)} spans, but {len(severities)} severities.")
     names = [name.strip().lower() for name in severities]
@@ -79,12 +96,21 @@ def graded(spans: Sequence[Span], severities: Sequence[str], location: str) -> S
 
 
 def fit(spans: Spans, text: str) -> bool:
-    """Whether the offsets are in order, and inside the text."""
+    """Whether every span lies inside `text`, and does not end before it starts."""
     return all(0 <= start <= end <= len(text) for start, end in spans)
 
 
 def parse(text: str | None, cell: str, location: str, severities: str = "") -> Spans:
-    """Parse a cell of spans, as text or as JSON. They must fit the `text`, if that is known."""
+    """Parse a cell that lists error spans by their character offsets.
+
+    :param text: The translation that the spans must lie inside, or None to skip that check.
+    :param cell: Either offsets such as `[0:4] [9:9]`, or a JSON list of objects with `start`, `end`
+        and optionally `severity`. A blank cell has no spans.
+    :param location: The row's file and line, for error messages.
+    :param severities: A cell with a severity for each span, used if `cell` gives none.
+    :return: The error spans, with their severities if any were given.
+    :raises UserError: If the spans or severities are malformed, or a span is outside `text`.
+    """
     names = _items(severities)
     try:
         if re.fullmatch(r"\s*(?:\[\d+:\d+\]\s*)*+", cell):
@@ -104,7 +130,17 @@ def parse(text: str | None, cell: str, location: str, severities: str = "") -> S
 
 
 def from_lists(starts: str, ends: str, severities: str, location: str) -> Spans:
-    """Spans in the layout of the WMT23 task: three lists, with -1 and no-error for a right row."""
+    """Parse error spans from the three parallel lists of the WMT23 QE task.
+
+    A translation without errors has the offsets -1 and the severity `no-error`.
+
+    :param starts: A cell with the start offset of each span.
+    :param ends: A cell with the end offset of each span.
+    :param severities: A cell with the severity of each span.
+    :param location: The row's file and line, for error messages.
+    :return: The error spans. They are not checked against the translation.
+    :raises UserError: If the lists are malformed or differ in length.
+    """
     try:
         offsets = zip(_items(starts), _items(ends), strict=True)
         spans = [Span(int(start), int(end)) for start, end in offsets]

@@ -1,7 +1,10 @@
-"""Checkpoints: each rank writes its pieces to a safetensors file, and any ranks can read them.
+"""Saving and loading training checkpoints.
 
-There is no random state or stream position in them, since both follow from the seed and the step.
-A checkpoint is deleted only once there is a whole one of the same step or a later one.
+Each rank writes its pieces (its slices of the flattened tensors) to its own safetensors file. A run
+can resume with a different number of ranks. A checkpoint is whole if it has every rank's file.
+
+The random state and the position in the data are not stored, since both follow from the seed and
+the step. A checkpoint is deleted only once there is a whole one of the same step or a later one.
 """
 
 import json
@@ -40,7 +43,17 @@ Stored = dict[str, list[Piece]]  # Each tensor's pieces, mapped from their files
 
 @dataclass
 class TrainState:
-    """The loop's counters. A round is an evaluation or, in `collapsed_rounds`, a collapse check."""
+    """The training loop's counters, which are stored in each checkpoint.
+
+    :ivar step: The number of steps taken, including skipped ones.
+    :ivar best_step: The step of the best evaluation so far, if there is one.
+    :ivar best_metrics: The metrics of that evaluation.
+    :ivar rounds_since_best: The number of evaluations since then, for early stopping.
+    :ivar collapsed_rounds: The number of consecutive checks, after the warm-up, at which the model
+        had collapsed: it gave every dev row nearly the same score, or no number.
+    :ivar skipped_steps: The number of steps skipped because the loss or gradient was not finite.
+    :ivar skipped_in_a_row: The number of those since the last step that was not skipped.
+    """
 
     step: int = 0
     best_step: int | None = None
@@ -53,6 +66,8 @@ class TrainState:
 
 @dataclass
 class Checkpoint:
+    """A loaded checkpoint. `best` has the weights of the best evaluation, and may be empty."""
+
     progress: TrainState
     weights: Stored
     optimizer_state: Stored
@@ -82,10 +97,11 @@ def _by_checkpoint(folder: Path) -> dict[tuple[int, int], list[Path]]:
 def list_checkpoints(folder: Path) -> dict[int, list[Path]]:
     """The files of each step that every rank has finished writing, oldest first."""
     found = _by_checkpoint(folder).items()
-    return {step: paths for (step, files), paths in found if len(paths) == files}
+    return {step: paths for (step, rank_count), paths in found if len(paths) == rank_count}
 
 
 def newest_step(folder: Path) -> int:
+    """Return the step of the newest checkpoint in `folder` that has all its files, or else 0."""
     return max(list_checkpoints(folder), default=0)
 
 
@@ -109,6 +125,7 @@ def _set_aside(folder: Path, resumed_step: int) -> None:
 
 
 def _checksum(tensors: Weights, described: str) -> str:
+    """Return the CRC-32 of the metadata text `described` and of the tensors, in decimal."""
     crc = zlib.crc32(described.encode())
     for key, tensor in sorted(tensors.items()):
         crc = zlib.crc32(f"{key} {tensor.dtype} {list(tensor.shape)}".encode(), crc)
@@ -120,6 +137,12 @@ class Saver:
     """Writes this rank's part of each checkpoint in the background, and keeps the newest two."""
 
     def __init__(self, folder: Path, ranks: Ranks, resumed_step: int) -> None:
+        """Prepare the folder: the first rank deletes scratch files and sets later steps aside.
+
+        :param folder: The run's checkpoint folder.
+        :param ranks: The job's training processes, and which of them this one is.
+        :param resumed_step: The step that the run resumes from, or 0 for a new run.
+        """
         self._folder, self._ranks = folder, ranks
         self._thread = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
@@ -163,13 +186,23 @@ class Saver:
         self._prune(keep=2)
 
     def check(self, wait: bool = False) -> None:
-        """Raise the error of the last write, if it has failed."""
+        """Raise the last write's error if it failed, or prune old checkpoints if it succeeded.
+
+        :param wait: Whether to wait for a write that is in progress, rather than return at once.
+        """
         if self._writing and (wait or self._writing.done()):
             self._writing.result()
             self._prune(keep=2)  # Other ranks may have finished writing after this one.
 
     def save(self, progress: TrainState, weights: Pieces, state: Pieces, best: Pieces) -> None:
-        """Write a checkpoint in the background. `best` never changes, so it is not copied."""
+        """Wait for the previous write, then start writing this rank's file in the background.
+
+        :param progress: The training loop's counters.
+        :param weights: This rank's pieces of the current weights, which are copied first.
+        :param state: Its pieces of the optimizer state, which are also copied.
+        :param best: Its pieces of the best weights so far, on the CPU. They are not copied, since
+            the training loop replaces them and never changes them in place.
+        """
         self.check(wait=True)
         parts = zip(_PARTS, (copied_to_cpu(weights), copied_to_cpu(state), best), strict=True)
         pieces = {f"{part}/{name}": piece for part, own in parts for name, piece in own.items()}
@@ -180,7 +213,7 @@ class Saver:
     def finish(self, keep: int = 2) -> None:
         """Wait until every rank has written its part, and keep the newest `keep` checkpoints."""
         self.check(wait=True)
-        self._ranks.sum([0])
+        self._ranks.sum([0])  # This all-reduce is a barrier: it returns once every rank is here.
         self._prune(keep)
 
     def close(self) -> None:
@@ -192,7 +225,8 @@ def _read(path: Path) -> tuple[str, Pieces] | None:
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
-            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118 (no dict)
+            # The file is not a dict, so it needs `keys()`.
+            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
     except SafetensorError:
         return None
     if metadata.get("format", "").isdecimal():
@@ -200,6 +234,7 @@ def _read(path: Path) -> tuple[str, Pieces] | None:
     progress, starts = metadata.get("progress", ""), metadata.get("starts", "")
     if metadata.get("crc32") != _checksum(tensors, progress + starts):
         return None
+    # A file of format 1 has whole tensors and no start offsets, so it is converted.
     tensors, start_of = migration.checkpoint(tensors, json.loads(starts) if starts else None)
     return progress, {key: Piece(start_of[key], one.flatten()) for key, one in tensors.items()}
 
@@ -217,6 +252,7 @@ def _joined(files: list[tuple[str, Pieces]]) -> Checkpoint:
 
 
 def _listed(faults: list[str]) -> str:
+    """Join the first few descriptions of missing or damaged files, and count the rest."""
     named, others = ", ".join(faults[:_MOST_FAULTS_NAMED]), len(faults[_MOST_FAULTS_NAMED:])
     return f"{named}, and {others} more files are missing or damaged" if others else named
 

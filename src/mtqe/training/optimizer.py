@@ -1,8 +1,12 @@
-"""Fused AdamW, with Muon for the hidden matrices if asked, exact under every ZeRO stage.
+"""The optimizer: fused AdamW and, optionally, Muon for the hidden layers' weight matrices.
 
-It updates pieces of flattened weights: whole ones in a single process, and a rank's share of them
-under ZeRO. Muon needs whole matrices, so a rank has the whole gradient and momentum of each matrix
-that it has a piece of, or else the engine gathers them.
+It works on pieces: a `Piece` is a contiguous slice of a flattened tensor, with its offset. In a
+single process a piece is a whole parameter; under ZeRO it is this rank's partition of one. The
+update is the same under every ZeRO stage.
+
+Muon orthogonalizes whole matrices. In a single process and under ZeRO stages 1 and 2, a rank has
+the whole gradient and momentum of each matrix that it has a piece of. Under stage 3 it has only its
+partition, and the matrices are gathered from all ranks.
 """
 
 from collections import defaultdict
@@ -20,7 +24,8 @@ from mtqe.training.pieces import Piece, Pieces, trainable_weights
 
 _MUON_MOMENTUM = 0.95
 
-# Stacks whole matrices of one shape, given this rank's part of each.
+# A function that takes this rank's partitions of some matrices and their common shape, and returns
+# the whole matrices, stacked.
 Gather = Callable[[list[Tensor], torch.Size], Tensor]
 
 
@@ -29,9 +34,10 @@ class OptimizerSettings(Settings):
     lr: PositiveFloat = 1e-3
     warmup: float = Field(default=0.05, ge=0)  # Below 1, a share of the run; otherwise, steps.
     weight_decay: float = Field(default=0.01, ge=0)
-    clip: PositiveFloat = 1.0
+    clip: PositiveFloat = 1.0  # The gradients are clipped to this global L2 norm.
 
     def warmup_steps(self, steps: int) -> float:
+        """Return the number of warm-up steps, at least 1, in a run of `steps` steps."""
         return max(1.0, self.warmup * steps if self.warmup < 1 else self.warmup)
 
     def lr_at(self, step: int, steps: int) -> float:
@@ -55,7 +61,7 @@ def _orthogonalize(matrices: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 class _Group(NamedTuple):
-    """What some weights have in common, so that they are updated together."""
+    """The hyperparameters of a parameter group. `muon_shape` is None if AdamW updates it."""
 
     muon_shape: torch.Size | None
     weight_decay: float
@@ -65,8 +71,15 @@ class _Group(NamedTuple):
 def _groups(
     model: nn.Module, settings: OptimizerSettings, lr_scales: Mapping[Tensor, float]
 ) -> dict[_Group, list[str]]:
-    """The names of the trainable weights in each group."""
-    # Muon does not suit a head: it would move its outputs equally, however rare each is.
+    """Sort the trainable parameters into groups that can be updated together.
+
+    :param model: The model to train.
+    :param settings: The choice of optimizer, and the weight decay.
+    :param lr_scales: The learning rate multiplier of each parameter; 1 for any not listed.
+    :return: The names of the parameters in each group.
+    """
+    # Classification heads are left to AdamW: Muon would give each output an update of the same
+    # size, however rare that output's label is.
     linears = (m for m in model.modules() if isinstance(m, nn.Linear) and not isinstance(m, Head))
     hidden = {m.weight for m in linears if settings.name == "muon" and m.out_features != 1}
     groups = defaultdict(list)
@@ -93,15 +106,27 @@ class Optimizer:
         lr_scales: Mapping[Tensor, float],
         dtype: torch.dtype,
     ) -> None:
+        """Group the model's trainable parameters. `hold` allocates their optimizer state.
+
+        :param model: The model to train.
+        :param settings: The choice of optimizer, the weight decay and the clipping threshold.
+        :param lr_scales: The learning rate multiplier of each parameter; 1 for any not listed.
+        :param dtype: The precision of Muon's Newton-Schulz iteration.
+        """
         self._groups = _groups(model, settings, lr_scales)
         self._clip, self._dtype = settings.clip, dtype
         self.shapes = {name: weight.shape for name, weight in trainable_weights(model).items()}
         self.weights: Pieces = {}
-        self.state: Pieces = {}  # By the keys that checkpoints have.
+        self.state: Pieces = {}  # The moments, as "<name>/exp_avg" and "<name>/exp_avg_sq".
         self._steps: dict[str, Tensor] = {}
 
     def hold(self, weights: Pieces, gather: Gather | None = None) -> None:
-        """Take the pieces to update. Without `gather`, Muon will be given whole gradients."""
+        """Register the weights that this rank updates, and allocate their moments as zeros.
+
+        :param weights: This rank's piece of each parameter, by name. `step` changes them in place.
+        :param gather: A function that assembles whole matrices from all ranks' partitions. Without
+            it, `step` must be given the whole gradient of each matrix that Muon updates.
+        """
         self.weights, self._gather = weights, gather
         for group, names in self._groups.items():
             for name in filter(weights.__contains__, names):
@@ -113,6 +138,7 @@ class Optimizer:
                 self._steps[name] = values.new_zeros(())
 
     def set_step(self, step: int) -> None:
+        """Set the number of updates made so far, for AdamW's bias correction in a resumed run."""
         for steps in self._steps.values():
             steps.fill_(step)
 
@@ -124,12 +150,19 @@ class Optimizer:
         weight: float,
         add_over_ranks: Callable[[Tensor], object] | None = None,
     ) -> Tensor:
-        """Divide the gradients by the ranks' total `weight`, clip them, and return their norm.
+        """Normalise and clip the gradients, and update the weights unless the norm is not finite.
 
-        The weights are updated if the norm is finite. All that is decided on the device.
+        The norm is tested on the device, so the CPU does not wait for the GPU.
+
+        :param gradients: The gradient of each parameter, by name. They are overwritten.
+        :param lr: The learning rate, before each group's multiplier.
+        :param weight: This rank's share of the number of loss terms. Gradients are divided by its
+            sum over the ranks.
+        :param add_over_ranks: An all-reduce that sums a tensor in place; None in a single process.
+        :return: The global L2 norm of the normalised gradients, before clipping.
         """
-        own = {name: _own_part(gradients[name], self.weights[name]) for name in gradients}
-        squares = torch.stack(torch._foreach_norm(list(own.values()))).square().sum()
+        own_gradients = {name: _own_part(gradients[name], self.weights[name]) for name in gradients}
+        squares = torch.stack(torch._foreach_norm(list(own_gradients.values()))).square().sum()
         totals = torch.stack([squares, squares.new_full((), weight)])
         if add_over_ranks:
             add_over_ranks(totals)
@@ -139,7 +172,10 @@ class Optimizer:
         for group, names in self._groups.items():
             if not (names := [name for name in names if name in gradients]):
                 continue
-            used = [gradients[name].values if group.muon_shape else own[name] for name in names]
+            used = [
+                gradients[name].values if group.muon_shape else own_gradients[name]
+                for name in names
+            ]
             torch._foreach_mul_(used, scale)
             update = self._muon if group.muon_shape else self._adamw
             update(group, names, used, lr * group.lr_scale, skip)
@@ -169,6 +205,7 @@ class Optimizer:
     def _muon(
         self, group: _Group, names: list[str], gradients: list[Tensor], lr: float, skip: Tensor
     ) -> None:
+        """Update a group's matrices by their orthogonalized Nesterov momentum, unless `skip`."""
         shape = group.muon_shape
         assert shape
         momenta = [self.state[f"{name}/exp_avg"].values for name in names]
@@ -176,14 +213,16 @@ class Optimizer:
             # In a skipped step, this leaves the momentum as it is.
             torch.where(skip, momentum, gradient, out=gradient)
         torch._foreach_lerp_(momenta, gradients, 1 - _MUON_MOMENTUM)
-        parts = list(torch._foreach_lerp(gradients, momenta, _MUON_MOMENTUM))
+        nesterov = list(torch._foreach_lerp(gradients, momenta, _MUON_MOMENTUM))
         matrices = (
-            self._gather(parts, shape) if self._gather else torch.stack(parts).view(-1, *shape)
+            self._gather(nesterov, shape)
+            if self._gather
+            else torch.stack(nesterov).view(-1, *shape)
         )
-        rate = lr * ~skip  # An `if` would wait for the device.
+        rate = lr * ~skip  # Zero in a skipped step. An `if` would make the CPU wait for the GPU.
         # Scaled to the size of a typical AdamW update, so that one learning rate serves both.
-        size = rate * 0.2 * max(shape) ** 0.5
-        updates = _orthogonalize(matrices, self._dtype).flatten(1) * size
+        step_size = rate * 0.2 * max(shape) ** 0.5
+        updates = _orthogonalize(matrices, self._dtype).flatten(1) * step_size
         pieces = [self.weights[name] for name in names]
         weights = [piece.values for piece in pieces]
         torch._foreach_mul_(weights, 1 - rate * group.weight_decay)
