@@ -133,7 +133,8 @@ def test_the_ensemble_is_the_best_that_its_report_shows_within_the_limit(members
         allowed = [one.pearson for one in result.baselines if not one.is_too_large]
         assert result.metrics["dev_pearson"] >= max(allowed) - 1e-6
         assert result.milliseconds == 1 + len(result.weights) <= 1 + max_members
-        assert ("over the limit" in report_text(result)) == (max_members == 2)
+    assert ("(too large)" in report_text(result)) == (max_members == 2)
+    assert max(map(len, report_text(result).splitlines())) <= 76  # MLflow's note indents it by 4.
     mean = next(result for result in results if result.method.startswith("Mean"))
     assert len(set(mean.weights.values())) == 1 and mean.strength is None
     assert "Ridge" in [one.name for one in mean.baselines]

@@ -43,7 +43,7 @@ class StackResult:
     """A fitted ensemble: its weights, and its out-of-fold metrics on dev."""
 
     members: dict[str, MemberResult]  # Every usable model.
-    method: str  # How the members are combined, such as "Ridge" or "Mean of the top 3".
+    method: str  # How the members are combined, such as "Ridge" or "Mean of top 3".
     weights: dict[str, Weights]  # Of the chosen members, in the order of selection.
     intercept: float
     strength: float | None  # The ridge penalty, if ridge regression was used.
@@ -79,11 +79,11 @@ NO_SWEEP = SweepDetails()
 
 def _systems(result: StackResult, details: SweepDetails) -> Table:
     pearson = result.metrics["dev_pearson"]
-    rows = [["Dev, out of fold", "Pearson", "ms a row", "Ensemble's lead", "95% interval"]]
+    rows = [["Dev, out of fold", "Pearson", "ms a row", "Its lead", "95% interval"]]
     ensemble = f"Ensemble ({result.method.lower()})"
     rows.append([ensemble, f"{pearson:.4f}", f"{result.milliseconds:.3g}", "", ""])
     for base in result.baselines:
-        name = f"{base.name} (over the limit)" if base.is_too_large else base.name
+        name = f"{base.name} (too large)" if base.is_too_large else base.name
         interval = "-" if np.isnan(base.gain[0]) else "{:+.4f} to {:+.4f}".format(*base.gain)
         rows.append([name, f"{base.pearson:.4f}", "", f"{pearson - base.pearson:+.4f}", interval])
     if details.student:

@@ -166,7 +166,7 @@ class Stack:
 
     def _means(self, scores: Floats, size: int) -> dict[str, _Combination]:
         """The best member, the mean of the `size` best, and the mean of all."""
-        names = {size: f"Mean of the top {size}"}
+        names = {size: f"Mean of top {size}"}
         names |= {scores.shape[1]: f"Mean of all {scores.shape[1]}", 1: "Best member"}
         return {names[top]: self._combination(mean_of_top(top), scores) for top in sorted(names)}
 
