@@ -117,11 +117,17 @@ def on_ranks(ranks, trainings):
     torchrun(ranks, *script, PATH="", CC="", CXX="")
 
 
+def _is_running(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:  # It has ended since it was waited for.
+        return False
+
+
 def still_running(processes, seconds=0):
     deadline = time.monotonic() + seconds
     while True:
-        alive = psutil.wait_procs(processes, timeout=0.1)[1]
-        alive = [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+        alive = list(filter(_is_running, psutil.wait_procs(processes, timeout=0.1)[1]))
         if not alive or time.monotonic() > deadline:
             return alive
 
