@@ -19,7 +19,8 @@ class Estimate:
 
     A calibrated model sets `interval` and perhaps `decision`, one trained on word labels sets
     `spans`, and one trained on severities sets `risk`: the probability of a major or critical
-    error. Otherwise they are None.
+    error. One trained on omissions sets `source_spans`: the parts of the source that the
+    translation leaves out. Otherwise they are None.
 
     A row that is surely no translation (empty, a copied sentence, or in the wrong language) has the
     model's worst score, and its `risk` is 1. Other `flags` change neither.
@@ -31,3 +32,4 @@ class Estimate:
     decision: Decision | None = None
     spans: "Spans | None" = None
     risk: float | None = None
+    source_spans: "Spans | None" = None

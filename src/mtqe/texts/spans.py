@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, compress, count
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import regex
@@ -20,12 +20,14 @@ _LONGEST_UNSPACED_WORD = 12  # characters
 
 Offsets = tuple[int, int]  # The start and the end of a word or another part of a text.
 Severity = Literal["minor", "major"]
+Category = Literal["mistranslation", "omission", "addition", "untranslated", "fluency"]
+CATEGORIES: tuple[Category, ...] = get_args(Category)
 _PENALTIES = {"minor": 1, "major": 5}  # The MQM weight of each severity (Freitag et al. 2021).
 
 
 @dataclass(frozen=True, eq=False)
 class Span(tuple[int, int]):
-    """An error at `translation[start:end]`. An empty span marks an omission.
+    """An error at `text[start:end]`. An empty span in a translation marks an omission.
 
     A span is also the tuple `(start, end)`, so it unpacks, indexes and sorts as those offsets, and
     equals that plain tuple. Two spans are equal only if all their fields are.
@@ -34,6 +36,7 @@ class Span(tuple[int, int]):
     start: int
     end: int
     severity: Severity | None = None
+    category: Category | None = None
 
     def __new__(cls, start: int, end: int, *_fields: Any, **_named_fields: Any) -> Self:
         return tuple.__new__(cls, (start, end))
