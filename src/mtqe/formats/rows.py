@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from mtqe.errors import UserError
 from mtqe.formats import exemptions
@@ -92,15 +92,29 @@ def check_length(*segments: str, location: str) -> None:
 _name_of = lru_cache(maxsize=256)(Column.among)
 
 
+Syntax = Literal[
+    "", "android", "apple", "java", "dotnet", "qt", "ruby", "i18next", "icu", "fluent", "chrome"
+]
+
+
 class Rules(NamedTuple):
     """What a file says about how one of its rows is to be checked."""
 
     codes_differ: bool = False  # Whether the two sides had different inline codes (markup).
     is_gettext: bool = False
     formats: tuple[str, ...] = ()  # The kinds of format string that it is, such as `c`.
+    # The placeholder syntax of an application's resource file. Unlike `formats`, it does not say
+    # that the program formats this string: "50% off" may be shown as it is.
+    syntax: Syntax = ""
     plural: str = ""  # The source's plural, if the row is a plural form.
+    plural_form: str = ""  # Which form it is: a CLDR category such as `few`, or an index.
     serves_one_number: bool = False  # Whether that form is for one number alone, or for 0 and 1.
-    plural_problem: str = ""  # What is wrong with the set of its entry's plural forms.
+    # Why its entry's plural forms, or its array's items, leave the program without a text.
+    plural_problem: str = ""
+    # The plural forms that the language needs and its entry lacks, where `other` is shown instead.
+    missing_forms: tuple[str, ...] = ()
+    # Whether the file marks the target as fuzzy or unfinished, or leaves it untranslated.
+    is_unfinished: bool = False
     most_characters: int | None = None
     most_bytes: int | None = None
     protected: tuple[str, ...] = ()  # The parts of the source that are not to be translated.
