@@ -10,7 +10,7 @@ from mtqe.checks.cut_off import is_cut_off
 from mtqe.checks.language_id import in_other_language, is_in_other_script, likeliest
 from mtqe.checks.sentences import is_sentence, word_counts
 from mtqe.formats.rows import Rules
-from mtqe.formats.rule_names import EVERY_RULE, FLAGS, MODEL_FLAGS
+from mtqe.formats.rule_names import EVERY_RULE, FLAGS, MODEL_FLAGS, Reason
 from mtqe.languages import language, script_of
 from mtqe.texts.normalization import nfc
 from mtqe.texts.segment import Segment
@@ -23,7 +23,7 @@ _BLANK = re.compile(r"[\s\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]*")
 _LEAST_REPETITION = 0.2
 
 
-Reasons = dict[str, str]  # The name of each rule that a segment breaks, with the reason.
+Reasons = dict[str, Reason]  # The name of each rule that a segment breaks, with the reason.
 
 
 @lru_cache(maxsize=2**14)  # A project has the same sources in every language.
@@ -125,7 +125,7 @@ def _check(
     translation: str,
     wrong_language: str,
     glossary: "Glossary | None",
-) -> Reasons:
+) -> dict[str, str]:
     """Run every check on a segment. The reason of a flag that is not raised is an empty string.
 
     `source` and `translation` are the segment's `translatable` texts, and `wrong_language` is the
@@ -184,13 +184,14 @@ def reasons(segments: Sequence[Segment], glossary: "Glossary | None" = None) -> 
         elif foreign_translations[index]:
             wrong_language = f"the translation is not in {segment.languages.target}"
         found = _check(segment, *texts[index], wrong_language, glossary)
-        checked.append(_raised(found, segment.rules))
+        raised = {flag: Reason(text) for flag, text in found.items() if text}
+        checked.append(_raised(raised, segment.rules))
     return checked
 
 
 def with_model_flags(found: Reasons, model_flags: Collection[str], rules: Rules) -> Reasons:
     """A segment's flags from `reasons`, together with those that a back end has raised."""
-    return _raised(found | {flag: MODEL_FLAGS[flag] for flag in model_flags}, rules)
+    return _raised(found | {flag: Reason(MODEL_FLAGS[flag]) for flag in model_flags}, rules)
 
 
 def is_unusable(flags: Collection[str]) -> bool:

@@ -53,7 +53,7 @@ class Results:
         self._rows += 1
         for rule, reason in assessment.reasons.items():
             self._counts[rule] += 1
-            self._found.append(Finding(assessment.segment, rule, reason))
+            self._found.append(Finding(assessment.segment, rule, reason.text))
         if self.page:
             self.page.add(assessment)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from mtqe.checks.flags import Reasons, is_within_one_language, prose
 from mtqe.estimate import Estimate
 from mtqe.formats.rows import is_same_text
-from mtqe.formats.rule_names import EVERY_RULE
+from mtqe.formats.rule_names import EVERY_RULE, Reason
 from mtqe.texts.segment import Segment
 
 UNSCORED = Estimate(math.nan)  # The estimate of a segment that no model has seen.
@@ -68,9 +68,9 @@ def assess(
     reasons = dict(flags)
     is_at_risk = estimate.risk is not None and estimate.risk >= max_risk
     if is_at_risk and not (is_no_translation or "empty" in flags or _is_meant_as_copy(segment)):
-        reasons["major_error"] = _major_error_reason(segment, estimate)
+        reasons["major_error"] = Reason(_major_error_reason(segment, estimate))
     if estimate.decision == "review" and reasons.keys() <= {"too_long"}:
-        reasons["not_accepted"] = "the model cannot vouch for it"
+        reasons["not_accepted"] = Reason("the model cannot vouch for it")
     if EVERY_RULE in segment.rules.exempt:
         return Assessment(segment, {}, estimate)
     return Assessment(segment, reasons, estimate).without(segment.rules.exempt)

@@ -33,7 +33,8 @@ def _as_json(assessment: Assessment) -> list[Any]:
     file, line, unit_id = segment.place
     numbers = _rounded(estimate.score), _rounded(estimate.risk)
     place = display_name(file), line, unit_id, segment.languages.pair
-    return [*place, *numbers, segment.source, runs, reasons]
+    reason_texts = {rule: reason.text for rule, reason in reasons.items()}
+    return [*place, *numbers, segment.source, runs, reason_texts]
 
 
 class ReviewPage:
