@@ -76,7 +76,9 @@ def main() -> None:
         for segment, raised in zip(rows, reasons(rows), strict=True):
             counts.update(raised.keys())
             if arguments.show in raised:
-                print(f"{name}: {raised[arguments.show].text}", *segment.texts, sep="\n", end="\n\n")
+                print(
+                    f"{name}: {raised[arguments.show].text}", *segment.texts, sep="\n", end="\n\n"
+                )
         rates = (f"{100 * counts[flag] / len(rows):.2f}" for flag in FLAGS)
         table.append([name, len(rows), *rates])
     print_table(["data", "rows", *FLAGS], table)
