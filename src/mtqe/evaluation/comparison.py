@@ -141,6 +141,15 @@ def _paired_tests(by_source: Floats) -> dict[tuple[int, int], dict[str, float]]:
     return tests
 
 
+def _share_at_risk(estimates: Sequence[Estimate]) -> float | None:
+    """The share of rows at risk or, for a model with no risk, of those that it does not accept."""
+    if estimates[0].risk is not None:
+        return float(np.mean([(one.risk or 0) >= AT_RISK for one in estimates]))
+    if estimates[0].decision:
+        return float(np.mean([one.decision == "review" for one in estimates]))
+    return None
+
+
 class Comparison:
     """The ranking of one language pair's systems. `sign` is 1 if a higher score is better."""
 
@@ -148,7 +157,7 @@ class Comparison:
         self._outputs, self._sign, self.name = outputs, sign, outputs.lang_pair
         texts, rows = outputs.by_system.values(), len(outputs.sources)
         with Progress("Scoring", rows * len(texts)):
-            # Side by side, equal translations of a source are scored once.
+            # A source's translations are adjacent, so that the cache scores equal ones only once.
             sources = [source for source in outputs.sources for _ in texts]
             translations = [text for row in zip(*texts, strict=True) for text in row]
             flat = model.score(sources, translations, lang_pair=outputs.lang_pair or None)
@@ -165,7 +174,7 @@ class Comparison:
         resampled = sign * metrics.resampled_sums(by_source) / self._sources
         self._resampled = [Resamples(values, size) for values in resampled]
         self._tests = _paired_tests(by_source)
-        # With two systems apart on every source, only swapping none or all is as extreme.
+        # The smallest p-value that n sources can give is 2 / 2**n, before it is corrected.
         tests = math.comb(len(texts), 2)
         if self._sources < (needed := math.floor(math.log2(2 * tests / SIGNIFICANCE)) + 1):
             say(
@@ -174,6 +183,7 @@ class Comparison:
             )
 
     def _system(self, number: int, estimates: Sequence[Estimate]) -> dict[str, Any]:
+        """The results of the system with this index, as `--json` prints them."""
         names, means = list(self._estimates), self._means
         against: list[dict[str, Any]] = [
             {
@@ -186,8 +196,6 @@ class Comparison:
             if other != number
         ]
         above = (one for one in against if self._sign * one["gain"] < 0)
-        risks = [one.risk >= AT_RISK for one in estimates if one.risk is not None]
-        reviews = [one.decision == "review" for one in estimates if one.decision]
         return {
             "system": names[number],
             "lang_pair": self._outputs.lang_pair,
@@ -196,7 +204,7 @@ class Comparison:
             "interval": self._resampled[number].interval,
             "n": len(estimates),
             "sources": self._sources,
-            "at_risk": float(np.mean(risks or reviews)) if risks or reviews else None,
+            "at_risk": _share_at_risk(estimates),
             "flagged": float(np.mean([bool({*one.flags} - {"too_long"}) for one in estimates])),
             "against": against,
         }

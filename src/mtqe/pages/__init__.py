@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from mtqe.formats.text import open_output
 from mtqe.texts.spans import Span, Spans
@@ -19,27 +19,42 @@ from mtqe.texts.spans import Span, Spans
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, 432, 12, 262
 
 
+def _round_step(extent: float, log: bool) -> float:
+    """The smallest of 1, 2 or 5 times a power of ten that covers `extent` in at most six steps."""
+    power = 1 if log else 10 ** math.floor(math.log10(extent / 5))
+    steps = [factor * power for factor in (1, 2, 5, 10)]
+    return next(step for step in steps if extent / step <= 6)
+
+
 class Axis:
     """A chart's axis, which covers the values and has its ends and ticks on round numbers."""
 
     def __init__(
         self, name: str, values: ArrayLike, percent: bool = False, log: bool = False
     ) -> None:
-        self.name, self._scaled = name, np.log10 if log else np.positive
-        low, high = float(self._scaled(np.min(values))), float(self._scaled(np.max(values)))
-        high = high if high - low > 1e-9 else low + 1
-        power = 1 if log else 10 ** math.floor(math.log10((high - low) / 5))
-        step = next(n * power for n in (1, 2, 5, 10) if (high - low) / (n * power) <= 6)
-        steps = range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)
-        self._ends = steps[0] * step, steps[-1] * step
-        ticks = (10.0 ** (n * step) if log else n * step for n in steps)
-        self._ticks = {tick: f"{100 * tick:g}%" if percent else f"{tick:g}" for tick in ticks}
+        self.name, self._log = name, log
+        scaled = self._scaled(values)
+        low, high = float(scaled.min()), float(scaled.max())
+        if high - low <= 1e-9:
+            high = low + 1
+        step = _round_step(high - low, log)
+        first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
+        self._ends = first * step, last * step
+        self._ticks: dict[float, str] = {}
+        for number in range(first, last + 1):
+            tick = 10.0 ** (number * step) if log else number * step
+            self._ticks[tick] = f"{100 * tick:g}%" if percent else f"{tick:g}"
+
+    def _scaled(self, values: ArrayLike) -> NDArray[np.float64]:
+        floats = np.asarray(values, float)
+        return np.log10(floats) if self._log else floats
 
     def to_pixels(self, values: ArrayLike, start: int, end: int) -> list[float]:
-        scaled = self._scaled(np.asarray(values, float))
-        return np.interp(scaled, self._ends, (start, end)).round(1).tolist()
+        """The values' positions, if the axis runs from the pixel `start` to the pixel `end`."""
+        return np.interp(self._scaled(values), self._ends, (start, end)).round(1).tolist()
 
     def ticks(self, start: int, end: int) -> list[tuple[float, str]]:
+        """Each tick's position in pixels, and its label."""
         pixels = self.to_pixels(list(self._ticks), start, end)
         return list(zip(pixels, self._ticks.values(), strict=True))
 
@@ -63,8 +78,9 @@ class Chart:
         self.series.append((kind, list(zip(x_pixels, y_pixels, strict=True))))
 
     def label(self, text: str, x: float, y: float) -> None:
-        pixels = self.x.to_pixels([x], _LEFT, _RIGHT) + self.y.to_pixels([y], _BOTTOM, _TOP)
-        self.labels.append((text, pixels[0], pixels[1]))
+        (x_pixel,) = self.x.to_pixels([x], _LEFT, _RIGHT)
+        (y_pixel,) = self.y.to_pixels([y], _BOTTOM, _TOP)
+        self.labels.append((text, x_pixel, y_pixel))
 
 
 def histogram(title: str, name: str, values: ArrayLike) -> Chart:
@@ -86,7 +102,10 @@ def marked(text: str, spans: Spans | None) -> Iterator[tuple[str, Span | None]]:
 
 
 def write(path: Path, template: str, script: str | None = None, **values: Any) -> None:
-    """Render a template. The page may run its `script`, known by its hash, and no other."""
+    """Render a template with `values` into the file at `path`.
+
+    `script` names a JavaScript file beside the templates. It is the only one that the page may run.
+    """
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     loader = PackageLoader("mtqe.pages")

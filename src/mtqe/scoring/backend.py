@@ -82,11 +82,12 @@ class CachedBackend:
             self._slots.move_to_end(key)
             if len(self._slots) > CACHED_PAIRS:
                 self._slots.popitem(last=False)
-        pending: Pending = self._backend.start([segments[i] for i in misses]) if misses else list
+        pending = self._backend.start([segments[i] for i in misses]) if misses else None
 
         def finish() -> list[Estimate]:
-            for index, estimate in zip(misses, pending(), strict=True):
-                slots[index].append(estimate)
+            if pending:
+                for index, estimate in zip(misses, pending(), strict=True):
+                    slots[index].append(estimate)
             return [slot[0] for slot in slots]
 
         return finish
@@ -110,7 +111,8 @@ def estimate_from_json(values: list[Any]) -> Estimate:
     return Estimate(score, tuple(flags), spans=spans, **probabilities)
 
 
-def _refuse(constant: str) -> NoReturn:
+def _refuse_constant(constant: str) -> NoReturn:
+    """Stop the JSON parser at a NaN or an infinity."""
     raise ValueError(f"{constant} is not a number.")
 
 
@@ -126,7 +128,9 @@ class _ResumableBackend:
         position = self._file.tell()
         line = self._file.readline()
         try:
-            entry = json.loads(line, parse_constant=_refuse) if line.endswith(b"\n") else {}
+            entry = (
+                json.loads(line, parse_constant=_refuse_constant) if line.endswith(b"\n") else {}
+            )
         except ValueError:  # The line was cut short when the machine went down, or holds a NaN.
             entry = {}
         check_format(entry.get("format", _FORMAT), _FORMAT, self._file.name)

@@ -47,7 +47,7 @@ def _with_ranks(
 
 
 def _estimates(scored: Iterable[Scored], marks: ReviewMarks) -> Iterator[tuple[Row, Estimate]]:
-    """Each row with its estimate. Any page lists it at its place in the input."""
+    """Yield each row with its estimate, and tell `marks` that the row has been written."""
     for record, assessments in scored:
         for row, assessment in zip(record.rows, assessments, strict=True):
             marks.written(assessment)
@@ -55,6 +55,7 @@ def _estimates(scored: Iterable[Scored], marks: ReviewMarks) -> Iterator[tuple[R
 
 
 def _cells(row: Row, estimate: Estimate, heads: Sequence[str]) -> dict[str, str]:
+    """The cells that a table gains for a row, from a model with these `heads`."""
     cells: dict[str, str] = {"score": number(estimate.score)}
     cells["flags"] = TypedCell.of(estimate.flags, " ".join(estimate.flags))
     if estimate.interval:
@@ -143,11 +144,12 @@ class ScoreJob:
     mark: Marking | None = None
 
     def __post_init__(self) -> None:
-        in_place = self.input.is_replaced_by(self.output) and self._loses_nothing()
+        in_place = self.input.is_replaced_by(self.output) and self._can_overwrite_input()
         inputs = [] if in_place else self.input.paths
         require_outputs([self.output or STANDARD_OUTPUT, self.report], inputs)
-        own = self.input.format
-        can_take_notes = own and own.takes_notes and format_of(self.output) in (None, own)
+        input_format = self.input.format
+        keeps_format = format_of(self.output) in (None, input_format)
+        can_take_notes = input_format and input_format.takes_notes and keeps_format
         if self.form == "notes" and not can_take_notes:
             raise UserError(
                 "Notes go into a copy of an XLIFF, TMX or PO input, so the output must be of the "
@@ -155,7 +157,8 @@ class ScoreJob:
             )
         if (self.rank or self.mean_by) and not self.table:
             raise UserError("Ranks and means are written as a table, such as with --format tsv.")
-        can_mark = self.table or (self.form == "notes" and own and own.has_review_state)
+        has_review_state = input_format and input_format.has_review_state
+        can_mark = self.table or (self.form == "notes" and has_review_state)
         if self.for_review and (self.mean_by or not can_mark):
             raise UserError(
                 "--for-review needs an output of rows: XLIFF, PO or a table, such as xlsx."
@@ -167,7 +170,7 @@ class ScoreJob:
         if self.table and not (self.table.is_line_based or self.output):
             raise UserError(f"That format needs a file. Add -o scores.{self.form}.")
 
-    def _loses_nothing(self) -> bool:
+    def _can_overwrite_input(self) -> bool:
         """Whether overwriting the input keeps its title, separator, encoding and line ends."""
         if self.mean_by:
             return False
@@ -184,7 +187,9 @@ class ScoreJob:
             return implied.name if implied.is_table else "notes"
         if self.input.format and self.input.format.is_line_based:
             return self.input.format.name
-        return "tsv" if self.input.format or self.rank or self.mean_by else "scores"
+        if self.input.format or self.rank or self.mean_by:
+            return "tsv"
+        return "scores"
 
     @property
     def table(self) -> Format | None:
@@ -203,6 +208,7 @@ class ScoreJob:
         return None
 
     def run(self, backend: Backend) -> None:
+        """Score the input with `backend`, and write the output and any report."""
         backend = ranking.with_direction(backend, self.better)
         info = backend.info
         sign = ranking.sign(info.label, self.better) if self.rank or self.report else 0

@@ -11,13 +11,14 @@ from mtqe.languages import plain_pair
 
 
 def _field(text: str) -> str:
+    """The text with underscores for its white space, which separates a line's fields."""
     return "_".join(text.split())
 
 
 def lines(
     rows: Iterable[tuple[Row, Estimate]], lang_pair: str | None, method: str
 ) -> Iterator[str]:
-    """The lines, with the rows' own ids if those tell a language pair's rows apart."""
+    """The submission's lines. Rows keep their own ids unless those repeat in a language pair."""
     keys, scores = [], []
     for position, (row, estimate) in enumerate(rows):
         if not (languages := plain_pair(row.get(LANG_PAIR) or lang_pair)):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from mtqe.estimate import Estimate
 from mtqe.labels.scale import Label
 
-# A label that has no range ends this many of its scales from its offset, on the bad side.
+# If a label has no range, its worst score is this many times its scale away from its offset.
 _SCALES_TO_WORST = 5
 
 
@@ -20,9 +20,9 @@ def worst_score(label: Label) -> float | None:
 
 
 def with_worst_score(estimate: Estimate, label: Label, is_no_translation: bool) -> Estimate:
-    """Give a row that is no translation the worst score and a risk of 1, and no row a worse score.
+    """Give a row that is no translation the worst score and, if it has a risk, a risk of 1.
 
-    A model that gives no risks gives none here either.
+    Any other row's score is clipped, so that it is never worse than the worst score.
     """
     if is_no_translation and estimate.risk is not None:
         estimate = replace(estimate, risk=1.0)
