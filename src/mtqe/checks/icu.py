@@ -1,59 +1,15 @@
-"""ICU messages, whose text depends on a number or a choice: `{n, plural, one {…} other {…}}`."""
+"""Checking that the translation of an ICU message has the arguments and cases that it needs."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from functools import cache, lru_cache
-from typing import Any
-
-from pyicumessageformat import Parser
+from functools import cache
 
 from mtqe.languages import locale_of
+from mtqe.texts.icu import Argument, Message, arguments_in, parsed
 
-Argument = dict[str, Any]  # Its `name`, any `type`, and for a choice its cases as `options`.
-Message = list[Any]  # Text and arguments.
-
-_SELECTOR = re.compile(r"\{\s*[\w.]+\s*,\s*(?:plural|select|selectordinal)\s*,")
 _PLURAL_KEY = re.compile(r"zero|one|two|few|many|other|=\d+")
 # A plural category is needed if it serves more whole numbers than this, up to 200.
 _MOST_UNSERVED = 2
-
-
-@lru_cache(maxsize=16)
-def _parsed(text: str) -> Message | str:
-    """The message, or what is wrong with it. Angular leaves `other` out of a `select`."""
-    try:
-        message: Message = Parser({"require_other": ["plural", "selectordinal"]}).parse(text)
-    except SyntaxError as error:
-        return str(error)
-    return message
-
-
-def is_message(text: str) -> bool:
-    return bool(_SELECTOR.search(text)) and not isinstance(_parsed(text), str)
-
-
-def _arguments(message: Message) -> Iterator[Argument]:
-    for argument in (part for part in message if isinstance(part, dict)):
-        yield argument
-        for case in argument.get("options", {}).values():
-            yield from _arguments(case)
-
-
-def _general_case(message: Message) -> Iterator[str]:
-    for part in message:
-        if isinstance(part, str):
-            yield part
-        elif cases := part.get("options"):
-            yield from _general_case(cases.get("other") or cases[max(cases)])
-        else:
-            yield f"{{{part['name']}}}"
-
-
-def flattened(text: str) -> str:
-    """A message's `other` cases, with its arguments as `{name}`. Any other text is unchanged."""
-    message = _parsed(text) if _SELECTOR.search(text) else ""
-    return text if isinstance(message, str) else "".join(_general_case(message))
 
 
 @cache
@@ -64,6 +20,7 @@ def _categories(language: str) -> list[str]:
 
 
 def _missing_categories(cases: dict[str, Message], language: str) -> list[str]:
+    """The plural categories that the language needs and `cases` do not have."""
     unserved = Counter(
         category
         for number, category in enumerate(_categories(language))
@@ -90,16 +47,17 @@ def _case_problem(argument: Argument, in_source: list[Argument], language: str) 
 
 
 def _selectors(arguments: list[Argument]) -> set[str]:
+    """The names of the arguments that are a `select`."""
     return {argument["name"] for argument in arguments if argument.get("type") == "select"}
 
 
 def difference(source: str, translation: str, language: str) -> str:
     """What the translation of a message gets wrong in its structure, if anything."""
-    ours, theirs = _parsed(source), _parsed(translation)
-    if isinstance(theirs, str):
-        return f"it is no valid ICU message: {theirs}"
-    assert not isinstance(ours, str)
-    known, used = list(_arguments(ours)), list(_arguments(theirs))
+    source_message, message = parsed(source), parsed(translation)
+    if isinstance(message, str):
+        return f"it is no valid ICU message: {message}"
+    assert not isinstance(source_message, str)
+    known, used = list(arguments_in(source_message)), list(arguments_in(message))
     if unshared := {one["name"] for one in known} ^ {one["name"] for one in used}:
         return f"only one side has the argument {min(unshared)}"
     for argument in used:

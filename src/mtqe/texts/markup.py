@@ -1,0 +1,67 @@
+"""The syntax of placeholders and tags, which the checks compare and a model reads as text."""
+
+import re
+
+_DIRECTIVE = r"""% (?: (?P<number>\d+)\$ | \((?P<name>[^()]*)\) )? [-+\#0'I{space}]*+
+    (?P<width>\*(?:\d+\$)?|\d*) (?:\.(?P<precision>\*(?:\d+\$)?|\d*))?
+    (?P<size>hh?|ll?|[Lqjzt])? (?P<conversion>{conversions})"""
+# In text that is not declared to be a format, "50%ig" and "100% sure" hold no directive, and "%1"
+# is Qt's. A space is then no flag, and only the usual conversions count.
+LIKELY_PRINTF = re.compile(
+    r"%% | (?<![\d%]) (?!%[0-9A-F]{2}(?![a-z$.])) "
+    + _DIRECTIVE.format(space="", conversions="[sdifuxXc@]|(?<=[\\d$)])[eEgGorSpv]"),
+    re.VERBOSE | re.ASCII,
+)
+PRINTF = re.compile(
+    "%% | " + _DIRECTIVE.format(space=" ", conversions=".?"), re.VERBOSE | re.ASCII | re.DOTALL
+)
+# Go numbers an argument just before the `*` or the verb that takes it, as in `%6.2[1]f`.
+GO_DIRECTIVE = re.compile(
+    r"""%% | % [-+\#0\ ]*+ (?P<width>(?:\[\d{1,3}\])?\*|\d*)
+    (?:\.(?P<precision>(?:\[\d{1,3}\])?\*|\d*))? (?P<verb>(?:\[\d{1,3}\])?[A-Za-z])""",
+    re.VERBOSE | re.ASCII,
+)
+GO_INDEX = re.compile(r"%[-+#0-9.*]{0,9}\[\d{1,3}\][A-Za-z*]")
+
+NAMED = re.compile(
+    r"""\{%\ [^%{}]{1,200}\ %\}                      # Jinja, Liquid
+    | \{\{\{?[^{}\n]{1,100}\}\}\}?                   # Mustache, Angular, Vue, i18next
+    | [$%\#]\{[^{}\n]{1,100}\}                       # JavaScript, Ruby, shell
+    | \{\ ?[$\w.\[\]-]{0,60}(?:[:!,][^{}\n]{0,60})?\ ?\}   # Python, .NET, Java, Fluent
+    | %<\w+>[-+\#0]?[\d.]*[a-z]                      # Ruby
+    | %\#@\w+@                                       # Apple's plural rules
+    | (?<![\w%])%[A-Za-z_]\w+%(?!\w)                 # Symfony, Windows
+    | (?<![\d%])%L?(?:[1-9](?![\d$]|[.,]\d|[dsfx]\b)|n\b)    # Qt, KDE
+    | \$t\([^()]{1,100}\)                            # i18next
+    | (?<![\w$])\$[A-Za-z_]\w+\$?                    # shell, PHP, browser extensions
+    | \\\(\w[\w.]*\)                                 # Swift
+    | (?<!\w)__[A-Za-z]\w*__(?!\w)
+    # Laravel and Drupal, whose names must look like names, since a word may follow a colon.
+    | (?<![^\s("'„“«])[:@](?:[a-z]+_[a-z_]+|attribute|count|name|value|min|max|other|date)\b
+    """,
+    re.VERBOSE | re.ASCII,
+)
+TAG = re.compile(
+    r"""<(?P<closing>/?)(?P<name>[A-Za-z_][\w:.-]{0,60}|\d{1,2})(?:\s[^<>]{0,500}?)??(?P<empty>/?)>
+    | \[(?P<bb_closing>/?)(?P<bb_name>[a-z_]{1,12})(?:[=\ ][^\[\]]{0,200})?\]""",
+    re.VERBOSE | re.ASCII,
+)
+_HTML = {"a", "b", "br", "code", "div", "em", "hr", "i", "img", "input", "kbd", "li", "p", "span"}
+_HTML |= {"strong", "sub", "sup", "u", "ul", "ol", "ph", "x", "g"}
+_BBCODE = {"b", "i", "u", "s", "url", "code", "color", "br", "img", "kbd", "codeblock"}
+ENTITY = re.compile(r"&#?\w+;")
+SIGNS = re.compile(r"[%{}<\[$\\&]|__|[:@][a-z]")  # Every placeholder and tag has one.
+
+
+def is_tag(match: re.Match[str], closed: set[str]) -> bool:
+    """Whether it is markup. `<Untitled>` and `[none]` are text, since nothing closes them."""
+    if name := match["bb_name"]:
+        return name in _BBCODE or name in closed
+    name = match["name"].lower()
+    return bool(name in _HTML or name in closed or match["empty"] or "=" in match[0])
+
+
+def closed_in(*texts: str) -> set[str]:
+    """The names of the tags that are closed in any of the texts."""
+    closing = (m for text in texts for m in TAG.finditer(text) if m["closing"] or m["bb_closing"])
+    return {(match["name"] or match["bb_name"]).lower() for match in closing}
