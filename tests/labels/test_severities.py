@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 from mtqe import UserError
+from mtqe.formats.options import DEFAULT_OPTIONS
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.scoring.backend import estimate_from_json, estimate_to_json
 from mtqe.texts import spans
+from mtqe.texts.categories import category_named
 from mtqe.texts.spans import Span
 from tests.support import write_lines
 
@@ -94,7 +96,8 @@ def test_a_span_is_the_tuple_of_its_offsets():
 def test_a_span_keeps_its_severity():
     span = Span(3, 5, "major")
     assert span != Span(3, 5, "minor") and len({span, Span(3, 5, "minor"), Span(3, 5)}) == 3
-    assert asdict(span) == span.as_dict() == {"start": 3, "end": 5, "severity": "major"}
+    assert span.as_dict() == {"start": 3, "end": 5, "severity": "major"}
+    assert asdict(span) == span.as_dict() | {"category": None}
     assert Span(3, 5).as_dict() == {"start": 3, "end": 5}
     assert pickle.loads(pickle.dumps(span)) == deepcopy(span) == span
     assert spans.shifted([span], 2) == (Span(5, 7, "major"),)
@@ -113,3 +116,71 @@ def test_a_wrong_severity_earns_half_and_spaces_do_not_count():
     gold = (Span(4, 9).with_severity("major"),)
     counts = spans.overlap_table([predicted], [gold], ["ab cd ef gh"], ["ab  cd ef gh"])
     assert counts.tolist() == [[3, 4, 6, 4]]
+
+
+SIDES = "src\tmt\tspans\tseverities\tcategories\tsource_spans\tsource_severities"
+DROPPED = "Do not open it\tÖffne ihn\t[0:1] [0:5] [6:9]\tneutral minor minor\t{}\t[3:6]\tmajor"
+
+
+@pytest.mark.parametrize(
+    "categories",
+    [
+        "other untranslated fluency",
+        "Source issue; Accuracy/Untranslated text; Fluency/Grammar",
+        "['Style', 'Untranslated text', 'Locale convention']",
+    ],
+)
+def test_a_table_gives_categories_and_source_spans(tmp_path, categories):
+    rows = read(tmp_path / "a.tsv", [SIDES, DROPPED.format(categories), "a\tb\t\t\tNo-error\t\t"])
+    assert rows.spans == [(Span(0, 5, "minor", "untranslated"), Span(6, 9, "minor", "fluency")), ()]
+    assert rows.source_spans == [(Span(3, 6, "major", "omission"),), ()]
+    assert (list(rows.labels), list(rows.major_errors)) == ([-7, 0], [1, 0])
+    assert spans.categories_as_text((*rows.spans[0], Span(0, 1))) == "untranslated fluency other"
+
+
+def test_objects_give_categories_and_a_null_is_unknown(tmp_path):
+    error = {"start": 0, "end": 1, "severity": "minor", "category": "Terminology"}
+    row = {"src": "a", "mt": "b", "hter": 0, "spans": [error]}
+    sides = [[{"start": 0, "end": 1}], [], None]
+    rows = read(tmp_path / "a.jsonl", [json.dumps(row | {"source_spans": one}) for one in sides])
+    assert rows.spans[0] == (Span(0, 1, "minor", "mistranslation"),)
+    assert rows.source_spans == [(Span(0, 1, None, "omission"),), (), None]
+
+
+def test_categories_of_something_else_are_ignored_and_too_few_are_refused(tmp_path):
+    rows = read(tmp_path / "a.tsv", [SIDES, DROPPED.format("Garden tools")])
+    assert [span.category for span in rows.spans[0]] == [None, None]
+    with pytest.raises(UserError, match="line 2 has 3 spans, but 2 categories"):
+        read(tmp_path / "b.tsv", [SIDES, DROPPED.format("fluency fluency")])
+    with pytest.raises(UserError, match="not a list of spans in its source"):
+        read(tmp_path / "c.tsv", [SIDES, DROPPED.format("").replace("[3:6]", "[3:60]")])
+
+
+def test_a_scored_table_gives_the_source_spans_of_people_and_not_the_model(tmp_path):
+    header = "src\tmt\thter\tscore\tflags\tsource_spans"
+    assert read(tmp_path / "a.tsv", [header, "ab\tc\t0\t1\t\t[0:1]"]).source_spans == [None]
+    lines = [header + "\tinput_source_spans", "ab\tc\t0\t1\t\t[0:1]\t[1:2]"]
+    assert read(tmp_path / "b.tsv", lines).source_spans == [((1, 2),)]
+
+
+@pytest.mark.parametrize(
+    ("name", "category"),
+    [
+        ("Accuracy/Omission", "omission"),
+        ("accuracy > addition", "addition"),
+        ("Accuracy", "mistranslation"),
+        ("Terminology/Inconsistent use of terminology", "mistranslation"),
+        ("Non-translation!", "mistranslation"),
+        ("Locale_convention/Date", "fluency"),
+        ("Style/Awkward", "fluency"),
+        ("Other/-", None),
+    ],
+)
+def test_mqm_names_map_to_the_five_categories(name, category):
+    assert category_named(name) == category
+
+
+def test_unlabelled_rows_keep_their_systems_and_references(tmp_path):
+    path = write_lines(tmp_path / "a.tsv", ["src\tmt\tsystem\tref", "a\tb\tX\tc", "a\td\tY\t"])
+    rows = LabelledPairs.read_unlabelled(str(path), "all", DEFAULT_OPTIONS)
+    assert (rows.systems, rows.references) == (["X", "Y"], ["c", ""])

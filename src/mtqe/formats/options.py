@@ -45,6 +45,10 @@ LANG_PAIR = Column("language pair", ("lang_pair", "language_pair", "lp"))
 TAGS = Column("word tags", ("tags", "target_tags"))
 SPANS = Column.named("spans")
 SEVERITIES = Column.named("severities")
+SPAN_CATEGORIES = Column.named("categories")
+SOURCE_SPANS = Column.named("source_spans")
+SOURCE_SEVERITIES = Column.named("source_severities")
+REFERENCE = Column("reference", ("reference", "ref"))
 # The WMT23 task's layout has three lists in place of spans. Some of its files have no header.
 SPAN_LISTS = tuple(map(Column.named, ("start_ids", "end_ids", "errors")))
 WMT_SPAN_HEADER = ["mt_system", "doc_id", "seg_id", "annotator_id", "source", "target"] + [

@@ -17,6 +17,7 @@ from mtqe.formats.options import (
     DEFAULT_OPTIONS,
     IS_RIGHT,
     LANG_PAIR,
+    REFERENCE,
     RIGHT,
     SYSTEM,
     TAGS,
@@ -70,8 +71,11 @@ class LabelledPairs:
     column: str  # The name of the label.
     lang_pairs: list[str]  # Empty where it is not known.
     spans: list[Spans | None]  # Each row's error spans, or None if it has no word labels.
+    # The parts of each source that its translation leaves out, or None if they are not known.
+    source_spans: list[Spans | None]
     major_errors: Floats  # How likely each is to have a major error, or NaN if it is not known.
     systems: list[str]  # Empty where it is not known.
+    references: list[str]  # A person's translation of each source. Empty where it is not known.
     weights: Floats  # Each row's weight in the loss of the scores.
 
     @classmethod
@@ -83,7 +87,7 @@ class LabelledPairs:
         groups: Sequence[str],
         column: str,
     ) -> Self:
-        """Rows from the given columns, with no language pair, system or known major errors."""
+        """Rows from the given columns, with nothing else known about them."""
         rows = len(pairs)
         return cls(
             sources=[source for source, _ in pairs],
@@ -93,8 +97,10 @@ class LabelledPairs:
             column=column,
             lang_pairs=[""] * rows,
             spans=list(errors),
+            source_spans=[None] * rows,
             major_errors=np.full(rows, np.nan),
             systems=[""] * rows,
+            references=[""] * rows,
             weights=np.ones(rows),
         )
 
@@ -126,7 +132,7 @@ class LabelledPairs:
             column=rows[0].column,
             spans=errors,
             major_errors=major_errors_of(rows, errors),
-            systems=[one.row.get(SYSTEM).strip() for one in rows],
+            source_spans=[one.source_spans for one in rows],
         )
 
     @classmethod
@@ -145,7 +151,7 @@ class LabelledPairs:
         group: str,
         options: ReadOptions,
     ) -> Self:
-        """The `pairs` of DATA's `rows`, with their groups and language pairs, and the label 0."""
+        """The `pairs` of DATA's `rows`, with all that is no label, and the label 0."""
         if not rows:
             raise UserError(f"{data} has no rows.")
         for row, pair in zip(rows, pairs, strict=True):
@@ -154,7 +160,12 @@ class LabelledPairs:
         groups = [name or group for name in stated]
         default = options.lang_pair or catalog.lang_pair(data) or ""
         unlabelled = cls.made(pairs, [0] * len(rows), [None] * len(rows), groups, "")
-        return replace(unlabelled, lang_pairs=[plain_pair(name or default) for name in stated])
+        return replace(
+            unlabelled,
+            lang_pairs=[plain_pair(name or default) for name in stated],
+            systems=[row.get(SYSTEM).strip() for row in rows],
+            references=[row.get(REFERENCE) for row in rows],
+        )
 
     def _by_row(self) -> dict[str, Any]:
         """The fields that have a value for each row: lists and arrays."""

@@ -10,14 +10,15 @@ from mtqe.formats.rule_names import FLAGS
 
 # `score` renames an input's columns of these names even if the model gives no such thing. Otherwise
 # gold spans or an earlier model's decisions could be mistaken for this model's output.
-RESERVED = ("spans", "severities", *PROBABILITIES, "decision")
+_OF_SPANS = ("spans", "severities", "categories", "source_spans", "source_severities")
+RESERVED = (*_OF_SPANS, *PROBABILITIES, "decision")
 _ADDED = ("score", *RESERVED)
 _OF_REJECTED_ROWS = ["line", "reason", "score"]
 
 
 def _versions(name: str, cells: Mapping[str, str]) -> list[str]:
     """The columns that have or had this name: `score`, then `input_score` and so on."""
-    pattern = f"(?:{plain_name(RENAMED)})*{name}"
+    pattern = f"(?:{plain_name(RENAMED)})*{plain_name(name)}"
     return [column for column in cells if re.fullmatch(pattern, plain_name(column))]
 
 

@@ -25,6 +25,9 @@ from mtqe.formats.options import (
     POST_EDIT,
     RIGHT,
     SEVERITIES,
+    SOURCE_SEVERITIES,
+    SOURCE_SPANS,
+    SPAN_CATEGORIES,
     SPAN_LISTS,
     SPANS,
     TAGS,
@@ -58,6 +61,7 @@ class LabelledRow:
     spans: Spans | None = None
     tags: str = ""  # OK and BAD tags, which become spans only beside a translation.
     is_post_edited: bool = False  # Whether the label and the spans were made from a post-edit.
+    source_spans: Spans | None = None  # The parts of the source that the translation leaves out.
 
     @property
     def has_spans(self) -> bool:
@@ -97,8 +101,9 @@ def labelled_rows(rows: Iterable[Row], texts: Sequence[Column], label: Column) -
 def major_errors_of(rows: Sequence[LabelledRow], errors: Sequence[Spans | None]) -> Floats:
     """How likely each row of one table is to have a major error, or NaN where it does not say.
 
-    A column says so, or else the severities of the row's `errors`.
+    A column says so, or else the severities of the row's `errors` and of its source spans.
     """
+    errors = [_with_omissions(one, found) for one, found in zip(rows, errors, strict=True)]
     has_severities = any(span.severity for row_errors in errors for span in row_errors or ())
     values = np.full(len(rows), np.nan)
     for index, (labelled, row_errors) in enumerate(zip(rows, errors, strict=True)):
@@ -115,6 +120,11 @@ def major_errors_of(rows: Sequence[LabelledRow], errors: Sequence[Spans | None])
         elif has_severities and _are_graded(row_errors):
             values[index] = spans.has_major(row_errors)
     return values
+
+
+def _with_omissions(labelled: LabelledRow, errors: Spans | None) -> Spans | None:
+    """All of a row's errors: those in its translation, if they are known, and its source spans."""
+    return None if errors is None else errors + (labelled.source_spans or ())
 
 
 def _with_label_in(row: Row, name: str) -> Row:
@@ -209,18 +219,36 @@ def _is_spreadsheet(path: Path) -> bool:
     return bool(form and form.reads_blank_as_null)
 
 
+def _is_unknown(row: Row, column: Column) -> bool:
+    """Whether a row lacks a column of spans, or has a null in it.
+
+    A spreadsheet cannot tell a null from a blank, which means that there are no errors.
+    """
+    is_null = value_of(row.get(column)) is None and not _is_spreadsheet(row.file)
+    return is_null or not row.has(column)
+
+
 def _listed_spans(row: Row, translation: str | None) -> Spans | None:
     """The spans that a row's cells list, or None if it has none or they are not known."""
     if not _has_span_columns(row):
         return None
+    categories = row.get(SPAN_CATEGORIES)
     if not row.has(SPANS):
         starts, ends, severities = map(row.get, SPAN_LISTS)
-        return span_parsing.from_lists(starts, ends, severities, row.location)
-    cell = row.get(SPANS)
-    # A null says that the errors are not known. A spreadsheet has none, so its blank is no error.
-    if value_of(cell) is None and not _is_spreadsheet(row.file):
+        return span_parsing.from_lists(starts, ends, severities, row.location, categories)
+    if _is_unknown(row, SPANS):
         return None
-    return span_parsing.parse(translation, cell, row.location, row.get(SEVERITIES))
+    cell, severities = row.get(SPANS), row.get(SEVERITIES)
+    return span_parsing.parse(translation, cell, row.location, severities, categories)
+
+
+def _source_spans(row: Row, source: str | None) -> Spans | None:
+    """The parts of the source that a row lists as left out, or None if they are not known."""
+    if _is_unknown(row, SOURCE_SPANS):
+        return None
+    cell, severities = row.get(SOURCE_SPANS), row.get(SOURCE_SEVERITIES)
+    listed = span_parsing.parse(source, cell, row.location, severities, side="source")
+    return tuple(replace(span, category=span.category or "omission") for span in listed)
 
 
 def _with_word_labels(
@@ -229,9 +257,8 @@ def _with_word_labels(
     """A row with this label, and with any spans and tags that its cells hold."""
     # A `tags` column may hold something else, such as topics.
     tags = row.get(TAGS) if span_parsing.holds_tags(row.get(TAGS)) else ""
-    return LabelledRow(
-        row, source, translation, column, label, _listed_spans(row, translation), tags
-    )
+    errors, left_out = _listed_spans(row, translation), _source_spans(row, source)
+    return LabelledRow(row, source, translation, column, label, errors, tags, source_spans=left_out)
 
 
 def _are_graded(errors: Spans | None) -> TypeGuard[Spans]:
@@ -241,7 +268,7 @@ def _are_graded(errors: Spans | None) -> TypeGuard[Spans]:
 def _from_spans(row: Row, source: str | None, translation: str | None) -> LabelledRow:
     """A row that is labelled with the MQM score of its error spans."""
     labelled = _with_word_labels(row, source, translation, MQM_FROM_SPANS, np.nan)
-    errors = labelled.errors_in(translation or "")
+    errors = _with_omissions(labelled, labelled.errors_in(translation or ""))
     if not _are_graded(errors):
         raise UserError(
             f"{row.location} has no label, such as z_mean or hter, and no spans with "

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from mtqe.errors import UserError
 from mtqe.files import parse_json
+from mtqe.texts.categories import category_named
 from mtqe.texts.spans import Severity, Span, Spans, as_text, from_marks, whitespace_words
 
 # A critical error counts as a major one, and a neutral remark as none.
@@ -55,13 +58,10 @@ def parse_tags(cell: str, location: str) -> list[bool]:
 
 
 def from_tags(text: str, cell: str, location: str) -> Spans:
-    """Convert word-level OK/BAD tags to character spans.
+    """Convert the OK and BAD tags in `cell` to error spans in the translation `text`.
 
-    :param text: The translation, whose words are separated by whitespace.
-    :param cell: For n words, either n tags, or 2n + 1 that alternate gap, word, gap and so on.
-    :param location: The row's file and line, for error messages.
-    :return: The error spans. Adjacent BAD words form one span, and a BAD gap is an empty span.
-    :raises UserError: If the tags are not OK and BAD, or their number is wrong.
+    For n words between spaces there are n tags, or 2n + 1 that alternate gap, word, gap and so on.
+    Adjacent BAD words form one span, and a BAD gap is an empty span.
     """
     words, is_bad = whitespace_words(text), parse_tags(cell, location)
     if len(is_bad) == len(words):  # The WMT tasks have had no gap tags since 2022.
@@ -77,11 +77,7 @@ def from_tags(text: str, cell: str, location: str) -> Spans:
 def graded(spans: Sequence[Span], severities: Sequence[str], location: str) -> Spans:
     """Attach a severity to each span, and drop the spans that are `neutral` or `no-error`.
 
-    :param spans: The annotated spans.
-    :param severities: One name from `_SEVERITY_NAMES` for each span, in upper or lower case.
-    :param location: The row's file and line, for error messages.
-    :return: The remaining spans, each minor or major.
-    :raises UserError: If a name is unknown, or there is not one for each span.
+    `severities` has one of `_SEVERITY_NAMES` for each span, in upper or lower case.
     """
     if len(spans) != len(severities):
         raise UserError(f"{location} has {len(spans)} spans, but {len(severities)} severities.")
@@ -100,56 +96,88 @@ def fit(spans: Spans, text: str) -> bool:
     return all(0 <= start <= end <= len(text) for start, end in spans)
 
 
-def parse(text: str | None, cell: str, location: str, severities: str = "") -> Spans:
-    """Parse a cell that lists error spans by their character offsets.
+def _category_names(cell: str, spans: int) -> list[str]:
+    """The names in a cell of categories for so many `spans`. A name may hold spaces."""
+    names = [name.strip(" \t'\"[]") for name in re.split(r"[,;|\n]", cell)]
+    return names if len(names) == spans else _items(cell)
 
-    :param text: The translation that the spans must lie inside, or None to skip that check.
-    :param cell: Either offsets such as `[0:4] [9:9]`, or a JSON list of objects with `start`, `end`
-        and optionally `severity`. A blank cell has no spans.
-    :param location: The row's file and line, for error messages.
-    :param severities: A cell with a severity for each span, used if `cell` gives none.
-    :return: The error spans, with their severities if any were given.
-    :raises UserError: If the spans or severities are malformed, or a span is outside `text`.
+
+def _categorized(spans: Spans, cell: str, location: str) -> Spans:
+    """Attach to each span its category from a cell that lists them.
+
+    A cell that names no category of errors is ignored, since it may hold topics or the like.
+    """
+    categories = [category_named(name) for name in _category_names(cell, len(spans))]
+    if not spans or not any(categories):
+        return spans
+    if len(spans) != len(categories):
+        raise UserError(
+            f"{location} has {len(spans)} spans, but {len(categories)} categories. "
+            "Put commas between categories whose names have spaces."
+        )
+    pairs = zip(spans, categories, strict=True)
+    return tuple(replace(span, category=span.category or category) for span, category in pairs)
+
+
+def parse(
+    text: str | None,
+    cell: str,
+    location: str,
+    severities: str = "",
+    categories: str = "",
+    *,
+    side: str = "translation",
+) -> Spans:
+    """Parse a cell that lists error spans by their character offsets in `text`.
+
+    `cell` is blank, or holds offsets such as `[0:4] [9:9]`, or a JSON list of objects with `start`,
+    `end` and perhaps `severity` and `category`. The cells `severities` and `categories` give those
+    where `cell` does not. If `text` is None, the offsets are not checked against it. `location` and
+    `side` name the row and the text in an error message.
     """
     names = _items(severities)
+    spans: Spans | None
     try:
         if re.fullmatch(r"\s*(?:\[\d+:\d+\]\s*)*+", cell):
             offsets = re.findall(r"(\d+):(\d+)", cell)
+            spans = tuple(Span(int(start), int(end)) for start, end in offsets)
         else:
             objects = parse_json(cell)
-            offsets = [(span["start"], span["end"]) for span in objects]
+            spans = tuple(map(_from_object, objects))
             names = [str(span["severity"]) for span in objects if span.get("severity")] or names
-        spans = tuple(Span(int(start), int(end)) for start, end in offsets)
-        if text is None or fit(spans, text):
-            return graded(spans, names, location) if names else spans
     except (ValueError, TypeError, KeyError, OverflowError):
-        pass
-    raise UserError(
-        f"{location}: {cell[:40]!r} is not a list of spans in its translation, such as [0:4] [9:9]."
-    )
+        spans = None
+    if spans is None or not (text is None or fit(spans, text)):
+        raise UserError(
+            f"{location}: {cell[:40]!r} is not a list of spans in its {side}, such as [0:4] [9:9]."
+        )
+    spans = _categorized(spans, categories, location)
+    return graded(spans, names, location) if names else spans
 
 
-def from_lists(starts: str, ends: str, severities: str, location: str) -> Spans:
-    """Parse error spans from the three parallel lists of the WMT23 QE task.
+def _from_object(fields: dict[str, Any]) -> Span:
+    """The offsets and the category of a span that is written as a JSON object."""
+    start, end = int(fields["start"]), int(fields["end"])
+    return Span(start, end, category=category_named(str(fields.get("category"))))
 
-    A translation without errors has the offsets -1 and the severity `no-error`.
 
-    :param starts: A cell with the start offset of each span.
-    :param ends: A cell with the end offset of each span.
-    :param severities: A cell with the severity of each span.
-    :param location: The row's file and line, for error messages.
-    :return: The error spans. They are not checked against the translation.
-    :raises UserError: If the lists are malformed or differ in length.
+def from_lists(
+    starts: str, ends: str, severities: str, location: str, categories: str = ""
+) -> Spans:
+    """Parse error spans from cells with one item for each span, as in the WMT23 QE task.
+
+    A translation without errors has the offsets -1 and the severity `no-error`. The spans are not
+    checked against the translation.
     """
     try:
         offsets = zip(_items(starts), _items(ends), strict=True)
-        spans = [Span(int(start), int(end)) for start, end in offsets]
+        spans = tuple(Span(int(start), int(end)) for start, end in offsets)
     except ValueError:
         raise UserError(
             f"{location}: {starts[:40]!r} and {ends[:40]!r} are not two lists of equally many "
             "offsets."
         ) from None
-    return graded(spans, _items(severities), location)
+    return graded(_categorized(spans, categories, location), _items(severities), location)
 
 
 def require_inside(spans: Spans, text: str, location: str) -> Spans:

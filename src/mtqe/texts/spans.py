@@ -191,3 +191,10 @@ def mqm_penalty(spans: Spans) -> int:
 
 def severities_as_text(spans: Spans) -> str:
     return " ".join(span.severity for span in spans if span.severity)
+
+
+def categories_as_text(spans: Spans) -> str:
+    """A word for each span's category, with `other` for an unknown one. Empty if none is known."""
+    if not any(span.category for span in spans):
+        return ""
+    return " ".join(span.category or "other" for span in spans)
