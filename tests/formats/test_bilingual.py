@@ -153,9 +153,42 @@ def test_notes_go_where_the_schemas_allow_them(tmp_path):
 def test_ids_and_differing_codes_are_kept(tmp_path):
     rows = list(reader.rows_of(pieces(tmp_path / "a.xlf", XLIFF_1)))
     assert [row.cells["id"] + row.cells["segment"] for row in rows] == ["a", "b", "d1", "d2", "e"]
-    assert [row.rules.codes_differ for row in rows] == [True, False, False, False, False]
+    assert [row.rules.is_unfinished for row in rows] == [False, True, False, False, False]
+    assert not any(any(row.rules.codes) for row in rows[1:])
+    bold = '<bpt id="1"><b></bpt>', '<ept id="1"></b></ept>'
+    assert rows[0].rules.codes == (
+        ((5, bold[0]), (7, bold[1])),
+        ((9, '<g id="2">'), (12, "</g>")),
+        bold,
+        ('<g id="2">',),
+    )
     rows = list(reader.rows_of(pieces(tmp_path / "a.po", PO)))
     assert [row.cells["context"] + row.cells["state"] for row in rows] == ["menufuzzy", *[""] * 4]
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "offsets"),
+    [
+        (' <x id="1"/> a <x id="2"/>\n b <x id="3"/> ', "a b", [0, 2, 3]),
+        ('a&amp;<x id="1" equiv-text="%s"/>b', "a&%sb", [2]),
+        ("{1&gt;a&lt;1} b {2}", "a b ", [0, 1, 4]),
+    ],
+)
+def test_codes_keep_their_places_when_white_space_is_collapsed(tmp_path, source, text, offsets):
+    content = f"""<xliff xmlns:m="http://www.memsource.com/mxlf/2.0" m:version="2"><file><body>
+    <trans-unit id="a"><source>{source}</source><target>c</target></trans-unit>
+    </body></file></xliff>"""
+    (row,) = reader.rows_of(pieces(tmp_path / "a.xlf", content))
+    codes = row.rules.codes
+    assert (row.source, [code.offset for code in codes.source]) == (text, offsets)
+    assert codes.lost == tuple(code.spelling for code in codes.source)
+
+
+def test_a_lost_code_of_tmx_is_told_from_those_that_are_kept(tmp_path):
+    content = TMX.replace("<hi>Size</hi>", "<ph>{1}</ph>Size<ph>{2}</ph>")
+    assert next(reader.rows_of(pieces(tmp_path / "a.tmx", content))).rules.codes.lost == (
+        "<ph>{2}</ph>",
+    )
 
 
 def test_po_rows_have_the_languages_of_the_header(tmp_path):

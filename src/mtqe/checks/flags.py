@@ -107,8 +107,8 @@ def _number_difference(segment: Segment, source: str, translation: str) -> str:
 
 
 def _placeholder_difference(segment: Segment) -> str:
-    if segment.rules.codes_differ:
-        return "its inline codes differ"
+    if difference := segment.rules.codes.difference:
+        return difference
     return placeholders.difference(*segment.texts, segment.languages.target, segment.rules)
 
 

@@ -97,10 +97,36 @@ Syntax = Literal[
 ]
 
 
+class InlineCode(NamedTuple):
+    """An element of XLIFF or TMX that stands for markup, at an offset in the text without codes."""
+
+    offset: int
+    spelling: str  # Such as `<x id="1"/>`.
+
+
+class InlineCodes(NamedTuple):
+    """A row's inline codes, and the spellings of those that its translation lacks or adds."""
+
+    source: tuple[InlineCode, ...] = ()
+    translation: tuple[InlineCode, ...] = ()
+    lost: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+
+    @property
+    def difference(self) -> str:
+        """Such as `lacks <x id="1"/>`, or an empty string if both sides have the same codes."""
+        lost = [f"lacks {' '.join(self.lost)}"] if self.lost else []
+        added = [f"adds {' '.join(self.added)}"] if self.added else []
+        return "; ".join(lost + added)
+
+
+NO_CODES = InlineCodes()
+
+
 class Rules(NamedTuple):
     """What a file says about how one of its rows is to be checked."""
 
-    codes_differ: bool = False  # Whether the two sides had different inline codes (markup).
+    codes: InlineCodes = NO_CODES
     is_gettext: bool = False
     formats: tuple[str, ...] = ()  # The kinds of format string that it is, such as `c`.
     # The placeholder syntax of an application's resource file. Unlike `formats`, it does not say

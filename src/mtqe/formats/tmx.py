@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 from mtqe.errors import UserError
-from mtqe.formats import exemptions, text, xml_units
+from mtqe.formats import exemptions, inline_codes, text
 from mtqe.formats.notes import NOTE_MARK
 from mtqe.formats.rows import ColumnFinder, Record, Rules, matching, plain_language
 from mtqe.formats.xml_units import Element, Unit, UnitNotes, units
@@ -84,11 +84,12 @@ def _record(unit: Unit, languages: _LanguageChoice, finder: ColumnFinder) -> Rec
     source, target = languages.sides_of(element)
     if not (source or target):
         return Record(unit.raw, of_another_pair=True)
+    source_side, target_side = inline_codes.side_of(source), inline_codes.side_of(target)
     cells = {
         "id": element.attributes.get("tuid", ""),
         "lang_pair": f"{languages.source}-{languages.target}" if languages.target else "",
-        "source": xml_units.text_of(source),
-        "target": xml_units.text_of(target),
+        "source": source_side.text,
+        "target": target_side.text,
     }
     spare = {prop.attributes.get("type", ""): prop.text for prop in element.children("prop")}
     notes = UnitNotes(element, [cells["target"]])
@@ -98,7 +99,7 @@ def _record(unit: Unit, languages: _LanguageChoice, finder: ColumnFinder) -> Rec
         for note in variant.children("note"):
             lines += note.text.split("\n")
     exempt = exemptions.of_comments(lines, finder.path)
-    rules = Rules(xml_units.codes_differ(source, target), exempt=exempt)
+    rules = Rules(inline_codes.compared(source, target, source_side, target_side), exempt=exempt)
     row = finder.row(element.line, cells, spare, rules, score_note)
     row = row._replace(languages=Languages(languages.source, languages.target))
     return Record(

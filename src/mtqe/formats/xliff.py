@@ -6,9 +6,9 @@ from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
-from mtqe.formats import exemptions, unit_flags, xml_units
+from mtqe.formats import exemptions, inline_codes, unit_flags, xml_units
 from mtqe.formats.notes import NOTE_MARK, Draft
-from mtqe.formats.rows import ColumnFinder, Record, Rules
+from mtqe.formats.rows import NO_CODES, ColumnFinder, InlineCodes, Record, Rules
 from mtqe.formats.xml_units import Element, Unit, UnitNotes, units
 from mtqe.languages import Languages
 
@@ -23,7 +23,6 @@ _FOR_REVIEW = {
 }
 _PROTECTING = {("translate", "no"), ("mtype", "protected")}  # As attributes of a <mrk>.
 _PHRASE = "http://www.memsource.com/mxlf"
-_PHRASE_TAG = re.compile(r"\{(?:\d+|[biu_^]+)>|<(?:\d+|[biu_^]+)\}|\{(?:\d+|j)\}")
 
 
 class _XliffSegment(NamedTuple):
@@ -36,7 +35,7 @@ class _XliffSegment(NamedTuple):
     holder: Element | None  # The element whose attributes give the state.
     source_text: str = ""
     target_text: str = ""
-    codes_differ: bool = False
+    codes: InlineCodes = NO_CODES
 
 
 def _segment_markers(side: Element | None) -> dict[str, Element]:
@@ -76,12 +75,16 @@ def _segments(unit: Element) -> list[_XliffSegment]:
     return [_XliffSegment("", unit.child("source"), target, state, target)]
 
 
-def _text(side: Element | None, source: Element | None = None) -> str:
-    """The text of a source or a target, with its white space collapsed unless it is preserved."""
-    text = xml_units.text_of(side, source)
-    if side and side.inherited("space") == "preserve":
-        return text
-    return re.sub(r"[ \t\r\n]+", " ", text).strip(" ")
+def _side(
+    element: Element | None, source: Element | None = None, is_from_phrase: bool = False
+) -> inline_codes.Side:
+    """A source or a target, with its white space collapsed unless it is preserved."""
+    is_preserved = element is not None and element.inherited("space") == "preserve"
+    return inline_codes.side_of(element, source, not is_preserved, is_from_phrase)
+
+
+def _text(element: Element | None, source: Element | None = None) -> str:
+    return _side(element, source).text
 
 
 def _states(segment: _XliffSegment) -> set[str]:
@@ -91,6 +94,13 @@ def _states(segment: _XliffSegment) -> set[str]:
 
 def _is_approved(unit: Element, segment: _XliffSegment) -> bool:
     return unit.attributes.get("approved") == "yes" or not _states(segment).isdisjoint(_APPROVED)
+
+
+def _is_unfinished(unit: Element, segment: _XliffSegment) -> bool:
+    """Whether the segment has no target element, or a state that asks for more work on it."""
+    if segment.target is None:
+        return True
+    return bool(_UNFINISHED.fullmatch(segment.state)) and unit.attributes.get("approved") != "yes"
 
 
 def _is_confirmed(unit: Element, segment: _XliffSegment, draft: Draft) -> bool:
@@ -197,7 +207,8 @@ def _rules(
     rules = unit_flags.rules_of(unit_flags.split(unit.attributes.get("weblate-flags", "")))
     others = "".join(_text(one.target, one.source) for one in segments if one is not segment)
     return _with_limits(rules, unit, others)._replace(
-        codes_differ=segment.codes_differ,
+        codes=segment.codes,
+        is_unfinished=_is_unfinished(unit, segment),
         protected=_protected_texts(unit, segment.source),
         exempt=rules.exempt | exempt,
     )
@@ -211,13 +222,12 @@ def _is_from_phrase(element: Element) -> bool:
 
 
 def _with_texts(unit: Element, segment: _XliffSegment) -> _XliffSegment:
-    """Fill in a segment's texts, and whether their inline codes differ."""
-    source, target = _text(segment.source), _text(segment.target, segment.source)
-    differ = xml_units.codes_differ(segment.source, segment.target)
-    if _is_from_phrase(unit):  # It writes its codes as text, such as `{1>bold<1}` and `{2}`.
-        differ |= sorted(_PHRASE_TAG.findall(source)) != sorted(_PHRASE_TAG.findall(target))
-        source, target = _PHRASE_TAG.sub("", source), _PHRASE_TAG.sub("", target)
-    return segment._replace(source_text=source, target_text=target, codes_differ=differ)
+    """Fill in a segment's texts and their inline codes."""
+    is_from_phrase = _is_from_phrase(unit)
+    source = _side(segment.source, None, is_from_phrase)
+    target = _side(segment.target, segment.source, is_from_phrase)
+    codes = inline_codes.compared(segment.source, segment.target, source, target)
+    return segment._replace(source_text=source.text, target_text=target.text, codes=codes)
 
 
 def _record(unit: Unit, finder: ColumnFinder) -> Record:

@@ -1,4 +1,4 @@
-"""What XLIFF and TMX share: a streaming XML scanner, and the text of a segment without its codes.
+"""What the XML formats share: a streaming scanner, and the notes of a unit.
 
 Each unit is a small tree that knows its byte offsets. No entity is expanded and nothing is fetched.
 """
@@ -252,12 +252,7 @@ def units(
                 scanner.refuse(f"is in a unit of over {LARGEST_UNIT:,} bytes, which is the limit.")
 
 
-# Inline codes hold the original format's markup. Other elements hold text.
-_CODES = frozenset({"ph", "bpt", "ept", "it", "ut", "x", "bx", "ex", "sc", "ec"})
-_SPANS = frozenset({"g", "pc", "hi"})
-
-
-def _is_deleted(element: Element) -> bool:
+def is_deleted(element: Element) -> bool:
     """Whether it is a tracked deletion, which Trados keeps in the segment."""
     return element.attributes.get("mtype") == "x-sdl-deleted"
 
@@ -265,7 +260,7 @@ def _is_deleted(element: Element) -> bool:
 def within(element: Element | None) -> Iterator[Element]:
     """Yield an element's descendants, except for tracked deletions."""
     for node in element.content if element else ():
-        if isinstance(node, Element) and not _is_deleted(node):
+        if isinstance(node, Element) and not is_deleted(node):
             yield node
             yield from within(node)
 
@@ -276,59 +271,6 @@ def character(element: Element) -> str | None:
         return None
     point = int(digits, 16)
     return chr(point) if point <= sys.maxunicode and not 0xD800 <= point <= 0xDFFF else None
-
-
-def _identity(code: Element) -> tuple[str, str]:
-    return code.name, code.attributes.get("id", "")
-
-
-def _equivalent(code: Element, name: str, source_codes: Mapping[tuple[str, str], Element]) -> str:
-    """The text that a code stands for, by its attribute `name` or that of the source's code."""
-    in_source = source_codes.get(_identity(code), code)
-    text = code.attributes.get(name, in_source.attributes.get(name, ""))
-    # Some tools put the markup there, or a template's expression.
-    return "" if re.match(r"\s*(<[^\s<]|\$?\{.)", text) else text
-
-
-def _segment_text(element: Element | None, source_codes: Mapping[tuple[str, str], Element]) -> str:
-    if element is None or _is_deleted(element):
-        return ""
-    if element.name == "cp":
-        return character(element) or ""
-    if element.name in _CODES:
-        kinds = (element.attributes.get(name) for name in ("ctype", "type", "subType"))
-        if {"lb", "xlf:lb"}.intersection(kinds):
-            return "\n"
-        equivalent = _equivalent(element, "equiv-text", source_codes)
-        return equivalent or _equivalent(element, "equiv", source_codes)
-    text = "".join(
-        node if isinstance(node, str) else _segment_text(node, source_codes)
-        for node in element.content
-    )
-    if element.name == "pc":
-        start, end = (
-            _equivalent(element, name, source_codes) for name in ("equivStart", "equivEnd")
-        )
-        return start + text + end
-    return text
-
-
-def text_of(element: Element | None, source: Element | None = None) -> str:
-    """A segment's text without its codes. Often only `source` says what a code stands for."""
-    return _segment_text(element, {_identity(code): code for code in within(source)})
-
-
-def codes_differ(source: Element | None, target: Element | None) -> bool:
-    """Whether two segments have different inline codes, in whatever order."""
-
-    def codes(segment: Element | None) -> list[tuple[str, str]]:
-        inline = (node for node in within(segment) if node.name in _CODES or node.name in _SPANS)
-        # Trados gives locked text a new id wherever it occurs.
-        return sorted(
-            (name, re.sub(r"^locked\d+$", "locked", id_)) for name, id_ in map(_identity, inline)
-        )
-
-    return codes(source) != codes(target)
 
 
 class UnitNotes:
