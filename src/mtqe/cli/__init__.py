@@ -29,9 +29,11 @@ class _Command(TyperCommand):
 
     def _refuse_repeats(self, ctx: Any, args: list[str]) -> None:
         *_, occurrences = self.make_parser(ctx).parse_args(list(args))
-        for opt, times in Counter(occurrences).items():
-            if times > 1 and isinstance(opt, TyperOption) and not (opt.multiple or opt.is_flag):
-                raise UserError(f"{' or '.join(opt.opts)} is given {times} times. Give it once.")
+        for option, times in Counter(occurrences).items():
+            if times == 1 or not isinstance(option, TyperOption):
+                continue
+            if not (option.multiple or option.is_flag):
+                raise UserError(f"{' or '.join(option.opts)} is given {times} times. Give it once.")
 
 
 app = typer.Typer(
@@ -71,7 +73,7 @@ def _fail(message: object, status: int) -> NoReturn:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    # By default, collecting takes a fifth of the time of importing torch, and of reading rows.
+    # Collect garbage less often: by default it takes a fifth of the time of imports and reading.
     gc.set_threshold(100_000)
     try:
         with explaining_missing_extras():

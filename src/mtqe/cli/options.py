@@ -11,28 +11,29 @@ from mtqe.errors import UserError
 from mtqe.formats import FormatName
 
 
-def _flag(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Parameter:
+def _option(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Parameter:
+    """A keyword parameter that typer shows as an optional --name, with `text` as its help."""
     option = typer.Option(metavar=metavar, help=text, rich_help_panel="Reading files")
     hint: Any = Annotated[kind | None, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint)
 
 
 _BY_NUMBER = "Its name or, with no header, its number from 1."
-_ENCODING = _flag("encoding", str, "NAME", "Such as cp1252 or utf-16. The default is UTF-8.")
-_FLAGS = [
+_ENCODING = _option("encoding", str, "NAME", "Such as cp1252 or utf-16. The default is UTF-8.")
+_READ_OPTIONS = [
     _ENCODING,
-    _flag("input_format", FormatName, None, "If the file's name does not say."),
-    _flag("source_column", str, "COLUMN", _BY_NUMBER),
-    _flag("translation_column", str, "COLUMN", _BY_NUMBER),
-    _flag("sheet", str, "NAME", "For a workbook with several."),
-    _flag("lang_pair", str, "XX-YY", "For a TMX with several, and for rows that name none."),
+    _option("input_format", FormatName, None, "If the file's name does not say."),
+    _option("source_column", str, "COLUMN", _BY_NUMBER),
+    _option("translation_column", str, "COLUMN", _BY_NUMBER),
+    _option("sheet", str, "NAME", "For a workbook with several."),
+    _option("lang_pair", str, "XX-YY", "For a TMX with several, and for rows that name none."),
 ]
 
 
-def _with_flags(
-    command: Callable[..., None], flags: list[inspect.Parameter]
+def _with_options(
+    command: Callable[..., None], added: list[inspect.Parameter]
 ) -> Callable[..., None]:
-    """Wrap a command so that typer sees `flags` in place of its first parameter."""
+    """Wrap a command so that typer sees the `added` options in place of its first parameter."""
 
     @wraps(command)
     def run(**arguments: Any) -> None:
@@ -41,24 +42,24 @@ def _with_flags(
         from mtqe.config import validation_message
         from mtqe.formats.options import ReadOptions
 
-        values = {flag.name: value for flag in flags if (value := arguments.pop(flag.name))}
+        values = {parameter.name: arguments.pop(parameter.name) for parameter in added}
         try:
-            options = ReadOptions(**values)
+            options = ReadOptions(**{name: value for name, value in values.items() if value})
         except ValidationError as error:
             raise UserError(f"--{validation_message(error)}") from None
         command(options, **arguments)
 
     _, *parameters = inspect.signature(command).parameters.values()
-    run.__signature__ = inspect.Signature([*parameters, *flags])  # type: ignore[attr-defined]
-    run.__annotations__ = {param.name: param.annotation for param in (*parameters, *flags)}
+    run.__signature__ = inspect.Signature([*parameters, *added])  # type: ignore[attr-defined]
+    run.__annotations__ = {param.name: param.annotation for param in (*parameters, *added)}
     return run
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     """Add the file-reading options to a command. Its first parameter gets them as `ReadOptions`."""
-    return _with_flags(command, _FLAGS)
+    return _with_options(command, _READ_OPTIONS)
 
 
 def reads_lines(command: Callable[..., None]) -> Callable[..., None]:
     """Like `reads_files`, but only --encoding, for files with one segment on each line."""
-    return _with_flags(command, [_ENCODING])
+    return _with_options(command, [_ENCODING])

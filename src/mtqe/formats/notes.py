@@ -60,7 +60,7 @@ def _gap(before: str, after: str, known: str) -> str:
 
 
 def _unwrapped(wrapped: str, targets: Sequence[str]) -> list[str | None]:
-    """The texts of a draft note, which may stand on several lines."""
+    """Parse a draft note's JSON list of texts, which an editor may have wrapped over lines."""
     text, *lines = (line.strip() for line in wrapped.split("\n"))
     known = json.dumps(list(targets))
     for line in lines:
@@ -70,7 +70,7 @@ def _unwrapped(wrapped: str, targets: Sequence[str]) -> list[str | None]:
 
 
 def _continues(words: str, line: str, texts: Sequence[str]) -> bool:
-    """Whether a line goes on with a note's list of words to check, which are parts of `texts`."""
+    """Whether `line` is the wrapped rest of a note's `words` to check, which occur in `texts`."""
     last, line = _without_spaces(words.rpartition("|")[2]), _without_spaces(line)
     if not line:
         return False

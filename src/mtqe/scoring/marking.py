@@ -15,8 +15,8 @@ from mtqe.scoring.review_page import ReviewPage
 class ReviewMarks:
     """Decides which rows are marked for review, counts them, and lists rows on any `page`.
 
-    With no `marking`, no row is marked. If the reviewer gets an `output` in place of the input,
-    the page gives the rows' places in that.
+    With no `marking`, no row is marked. `output` is the file that the reviewer will work on, if
+    that is not the input. The page then gives that file's name and line numbers.
     """
 
     def __init__(
@@ -64,14 +64,15 @@ class ReviewMarks:
 
 
 class TableLines:
-    """The line that each row of a table is written at, as reading that table would give it."""
+    """Counts the lines of a table as it is written, to give each row's line number in it."""
 
     def __init__(self, table: Format) -> None:
         self._has_multiline_rows = table.has_multiline_rows
         self._needs_header = table.has_header
         self._next = 1
 
-    def _take(self, text: str) -> int:
+    def _advance(self, text: str) -> int:
+        """Move past a row with this text, and return the line at which it begins."""
         line = self._next
         self._next += 1 + (text.count("\n") if self._has_multiline_rows else 0)
         return line
@@ -79,6 +80,6 @@ class TableLines:
     def of_next(self, cells: Mapping[str, str]) -> int:
         """The line at which the next row begins, given its cells."""
         if self._needs_header:
-            self._take("".join(cells))
+            self._advance("".join(cells))
             self._needs_header = False
-        return self._take("".join(cells.values()))
+        return self._advance("".join(cells.values()))
