@@ -1,6 +1,6 @@
 """The result of scoring one translation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -24,6 +24,9 @@ class Estimate:
 
     A row that is surely no translation (empty, a copied sentence, or in the wrong language) has the
     model's worst score, and its `risk` is 1. Other `flags` change neither.
+
+    `reasons` says in words why a person should look at the row. Its keys are the flags, and the
+    model's `major_error` or `not_accepted`.
     """
 
     score: float
@@ -33,3 +36,4 @@ class Estimate:
     spans: "Spans | None" = None
     risk: float | None = None
     source_spans: "Spans | None" = None
+    reasons: dict[str, str] = field(default_factory=dict, hash=False)

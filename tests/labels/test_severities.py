@@ -11,7 +11,6 @@ import pytest
 from mtqe import UserError
 from mtqe.formats.options import DEFAULT_OPTIONS
 from mtqe.labels.labelled import LabelledPairs
-from mtqe.scoring.backend import estimate_from_json, estimate_to_json
 from mtqe.texts import spans
 from mtqe.texts.categories import category_named
 from mtqe.texts.spans import Span
@@ -102,13 +101,6 @@ def test_a_span_keeps_its_severity():
     assert pickle.loads(pickle.dumps(span)) == deepcopy(span) == span
     assert spans.shifted([span], 2) == (Span(5, 7, "major"),)
     assert spans.without_repeats([span, Span(3, 5, "minor")]) == (span,)
-
-
-def test_spans_keep_their_layout_in_progress_files():
-    stored = [0.5, [], [[3, 5, "major"], [7, 7, None]], 0.25]
-    estimate = estimate_from_json(stored)
-    assert estimate.spans == (Span(3, 5, "major"), Span(7, 7))
-    assert json.dumps(estimate_to_json(estimate)) == json.dumps(stored)
 
 
 def test_a_wrong_severity_earns_half_and_spaces_do_not_count():

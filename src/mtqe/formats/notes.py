@@ -16,10 +16,21 @@ from mtqe.formats.rule_names import FLAGS
 
 NOTE_MARK = "mtqe: "
 _DRAFT_MARK, _SOURCE_MARK = "mtqe-draft:", "mtqe-source:"
+# How a note introduces the words that it quotes: the source's, and the translation's by category.
+QUOTE_HEADINGS = {
+    "source": "left out",
+    "mistranslation": "mistranslated",
+    "omission": "missing near",
+    "addition": "added",
+    "untranslated": "untranslated",
+    "fluency": "not fluent",
+}
+_ANY_HEADING = "|".join(QUOTE_HEADINGS.values()).replace(" ", r"\s+")
+_STRING = r'"(?:[^"\\]|\\\s*+.)*+"'  # In JSON, and perhaps wrapped.
 
 _DRAFT_NOTE = re.compile(
     rf"""(?<!\S){_DRAFT_MARK}\s*
-    (?P<texts> \[ (?: \s*+ (?: "(?:[^"\\]|\\\s*+.)*+" | null ) \s*+ ,? )++ \s*+ \] )
+    (?P<texts> \[ (?: \s*+ (?: {_STRING} | null ) \s*+ ,? )++ \s*+ \] )
     (?: \s+ mtqe-\s*source: \s+ (?P<checksum>[0-9a-f]{{8}}) )?""",
     re.VERBOSE,
 )
@@ -28,6 +39,7 @@ _SCORE_NOTE = re.compile(
     (?: \s+ \( (?P<label>(?:[^()]|\([^()]*\))*?)
         (?: ,\s+(?P<better>higher|lower)\s+is\s+better )? \) )?
     (?: [;,]\s+ (?: risk\s+[\d.]+ | accept | review | {"|".join(FLAGS)} )\b )*
+    (?: ;\s+ (?:{_ANY_HEADING}): (?: \s*,?\s* {_STRING} (?:\s+\((?:minor|major)\))? )+ )*
     (?: ;\s+check: (?P<words>.*) )?""",
     re.VERBOSE | re.MULTILINE,
 )

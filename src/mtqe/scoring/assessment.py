@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 from mtqe.checks.flags import Reasons, is_within_one_language, prose
 from mtqe.estimate import Estimate
 from mtqe.formats.rows import is_same_text
 from mtqe.formats.rule_names import EVERY_RULE, Reason
+from mtqe.scoring.quotes import quotes
 from mtqe.texts.segment import Segment
+from mtqe.texts.spans import Spans
 
 UNSCORED = Estimate(math.nan)  # The estimate of a segment that no model has seen.
 
@@ -23,6 +26,14 @@ class Assessment(NamedTuple):
     segment: Segment
     reasons: Reasons
     estimate: Estimate = UNSCORED
+
+    @property
+    def explained(self) -> Estimate:
+        """The estimate with its `reasons`, as the Python interface returns it."""
+        if not self.reasons:
+            return self.estimate
+        texts = {rule: reason.text for rule, reason in self.reasons.items()}
+        return replace(self.estimate, reasons=texts)
 
     def without(self, rules: Collection[str]) -> Self:
         """The same assessment, without the reasons of these rules."""
@@ -48,14 +59,17 @@ def _is_meant_as_copy(segment: Segment) -> bool:
     return is_within_one_language(segment, prose(segment.source))
 
 
+def _major(spans: Spans) -> Spans:
+    return tuple(span for span in spans if span.severity == "major")
+
+
 def _major_error_reason(segment: Segment, estimate: Estimate) -> str:
-    marked = [
-        segment.translation[span.start : span.end]
-        for span in estimate.spans or ()
-        if span.severity == "major" and span.start < span.end
-    ]
-    reason = f"risk {estimate.risk:.0%}"
-    return f"{reason}; check: {' | '.join(marked)}" if marked else reason
+    """The risk, with the words of the major errors or, if there are none, all marked words."""
+    spans, source_spans = estimate.spans or (), estimate.source_spans or ()
+    phrases = quotes(segment, _major(spans), _major(source_spans))
+    if not phrases:
+        phrases = quotes(segment, spans, source_spans)
+    return "; ".join([f"risk {estimate.risk:.0%}", *phrases])
 
 
 def assess(

@@ -5,14 +5,14 @@ import shutil
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from hashlib import blake2b
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn, Protocol
 
 from mtqe.console import say
-from mtqe.estimate import PROBABILITIES, Estimate
+from mtqe.estimate import Estimate
 from mtqe.files import check_format, locked, remove_scratch
 from mtqe.labels.scale import Label
 from mtqe.models.folder import Calibration, Guarantee
@@ -94,21 +94,30 @@ class CachedBackend:
 
 
 _FORMAT = 2  # The version of the progress file's format.
+# A back end fills all fields of an estimate but these. The others are stored in their order, so a
+# list that was stored before `Estimate` gained its last fields can still be read.
+_ADDED_LATER = "interval", "decision", "reasons"
+_STORED_FIELDS = [field.name for field in fields(Estimate) if field.name not in _ADDED_LATER]
+_SPAN_FIELDS = "spans", "source_spans"
 
 
 def estimate_to_json(estimate: Estimate) -> list[Any]:
-    """The fields that a back end fills, as a list: score, flags, spans and the probabilities."""
-    spans = estimate.spans and [list(vars(span).values()) for span in estimate.spans]
-    probabilities = [getattr(estimate, name) for name in PROBABILITIES]
-    return [estimate.score, estimate.flags, spans, *probabilities]
+    """The fields that a back end fills, as a list. Each span is a list of its own fields."""
+    stored = {name: getattr(estimate, name) for name in _STORED_FIELDS}
+    for name in _SPAN_FIELDS:
+        if stored[name]:
+            stored[name] = [list(vars(span).values()) for span in stored[name]]
+    return list(stored.values())
 
 
 def estimate_from_json(values: list[Any]) -> Estimate:
-    """The inverse of `estimate_to_json`. A list that was stored earlier may lack the last items."""
-    score, flags, stored, *others = values
-    spans = None if stored is None else tuple(Span(*fields) for fields in stored)
-    probabilities = dict(zip(PROBABILITIES, others, strict=False))
-    return Estimate(score, tuple(flags), spans=spans, **probabilities)
+    """The inverse of `estimate_to_json`. Fields that the list lacks at its end are None."""
+    stored = dict(zip(_STORED_FIELDS, values, strict=False))
+    stored["flags"] = tuple(stored["flags"])
+    for name in _SPAN_FIELDS:
+        if stored.get(name) is not None:
+            stored[name] = tuple(Span(*one) for one in stored[name])
+    return Estimate(**stored)
 
 
 def _refuse_constant(constant: str) -> NoReturn:

@@ -29,6 +29,7 @@ from mtqe.scoring.choices import Direction, Marking, OutputFormat
 from mtqe.scoring.files import scoring_run
 from mtqe.scoring.marking import ReviewMarks, TableLines
 from mtqe.scoring.postprocess import uncalibrated
+from mtqe.scoring.quotes import quotes
 from mtqe.scoring.review_page import ReviewPage
 from mtqe.scoring.scorer import Scored
 from mtqe.texts import spans
@@ -54,6 +55,16 @@ def _estimates(scored: Iterable[Scored], marks: ReviewMarks) -> Iterator[tuple[R
             yield row, assessment.estimate
 
 
+def _spans_cell(text: str, found: spans.Spans) -> str:
+    """A cell of offsets. Formats that have types get an object for each span, with its words."""
+    objects = [span.as_dict() | {"text": text[span.start : span.end]} for span in found]
+    return TypedCell.of(objects, spans.as_text(found))
+
+
+def _list_cell(names: str) -> str:
+    return TypedCell.of(names.split(), names)
+
+
 def _cells(row: Row, estimate: Estimate, heads: Sequence[str]) -> dict[str, str]:
     """The cells that a table gains for a row, from a model with these `heads`."""
     cells: dict[str, str] = {"score": number(estimate.score)}
@@ -64,16 +75,32 @@ def _cells(row: Row, estimate: Estimate, heads: Sequence[str]) -> dict[str, str]
     if estimate.decision:
         cells["decision"] = estimate.decision
     if estimate.spans is not None:
-        text = row.translation
-        objects = zip(estimate.spans, spans.as_objects(estimate.spans), strict=True)
-        with_texts = [fields | {"text": text[slice(*span)]} for span, fields in objects]
-        cells["spans"] = TypedCell.of(with_texts, spans.as_text(estimate.spans))
+        cells["spans"] = _spans_cell(row.translation, estimate.spans)
     for name in PROBABILITIES:
         if (probability := getattr(estimate, name)) is not None:
             cells[name] = number(probability)
     if "severity" in heads:
-        severities = spans.severities_as_text(estimate.spans or ())
-        cells["severities"] = TypedCell.of(severities.split(), severities)
+        cells["severities"] = _list_cell(spans.severities_as_text(estimate.spans or ()))
+    if "category" in heads:
+        cells["categories"] = _list_cell(spans.categories_as_text(estimate.spans or ()))
+    if "source_words" in heads:
+        source_spans = estimate.source_spans or ()
+        cells["source_spans"] = _spans_cell(row.source, source_spans)
+        if "severity" in heads:
+            cells["source_severities"] = _list_cell(spans.severities_as_text(source_spans))
+    return cells
+
+
+def _with_colours(row: Row, estimate: Estimate) -> dict[str, str]:
+    """A row's cells, with the marked words of its source and its translation to be coloured."""
+    cells = dict(row.cells)
+    for name, found in zip(row.names, (estimate.source_spans, estimate.spans), strict=False):
+        if found:
+            runs = [
+                (run, (span.severity or "error") if span else None)
+                for run, span in pages.marked(cells[name], found)
+            ]
+            cells[name] = TypedCell.of(MarkedText(runs), cells[name])
     return cells
 
 
@@ -108,8 +135,9 @@ def _means(
         yield with_added_cells(dict(zip(by, key, strict=True)), added, RESERVED)
 
 
-def _note(row: Row, estimate: Estimate, label: Label) -> str:
+def _note(assessment: Assessment, label: Label) -> str:
     """The text of a row's note in a bilingual file, as `formats.notes` reads it back."""
+    segment, estimate = assessment.segment, assessment.estimate
     parts = [f"score {number(estimate.score)} ({label.meaning})"]
     if estimate.risk is not None:
         parts.append(f"risk {number(estimate.risk)}")
@@ -117,13 +145,9 @@ def _note(row: Row, estimate: Estimate, label: Label) -> str:
         parts.append(", ".join(estimate.flags))
     if estimate.decision:
         parts.append(estimate.decision)
-    to_check = []
-    for span in estimate.spans or ():
-        if span.start < span.end:
-            words = " ".join(row.translation[span.start : span.end].split())
-            to_check.append(f"{words} ({span.severity})" if span.severity else words)
-    if to_check:
-        parts.append(f"check: {' | '.join(to_check)}")
+    parts += quotes(
+        segment, estimate.spans or (), estimate.source_spans or (), with_severities=True
+    )
     return "; ".join(parts)
 
 
@@ -238,7 +262,7 @@ class ScoreJob:
             for row, assessment in zip(record.rows, assessments, strict=True):
                 # What a person has approved, or what has no translation, keeps its state.
                 may_mark = bool(row.translation.strip()) and not row.is_approved
-                notes.append(_note(row, assessment.estimate, label))
+                notes.append(_note(assessment, label))
                 marked.append(may_mark and marks.is_wanted(assessment))
                 marks.written(assessment, row.line + added_lines, marked[-1])
             written = record.with_notes(notes, marked) if record.with_notes else record.raw
@@ -257,13 +281,8 @@ class ScoreJob:
         lines = TableLines(table)
         for row, assessment, rank in rows:
             estimate = assessment.estimate
-            cells, added = row.cells, _cells(row, estimate, heads)
-            if table.colours_text and estimate.spans:
-                runs = [
-                    (run, span and (span.severity or "error"))
-                    for run, span in pages.marked(row.translation, estimate.spans)
-                ]
-                cells = cells | {row.names[1]: TypedCell.of(MarkedText(runs), row.translation)}
+            cells = _with_colours(row, estimate) if table.colours_text else row.cells
+            added = _cells(row, estimate, heads)
             if rank is not None:
                 added["rank"] = cell_of(rank)
             if self.for_review:

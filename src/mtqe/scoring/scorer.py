@@ -207,4 +207,4 @@ class Scorer:
         segments = listed_segments(sources, translations, lang_pairs)
         chunks = (segments[i : i + LARGEST_CHUNK] for i in range(0, len(segments), LARGEST_CHUNK))
         with closing(Prefetcher(map(assessor.start, chunks), self._backend.ahead)) as started:
-            return [assessment.estimate for pending in started for assessment in pending()]
+            return [assessment.explained for pending in started for assessment in pending()]

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from mtqe.console import say
 from mtqe.errors import UserError
+from mtqe.estimate import PROBABILITIES
 from mtqe.files import fingerprint, sha256
 from mtqe.metric_names import Metric, display_name
 from mtqe.metrics import selection_key, selection_metric
@@ -23,6 +24,7 @@ from mtqe.tracking.store import ignore_already_exists, lock, long_timeout, open_
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.models import ModelSignature
 
 
 def _scoring_identity(model: Description) -> Any:
@@ -113,11 +115,34 @@ def set_alias(name: str, alias: str, version: str) -> None:
         say(f"To undo that: {shlex.join(['mtqe', 'alias', name, alias, str(holder)])}")
 
 
+def _signature() -> "ModelSignature":
+    """The inputs and outputs of `served.py`. An output that only some models give is optional."""
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
+    from mlflow.types.schema import Array, Map, Object, Property
+
+    offsets = [Property(name, "long") for name in ("start", "end")]
+    details = [Property(name, "string", required=False) for name in ("severity", "category")]
+    spans = Array(Object(offsets + details))
+    optional: dict[str, Any] = {"interval": Array(DataType.double), "decision": "string"}
+    optional |= {"spans": spans, **dict.fromkeys(PROBABILITIES, "double"), "source_spans": spans}
+    outputs = [
+        ColSpec("double", "score"),
+        ColSpec("string", "flags"),
+        *(ColSpec(kind, name, required=False) for name, kind in optional.items()),
+        ColSpec(Map(DataType.string), "reasons"),
+    ]
+    texts = [ColSpec("string", "source"), ColSpec("string", "translation")]
+    return ModelSignature(
+        Schema([*texts, ColSpec("string", "lang_pair", required=False)]),
+        Schema(outputs),
+        ParamSchema([ParamSpec("lang_pair", "string", "")]),
+    )
+
+
 def _package(folder: Path, description: Description, scratch: Path) -> Path:
     """Save an MLflow model that holds copies of the model folder and of mtqe, and no pickle."""
-    from mlflow.models import ModelSignature
     from mlflow.pyfunc import save_model
-    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
     # MLflow records where an artifact came from, and copies all that lies there.
     staged = scratch / "model"
@@ -125,16 +150,11 @@ def _package(folder: Path, description: Description, scratch: Path) -> Path:
         (staged / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(folder / name, staged / name)
     warnings.filterwarnings("ignore", ".*An input example was not provided")  # It has a signature.
-    texts = [ColSpec("string", "source"), ColSpec("string", "translation")]
     save_model(
         str(scratch / "packaged"),
         python_model=str(Path(__file__).with_name("served.py")),
         artifacts={"model": str(staged)},
-        signature=ModelSignature(
-            Schema([*texts, ColSpec("string", "lang_pair", required=False)]),
-            Schema([ColSpec("double", "score"), ColSpec("string", "flags")]),
-            ParamSchema([ParamSpec("lang_pair", "string", "")]),
-        ),
+        signature=_signature(),
         # The name mtqe on a package index is not ours, so it is never a requirement.
         code_paths=[str(PACKAGE)],
         pip_requirements=[one for one in requires("mtqe") or () if "extra ==" not in one],

@@ -15,11 +15,15 @@ import mtqe
 
 
 def _cells(estimate: mtqe.Estimate) -> dict[str, Any]:
-    return vars(estimate) | {
+    """An estimate's fields as values that JSON can hold."""
+    cells = vars(estimate) | {
         "flags": " ".join(estimate.flags),
         "interval": list(estimate.interval) if estimate.interval else None,
-        "spans": None if estimate.spans is None else [span.as_dict() for span in estimate.spans],
     }
+    for name in ("spans", "source_spans"):
+        if cells[name] is not None:
+            cells[name] = [span.as_dict() for span in cells[name]]
+    return cells
 
 
 def _lang_pairs(rows: pandas.DataFrame, default: str | None) -> list[str | None]:
