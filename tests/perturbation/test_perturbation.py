@@ -10,6 +10,7 @@ from mtqe.perturbation.kinds import ERRORS, KINDS
 from mtqe.perturbation.lexicon import Lexicon
 from mtqe.perturbation.neighbours import side_by_side
 from mtqe.perturbation.perturber import Perturber, perturb_pairs
+from mtqe.texts.segment import Segment
 from tests.support import read_lines
 
 ENGLISH = Lexicon("en", ["the", "in", "to"], {"dog": ["cat"]}, {}, {"dog": "Hund", "Anna": "Anna"})
@@ -22,11 +23,19 @@ def marked(text, spans):
     return text
 
 
+def segments(*pairs):
+    return [Segment(*pair) for pair in pairs]
+
+
 def outcomes(kind, *pairs, in_source=0):
     """Every way in which this kind of error is made in the first pair, with its spans."""
     perturb = Perturber((ENGLISH, GERMAN), {kind: 1}, in_source)
-    made = (perturb(pairs, 0, Random(seed)) for seed in range(200))
-    return {" = ".join(map(marked, one.bad, one.spans)) for one in made if one.kinds}
+    made = (perturb(segments(*pairs), 0, Random(seed)) for seed in range(200))
+    return {
+        f"{marked(one.bad.source, one.unmatched)} = {marked(one.bad.translation, one.spans)}"
+        for one in made
+        if one.kinds
+    }
 
 
 @pytest.mark.parametrize(
@@ -76,8 +85,8 @@ def test_an_edit_of_the_source_is_fluent_and_changes_the_meaning(kind, pair, exp
 
 def test_what_the_source_loses_is_an_addition():
     perturb = Perturber((ENGLISH, GERMAN), {"omission": 1}, in_source=1)
-    made = perturb([("We ate in the park.", "Wir aßen im Park.")], 0, Random(1))
-    assert (made.bad, made.kinds) == (["We ate.", "Wir aßen im Park."], ["addition"])
+    made = perturb([Segment("We ate in the park.", "Wir aßen im Park.")], 0, Random(1))
+    assert (made.bad.texts, made.kinds) == (("We ate.", "Wir aßen im Park."), ["addition"])
 
 
 def test_real_pairs_lend_their_translations():
@@ -90,8 +99,8 @@ def test_real_pairs_lend_their_translations():
     synonym = ("the dog", "der Köter"), ("the hound", "der Hund")
     assert outcomes("near_miss", good, particle) == outcomes("near_miss", *synonym) == set()
     assert outcomes("unrelated", good, same) == set()
-    made = Perturber((ENGLISH, GERMAN), {"reference": 1})([good, same], 0, Random(0))
-    assert (tuple(made.bad), made.badness, made.spans) == (same, 0, ((), ()))
+    made = Perturber((ENGLISH, GERMAN), {"reference": 1})(segments(good, same), 0, Random(0))
+    assert (made.bad.texts, made.badness, made.spans, made.unmatched) == (same, 0, (), ())
 
 
 def test_near_misses_go_side_by_side_unless_they_translate_alike():
@@ -125,9 +134,7 @@ def test_substitutes_fit_the_place_and_are_no_synonyms():
 
 
 def test_the_sample_gets_the_same_errors_from_the_same_seed(text):
-    pairs = list(
-        zip(*(read_lines(text / f"parallel.{side}") for side in ("src", "pe")), strict=True)
-    )
+    pairs = list(map(Segment, read_lines(text / "parallel.src"), read_lines(text / "parallel.pe")))
     first, again, other = (
         perturb_pairs(pairs, Random(seed), ERRORS, "en-de") for seed in (0, 0, 1)
     )
@@ -171,8 +178,8 @@ TEXTS = st.lists(st.sampled_from([*WORDS, " ", " ", " "]), max_size=40).map("".j
 def test_any_text_gets_spans_that_lie_inside_it(pairs, paragraph):
     perturb = Perturber((ENGLISH, GERMAN), dict.fromkeys(KINDS, 1), 0.5, 0.5)
     for seed in range(40):
-        made = perturb(pairs, 0, Random(seed), paragraph)
+        made = perturb(segments(*pairs), 0, Random(seed), paragraph)
         assert 0 <= made.badness <= 1
         assert sum(old != new for old, new in zip(made.good, made.bad, strict=True)) <= 1
-        for text, spans in zip(made.bad, made.spans, strict=True):
+        for text, spans in zip(made.bad.texts, (made.unmatched, made.spans), strict=True):
             assert all(0 <= start <= end <= len(text) for start, end in spans or ())

@@ -20,6 +20,7 @@ from mtqe.labels.labelled import LabelledPairs
 from mtqe.labels.scale import Label
 from mtqe.perturbation.kinds import ERRORS, ErrorName, ErrorShares
 from mtqe.perturbation.perturber import Perturbed, perturb_pairs
+from mtqe.texts.segment import Segment
 from mtqe.texts.spans import Spans
 
 # The worst label is this quantile of the training labels, because z-scores have extreme outliers.
@@ -186,7 +187,7 @@ class Sampler:
         stated = dict(zip(real.groups, real.lang_pairs, strict=True))
         by_group = defaultdict(list)
         for row in self._sample(good, "damaged"):
-            by_group[group_of[row.source]].append(row[:2])
+            by_group[group_of[row.source]].append(Segment(row.source, row.translation))
         for group, pairs in by_group.items():
             yield from perturb_pairs(pairs, self._rng, settings.kinds, stated[group], settings)
 
@@ -199,7 +200,8 @@ class Sampler:
         for number, corpus in enumerate(settings.data):
             counter = count()  # It counts the corpus's pairs as they stream past.
             rows = (row for row, _ in zip(self._parallel([corpus]), counter, strict=False))
-            pools.append([row[:2] for row in self._drawn(rows, max(wanted, _LEXICON_PAIRS))])
+            drawn = self._drawn(rows, max(wanted, _LEXICON_PAIRS))
+            pools.append([Segment(row.source, row.translation) for row in drawn])
             share = corpus.weight * next(counter) ** (1 / settings.temperature)
             size = len(pools[-1])
             # Sorting by exponential draws is sampling by weight without replacement.
@@ -218,8 +220,8 @@ class Sampler:
         perturbed, good = [], []
         for one in perturb(settings):
             label, is_major = self._label(one.badness), one.severity == "major"
-            perturbed.append(SyntheticRow(one.bad[0], one.bad[1], label, one.spans[1], is_major))
-            good.append(SyntheticRow(one.good[0], one.good[1], self._best, (), 0))
+            perturbed.append(SyntheticRow(*one.bad.texts, label, one.spans, is_major))
+            good.append(SyntheticRow(*one.good.texts, self._best, (), 0))
         return perturbed + good if settings.ranking_weight else perturbed
 
     def rows(self) -> dict[str, list[SyntheticRow]]:

@@ -1,20 +1,23 @@
 """The kinds of error that perturbation makes, and the settings that say how often."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import Annotated, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat
 
 from mtqe.config import Settings, suggestion
+from mtqe.perturbation.editor import Edit, Editor
+from mtqe.perturbation.edits import borrowed, coverage, fluency, grammar, language, words
 from mtqe.texts.spans import Severity
 
 _MAJOR = 0.5  # The least badness of a major error.
 
 
 class Kind(NamedTuple):
-    """A kind of error. `Editor` makes it with the method of its name."""
+    """A kind of error."""
 
+    make: Callable[[Editor], list[Edit]]
     badness: float  # From 0 for no error to 1 for the worst. A judgement, not fitted to data.
     weight: float  # How often it is tried. Kinds that few sentences allow are tried more often.
     on_source: bool = True  # Whether it can be made in the source too.
@@ -26,27 +29,27 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "negation": Kind(0.8, 12),
-    "opposite": Kind(0.7, 10),
-    "modality": Kind(0.5, 5),
-    "number": Kind(0.6, 12),
-    "number_word": Kind(0.6, 14),
-    "unit": Kind(0.6, 14),
-    "name": Kind(0.6, 2.5),
-    "roles": Kind(0.7, 14),
-    "word": Kind(0.6, 5),
-    "near_miss": Kind(0.6, 14, local=False),
-    "omission": Kind(0.5, 3.5),
-    "addition": Kind(0.5, 1),
-    "untranslated": Kind(0.5, 1.5, on_source=False),
-    "repeated": Kind(0.7, 0.3, on_source=False),
-    "form": Kind(0.2, 1.2, on_source=False),
-    "order": Kind(0.2, 0.6, on_source=False),
-    "cut": Kind(0.8, 0.3, on_source=False, local=False),
-    "unrelated": Kind(1, 0.7, local=False),
-    "copied": Kind(1, 0.2, on_source=False, local=False),
-    "empty": Kind(1, 0.05, on_source=False, local=False),
-    "reference": Kind(0, 6, local=False),
+    "negation": Kind(grammar.negation, 0.8, 12),
+    "opposite": Kind(partial(words.listed, kind="opposite"), 0.7, 10),
+    "modality": Kind(partial(words.listed, kind="modality"), 0.5, 5),
+    "number": Kind(words.number, 0.6, 12),
+    "number_word": Kind(partial(words.listed, kind="number_word"), 0.6, 14),
+    "unit": Kind(partial(words.listed, kind="unit"), 0.6, 14),
+    "name": Kind(words.name, 0.6, 2.5),
+    "roles": Kind(words.roles, 0.7, 14),
+    "word": Kind(words.word, 0.6, 5),
+    "near_miss": Kind(borrowed.near_miss, 0.6, 14, local=False),
+    "omission": Kind(coverage.omission, 0.5, 3.5),
+    "addition": Kind(coverage.addition, 0.5, 1),
+    "untranslated": Kind(language.untranslated, 0.5, 1.5, on_source=False),
+    "repeated": Kind(fluency.repeated, 0.7, 0.3, on_source=False),
+    "form": Kind(fluency.form, 0.2, 1.2, on_source=False),
+    "order": Kind(fluency.order, 0.2, 0.6, on_source=False),
+    "cut": Kind(coverage.cut, 0.8, 0.3, on_source=False, local=False),
+    "unrelated": Kind(borrowed.unrelated, 1, 0.7, local=False),
+    "copied": Kind(language.copied, 1, 0.2, on_source=False, local=False),
+    "empty": Kind(coverage.empty, 1, 0.05, on_source=False, local=False),
+    "reference": Kind(borrowed.reference, 0, 6, local=False),
 }
 ERRORS = [name for name, kind in KINDS.items() if kind.badness]  # All but `reference`.
 

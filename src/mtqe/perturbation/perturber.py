@@ -14,8 +14,9 @@ from mtqe.perturbation.editor import Edit, Editor
 from mtqe.perturbation.kinds import KINDS, ErrorShares
 from mtqe.perturbation.lexicon import Lexicons
 from mtqe.perturbation.neighbours import side_by_side
-from mtqe.perturbation.sides import SOURCE, TARGET, Pair, Side
+from mtqe.perturbation.sides import SOURCE, TARGET, Side
 from mtqe.texts.normalization import has_unspaced_script
+from mtqe.texts.segment import Segment
 from mtqe.texts.spans import Severity, Span, Spans
 
 # What is missing from the source is added in the translation, and the reverse.
@@ -29,11 +30,13 @@ _FULL_STOPS = tuple(".!?।。！？")
 class Perturbed(NamedTuple):
     """A contrastive pair: a good pair, and its perturbed copy."""
 
-    good: Pair
-    bad: Pair
+    good: Segment
+    bad: Segment
     kinds: list[str]
-    # The wrong places of the source and of the translation. None where they are not known.
-    spans: Sequence[Spans | None]
+    # The errors in the bad translation, and the words of its source that it does not match. Each
+    # is None if it is not known.
+    spans: Spans | None = ()
+    unmatched: Spans | None = ()
 
     @property
     def badness(self) -> float:
@@ -79,13 +82,14 @@ def _joined(first: str, second: str) -> str:
     return f"{first} {second}"
 
 
-def _paragraph(pair: Pair, pairs: Sequence[Pair], rng: Random) -> Pair:
+def _paragraph(pair: Segment, pairs: Sequence[Segment], rng: Random) -> Segment:
     """The pair, followed by up to three random `pairs`, if they are all short, whole sentences."""
     for added in rng.choices(pairs, k=rng.randint(1, 3)):
-        texts = [*pair, *added]
+        texts = pair.texts + added.texts
         are_sentences = all(text.endswith(_FULL_STOPS) for text in texts)
         if are_sentences and max(map(len, texts)) < _LONGEST_PARAGRAPH / 2:
-            pair = list(map(_joined, pair, added))
+            source, translation = map(_joined, pair.texts, added.texts)
+            pair = Segment(source, translation)
     return pair
 
 
@@ -118,22 +122,19 @@ class Perturber:
             TARGET: in_target,
         }
 
-    def _edits(
-        self, editor: Editor, sides: Sequence[Side], side: int, wanted: int, rng: Random
-    ) -> list[tuple[Edit, str]]:
+    def _edits(self, editor: Editor, wanted: int) -> list[tuple[Edit, str]]:
         """The edits of up to `wanted` errors in the order of the text, each with its kind."""
-        has_words = all(one.words for one in sides)
+        has_words = editor.own.words and editor.other.words
+        weights, rng = self._weights[editor.side], editor.rng
         # Sorting by exponential draws is sampling by weight without replacement.
-        draws = [
-            (-log(1 - rng.random()) / weight, name) for name, weight in self._weights[side].items()
-        ]
+        draws = [(-log(1 - rng.random()) / weight, name) for name, weight in weights.items()]
         chosen: list[tuple[Edit, str]] = []
         for _, name in sorted(draws):
             kind = KINDS[name]
             if (chosen and not kind.local) or not (has_words or name == "empty"):
                 continue
-            edits: list[Edit] = getattr(editor, name)()
-            if edits and all(_can_add(edit, sides[side].text, chosen) for edit in edits):
+            edits = kind.make(editor)
+            if edits and all(_can_add(edit, editor.own.text, chosen) for edit in edits):
                 chosen += [(edit, name) for edit in edits]
                 wanted -= 1
                 if not (wanted and kind.local):
@@ -141,41 +142,40 @@ class Perturber:
         return sorted(chosen)
 
     def __call__(
-        self, pairs: Sequence[Pair], row: int, rng: Random, paragraph: bool = False
+        self, pairs: Sequence[Segment], row: int, rng: Random, paragraph: bool = False
     ) -> Perturbed:
         """Perturb `pairs[row]`, after joining other pairs to it if it is to be a `paragraph`.
 
         If no kind of error fits it, it stays as it is, and has no `kinds`.
         """
         good = _paragraph(pairs[row], pairs, rng) if paragraph else pairs[row]
-        sides = list(map(Side, good, self._lexicons))
+        sides = list(map(Side, good.texts, self._lexicons))
         first = SOURCE if rng.random() < self._in_source else TARGET
         wanted = 1
         if rng.random() < self._several:
             wanted = max(1, min(rng.randint(2, 4), len(sides[first].words) // _WORDS_PER_ERROR))
         for side in (first, TARGET):
             editor = Editor(sides, side, pairs, row, rng)
-            if edits := self._edits(editor, sides, side, wanted, rng):
+            if edits := self._edits(editor, wanted):
                 break
         else:
-            return Perturbed(good, good, [], ((), ()))
-        text, own = _applied(good[side], edits)
-        bad = list(good)
-        bad[side] = text
+            return Perturbed(good, good, [])
+        text, own = _applied(good.texts[side], edits)
+        bad = Segment(good.source, text) if side == TARGET else Segment(text, good.translation)
         names = list(dict.fromkeys(name for _, name in edits))
         if not KINDS[names[0]].badness:
-            return Perturbed(good, bad, names, ((), ()))
+            return Perturbed(good, bad, names)
         if side == TARGET:
-            return Perturbed(good, bad, names, [_counterparts(edits), own])
+            return Perturbed(good, bad, names, own, _counterparts(edits))
         names = [_SEEN_FROM_TARGET.get(name, name) for name in names]
-        return Perturbed(good, bad, names, [own, _counterparts(edits)])
+        return Perturbed(good, bad, names, _counterparts(edits), own)
 
 
 _ONE_IN_THE_TRANSLATION = ErrorShares()
 
 
 def perturb_pairs(
-    pairs: Sequence[Pair],
+    pairs: Sequence[Segment],
     rng: Random,
     kinds: Collection[str],
     lang_pair: str | None,
@@ -186,13 +186,15 @@ def perturb_pairs(
 
     By default each translation gets one. A pair that none of the `kinds` fits is left out.
     """
-    lexicons = lexicon.learn(pairs, lexicon.languages_of(pairs, lang_pair))
+    texts = [pair.texts for pair in pairs]
+    lexicons = lexicon.learn(texts, lexicon.languages_of(texts, lang_pair))
     weights = shares.weights_of(kinds)
-    order = [row for group in side_by_side(pairs) for row in group]
-    ordered = [pairs[row] for row in order]
+    order = [row for group in side_by_side(texts) for row in group]
+    forwards = [pairs[row] for row in order]
+    backwards = [Segment(pair.translation, pair.source) for pair in forwards]
     directions = [
-        (Perturber(both, weights, shares.in_source, shares.several), texts)
-        for both, texts in ((lexicons, ordered), (lexicons[::-1], [p[::-1] for p in ordered]))
+        (Perturber(lexicons, weights, shares.in_source, shares.several), forwards),
+        (Perturber(lexicons[::-1], weights, shares.in_source, shares.several), backwards),
     ]
 
     def happens(share: float) -> bool:
@@ -202,6 +204,6 @@ def perturb_pairs(
     results = {}
     for position, row in enumerate(order):
         if rows is None or row in rows:
-            perturb, texts = directions[happens(shares.backwards)]
-            results[row] = perturb(texts, position, rng, happens(shares.paragraphs))
+            perturb, ordered = directions[happens(shares.backwards)]
+            results[row] = perturb(ordered, position, rng, happens(shares.paragraphs))
     return [results[row] for row in sorted(results) if results[row].kinds]

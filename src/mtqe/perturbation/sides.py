@@ -1,7 +1,7 @@
 """One side of a pair as words with their offsets, and the words in which two sides differ."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -9,8 +9,7 @@ from typing import NamedTuple
 from mtqe.perturbation.lexicon import WORD, Lexicon, is_content
 from mtqe.texts.spans import Offsets
 
-Pair = Sequence[str]  # A source and its translation. Either may be edited, so they go by number.
-SOURCE, TARGET = 0, 1
+SOURCE, TARGET = 0, 1  # Either side of a pair may be edited, so they go by number.
 
 _SENTENCE_END = re.compile(r"""(?<=\w\w\w)[.!?।]["”»]? +(?=\S)|[。！？] *(?=\w)""")
 
@@ -20,7 +19,7 @@ class Side:
 
     def __init__(self, text: str, lexicon: Lexicon) -> None:
         self.text, self.lexicon = text, lexicon
-        parts = WORD.split(text)  # What precedes the first word, and then each word and its sequel.
+        parts = WORD.split(text)  # Words alternate with the text around them.
         offsets = list(accumulate(map(len, parts)))
         self.words, self.starts, self.ends = parts[1::2], offsets[:-1:2], offsets[1::2]
         self.after = parts[2::2]  # What lies between each word and the next.

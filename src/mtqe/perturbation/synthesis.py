@@ -10,6 +10,7 @@ from mtqe.perturbation.kinds import ERRORS
 from mtqe.perturbation.perturber import perturb_pairs
 from mtqe.texts import spans
 from mtqe.texts.edits import hter
+from mtqe.texts.segment import Segment
 
 CHUNK_ROWS = 500
 _LEXICON_ROWS = 20_000  # The words for the errors are learnt from this many rows at a time.
@@ -56,13 +57,13 @@ def by_perturbing(rows: Iterable[Row], seed: int, lang_pair: str | None) -> Iter
     """Put an error into each reference, and label it with its kind, its badness and its spans."""
     rng = Random(seed)
     for chunk in _chunks(rows, _LEXICON_ROWS):
-        for perturbed in perturb_pairs(chunk, rng, ERRORS, lang_pair):
-            (source, translation), (kind,) = perturbed.bad, perturbed.kinds
+        pairs = [Segment(source, reference) for source, reference in chunk]
+        for perturbed in perturb_pairs(pairs, rng, ERRORS, lang_pair):
             yield {
-                "src": source,
-                "mt": translation,
-                "damage": kind,
+                "src": perturbed.bad.source,
+                "mt": perturbed.bad.translation,
+                "damage": perturbed.kinds[0],
                 "badness": number(perturbed.badness),
                 "severity": perturbed.severity,
-                "spans": spans.as_text(perturbed.spans[1] or ()),
+                "spans": spans.as_text(perturbed.spans or ()),
             }

@@ -24,11 +24,11 @@ from mtqe.perturbation import lexicon
 from mtqe.perturbation.kinds import KINDS
 from mtqe.perturbation.lexicon import Lexicon
 from mtqe.perturbation.perturber import Perturbed, Perturber
-from mtqe.perturbation.sides import Pair
 from mtqe.pretrain.recipe import CorpusSettings, ErrorSettings
 from mtqe.pretrain.stream import LaneBatch, Window
 from mtqe.shards import Shards, TextPair
 from mtqe.texts.ragged import Ints, Ragged
+from mtqe.texts.segment import Segment
 from mtqe.texts.spans import Span, Spans
 from mtqe.training.loss import LabelledBatch
 
@@ -58,7 +58,7 @@ def learn_lexicons(settings: CorpusSettings, samples: Sequence[list[TextPair]]) 
     return json.dumps(content, ensure_ascii=False).encode()
 
 
-class _DecodedPairs(Sequence[Pair]):
+class _DecodedPairs(Sequence[Segment]):
     """One corpus's pairs in a window, which are decoded only when they are asked for."""
 
     def __init__(self, sides: Sequence[Ragged], rows: Ints, tokenizer: EncoderTokenizer) -> None:
@@ -67,9 +67,10 @@ class _DecodedPairs(Sequence[Pair]):
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, number: int) -> Pair:  # type: ignore[override]
+    def __getitem__(self, number: int) -> Segment:  # type: ignore[override]
         row = self.rows[number]
-        return [self._decode(side[row].tolist()) for side in self.sides]
+        source, translation = (self._decode(side[row].tolist()) for side in self.sides)
+        return Segment(source, translation)
 
 
 class _Side(NamedTuple):
@@ -137,7 +138,7 @@ class Contrasts:
         perturb = self._perturbers[pairs.corpora[row]][backwards]
         perturbed = perturb(*self._corpus_of(pairs, sides, row), rng, paragraph)
         ids = [side[row].tolist() for side in sides]
-        # Decoding drops an unknown token, so that only good pairs would have any.
+        # Decoding drops unknown tokens. If the good pair kept them, they would give it away.
         is_as_stored = not (paragraph or any(map(self._tokenizer.has_unknown, ids)))
         return _Contrast(perturbed, ids if is_as_stored else None)
 
@@ -163,9 +164,12 @@ class Contrasts:
     def _tokenized(self, contrast: _Contrast) -> tuple[list[_Side], list[_Side]]:
         """The two sides of the good pair, and those of the perturbed one."""
         texts, ids = contrast
-        good = [_Side(side) for side in ids or map(self._tokenizer.encode_text, texts.good)]
+        good = [_Side(side) for side in ids or map(self._tokenizer.encode_text, texts.good.texts)]
         perturbed = []
-        for side, old, new, spans in zip(good, texts.good, texts.bad, texts.spans, strict=True):
+        errors = texts.unmatched, texts.spans
+        for side, old, new, spans in zip(
+            good, texts.good.texts, texts.bad.texts, errors, strict=True
+        ):
             if new == old and not spans:
                 perturbed.append(_Side(side.ids, None if spans is None else ()))
             else:

@@ -61,9 +61,9 @@ def _dev_rows(shards: Shards, contrasts: Contrasts) -> LabelledPairs:
     pairs = Window(*shards.read(shards.dev))
     perturbed = contrasts.dev(pairs)
     count = len(perturbed)
-    texts = [one.good for one in perturbed] + [one.bad for one in perturbed]
+    texts = [one.good.texts for one in perturbed] + [one.bad.texts for one in perturbed]
     labels = [1.0] * count + [1 - one.badness for one in perturbed]
-    errors = [*[()] * count, *(one.spans[1] for one in perturbed)]
+    errors = [()] * count + [one.spans for one in perturbed]
     is_major = [False] * count + [one.severity == "major" for one in perturbed]
     groups = [shards.short_names[corpus] for corpus in pairs.corpora] * 2
     rows = LabelledPairs.made(texts, labels, errors, groups, LABEL.name)

@@ -1,0 +1,81 @@
+"""Errors in which a wrong word changes the meaning, and leaves the text fluent."""
+
+import re
+from collections import defaultdict
+from itertools import pairwise
+
+from mtqe.perturbation.editor import Edit, Editor
+
+_DIGITS = re.compile("[0-9]+")
+
+
+def listed(editor: Editor, kind: str) -> list[Edit]:
+    """Replace a word by another of its group in `word_classes.yaml`."""
+    return editor.replace_from(editor.lexicon.classes.replacements.get(kind, {}))
+
+
+def word(editor: Editor) -> list[Edit]:
+    """Replace a word by one that occurs in the same contexts."""
+    # Words that begin sentences have one context in common, so they all seem alike.
+    first = 1 if len(editor.own.words) > 2 else 0
+    return editor.replace_from(editor.lexicon.substitutes, first)
+
+
+def number(editor: Editor) -> list[Edit]:
+    """Change, swap, add or drop a digit."""
+    matches, rng = list(_DIGITS.finditer(editor.own.text)), editor.rng
+    if not matches:
+        return []
+    match = rng.choice(matches)
+    digits = match[0]
+    at = rng.randrange(len(digits))
+    changed = digits[:at] + rng.choice("123456789".replace(digits[at], "")) + digits[at + 1 :]
+    swapped = digits[:at] + digits[at : at + 2][::-1] + digits[at + 2 :]
+    options = changed, changed, swapped, f"{digits}0", digits[:-1]
+    usable = [new for new in options if new and new != digits and not new.startswith("0")]
+    same = (other.span() for other in _DIGITS.finditer(editor.other.text) if other[0] == digits)
+    return [Edit(*match.span(), rng.choice(usable or [changed]), next(same, None))]
+
+
+def _names(editor: Editor) -> list[int]:
+    """The places of the capitalised words that both sides have."""
+    own = editor.own
+    shared = own.places_of(set(editor.other.words) - editor.lexicon.common)
+    return [place for place in shared if own.words[place].istitle() and len(own.words[place]) > 2]
+
+
+def name(editor: Editor) -> list[Edit]:
+    """Replace a name by another of the corpus."""
+    places = _names(editor)
+    if not (editor.lexicon.names and places):
+        return []
+    return editor.replace(editor.rng.choice(places), editor.rng.choice(editor.lexicon.names))
+
+
+def roles(editor: Editor) -> list[Edit]:
+    """Swap two names, or two words that follow the same function word, such as an article."""
+    own, common = editor.own, editor.lexicon.common
+    conjunctions = editor.lexicon.classes.conjunctions
+    if not conjunctions or len(own.words) < 3:
+        return []
+    by_word_before = defaultdict(list, {"": _names(editor)})
+    for place in own.content:
+        ends_phrase = place + 1 == len(own.words) or own.words[place + 1] in common
+        if place > 0 and own.words[place - 1] in common:
+            places = by_word_before[own.words[place - 1].lower()]
+            if ends_phrase or place < 3:
+                places.append(place)
+    # Two members of a list can change places and mean the same.
+    couples = [
+        (first, second)
+        for places in by_word_before.values()
+        for first, second in pairwise(places)
+        if second - first > 1
+        and own.after[first] == " "
+        and conjunctions.isdisjoint(own.words[first:second])
+    ]
+    if not couples:
+        return []
+    first, second = editor.rng.choice(couples)
+    edits = editor.replace(first, own.words[second]) + editor.replace(second, own.words[first])
+    return edits if len(edits) == 2 else []
