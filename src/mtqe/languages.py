@@ -1,7 +1,7 @@
 """Parsing language tags and language pairs, in the many ways that people write them."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from babel import Locale, localedata
@@ -115,3 +115,27 @@ def plain_pair(pair: str | None) -> str:
     """Normalise a pair: `en-de` for `EN_us-DE`. Anything else is only stripped and lower-cased."""
     tags = languages_of(pair or "")
     return tags.pair if tags else (pair or "").strip().lower()
+
+
+@cache
+def _english_names() -> tuple[dict[str, str], dict[str, str]]:
+    """The tags of languages, and the subtags of regions and scripts, by lower-case English name."""
+    english = Locale("en")
+    languages = {name.lower(): tag for tag, name in english.languages.items()}
+    others = {**english.territories, **english.scripts}
+    return languages, {name.lower(): subtag for subtag, name in others.items()}
+
+
+@lru_cache(maxsize=1024)
+def tag_named(name: str) -> str:
+    """The language tag that a column is named after, if any: `pt-BR` or `Portuguese (Brazil)`."""
+    name, (languages, others) = name.strip(), _english_names()
+    if re.fullmatch(r"[A-Za-z]{2,3}([-_@]\w+)*", name) and name.lower() not in languages:
+        # A column of ids is far likelier than one of Indonesian.
+        return name if language(name) in Locale("en").languages and name.lower() != "id" else ""
+    if name.lower() in languages:
+        return languages[name.lower()]
+    own, _, bracketed = (part.strip(" )") for part in name.lower().partition("("))
+    if own in languages and bracketed in others:
+        return f"{languages[own]}_{others[bracketed]}"
+    return ""

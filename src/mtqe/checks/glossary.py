@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import regex
 
-from mtqe.checks.locales import tag_named, variant_of
+from mtqe.checks.locales import variant_of
 from mtqe.console import say
 from mtqe.datasets import reader
 from mtqe.errors import UserError
 from mtqe.formats import plain_suffix, tbx
 from mtqe.formats.options import LANG_PAIR, SOURCE, TRANSLATION, Column, ReadOptions
 from mtqe.formats.rows import ColumnFinder, MissingColumns
-from mtqe.languages import Languages, language, languages_of, locale_of
+from mtqe.languages import Languages, language, languages_of, locale_of, tag_named
 from mtqe.texts.normalization import UNSPACED, has_unspaced_script, nfc
 
 # A word keeps the signs that make it another: .NET, C++, C#. A currency's sign is a word too.

@@ -9,12 +9,11 @@ from pathlib import Path
 from rapidfuzz.distance import OSA
 
 from mtqe.checks.language_id import identify
-from mtqe.checks.locales import tag_named
 from mtqe.datasets import reader
 from mtqe.errors import UserError
 from mtqe.formats import UNSUPPORTED_ENDINGS, plain_suffix, text, uncompressed
 from mtqe.formats.options import SOURCE, TRANSLATION, Column, ReadOptions, plain_name
-from mtqe.languages import locale_of
+from mtqe.languages import locale_of, tag_named
 
 # Formats that hold nothing but translations.
 _KINDS = {
