@@ -114,6 +114,7 @@ class ReadOptions(Settings):
     translation_column: str | int | None = None
     sheet: str | int | None = None
     lang_pair: str | None = None
+    source_language: str | None = None  # Of a project whose files are paired by key.
 
     @property
     def pair(self) -> list[Column]:
@@ -131,6 +132,11 @@ class ReadOptions(Settings):
         if languages := split_pair(self.lang_pair):
             return languages
         raise UserError(f"'{self.lang_pair}' is not a language pair, such as en-de or en_US-fr.")
+
+    @property
+    def stated_source(self) -> str:
+        """The source language that the options state, or an empty string."""
+        return self.source_language or (self.languages[0] if self.languages else "")
 
     @property
     def changed(self) -> dict[str, Any]:

@@ -224,9 +224,10 @@ def _record(entry: _Entry, first_line: int, header: dict[str, str], finder: Colu
             "source": fields["msgid" if singular else "msgid_plural"],
             "target": target,
         }
-        rules = shared
+        rules = shared._replace(is_unfinished=True) if is_fuzzy or not target else shared
         if shared.plural:
-            rules = rules._replace(serves_one_number=len(served) < 2 or served == [0, 1])
+            is_single = len(served) < 2 or served == [0, 1]
+            rules = rules._replace(plural_form=cells["form"], serves_one_number=is_single)
         if problem and target.strip():  # The first translated form reports it for the entry.
             rules, problem = rules._replace(plural_problem=problem), ""
         spare = {"post_edit": draft.post_edit(index, target, not is_fuzzy)}
