@@ -65,3 +65,20 @@ def closed_in(*texts: str) -> set[str]:
     """The names of the tags that are closed in any of the texts."""
     closing = (m for text in texts for m in TAG.finditer(text) if m["closing"] or m["bb_closing"])
     return {(match["name"] or match["bb_name"]).lower() for match in closing}
+
+
+def offsets(text: str) -> list[tuple[int, int]]:
+    """The start and the end of each tag, entity and placeholder, in order and without overlaps."""
+    if not SIGNS.search(text):
+        return []
+    closed = closed_in(text)
+    found = [match.span() for match in TAG.finditer(text) if is_tag(match, closed)]
+    patterns = [ENTITY, NAMED, LIKELY_PRINTF]
+    if GO_INDEX.search(text):
+        patterns.append(GO_DIRECTIVE)
+    found += [match.span() for pattern in patterns for match in pattern.finditer(text)]
+    kept: list[tuple[int, int]] = []
+    for start, end in sorted(found, key=lambda span: (span[0], -span[1])):
+        if not kept or start >= kept[-1][1]:
+            kept.append((start, end))
+    return kept
