@@ -35,11 +35,12 @@ _ANY_SOURCE, _ANY_TARGET = "source", "target"
 
 @cache
 def _stemmer(code: str) -> Callable[[str], str]:
-    """Snowball's stemmer for a language. Failing that, a long word loses its last letters."""
+    """Snowball's stemmer for a language or, if it has none, one that drops two letters."""
     import snowballstemmer
 
     locale = locale_of(code or "en")
-    name = ((locale and locale.english_name) or "").split(" ")[0].lower()
+    english_name = locale.english_name if locale else None
+    name = (english_name or "").split(" ")[0].lower()
     if name in snowballstemmer.algorithms():
         return lru_cache(2**16)(snowballstemmer.stemmer(name).stemWord)
     return lambda word: word[: max(_SHORTEST_INSIDE, len(word) - 2)]
@@ -73,12 +74,12 @@ def _uses(words: Sequence[str], term: str, stem: Callable[[str], str]) -> bool:
     def has(word: str) -> bool:
         if _has_sign(word):
             return word in words
-        own = stem(word)
-        if own in stems or word in plain:
+        wanted = stem(word)
+        if wanted in stems or word in plain:
             return True
-        if len(own) >= _SHORTEST_INSIDE:
-            return any(own in other for other in (*stems, *words))
-        return any(other.startswith(own) and len(other) <= len(word) + 2 for other in plain)
+        if len(wanted) >= _SHORTEST_INSIDE:
+            return any(wanted in other for other in (*stems, *words))
+        return any(other.startswith(wanted) and len(other) <= len(word) + 2 for other in plain)
 
     return all(map(has, _words(term)))
 
@@ -137,7 +138,7 @@ class _Terms:
 
 
 def _of_table(path: Path, options: ReadOptions) -> Iterator[Concept]:
-    """A table has a source and a target column, or else a column for each language."""
+    """Read a table that has a source and a target column, or else a column for each language."""
     try:
         rows = list(reader.read(str(path), [_SOURCE_TERM, _TARGET_TERM], options))
     except MissingColumns as error:
@@ -196,8 +197,10 @@ def _closest(tags: Iterable[str], wanted: str) -> list[list[str]]:
 
 def _names(concept: Concept, groups: Iterable[Sequence[str]]) -> list[str]:
     """A concept's names under the first group of tags that has any."""
-    named = ([name for tag in group for name in concept.get(tag, ())] for group in groups)
-    return next(filter(None, named), [])
+    for group in groups:
+        if names := [name for tag in group for name in concept.get(tag, ())]:
+            return names
+    return []
 
 
 class Glossary:

@@ -58,14 +58,20 @@ class _Model(NamedTuple):
 
 @cache
 def _model() -> _Model:
-    """Unpacking the library's file takes most of a second, so the arrays are kept."""
+    """Load py3langid's model. Unpacking it takes most of a second, so its arrays are cached."""
     folder = cache_home() / f"py3langid-{py3langid.__version__}-arrays"
     if caches.is_intact(folder):
         kept = (np.load(folder / f"{name}.npy", mmap_mode="r") for name in _Model._fields)
         return _Model(*map(np.asarray, kept))
-    own = LanguageIdentifier.from_model_file(MODEL_FILE)
-    arrays = own.nb_pc, own.nb_classes, own.tk_nextmove, own.tk_row, own.tk_output
-    model = _Model(own.nb_ptc.astype(np.float32), *map(np.asarray, arrays))
+    library = LanguageIdentifier.from_model_file(MODEL_FILE)
+    arrays = (
+        library.nb_pc,
+        library.nb_classes,
+        library.tk_nextmove,
+        library.tk_row,
+        library.tk_output,
+    )
+    model = _Model(library.nb_ptc.astype(np.float32), *map(np.asarray, arrays))
 
     def save(scratch: Path) -> None:
         for name, array in model._asdict().items():
@@ -76,7 +82,10 @@ def _model() -> _Model:
 
 
 def _scores(texts: Sequence[bytes]) -> NDArray[np.float32]:
-    """The log-likelihoods of each text. The automaton moves on at all their bytes at once."""
+    """Each text's log-likelihood under each label, as an array of [texts, labels].
+
+    The texts are joined, and the automaton's states at all their bytes are updated together.
+    """
     model, lengths = _model(), [len(text) + 1 for text in texts]
     data = np.frombuffer(b"\xff".join([b"", *texts]), np.uint8)
     within = data != 0xFF  # UTF-8 never has this byte.
@@ -96,10 +105,21 @@ def _scores(texts: Sequence[bytes]) -> NDArray[np.float32]:
     return np.where(np.diff(bounds)[:, None], np.array(sums) + model.priors, 0)
 
 
+def _encoded(text: str) -> bytes:
+    """The bytes that the model reads: without vowel points, and not all in capitals."""
+    if not text.isascii():
+        text = _VOWEL_POINTS.sub("", text)
+    if text.isupper():
+        text = text.lower()
+    return text.encode(errors="surrogatepass")
+
+
 def probabilities(texts: Sequence[str]) -> NDArray[np.floating]:
-    """[texts, labels], as py3langid gives them. It takes one text at a time, which is slower."""
-    texts = [text if text.isascii() else _VOWEL_POINTS.sub("", text) for text in texts]
-    encoded = [(t.lower() if t.isupper() else t).encode(errors="surrogatepass") for t in texts]
+    """Each text's probability of each label, as an array of [texts, labels].
+
+    They are the same as py3langid's, which takes one text at a time and so is slower.
+    """
+    encoded = list(map(_encoded, texts))
     lengths = np.array([len(text) or 1 for text in encoded], np.float32)
     cuts = np.flatnonzero(np.diff(lengths.cumsum() // _BYTES_AT_ONCE)) + 1
     scores = np.concatenate([_scores(encoded[i:j]) for i, j in pairwise([0, *cuts, len(texts)])])
@@ -177,7 +197,7 @@ def majority_language(texts: Iterable[str]) -> str:
 
 
 def common_languages(texts: Iterable[str]) -> frozenset[str]:
-    """The languages that too many of the texts are in for that to be a translator's slip."""
+    """The languages that so many of the texts are in that they are probably intended."""
     counts = Counter(filter(None, identify(list(texts))))
     least = max(_MIN_TEXTS_FOR_COMMON, _COMMON_SHARE * counts.total())
     return frozenset(tag for tag, count in counts.items() if count >= least)

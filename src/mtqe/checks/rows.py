@@ -54,21 +54,25 @@ def _file_languages(records: Iterator[Record], stated: Languages) -> _Identified
     """Identify the unstated languages from a random sample, as a file may be sorted by them."""
     rng = Random(0)
     # A file that states one of its languages holds one pair, so its beginning will do.
-    among = islice(_rows_without_lang_pair(records), 2 * _SAMPLE_ROWS if any(stated) else None)
-    rows = heapq.nsmallest(_SAMPLE_ROWS, among, lambda _: rng.random())
+    most_rows = 2 * _SAMPLE_ROWS if any(stated) else None
+    candidates = islice(_rows_without_lang_pair(records), most_rows)
+    rows = heapq.nsmallest(_SAMPLE_ROWS, candidates, key=lambda _: rng.random())
     return _identified([Segment(row.source, row.translation) for row in rows], stated)
 
 
 @lru_cache(maxsize=256)
 def languages_named(lang_pair: str | None, known: Languages = UNSTATED) -> Languages:
     """The languages that a pair's name stands for or, if it has none, those that are `known`."""
-    return (languages_of(lang_pair or "") or UNSTATED) if plain_pair(lang_pair) else known
+    if not lang_pair or not plain_pair(lang_pair):
+        return known
+    return languages_of(lang_pair) or UNSTATED
 
 
 def _languages_of_candidates(segments: Sequence[Segment]) -> dict[str, _Identified]:
-    """The languages of each source that has several translations, from those of most such rows.
+    """Identify the languages of the sources that have several translations, keyed by source.
 
-    A list may mix language pairs, so a source needs a translation in the commonest language.
+    They are the languages of most such segments. A list may mix language pairs, so a source is
+    left out unless one of its translations is in that target language.
     """
     by_source = defaultdict(list)
     for segment in dict.fromkeys(segments):
@@ -148,6 +152,7 @@ class RowChecker:
         return identified
 
     def segment(self, row: Row) -> Segment:
+        """Make a row's segment, in the languages that the row, the user or the file gives it."""
         row_pair = row.get(LANG_PAIR).strip()
         stated = row.languages
         # Two separate language tags are preferred, since a joined pair can be ambiguous.

@@ -31,6 +31,7 @@ _OF_WEBLATE = {
 
 @lru_cache(maxsize=1024)  # A job reads its file several times, and should warn once.
 def _warn(path: Path, text: str, valid_forms: str) -> None:
+    """Warn that `text` is a malformed exemption, and say how to write one."""
     say(f"Warning: {display_name(path)}: {text[:80]!r} turns no rule off. Write {valid_forms}.")
 
 
@@ -66,4 +67,5 @@ def of_cell(cell: str, path: Path) -> frozenset[str]:
 
 
 def of_weblate_flags(flags: Iterable[str]) -> frozenset[str]:
+    """The rules that Weblate's flags, such as `ignore-same`, turn off."""
     return frozenset(_OF_WEBLATE[flag] for flag in flags if flag in _OF_WEBLATE)

@@ -1,0 +1,180 @@
+"""Finding the numbers of a text, each with every value and unit that it could have."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from mtqe.checks.number_words import Vocabulary, vocabulary
+from mtqe.languages import language
+
+DIGITS = re.compile(r"\d\d{0,29}(?:(?:[.,'’٫٬]|(?: ?,)?\s(?=\d{3}(?!\d)))\d{1,30}){0,8}")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,' ])\d{3})(?:\1\d{3})*|\d{1,2}(?:,\d\d)+,\d{3}")
+_CLOCK = re.compile(
+    r"(?<![\d.,:])([01]?\d|2[0-4])(?:(?:[:.]| ?h ?)([0-5]\d)(?![\d,]))?(?: ?([ap])\.? ?m\b)?",
+    re.IGNORECASE,
+)
+_MINUS = re.compile(r"(?<![\w.,%)-])(?<![\d%] )[-−]$")
+_HALF_OF_DAY = re.compile(r"(?:[:h]\d\d)? ?[ap]\.? ?m\b")
+_DAY_AND_MONTH = re.compile(r"[0-3]?\d\.(?:0?[1-9]|1[0-2])\.(?!\d)")
+_CENTURY = re.compile(r"(?:st|th)[ -]century| ?世[纪紀]")
+_PERCENT = re.compile(r" per ?cent")
+_IN_A_NAME = re.compile(r"[a-z]\b")  # As in 3D, which has no sign.
+_DIGIT = re.compile(r"\d")
+_ASCII_SEPARATORS = str.maketrans("’٫٬", "'.,")
+
+# What a number may be multiplied by, where its text has a unit that a translator would convert.
+_CONVERSIONS = {
+    "inch": (2.54, 25.4),
+    "f[eo][eo]t|ft": (0.3048, 30.48),
+    "yard": (0.9144,),
+    "mile|mph": (1.609, 0.447, 0.1609),  # The last is the Scandinavian mile.
+    "pound|lb": (0.4536,),
+    "ounce|oz": (28.35,),
+    "gallon": (3.785,),
+    "acre": (0.4047,),
+    "degree|°f|fahrenheit": (0.5556,),  # A difference of temperatures.
+}
+IMPERIAL_UNIT = re.compile("|".join(rf"(?<![a-z])({unit})" for unit in _CONVERSIONS))
+_TEMPERATURE = re.compile(r"degree|°f|fahrenheit|\b\d0s\b")
+_ROUNDING = 0.11  # How far a converted number may be off.
+
+
+@dataclass
+class Number:
+    """A number in a text, with each value that it could have."""
+
+    text: str
+    values: set[Decimal]
+    parts: list[Decimal] = field(default_factory=list)  # If it could be several, as in a date.
+    units: set[str] = field(default_factory=set)
+    is_negative: bool = False
+    is_optional: bool = False  # Whether a translation may lack it, as "half past" lacks 30.
+    is_minutes: bool = False
+    scaled: set[Decimal] = field(default_factory=set)  # Its values with a word such as million.
+    short_year: Decimal | None = None  # If it could be a year, that year without its century.
+    converted: list[float] = field(default_factory=list)  # Its values in metric units.
+
+    def converts_to(self, other: "Number") -> bool:
+        """Whether this number in metric units is the other, allowing for rounding."""
+        for converted in self.converted:
+            tolerance = _ROUNDING * abs(converted)
+            if converted > 2:  # It may be rounded to a whole number.
+                tolerance = max(tolerance, 0.6)
+            if any(abs(converted - float(value)) <= tolerance for value in other.values):
+                return True
+        return False
+
+
+def _ascii(digits: str) -> str:
+    """Digits and their separators in any script, written in ASCII."""
+    if digits.isascii():
+        return digits
+    plain = (str(unicodedata.decimal(sign)) if sign.isdecimal() else sign for sign in digits)
+    return re.sub(r"\s", " ", "".join(plain)).translate(_ASCII_SEPARATORS)
+
+
+def _values_of(digits: str) -> set[Decimal]:
+    """The values of digits and separators, where a point or a comma may group or be decimal."""
+    digits = re.sub(r" ?, ", ",", digits)
+    readings = {(digits, "0")}
+    whole, mark, fraction = digits.rpartition(max(".,", key=digits.rfind))
+    if mark and mark not in whole and fraction != "000":
+        readings.add((whole, fraction))
+    return {
+        Decimal(f"{re.sub('[^0-9]', '', whole)}.{fraction}")
+        for whole, fraction in readings
+        if fraction.isdigit() and (whole.isdigit() or _GROUPED.fullmatch(whole))
+    }
+
+
+def _time_of_day(clock: re.Match[str], with_swahili: bool) -> tuple[Number, Number]:
+    """The hour of a `_CLOCK` match, on both a 12-hour and a 24-hour clock, and its minutes."""
+    hour, minutes, half = int(clock[1]), Decimal(_ascii(clock[2] or "0")), clock[3]
+    hours = {hour, hour % 12 or 12, hour % 12 if half == "a" else hour % 12 + 12}
+    if with_swahili:  # Swahili counts the hours from six.
+        hours.add((hour + 6) % 12 or 12)
+    values = {Decimal(one) + extra for one in hours for extra in (0, minutes / 100)}
+    return (
+        Number(clock[0], values, units={f"{half}m"} if half else set()),
+        Number(clock[0], {minutes}, is_optional=True, is_minutes=True),
+    )
+
+
+def _conversion_factors(text: str) -> list[float]:
+    """The factors that turn each imperial unit of the text into a metric one."""
+    groups = {match.lastindex for match in IMPERIAL_UNIT.finditer(text)}
+    factors: list[float] = []
+    for group, of_unit in enumerate(_CONVERSIONS.values(), 1):
+        if group in groups:
+            factors += of_unit
+    return factors
+
+
+def _units_beside(text: str, start: int, end: int, words: Vocabulary) -> set[str]:
+    """The units that are named just before or after the digits from `start` to `end`."""
+    matches = [words.unit_before.search(text, max(0, start - 5), start)]
+    if not words.scale_after.match(text, end):
+        matches.append(words.unit_after.match(text, end))
+    return {unit for match in matches if match for unit in words.units[match[1]]}
+
+
+def numbers_in(text: str, tag: str, with_swahili: bool) -> Iterator[Number]:
+    """The numbers of a text in the language `tag`. `with_swahili` is for a pair that has it."""
+    words, text = vocabulary(tag), text.lower()
+    factors, has_temperature = _conversion_factors(text), _TEMPERATURE.search(text)
+    clock_end = 0
+    carried: set[Decimal] = set()  # What 3万 adds to the 5千 that follows it.
+    for match in DIGITS.finditer(text):
+        start, end = match.span()
+        if start < clock_end:
+            continue
+        clock = _CLOCK.match(text, start)
+        if clock and (clock[3] or (clock[2] and "." not in clock[0])):
+            yield from _time_of_day(clock, with_swahili)
+            clock_end = clock.end()
+            continue
+        digits = _ascii(match[0])
+        parts, values = list(map(Decimal, re.findall(r"\d+", digits))), _values_of(digits)
+        if not values or _DAY_AND_MONTH.match(text, start):
+            # A full stop after a decimal number looks like the end of a date.
+            yield from (Number(match[0], {part, *values}) for part in parts)
+            continue
+        number = Number(match[0], values, parts if len(parts) > 1 else [])
+        number.units = _units_beside(text, start, end, words)
+        if _MINUS.search(text[max(0, start - 5) : start]):
+            number.is_negative = not _IN_A_NAME.match(text, end)
+        while scale := words.scale_after.match(text, end):
+            powers, end = words.scales[scale[1]], scale.end()
+            values = {value.scaleb(power) for value in values for power in powers}
+            number.values, number.scaled = number.values | values, values
+        number.values |= {value + more for value in values for more in carried}
+        # In 1억 2천만, the last scale multiplies the 2천 before it. In 1만 2천 it has none.
+        goes_on = bool(number.scaled and _DIGIT.match(text[end : end + 2].lstrip()))
+        carried = number.values if goes_on else set()
+        number.is_optional = goes_on
+        if re.fullmatch(r"(19|20)\d\d", digits):  # As in "the 80s", or 1950-53.
+            number.short_year = Decimal(digits[2:])
+        if _CENTURY.match(text, end):  # The 19th century is the 1800s, if it is named at all.
+            number.values |= {100 * (value - 1) for value in values}
+            number.is_optional = not text[end].isascii() or text[end] == " "
+        if language(tag) == "th" and re.fullmatch(r"2[45]\d\d", digits):  # The Buddhist era.
+            number.values.add(Decimal(digits) - 543)
+        if digits == "100" and _PERCENT.match(text, end):  # It is often an idiom.
+            number.is_optional = True
+        number.converted = [float(value) * factor for value in values for factor in factors]
+        if has_temperature:
+            number.converted += [(float(value) - 32) / 1.8 for value in values]
+        yield number
+
+
+def has_qualified_number(text: str, tag: str) -> bool:
+    """Whether any number of the text has a unit, a scale or a half of the day beside it."""
+    words, text = vocabulary(tag), text.lower()
+    return any(
+        _units_beside(text, start, end, words)
+        or words.scale_after.match(text, end)
+        or _HALF_OF_DAY.match(text, end)
+        for start, end in map(re.Match.span, DIGITS.finditer(text))
+    )
