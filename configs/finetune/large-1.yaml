@@ -19,7 +19,7 @@ data:
 model: {kind: auto}
 encoder: {frozen_layers: 7, lora_rank: 16, int8: true}
 optimizer: {lr: 4.0e-4, warmup: 0.03}
-train: {epochs: 0.7, batch_pairs: 16, centering: 0.7, word_weight: 4, risk_weight: 1,
+train: {epochs: 0.7, batch_pairs: 16, centering: 0.7, word_weight: 4, risk_weight: 1, categories: false,
         # Dev's MCC would mark a gap at 2%, and so in one right interface string in twenty.
         word_threshold: 0.18, gap_threshold: 0.15,
         metric: spearman, eval_every: 100000, checkpoint_every: 100}

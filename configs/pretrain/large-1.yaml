@@ -4,7 +4,8 @@ init: builtin:mlqe-1
 model: {kind: auto}
 encoder: {frozen_layers: 7, lora_rank: 16, int8: true}
 optimizer: {lr: 4.0e-4, warmup: 0.05}
-train: {steps: 450, batch_tokens: 480, lanes: 2, eval_every: 450, checkpoint_every: 25}
+train: {steps: 450, batch_tokens: 480, lanes: 2, eval_every: 450, checkpoint_every: 25,
+        categories: false}
 data:
   temperature: 3
   filters: {max_words: 45}

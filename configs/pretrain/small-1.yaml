@@ -5,4 +5,4 @@ model: {kind: mono, pooling: mean, standardize: true, dropout: 0}
 encoder: {frozen_embeddings: true, frozen_layers: 3, head_lr_scale: 5, compact: true,
           lora_rank: 0, int8: false}
 optimizer: {lr: 1.5e-4}
-train: {steps: 1500, batch_tokens: 500, eval_every: 750, checkpoint_every: 100}
+train: {steps: 1500, batch_tokens: 500, eval_every: 750, checkpoint_every: 100, categories: false}

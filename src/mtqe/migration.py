@@ -32,11 +32,12 @@ Stored = dict[str, Any]  # The content of a JSON file, or a part of it.
 # For each stage, the settings whose default is not what runs did before the setting existed.
 _DATA_BEFORE = {"data.disjoint_sources": False, "data.check_scales": False}
 _VALUES_BEFORE: dict[str, dict[str, Any]] = {
-    "pretrain": {"train.keep_checkpoint": False},
+    "pretrain": {"train.keep_checkpoint": False, "train.categories": False},
     "finetune": {
         **_DATA_BEFORE,
         "train.risk_weight": 0.0,
         "train.keep_weight": 0.0,
+        "train.categories": False,
         "train.false_alarms": None,
         "artificial.parallel.weight": 1.0,
         "artificial.damaged.weight": 1.0,

@@ -151,7 +151,7 @@ def test_errorless_parallel_pairs_have_no_wrong_word_and_no_risk(mono, text):
 
 def test_contrasts_alone_teach_risk_and_spans(mono, text, tmp_path):
     model = loading.load(train("finetune", mono, tmp_path, contrasts(text)).model)
-    assert model.heads == ["words", "severity", "risk"]
+    assert model.heads == ["words", "severity", "risk", "category", "source_words"]
 
 
 def test_a_long_pair_is_trained_on_whole_with_each_error_in_its_part(mono, tmp_path):
@@ -160,7 +160,7 @@ def test_a_long_pair_is_trained_on_whole_with_each_error_in_its_part(mono, tmp_p
     error = Span(len(text) - 7, len(text) - 1).with_severity("major")
     rows = LabelledPairs.made([("a", "b"), (source, text)], [0, 1], [(), (error,)], "gg", "hter")
     rows.major_errors[:] = 0, 1
-    parts = Parts(model.encode, rows.segments).labelled(rows)
+    parts = Parts(model, rows.segments).labelled(rows)
     assert len(parts) > 3 and "".join(parts.translations[1:]) == text
     assert [
         t[slice(*s)] for t, own in zip(parts.translations, parts.spans, strict=True) for s in own

@@ -16,7 +16,7 @@ def copy(model, tmp_path):
 def test_a_folder_describes_itself_and_names_no_path(model, tmp_path_factory):
     content = (model / "model.json").read_text()
     description = json.loads(content)
-    assert (description["format"], description["kind"]) == (2, "predictor-estimator")
+    assert (description["format"], description["kind"]) == (3, "predictor-estimator")
     assert description["label"]["name"] == "hter"
     assert description["label"]["higher_is_better"] is False
     assert {path.name for path in model.iterdir()} == {"model.json", *description["files"]}
@@ -41,7 +41,7 @@ def test_a_cut_or_missing_file_is_named(copy, name):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 2', '"format": 99', "has format 99.*Upgrade mtqe"),
+        ('"format": 3', '"format": 99', "has format 99.*Upgrade mtqe"),
         ('"hidden": 8', '"hidden": 16', "do not fit model.json"),
         ('"layers"', '"layer"', "is damaged"),
         ('"kind"', "kind", "is damaged"),

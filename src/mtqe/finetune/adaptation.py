@@ -13,7 +13,8 @@ from mtqe.console import Progress
 from mtqe.finetune.initial import Start
 from mtqe.finetune.targets import by_row
 from mtqe.models.heads import HEADS
-from mtqe.models.model import Encoded, predict
+from mtqe.models.model import predict
+from mtqe.models.paragraphs import Parts
 from mtqe.texts.ragged import Ragged
 from mtqe.training.initial import output_layer, sample_batches
 
@@ -31,7 +32,7 @@ def _evaluating(network: nn.Module, device: torch.device) -> Iterator[None]:
 
 @torch.no_grad()
 def fit_score_scale(
-    start: Start, train: Encoded, targets: NDArray[np.float32], device: torch.device
+    start: Start, train: Parts, targets: NDArray[np.float32], device: torch.device
 ) -> None:
     """Put the scores on the scale of the new `targets`, by least squares on a sample of the rows.
 
@@ -40,11 +41,11 @@ def fit_score_scale(
     network = start.model.network
     if not (start.former_label and (layer := output_layer(network))):
         return
-    batches = sample_batches(len(targets))
+    batches = sample_batches(len(train))
     with _evaluating(network, device):
-        outputs = [network(train.batch(rows).to(device))["score"] for rows in batches]
+        outputs = [network(train.encoded.batch(rows).to(device))["score"] for rows in batches]
     scores = torch.cat(outputs).cpu()
-    wanted = torch.from_numpy(targets[np.concatenate(batches)])
+    wanted = torch.from_numpy(targets[train.owners[np.concatenate(batches)]])
     correlation = float(torch.corrcoef(torch.stack([scores, wanted]))[0, 1])
     if not np.isfinite(correlation):
         return
@@ -58,7 +59,7 @@ def fit_score_scale(
 
 
 def kept_head_targets(
-    start: Start, train: Encoded, device: torch.device, dtype: torch.dtype
+    start: Start, train: Parts, device: torch.device, dtype: torch.dtype
 ) -> dict[str, Ragged]:
     """The initial model's own probabilities on the training rows, for each head that it keeps.
 
@@ -70,12 +71,15 @@ def kept_head_targets(
     network = start.model.network
     with (
         _evaluating(network, device),
-        Progress("Scoring the training rows", len(train.lengths[1])),
+        Progress("Scoring the training rows", len(train)),
         torch.autocast(device.type, dtype, dtype != torch.float32),
     ):
-        outputs = predict(network, train, device)
+        outputs = predict(network, train.encoded, device)
     targets = {}
     for name in start.kept_heads:
-        logits = np.concatenate(outputs[name]) if HEADS[name].per_token else outputs[name]
-        targets[name] = by_row(name, expit(logits).astype(np.float32), train)
+        if HEADS[name].per_token:
+            probabilities = expit(np.concatenate(outputs[name]))
+        else:
+            probabilities = train.probabilities(outputs[name])[:, None]
+        targets[name] = by_row(name, probabilities.astype(np.float32), train)
     return targets

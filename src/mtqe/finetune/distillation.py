@@ -55,6 +55,7 @@ def teacher_labelled(rows: LabelledPairs, teacher: str) -> tuple[LabelledPairs, 
         column=label.name,
         labels=np.array([one.score for one in estimates]),
         spans=[one.spans for one in estimates],
+        source_spans=[one.source_spans for one in estimates],
         major_errors=np.array([one.risk for one in estimates], float),
     )
     return labelled, label.higher_is_better

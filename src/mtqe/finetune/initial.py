@@ -68,7 +68,7 @@ def load_model(
     settings, train = recipe.model, recipe.train
     model = init.load()
     former_label, former_heads = (model.label, model.heads) if model else (None, [])
-    keepable = head_weights(train.word_weight, train.risk_weight) if train.keep_weight else {}
+    keepable = head_weights(train) if train.keep_weight else {}
     kept = [name for name in former_heads if name in keepable and name not in labelled_heads]
     heads = [*labelled_heads, *kept]
     if isinstance(settings, EstimatorSettings):

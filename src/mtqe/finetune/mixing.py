@@ -1,6 +1,5 @@
 """Mixing data sets whose labels differ, by putting them all on the scale of the run's label."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -12,6 +11,7 @@ from scipy import stats
 from mtqe.datasets import catalog
 from mtqe.errors import UserError
 from mtqe.finetune.distillation import teacher_labelled
+from mtqe.finetune.sampling import sampled
 from mtqe.formats.options import ReadOptions, plain_name
 from mtqe.labels.labelled import LabelledPairs, short_name
 from mtqe.labels.scale import HIGHER_IS_BETTER, LabelSettings
@@ -26,6 +26,7 @@ class LabelledSet(LabelSettings):
     weight: PositiveFloat = 1  # In the loss of the scores.
     rows: PositiveInt | None = None  # Take at most this many of each language pair.
     seed: NonNegativeInt = 0  # Another seed takes other `rows`.
+    in_twos: bool = False  # Whether `rows` takes a better and a worse translation of each source.
     spans: bool = True  # Whether to learn from its word labels.
     teacher: str | None = None  # A model whose outputs are the labels.
 
@@ -54,28 +55,6 @@ class _ReadSet(NamedTuple):
     rows: LabelledPairs
 
 
-def _sampled(rows: LabelledPairs, most: int, seed: int) -> LabelledPairs:
-    """Draw at most `most` different pairs from each group, covering as many sources as possible.
-
-    A pair that was rated several times gets the mean of its ratings.
-    """
-    labels, majors, kept = rows.labels.copy(), rows.major_errors.copy(), []
-    for group in rows.by_group().values():
-        copies = defaultdict(list)
-        for row in np.random.default_rng(seed).permutation(group).tolist():
-            copies[rows.sources[row], rows.translations[row]].append(row)
-        # Every source's first translation is taken before any source's second, and so on.
-        translations_of: Counter[str] = Counter()
-        turn_of_row = {}
-        for (source, _), same in copies.items():
-            row = same[0]
-            labels[row], majors[row] = labels[same].mean(), majors[same].mean()
-            translations_of[source] += 1
-            turn_of_row[row] = translations_of[source]
-        kept += sorted(turn_of_row, key=turn_of_row.__getitem__)[:most]
-    return replace(rows, labels=labels, major_errors=majors).take(np.sort(kept))
-
-
 class Mix:
     """Reads train and dev. The first set that is not normalised gives the run its label.
 
@@ -101,7 +80,7 @@ class Mix:
         if not one.teacher:
             return _ReadSet(one, LabelledPairs.read_one(one.data, one.column, group, self._options))
         rows = LabelledPairs.read_unlabelled(one.data, group, self._options)
-        rows = _sampled(rows, one.rows or len(rows), one.seed)
+        rows = sampled(rows, one.rows or len(rows), one.seed)
         rows, direction = teacher_labelled(rows, one.teacher)
         known = {} if direction is None else {"higher_is_better": direction}
         return _ReadSet(one.model_copy(update=known), rows)
@@ -159,8 +138,11 @@ class Mix:
         sets = []
         for part in parts:
             rows, settings = self._normalized(part), part.settings
-            errors = [own if settings.spans else None for own in rows.spans]
-            rows = replace(rows, spans=errors, weights=settings.weight * rows.weights)
-            sets.append(_sampled(rows, settings.rows, settings.seed) if settings.rows else rows)
+            rows = replace(rows, weights=settings.weight * rows.weights)
+            if not settings.spans:
+                rows = replace(rows, spans=[None] * len(rows), source_spans=[None] * len(rows))
+            if settings.rows:
+                rows = sampled(rows, settings.rows, settings.seed, settings.in_twos)
+            sets.append(rows)
         own = (part.rows.column for part in parts if self._normalization(part) == "none")
         return replace(LabelledPairs.join(sets), column=next(own, str(self._column)))

@@ -50,6 +50,10 @@ class FinetuneSettings(TrainSettings):
     word_weight: float = Field(default=1, ge=0)
     # At 0, the model gives no risk and no severities.
     risk_weight: float = Field(default=1, ge=0)
+    # Whether to learn the spans' categories and the omitted source words, if any rows have them.
+    categories: bool = True
+    # The weight of the loss that ranks two rated translations of one source as their labels do.
+    ranking_weight: float = Field(default=0, ge=0)
     # The weight of the loss that holds a head without labels to the initial model's outputs.
     # At 0, such a head is dropped.
     keep_weight: float = Field(default=4, ge=0)

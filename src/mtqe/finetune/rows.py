@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from mtqe.errors import UserError
 from mtqe.finetune.mixing import Mix, names_of
 from mtqe.finetune.recipe import DataSettings, FinetuneRecipe
+from mtqe.finetune.sampling import rated_contrasts
 from mtqe.finetune.synthetic import Sampler, SyntheticRow
 from mtqe.labels.labelled import LabelledPairs, evaluated_groups
 from mtqe.labels.leak_guards import read_sources
 from mtqe.labels.scale import Label, LabelSettings, require_one_scale
+from mtqe.metrics import Floats
 from mtqe.models.heads import HEADS
 from mtqe.models.paragraphs import Parts
 from mtqe.models.seen import SeenSources
@@ -29,7 +31,8 @@ class Rows:
 
     train: LabelledPairs
     first: Ints  # Indices of the rows that are trained on once, before the others.
-    contrasts: Ints  # [contrastive pairs, 2]: the indices of a good pair and its perturbed copy.
+    contrasts: Ints  # [contrastive pairs, 2]: the indices of a better row and of a worse one.
+    contrast_weights: Floats  # Each one's weight in the ranking loss.
     dev: LabelledPairs
     dev_groups: dict[str, Ints]  # The row indices of each group that is evaluated.
     label: Label
@@ -125,7 +128,9 @@ def _heads(
         return []
     perturbed, settings = recipe.artificial.damaged, recipe.train
     has_contrasts = perturbed.ranking_weight and (perturbed.count or perturbed.share)
-    switched_on = head_weights(settings.word_weight, settings.risk_weight)
+    switched_on = head_weights(settings)
+    if recipe.model.kind == "source":
+        switched_on.pop("source_words", None)  # Its estimator reads only the translation's tokens.
     heads = [name for name in switched_on if has_contrasts or HEADS[name].has_labels_in(train)]
     if "words" in heads:
         notes.append(f"{sum(row is not None for row in train.spans):,} of them have word tags")
@@ -150,7 +155,10 @@ def _as_labelled(
 def _with_synthetic(
     recipe: FinetuneRecipe, train: LabelledPairs, label: Label, excluded: set[str], notes: list[str]
 ) -> tuple[LabelledPairs, Ints, Ints]:
-    """The `train`, `first` and `contrasts` of `Rows`. No added row has an `excluded` source."""
+    """The `train` and `first` of `Rows`, and the contrasts among the added rows.
+
+    No added row has an `excluded` source.
+    """
     settings = recipe.artificial
     sampler = Sampler(
         settings, train, label, lambda text: source_key(text) in excluded, recipe.seed
@@ -176,9 +184,14 @@ def _with_synthetic(
 def in_parts(rows: Rows, parts: Parts) -> Rows:
     """The rows with each long training pair split. A split pair is no longer in a contrast."""
     first = np.flatnonzero(np.isin(parts.owners, rows.first))
-    whole = rows.contrasts[~np.take(parts.is_split, rows.contrasts).any(1)]
-    contrasts = np.searchsorted(parts.owners, whole)
-    return replace(rows, train=parts.labelled(rows.train), first=first, contrasts=contrasts)
+    is_whole = ~np.take(parts.is_halved, rows.contrasts).any(1)
+    return replace(
+        rows,
+        train=parts.labelled(rows.train),
+        first=first,
+        contrasts=np.searchsorted(parts.owners, rows.contrasts[is_whole]),
+        contrast_weights=rows.contrast_weights[is_whole],
+    )
 
 
 def read(recipe: FinetuneRecipe) -> Rows:
@@ -203,11 +216,18 @@ def complete(real: RealRows, recipe: FinetuneRecipe, before: SeenSources | None 
     )
 
     heads = _heads(recipe, train, dev, notes)
-    train, first, contrasts = _with_synthetic(recipe, train, label, excluded, notes)
+    rated = np.zeros((0, 2), int)
+    if recipe.train.ranking_weight:
+        rated = rated_contrasts(train, label.sign)
+        notes.append(f"{rated.size:,} of them are ranked against another of the same source")
+    train, first, perturbed = _with_synthetic(recipe, train, label, excluded, notes)
+    contrasts = np.concatenate([rated, perturbed])
+    ranking_weights = recipe.train.ranking_weight, recipe.artificial.damaged.ranking_weight
+    weights = np.repeat(ranking_weights, [len(rated), len(perturbed)])
     seen = (before or SeenSources()).adding(train.sources, real.dev.sources)
     if (limit := recipe.data.dev_rows) and limit < len(dev):
         dev = dev.take(np.sort(np.random.default_rng(0).permutation(len(dev))[:limit]))
         notes.append(f"{limit:,} random dev rows are evaluated")
     groups = evaluated_groups(dev, notes)
     require_dev_metric(dev, groups, recipe.train.metric, heads)
-    return Rows(train, first, contrasts, dev, groups, label, heads, seen, notes)
+    return Rows(train, first, contrasts, weights, dev, groups, label, heads, seen, notes)

@@ -10,7 +10,7 @@ import torch
 from mtqe.finetune.recipe import FinetuneRecipe
 from mtqe.finetune.rows import Rows
 from mtqe.models.heads import UNLABELLED
-from mtqe.models.model import Encoded
+from mtqe.models.paragraphs import Paragraphs, Parts
 from mtqe.texts.ragged import Ints, Ragged
 from mtqe.training.loss import LabelledBatch
 
@@ -33,23 +33,29 @@ def _split_by_length(rows: Ints, lengths: Ints) -> list[Ints]:
 class ShuffledStream:
     """One pass over the rows that come `first`, if there are any, and then epochs of the others.
 
-    A good pair goes wherever its perturbed copy does, and the two count as one pair.
-    `pairs` are the tokenised training rows, and `head_targets` has each head's targets for them.
+    The better row of a contrast goes wherever the worse one does, and the two count as one pair.
+    `parts` are the training rows as the model reads them. `head_targets` are by head, and by row.
     """
 
     def __init__(
-        self, rows: Rows, pairs: Encoded, head_targets: Mapping[str, Ragged], recipe: FinetuneRecipe
+        self, rows: Rows, parts: Parts, head_targets: Mapping[str, Ragged], recipe: FinetuneRecipe
     ) -> None:
-        self._pairs, self._head_targets = pairs, head_targets
+        self._encoded, self._head_targets = parts.encoded, head_targets
+        self._parts_of = Ragged(np.arange(len(parts)), parts.counts)
+        self._shares = parts.shares.astype(np.float32)
         self._score_targets = rows.score_targets
         self._score_weights = rows.train.weights.astype(np.float32)
         self._seed, self._batch_pairs = recipe.seed, recipe.train.batch_pairs
         self._micro_batches = recipe.train.micro_batches
-        self._lengths = np.maximum(*pairs.lengths)
-        good, perturbed = rows.contrasts.T
-        self._good_of = np.full(len(rows.train), -1)  # For a perturbed copy, its good pair's row.
-        self._good_of[perturbed] = good
-        self._rows = np.setdiff1d(np.arange(len(rows.train)), np.append(rows.first, good))
+        # A row's longest part decides its padding, and so which rows it is computed with.
+        self._lengths = parts.maxima(np.maximum(*parts.encoded.lengths))
+        self._target_lengths = parts.maxima(parts.encoded.lengths[1])
+        better, worse = rows.contrasts.T
+        self._better_than = np.full(len(rows.train), -1)  # For a contrast's worse row, the other.
+        self._better_than[worse] = better
+        self._ranking_weights = np.zeros(len(rows.train), np.float32)
+        self._ranking_weights[worse] = rows.contrast_weights
+        self._rows = np.setdiff1d(np.arange(len(rows.train)), np.append(rows.first, better))
         self._epoch_steps = math.ceil(len(self._rows) / self._batch_pairs)
         self._first_pass = self._shuffled(rows.first, [self._seed, 0, 1]) if len(rows.first) else []
         if recipe.train.steps:  # The real rows get at least half of a fixed number of steps.
@@ -62,7 +68,7 @@ class ShuffledStream:
         """The rows of each step in one pass over `rows`. A step's rows have similar lengths."""
         rng, steps = np.random.default_rng(seed), math.ceil(len(rows) / self._batch_pairs)
         pools = np.array_split(rng.permutation(rows), math.ceil(steps / _POOL_BATCHES))
-        lengths = self._pairs.lengths[1]
+        lengths = self._target_lengths
         order = np.concatenate([pool[np.argsort(lengths[pool], kind="stable")] for pool in pools])
         batches = np.array_split(order, steps)
         return [batches[number] for number in rng.permutation(steps)]
@@ -75,14 +81,22 @@ class ShuffledStream:
             yield from self._shuffled(self._rows, [self._seed, epoch])[done:]
             done = 0
 
-    def _with_good_pairs(self, rows: Ints) -> Ints:
-        good = self._good_of[rows]
-        return np.append(rows, good[good >= 0])
+    def _with_better_rows(self, rows: Ints) -> Ints:
+        better = self._better_than[rows]
+        return np.append(rows, better[better >= 0])
+
+    def _paragraphs(self, rows: Ints) -> Paragraphs | None:
+        """How the parts of these rows combine, or None if each row is a single part."""
+        parts = self._parts_of.take(rows)
+        if len(parts.values) == len(rows):
+            return None
+        owners = torch.from_numpy(np.repeat(np.arange(len(rows)), parts.lengths))
+        return Paragraphs(owners, torch.from_numpy(self._shares[parts.values]), len(rows))
 
     def _rank_batch(self, rows: Ints, rank: int, ranks: int) -> LabelledBatch:
         """A rank's share of the micro-batch that has these rows."""
         shares = [
-            self._with_good_pairs(part[rank::ranks])
+            self._with_better_rows(part[rank::ranks])
             for part in _split_by_length(rows, self._lengths)
         ]
         # ZeRO needs every rank to run the network equally often. One that has no pair of a part
@@ -90,7 +104,7 @@ class ShuffledStream:
         filler = rows[self._lengths[rows].argmin(0, keepdims=True)]
         filled = [share if len(share) else filler for share in shares]
         counted = np.repeat([len(share) > 0 for share in shares], list(map(len, filled)))
-        parts = tuple(map(self._pairs.batch, filled))
+        parts = tuple(self._encoded.batch(self._parts_of.take(share).values) for share in filled)
         computed = np.concatenate(filled)
 
         head_targets = {}
@@ -99,8 +113,8 @@ class ShuffledStream:
             taken.values[np.repeat(~counted, taken.lengths)] = UNLABELLED
             head_targets[name] = torch.from_numpy(taken.values)
         position = dict(zip(computed[counted], np.flatnonzero(counted), strict=True))
-        perturbed = [row for row in position if self._good_of[row] >= 0]
-        contrasts = [(position[self._good_of[row]], position[row]) for row in perturbed]
+        worse = [row for row in position if self._better_than[row] >= 0]
+        contrasts = [(position[self._better_than[row]], position[row]) for row in worse]
         return LabelledBatch(
             weight=int(counted.sum()),
             tokens=sum(part.tokens for part in parts),
@@ -110,6 +124,8 @@ class ShuffledStream:
             score_weights=torch.from_numpy(self._score_weights[computed] * counted),
             head_targets=head_targets,
             contrasts=torch.tensor(contrasts, dtype=torch.long).reshape(-1, 2),
+            contrast_weights=torch.from_numpy(self._ranking_weights[worse]),
+            paragraphs=self._paragraphs(computed),
         )
 
     def batches(self, rank: int, ranks: int, start: int) -> Iterator[list[LabelledBatch]]:

@@ -9,46 +9,57 @@ from numpy.typing import NDArray
 
 from mtqe.finetune.recipe import FinetuneSettings
 from mtqe.labels.labelled import LabelledPairs
-from mtqe.models.heads import GAP, HEADS, UNLABELLED, WORD, ErrorLabels, Mark, align
-from mtqe.models.model import Encoded
+from mtqe.models.heads import GAP, HEADS, SOURCE_WORD, UNLABELLED, WORD, ErrorLabels, Mark
+from mtqe.models.paragraphs import Parts
+from mtqe.models.word_marks import Words
 from mtqe.texts import spans
 from mtqe.texts.ragged import Ragged
 from mtqe.training.loss import head_weights
 
 
-def _token_labels(rows: LabelledPairs, encoded: Encoded) -> tuple[NDArray[np.bool_], list[Mark]]:
+def _token_labels(rows: LabelledPairs, parts: Parts) -> tuple[NDArray[np.bool_], list[Mark]]:
     """The `known` and `marks` of `ErrorLabels`. An error marks whole words."""
+    encoded, labelled = parts.encoded, parts.labelled(rows)
     lengths = encoded.lengths[1]
-    starts = (np.cumsum(lengths) - lengths).tolist()
-    known = np.zeros((lengths.sum(), 2), bool)
-    marks = []
-    for row, (errors, start) in enumerate(zip(rows.spans, starts, strict=True)):
-        if errors is None:
-            continue
-        words, word_tokens, gap_tokens = align(rows.translations[row], encoded.offsets(row))
-        known[[start + token for tokens in word_tokens for token in tokens], WORD] = True
-        known[[start + token for token in gap_tokens if token != UNLABELLED], GAP] = True
+    known = np.zeros((lengths.sum(), 3), bool)
+    marks: list[Mark] = []
+
+    def label(start: int, words: Words, errors: spans.Spans, column: int) -> None:
+        """Label the words of one text, in a part whose first token is number `start`."""
+        known[[start + token for tokens in words.tokens for token in tokens], column] = True
+        gaps = words.gaps if column == WORD else [UNLABELLED] * len(words.gaps)
+        known[[start + token for token in gaps if token != UNLABELLED], GAP] = True
         for span in errors:
-            touched = spans.to_marks(words, [span])
-            for tokens in compress(word_tokens, touched[1::2]):
-                marks += [Mark(start + token, WORD, span) for token in tokens]
-            for token in compress(gap_tokens, touched[::2]):
+            touched = spans.to_marks(words.offsets, [span])
+            for tokens in compress(words.tokens, touched[1::2]):
+                marks.extend(Mark(start + token, column, span) for token in tokens)
+            for token in compress(gaps, touched[::2]):
                 if token != UNLABELLED:
                     marks.append(Mark(start + token, GAP, span))
+
+    for row, start in enumerate((np.cumsum(lengths) - lengths).tolist()):
+        if (errors := labelled.spans[row]) is not None:
+            label(start, Words.of(labelled.translations[row], encoded.offsets(row)), errors, WORD)
+        if (omitted := labelled.source_spans[row]) is not None:
+            words = Words.of(labelled.sources[row], encoded.source_offsets(row))
+            label(start, words, omitted, SOURCE_WORD)
     return known, marks
 
 
-def head_targets(rows: LabelledPairs, encoded: Encoded, names: Sequence[str]) -> dict[str, Ragged]:
-    """The targets of each head in `names`, for rows that were tokenised as `encoded`."""
-    labels = ErrorLabels(np.zeros((0, 2), bool), [], rows.major_errors)
+def head_targets(rows: LabelledPairs, parts: Parts, names: Sequence[str]) -> dict[str, Ragged]:
+    """The targets of each head in `names`, for rows that the model reads as these `parts`."""
+    known, marks = np.zeros((0, 3), bool), list[Mark]()
     if any(HEADS[name].per_token for name in names):
-        labels = ErrorLabels(*_token_labels(rows, encoded), rows.major_errors)
-    return {name: by_row(name, HEADS[name].targets(labels), encoded) for name in names}
+        known, marks = _token_labels(rows, parts)
+    if "source_words" not in names:
+        marks = [mark for mark in marks if mark.column != SOURCE_WORD]
+    labels = ErrorLabels(known, marks, rows.major_errors)
+    return {name: by_row(name, HEADS[name].targets(labels), parts) for name in names}
 
 
-def by_row(head: str, targets: NDArray[Any], encoded: Encoded) -> Ragged:
-    """Group a head's targets by their pair, which has one for each token or else just one."""
-    lengths = encoded.lengths[1]
+def by_row(head: str, targets: NDArray[Any], parts: Parts) -> Ragged:
+    """Group a head's targets by their row, which has one for each token or else just one."""
+    lengths = parts.sums(parts.encoded.lengths[1])
     return Ragged(targets, lengths if HEADS[head].per_token else np.ones_like(lengths))
 
 
@@ -66,7 +77,7 @@ def loss_weights(
 
     `labelled` has the targets that come from the rows, and `kept` those from the initial model.
     """
-    configured = head_weights(settings.word_weight, settings.risk_weight)
+    configured = head_weights(settings)
     weights = {}
     for name in labelled:
         weights[name] = configured[name]

@@ -55,8 +55,8 @@ def _read(recipe: Recipe) -> _Inputs:
     rows = labelled_rows.complete(real, recipe, init.seen())
     torch.manual_seed(recipe.seed)  # For the weights that the initial model lacks.
     start = initial.load_model(recipe, init, rows.label, rows.heads)
-    train = Parts(start.model.encode, rows.train.segments)
-    return _Inputs(recipe, rows, init, start, train, Parts(start.model.encode, rows.dev.segments))
+    train, dev = Parts(start.model, rows.train.segments), Parts(start.model, rows.dev.segments)
+    return _Inputs(recipe, rows, init, start, train, dev)
 
 
 def _checked_inputs(recipe: Recipe, ranks: int) -> _Inputs:
@@ -69,7 +69,7 @@ def _checked_inputs(recipe: Recipe, ranks: int) -> _Inputs:
     inputs = _read(recipe.model_copy(update={"init": pinned(recipe.init)}))
     for note in [*inputs.rows.notes, *initial.notes(inputs.init, inputs.start)]:
         say(note)
-    if long := sum(inputs.train.is_split) + sum(inputs.dev.is_split):
+    if long := sum(inputs.train.is_halved) + sum(inputs.dev.is_halved):
         say(f"{long:,} pairs are longer than the model's window, and are split at sentence ends")
     return inputs
 
@@ -86,6 +86,10 @@ def _data_fingerprint(inputs: _Inputs, resumed: RunFolder | None) -> str:
     if "risk" in inputs.rows.heads:
         content += [np.nan_to_num(rows.major_errors, nan=UNLABELLED).tolist() for rows in sets]
         content += [severities_as_text(errors or ()) for rows in sets for errors in rows.spans]
+    if "category" in inputs.rows.heads:
+        content += [span.category for errors in sets[0].spans for span in errors or ()]
+    if "source_words" in inputs.rows.heads:
+        content += sets[0].source_spans
     content += [one.weight for one in recipe.data.train if isinstance(one, LabelledSet)]
     return fingerprint([file_hashes(inputs.init.folder), content])
 
@@ -138,8 +142,11 @@ def build(recipe: Recipe, device: torch.device) -> tuple[EstimatorTask, Shuffled
 def _build(inputs: _Inputs, device: torch.device) -> tuple[EstimatorTask, ShuffledStream]:
     recipe, start = inputs.recipe, inputs.start
     model, settings, dtype = start.model, recipe.train, compute_dtype(recipe, device)
-    rows = labelled_rows.in_parts(inputs.rows, inputs.train)
-    train, dev = inputs.train.encoded, inputs.dev.encoded
+    rows, parts = inputs.rows, inputs.train
+    if any(parts.is_halved) and not model.by_sentence:
+        rows = labelled_rows.in_parts(rows, parts)
+        parts = Parts(model, rows.train.segments)
+    train, dev = parts.encoded, inputs.dev.encoded
     if isinstance(model, SourceModel) and recipe.predictor.frozen:
         assert isinstance(train, EncodedPairs) and isinstance(dev, EncodedPairs)
         # Half precision halves the largest thing in memory, and dropout adds far more noise.
@@ -148,15 +155,15 @@ def _build(inputs: _Inputs, device: torch.device) -> tuple[EstimatorTask, Shuffl
     if inputs.init.needs_standardizing(recipe.model):
         assert isinstance(model, EncoderModel) and isinstance(train, EncodedTexts)
         standardize(model, train, device)
-    adaptation.fit_score_scale(start, train, rows.score_targets, device)
+    adaptation.fit_score_scale(start, parts, rows.score_targets, device)
 
-    labelled = targets.head_targets(rows.train, train, rows.heads)
-    kept = adaptation.kept_head_targets(start, train, device, dtype)
+    labelled = targets.head_targets(rows.train, parts, rows.heads)
+    kept = adaptation.kept_head_targets(start, parts, device, dtype)
     head_weights = targets.loss_weights(settings, labelled, kept)
     false_alarms = settings.false_alarms if "words" in start.former_heads else None
     task = EstimatorTask(
         model,
-        Loss(model, head_weights, recipe.artificial.damaged.ranking_weight, settings.centering),
+        Loss(model, head_weights, centering=settings.centering),
         start.lr_scales,
         DevSet(rows.dev, inputs.dev, rows.dev_groups, settings.metric),
         lambda: rows.seen,
@@ -167,4 +174,4 @@ def _build(inputs: _Inputs, device: torch.device) -> tuple[EstimatorTask, Shuffl
     )
     if isinstance(model, EncoderModel):
         speed_up(model, recipe.encoder, settings, device)
-    return task, ShuffledStream(rows, train, labelled | kept, recipe)
+    return task, ShuffledStream(rows, parts, labelled | kept, recipe)

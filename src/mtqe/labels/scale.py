@@ -83,6 +83,7 @@ class Label(Settings):
     scale: float
     lowest: float | None = None
     highest: float | None = None
+    good: float | None = None  # The score of a right translation: the labels' better quartile.
 
     @classmethod
     def fit(cls, rows: LabelledPairs, settings: LabelSettings, *, as_cosine: bool) -> Self:
@@ -97,6 +98,7 @@ class Label(Settings):
             scale=best - worst if as_cosine else rows.labels.std(),
             lowest=lowest,
             highest=highest,
+            good=np.quantile(rows.labels, 0.75 if direction else 0.25),
         )
 
     @property
@@ -130,5 +132,7 @@ class Label(Settings):
 
     def to_score(self, outputs: Numbers) -> Numbers:
         """Convert outputs to the labels' units and clip to their range: HTER is never negative."""
-        scores = self.offset + self.scale * outputs
+        return self.clipped(self.offset + self.scale * outputs)
+
+    def clipped(self, scores: Numbers) -> Numbers:
         return scores if self.lowest is None else scores.clip(self.lowest, self.highest)

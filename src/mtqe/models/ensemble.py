@@ -20,11 +20,12 @@ from mtqe.labels.scale import Label
 from mtqe.models.batches import Batch, Inputs, Layout
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.folder import DESCRIPTION_FILE, Description, Files, ModelFolder, write_folder
-from mtqe.models.heads import GAP, HEADS, UNLABELLED, WORD, Outputs, WithHeads, align
+from mtqe.models.heads import GAP, HEADS, UNLABELLED, WORD, Outputs, WithHeads
 from mtqe.models.model import Encoded
 from mtqe.models.source.model import PREDICTOR_FILE, SourceModel
 from mtqe.models.source.predictor import Pairs
 from mtqe.models.source.tokenizer import TOKENIZER_FILE
+from mtqe.models.word_marks import Words
 from mtqe.texts import spans
 from mtqe.texts.ragged import Ints
 
@@ -87,34 +88,38 @@ def weighted_members(ensemble: ModelFolder) -> Iterator[tuple[ModelFolder, Weigh
 class _WordPooling(Batch):
     """Takes one tokenizer's logits to words, which all members have in common.
 
-    Each pair has a row for each word, and one more for its last gap.
+    Each pair has a row for each word of its two texts, and one more for its last gap.
     """
 
     tokens: Tensor  # The tokens of all words, in order.
     words: Tensor  # The row of each of those.
     gaps: Tensor  # For each row, the token after its gap, or -1 if the gap lies inside a token.
-    pairs: Tensor  # For each row, its pair, or -1 if it is a last gap.
+    pairs: Tensor  # For each row, its pair, or -1 if it is no word of the translation.
 
     @classmethod
-    def of(cls, encoded: Encoded, translations: Sequence[str], rows: Ints) -> Self:
+    def of(
+        cls, encoded: Encoded, sources: Sequence[str], translations: Sequence[str], rows: Ints
+    ) -> Self:
         tokens, words, gaps, pairs, first = [], [], list[int](), [], 0
         for pair, row in enumerate(rows):
-            _, word_tokens, gap_tokens = align(translations[row], encoded.offsets(row))
-            for number, own in enumerate(word_tokens, len(gaps)):
+            source = Words.of(sources[row], encoded.source_offsets(row))
+            translation = Words.of(translations[row], encoded.offsets(row))
+            for number, own in enumerate(source.tokens + translation.tokens, len(gaps)):
                 tokens += [first + token for token in own]
                 words += [number] * len(own)
-            gaps += [-1 if token == UNLABELLED else first + token for token in gap_tokens]
-            pairs += [pair] * len(word_tokens) + [-1]
+            gaps += [-1] * len(source.tokens)
+            gaps += [-1 if token == UNLABELLED else first + token for token in translation.gaps]
+            pairs += [-1] * len(source.tokens) + [pair] * len(translation.tokens) + [-1]
             first += encoded.lengths[1][row]
         lists = tokens, words, gaps, pairs
         return cls(*(torch.tensor(values, dtype=torch.long) for values in lists))
 
-    def __call__(self, logits: Tensor, missing: float) -> Tensor:
+    def __call__(self, logits: Tensor, missing: float, has_gaps: bool = False) -> Tensor:
         """Pool tokens' logits by word. A word or a gap that has no token gets `missing`."""
         pooled = logits.new_full((len(self.gaps), logits.shape[1]), missing)
         rows = self.words[:, None].expand(-1, logits.shape[1])
         pooled.scatter_reduce_(0, rows, logits[self.tokens], "mean", include_self=False)
-        if logits.shape[1] > GAP:
+        if has_gaps:
             pooled[:, GAP] = logits[self.gaps, GAP].masked_fill(self.gaps < 0, missing)
         return pooled
 
@@ -147,6 +152,7 @@ class MemberGroup(nn.Module):
             first = EncoderModel.load(members[0]).merged()
             self.shared = first.network
         self.encode, self.tokenizer = first.encode, first.tokenizer
+        self.by_sentence = first.by_sentence
         self._labels: list[Any] = [member.description.label for member in members]
         networks = list(self.estimators) or [self.shared]
         self.heads: list[list[str]] = [list(cast(WithHeads, one).heads) for one in networks]
@@ -164,8 +170,10 @@ class MemberGroup(nn.Module):
         summed = {"features": features}
         for name, shares in self.head_shares.items():
             logits = torch.stack([share * outputs[n][name] for n, share in shares.items()]).sum(0)
-            missing = _NO_ERROR if name == "words" else 0
-            summed[name] = pooling(logits, missing) if HEADS[name].per_token else logits
+            if HEADS[name].per_token:
+                missing = _NO_ERROR if name in ("words", "source_words") else 0
+                logits = pooling(logits, missing, has_gaps=name == "words")
+            summed[name] = logits
         return summed
 
 
@@ -190,25 +198,38 @@ class _GroupInputs(Inputs):
 
 
 class _EncodedForGroups:
-    """Pairs as each group reads them. If any marks words, the words stand in for the tokens."""
+    """Pairs as each group reads them. If any marks words, the words stand in for the tokens.
+
+    The `sources` are empty unless a member marks their words.
+    """
 
     def __init__(
-        self, parts: Sequence[Encoded], translations: Sequence[str], marking: Sequence[bool]
+        self,
+        parts: Sequence[Encoded],
+        sources: Sequence[str],
+        translations: Sequence[str],
+        marking: Sequence[bool],
     ) -> None:
-        self._parts, self._translations, self._marking = parts, translations, marking
+        self._parts, self._marking = parts, marking
+        self._sources, self._translations = sources, translations
         first, second = np.max([part.lengths for part in parts], axis=0)
         if any(marking):
-            words = np.array([len(spans.words(text)) + 1 for text in translations])
+            words = np.array([len(self.offsets(row)) for row in range(len(translations))])
             first, second = (first + second - words).clip(0), words
         self.lengths = first, second
         self.too_long: list[bool] = np.any([part.too_long for part in parts], axis=0).tolist()
 
     def offsets(self, row: int) -> Ints:
-        return np.array([*spans.words(self._translations[row]), (0, 0)])
+        source, translation = spans.words(self._sources[row]), spans.words(self._translations[row])
+        return np.array([(0, 0)] * len(source) + translation + [(0, 0)])
+
+    def source_offsets(self, row: int) -> Ints:
+        source, translation = spans.words(self._sources[row]), spans.words(self._translations[row])
+        return np.array(source + [(0, 0)] * (len(translation) + 1))
 
     def batch(self, rows: Ints) -> _GroupInputs:
         poolings = (
-            _WordPooling.of(part, self._translations, rows if marks else rows[:0])
+            _WordPooling.of(part, self._sources, self._translations, rows if marks else rows[:0])
             for part, marks in zip(self._parts, self._marking, strict=True)
         )
         return _GroupInputs(tuple(part.batch(rows) for part in self._parts), tuple(poolings))
@@ -274,10 +295,17 @@ class Ensemble:
     def tokenizer(self) -> Self:
         return self
 
+    @property
+    def by_sentence(self) -> bool:
+        """All members read the same parts, and sentences suit those that read paragraphs too."""
+        return any(group.by_sentence for group in self.network.groups)
+
     def covers(self, character: str) -> bool:
         return all(group.tokenizer.covers(character) for group in self.network.groups)
 
     def encode(self, sources: Sequence[str], translations: Sequence[str]) -> _EncodedForGroups:
         groups = self.network.groups
         parts = [group.encode(sources, translations) for group in groups]
-        return _EncodedForGroups(parts, translations, ["words" in g.head_shares for g in groups])
+        marking = ["words" in group.head_shares for group in groups]
+        marked_sources = sources if "source_words" in self.heads else [""] * len(sources)
+        return _EncodedForGroups(parts, marked_sources, translations, marking)

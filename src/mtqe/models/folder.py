@@ -15,7 +15,7 @@ from mtqe.errors import UserError
 from mtqe.files import atomically, read_versioned, sha256
 from mtqe.labels.scale import Label
 
-FORMAT = 2
+FORMAT = 3
 DESCRIPTION_FILE = "model.json"
 
 Kind = Literal["predictor", "predictor-estimator", "mono", "siamese", "ensemble"]

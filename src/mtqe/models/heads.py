@@ -1,11 +1,10 @@
-"""A network's named outputs, its optional heads, and the word head's token-word alignment.
+"""A network's named outputs, and its optional heads with their targets.
 
 A head is a module in `HEADS`. Its name is that of its output, of its weights in a model folder,
 and of its switch in the stored architecture.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import compress
+from collections.abc import Collection, Iterable
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -17,20 +16,21 @@ from torch import Tensor, nn
 from mtqe.config import Settings
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.texts import spans
-from mtqe.texts.ragged import Ints
 
 # `score` has a number for each pair. A head's output has a row for each pair, or for each token.
 Outputs = dict[str, Tensor]
 Floats = NDArray[np.floating]
 UNLABELLED = -1  # A target that adds nothing to the loss.
-WORD, GAP = 0, 1  # The columns of the word head's logits.
+# What a token can be marked for: its word is wrong, something is missing before it, or it is a word
+# of the source that the translation leaves out. The first two are the word head's columns.
+WORD, GAP, SOURCE_WORD = 0, 1, 2
 
 
 class Mark(NamedTuple):
     """An error's label on one token."""
 
     token: int
-    column: int  # `WORD` if the token is wrong, or `GAP` if something is missing before it.
+    column: int  # `WORD`, `GAP` or `SOURCE_WORD`.
     span: spans.Span
 
 
@@ -40,9 +40,16 @@ class ErrorLabels(NamedTuple):
     Both stages of training describe their rows in this way, and each head makes its targets of it.
     """
 
-    known: NDArray[np.bool_]  # [tokens, 2]: whether a token's word and its gap have a label.
+    known: NDArray[np.bool_]  # [tokens, 3]: whether a token has a label in each column.
     marks: list[Mark]
     major_errors: Floats  # [pairs]: how likely each is to have a major error, or NaN if unknown.
+
+    def marked(self, *columns: int) -> NDArray[np.int8]:
+        """[tokens, columns]: 1 where a token is marked, 0 where it is not, or `UNLABELLED`."""
+        targets = np.where(self.known[:, columns], 0, UNLABELLED).astype(np.int8)
+        for number, column in enumerate(columns):
+            targets[[mark.token for mark in self.marks if mark.column == column], number] = 1
+        return targets
 
 
 class Head(nn.Linear):
@@ -50,6 +57,7 @@ class Head(nn.Linear):
 
     per_token: ClassVar[bool]
     needs_severities: ClassVar[bool] = False  # Whether it learns how severe errors are.
+    needs_categories: ClassVar[bool] = False  # Whether it learns of what kind they are.
 
     def forward(self, states: Tensor) -> Tensor:
         with torch.autocast(states.device.type, enabled=False):
@@ -91,9 +99,7 @@ class WordHead(Head):
 
     @staticmethod
     def targets(labels: ErrorLabels) -> NDArray[np.int8]:
-        targets = np.where(labels.known, 0, UNLABELLED).astype(np.int8)
-        targets[[mark.token for mark in labels.marks], [mark.column for mark in labels.marks]] = 1
-        return targets
+        return labels.marked(WORD, GAP)
 
 
 class SeverityHead(Head):
@@ -140,7 +146,59 @@ class RiskHead(Head):
         return np.nan_to_num(labels.major_errors, nan=UNLABELLED).astype(np.float32)[:, None]
 
 
-HEADS = {"words": WordHead, "severity": SeverityHead, "risk": RiskHead}
+class CategoryHead(Head):
+    """For each token, a logit for each of `CATEGORIES`: that an error in its word is of it."""
+
+    per_token = True
+    needs_categories = True
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, len(spans.CATEGORIES))
+        nn.init.zeros_(self.weight)
+        nn.init.constant_(self.bias, -2)
+        self.bias.data[spans.CATEGORIES.index("mistranslation")] = 0  # It is the most common.
+
+    @staticmethod
+    def has_labels_in(rows: LabelledPairs) -> bool:
+        return any(span.category for errors in rows.spans for span in errors or ())
+
+    @staticmethod
+    def targets(labels: ErrorLabels) -> NDArray[np.int8]:
+        targets = np.full((len(labels.known), len(spans.CATEGORIES)), UNLABELLED, np.int8)
+        marks = [mark for mark in labels.marks if mark.column == WORD and mark.span.category]
+        targets[[mark.token for mark in marks]] = 0
+        for number, category in enumerate(spans.CATEGORIES):
+            targets[[mark.token for mark in marks if mark.span.category == category], number] = 1
+        return targets
+
+
+class SourceWordHead(Head):
+    """One logit for each token of the source: that the translation leaves its word out."""
+
+    per_token = True
+    needs_categories = True
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, 1)
+        nn.init.zeros_(self.weight)
+        nn.init.constant_(self.bias, -3.5)
+
+    @staticmethod
+    def has_labels_in(rows: LabelledPairs) -> bool:
+        return rows.has_spans and any(rows.source_spans)
+
+    @staticmethod
+    def targets(labels: ErrorLabels) -> NDArray[np.int8]:
+        return labels.marked(SOURCE_WORD)
+
+
+HEADS = {
+    "words": WordHead,
+    "severity": SeverityHead,
+    "risk": RiskHead,
+    "category": CategoryHead,
+    "source_words": SourceWordHead,
+}
 
 
 class HeadSwitches(Settings):
@@ -149,6 +207,8 @@ class HeadSwitches(Settings):
     words: bool = False
     severity: bool = False
     risk: bool = False
+    category: bool = False
+    source_words: bool = False
 
     @property
     def heads(self) -> list[str]:
@@ -185,73 +245,3 @@ class WithHeads(nn.Module):
 def concatenated(batches: Iterable[Outputs]) -> Outputs:
     parts = list(batches)
     return {name: torch.cat([outputs[name] for outputs in parts]) for name in parts[0]}
-
-
-def align(
-    text: str, offsets: Ints, first: int = 0, last: int | None = None
-) -> tuple[list[spans.Offsets], list[list[int]], list[int]]:
-    """Return the words, each word's tokens, and each gap's token. A gap inside a token has none.
-
-    `offsets` has each token's start and end in the text. Only `text[first:last]` is aligned.
-    """
-    token_at, last = [UNLABELLED] * len(text), len(text) if last is None else last
-    inside = np.flatnonzero((offsets[:, 1] > first) & (offsets[:, 0] < last))
-    for token, (start, end) in zip(inside.tolist(), offsets[inside].tolist(), strict=True):
-        token_at[start:end] = [token] * (end - start)
-    words = spans.words(text, first, last)
-    word_tokens = [sorted(set(token_at[start:end]) - {UNLABELLED}) for start, end in words]
-    gaps = [
-        tokens[0] if tokens and tokens[0] not in before else UNLABELLED
-        for before, tokens in zip([[], *word_tokens], word_tokens, strict=False)
-    ]
-    return words, word_tokens, [*gaps, len(offsets) - 1]
-
-
-def _interleaved(word_tokens: list[list[int]], gaps: list[int], logits: Floats) -> list[float]:
-    """`logits` has a column for words and one for gaps, or a single one for both."""
-    word_column, gap_column = logits[:, 0].tolist(), logits[:, -1].tolist()
-    values = [-np.inf] * (2 * len(word_tokens) + 1)
-    values[::2] = [-np.inf if token == UNLABELLED else gap_column[token] for token in gaps]
-    values[1::2] = [
-        sum(map(word_column.__getitem__, tokens)) / len(tokens) if tokens else -np.inf
-        for tokens in word_tokens
-    ]
-    return values
-
-
-def word_logits(
-    text: str, offsets: Ints, logits: Floats
-) -> tuple[Sequence[spans.Offsets], list[float]]:
-    """Return the words, and logits in the order gap, word, gap and so on."""
-    words, word_tokens, gaps = align(text, offsets)
-    return words, _interleaved(word_tokens, gaps, logits)
-
-
-def _marked_stretch(text: str, offsets: Ints, logits: Floats) -> tuple[int, int]:
-    """The part of the text, between spaces, in which any token or gap has a logit above 0."""
-    is_marked = (logits[:, WORD] > 0) | (logits[:, GAP] > 0)
-    marked = [(s, e) for s, e in offsets[is_marked].tolist() if e]
-    if logits[-1, GAP] > 0:
-        marked.append((max(0, len(text.rstrip()) - 1), len(text)))
-    if not marked:
-        return 0, 0
-    end = text.find(" ", marked[-1][1] + 1)
-    return text.rfind(" ", 0, marked[0][0]) + 1, len(text) if end < 0 else end
-
-
-def error_spans(text: str, offsets: Ints, outputs: Mapping[str, Floats]) -> spans.Spans:
-    """The errors in a text, from the logits that each per-token head gave for its tokens.
-
-    They are the words and gaps with logits above 0. A span's severity is the mean of its words'.
-    """
-    logits = outputs["words"]
-    words, word_tokens, gaps = align(text, offsets, *_marked_stretch(text, offsets, logits))
-    found = spans.from_marks(words, [v > 0 for v in _interleaved(word_tokens, gaps, logits)])
-    if "severity" not in outputs:
-        return found
-    severities = _interleaved(word_tokens, gaps, outputs["severity"])
-    graded = []
-    for span in found:
-        total = sum(compress(severities, spans.to_marks(words, [span])))
-        graded.append(spans.Span(span.start, span.end, "major" if total > 0 else "minor"))
-    return tuple(graded)

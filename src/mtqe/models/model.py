@@ -33,6 +33,10 @@ class Encoded(Protocol):
     def offsets(self) -> Callable[[int], Ints]:
         """Maps a row to its second sequence's token offsets in the translation, [tokens, 2]."""
 
+    @property
+    def source_offsets(self) -> Callable[[int], Ints]:
+        """The same tokens' offsets in the source. Those of the other side are (0, 0) in both."""
+
     def batch(self, rows: Ints) -> Inputs: ...
 
 
@@ -41,7 +45,17 @@ class Vocabulary(Protocol):
         """Whether the character can be tokenised without the unknown token."""
 
 
-class Model(Protocol):
+class Reader(Protocol):
+    """How a model reads pairs."""
+
+    @property
+    def by_sentence(self) -> bool:
+        """Whether it reads a paragraph as aligned sentences, with placeholders as plain words."""
+
+    def encode(self, sources: Sequence[str], translations: Sequence[str]) -> Encoded: ...
+
+
+class Model(Reader, Protocol):
     """A tokenizer, a network, and the label that the network predicts."""
 
     @property
@@ -57,8 +71,6 @@ class Model(Protocol):
     @property
     def heads(self) -> Sequence[str]:
         """The names of the network's outputs beside `score`."""
-
-    def encode(self, sources: Sequence[str], translations: Sequence[str]) -> Encoded: ...
 
 
 class TrainableModel(Model, Protocol):

@@ -1,92 +1,220 @@
-"""Splitting segments that are longer than a model's window, and joining the parts' outputs.
+"""Reading a segment in parts, and combining the parts' outputs into the segment's.
 
-Scoring, evaluation, stacking and fine-tuning all split segments here, so no text is ever cut off.
+A model that reads `by_sentence` gets aligned sentences, as a person would read them. Any model gets
+halves of what is longer than its window. Scoring, evaluation, stacking and fine-tuning all split
+segments here, so no text is ever cut off.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
 
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.labels.scale import Label
 from mtqe.metrics import Floats, Predictions
-from mtqe.models.heads import HEADS, error_spans
-from mtqe.models.model import Encoded
+from mtqe.models.batches import Batch
+from mtqe.models.heads import HEADS
+from mtqe.models.model import Encoded, Reader
+from mtqe.models.word_marks import MarkedText, error_spans
 from mtqe.texts import spans
 from mtqe.texts.alignment import halves
+from mtqe.texts.excerpts import Excerpt, Part
+from mtqe.texts.parts import sentence_parts
 from mtqe.texts.segment import Segment
-from mtqe.texts.spans import Spans
+from mtqe.texts.spans import Span, Spans
 
-Encode = Callable[[Sequence[str], Sequence[str]], Encoded]
+# A sentence's loss of score counts as an error by the sigmoid of its risk's logit times this. So
+# it does by 3% at a risk of 0.15, and by 94% at 0.8.
+_SHARPNESS = 2
+_TINY = 1e-30  # Keeps the gradient of a square root finite at 0.
 
 
-def _encoded(encode: Encode, segments: Sequence[Segment]) -> Encoded:
-    return encode([one.source for one in segments], [one.translation for one in segments])
+@dataclass(frozen=True)
+class Paragraphs(Batch):
+    """Combines the outputs for sentences into those for paragraphs, in scoring and in training.
+
+    One error costs the same as it would alone, and right sentences cost nothing. Errors add up as
+    the root of the sum of their squares: each one more costs less, as in people's ratings, and the
+    small doubts about many right sentences stay small.
+    """
+
+    owners: Tensor  # [sentences]: the number of each one's paragraph.
+    shares: Tensor  # [sentences]: each one's share of its paragraph's tokens.
+    count: int
+
+    def _sum(self, values: Tensor) -> Tensor:
+        return values.new_zeros(self.count).index_add(0, self.owners, values)
+
+    def _norm(self, values: Tensor) -> Tensor:
+        return (self._sum(values.square()) + _TINY).sqrt()
+
+    def scores(self, scores: Tensor, risks: Tensor | None, label: Label) -> Tensor:
+        """The mean of the sentences' scores, less what that mean dilutes of their errors.
+
+        Scores are in the label's units. `risks` are logits, and without them nothing is an error.
+        """
+        mean = self._sum(self.shares * scores)
+        if risks is None or label.good is None:
+            return mean
+        shortfalls = (label.sign * (label.good - scores)).relu()
+        errors = torch.sigmoid(_SHARPNESS * risks[:, 0].detach()) * shortfalls
+        return mean - label.sign * self._norm((1 - self.shares) * errors)
+
+    def logits(self, logits: Tensor) -> Tensor:
+        """A head's logits that any sentence has what it looks for, from those of the sentences."""
+        hazards = self._norm(F.softplus(logits[:, 0]))
+        return (hazards + torch.log(-torch.expm1(-hazards)))[:, None]
 
 
-def _fitting(encode: Encode, segment: Segment, too_long: bool) -> Iterator[Segment]:
-    """Halve a segment until every part fits the model."""
-    if too_long and max(map(len, segment.texts)) > 1:
-        both = halves(segment)
-        for half, still_too_long in zip(both, _encoded(encode, both).too_long, strict=True):
-            yield from _fitting(encode, half, still_too_long)
-    else:
-        yield segment
+def _encoded(model: Reader, parts: Sequence[Part]) -> Encoded:
+    return model.encode([one.source.text for one in parts], [one.translation.text for one in parts])
+
+
+def _fitting(model: Reader, part: Part, too_long: bool) -> Iterator[Part]:
+    """Halve a part until every piece fits the model's window."""
+    source, translation = part
+    if not too_long or max(len(source.text), len(translation.text)) <= 1:
+        yield part
+        return
+    first, _ = halves(Segment(source.text, translation.text))
+    source_cut, translation_cut = map(len, first.texts)
+    both = [
+        Part(source[:source_cut], translation[:translation_cut]),
+        Part(source[source_cut:], translation[translation_cut:]),
+    ]
+    for half, still_too_long in zip(both, _encoded(model, both).too_long, strict=True):
+        yield from _fitting(model, half, still_too_long)
+
+
+def _read(model: Reader, segment: Segment) -> list[Part]:
+    if model.by_sentence:
+        return sentence_parts(segment.source, segment.translation)
+    return [Part(Excerpt.whole(segment.source), Excerpt.whole(segment.translation))]
+
+
+def _within(excerpt: Excerpt, errors: Spans | None) -> Spans | None:
+    """What an excerpt has of the errors in its original text, at its own offsets."""
+    if errors is None:
+        return None
+    return tuple(span for span in map(excerpt.from_original, errors) if span is not None)
+
+
+def _in_order(errors: Iterable[Span]) -> Spans:
+    """The forms of a plural message overlap, so their errors may repeat and come in any order."""
+    return tuple(sorted(spans.without_repeats(errors), key=lambda span: span.start))
 
 
 class Parts:
-    """Segments, split into parts that fit the model. Most segments have a single part.
+    """Segments, split into the parts that a model reads. Most segments have a single part.
 
-    `segments` are the parts, `encoded` their tokens, and `owners` the index of each part's whole
-    segment. `is_split` has an item for each whole segment.
+    `encoded` has the parts' tokens, `owners` the index of each part's segment, and `shares` its
+    share of that segment's tokens. `is_halved` says which segments did not fit the window.
     """
 
-    def __init__(self, encode: Encode, wholes: Sequence[Segment]) -> None:
-        self.encoded = _encoded(encode, wholes)
-        self.is_split = self.encoded.too_long
-        splits = [
-            list(_fitting(encode, whole, too_long))
-            for whole, too_long in zip(wholes, self.is_split, strict=True)
-        ]
-        self.segments = [part for parts in splits for part in parts]
-        if any(self.is_split):
-            self.encoded = _encoded(encode, self.segments)
-        counts = [len(parts) for parts in splits]
-        self.owners = np.repeat(np.arange(len(splits)), counts)
-        self._firsts = np.cumsum(counts) - counts
-        lengths = np.array([len(part.translation) for part in self.segments])
-        before = np.cumsum(lengths) - lengths
-        self._starts = (before - before[self._firsts][self.owners]).tolist()
+    def __init__(self, model: Reader, segments: Sequence[Segment]) -> None:
+        self._by_sentence = model.by_sentence
+        read = [_read(model, segment) for segment in segments]
+        self._parts = [part for parts in read for part in parts]
+        self.owners = np.repeat(np.arange(len(read)), [len(parts) for parts in read])
+        self.encoded = _encoded(model, self._parts)
+        too_long = self.encoded.too_long
+        self.is_halved: list[bool] = (np.bincount(self.owners, too_long) > 0).tolist()
+        if any(too_long):
+            pieces = [
+                list(_fitting(model, part, is_long))
+                for part, is_long in zip(self._parts, too_long, strict=True)
+            ]
+            self._parts = [piece for own in pieces for piece in own]
+            self.owners = np.repeat(self.owners, [len(own) for own in pieces])
+            self.encoded = _encoded(model, self._parts)
+        self.counts = np.bincount(self.owners)
+        self._firsts = np.cumsum(self.counts) - self.counts
         tokens = np.add(*self.encoded.lengths)
-        self._shares = tokens / np.bincount(self.owners, tokens)[self.owners]
+        self.shares = tokens / np.bincount(self.owners, tokens)[self.owners]
+        self._paragraphs = Paragraphs(
+            torch.from_numpy(self.owners), torch.from_numpy(self.shares), len(segments)
+        )
 
-    def scores(self, of_parts: Floats) -> Floats:
-        """Each segment's score: the mean of its parts', weighted by their tokens."""
-        return np.add.reduceat((self._shares * of_parts.T).T, self._firsts)
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    @property
+    def segments(self) -> list[Segment]:
+        """The parts, as the texts that the network reads."""
+        return [Segment(source.text, translation.text) for source, translation in self._parts]
+
+    def sums(self, of_parts: Any) -> Any:
+        """For each segment, the sum of an array's rows for its parts."""
+        return np.add.reduceat(of_parts, self._firsts)
+
+    def maxima(self, of_parts: Any) -> Any:
+        """For each segment, the largest of its parts' values."""
+        return np.maximum.reduceat(of_parts, self._firsts)
+
+    def means(self, of_parts: Floats) -> Floats:
+        """For each segment, the mean of its parts' values, weighted by their tokens."""
+        return self.sums((self.shares * of_parts.T).T)
+
+    def scores(self, of_parts: Floats, risks: Floats | None, label: Label) -> Floats:
+        """Each segment's score, from its parts' scores and the logits of any `risks`."""
+        if not self._by_sentence or risks is None:
+            return self.means(of_parts)
+        scores = self._paragraphs.scores(torch.from_numpy(of_parts), torch.from_numpy(risks), label)
+        return label.clipped(scores).numpy()
 
     def probabilities(self, logits: Floats) -> Floats:
         """The chance that any part of each segment has what a head looks for, from its logits."""
-        return -np.expm1(np.add.reduceat(-np.logaddexp(0, logits[:, 0]), self._firsts))
+        if self._by_sentence:
+            return self._paragraphs.logits(torch.from_numpy(logits))[:, 0].sigmoid().numpy()
+        return -np.expm1(self.sums(-np.logaddexp(0, logits[:, 0])))
+
+    def _at_risk(self, outputs: Mapping[str, Any]) -> Sequence[bool]:
+        """The parts that must show words for a likely major error, if the model describes errors.
+
+        Those are each part that likely has one, and the riskiest part of each such segment.
+        """
+        if "risk" not in outputs or "category" not in outputs:
+            return [False] * len(self)
+        logits = outputs["risk"][:, 0]
+        is_riskiest = logits == self.maxima(logits)[self.owners]
+        is_likely = self.probabilities(outputs["risk"])[self.owners] >= 0.5
+        return ((logits >= 0) | (is_riskiest & is_likely)).tolist()
 
     def spans(
         self, outputs: Mapping[str, Any], thresholds: Sequence[float] = (0, 0)
-    ) -> Sequence[Spans | None]:
-        """Each segment's error spans, or None. `thresholds` are for words and for gaps."""
+    ) -> tuple[Sequence[Spans | None], Sequence[Spans | None]]:
+        """Each segment's source spans, and its translation's. They are None without their head.
+
+        `thresholds` are the logits above which words and gaps are marked.
+        """
+        unknown = [None] * len(self.counts)
         if "words" not in outputs:
-            return [None] * len(self._firsts)
+            return unknown, unknown
         token_heads = [name for name, head in HEADS.items() if head.per_token and name in outputs]
-        found: list[Spans] = [()] * len(self._firsts)
-        cutoffs = np.array(thresholds, np.float32)
-        for part, segment in enumerate(self.segments):
-            logits = outputs["words"][part] - cutoffs
-            if logits.max() > 0:  # Token offsets are needed only if a token is marked.
-                of_tokens = {name: outputs[name][part] for name in token_heads} | {"words": logits}
-                own = error_spans(segment.translation, self.encoded.offsets(part), of_tokens)
-                start = self._starts[part]
-                found[self.owners[part]] += spans.shifted(own, start) if start else own
-        return [spans.without_repeats(errors) for errors in found]
+        omitted: list[list[Span]] = [[] for _ in unknown]
+        wrong: list[list[Span]] = [[] for _ in unknown]
+        cuts, at_risk = np.array(thresholds, np.float32), self._at_risk(outputs)
+        for number, (part, owner) in enumerate(zip(self._parts, self.owners.tolist(), strict=True)):
+            own = {name: outputs[name][number] for name in token_heads}
+            logits, source = own["words"] - cuts, None
+            if "source_words" in own and (at_risk[number] or own["source_words"].max() > 0):
+                offsets = self.encoded.source_offsets(number)
+                source = MarkedText.of_source(part.source.text, offsets, own["source_words"])
+            # Finding a text's words takes time, so that is done only if a token is marked.
+            if source or at_risk[number] or logits.max() > 0:
+                translation = MarkedText(
+                    part.translation.text, self.encoded.offsets(number), logits
+                )
+                in_source, in_translation = error_spans(source, translation, own, at_risk[number])
+                omitted[owner] += map(part.source.to_original, in_source)
+                wrong[owner] += map(part.translation.to_original, in_translation)
+        source_spans = list(map(_in_order, omitted)) if "source_words" in outputs else unknown
+        return source_spans, list(map(_in_order, wrong))
 
     def predictions(
         self,
@@ -98,9 +226,11 @@ class Parts:
         """All that the metrics need of these outputs, for pairs that are the `gold` rows."""
         counts, texts = None, gold.translations
         if "words" in outputs and gold.has_spans:
-            counts = spans.overlap_table(self.spans(outputs, thresholds), gold.spans, texts, texts)
+            _, found = self.spans(outputs, thresholds)
+            counts = spans.overlap_table(found, gold.spans, texts, texts)
         risks = self.probabilities(outputs["risk"]) if "risk" in outputs else None
-        return Predictions(self.scores(label.to_score(outputs["score"])), risks, counts)
+        scores = self.scores(label.to_score(outputs["score"]), outputs.get("risk"), label)
+        return Predictions(scores, risks, counts)
 
     def labelled(self, rows: LabelledPairs) -> LabelledPairs:
         """The parts of these labelled pairs, each with its own errors and its share of the weight.
@@ -108,21 +238,19 @@ class Parts:
         A sentence's label says nothing of where the errors are, so every part gets it.
         """
         parts = rows.take(self.owners)
-        errors, majors = parts.spans, parts.major_errors
-        for part in np.flatnonzero(np.take(self.is_split, self.owners)):
-            whole, length = errors[part], len(self.segments[part].translation)
-            moved = spans.shifted(whole or (), -self._starts[part])
-            own = tuple(
-                replace(span, start=max(0, span.start), end=min(length, span.end))
-                for span in moved
-                if (span.end > 0 or span.start == 0) and (span.start < length or span.end == length)
-            )
-            errors[part] = None if whole is None else own
-            if majors[part] > 0:
-                majors[part] = spans.has_major(own) if spans.has_major(moved) else np.nan
+        errors, omitted, majors = parts.spans, parts.source_spans, parts.major_errors
+        for number, (source, translation) in enumerate(self._parts):
+            is_whole = translation.text == parts.translations[number]
+            if is_whole and source.text == parts.sources[number]:
+                continue
+            is_located = spans.has_major(errors[number] or ())
+            errors[number] = _within(translation, errors[number])
+            omitted[number] = _within(source, omitted[number])
+            if majors[number] > 0:
+                majors[number] = spans.has_major(errors[number] or ()) if is_located else np.nan
         return replace(
             parts,
-            sources=[part.source for part in self.segments],
-            translations=[part.translation for part in self.segments],
-            weights=parts.weights * self._shares,
+            sources=[part.source.text for part in self._parts],
+            translations=[part.translation.text for part in self._parts],
+            weights=parts.weights * self.shares,
         )

@@ -35,7 +35,7 @@ from mtqe.training.loss import LabelledBatch
 # The score is 1 for a good translation, less its errors' badness. The network's own output then has
 # about the mean and the spread of z-scores, which is what fine-tuning asks of it. Scores are not
 # clipped, since that would tie the best translations.
-LABEL = Label(name="quality", higher_is_better=True, offset=0.7, scale=0.3)
+LABEL = Label(name="quality", higher_is_better=True, offset=0.7, scale=0.3, good=1)
 LEXICON_FILE = "lexicon.json"
 LEXICON_PAIRS = 60_000  # A language pair's lexicon is learnt from at most this many.
 _PARAGRAPH_PAIRS = 3  # A paragraph has about this many pairs, so a batch has fewer paragraphs.
@@ -109,9 +109,10 @@ class Contrasts:
         tokenizer: EncoderTokenizer,
         settings: ErrorSettings,
         heads: Collection[str],
+        ranking_weight: float,
     ) -> None:
         self._tokenizer, self._template = tokenizer, tokenizer.template()
-        self._settings, self._heads = settings, heads
+        self._settings, self._heads, self._ranking_weight = settings, heads, ranking_weight
         stored = json.loads(shards.file(LEXICON_FILE))
         lexicons = {
             name: (Lexicon(**source), Lexicon(**target))
@@ -218,6 +219,7 @@ class Contrasts:
                 name: torch.from_numpy(HEADS[name].targets(labels)) for name in self._heads
             },
             contrasts=torch.from_numpy(np.column_stack([ranked, ranked + count])),
+            contrast_weights=torch.full([len(ranked)], float(self._ranking_weight)),
         )
 
     def _packed(
@@ -245,4 +247,4 @@ class Contrasts:
         layout = Layout.of(side_lengths.reshape(-1, 2).sum(1))
         sequences = Sequences(torch.from_numpy(np.array(ids)), torch.from_numpy(segments), layout)
         known = np.repeat(has_labels, side_lengths)
-        return Texts((sequences,)), np.column_stack([known, known]), marks
+        return Texts((sequences,)), np.column_stack([known, known, np.zeros_like(known)]), marks

@@ -47,7 +47,7 @@ def load_model(recipe: PretrainRecipe) -> tuple[EncoderModel, initial.Scales, in
     init = initial.Init.open(recipe.init)
     trained = init.load()
     had_words = trained is not None and "words" in trained.heads
-    heads = head_weights(recipe.train.word_weight, recipe.train.risk_weight)
+    heads = head_weights(recipe.train)
     model, scales = initial.on_encoder(init, trained, settings, recipe.encoder, heads)
     if not had_words:
         model.network.heads["words"].bias.data = torch.tensor(_WORD_PRIOR)
@@ -86,16 +86,17 @@ def build(
 ) -> tuple[EstimatorTask, LaneStream[LabelledBatch]]:
     settings = recipe.train
     model, scales, init = load_model(recipe)
-    contrasts = Contrasts(shards, model.tokenizer, recipe.errors, model.heads)
+    contrasts = Contrasts(
+        shards, model.tokenizer, recipe.errors, model.heads, settings.ranking_weight
+    )
     rows = _dev_rows(shards, contrasts)
     if init.needs_standardizing(recipe.model):
         initial.standardize(model, model.encode(rows.sources, rows.translations), device)
     groups = evaluated_groups(rows, [])
     if settings.metric != "wins":
         require_dev_metric(rows, groups, settings.metric, model.heads)
-    dev = DevSet(rows, Parts(model.encode, rows.segments), groups, settings.metric)
-    weights = head_weights(settings.word_weight, settings.risk_weight)
-    loss = Loss(model, weights, settings.ranking_weight)
+    dev = DevSet(rows, Parts(model, rows.segments), groups, settings.metric)
+    loss = Loss(model, head_weights(settings))
     seen = partial(_seen, init.seen(), shards, model.tokenizer)
     task = _ContrastTask(model, loss, scales, dev, seen, device, compute_dtype(recipe, device))
     initial.speed_up(model, recipe.encoder, settings, device)

@@ -93,6 +93,7 @@ class PretrainSettings(TrainSettings):
     word_weight: PositiveFloat = 0.3
     ranking_weight: NonNegativeFloat = 1
     risk_weight: NonNegativeFloat = 0.5  # At 0, the model gives no risk and no severities.
+    categories: bool = True  # Whether to learn the spans' categories and the omitted source words.
     keep_checkpoint: bool = True
 
     @property
@@ -106,6 +107,7 @@ _ONLY_FOR_ENCODERS = [
     "train.word_weight",
     "train.ranking_weight",
     "train.risk_weight",
+    "train.categories",
     "train.metric",
 ]
 

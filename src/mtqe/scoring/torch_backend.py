@@ -41,21 +41,21 @@ class TorchBackend:
             )
         model, network = converted.load(stored, self._device, precision)
         self._network: nn.Module = network
-        self._encode, self._covers = model.encode, cache(model.tokenizer.covers)
+        self._model, self._covers = model, cache(model.tokenizer.covers)
         self._batch_tokens = network.batch_tokens
         calibration, stamp = stored.description.calibration, folder_stamp(stored.folder)
         self.info = ModelInfo(label, model.heads, calibration, network.precision, stamp)
 
     def start(self, segments: Sequence[Segment]) -> Pending:
-        parts = Parts(self._encode, segments)
-        return partial(self._finish, parts, list(map(self._flags, segments, parts.is_split)))
+        parts = Parts(self._model, segments)
+        return partial(self._finish, parts, list(map(self._flags, segments, parts.is_halved)))
 
-    def _flags(self, segment: Segment, is_split: bool) -> tuple[str, ...]:
+    def _flags(self, segment: Segment, is_halved: bool) -> tuple[str, ...]:
         """The flags that depend on the model's vocabulary and window."""
         flags = []
         if any(map(self._is_unreadable, segment.texts)):
             flags.append("unknown_script")
-        if is_split:
+        if is_halved:
             flags.append("too_long")
         return tuple(flags)
 
@@ -78,11 +78,14 @@ class TorchBackend:
     def _finish(self, parts: Parts, flags: Sequence[tuple[str, ...]]) -> list[Estimate]:
         outputs = predict(self._network, parts.encoded, self._device, self._batch_tokens)
         self._require_numbers(outputs)
-        scores = parts.scores(self.info.label.to_score(outputs["score"]))
+        label = self.info.label
+        scores = parts.scores(label.to_score(outputs["score"]), outputs.get("risk"), label)
+        source_spans, spans = parts.spans(outputs)
         columns: dict[str, Sequence[Any]] = {
             "score": scores.tolist(),
             "flags": flags,
-            "spans": parts.spans(outputs),
+            "spans": spans,
+            "source_spans": source_spans,
         }
         for name in outputs.keys() & PROBABILITIES:
             columns[name] = parts.probabilities(outputs[name]).tolist()

@@ -27,9 +27,14 @@ def features_of(members: Mapping[str, ModelFolder], segments: Sequence[Segment])
     found: dict[str, Floats] = {}
     for indices in sharing(folders):
         group = Ensemble.of([(folders[index], Weights(1)) for index in indices], None)
-        parts = Parts(group.encode, segments)
-        features = predict(group.network.to(device), parts.encoded, device)["features"]
-        found |= {names[index]: parts.scores(features[:, n]) for n, index in enumerate(indices)}
+        parts = Parts(group, segments)
+        outputs = predict(group.network.to(device), parts.encoded, device)
+        for number, index in enumerate(indices):
+            scores, bad_shares = outputs["features"][:, number].T
+            label = folders[index].description.label
+            assert label
+            scores = parts.scores(scores, outputs.get("risk"), label)
+            found[names[index]] = np.column_stack([scores, parts.means(bad_shares)])
         advance(len(segments) * (len(indices) - 1))  # `predict` has counted one member.
         del group
     return {name: found[name] for name in names}

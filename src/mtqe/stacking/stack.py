@@ -80,7 +80,8 @@ def common_label(members: Mapping[str, ModelFolder], rescaled: bool) -> Label:
     lows = [label.lowest for label in labels.values() if label.lowest is not None]
     highs = [label.highest for label in labels.values() if label.highest is not None]
     bounds = {"lowest": min(lows, default=None), "highest": max(highs, default=None)}
-    return first.model_copy(update={"offset": 0, "scale": 1} | bounds)
+    good = next((label.good for label in labels.values() if label.good is not None), None)
+    return first.model_copy(update={"offset": 0, "scale": 1, "good": good} | bounds)
 
 
 _FEWEST_SOURCES = 2 * FOLDS
@@ -234,8 +235,8 @@ class Stack:
         if not (("words" in heads and self.dev.has_spans) or ("risk" in heads and has_majors)):
             return {}
         model, device = ensemble.Ensemble.of(weighted, label), choose_device()
-        parts = Parts(model.encode, self.dev.segments)
-        with Progress("Scoring dev with the ensemble", len(parts.segments)):
+        parts = Parts(model, self.dev.segments)
+        with Progress("Scoring dev with the ensemble", len(parts)):
             outputs = predict(model.network.to(device), parts.encoded, device)
         predicted = parts.predictions(outputs, label, self.dev)
         measured = dev_metrics(predicted, self.dev.gold, evaluated_groups(self.dev, []))

@@ -81,7 +81,7 @@ def _measure(
         ):
             seconds.clear()
             count(_WHOLE, -1)
-            predict(network, Parts(model.encode, sample).encoded, device, network.batch_tokens)
+            predict(network, Parts(model, sample).encoded, device, network.batch_tokens)
             count(_WHOLE, 1)
             own = [seconds[number] for number in range(len(members))]
             passes.append([seconds[_WHOLE] - sum(own), *own])

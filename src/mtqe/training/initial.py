@@ -103,9 +103,9 @@ def file_hashes(folder: Path) -> list[str]:
 def require_same(
     trained: Settings, wanted: Settings, init: str, unused: Collection[str] = ()
 ) -> None:
-    """Refuse `model` settings that do not describe the trained model. Its dropout may change."""
+    """Refuse `model` settings that do not describe the trained model, but for its use."""
     differences = trained.differences(wanted)
-    keys = [key for key in differences if key not in ("dropout", *unused)]
+    keys = [key for key in differences if key not in ("dropout", "by_sentence", *unused)]
     if needed := " ".join(f"model.{key}={differences[key][0]}" for key in keys):
         raise UserError(f"To continue training {init}, set {needed.replace('=None', '=null')}.")
 
@@ -180,7 +180,7 @@ def on_encoder(
     adapted = False
     if model:
         require_same(model.architecture.regressor, settings, init.name)
-        model = _merged_if_needed(model, config)
+        model = _merged_if_needed(model, config).reading(settings.by_sentence)
         adapted = bool(model.architecture.adapter)
     else:
         model = EncoderModel.on_pretrained(init.folder, settings)

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.metrics import best_threshold, word_metrics
-from mtqe.models import heads
 from mtqe.models.heads import GAP, WORD
 from mtqe.models.model import Encoded
+from mtqe.models.word_marks import Words
 from mtqe.texts import spans
 
 CUT_KEYS = "word_cut", "gap_cut"  # The chosen logits' keys among the dev metrics.
@@ -50,7 +50,7 @@ class WordEvaluator:
     def __init__(self, dev: LabelledPairs, encoded: Encoded, thresholds: Thresholds) -> None:
         self._thresholds = thresholds
         self._rows = [
-            (row, dev.translations[row], encoded.offsets(row), gold_spans)
+            (row, Words.of(dev.translations[row], encoded.offsets(row)), gold_spans)
             for row, gold_spans in enumerate(dev.spans)
             if gold_spans is not None
         ]
@@ -60,13 +60,12 @@ class WordEvaluator:
         predicted: tuple[list[float], ...] = [], []
         gold: tuple[list[bool], ...] = [], []
         peaks = []
-        for row, text, offsets, gold_spans in self._rows:
-            words, values = heads.word_logits(text, offsets, logits[row])
-            marks = spans.to_marks(words, gold_spans)
+        for row, words, gold_spans in self._rows:
+            values, marks = words.logits(logits[row]), spans.to_marks(words.offsets, gold_spans)
             for kind, first in ((WORD, 1), (GAP, 0)):
                 predicted[kind].extend(values[first::2])
                 gold[kind].extend(marks[first::2])
-            if words and not gold_spans:
+            if words.offsets and not gold_spans:
                 peaks.append((max(values[1::2]), max(values[::2])))
         lowest, found = _lowest_cuts(np.array(peaks), self._thresholds.false_alarms), {}
         for kind, name in ((WORD, "word"), (GAP, "gap")):

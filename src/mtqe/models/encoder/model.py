@@ -165,6 +165,16 @@ class EncoderModel:
     def heads(self) -> list[str]:
         return list(self.network.heads)
 
+    @property
+    def by_sentence(self) -> bool:
+        return self.architecture.regressor.by_sentence
+
+    def reading(self, by_sentence: bool) -> Self:
+        """The same weights, to read paragraphs by sentence or whole."""
+        settings = self.architecture.regressor.model_copy(update={"by_sentence": by_sentence})
+        architecture = self.architecture.model_copy(update={"regressor": settings})
+        return replace(self, architecture=architecture)
+
     def encode(self, sources: Sequence[str], translations: Sequence[str]) -> EncodedTexts:
         settings = self.architecture.regressor
         joined = settings.kind == "mono"

@@ -24,6 +24,7 @@ class RegressorSettings(Settings):
     layer_mix: bool = False
     standardize: bool = False
     separate_encoders: bool = False
+    by_sentence: bool = False  # Whether a paragraph is read as aligned sentences.
     dropout: float = Field(default=0.1, ge=0, lt=1)
 
     @model_validator(mode="after")

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, chain
@@ -52,7 +52,17 @@ class EncodedTexts:
     pairs: int
     separate: bool  # Whether sources and translations go to an encoder each.
     too_long: Sequence[bool]
-    offsets: Callable[[int], Ints]
+    token_offsets: Ragged  # [tokens, 2]: each token's start and end in its own text.
+    sides: Ragged  # For each token, 0 in the source, 1 in the translation, and -1 if it is special.
+
+    def _offsets_in(self, side: int, row: int) -> Ints:
+        return self.token_offsets[row] * (self.sides[row] == side)[:, None]
+
+    def offsets(self, row: int) -> Ints:
+        return self._offsets_in(1, row)
+
+    def source_offsets(self, row: int) -> Ints:
+        return self._offsets_in(0, row)
 
     @property
     def lengths(self) -> tuple[Ints, Ints]:
@@ -114,15 +124,16 @@ class EncoderTokenizer:
         encodings: list[Encoding] = self._tokenizer.encode_batch(texts)
         truncated = np.array([len(encoding) > self._max_tokens for encoding in encodings])
         ids = Ragged.of([self._truncated(encoding, encoding.ids) for encoding in encodings])
-        bounds = chain.from_iterable(chain.from_iterable(map(self._offsets, encodings)))
-        offsets = Ragged(np.fromiter(bounds, np.int32).reshape(-1, 2), ids.lengths)
+        offsets = (self._truncated(encoding, encoding.offsets) for encoding in encodings)
+        bounds = np.fromiter(chain.from_iterable(chain.from_iterable(offsets)), np.int32)
         return EncodedTexts(
             ids,
             Ragged.of([self._truncated(encoding, encoding.type_ids) for encoding in encodings]),
             len(sources),
             separate,
             list(map(bool, truncated.reshape(-1, len(sources)).sum(0))),
-            offsets.__getitem__,
+            Ragged(bounds.reshape(-1, 2), ids.lengths),
+            Ragged.of(list(map(self._sides, encodings))),
         )
 
     def __len__(self) -> int:
@@ -192,7 +203,6 @@ class EncoderTokenizer:
                 kept.append(value)
         return kept
 
-    def _offsets(self, encoding: Encoding) -> list[tuple[int, int]]:
-        """Where each token of a joined pair is in the translation. The others get (0, 0)."""
-        sides = zip(encoding.sequence_ids, encoding.offsets, strict=True)
-        return self._truncated(encoding, [own if side == 1 else (0, 0) for side, own in sides])
+    def _sides(self, encoding: Encoding) -> list[int]:
+        sides = [-1 if side is None else side for side in encoding.sequence_ids]
+        return self._truncated(encoding, sides)

@@ -142,6 +142,10 @@ class EncodedPairs:
         self.lengths = sources.lengths, targets.lengths
         self.too_long = (np.maximum(*self.lengths) > _WINDOW).tolist()
 
+    def source_offsets(self, row: int) -> Ints:
+        """All zeros, since the estimator has outputs only for the translation's tokens."""
+        return np.zeros((self._targets.lengths[row], 2), int)
+
     @torch.no_grad()
     def cache_quality_vectors(
         self, predictor: Predictor, device: torch.device, dtype: torch.dtype
@@ -188,6 +192,10 @@ class SourceModel:
     @property
     def heads(self) -> list[str]:
         return list(self.estimator.heads) if self.estimator else []
+
+    @property
+    def by_sentence(self) -> bool:
+        return False
 
     def encode(self, sources: Sequence[str], translations: Sequence[str]) -> EncodedPairs:
         return EncodedPairs(

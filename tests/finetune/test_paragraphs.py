@@ -1,0 +1,192 @@
+"""Reading by sentence, categories and source spans, on a task that a tiny model can learn.
+
+One word of a translation is a major addition, another a minor slip, and one word of a source is
+always left out.
+"""
+
+import json
+import random
+from dataclasses import astuple, replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mtqe
+from mtqe.config import load_recipe
+from mtqe.finetune import task
+from mtqe.labels.scale import Label
+from mtqe.models import loading
+from mtqe.models.paragraphs import Paragraphs
+from mtqe.models.word_marks import MarkedText, error_spans
+from mtqe.stacking.stack import stack_models
+from mtqe.stacking.weights import StackSettings
+from mtqe.texts import spans
+from mtqe.training.loss import Loss
+from tests.support import columns, train, write_lines
+
+ERRORS = {"Sie": ("major", "addition"), "die": ("minor", "fluency"), "the": ("major", "omission")}
+RIGHT = "Open file.", "Öffnen Datei."
+ADDED = "Open file.", "Öffnen Sie Datei."
+SLIP = "Open file.", "Öffnen die Datei."
+OMITTED = "Open the file.", "Öffnen Datei."
+CPU = torch.device("cpu")
+LABEL = Label(name="z_mean", higher_is_better=True, offset=0, scale=1, good=0.7)
+
+
+def paragraph(*pairs):
+    return tuple(" ".join(side) for side in zip(*pairs, strict=True))
+
+
+def errors_in(text):
+    words = [(start, end, text[start:end]) for start, end in spans.whitespace_words(text)]
+    found = [spans.Span(start, end, *ERRORS[word]) for start, end, word in words if word in ERRORS]
+    return spans.as_objects(found)
+
+
+def rated(sources, translations, rng):
+    """Sentences and paragraphs, most of which lose each of the three words."""
+
+    def sentence(pair):
+        dropped = [word for word in ERRORS if rng.random() < 0.65]
+        return [" ".join(word for word in text.split() if word not in dropped) for text in pair]
+
+    pairs = list(zip(sources, translations, strict=True))
+    for number, pair in enumerate(pairs):
+        others = rng.sample(pairs, number % 3 // 2)
+        source, text = paragraph(*map(sentence, [pair, *others]))
+        row = {"src": source, "mt": text, "spans": errors_in(text)}
+        yield json.dumps(row | {"source_spans": errors_in(source)})
+
+
+@pytest.fixture(scope="module")
+def data(text, tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("paragraphs"), random.Random(0)
+    for split in ("train", "dev"):
+        write_lines(folder / f"{split}.jsonl", rated(*columns(text, split)[:2], rng))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def settings(data):
+    files = f"data.train={data}/train.jsonl", f"data.dev={data}/dev.jsonl"
+    return *files, "model.by_sentence=true", "optimizer.lr=0.01", "train.word_weight=20"
+
+
+@pytest.fixture(scope="module")
+def by_sentence(mono, settings, tmp_path_factory):
+    steps = "train.steps=200", "train.eval_every=200", "train.log_every=200"
+    return train("finetune", mono, tmp_path_factory.mktemp("by_sentence"), *settings, *steps).model
+
+
+@pytest.fixture(scope="module")
+def ensemble(by_sentence, mono, settings, data, tmp_path_factory):
+    """Its second member reads paragraphs whole, has no categories, and has almost no weight."""
+    other = "model.by_sentence=false", "train.categories=false"
+    plain = train("finetune", mono, tmp_path_factory.mktemp("plain"), *settings, *other).model
+    out, members = tmp_path_factory.mktemp("stack"), [str(by_sentence), str(plain)]
+    stack_models(members, [f"{data}/dev.jsonl"], StackSettings(max_members=None), [1, 1e-4], out)
+    return out / "model"
+
+
+@pytest.fixture(params=["by_sentence", "ensemble"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
+def scored(model, *pairs):
+    return mtqe.load(model).score(*zip(*pairs, strict=True))
+
+
+def shown(text, found):
+    return [(text[span.start : span.end], *astuple(span)[2:]) for span in found]
+
+
+def test_each_side_shows_its_words_at_their_place_in_the_paragraph(either):
+    source, text = paragraph(RIGHT, SLIP, OMITTED, ADDED)
+    (estimate,) = scored(either, (source, text))
+    assert shown(text, estimate.spans) == [("die", *ERRORS["die"]), ("Sie", *ERRORS["Sie"])]
+    assert shown(source, estimate.source_spans) == [("the", *ERRORS["the"])]
+    assert estimate.source_spans[0].start == source.index("the")
+
+
+def test_an_error_costs_the_same_among_right_sentences_and_they_cost_nothing(either):
+    among = paragraph(RIGHT, RIGHT, ADDED, RIGHT, RIGHT)
+    right, wrong, rights, one, two = scored(
+        either, RIGHT, ADDED, paragraph(*[RIGHT] * 5), among, paragraph(among, ADDED)
+    )
+    cost = right.score - wrong.score
+    assert right.risk < 0.2 and wrong.risk > 0.8
+    assert rights.score == pytest.approx(right.score, abs=0.02 * cost) and rights.risk < 0.5
+    assert one.score == pytest.approx(wrong.score, abs=0.2 * cost)
+    assert one.risk == pytest.approx(wrong.risk, abs=0.02)
+    assert two.score < one.score and "too_long" not in two.flags
+
+
+def test_the_dev_figures_are_those_that_evaluate_gives(cli, by_sentence, data):
+    figures = json.loads((by_sentence / "model.json").read_text())["provenance"]["figures"]
+    result = cli("evaluate", "--gold", data / "dev.jsonl", "-m", by_sentence, "--json")
+    for name in ("pearson", "span_f1", "risk_auc"):
+        assert figures[f"dev_{name}"] == pytest.approx(json.loads(result.out)[name], abs=1e-3)
+
+
+def test_training_computes_the_scores_that_scoring_gives(by_sentence, mono, tmp_path):
+    pairs = [paragraph(ADDED, *[OMITTED] * number, *[SLIP] * (number > 0)) for number in range(3)]
+    scores = np.array([one.score for one in scored(by_sentence, *pairs)])
+    rows = [
+        json.dumps({"src": source, "mt": text, "z_mean": score})
+        for (source, text), score in zip(pairs, scores.tolist(), strict=True)
+    ]
+    file = write_lines(tmp_path / "rows.jsonl", rows)
+    own = [f"data={{train: {file}, dev: {file}, disjoint_sources: false}}", f"init={by_sentence}"]
+    _, stream = task.build(load_recipe(task.Recipe, "finetune", str(mono), own), CPU)
+    (batch,) = next(stream.batches(0, 1, 0))
+    model = loading.load(by_sentence)
+    targets = model.label.to_output(scores.mean() + scores.std() * batch.score_targets)
+    batch, loss = replace(batch, score_targets=targets), Loss(model, {})
+    assert len(batch.paragraphs.owners) == 8 and loss(batch) < 1e-4
+    as_one_mean = replace(model, label=model.label.model_copy(update={"good": None}))
+    assert Loss(as_one_mean, {})(batch) > 0.05
+
+
+def combined(scores, risks, label=LABEL):
+    count = len(scores)
+    paragraphs = Paragraphs(torch.zeros(count, dtype=int), torch.full([count], 1 / count), 1)
+    logits = torch.logit(torch.tensor(risks))[:, None]
+    score = paragraphs.scores(torch.tensor(scores), logits, label)
+    return float(score), float(paragraphs.logits(logits).sigmoid())
+
+
+@given(st.lists(st.tuples(st.integers(-300, 200), st.integers(1, 99)), min_size=1, max_size=6))
+def test_a_worse_sentence_never_makes_a_better_paragraph(sentences):
+    scores, risks = (np.array(sentences).T / 100).tolist()
+    score, risk = combined(scores, risks)
+    worse = combined([scores[0] - 0.5, *scores[1:]], [risks[0] ** 0.5, *risks[1:]])
+    assert worse[0] < score and worse[1] >= risk >= max(risks) - 1e-5
+    assert combined(scores[:1], risks[:1]) == pytest.approx((scores[0], risks[0]), abs=1e-5)
+    opposite = LABEL.model_copy(update={"higher_is_better": False, "good": -LABEL.good})
+    assert combined([-one for one in scores], risks, opposite)[0] == pytest.approx(-score)
+
+
+@pytest.mark.parametrize("likeliest", ["word", "gap", "source"])
+def test_a_likely_major_error_shows_its_likeliest_words(likeliest):
+    offsets, none = np.array([(0, 2), (3, 6)]), np.zeros((2, 2), int)
+    words, source_words = np.full((5, 2), -6.0), np.full((5, 1), -6.0)
+    if likeliest == "source":
+        source_words[1] = -2
+    else:
+        words[3, int(likeliest == "gap")] = -2
+    source = MarkedText.of_source("is not", np.r_[offsets, none, [(0, 0)]], source_words)
+    translation = MarkedText("es ist", np.r_[none, offsets, [(0, 0)]], words)
+    outputs = {"severity": np.full((5, 1), -1.0), "category": np.tile(np.eye(5)[0], (5, 1))}
+    assert error_spans(source, translation, outputs, is_at_risk=False) == ((), ())
+    assert (
+        error_spans(source, translation, outputs, is_at_risk=True)
+        == {
+            "word": ((), (spans.Span(3, 6, "major", "mistranslation"),)),
+            "gap": ((), (spans.Span(3, 3, "major", "omission"),)),
+            "source": ((spans.Span(3, 6, "major", "omission"),), ()),
+        }[likeliest]
+    )
