@@ -64,10 +64,15 @@ def likely_region(tag: str) -> str:
     return subtags(get_global("likely_subtags").get(language(tag), ""))[-1]
 
 
+@lru_cache(maxsize=1024)
+def is_named_language(tag: str) -> bool:
+    """Whether CLDR has a name for a tag's language."""
+    return language(tag) in Locale("en").languages
+
+
 def _is_language(tag: str) -> bool:
     """Whether CLDR names the language. It lacks many three-letter codes, so any of those passes."""
-    code = language(tag)
-    return code in Locale("en").languages or bool(re.fullmatch("[a-z]{3}", code))
+    return is_named_language(tag) or bool(re.fullmatch("[a-z]{3}", language(tag)))
 
 
 def _is_official(code: str, region: str) -> bool:
@@ -132,10 +137,12 @@ def tag_named(name: str) -> str:
     name, (languages, others) = name.strip(), _english_names()
     if re.fullmatch(r"[A-Za-z]{2,3}([-_@]\w+)*", name) and name.lower() not in languages:
         # A column of ids is far likelier than one of Indonesian.
-        return name if language(name) in Locale("en").languages and name.lower() != "id" else ""
+        return name if is_named_language(name) and name.lower() != "id" else ""
     if name.lower() in languages:
         return languages[name.lower()]
     own, _, bracketed = (part.strip(" )") for part in name.lower().partition("("))
     if own in languages and bracketed in others:
         return f"{languages[own]}_{others[bracketed]}"
+    if own in languages and language(languages[own]) == language(bracketed):  # German(de)
+        return name.rpartition("(")[2].strip(" )")
     return ""

@@ -34,7 +34,7 @@ class Input:
     """The file, or the aligned files, that a job scores."""
 
     format: Format | None  # None for aligned files.
-    paths: list[Path]
+    paths: list[Path]  # The aligned files, or else the one file and any base that it has.
     names: Sequence[str]  # The column that each aligned file holds.
     records: Iterator[Record]
     options: ReadOptions
@@ -56,6 +56,8 @@ class Input:
             paths = reader.files(data, options.pair)
             names = reader.endings(data, paths) if len(paths) > 1 else []
         form, records = _open_records(paths, names, options)
+        if form:
+            paths += reader.base_files(paths[0], options)
         parquet = cast("Reader", records) if form and form.has_column_types else None
         if form:  # Read a record at once, so that most mistakes show before the model is loaded.
             records = chain([next(records, Record(""))], records)
@@ -93,7 +95,8 @@ class Input:
             table.write((cells for _, cells in rows), file, names)
 
     def is_replaced_by(self, output: Path | None) -> bool:
-        return output is not None and any(is_same_file(output, path) for path in self.paths)
+        own = self.paths[:1] if self.format else self.paths
+        return output is not None and any(is_same_file(output, path) for path in own)
 
     def is_as_written(self) -> bool:
         """Whether the input is a table that writing it out would reproduce byte for byte."""

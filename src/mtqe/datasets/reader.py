@@ -15,15 +15,18 @@ from mtqe.datasets import catalog, downloads
 from mtqe.errors import UserError
 from mtqe.files import user_path
 from mtqe.formats import FORMATS, STANDARD_INPUT, Format, format_of, plain_suffix, tars, text
+from mtqe.formats.language_columns import LanguageColumnFinder
 from mtqe.formats.options import (
     DEFAULT_OPTIONS,
     GOOD_TRANSLATION,
     SOURCE,
+    TRANSLATION,
     Column,
     CorpusOptions,
     Encoding,
     ReadOptions,
 )
+from mtqe.formats.resources import layout
 from mtqe.formats.rows import ColumnFinder, Record, Row, in_own_encoding
 from mtqe.languages import languages_of, plain_pair
 from mtqe.texts import span_parsing
@@ -53,6 +56,34 @@ def _is_one_file(path: Path) -> bool:
     return path == STANDARD_INPUT or (path.exists() and not path.is_dir())
 
 
+def _is_json_lines(head: str) -> bool:
+    """Whether text begins with a line that is a row: an object of a pair, or one of several."""
+    first, _, rest = head.strip().partition("\n")
+    keys = re.findall(r'"([^"\\]+)"\s*:', first)
+    is_pair = SOURCE.among(keys) and (TRANSLATION.among(keys) or GOOD_TRANSLATION.among(keys))
+    return first.rstrip().endswith("}") and bool(is_pair or rest.lstrip().startswith("{"))
+
+
+def input_format(path: Path, options: ReadOptions) -> Format | None:
+    """A file's format by the options, its extension and, where that is shared, its beginning."""
+    resource = formats.RESOURCES_BY_EXTENSION.get(path.suffix.lower())
+    if options.input_format or not resource or text.is_stream(path):
+        return format_of(path, options.input_format)
+    if resource.name == "json":
+        is_resource = layout.placement_of(path, options) or layout.translations_of(path, options)
+        return resource if is_resource and not _is_json_lines(text.head(path)) else format_of(path)
+    root = {"android": r"<resources[\s>/]", "qt": r"<!DOCTYPE TS>|<TS\s+\w+=|^\s*<TS>"}
+    if resource.name in root and not re.search(root[resource.name], text.head(path)):
+        return None
+    return resource
+
+
+def base_files(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> list[Path]:
+    """The files from which a translation whose ids are keys would take its sources."""
+    may_have_keys = path.suffix.lower() in (*formats.RESOURCES_BY_EXTENSION, ".po")
+    return layout.bases_of(path, options) if may_have_keys else []
+
+
 def files(data: str, columns: Sequence[Column]) -> list[Path]:
     """The paths that DATA stands for: one file, or an aligned file for each column."""
     path = locate(data)
@@ -71,10 +102,10 @@ def files(data: str, columns: Sequence[Column]) -> list[Path]:
 
 
 def all_files(data: str) -> list[Path]:
-    """The file that DATA names, or else every aligned file with its prefix, wanted or not."""
+    """The file that DATA names and its base, or else every aligned file with its prefix."""
     path = locate(data)
     if _is_one_file(path):
-        return [path]
+        return [path, *base_files(path)]
     beside = path.parent.glob(f"{glob.escape(path.name)}.*")
     return [file for file in beside if plain_suffix(file) not in (".html", ".htm")]
 
@@ -93,8 +124,9 @@ def open_file(
     path: Path, columns: Sequence[Column], options: ReadOptions
 ) -> tuple[Format, Iterator[Record]]:
     """A file's format and its records. Columns that are named by numbers mean it has no header."""
-    finder = ColumnFinder(path, columns, options)
-    form = format_of(path, options.input_format)
+    is_pair = list(columns) in ([SOURCE, TRANSLATION], [SOURCE, GOOD_TRANSLATION])
+    finder = (LanguageColumnFinder if is_pair else ColumnFinder)(path, columns, options)
+    form = input_format(path, options)
     if form and not form.is_line_based:
         return form, form.read(finder)
     if not form and plain_suffix(path) in formats.UNSUPPORTED_ENDINGS:
@@ -161,7 +193,7 @@ def read_column(
 ) -> Iterator[Row]:
     """Read one column from DATA, a WMT20 submission, or a file with a number or tags a line."""
     (path,) = files(data, [column])
-    form = format_of(path, options.input_format)
+    form = input_format(path, options)
     if path != locate(data) or (form and not form.is_line_based):
         return _without_trailing_blanks(read(data, [column], options, also))
     lines = iter(text.RawLines(path, options))
@@ -260,7 +292,9 @@ class Corpus(Settings):
             return [text.existing(Path(name)) for name in names]
         if tars.is_tar(names[0]):
             return tars.files(names[0])
-        return files(names[0], self._wanted_columns())
+        paths = files(names[0], self._wanted_columns())
+        form = input_format(paths[0], self.options)
+        return paths + base_files(paths[0], self.options) if form and form.is_resource else paths
 
     def _of_its_pair(self, rows: Iterable[Row]) -> Iterator[Row]:
         """Leave out rows that state another pair, as one XLIFF document may hold several."""

@@ -17,6 +17,9 @@ class Format:
     name: str  # As `--input-format` and `--format` spell it.
     module: str  # In this package.
     extensions: tuple[str, ...]
+    reader: str = "read"  # The function's name, if the module reads several formats.
+    # An application's file. It is never written, and its extension may serve other things too.
+    is_resource: bool = False
     # Any rows can be written in it, by its module's `write(rows, file, name, columns)`.
     is_table: bool = False
     # Its module has `parse(lines, finder)` in place of `read`.
@@ -41,7 +44,7 @@ class Format:
 
     def read(self, finder: "ColumnFinder") -> Iterator["Record"]:
         """Read the records of the finder's file, in a format that is not line-based."""
-        records: Iterator[Record] = self._module().read(finder)
+        records: Iterator[Record] = getattr(self._module(), self.reader)(finder)
         return records
 
     def parse(self, lines: Iterator[str], finder: "ColumnFinder") -> Iterator["Record"]:
@@ -59,7 +62,13 @@ class Format:
         self._module().write(rows, file, self.name, columns)
 
 
-_DELIMITED = {
+def _resource(name: str, module: str, *extensions: str, is_multilingual: bool = False) -> Format:
+    """A format that `read_NAME` reads, in a module of `resources`."""
+    traits = {"is_resource": True, "is_multilingual": is_multilingual}
+    return Format(name, f"resources.{module}", extensions, f"read_{name}", **traits)
+
+
+_DELIMITED: dict[str, Any] = {
     "is_table": True,
     "is_line_based": True,
     "has_header": True,
@@ -90,10 +99,22 @@ _ALL = (
     ),
     Format("tmx", "tmx", (".tmx",), takes_notes=True, is_multilingual=True),
     Format("po", "po", (".po", ".pot"), takes_notes=True, has_review_state=True),
+    _resource("android", "xml_resources", ".xml"),
+    _resource("resx", "xml_resources", ".resx", ".resw"),
+    _resource("qt", "xml_resources", ".ts"),
+    _resource("json", "trees", ".json"),
+    _resource("arb", "trees", ".arb"),
+    _resource("yaml", "trees", ".yml", ".yaml"),
+    _resource("strings", "apple", ".strings"),
+    _resource("stringsdict", "apple", ".stringsdict"),
+    _resource("xcstrings", "apple", ".xcstrings", is_multilingual=True),
+    _resource("properties", "properties", ".properties"),
+    _resource("fluent", "fluent", ".ftl"),
 )
 FORMATS = {one.name: one for one in _ALL}
 TABLES = {one.name: one for one in _ALL if one.is_table}
-_BY_EXTENSION = {extension: one for one in _ALL for extension in one.extensions}
+_BY_EXTENSION = {end: one for one in _ALL if not one.is_resource for end in one.extensions}
+RESOURCES_BY_EXTENSION = {end: one for one in _ALL if one.is_resource for end in one.extensions}
 
 # typer and pydantic take their choices from a Literal, which mypy cannot compute.
 if TYPE_CHECKING:
@@ -118,7 +139,10 @@ def plain_suffix(path: Path) -> str:
 
 
 def format_of(path: Path | None, name: str | None = None) -> Format | None:
-    """The format called `name`, if one is given, or else any that the file's extension implies."""
+    """The format called `name`, if one is given, or else any that the file's extension implies.
+
+    An extension alone does not show a resource file. `reader.input_format` recognises those.
+    """
     if name:
         return FORMATS[name]
     return _BY_EXTENSION.get(plain_suffix(path)) if path else None

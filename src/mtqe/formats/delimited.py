@@ -279,7 +279,7 @@ def parse(raw_lines: Iterator[str], finder: ColumnFinder) -> Iterator[Record]:
             yield Record(raw)
         elif _fits(cells, len(names)):
             named = dict(zip(names, map(unescape_formula, cells), strict=False))
-            yield Record(raw, [finder.row(number, named)])
+            yield Record(raw, finder.rows(number, named))
         else:
             problem = (
                 f"has {len(cells)} cells, but the table has {len(names)} columns. "

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from mtqe.formats import exemptions, unit_flags
 from mtqe.formats.notes import NOTE_MARK, Comments, Draft
 from mtqe.formats.options import SOURCE
-from mtqe.formats.po_keys import refusing_keys
+from mtqe.formats.po_keys import with_sources
 from mtqe.formats.rows import ColumnFinder, Record, Rules, in_own_encoding
 from mtqe.formats.rule_names import EVERY_RULE
 from mtqe.formats.text import BYTE_ORDER_MARK, RawLines, known_encoding
@@ -239,7 +239,8 @@ def _record(entry: _Entry, first_line: int, header: dict[str, str], finder: Colu
                 is_approved=draft.is_upheld(index, target, not is_fuzzy),
             )
         )
-    return Record("".join(entry.raw), rows, partial(_with_notes, entry))
+    key = "/".join(fields[name] for name in ("msgctxt", "msgid") if name in fields)
+    return Record("".join(entry.raw), rows, partial(_with_notes, entry), key=key)
 
 
 def _records(lines: RawLines, finder: ColumnFinder) -> Iterator[Record]:
@@ -261,5 +262,5 @@ def read(finder: ColumnFinder) -> Iterator[Record]:
     lines = RawLines(finder.path, finder.options, _declared_encoding)
     records = _records(lines, finder)
     if SOURCE in finder.columns:  # A user who names the source's column knows what it holds.
-        records = refusing_keys(records, finder)
+        records = with_sources(read, records, finder)
     return in_own_encoding(records, lines)

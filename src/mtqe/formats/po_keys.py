@@ -1,11 +1,12 @@
-"""Recognising a monolingual PO file, whose ids are keys such as `cart.greeting` and not text."""
+"""Monolingual PO files, whose ids are keys such as `cart.greeting` and not text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
-from mtqe.errors import UserError
-from mtqe.formats.rows import ColumnFinder, Record
-from mtqe.formats.text import display_name
+from mtqe.formats.resources import layout
+from mtqe.formats.resources.pairing import languages_of, require_translation, unpaired
+from mtqe.formats.rows import ColumnFinder, Record, Row, Unpaired
 
 _SAMPLE_ROWS = 500
 _MOST_PHRASES = 0.1  # The share of a keyed file's ids that may have spaces.
@@ -29,9 +30,9 @@ def _keys(pairs: list[tuple[str, str]]) -> list[str]:
     return [id_ for id_ in ids if _KEY.fullmatch(id_) or id_ in hyphenated]
 
 
-def refusing_keys(records: Iterator[Record], finder: ColumnFinder) -> Iterator[Record]:
-    """The records of a PO file, unless most of its first translated entries have keys as ids."""
-    head, pairs, phrases = [], [], 0
+def _has_keys(records: Iterator[Record], head: list[Record]) -> bool:
+    """Whether most of the first translated entries have keys as ids. They are added to `head`."""
+    pairs, phrases = [], 0
     for record in records:
         head.append(record)
         if record.rows and (cells := record.rows[0].cells)["target"]:
@@ -39,16 +40,45 @@ def refusing_keys(records: Iterator[Record], finder: ColumnFinder) -> Iterator[R
             phrases += " " in cells["source"]
         if len(head) > _SAMPLE_ROWS or phrases > _MOST_PHRASES * _SAMPLE_ROWS:
             break
-    keys = _keys(pairs)
-    if len(keys) > len(pairs) / 2 and phrases <= _MOST_PHRASES * len(pairs):
-        advice = finder.options.advice(
+    return len(_keys(pairs)) > len(pairs) / 2 and phrases <= _MOST_PHRASES * len(pairs)
+
+
+def _with_source(row: Row, key: str, base: Sequence[Row], source_language: str) -> Row:
+    """A row whose source is the base's singular or plural, in place of its id."""
+    singular, plural = base[0].cells["target"], base[-1].cells["target"]
+    is_plural = row.rules.plural and not row.rules.serves_one_number
+    return row._replace(
+        cells=row.cells | {"source": plural if is_plural else singular, "key": key},
+        rules=row.rules._replace(plural=row.rules.plural and plural),
+        languages=row.languages._replace(source=source_language),
+    )
+
+
+def with_sources(
+    read: Callable[[ColumnFinder], Iterator[Record]],
+    records: Iterator[Record],
+    finder: ColumnFinder,
+) -> Iterator[Record]:
+    """The records of a PO file. If its ids are keys, `read` takes the sources from its base."""
+    head: list[Record] = []
+    if not _has_keys(records, head):
+        yield from chain(head, records)
+        return
+    options = finder.options
+    placement = layout.placement_of(finder.path, options) and require_translation(finder)
+    bases = layout.bases_of(finder.path, options)
+    base_records = (one for path in bases[:1] for one in read(ColumnFinder(path, [], options)))
+    base = {one.key: one.rows for one in base_records if one.rows and one.rows[0].cells["target"]}
+    if not placement or base.keys().isdisjoint(record.key for record in head):
+        advice = options.advice(
             "If they are text after all, add --source-column source.",
             "If they are text after all, set `columns: [source, target]`.",
         )
-        raise UserError(
-            f"{display_name(finder.path)} is a monolingual PO file: its ids are keys, such as "
-            f"{keys[0][:40]!r}, so it has no source text. Export a bilingual PO or XLIFF file."
-            f"{advice}"
+        raise Unpaired(finder.path, unpaired(finder, bases).reason + advice)
+    sources = "".join(rows[0].cells["target"] for rows in base.values())
+    language = languages_of(placement, sources, options).source
+    for record in chain(head, records):
+        rows = record.rows if record.key in base else ()
+        yield record._replace(
+            rows=[_with_source(row, record.key, base[record.key], language) for row in rows]
         )
-    yield from head
-    yield from records

@@ -209,7 +209,7 @@ class Row(NamedTuple):
 
         In a PO file that is its context and the start of its source, with any plural form.
         """
-        if self.rules.is_gettext:
+        if self.rules.is_gettext and "key" not in self.cells:
             source = " ".join(self.cells.get("source", "").split())
             start = source if len(source) <= _LONGEST_ID else f"{source[: _LONGEST_ID - 1]}…"
             parts = [self.cells.get("context", ""), start, self.cells.get("form", "")]
@@ -243,6 +243,7 @@ class Record(NamedTuple):
     rejection: Rejection | None = None  # Such a record is not scored.
     # An encoding in which the line ends of `raw` can be read, if that is bytes.
     encoding: str = "ascii"
+    key: str = ""  # What a PO entry is looked up by: its context and its msgid.
 
     def count_lines(self, written: str | bytes) -> int:
         """The number of line ends in `raw`, or in what `with_notes` has made of it."""
@@ -263,6 +264,18 @@ def matching(language: str, among: Collection[str]) -> list[str]:
 
 class MissingColumns(UserError):
     """A table lacks the wanted columns, so it may be a table of something else."""
+
+
+class NoTranslation(UserError):
+    """A file is in a format of translations, but holds the sources or something else."""
+
+
+class Unpaired(UserError):
+    """A file holds translations whose sources cannot be found."""
+
+    def __init__(self, path: Path, reason: str) -> None:
+        super().__init__(f"{display_name(path)} cannot be paired with its sources: {reason}")
+        self.reason = reason
 
 
 class ColumnFinder:
@@ -325,6 +338,10 @@ class ColumnFinder:
         error = self.error(line, problem)
         # If its first row lacks the column, the file may be a table of something else.
         return error if self._first_row_names else MissingColumns(*error.args)
+
+    def rows(self, line: int, cells: dict[str, str]) -> list[Row]:
+        """The rows that a line of a table holds."""
+        return [self.row(line, cells)]
 
     def row(
         self,

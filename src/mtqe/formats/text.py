@@ -6,7 +6,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -21,6 +21,7 @@ from mtqe.formats import COMPRESSIONS, STANDARD_INPUT, STANDARD_OUTPUT
 from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
 
 LONGEST_LINE = 10_000_000  # characters
+_HEAD_BYTES = 2**15
 BYTE_ORDER_MARK = "\ufeff"
 
 # UTF-32's mark begins with UTF-16's, so it comes first.
@@ -64,6 +65,13 @@ def opened(path: Path) -> Iterator[BinaryIO]:
         piped = path == STANDARD_INPUT
         source = stack.enter_context(open(0, "rb", closefd=False)) if piped else path
         yield stack.enter_context(xopen(source, "rb", threads=0))
+
+
+def head(path: Path) -> str:
+    """A file's beginning, as far as it is ASCII or UTF-8. It is empty for an unreadable file."""
+    with suppress(UserError), opened(path) as file:
+        return file.read(_HEAD_BYTES).replace(b"\0", b"").decode("utf-8-sig", "ignore")
+    return ""
 
 
 def known_encoding(name: bytes, path: Path) -> str:

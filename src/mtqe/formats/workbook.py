@@ -187,7 +187,7 @@ def _records(sheet: Any, finder: ColumnFinder) -> Iterator[Record]:
             raise finder.error(number, "has a cell in a column with no name. Give it one.")
         if "".join(cells).strip():
             cells = merged.filled(number, cells + [_cell(None)] * (len(names) - len(cells)))
-            yield Record("", [finder.row(number, dict(zip(names, cells, strict=False)))])
+            yield Record("", finder.rows(number, dict(zip(names, cells, strict=False))))
 
 
 def read(finder: ColumnFinder) -> Iterator[Record]:

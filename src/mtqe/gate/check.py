@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -77,6 +78,13 @@ class CheckJob:
             raise UserError(f"--max-risk is above 0 and at most 1, and not {self.max_risk:g}.")
         if (pair := self.options.lang_pair) and not languages_of(pair):
             raise UserError(f"{pair!r} is not a language pair, such as en-de or zh-CN_en.")
+
+    def _is_excluded(self, path: Path) -> bool:
+        """Whether it is the glossary, or a pattern matches the end of it or of a folder above."""
+        patterns = (pattern.removeprefix("./").strip("/") for pattern in self.excluded)
+        if self.glossary and is_same_file(self.glossary, path):
+            return True
+        return any(fnmatch(f"/{path.as_posix()}/", f"*/{pattern}/*") for pattern in patterns)
 
     def _open_glossary(self) -> "Glossary | None":
         if not self.glossary:
@@ -191,8 +199,8 @@ class CheckJob:
 
         Returns the exit status: 2 after such an error, or else 1 if anything was found.
         """
-        listing = Listing(self.names, self.options, self.excluded)
-        baseline = Listing([self.since] if self.since else [], self.options, self.excluded)
+        listing = Listing(self.names, self.options, self._is_excluded)
+        baseline = Listing([self.since] if self.since else [], self.options, self._is_excluded)
         inputs = *listing.inputs, *baseline.inputs, *filter(None, [self.glossary])
         require_outputs([STANDARD_OUTPUT, self.report], inputs)
         with open_output(None) as output:
@@ -203,8 +211,7 @@ class CheckJob:
                 results.add_unchecked(Unchecked("", str(error), is_error=True))
             else:
                 for unchecked in listing.unchecked:
-                    if not (self.glossary and is_same_file(self.glossary, Path(unchecked.file))):
-                        results.add_unchecked(unchecked)
+                    results.add_unchecked(unchecked)
             results.finish()
         if self.report and results.page:
             messages = [one.message for one in results.unchecked]

@@ -1,53 +1,64 @@
 """Finding the files that `mtqe check` reads, and those that it reports as not checked."""
 
 import os
-from collections.abc import Iterator, Sequence
-from fnmatch import fnmatch
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import filterfalse
 from pathlib import Path
 
 from mtqe.datasets import reader
 from mtqe.errors import UserError
-from mtqe.formats import format_of, plain_suffix
+from mtqe.formats import RESOURCES_BY_EXTENSION, format_of, plain_suffix
 from mtqe.formats.options import ReadOptions
-from mtqe.formats.rows import MissingColumns
+from mtqe.formats.resources import layout
+from mtqe.formats.rows import MissingColumns, NoTranslation, Row, Unpaired
 from mtqe.gate import resemblance
 from mtqe.gate.findings import Unchecked
 
-# These folders hold third-party packages, so they are not searched.
-_NOT_THE_PROJECTS = ("node_modules", "venv", "site-packages")
+# These folders hold third-party packages or a build's copies, so they are not searched.
+_NOT_THE_PROJECTS = {"node_modules", "bower_components", "venv", "site-packages", "vendor"}
+_NOT_THE_PROJECTS |= {"Pods", "Carthage", "DerivedData", "build", "_build", "dist"}
+# These are a build's only beside its project file. Elsewhere `target` may hold the translations.
+_BUILD_FOLDERS = {"target", "out", "bin", "obj"}
+_PROJECT_FILES = "pom.xml", "build.*", "Cargo.toml", "package.json", "*.??proj"
 # Files with these extensions are checked only if they are named, not when found in a folder:
 # a gettext template (`.pot`) has no translations, and a `.json` file is seldom JSON Lines.
 _NOT_IN_FOLDERS = (".pot", ".json")
 
 
+def _is_the_projects(folder: Path) -> bool:
+    """Whether a folder holds the project's own files, and is not hidden."""
+    if folder.name in _BUILD_FOLDERS:
+        return not any(any(folder.parent.glob(pattern)) for pattern in _PROJECT_FILES)
+    return not folder.name.startswith(".") and folder.name not in _NOT_THE_PROJECTS
+
+
 class Listing:
     """The files to check, found from the paths that the user gave.
 
-    :ivar files: The files, and prefixes of aligned files, to check.
-    :ivar unchecked: A warning or an error for each file or folder that cannot be checked.
-    :ivar links: The symbolic links to folders that were followed.
-    :ivar inputs: All files that may hold translations, checked or not. No output may overwrite one.
+    `names` are files, folders to search, or prefixes of aligned files. A base stands for its
+    translations. Given `changed`, a folder's files count only if they or their bases are in it.
     """
 
-    def __init__(self, names: Sequence[str], options: ReadOptions, excluded: Sequence[str]) -> None:
-        """List the named files, and search the named folders recursively.
-
-        :param names: Paths of files or folders, or prefixes of aligned files.
-        :param options: How to read a table, including its source and translation columns.
-        :param excluded: Glob patterns of the files and folders to leave out.
-        """
-        self._options, self._excluded = options, [pattern.rstrip("/") for pattern in excluded]
-        self.files: list[str] = []
-        self.unchecked: list[Unchecked] = []
-        self.links: list[Path] = []
-        self.inputs: list[Path] = []
+    def __init__(
+        self,
+        names: Sequence[str],
+        options: ReadOptions,
+        is_excluded: Callable[[Path], bool],
+        changed: Collection[Path] | None = None,
+    ) -> None:
+        self._options, self._is_excluded = options, is_excluded
+        self._changed = None if changed is None else {path.resolve() for path in changed}
+        self.files: list[str] = []  # The files, and prefixes of aligned files, to check.
+        self.unchecked: list[Unchecked] = []  # Each file or folder that cannot be checked.
+        self.links: list[Path] = []  # The symbolic links to folders that were followed.
+        self.inputs: list[Path] = []  # All that may hold translations. No output may replace one.
         for name in names:
             if Path(name).is_dir():
                 self._add_folder(Path(name))
                 continue
             self.inputs += reader.all_files(name)
-            if not self._is_excluded(Path(name)):
-                self.files.append(name)
+            if not is_excluded(Path(name)):
+                self._add_named(name)
         self.files = list(dict.fromkeys(self.files))
         # A file that was skipped in a folder is still checked if it was also named directly.
         checked = set(map(Path, self.files))
@@ -55,12 +66,11 @@ class Listing:
             one for one in dict.fromkeys(self.unchecked) if Path(one.file) not in checked
         ]
 
-    def _is_excluded(self, path: Path) -> bool:
-        """Whether a pattern matches the end of the path, or of a folder above it."""
-        return any(
-            fnmatch(f"/{path.as_posix()}/", f"*/{pattern.removeprefix('./').lstrip('/')}/*")
-            for pattern in self._excluded
-        )
+    def _is_changed(self, path: Path) -> bool:
+        """Whether a file or its base is among the changed files, or no such files were given."""
+        if self._changed is None or path.resolve() in self._changed:
+            return True
+        return any(base.resolve() in self._changed for base in self._bases(path))
 
     def _warn(self, path: Path, reason: str) -> None:
         self.unchecked.append(Unchecked.skipped(str(path), reason))
@@ -84,12 +94,11 @@ class Listing:
             for parent, folders, names in os.walk(root, onerror=note_error):
                 seen.add(Path(parent).resolve())
                 subfolders = [
-                    Path(parent, name)
-                    for name in sorted(folders)
-                    if name[0] != "." and name not in _NOT_THE_PROJECTS
-                ]
-                subfolders = [
-                    f for f in subfolders if f.resolve() not in seen and not self._is_excluded(f)
+                    folder
+                    for folder in (Path(parent, name) for name in sorted(folders))
+                    if _is_the_projects(folder)
+                    and folder.resolve() not in seen
+                    and not self._is_excluded(folder)
                 ]
                 roots += filter(Path.is_symlink, subfolders)
                 folders[:] = [folder.name for folder in subfolders]
@@ -97,54 +106,88 @@ class Listing:
                 yield from (Path(parent, n) for n in sorted(names) if not n.startswith((".", "~$")))
 
     def _add_folder(self, folder: Path) -> None:
-        """Add the translation files under `folder`, and record an error if there are none.
-
-        A file that seems to hold translations in an unsupported format gets a warning.
-        """
-        count_before, unread_files = len(self.files), []
+        """Add the translation files under `folder`, and record an error if there are none."""
+        count_before = len(self.files)
         for path in self._walk(folder):
-            if form := format_of(path):
+            suffix = plain_suffix(path)
+            if format_of(path) or suffix in RESOURCES_BY_EXTENSION:
                 self.inputs.append(path)
-            has_checked_format = form and plain_suffix(path) not in _NOT_IN_FOLDERS
-            if self._is_excluded(path):
+            if self._is_excluded(path) or not self._is_changed(path):
                 continue
             # Unlike the methods of `Path`, `os.path` returns False if permission is denied.
             if os.path.isfile(path):  # noqa: PTH113
-                if has_checked_format:
-                    self._add_file(path)
-                else:
-                    unread_files.append(path)
-            elif has_checked_format:
+                self._add_found(path)
+            elif (format_of(path) and suffix not in _NOT_IN_FOLDERS) or self._bases(path):
                 message = f"{path} cannot be read: it is a broken link, or not a regular file."
                 self.unchecked.append(Unchecked(str(path), message, is_error=True))
             elif not path.suffix and os.path.islink(path):  # noqa: PTH114
                 self._warn(path, "it is a broken link.")
-        for path, reason in sorted(resemblance.unreadable_translations(unread_files)):
-            self.inputs.append(path)
-            self._warn(path, reason)
-        if len(self.files) == count_before:
-            message = f"{folder} holds no PO, XLIFF or TMX file, and no table of translations."
+        if len(self.files) == count_before and self._changed is None:
+            message = f"{folder} holds no translations that can be checked."
             self.unchecked.append(Unchecked(str(folder), message, is_error=True))
 
-    def _add_file(self, path: Path) -> None:
-        """Add a file that was found in a folder, unless it is a table without the wanted columns.
+    def _bases(self, path: Path) -> list[Path]:
+        return reader.base_files(path, self._options)
 
-        A table whose header only misspells them is added, so that checking it reports the error.
-        Any other is left out, with a warning if it may hold translations.
-        """
-        options = self._options
+    def _first_row(self, path: Path) -> Row | None:
+        records = reader.open_file(path, self._options.pair, self._options)[1]
+        return next(reader.rows_of(records), None)
+
+    def _add_named(self, name: str) -> None:
+        """Add a file that the user named or, if it is a base, its translations."""
+        path = Path(name)
+        form = reader.input_format(path, self._options) if path.is_file() else None
         try:
-            next(reader.rows_of(reader.open_file(path, options.pair, options)[1]), None)
+            if form and not form.is_table and not self._first_row(path) and form.is_resource:
+                self._warn(path, "it has no translations.")
+                return
+        except NoTranslation:
+            if translations := layout.translations_of(path, self._options):
+                self.inputs += translations
+                for translation in filterfalse(self._is_excluded, translations):
+                    self._add_found(translation)
+                return
+        except UserError:  # The error is reported later, when the file is checked.
+            pass
+        self.files.append(name)
+
+    def _add_found(self, path: Path) -> None:
+        """Add a file that the user did not name, or warn if it only looks like translations."""
+        form = reader.input_format(path, self._options.model_copy(update={"input_format": None}))
+        if not form or (plain_suffix(path) in _NOT_IN_FOLDERS and not form.is_resource):
+            if reason := resemblance.why_unread(path, self._options):
+                self.inputs.append(path)
+                self._warn(path, reason)
+            return
+        try:
+            if not self._first_row(path) and form.is_resource:
+                if form.name != "android":  # Its folders hold sizes and styles for a language too.
+                    self._warn(path, "it has no translations.")
+                return
+        except NoTranslation:
+            return
+        except Unpaired as error:
+            self._warn(path, error.reason)
+            return
         except MissingColumns:
-            rows = resemblance.first_rows(path, options)
-            if not resemblance.has_misspelt_header(rows, options):
-                if resemblance.may_hold_translations(rows, options):
-                    self._warn(
-                        path,
-                        "it may hold translations, but its header lacks a source or a translation. "
-                        "Name it, with --source-column and --translation-column.",
-                    )
+            if not self._is_misspelt_table(path):
                 return
         except UserError:  # The error is reported later, when the file is checked.
             pass
         self.files.append(str(path))
+
+    def _is_misspelt_table(self, path: Path) -> bool:
+        """Whether a table that lacks the wanted columns only misspells them, which is an error.
+
+        Any other table gets a warning if it may hold translations.
+        """
+        rows = resemblance.first_rows(path, self._options)
+        if resemblance.has_misspelt_header(rows, self._options):
+            return True
+        if resemblance.may_hold_translations(rows, self._options):
+            self._warn(
+                path,
+                "it may hold translations, but its header lacks a source or a translation. "
+                "Name it, with --source-column and --translation-column.",
+            )
+        return False

@@ -1,8 +1,8 @@
 """Recognising the files in a folder that look like translations, but that mtqe cannot read."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,32 +13,20 @@ from mtqe.datasets import reader
 from mtqe.errors import UserError
 from mtqe.formats import UNSUPPORTED_ENDINGS, plain_suffix, text, uncompressed
 from mtqe.formats.options import SOURCE, TRANSLATION, Column, ReadOptions, plain_name
-from mtqe.languages import locale_of, tag_named
+from mtqe.formats.resources import layout
+from mtqe.formats.rows import HEADER_WITHIN
+from mtqe.languages import tag_named
 
 # Formats that hold nothing but translations.
-_KINDS = {
-    ".arb": "Flutter's ARB",
-    ".ftl": "Fluent",
-    ".xtb": "Chromium's XTB",
-    ".ttx": "Trados's TTX",
-    ".txlf": "Wordfast's TXLF",
-    **dict.fromkeys([".resx", ".resw"], ".NET resources"),
-    **dict.fromkeys([".strings", ".stringsdict", ".xcstrings"], "Apple's strings"),
-}
+_KINDS = {".xtb": "Chromium's XTB", ".ttx": "Trados's TTX", ".txlf": "Wordfast's TXLF"}
 # Formats that hold translations only if their paths name a language.
 _GENERAL_KINDS = {
-    ".json": "JSON resources",
-    ".properties": "Java properties",
     ".ini": "INI resources",
     ".toml": "TOML resources",
-    ".xml": "XML resources",
-    **dict.fromkeys([".yaml", ".yml"], "YAML resources"),
+    ".xml": "this kind of XML",
+    **dict.fromkeys([".json5", ".jsonc"], "JSON with comments"),
     **dict.fromkeys([".js", ".ts", ".php"], "messages in source code"),
 }
-_TRANSLATION_FOLDER = re.compile(r"(?i)_?(locales?|i18n|l10n|langs?|languages?|translations?)")
-# Three-letter codes are left out, since `src`, `bin` and `new` are languages too.
-_TAG = re.compile(r"(?<![^\W_])([a-z]{2})(?:[-_](?:r?[A-Z]{2}|[A-Z][a-z]{3}|\d{3}))*(?![^\W_])")
-_HEAD_BYTES = 4096
 _SHORTEST_WITH_TYPO = 5  # Letters. One change to a shorter name makes another word.
 
 
@@ -46,21 +34,26 @@ def _not_read(kind: str) -> str:
     return f"mtqe does not read {kind}. Convert it to PO or XLIFF."
 
 
-def _head(path: Path) -> str:
-    with suppress(UserError), text.opened(path) as file:
-        return file.read(_HEAD_BYTES).replace(b"\0", b"").decode(errors="replace")
-    return ""
-
-
 def _holds_pairs(json: str) -> bool:
     """Whether JSON begins a series of objects that have a source and a translation."""
     keys = re.findall(r'"([^"\\]+)"\s*:', json)
-    is_series = re.match(r"\W?\s*\[", json) or re.search(r"\}\s*\n\s*\{", json)
+    is_series = re.match(r"\s*\[", json) or re.search(r"\}\s*\n\s*\{", json)
     return bool(is_series and SOURCE.among(keys) and TRANSLATION.among(keys))
 
 
-def _by_content(path: Path) -> str:
-    """Why a file is not read, if its ending or its beginning shows that it holds translations."""
+def _is_table_of_translations(path: Path, options: ReadOptions) -> bool:
+    """Whether a text file has the same number of cells on each line, and may hold translations."""
+    lines = list(filter(str.strip, text.head(path).splitlines()))[:HEADER_WITHIN]
+    if len(lines) < 2:
+        return False
+    has_tabs = all("\t" in line.strip() for line in lines)
+    if not (has_tabs or re.fullmatch(r"[\w\"-]+([,;|] ?[\w\"-]+)+", lines[0])):
+        return False
+    return may_hold_translations(first_rows(path, options), options)
+
+
+def why_unread(path: Path, options: ReadOptions) -> str:
+    """Why a file is not read although it looks like translations, or else an empty string."""
     ending = plain_suffix(path)
     if ending in _KINDS:
         return _not_read(_KINDS[ending])
@@ -68,56 +61,15 @@ def _by_content(path: Path) -> str:
         return "mtqe does not read this kind of spreadsheet. Save it as xlsx or CSV."
     if ending == ".mt" and text.find(uncompressed(path).with_suffix(".src")):
         return "it is one of two aligned files. Name their prefix to check them."
-    head = _head(path) if ending in (".xml", ".ts", ".json") else ""
-    if ending == ".json":
-        return "it may be JSON Lines. If so, name it to check it." if _holds_pairs(head) else ""
-    if root := re.search(r"<(xliff|tmx)\s", head if ending == ".xml" else ""):
+    if ending == ".json" and _holds_pairs(text.head(path)):
+        return "it may be JSON Lines. If so, name it to check it."
+    if ending == ".txt" and _is_table_of_translations(path, options):
+        return "it may be a table of translations. If so, name it to check it."
+    if ending == ".xml" and (root := re.search(r"<(xliff|tmx)\s", text.head(path))):
         return f"its ending does not say what it is. Name it, with --input-format {root[1]}."
-    if re.search(r"<!DOCTYPE TS>|<TS\s+(version|language)=", head):
-        return _not_read("Qt's TS")
-    if ending == ".xml" and "<resources" in head and re.search(r"<(string|plurals)[\s-]", head):
-        return _not_read("Android resources")
+    if ending in _GENERAL_KINDS and layout.placement_of(path, options):
+        return _not_read(_GENERAL_KINDS[ending])
     return ""
-
-
-def _language_in(path: Path) -> tuple[str, tuple[Path, str]] | None:
-    """The language tag in a file's name or as its folder's, and the path with `*` in its place."""
-    stem, folder = uncompressed(path).stem, path.parent
-    for tag in reversed(list(_TAG.finditer(stem))):
-        if locale_of(tag[1]) and (tag.end() == len(stem) or stem[tag.end()] == "."):
-            return tag[0], (folder, f"{stem[: tag.start()]}*{path.name[tag.end() :]}")
-    if (tag_of_folder := _TAG.fullmatch(folder.name)) and locale_of(tag_of_folder[1]):
-        return folder.name, (folder.parent, f"*/{path.name}")
-    return None
-
-
-def _is_localized(path: Path, tag: str, folder: Path, has_twin: bool) -> bool:
-    """Whether the language in a path is meant, which in `user_id.json` or `it/pom.xml` it is not.
-
-    A twin is a file whose path differs only in its language. `folder` holds what has the tag.
-    """
-    ending = plain_suffix(path)
-    if ending == ".properties" or any(map(_TRANSLATION_FOLDER.fullmatch, folder.parts[-2:])):
-        return True
-    if path.stem == tag != "id" and ending in (".json", ".yaml", ".yml"):
-        return True
-    # Settings too come in a version for each language, as in `train-de.yaml`.
-    is_apart = tag in (path.absolute().parent.name, *path.name.split("."))
-    return has_twin and (is_apart or ending in (".json", ".xml"))
-
-
-def unreadable_translations(paths: Iterable[Path]) -> Iterator[tuple[Path, str]]:
-    """The files among `paths` that hold translations in another format, each with advice."""
-    by_pattern = defaultdict(list)
-    for path in paths:
-        if reason := _by_content(path):
-            yield path, reason
-        elif plain_suffix(path) in _GENERAL_KINDS and (found := _language_in(path.absolute())):
-            by_pattern[found[1]].append((path, found[0]))
-    for (folder, _), twins in by_pattern.items():
-        for path, tag in twins:
-            if _is_localized(path, tag, folder, has_twin=len(twins) > 1):
-                yield path, _not_read(_GENERAL_KINDS[plain_suffix(path)])
 
 
 def first_rows(path: Path, options: ReadOptions) -> list[list[str]]:
@@ -156,4 +108,8 @@ def may_hold_translations(rows: Sequence[Sequence[str]], options: ReadOptions) -
     languages = {tag_named(cell) for cell in rows[0] if len(re.split("[-_]", cell)[0]) != 3} - {""}
     if len(languages) > 1 or any(_is_named(column, rows[0]) for column in options.pair):
         return True
-    return any(len(set(identify(cells)) - {""}) > 1 for cells in rows)
+    # Short texts show their language only when a whole column of them is read together.
+    ((width, _),) = Counter(map(len, rows)).most_common(1)
+    columns = zip(*(cells for cells in rows if len(cells) == width), strict=True)
+    groups = [*rows, [" ".join(column) for column in columns]]
+    return any(len(set(identify(cells)) - {""}) > 1 for cells in groups)

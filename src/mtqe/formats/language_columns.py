@@ -1,0 +1,62 @@
+"""A table with a column for each language, such as `key,en,de,fr`. Each translation is a row."""
+
+from collections.abc import Sequence
+
+from mtqe.formats.options import SOURCE, UNIT_ID
+from mtqe.formats.rows import ColumnFinder, Row, Rules, matching
+from mtqe.languages import Languages, locale_of, tag_named
+
+
+class LanguageColumnFinder(ColumnFinder):
+    """Finds the source and translation columns or, in a table without them, the languages."""
+
+    _source = ""  # The source's column, if the table has a column for each language.
+    _tags: dict[str, str]  # The language of each such column.
+
+    def _languages(self, names: Sequence[str]) -> tuple[str, dict[str, str]]:
+        """The source's column and each language's column, if `names` have those."""
+        tags = {name: tag for name in names if locale_of(tag := tag_named(name))}
+        stated = self.options.stated_source
+        english = matching(stated or "en", tags.values())[:1]
+        source = next((name for name in tags if tags[name] in english), SOURCE.among(names))
+        if not source or any(name.strip().isdigit() for name in names):
+            return "", {}
+        # Before the source, `id` and `no` are likelier a key and a number than two languages.
+        for position, name in enumerate(names):
+            if position < names.index(source) and name.lower() == "no":
+                del tags[name]
+            elif name.lower() == "id" and 0 < names.index(source) < position:
+                tags[name] = "id"
+        tags[source] = english[0] if english else stated or ""
+        return (source, tags) if len(tags) > 1 else ("", {})
+
+    def is_header(self, names: Sequence[str]) -> bool:
+        return super().is_header(names) or bool(self._languages(names)[0])
+
+    def header(self, line: int, cells: Sequence[str]) -> list[str]:
+        names = super().header(line, cells)
+        if not super().is_header(names):
+            self._source, self._tags = self._languages(names)
+            self._targets = [name for name in self._tags if name != self._source]
+            if pair := self.options.languages:
+                wanted = matching(pair[1], self._tags.values())
+                self._targets = [name for name in self._targets if self._tags[name] in wanted]
+                if not self._targets:
+                    raise self.error(line, f"has no column for {pair[1]}.")
+        return names
+
+    def rows(self, line: int, cells: dict[str, str]) -> list[Row]:
+        if not self._source:
+            return super().rows(line, cells)
+        others = {name: cell for name, cell in cells.items() if name not in self._tags}
+        if others and not UNIT_ID.among(others) and next(iter(cells)) in others:
+            others["key"] = next(iter(cells.values()))
+        rows = []
+        for name in self._targets if cells[self._source].strip() else ():
+            languages = Languages(self._tags[self._source], self._tags[name])
+            pair = "-".join(languages) if all(languages) else ""
+            own = {"lang_pair": pair, "source": cells[self._source], "target": cells[name]}
+            is_blank = not cells[name].strip()
+            row = self.row(line, others | own, rules=Rules(is_unfinished=is_blank))
+            rows.append(row._replace(languages=languages, doubtful=is_blank))
+        return rows

@@ -1,0 +1,1 @@
+"""Applications' resource files, whose translations are paired with a base language by key."""

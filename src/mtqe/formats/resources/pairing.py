@@ -1,0 +1,210 @@
+"""Pairing a translation's entries with those of its base, by key and by plural form."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from mtqe.formats import text
+from mtqe.formats.options import ReadOptions
+from mtqe.formats.resources import layout, plurals
+from mtqe.formats.rows import ColumnFinder, NoTranslation, Record, Rules, Syntax, Unpaired
+from mtqe.languages import Languages
+
+
+class Entry(NamedTuple):
+    """One text of a resource file."""
+
+    key: str
+    text: str
+    line: int
+    form: str = ""  # A plural category such as `few`, or the one number that the text is for.
+    variant: str = ""  # Any other choice among a key's texts: `[2]` in an array, or a device.
+    is_unfinished: bool = False
+    is_translatable: bool = True
+    name: str = ""  # The key and the form, if the file spells them as one word.
+    kind: str = ""  # Android lets a string, a plural and an array share a key.
+    problem: str = ""  # Why the program cannot load this text.
+
+
+Forms = dict[str, Entry]
+Messages = dict[tuple[str, str], dict[str, Forms]]  # By kind and key, and then by variant.
+Parser = Callable[[ColumnFinder], Iterable[Entry]]
+# Rewrites entries whose meaning depends on the base. Takes them, the base's, and their language.
+Regrouper = Callable[[list[Entry], list[Entry], str], Iterable[Entry]]
+
+_parsed: dict[Path, tuple[object, list[Entry]]] = {}
+
+
+def messages_of(entries: Iterable[Entry]) -> Messages:
+    """Group entries by key, variant and form. Of two that are alike in those, the last counts."""
+    messages: Messages = {}
+    for entry in entries:
+        variants = messages.setdefault((entry.kind, entry.key), {})
+        variants.setdefault(entry.variant, {})[entry.form] = entry
+    return messages
+
+
+def whole_text(finder: ColumnFinder) -> str:
+    """A file's text, with LF as its line end and no byte-order mark."""
+    return "\n".join(text.lines(finder.path, finder.options))
+
+
+def _with_gaps(rules: Rules, forms: Forms, language: str) -> Rules:
+    """The rules of a plural's first row, which say what forms it lacks."""
+    missing = plurals.missing_forms(forms, language)
+    if "" in forms or not missing or (rules.syntax == "fluent" and len(forms) == 1):
+        return rules
+    # i18next, which spells a form as a suffix, falls back to the bare key and never to `other`.
+    has_fallback = any(
+        entry.name == entry.key if entry.name else entry.form == "other" for entry in forms.values()
+    )
+    if not has_fallback:
+        return rules._replace(plural_problem=f"it has no plural form for {', '.join(missing)}")
+    # In Russian or Polish no whole number takes `other`, so it is free to stand for `many`.
+    if missing == ["many"] and "other" not in plurals.numbers_by_form(language):
+        return rules
+    return rules._replace(missing_forms=tuple(missing))
+
+
+def _pairs(
+    sources: Forms, forms: Forms, languages: Languages, syntax: Syntax
+) -> Iterator[tuple[Entry, Entry, Rules]]:
+    """Each form of one message with its source, and the rules to check it by."""
+    general = sources.get("other") or sources.get("")
+    needs_forms = "other" in sources and not plurals.missing_forms(sources, languages.source)
+    for index, (form, entry) in enumerate(forms.items()):
+        if not (source := sources.get(form, general)):
+            continue
+        rules = Rules(
+            syntax=syntax, is_unfinished=entry.is_unfinished, plural_problem=entry.problem
+        )
+        if general and (form or general.form):
+            is_single = bool(form) and plurals.serves_one_number(form, languages.target)
+            rules = rules._replace(plural=general.text, plural_form=form)
+            rules = rules._replace(serves_one_number=is_single)
+        if needs_forms and index == 0:
+            rules = _with_gaps(rules, forms, languages.target)
+        yield source, entry, rules
+
+
+def record(
+    finder: ColumnFinder, source: str, entry: Entry, rules: Rules, languages: Languages
+) -> Record:
+    """The record of a translated entry. Its key includes any variant and plural form."""
+    key = entry.name or "/".join(filter(None, [entry.key, entry.variant, entry.form]))
+    cells = {
+        "key": key.replace("/[", "[") if entry.variant else key,
+        "lang_pair": "-".join(languages) if all(languages) else "",
+        "state": "unfinished" if rules.is_unfinished else "",
+        "source": source,
+        "target": entry.text,
+    }
+    try:
+        "".join(cells.values()).encode()
+    except UnicodeEncodeError:
+        raise finder.error(entry.line, "has a \\u escape of half a surrogate pair.") from None
+    row = finder.row(entry.line, cells, rules=rules)
+    return Record("", [row._replace(languages=languages, doubtful=rules.is_unfinished)])
+
+
+def records(
+    finder: ColumnFinder, base: Messages, translated: Messages, languages: Languages, syntax: Syntax
+) -> Iterator[Record]:
+    """A record for each translated text that has a source in `base`."""
+    for key, variants in translated.items():
+        if key not in base:
+            continue
+        lost = [name for name in base[key] if name.startswith("[") and name not in variants]
+        problem = f"its array has no item {', '.join(lost)}" if lost else ""
+        for variant, forms in variants.items():
+            # A variant that only this language has is compared with the base's default one.
+            default = {} if variant.startswith("[") else next(iter(base[key].values()))
+            for source, entry, rules in _pairs(
+                base[key].get(variant, default), forms, languages, syntax
+            ):
+                if source.is_translatable and entry.is_translatable and source.text.strip():
+                    rules = rules._replace(plural_problem=problem or rules.plural_problem)
+                    problem = ""
+                    yield record(finder, source.text, entry, rules, languages)
+
+
+def _entries(parse: Parser, path: Path, options: ReadOptions) -> list[Entry]:
+    """A file's entries. They are kept, as a base serves every language and a job reads twice."""
+    with text.reading(path):
+        status = path.stat()
+    stamp = parse, options, status.st_ino, status.st_ctime_ns, status.st_size
+    if path not in _parsed or _parsed[path][0] != stamp:
+        _parsed[path] = stamp, list(parse(ColumnFinder(path, [], options)))
+    return _parsed[path][1]
+
+
+def _keys_as_sources(translated: Messages) -> Messages:
+    """A base that is made of the keys, if they are text, as Apple and Laravel allow."""
+    if sum(" " in key for _, key in translated) < len(translated) / 4:
+        return {}
+    texts = (key for _, key in translated if not re.fullmatch(r"\w+([._]\w+)+", key))
+    return messages_of(Entry(key, key, 0) for key in texts)
+
+
+def languages_of(placement: layout.Placement, sources: str, options: ReadOptions) -> Languages:
+    """The languages of a translation. `sources` is the text of its base."""
+    source = options.stated_source or placement.source(options)
+    if not options.stated_source and (placement.unlabelled or not source):
+        # A base that names no language is English by convention, unless there are signs against it.
+        is_english = "en" not in (placement.language, *placement.siblings)
+        is_english &= len(sources.encode("ascii", "ignore")) >= 0.95 * len(sources)
+        source = "en" if is_english else ""
+    return Languages(source, placement.language)
+
+
+def require_translation(finder: ColumnFinder) -> layout.Placement:
+    """The placement of the finder's file, unless that is a base or names no language."""
+    name, options = text.display_name(finder.path), finder.options
+    placement = layout.placement_of(finder.path, options)
+    if placement and placement.bases(options):
+        return placement
+    is_source = placement and placement.source(options) == placement.language
+    if is_source or layout.translations_of(finder.path, options):
+        raise NoTranslation(f"{name} holds the sources. Name one of its translations.")
+    if placement:
+        return placement
+    reason = "neither its name nor its folder's has a language, such as `de`."
+    is_dedicated = finder.path.suffix in (".arb", ".strings", ".stringsdict")
+    if is_dedicated and finder.path.parent.name != "Base.lproj":
+        raise Unpaired(finder.path, reason)
+    raise NoTranslation(f"{name} is not a translation: {reason}")
+
+
+def unpaired(finder: ColumnFinder, bases: list[Path]) -> Unpaired:
+    """The error for a translation of which no entry has a source."""
+    if bases:
+        return Unpaired(finder.path, f"none of its keys is in its base, {bases[0]}.")
+    source = finder.options.stated_source or "en"
+    return Unpaired(
+        finder.path,
+        f"its ids are keys, and no file of the same name has their text in the source language, "
+        f"{source}. If the source is another language, set `source_language`.",
+    )
+
+
+def paired(
+    finder: ColumnFinder, parse: Parser, syntax: Syntax, regroup: Regrouper | None = None
+) -> Iterator[Record]:
+    """The records of a file with one language, whose base is found by its path."""
+    placement, options = require_translation(finder), finder.options
+    bases, entries = layout.bases_of(finder.path, options), _entries(parse, finder.path, options)
+    sources = [entry for path in reversed(bases) for entry in _entries(parse, path, options)]
+    languages = languages_of(placement, "".join(entry.text for entry in sources), options)
+    if regroup:
+        entries = list(regroup(entries, sources, languages.target))
+        sources = list(regroup(sources, sources, languages.source or "en"))
+    translated = messages_of(entries)
+    base = messages_of(
+        entry for entry in sources if (entry.text or entry.variant) and not entry.problem
+    )
+    if len(base.keys() & translated.keys()) < len(translated) / 2:
+        base = _keys_as_sources(translated) | base
+    if any(entry.is_translatable for entry in entries) and base.keys().isdisjoint(translated):
+        raise unpaired(finder, bases)
+    return records(finder, base, translated, languages, syntax)

@@ -1,0 +1,30 @@
+"""Java's resource bundles, such as `messages_de.properties`."""
+
+from collections.abc import Iterator
+
+import javaproperties
+
+from mtqe.errors import UserError
+from mtqe.formats import text
+from mtqe.formats.options import ReadOptions
+from mtqe.formats.resources.pairing import Entry, paired, whole_text
+from mtqe.formats.rows import ColumnFinder, Record
+
+
+def _entries(finder: ColumnFinder) -> Iterator[Entry]:
+    try:
+        source = whole_text(finder)
+    except UserError:  # Java reads a bundle that is not UTF-8 as ISO 8859-1.
+        source = "\n".join(text.lines(finder.path, ReadOptions(encoding="latin-1")))
+    line = 1
+    try:
+        for element in javaproperties.parse(source):
+            if isinstance(element, javaproperties.KeyValue):
+                yield Entry(element.key, element.value, line)
+            line += element.source.count("\n")
+    except javaproperties.InvalidUEscapeError as error:
+        raise finder.error(line, f"has the invalid escape {error.escape}.") from None
+
+
+def read_properties(finder: ColumnFinder) -> Iterator[Record]:
+    return paired(finder, _entries, "java")

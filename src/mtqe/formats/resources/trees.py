@@ -1,0 +1,165 @@
+"""Nested JSON, ARB and YAML: maps of texts, read with the line of each text."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import yaml
+
+from mtqe.files import DEEPEST_JSON, parse_json
+from mtqe.formats.resources.pairing import Entry, paired, whole_text
+from mtqe.formats.resources.plurals import CATEGORIES, numbers_by_form
+from mtqe.formats.rows import ColumnFinder, Record
+from mtqe.languages import is_named_language
+
+_MOST_YAML_NODES = 1_000_000  # Aliases can multiply a small file.
+_YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+# Rails keeps a locale's settings among its texts, and symbols such as `:day`.
+_RAILS_SETTING = re.compile(r"number\..*format\b|(date|time)\.(formats|order)\b|i18n\.")
+_SUFFIXED = re.compile(rf"(.+)_({'|'.join(CATEGORIES)}|plural|[0-5])")
+
+
+class Text(NamedTuple):
+    """A string in a tree of dicts and lists."""
+
+    text: str
+    line: int
+
+
+def json_tree(finder: ColumnFinder) -> Any:
+    """A JSON file's value, with a `Text` for each string that is not a key."""
+    source = whole_text(finder) or "{}"
+    try:
+        parse_json(source)
+    except ValueError as error:
+        raise finder.error(getattr(error, "lineno", 1), f"is not valid JSON: {error}.") from None
+    # Keys and values are met in the file's order, and a string never spans lines.
+    lines = (n for n, line in enumerate(source.split("\n"), 1) for _ in _JSON_STRING.findall(line))
+
+    def located(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return {located(key).text: located(item) for key, item in value}
+        if isinstance(value, list):
+            return list(map(located, value))
+        return Text(value, next(lines)) if isinstance(value, str) else value
+
+    return located(json.loads(source, object_pairs_hook=tuple))
+
+
+def _yaml_tree(finder: ColumnFinder) -> Any:
+    """A YAML file's first document. Keys stay as they are written, so `no` is not False."""
+    source, depth, budget = whole_text(finder), 0, iter(range(_MOST_YAML_NODES))
+
+    def located(node: Any, level: int = 0) -> Any:
+        if level > DEEPEST_JSON or next(budget, None) is None:
+            raise finder.error(node.start_mark.line + 1, "has aliases that expand too far.")
+        if isinstance(node, yaml.SequenceNode):
+            return [located(item, level + 1) for item in node.value]
+        if isinstance(node, yaml.MappingNode):
+            own = {str(key.value): located(item, level + 1) for key, item in node.value}
+            merged = own.pop("<<", [])
+            for other in merged if isinstance(merged, list) else [merged]:
+                own = other | own if isinstance(other, dict) else own
+            return own
+        is_text = node and (node.style or not re.fullmatch(r":\w+|true|false", node.value))
+        is_text = is_text and not node.tag.endswith((":null", ":int", ":float"))
+        return Text(node.value, node.start_mark.line + 1) if is_text else None
+
+    try:
+        for event in yaml.parse(source, _YAML_LOADER):  # libyaml would overflow its stack.
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > DEEPEST_JSON:
+                raise finder.error(event.start_mark.line + 1, "is nested too deep.")
+        return located(next(yaml.compose_all(source, _YAML_LOADER), None))
+    except yaml.YAMLError as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+        raise finder.error(mark.line + 1 if mark else 1, f"is not valid YAML: {problem}.") from None
+
+
+def _flattened(tree: Any, key: str = "") -> Iterator[Entry]:
+    """The texts of a tree, under keys such as `menu.file.open`."""
+    if isinstance(tree, Text):
+        yield Entry(key, *tree, is_unfinished=not tree.text)  # Tools write "" for a new key.
+    elif isinstance(tree, list):
+        for index, item in enumerate(tree):
+            if isinstance(item, Text):
+                yield Entry(key, *item, variant=f"[{index}]")
+            elif isinstance(item, dict) and isinstance(item.get("id"), Text):  # As go-i18n has.
+                yield from _flattened(item | {"id": None}, key + item["id"].text)
+            else:
+                yield from _flattened(item, f"{key}[{index}]")
+    elif isinstance(tree, dict):
+        is_plural = key and set(tree) <= set(CATEGORIES)
+        for name, item in tree.items():
+            if is_plural and isinstance(item, Text):
+                yield Entry(key, *item, form=name, is_unfinished=not item.text)
+            elif not name.startswith(("@", "$schema")):  # ARB and others keep metadata there.
+                yield from _flattened(item, f"{key}.{name}" if key else name)
+
+
+def _root_language(tree: Any) -> str:
+    """The language that is a tree's only key, as in Rails, or an empty string."""
+    if isinstance(tree, dict) and len(tree) == 1:
+        ((key, value),) = tree.items()
+        return key if is_named_language(key) and not isinstance(value, Text) else ""
+    return ""
+
+
+def _json_entries(finder: ColumnFinder) -> Iterator[Entry]:
+    tree = json_tree(finder)
+    if root := _root_language(tree):
+        tree = tree[root]
+    # Chrome, FormatJS and Transifex put each text in an object, beside its description.
+    for field in ("message", "defaultMessage", "string") if isinstance(tree, dict) else ():
+        objects = {key: item for key, item in tree.items() if isinstance(item, dict)}
+        if len(objects) > len(tree) / 2 and all(field in item for item in objects.values()):
+            return _flattened({key: item[field] for key, item in objects.items()})
+    return _flattened(tree)
+
+
+def _yaml_entries(finder: ColumnFinder) -> Iterator[Entry]:
+    tree = _yaml_tree(finder)
+    if root := _root_language(tree):
+        return (entry for entry in _flattened(tree[root]) if not _RAILS_SETTING.match(entry.key))
+    return _flattened(tree)
+
+
+def _with_i18next_plurals(
+    entries: list[Entry], base: list[Entry], language: str
+) -> Iterator[Entry]:
+    """Turn suffixes such as `_one` into forms, for the keys that are plurals in the base.
+
+    Version 3 of i18next has `key` and `key_plural`, or numbers the forms from `key_0`.
+    """
+    texts, own = {entry.key: entry.text for entry in base}, {entry.key for entry in entries}
+    categories = list(numbers_by_form(language))
+    forms = {"plural": "other"} | {str(index): form for index, form in enumerate(categories)}
+    for entry in entries:
+        match = _SUFFIXED.fullmatch(entry.key)
+        stem, suffix = match.groups() if match else (entry.key, "")
+        other = texts.get(f"{stem}_other", texts.get(f"{stem}_plural", ""))
+        # `gender_other` is no plural, and ordinals have other forms.
+        has_singular = f"{stem}_one" in texts or (stem in texts and f"{stem}_plural" in texts)
+        is_plural = "count" in other or (other and has_singular and f"{stem}_two" not in texts)
+        if not suffix and "one" in categories and own.isdisjoint([f"{stem}_one", f"{stem}_0"]):
+            suffix = "one"
+        if is_plural and not stem.endswith("_ordinal"):
+            entry = entry._replace(key=stem, form=forms.get(suffix, suffix), name=entry.key)
+        yield entry
+
+
+def read_json(finder: ColumnFinder) -> Iterator[Record]:
+    if "_locales" in finder.path.absolute().parts[-3:]:
+        return paired(finder, _json_entries, "chrome")
+    return paired(finder, _json_entries, "i18next", _with_i18next_plurals)
+
+
+def read_arb(finder: ColumnFinder) -> Iterator[Record]:
+    return paired(finder, _json_entries, "icu")
+
+
+def read_yaml(finder: ColumnFinder) -> Iterator[Record]:
+    return paired(finder, _yaml_entries, "ruby")
