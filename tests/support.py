@@ -96,7 +96,7 @@ def train(stage, recipe, out, *overrides, ranks=None, stop_after=None, poison=()
     recipe = run.check(load_recipe(job.Recipe, stage, str(recipe), overrides))
     recipe, data, build = job.check(recipe, ranks.count)
     with run.claim(recipe, data) if ranks.first else nullcontext():
-        ranks.sum([0])  # Wait for the first rank to set the folder up.
+        ranks.barrier()  # Wait for the first rank to set the folder up.
         with patch.multiple(rank, Console=Stopper, Loop=Poisoned), suppress(Stopped):
             rank.train(stage, recipe, build, run, ranks)
     return run

@@ -29,7 +29,7 @@ def save_half(saver, rank, saved):
 
     parts = saved.weights, saved.optimizer_state, saved.best
     saver.save(saved.progress, *({name: half(*own) for name, own in one.items()} for one in parts))
-    saver.check(wait=True)
+    saver.collect_write(wait=True)
 
 
 def contents(folder):

@@ -80,7 +80,7 @@ def test_the_optimizer_follows_torchs(name, torchs, tolerance):
             Optimizer(model, settings, {}, torch.float32),
             dict(model.named_parameters()),
         )
-        optimizer.hold(as_pieces(weights))
+        optimizer.set_weights(as_pieces(weights))
         return SimpleNamespace(
             step=lambda: optimizer.step(as_pieces({k: w.grad for k, w in weights.items()}), 0.01, 1)
         )

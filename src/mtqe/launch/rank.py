@@ -86,7 +86,7 @@ def train(stage: Stage, recipe: TrainingRecipe, build: Build, run: RunFolder, ra
             loop.resume(saved)
             del saved
         loop.run()
-        best = loop.whole(loop.best)
+        best = loop.whole_weights(loop.best)
         if ranks.first:
             result = {"step": loop.progress.best_step, "figures": loop.progress.best_metrics}
             remove_scratch(run.path)
@@ -96,7 +96,7 @@ def train(stage: Stage, recipe: TrainingRecipe, build: Build, run: RunFolder, ra
                 mlflow.tag(model_tag(run.model))
             if not recipe.train.keeps_last_checkpoint:
                 shutil.rmtree(run.checkpoints, ignore_errors=True)
-        ranks.sum([0])  # A barrier, since the launcher ends the job as soon as any node exits.
+        ranks.barrier()  # The launcher ends the job as soon as any node exits.
 
 
 def main() -> None:

@@ -43,24 +43,14 @@ Stored = dict[str, list[Piece]]  # Each tensor's pieces, mapped from their files
 
 @dataclass
 class TrainState:
-    """The training loop's counters, which are stored in each checkpoint.
+    """The training loop's counters, which are stored in each checkpoint."""
 
-    :ivar step: The number of steps taken, including skipped ones.
-    :ivar best_step: The step of the best evaluation so far, if there is one.
-    :ivar best_metrics: The metrics of that evaluation.
-    :ivar rounds_since_best: The number of evaluations since then, for early stopping.
-    :ivar collapsed_rounds: The number of consecutive checks, after the warm-up, at which the model
-        had collapsed: it gave every dev row nearly the same score, or no number.
-    :ivar skipped_steps: The number of steps skipped because the loss or gradient was not finite.
-    :ivar skipped_in_a_row: The number of those since the last step that was not skipped.
-    """
-
-    step: int = 0
-    best_step: int | None = None
+    step: int = 0  # The steps taken, including skipped ones.
+    best_step: int | None = None  # That of the best evaluation so far.
     best_metrics: dict[str, float] = field(default_factory=dict)
-    rounds_since_best: int = 0
-    collapsed_rounds: int = 0
-    skipped_steps: int = 0
+    rounds_since_best: int = 0  # The evaluations since then, for early stopping.
+    collapsed_rounds: int = 0  # The checks in a row at which all dev rows got nearly one score.
+    skipped_steps: int = 0  # Those whose loss or gradient was not finite.
     skipped_in_a_row: int = 0
 
 
@@ -86,7 +76,7 @@ def _file_name(step: int, rank: int, ranks: int) -> str:
 
 
 def _by_checkpoint(folder: Path) -> dict[tuple[int, int], list[Path]]:
-    """The files that there are, by their step and the number of ranks that wrote them."""
+    """The checkpoint files in `folder`, by their step and the number of ranks that wrote them."""
     found = defaultdict(list)
     for path in sorted(folder.glob("step-*.safetensors")):
         if name := _NAME.fullmatch(path.name):
@@ -124,9 +114,9 @@ def _set_aside(folder: Path, resumed_step: int) -> None:
         say(f"The files that cannot be used are kept in {aside} until the run passes their step.")
 
 
-def _checksum(tensors: Weights, described: str) -> str:
-    """Return the CRC-32 of the metadata text `described` and of the tensors, in decimal."""
-    crc = zlib.crc32(described.encode())
+def _checksum(tensors: Weights, metadata: str) -> str:
+    """Return the CRC-32 of the `metadata` text and of the tensors, in decimal."""
+    crc = zlib.crc32(metadata.encode())
     for key, tensor in sorted(tensors.items()):
         crc = zlib.crc32(f"{key} {tensor.dtype} {list(tensor.shape)}".encode(), crc)
         crc = zlib.crc32(tensor.flatten().view(torch.uint8).numpy().data, crc)
@@ -137,12 +127,7 @@ class Saver:
     """Writes this rank's part of each checkpoint in the background, and keeps the newest two."""
 
     def __init__(self, folder: Path, ranks: Ranks, resumed_step: int) -> None:
-        """Prepare the folder: the first rank deletes scratch files and sets later steps aside.
-
-        :param folder: The run's checkpoint folder.
-        :param ranks: The job's training processes, and which of them this one is.
-        :param resumed_step: The step that the run resumes from, or 0 for a new run.
-        """
+        """Delete scratch files, and set aside those of steps after `resumed_step`."""
         self._folder, self._ranks = folder, ranks
         self._thread = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
@@ -157,8 +142,7 @@ class Saver:
 
     def _prune(self, keep: int) -> None:
         """On the first rank, delete what is older than the newest `keep` whole checkpoints."""
-        kept = list(list_checkpoints(self._folder))[-keep:] if self._ranks.first else []
-        if not kept:
+        if not (self._ranks.first and (kept := list(list_checkpoints(self._folder))[-keep:])):
             return
         (self._folder / _NOTHING_SAVED_YET).unlink(missing_ok=True)
         for (step, _), paths in _by_checkpoint(self._folder).items():
@@ -185,26 +169,19 @@ class Saver:
             ) from None
         self._prune(keep=2)
 
-    def check(self, wait: bool = False) -> None:
-        """Raise the last write's error if it failed, or prune old checkpoints if it succeeded.
-
-        :param wait: Whether to wait for a write that is in progress, rather than return at once.
-        """
+    def collect_write(self, wait: bool = False) -> None:
+        """Raise the last write's error, if it has ended in one. With `wait`, wait for its end."""
         if self._writing and (wait or self._writing.done()):
             self._writing.result()
             self._prune(keep=2)  # Other ranks may have finished writing after this one.
 
-    def save(self, progress: TrainState, weights: Pieces, state: Pieces, best: Pieces) -> None:
+    def save(self, progress: TrainState, weights: Pieces, moments: Pieces, best: Pieces) -> None:
         """Wait for the previous write, then start writing this rank's file in the background.
 
-        :param progress: The training loop's counters.
-        :param weights: This rank's pieces of the current weights, which are copied first.
-        :param state: Its pieces of the optimizer state, which are also copied.
-        :param best: Its pieces of the best weights so far, on the CPU. They are not copied, since
-            the training loop replaces them and never changes them in place.
+        `best` is not copied, since the loop replaces those pieces and never changes them in place.
         """
-        self.check(wait=True)
-        parts = zip(_PARTS, (copied_to_cpu(weights), copied_to_cpu(state), best), strict=True)
+        self.collect_write(wait=True)
+        parts = zip(_PARTS, (copied_to_cpu(weights), copied_to_cpu(moments), best), strict=True)
         pieces = {f"{part}/{name}": piece for part, own in parts for name, piece in own.items()}
         fields = asdict(progress)
         fields["best_figures"] = fields.pop("best_metrics")  # The stored format uses this key.
@@ -212,8 +189,8 @@ class Saver:
 
     def finish(self, keep: int = 2) -> None:
         """Wait until every rank has written its part, and keep the newest `keep` checkpoints."""
-        self.check(wait=True)
-        self._ranks.sum([0])  # This all-reduce is a barrier: it returns once every rank is here.
+        self.collect_write(wait=True)
+        self._ranks.barrier()
         self._prune(keep)
 
     def close(self) -> None:

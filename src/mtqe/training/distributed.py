@@ -47,8 +47,12 @@ class Ranks:
             dist.all_reduce(totals, group=self.group)
         return totals.tolist()
 
+    def barrier(self) -> None:
+        """Wait until every rank has come this far."""
+        self.sum([0])
+
     def map(self, function: Callable[[S], T], items: Sequence[S]) -> list[T]:
-        """Share the items out, and return all results on every rank. They must be on the CPU."""
+        """Apply `function` to each item on one rank, and return all results on every rank."""
         shares = [list(map(function, items[self.index :: self.count]))] * self.count
         if self.group:
             dist.all_gather_object(shares, shares[0], group=self.group)

@@ -18,10 +18,10 @@ class Engine(Protocol):
     def backward(self, batch: Microbatch, last: bool) -> Tensor:
         """Accumulate the gradient of a micro-batch's summed loss, and return that loss."""
 
-    def step(self, lr: float, weight: float) -> Tensor:
+    def step(self, lr: float, loss_terms: float) -> Tensor:
         """Update the weights by the mean gradient if it is finite, and return its norm.
 
-        `weight` is that of this rank's micro-batches together.
+        `loss_terms` counts the terms of the losses of this rank's micro-batches.
         """
 
 
@@ -38,21 +38,23 @@ class Autocast(nn.Module):
 
 
 class TorchEngine:
+    """An `Engine` for a single process."""
+
     def __init__(
         self, task: Task, settings: OptimizerSettings, device: torch.device, dtype: torch.dtype
     ) -> None:
         self._loss = Autocast(task.model, device, dtype)
         self._weights = trainable_weights(task.model)
         self.optimizer = Optimizer(task.model, settings, task.lr_scales, dtype)
-        self.optimizer.hold(as_pieces(self._weights))
+        self.optimizer.set_weights(as_pieces(self._weights))
 
     def backward(self, batch: Microbatch, last: bool) -> Tensor:
         loss = self._loss(batch)
         loss.backward()
         return loss.detach()
 
-    def step(self, lr: float, weight: float) -> Tensor:
+    def step(self, lr: float, loss_terms: float) -> Tensor:
         gradients = {name: one.grad for name, one in self._weights.items() if one.grad is not None}
         for one in self._weights.values():
             one.grad = None
-        return self.optimizer.step(as_pieces(gradients), lr, weight)
+        return self.optimizer.step(as_pieces(gradients), lr, loss_terms)

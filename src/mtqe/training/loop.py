@@ -39,7 +39,7 @@ class _Meter:
         self._ranks = ranks
         self._losses: list[Tensor] = []
         self._norms: list[Tensor] = []
-        self._counts: list[list[int]] = []  # Each step's weight, tokens and cells.
+        self._counts: list[list[int]] = []  # Each step's loss terms, tokens and padded tokens.
         self._started, self._waited = time.perf_counter(), 0.0
 
     def wait_for(self, data: Iterator[Sequence[Microbatch]]) -> Sequence[Microbatch]:
@@ -62,10 +62,10 @@ class _Meter:
         """The metrics of the recorded steps, over all ranks. This waits for the device."""
         own = np.column_stack([torch.stack(self._losses).tolist(), self._counts])
         totals = self._ranks.sum(own.ravel().tolist())
-        losses, weights, tokens, cells = np.reshape(totals, own.shape).T
+        losses, terms, tokens, cells = np.reshape(totals, own.shape).T
         seconds, applied = time.perf_counter() - self._started, ~np.array(self.skipped())
         return {
-            "loss": losses[applied].sum() / weights[applied].sum() if applied.any() else math.nan,
+            "loss": losses[applied].sum() / terms[applied].sum() if applied.any() else math.nan,
             "grad_norm": float(self._norms[-1]),
             "tokens_per_second": tokens.sum() / seconds,
             "real_token_share": tokens.sum() / cells.sum(),
@@ -75,18 +75,18 @@ class _Meter:
 
 
 class _StopPoll:
-    """Asks whether any rank has been told to stop, about once in two seconds or when it must."""
+    """Asks whether any rank has been told to stop: about once in two seconds, or if `now`."""
 
     def __init__(self, ranks: Ranks, stop_requested: Callable[[], bool]) -> None:
         self._ranks, self._stop_requested = ranks, stop_requested
         self._steps, self._due, self._last = 0, 1, time.monotonic()
 
-    def __call__(self, must: bool) -> bool:
+    def __call__(self, now: bool) -> bool:
         self._steps += 1
-        if self._steps < self._due and self._ranks.group and not must:
+        if self._steps < self._due and self._ranks.group and not now:
             return False
         stop, seconds = self._ranks.sum([self._stop_requested(), time.monotonic() - self._last])
-        # The ranks agree on the next time, since they all have the same sum.
+        # All ranks have the same sum, so they agree on the number of steps until the next poll.
         self._due = int(_POLL_SECONDS * self._steps * self._ranks.count / max(seconds, 1e-3))
         self._steps, self._last = 0, time.monotonic()
         return bool(stop)
@@ -116,7 +116,7 @@ class Loop:
         restore(self.best, saved.best)
         self._report({"resumed_from": self.progress.step})
 
-    def whole(self, pieces: Pieces) -> Weights:
+    def whole_weights(self, pieces: Pieces) -> Weights:
         """Whole weights, from every rank's `pieces`. All ranks must call it."""
         return self.ranks.assemble(pieces, self.engine.optimizer.shapes)
 
@@ -144,13 +144,13 @@ class Loop:
                 evaluate = step % eval_every == 0 or step == steps
                 check = evaluate or step % max(tenth, _MIN_STEPS_BETWEEN_CHECKS) == 0
                 log = check or step % settings.log_every == 0 or step == 1
-                stop = poll(must=log)
+                stop = poll(now=log)
                 save = (step % checkpoint_every == 0 or stop) and step < steps
                 if log or save:
                     self._count_skipped(meter.skipped())
                     row = {"steps": steps, "lr": lr, "skipped_steps": progress.skipped_steps}
                     self._report(row | meter.read(steps - step))
-                    saver.check()
+                    saver.collect_write()
                     if check:
                         self._check_model(steps, evaluate)
                     if save:
@@ -179,7 +179,7 @@ class Loop:
         return f"Training beat the starting model: from {start} to {metrics[key]:.4f}."
 
     def _train(self, batches: Sequence[Microbatch], lr: float, meter: _Meter) -> None:
-        """One step, which never waits for the device or for another rank's host."""
+        """Take one step. The CPU never waits in it, for the GPU or for another rank."""
         counts = np.sum([(b.weight, b.tokens, b.cells) for b in batches], axis=0).tolist()
         self._seed_dropout()
         losses = [self.engine.backward(batch, batch is batches[-1]) for batch in batches]
@@ -212,7 +212,7 @@ class Loop:
     def _check_model(self, steps: int, evaluate: bool) -> None:
         """Check for collapse. With `evaluate`, also compute dev metrics and track the best."""
         own, progress, ranks = self.engine.optimizer.weights, self.progress, self.ranks
-        weights = self.whole(own)
+        weights = self.whole_weights(own)
         collapsed = ranks.broadcast(ranks.first and self.task.collapsed(weights))
         if evaluate:
             metrics = ranks.broadcast(self.task.evaluate(weights, ranks))

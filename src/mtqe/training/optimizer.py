@@ -71,13 +71,7 @@ class _Group(NamedTuple):
 def _groups(
     model: nn.Module, settings: OptimizerSettings, lr_scales: Mapping[Tensor, float]
 ) -> dict[_Group, list[str]]:
-    """Sort the trainable parameters into groups that can be updated together.
-
-    :param model: The model to train.
-    :param settings: The choice of optimizer, and the weight decay.
-    :param lr_scales: The learning rate multiplier of each parameter; 1 for any not listed.
-    :return: The names of the parameters in each group.
-    """
+    """The names of the trainable parameters, in groups that can be updated together."""
     # Classification heads are left to AdamW: Muon would give each output an update of the same
     # size, however rare that output's label is.
     linears = (m for m in model.modules() if isinstance(m, nn.Linear) and not isinstance(m, Head))
@@ -97,7 +91,7 @@ def _own_part(piece: Piece, own: Piece) -> Tensor:
 
 
 class Optimizer:
-    """AdamW or Muon, by group of weights. Call `hold` before the first step."""
+    """AdamW or Muon, by group of weights. Call `set_weights` before the first step."""
 
     def __init__(
         self,
@@ -106,13 +100,7 @@ class Optimizer:
         lr_scales: Mapping[Tensor, float],
         dtype: torch.dtype,
     ) -> None:
-        """Group the model's trainable parameters. `hold` allocates their optimizer state.
-
-        :param model: The model to train.
-        :param settings: The choice of optimizer, the weight decay and the clipping threshold.
-        :param lr_scales: The learning rate multiplier of each parameter; 1 for any not listed.
-        :param dtype: The precision of Muon's Newton-Schulz iteration.
-        """
+        """`lr_scales` multiply some weights' learning rate. Muon orthogonalizes in `dtype`."""
         self._groups = _groups(model, settings, lr_scales)
         self._clip, self._dtype = settings.clip, dtype
         self.shapes = {name: weight.shape for name, weight in trainable_weights(model).items()}
@@ -120,12 +108,10 @@ class Optimizer:
         self.state: Pieces = {}  # The moments, as "<name>/exp_avg" and "<name>/exp_avg_sq".
         self._steps: dict[str, Tensor] = {}
 
-    def hold(self, weights: Pieces, gather: Gather | None = None) -> None:
+    def set_weights(self, weights: Pieces, gather: Gather | None = None) -> None:
         """Register the weights that this rank updates, and allocate their moments as zeros.
 
-        :param weights: This rank's piece of each parameter, by name. `step` changes them in place.
-        :param gather: A function that assembles whole matrices from all ranks' partitions. Without
-            it, `step` must be given the whole gradient of each matrix that Muon updates.
+        Without `gather`, `step` needs the whole gradient of each matrix that Muon updates.
         """
         self.weights, self._gather = weights, gather
         for group, names in self._groups.items():
@@ -147,23 +133,17 @@ class Optimizer:
         self,
         gradients: Pieces,
         lr: float,
-        weight: float,
+        loss_terms: float,
         add_over_ranks: Callable[[Tensor], object] | None = None,
     ) -> Tensor:
-        """Normalise and clip the gradients, and update the weights unless the norm is not finite.
+        """Update the weights by the mean gradient, clipped, and return its norm before clipping.
 
-        The norm is tested on the device, so the CPU does not wait for the GPU.
-
-        :param gradients: The gradient of each parameter, by name. They are overwritten.
-        :param lr: The learning rate, before each group's multiplier.
-        :param weight: This rank's share of the number of loss terms. Gradients are divided by its
-            sum over the ranks.
-        :param add_over_ranks: An all-reduce that sums a tensor in place; None in a single process.
-        :return: The global L2 norm of the normalised gradients, before clipping.
+        `gradients` are sums over `loss_terms` terms, and are overwritten. `add_over_ranks` is an
+        all-reduce. The update is skipped if the norm is not finite, which is tested on the device.
         """
         own_gradients = {name: _own_part(gradients[name], self.weights[name]) for name in gradients}
         squares = torch.stack(torch._foreach_norm(list(own_gradients.values()))).square().sum()
-        totals = torch.stack([squares, squares.new_full((), weight)])
+        totals = torch.stack([squares, squares.new_full((), loss_terms)])
         if add_over_ranks:
             add_over_ranks(totals)
         norm = totals[0].sqrt() / totals[1]

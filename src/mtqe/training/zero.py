@@ -125,15 +125,17 @@ class ZeroEngine:
         )
         zero = self._zero
         if stage == 3:
-            self.optimizer.hold(self._parts(zero.fp32_partitioned_groups_flat[0]), _gather_matrices)
+            pieces = self._stage_3_pieces(zero.fp32_partitioned_groups_flat[0])
+            self.optimizer.set_weights(pieces, _gather_matrices)
             return
-        self.optimizer.hold(self._slices(zero.single_partition_of_fp32_groups[0]))
+        pieces = self._stage_1_and_2_pieces(zero.single_partition_of_fp32_groups[0])
+        self.optimizer.set_weights(pieces)
         gather = partial(_gather_weights, dtype)
         deepspeed.runtime.zero.stage_1_and_2.all_gather_dp_groups = gather
-        # This rounds them, as they would be in a run that had not been stopped.
+        # Gather once now, so that a resumed run's weights are rounded as an unbroken run's are.
         gather(zero.bit16_groups_flat, zero.parallel_partitioned_bit16_groups)
 
-    def _parts(self, flat: Tensor) -> Pieces:
+    def _stage_3_pieces(self, flat: Tensor) -> Pieces:
         """A rank's pieces at stage 3, where `flat` has an equal, padded part of each weight."""
         parts = flat.detach().split([math.ceil(size / self._ranks.count) for size in self._sizes])
         return {
@@ -141,7 +143,7 @@ class ZeroEngine:
             for name, size, part in zip(self._names.values(), self._sizes, parts, strict=True)
         }
 
-    def _slices(self, flat: Tensor) -> Pieces:
+    def _stage_1_and_2_pieces(self, flat: Tensor) -> Pieces:
         """A rank's pieces at stages 1 and 2, where `flat` is a slice of all weights end to end."""
         own, pieces = Piece(self._ranks.index * len(flat), flat.detach()), {}
         offsets = self._zero.round_robin_bit16_offsets[0]
@@ -158,7 +160,7 @@ class ZeroEngine:
             self._engine.step()  # Before the boundary, this only counts the micro-batch.
         return loss.detach()
 
-    def step(self, lr: float, weight: float) -> Tensor:
+    def step(self, lr: float, loss_terms: float) -> Tensor:
         # ZeRO-3 skips a step whose gradient is not finite, and then never calls `update`.
         zero, norms, gradients = self._zero, [torch.tensor(math.nan)], {}
         if self._stage < 3:
@@ -167,9 +169,9 @@ class ZeroEngine:
 
         def update() -> None:
             if self._stage == 3:
-                gradients.update(self._parts(zero.fp32_partitioned_groups_flat[0].grad))
-            # DeepSpeed has averaged the ranks' gradients, so their weights are averaged too.
-            share = weight / self._ranks.count
+                gradients.update(self._stage_3_pieces(zero.fp32_partitioned_groups_flat[0].grad))
+            # DeepSpeed has averaged the ranks' gradients, so their loss terms are averaged too.
+            share = loss_terms / self._ranks.count
             norms.append(self.optimizer.step(gradients, lr, share, dist.all_reduce))
             gradients.clear()
 
