@@ -1,5 +1,6 @@
 """Run by torchrun: do each training in a JSON list, so that the ranks start only once."""
 
+import gc
 import json
 import sys
 from contextlib import nullcontext
@@ -13,4 +14,5 @@ with join_ranks(TrainingRecipe(device="cpu")) as ranks:
     for *arguments, faults in json.loads(sys.argv[1]):
         with recording(arguments[2]) if faults.pop("record", False) else nullcontext():
             train(*arguments, ranks=ranks, **faults)
+        gc.freeze()  # DeepSpeed collects garbage as it starts, which would visit all that is here.
 exit_rank()

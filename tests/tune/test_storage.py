@@ -2,7 +2,6 @@
 
 import pytest
 from fsspec.implementations.arrow import ArrowFSWrapper
-from pydantic import TypeAdapter
 
 from mtqe import UserError
 from mtqe.tune import trial
@@ -48,7 +47,7 @@ def test_a_trial_that_cannot_fetch_its_checkpoints_leaves_them_in_the_storage(
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="1"):
         patch.setattr(ArrowFSWrapper, "get_file", throttled)
         patch.setattr(trial, "stop_with_parent", lambda: None)
-        patch.setattr("sys.argv", ["trial", TypeAdapter(TrialSpec).dump_json(spec)])
+        patch.setattr("sys.argv", ["trial", spec.to_json()])
         trial.main()
     storage.download("trial", tmp_path / "copy")
     assert (tmp_path / "copy/checkpoints/step-2").read_text() == "weights"

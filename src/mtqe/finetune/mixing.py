@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
+import scipy  # It loads `stats` on first use, which takes half a second.
 from pydantic import BeforeValidator, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
-from scipy import stats
 
 from mtqe.datasets import catalog
 from mtqe.errors import UserError
@@ -128,7 +128,7 @@ class Mix:
         sign = 1 if direction == self._label.direction(column) else -1
         labels = rows.labels.copy()
         for group in rows.by_group().values():
-            values = stats.rankdata(labels[group]) if method == "rank" else labels[group]
+            values = scipy.stats.rankdata(labels[group]) if method == "rank" else labels[group]
             z_scores = sign * (values - values.mean()) / (values.std() or 1)
             labels[group] = self._mean + self._deviation * z_scores
         return replace(rows, labels=labels)

@@ -10,6 +10,7 @@ compare every stage with a single process.
 
 import math
 import os
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -33,10 +34,18 @@ SMALL_BUCKET = 25_000_000
 def _import_deepspeed(device: torch.device) -> Any:
     os.environ["DS_ACCELERATOR"] = device.type
     warnings.filterwarnings("ignore", ".*(reduce_scatter|all_gather_into)_tensor", FutureWarning)
-    import deepspeed
+    # Its autotuner, which is not used, would import MLflow: a second's work on every rank.
+    sys.modules.setdefault("mlflow", None)  # type: ignore[arg-type]
+    try:
+        import deepspeed
+    finally:
+        if sys.modules["mlflow"] is None:
+            del sys.modules["mlflow"]
 
     # Otherwise it spends a minute compiling an operation that training does not use.
     deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+    # Its own Muon, which is not used either, would import all of torch's compiler.
+    deepspeed.runtime.compiler.compile = lambda: deepspeed.runtime.compiler.dummy_decorator
     deepspeed.init_distributed(dist.get_backend(), auto_mpi_discovery=False)
     return deepspeed
 
@@ -79,6 +88,10 @@ class _FlatGroup(torch.optim.Optimizer):
     """The optimizer that DeepSpeed is given. Its step calls `update`, which the engine sets."""
 
     update: Callable[[], None]
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """Add the weights without torch's checks, which would import its compiler."""
+        self.param_groups.append(self.defaults | param_group)
 
     def step(self) -> None:  # type: ignore[override]
         self.update()

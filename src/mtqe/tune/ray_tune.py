@@ -1,24 +1,16 @@
-"""Run one search on Ray Tune. A trial trains in a process of its own, whose metrics Tune sees.
+"""Run one search on Ray Tune.
 
 Tune's own record of an experiment is a pickle, which a later release could not open. So each start
 is a new experiment to Tune, and gets from `sweep.json` the trials that are still to run.
 """
 
-import json
 import math
 import os
-import signal
-import subprocess
-import sys
 import tempfile
-from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from pydantic import TypeAdapter
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
@@ -27,91 +19,10 @@ from mtqe import credentials, devices
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.launch import ray_cluster
-from mtqe.launch.stopping import GRACE_SECONDS
-from mtqe.metrics import selection_metric
 from mtqe.tune.plan import Plan
 from mtqe.tune.search import SearchRun
 from mtqe.tune.state import Trial
-from mtqe.tune.trial import TrialSpec
-
-_LOG_FILE = "trial.log"
-_SECONDS_BETWEEN_RESULTS = 1  # Tune can stop a trial only between two results.
-
-
-class _Tail:
-    """Reads the new rows of a run's `metrics.jsonl`, even after a resumed run has replaced it."""
-
-    def __init__(self, path: Path) -> None:
-        self._path, self._inode, self._offset = path, 0, 0
-
-    def read(self) -> list[dict[str, Any]]:
-        if not self._path.exists():
-            return []
-        with self._path.open("rb") as file:
-            if (inode := os.fstat(file.fileno()).st_ino) != self._inode:
-                self._inode, self._offset = inode, 0
-            file.seek(self._offset)
-            lines = [line for line in file if line.endswith(b"\n")]
-        self._offset += sum(map(len, lines))
-        return [json.loads(line) for line in lines]
-
-
-class TrainingProcess(tune.Trainable):
-    """A Tune trainable that runs a trial in a subprocess and relays its metrics."""
-
-    def setup(self, config: dict[str, Any], urls: dict[str, str]) -> None:
-        """`urls` are the variables with the secrets of the recipe's URLs, which `config` lacks."""
-        ray_cluster.restore_home()
-        spec = TypeAdapter(TrialSpec).validate_json(config["order"])
-        spec.folder.mkdir(parents=True, exist_ok=True)
-        self._log, self._tail = spec.folder / _LOG_FILE, _Tail(spec.folder / "metrics.jsonl")
-        self._rows: deque[dict[str, Any]] = deque()
-        self._steps, self._reached, self._metric = 1, spec.reached, spec.metric
-        environment = os.environ | urls
-        environment["OMP_NUM_THREADS"] = str(max(1, spec.cpus // spec.nodes))
-        if not spec.gpus:
-            environment["CUDA_VISIBLE_DEVICES"] = ""
-        with self._log.open("ab") as log:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "mtqe.tune.trial", config["order"]],
-                cwd=spec.directory if spec.directory.is_dir() else None,
-                env=environment,
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,  # Ray kills a worker's group, with no time to save.
-            )
-
-    def step(self) -> dict[str, Any]:
-        """Returns the rows up to the next dev row, since ASHA takes one evaluation at a time."""
-        if not self._rows:
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(_SECONDS_BETWEEN_RESULTS)
-        status = self._process.poll()
-        self._rows.extend(self._tail.read())
-        rows = []
-        result: dict[str, float] = {}
-        while self._rows and not result:
-            rows.append(row := self._rows.popleft())
-            self._steps = row.get("steps", self._steps)
-            if any(key.startswith("dev_") for key in row) and None not in row.values():
-                metric = selection_metric(row, self._metric)
-                result = {"share": row["step"] / self._steps, "metric": metric}
-                # There is nothing to save by stopping a trial that has had its last step.
-                if self._reached < result["share"] < 1:
-                    result["rung_time"] = result["share"]
-        if status is None or self._rows or result:
-            return {"rows": rows, **result}
-        if status < 0:
-            reason = f"it was killed by {signal.Signals(-status).name}"
-        else:
-            reason = self._log.read_text(errors="replace").strip().rpartition("\n")[2][:400]
-        return {"rows": rows, "done": True, "status": status, "reason": reason}
-
-    def cleanup(self) -> None:
-        with suppress(subprocess.TimeoutExpired):
-            self._process.communicate(timeout=GRACE_SECONDS)
-
+from mtqe.tune.trainable import TrainingProcess
 
 _TUNE_SETTINGS = {
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # Most results come between two evaluations.
@@ -133,7 +44,7 @@ class _SweepSearcher(Searcher):
         if not (upcoming := next(self._specs, None)):
             return Searcher.FINISHED
         self._trials[trial_id], spec = upcoming
-        return {"order": TypeAdapter(TrialSpec).dump_json(spec).decode()}
+        return {"spec": spec.to_json()}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         self._search_run.on_result(self._trials[trial_id], result)
@@ -221,7 +132,7 @@ def run(search_run: SearchRun, per_trial: dict[str, float], stopping: Callable[[
     with tempfile.TemporaryDirectory() as scratch:
         try:
             tune.run(
-                # They travel through Ray's memory, since Tune stores and shows a trial's config.
+                # The URLs' secrets go through Ray's memory, since Tune stores a trial's config.
                 tune.with_parameters(TrainingProcess, urls=credentials.environment()),
                 name=search_run.plan.name,
                 search_alg=_SweepSearcher(search_run, per_trial["GPU"], stopping),

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from filelock import FileLock
 from pydantic import TypeAdapter
@@ -21,7 +21,6 @@ from mtqe.config import Stage, as_override, load_recipe
 from mtqe.console import say
 from mtqe.errors import NodeFailed, UserError, first_line
 from mtqe.files import cache_home
-from mtqe.launch.start import start
 from mtqe.launch.stopping import stop_with_parent
 from mtqe.metric_names import Metric
 from mtqe.redaction import redacted
@@ -121,6 +120,13 @@ class TrialSpec:
     def folder(self) -> Path:
         return self.storage.working_folder(self.name)
 
+    def to_json(self) -> str:
+        return TypeAdapter(TrialSpec).dump_json(self).decode()
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return TypeAdapter(cls).validate_json(text)
+
 
 def _score_dev(recipe_file: str, folder: Path) -> None:
     """Score dev with the trial's model on its own node, so that the sweep need not run it."""
@@ -133,6 +139,10 @@ def _score_dev(recipe_file: str, folder: Path) -> None:
 
 
 def _train(spec: TrialSpec, scratch: Path) -> None:
+    from mtqe.launch.start import (
+        start,  # It imports torch, which a trial's Ray actor does not need.
+    )
+
     storage, overrides = spec.storage, []
     if spec.predictor:
         init = scratch / "predictor" if storage.uri else storage.trials / spec.predictor / "model"
@@ -162,7 +172,7 @@ def _exit_status(action: Callable[[], None]) -> int:
 
 def main() -> None:
     stop_with_parent()
-    spec = TypeAdapter(TrialSpec).validate_json(sys.argv[1])
+    spec = TrialSpec.from_json(sys.argv[1])
     # The same trial of a sweep that was just killed may still be saving.
     with FileLock(spec.folder / ".trial-lock"), tempfile.TemporaryDirectory() as scratch:
         # Uploading a part of the trial's folder would delete the checkpoints that it lacks.
