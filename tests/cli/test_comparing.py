@@ -200,7 +200,7 @@ def test_the_evaluation_report_keeps_text_as_text(cli, files, tmp_path):
     page = Page(tmp_path / "a.html")
     assert not {"script", "img", "link"} & set(page.tags)
     assert page.tags.count("svg") == 3
-    assert sum(text.startswith(HOSTILE) for text in page.texts) == 20
+    assert "".join(page.texts).count(HOSTILE) == 20
     errors = np.loadtxt(files[1]) - np.loadtxt(
         files[0], skiprows=1, usecols=3, delimiter="\t", encoding="utf-8"
     )

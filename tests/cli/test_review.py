@@ -451,8 +451,8 @@ def test_the_page_has_the_lines_of_the_reviewers_file(cli, tmp_path, name, conte
     cli("score", path, "-m", GRADED, "-o", out, *marking, "--report", page, *rank)
     listed = json.loads(re.search(r'application/json"[^>]*>(.*?)</script>', page.read_text())[1])
     rows = reader.read(str(out), [SOURCE, TRANSLATION])
-    expected = [(str(out), row.line, row.values[0]) for row in rows]
-    assert sorted((one[0], one[1], one[6]) for one in listed) == expected
+    expected = [(str(out), row.line, [row.values[0]]) for row in rows]
+    assert sorted((one[0], one[1], one[6][0]) for one in listed) == expected
 
 
 def test_accents_that_are_saved_in_another_form_are_no_edits(tmp_path):

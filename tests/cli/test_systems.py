@@ -114,7 +114,7 @@ def test_the_rows_where_they_differ_most_are_shown(cli, model, outputs, tmp_path
     out = cli("compare", "-s", source, *files, "-m", model, "--report", tmp_path / "a.html").out
     widest = source.read_text().splitlines()[np.ptp(found, axis=0).argmax()]
     assert out.partition("differ most:\n")[2].startswith(f'"{widest[:70]}')
-    assert (tmp_path / "a.html").read_text().count("rowspan") == 50
+    assert (tmp_path / "a.html").read_text().count("rowspan") == 50  # The best two are twins.
 
 
 def test_outputs_of_another_length_are_refused(refusal, model, outputs, tmp_path):

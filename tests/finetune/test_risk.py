@@ -131,7 +131,7 @@ def test_a_note_and_a_report_show_them(cli, graded, tmp_path):
     cli("score", po, "-m", graded, "-o", tmp_path / "out.po", "--report", tmp_path / "out.html")
     note = read_lines(tmp_path / "out.po")[0]
     assert "; risk 0." in note and f"check: {MAJOR} (major) | {MINOR} (minor)" in note
-    assert f'["{MINOR}","minor"]' in (tmp_path / "out.html").read_text()
+    assert f'"minor",["{MINOR}"]]' in (tmp_path / "out.html").read_text()
 
 
 def test_a_weight_of_0_leaves_out_risk_and_severities(mono, settings, tmp_path):

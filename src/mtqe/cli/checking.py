@@ -142,7 +142,7 @@ def compare(
     scorer = Scorer(ranking.with_direction(backend, better))
     results = [comparison.Comparison(outputs, scorer, sign) for outputs in read]
     if report:
-        comparison.write_report(report, results, backend.info.label.name, sign)
+        comparison.write_report(report, results, name, backend.info.label.name, sign)
     for result in results:
         if as_json:
             for system in result.systems():
@@ -151,10 +151,11 @@ def compare(
         if len(results) > 1:
             show(printable(result.name))
         show(table(result.table(), range(1, 7)))
-        for number, (text, outputs) in enumerate(result.differences(_SHOWN_DIFFERENCES)):
+        for number, outputs in enumerate(result.differences(_SHOWN_DIFFERENCES)):
             show("\nWhere they differ most:" if number == 0 else "")
-            show(printable(quoted(text)))
-            for name, translation, estimate in outputs:
+            show(printable(quoted(outputs[0].segment.source)))
+            for name, segment, estimate in outputs:
                 flags = f" ({', '.join(estimate.flags)})" if estimate.flags else ""
-                show(printable(f"  {estimate.score:6.2f}  {name}: {quoted(translation)}{flags}"))
+                translation = quoted(segment.translation)
+                show(printable(f"  {estimate.score:6.2f}  {name}: {translation}{flags}"))
         show()

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,15 +23,17 @@ from mtqe.formats import text
 from mtqe.formats.options import LANG_PAIR, SYSTEM, Column, ReadOptions
 from mtqe.formats.rows import check_length
 from mtqe.labels.labelled import short_name
-from mtqe.languages import Languages, plain_pair
+from mtqe.languages import UNSTATED, Languages, languages_of, plain_pair
 from mtqe.metrics import Floats, Resamples
+from mtqe.redaction import redacted
 from mtqe.scoring.choices import AT_RISK
 from mtqe.scoring.scorer import Scorer
 from mtqe.texts.normalization import source_key
+from mtqe.texts.segment import Segment
 
 SIGNIFICANCE = 0.05
 _IDENTIFIED_ROWS = 300
-MOST_DIFFERENCES = 50
+_EXAMPLES_ON_PAGE = 50
 
 # One system's translations, by their source and by which occurrence of that source it is, from 1.
 _Translations = dict[tuple[str, int], str]
@@ -141,6 +143,22 @@ def _paired_tests(by_source: Floats) -> dict[tuple[int, int], dict[str, float]]:
     return tests
 
 
+class Output(NamedTuple):
+    """One system's translation of a source."""
+
+    system: str
+    segment: Segment
+    estimate: Estimate
+
+
+class Lead(NamedTuple):
+    """On how many `sources` a system scores better than another, and the clearest of them."""
+
+    system: str
+    sources: int
+    examples: list[tuple[Output, Output]]  # Its own output comes first.
+
+
 def _share_at_risk(estimates: Sequence[Estimate]) -> float | None:
     """The share of rows at risk or, for a model with no risk, of those that it does not accept."""
     if estimates[0].risk is not None:
@@ -169,17 +187,17 @@ class Comparison:
         numbers = metrics.numbered([source_key(source) or source for source in outputs.sources])
         self._source_numbers, counts = numbers, np.bincount(numbers)
         by_source = np.array([np.bincount(numbers, own) / counts for own in self._goodness])
-        self._means, self._sources = by_source.mean(1), by_source.shape[1]
-        size = metrics.sample_size(np.arange(self._sources))
-        resampled = sign * metrics.resampled_sums(by_source) / self._sources
+        self._means, self.sources = by_source.mean(1), by_source.shape[1]
+        size = metrics.sample_size(np.arange(self.sources))
+        resampled = sign * metrics.resampled_sums(by_source) / self.sources
         self._resampled = [Resamples(values, size) for values in resampled]
         self._tests = _paired_tests(by_source)
         # The smallest p-value that n sources can give is 2 / 2**n, before it is corrected.
         tests = math.comb(len(texts), 2)
-        if self._sources < (needed := math.floor(math.log2(2 * tests / SIGNIFICANCE)) + 1):
+        if self.sources < (needed := math.floor(math.log2(2 * tests / SIGNIFICANCE)) + 1):
             say(
                 f"Warning: it takes at least {needed} different sources to tell {len(texts)} "
-                f"systems apart, and {outputs.lang_pair or 'the input'} has {self._sources}."
+                f"systems apart, and {outputs.lang_pair or 'the input'} has {self.sources}."
             )
 
     def _system(self, number: int, estimates: Sequence[Estimate]) -> dict[str, Any]:
@@ -203,7 +221,7 @@ class Comparison:
             "score": float(self._sign * means[number]),
             "interval": self._resampled[number].interval,
             "n": len(estimates),
-            "sources": self._sources,
+            "sources": self.sources,
             "at_risk": _share_at_risk(estimates),
             "flagged": float(np.mean([bool({*one.flags} - {"too_long"}) for one in estimates])),
             "against": against,
@@ -235,34 +253,59 @@ class Comparison:
             )
         return lines
 
-    def differences(self, most: int) -> Iterator[tuple[str, list[tuple[str, str, Estimate]]]]:
-        """The sources on which the systems differ most, each with its best and its worst output."""
-        spread, names = np.ptp(self._goodness, axis=0), list(self._estimates)
+    def _examples(self, gaps: Floats, most: int) -> list[int]:
+        """The rows with the largest positive `gaps`, at most one for each source."""
         widest: dict[int, int] = {}  # The row of each source.
-        for row in np.argsort(-spread, kind="stable")[: np.count_nonzero(spread)]:
+        for row in np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps > 0)]:
             widest.setdefault(self._source_numbers[row], row)
-        for row in list(widest.values())[:most]:
-            goodness = self._goodness[:, row]
-            outputs = [
-                (name, self._outputs.by_system[name][row], self._estimates[name][row])
-                for name in (names[goodness.argmax()], names[goodness.argmin()])
-            ]
-            yield self._outputs.sources[row], outputs
+        return list(widest.values())[:most]
+
+    def _output(self, system: int, row: int) -> Output:
+        name, outputs = list(self._estimates)[system], self._outputs
+        languages = languages_of(outputs.lang_pair) or UNSTATED
+        segment = Segment(outputs.sources[row], outputs.by_system[name][row], languages)
+        return Output(name, segment, self._estimates[name][row])
+
+    def differences(self, most: int) -> Iterator[tuple[Output, Output]]:
+        """The best and the worst output of each of the sources on which the systems differ most."""
+        for row in self._examples(np.ptp(self._goodness, axis=0), most):
+            best, worst = self._goodness[:, row].argmax(), self._goodness[:, row].argmin()
+            yield self._output(int(best), row), self._output(int(worst), row)
+
+    def _lead(self, system: int, other: int, most: int) -> Lead:
+        gaps = self._goodness[system] - self._goodness[other]
+        sources = np.count_nonzero(np.bincount(self._source_numbers, gaps) > 0)
+        examples = [
+            (self._output(system, row), self._output(other, row))
+            for row in self._examples(gaps, most)
+        ]
+        return Lead(list(self._estimates)[system], int(sources), examples)
+
+    def contest(self, most: int) -> tuple[Lead, Lead]:
+        """Where the best system beats the second, and where the second beats the best."""
+        first, second = np.argsort(-self._means, kind="stable")[:2]
+        return self._lead(first, second, most), self._lead(second, first, most)
 
 
-def write_report(path: Path, comparisons: Sequence[Comparison], label: str, sign: int) -> None:
+def write_report(
+    path: Path, comparisons: Sequence[Comparison], model: str, label: str, sign: int
+) -> None:
+    """Write the page. `model` is the scoring model's name, and `label` that of its scores."""
     pages.write(
         path,
         "comparison.html",
         title="Comparison of translation systems",
-        summary=f"A {'higher' if sign > 0 else 'lower'} {label} is better. Systems share a rank "
-        f"unless one is ahead with p below {SIGNIFICANCE}, corrected for the number of systems. "
-        "A row that is no translation gets the model's worst score.",
+        model=redacted(model),
+        label=label,
+        sign=sign,
+        significance=SIGNIFICANCE,
         pairs=[
             {
                 "name": one.name,
+                "sources": one.sources,
                 "table": one.table(),
-                "differences": one.differences(MOST_DIFFERENCES),
+                "contest": one.contest(_EXAMPLES_ON_PAGE // 2),
+                "differences": one.differences(_EXAMPLES_ON_PAGE),
             }
             for one in comparisons
         ],

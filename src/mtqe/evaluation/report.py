@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from mtqe import pages
+from mtqe.checks.rows import languages_named
 from mtqe.errors import UserError
 from mtqe.evaluation.inputs import Annotations
 from mtqe.evaluation.results import Result, tables
+from mtqe.formats.options import LANG_PAIR
 from mtqe.metric_names import Metric
 from mtqe.metrics import Floats
 from mtqe.pages import Axis, Chart
+from mtqe.texts.segment import Segment
 
 _MOST_DOTS, _MISSES, _LENGTH_GROUPS = 3000, 10, 8
 
@@ -75,7 +78,9 @@ def _analysis(
                 source = sources[row] if sources else ""
                 text = translations[row] if translations else ""
                 spans = system.rows[row].errors_in(text) if text else None
-                misses.append((row + 1, scores[row], labels[row], source, text, spans))
+                lang_pair = gold.rows[row].row.get(LANG_PAIR) or gold.options.lang_pair
+                segment = Segment(source, text, languages_named(lang_pair))
+                misses.append((row + 1, scores[row], labels[row], segment, spans))
         return misses
 
     return {

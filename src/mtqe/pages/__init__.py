@@ -2,7 +2,6 @@
 
 import math
 from base64 import b64encode
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mtqe.formats.text import open_output
-from mtqe.texts.spans import Span, Spans
+from mtqe.pages.texts import shown
 
 # The edges of the plot area, in an SVG of 456 by 306.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, 432, 12, 262
@@ -90,17 +89,6 @@ def histogram(title: str, name: str, values: ArrayLike) -> Chart:
     return chart
 
 
-def marked(text: str, spans: Spans | None) -> Iterator[tuple[str, Span | None]]:
-    """Split the text into runs, each with its span if it is an error. An empty one marks a gap."""
-    offset = 0
-    for span in sorted(spans or ()):
-        if span.start >= offset:
-            yield text[offset : span.start], None
-            yield text[span.start : span.end], span
-            offset = span.end
-    yield text[offset:], None
-
-
 def write(path: Path, template: str, script: str | None = None, **values: Any) -> None:
     """Render a template with `values` into the file at `path`.
 
@@ -110,7 +98,7 @@ def write(path: Path, template: str, script: str | None = None, **values: Any) -
 
     loader = PackageLoader("mtqe.pages")
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    templates.globals["marked"] = marked
+    templates.globals["shown"] = shown
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     code = loader.get_source(templates, script)[0] if script else ""
     values |= {"script": code, "script_hash": b64encode(sha256(code.encode()).digest()).decode()}

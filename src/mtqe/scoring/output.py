@@ -7,7 +7,6 @@ from itertools import repeat
 from pathlib import Path
 from typing import BinaryIO
 
-from mtqe import pages
 from mtqe.checks.glossary import Glossary
 from mtqe.checks.rows import RowChecker
 from mtqe.datasets.job_input import Input
@@ -22,6 +21,7 @@ from mtqe.formats.text import write_lines, write_raw
 from mtqe.labels import review_tables
 from mtqe.labels.own_columns import RESERVED
 from mtqe.labels.scale import Label
+from mtqe.pages.texts import marked
 from mtqe.scoring import ranking, submission
 from mtqe.scoring.assessment import Assessment
 from mtqe.scoring.backend import Backend, ModelInfo
@@ -98,7 +98,7 @@ def _with_colours(row: Row, estimate: Estimate) -> dict[str, str]:
         if found:
             runs = [
                 (run, (span.severity or "error") if span else None)
-                for run, span in pages.marked(cells[name], found)
+                for run, span in marked(cells[name], found)
             ]
             cells[name] = TypedCell.of(MarkedText(runs), cells[name])
     return cells
@@ -258,14 +258,14 @@ class ScoreJob:
         """The parts of a bilingual input, with a note on each of its rows."""
         added_lines = 0
         for record, assessments in scored:
-            notes, marked = [], []
+            notes, for_review = [], []
             for row, assessment in zip(record.rows, assessments, strict=True):
                 # What a person has approved, or what has no translation, keeps its state.
                 may_mark = bool(row.translation.strip()) and not row.is_approved
                 notes.append(_note(assessment, label))
-                marked.append(may_mark and marks.is_wanted(assessment))
-                marks.written(assessment, row.line + added_lines, marked[-1])
-            written = record.with_notes(notes, marked) if record.with_notes else record.raw
+                for_review.append(may_mark and marks.is_wanted(assessment))
+                marks.written(assessment, row.line + added_lines, for_review[-1])
+            written = record.with_notes(notes, for_review) if record.with_notes else record.raw
             if self.report:
                 added_lines += record.count_lines(written) - record.count_lines(record.raw)
             yield written

@@ -1,51 +1,67 @@
-"""The page that a reviewer works from: every row for review, worst first, with the reasons."""
+"""The page that a reviewer works from: every row for review, errors first, with the reasons."""
 
 import heapq
 import math
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mtqe import pages
+from mtqe.formats import rule_names
+from mtqe.formats.rule_names import Level, Reason
 from mtqe.formats.text import display_name
+from mtqe.languages import Languages, language, subtags
+from mtqe.pages.texts import shown
 from mtqe.scoring.assessment import Assessment
+from mtqe.texts.segment import Segment
 
 # So many of the worst rows are shown even if nothing is known against them.
 _WORST_ROWS = 100
+
+LevelOf = Callable[[Segment, str, Reason], Level | None]  # It takes a rule's name and its reason.
+
+
+def _default_level(segment: Segment, rule: str, reason: Reason) -> Level | None:
+    return rule_names.level_of(rule, reason)
+
+
+class _Listed(NamedTuple):
+    """A row of the page. Of two rows with the same level, the greater comes first."""
+
+    has_evidence: bool  # Whether a reason tells of an error, and not only of the model's limits.
+    badness: float
+    minus_position: int
+    assessment: Assessment
 
 
 def _rounded(value: float | None) -> float | None:
     return None if value is None or math.isnan(value) else round(value, 3)
 
 
-def _as_json(assessment: Assessment) -> list[Any]:
-    """A row's values, in the order in which `review.js` reads them."""
-    segment, reasons, estimate = assessment
-    runs = [
-        [text, span.severity or "error"] if span else text
-        for text, span in pages.marked(segment.translation, estimate.spans)
-        if text or span
-    ]
-    file, line, unit_id = segment.place
-    numbers = _rounded(estimate.score), _rounded(estimate.risk)
-    place = display_name(file), line, unit_id, segment.languages.pair
-    reason_texts = {rule: reason.text for rule, reason in reasons.items()}
-    return [*place, *numbers, segment.source, runs, reason_texts]
+@lru_cache(maxsize=1024)
+def _pair_name(languages: Languages) -> str:
+    """A pair with its scripts and regions, in one spelling: `en-zh_Hant` for `EN` and `zh-hant`."""
+    names = []
+    for tag in languages:
+        others = [part.upper() if len(part) == 2 else part.title() for part in subtags(tag)[1:]]
+        names.append("_".join([language(tag), *others]) or "?")
+    return "-".join(names) if any(languages) else "unknown"
 
 
 class ReviewPage:
     """Collects the rows for review as they pass. `sign` is 1 if a higher `label` is better."""
 
-    def __init__(self, label: str = "", sign: int = 1) -> None:
-        self._label, self._sign = label, sign
+    def __init__(self, label: str = "", sign: int = 1, level_of: LevelOf = _default_level) -> None:
+        self._label, self._sign, self._level_of = label, sign, level_of
         self._rows, self._scores = 0, array("d")
         self._counts: Counter[str] = Counter()
-        self._kept: list[tuple[float, int, list[Any]]] = []
-        self._worst_others: list[tuple[float, int, list[Any]]] = []
+        self._kept: list[_Listed] = []
+        self._worst_others: list[_Listed] = []
 
     def add(self, assessment: Assessment, is_settled: bool = True) -> None:
         """Count a row, and keep it if it is to be listed.
@@ -62,35 +78,55 @@ class ReviewPage:
             badness = -self._sign * estimate.score if estimate.risk is None else estimate.risk
         if is_settled and not assessment.reasons:
             return
-        entry = badness, -self._rows, _as_json(assessment)
+        has_evidence = bool(assessment.without_limits_of_the_model().reasons)
+        listed = _Listed(has_evidence, badness, -self._rows, assessment)
         if assessment.reasons:
-            self._kept.append(entry)
+            self._kept.append(listed)
         elif len(self._worst_others) < _WORST_ROWS:
-            heapq.heappush(self._worst_others, entry)
+            heapq.heappush(self._worst_others, listed)
         else:
-            heapq.heappushpop(self._worst_others, entry)
+            heapq.heappushpop(self._worst_others, listed)
 
-    def write(self, path: Path, name: str, unchecked: Sequence[str] = ()) -> None:
-        """Write the page. `unchecked` has a message about each file that could not be checked."""
-        scores = np.asarray(self._scores)
+    def _as_json(self, assessment: Assessment) -> list[Any]:
+        """A row's values, in the order in which `review.js` reads them."""
+        segment, estimate = assessment.segment, assessment.estimate
+        file, line, unit_id = segment.place
+        place = display_name(file), line, unit_id, _pair_name(segment.languages)
+        numbers = _rounded(estimate.score), _rounded(estimate.risk)
+        texts = shown(segment, estimate.spans, estimate.source_spans)
+        reasons = [
+            [rule, self._level_of(segment, rule, reason) or "hint", reason.text]
+            for rule, reason in assessment.reasons.items()
+        ]
+        state = ""
+        if segment.rules.is_unfinished:
+            state = "fuzzy" if segment.translation.strip() else "untranslated"
+        return [*place, *numbers, *texts, reasons, state]
+
+    def _summary(self) -> str:
         summary = f"{len(self._kept):,} of {self._rows:,} rows are for review."
         if self._worst_others:
             summary += f" The {len(self._worst_others)} worst of the others are listed too."
-        if len(scores):
+        if self._scores:
             summary += f" A {'higher' if self._sign > 0 else 'lower'} {self._label} is better, "
-            summary += f"and the mean is {scores.mean():.3f}."
+            summary += f"and the mean is {np.mean(self._scores):.3f}."
+        return summary
+
+    def write(self, path: Path, name: str, unchecked: Sequence[str] = ()) -> None:
+        """Write the page. `unchecked` has a message about each file that could not be checked."""
         counts = [
             [rule.replace("_", " "), f"{rows:,}", f"{rows / self._rows:.1%}"]
             for rule, rows in self._counts.most_common()
         ]
+        listed = sorted(self._kept + self._worst_others, reverse=True)
         pages.write(
             path,
             "review.html",
             script="review.js",
             title=f"Review of {name}",
-            summary=summary,
+            summary=self._summary(),
             unchecked=unchecked,
-            charts=[pages.histogram("Scores", self._label, scores)] if len(scores) else [],
+            charts=[pages.histogram("Scores", self._label, self._scores)] if self._scores else [],
             counts=[["Reason", "Rows", "Share"], *counts],
-            rows=[values for _, _, values in sorted(self._kept + self._worst_others, reverse=True)],
+            rows=[self._as_json(one.assessment) for one in listed],
         )

@@ -42,6 +42,7 @@ class MemberResult:
 class StackResult:
     """A fitted ensemble: its weights, and its out-of-fold metrics on dev."""
 
+    dev: str  # The dev set's name and size.
     members: dict[str, MemberResult]  # Every usable model.
     method: str  # How the members are combined, such as "Ridge" or "Mean of top 3".
     weights: dict[str, Weights]  # Of the chosen members, in the order of selection.
@@ -129,6 +130,13 @@ def _listings(result: StackResult, details: SweepDetails) -> dict[str, Table]:
     return {title: [*map(list, lines.items())] for title, lines in listings.items() if lines}
 
 
+def _dropped(result: StackResult) -> Table:
+    """Each model that is not in the ensemble, with the reason."""
+    unchosen = "the fit gave it no weight, or the limits on members and time left no room for it"
+    reasons = {name: unchosen for name in result.order if name not in result.weights}
+    return [[name, reason] for name, reason in (reasons | result.unusable).items()]
+
+
 def text(result: StackResult, details: SweepDetails = NO_SWEEP) -> str:
     members = _members(result, details.settings)
     numbers = [n for n, title in enumerate(members[0]) if n >= 2 and title != "Settings"]
@@ -164,6 +172,7 @@ def write(out: Path, result: StackResult, details: SweepDetails = NO_SWEEP) -> N
         out / PAGE_FILE,
         "stack.html",
         title=f"The ensemble of {out.resolve().name}",
+        dev=result.dev,
         systems=_systems(result, details),
         systems_note=_FOLDS_NOTE,
         members=_members(result, details.settings),
@@ -171,7 +180,8 @@ def write(out: Path, result: StackResult, details: SweepDetails = NO_SWEEP) -> N
         cost=_quality_against_cost(result, details),
         correlations=dict(zip(names, result.correlations(names).tolist(), strict=True)),
         curves=details.curves,
-        listings=_listings(result, details),
+        dropped=_dropped(result),
+        predictors=list(details.predictors.items()),
     )
 
 

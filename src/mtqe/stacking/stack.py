@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from mtqe.errors import UserError
 from mtqe.files import fingerprint, locked, require_writable
 from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mtqe.formats.outputs import require_outputs
-from mtqe.labels.labelled import LabelledPairs, evaluated_groups
+from mtqe.labels.labelled import LabelledPairs, evaluated_groups, short_name
 from mtqe.labels.scale import HIGHER_IS_BETTER, Label
 from mtqe.metrics import Floats, Predictions, dev_metrics, gain_interval
 from mtqe.models import ensemble, importers
@@ -25,6 +25,7 @@ from mtqe.models.model import predict
 from mtqe.models.paragraphs import Parts
 from mtqe.models.seen import SeenSources
 from mtqe.opening import open_model
+from mtqe.redaction import redacted
 from mtqe.stacking import report
 from mtqe.stacking.candidates import Candidates, Features, Gains, features_of, why_unusable
 from mtqe.stacking.costs import Costs
@@ -124,6 +125,7 @@ class Stack:
     dev: LabelledPairs
     settings: StackSettings
     weights: Sequence[float] = ()  # The user's weights, if they are not to be fitted.
+    dev_names: Sequence[str] = ()  # Empty if the dev rows were held out of the training data.
 
     @property
     def inputs(self) -> str:
@@ -204,7 +206,9 @@ class Stack:
             Baseline(key, other.pearson, self._lead(chosen, other), key in too_large)
             for key, other in tried.items()
         ]
+        names = ", ".join(redacted(short_name(one, self.dev_names)) for one in self.dev_names)
         return StackResult(
+            dev=f"{names or 'held out of the training data'} ({len(self.dev):,} rows)",
             members=members,
             method=name,
             weights=weights,
@@ -306,7 +310,7 @@ def stack_models(
         "weights": [*weights],
         "stack": settings.model_dump(mode="json"),
     }
-    members = _open_members(models)
+    members = given = _open_members(models)
     if weights:
         members, weights = _with_weight(members, weights)
     label = common_label(members, rescaled=settings.method == "ridge")
@@ -318,7 +322,7 @@ def stack_models(
         label = label.model_copy(
             update={"name": dev.column, "higher_is_better": direction, **bounds}
         )
-    stack = Stack(members, label, dev, settings, weights)
+    stack = Stack(members, label, dev, settings, weights, data)
     with locked(out):
         if (out / "model").exists():
             if read_verified(out / "model").provenance.get("inputs") != stack.inputs:
@@ -330,6 +334,7 @@ def stack_models(
             with Progress("Scoring dev with each member", len(dev) * len(members)):
                 features = features_of(members, dev.segments)
             result = stack.fit(features, Costs.measured(members, dev.segments))
-            report.write(out, result)
+            unweighted = {name: "it was given no weight" for name in given if name not in members}
+            report.write(out, replace(result, unusable=result.unusable | unweighted))
             stack.save(result, out, recipe, dev.fingerprint)
     return report.read(out)

@@ -8,6 +8,7 @@ from mtqe.config import load_recipe
 from mtqe.console import say, show
 from mtqe.errors import Stopped, UserError
 from mtqe.files import fingerprint, locked, require_writable, user_path
+from mtqe.finetune.mixing import names_of
 from mtqe.finetune.rows import train_and_dev
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.labels.scale import Label
@@ -111,7 +112,8 @@ def _conclude(recipe: SweepRecipe, searches: list[Plan], sweep: Sweep) -> None:
     features = {name: own[is_kept] for name, own in members.features(members.trials).items()}
     if not state.model.exists():
         state.costs = Costs.measured(folders, dev.segments)
-    stack = Stack(folders, common_label(folders, rescaled=False), dev, recipe.stack)
+    label = common_label(folders, rescaled=False)
+    stack = Stack(folders, label, dev, recipe.stack, dev_names=names_of(recipe.data.dev))
     stacked = stack.fit(features, state.costs)
 
     others = {t.name: f"{t.status}: {t.reason}" for t in state.trials if t.status != "finished"}
