@@ -67,11 +67,11 @@ def _is_json_lines(head: str) -> bool:
 def input_format(path: Path, options: ReadOptions) -> Format | None:
     """A file's format by the options, its extension and, where that is shared, its beginning."""
     resource = formats.RESOURCES_BY_EXTENSION.get(path.suffix.lower())
-    if options.input_format or not resource or text.is_stream(path):
+    if options.input_format or not resource or not path.is_file():
         return format_of(path, options.input_format)
     if resource.name == "json":
-        is_resource = layout.placement_of(path, options) or layout.translations_of(path, options)
-        return resource if is_resource and not _is_json_lines(text.head(path)) else format_of(path)
+        is_resource = layout.placement_of(path, options) and not _is_json_lines(text.head(path))
+        return resource if is_resource else format_of(path)
     root = {"android": r"<resources[\s>/]", "qt": r"<!DOCTYPE TS>|<TS\s+\w+=|^\s*<TS>"}
     if resource.name in root and not re.search(root[resource.name], text.head(path)):
         return None
@@ -80,7 +80,7 @@ def input_format(path: Path, options: ReadOptions) -> Format | None:
 
 def base_files(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> list[Path]:
     """The files from which a translation whose ids are keys would take its sources."""
-    may_have_keys = path.suffix.lower() in (*formats.RESOURCES_BY_EXTENSION, ".po")
+    may_have_keys = path.suffix.lower() in formats.KEYED_EXTENSIONS and path.parent.is_dir()
     return layout.bases_of(path, options) if may_have_keys else []
 
 

@@ -115,6 +115,7 @@ FORMATS = {one.name: one for one in _ALL}
 TABLES = {one.name: one for one in _ALL if one.is_table}
 _BY_EXTENSION = {end: one for one in _ALL if not one.is_resource for end in one.extensions}
 RESOURCES_BY_EXTENSION = {end: one for one in _ALL if one.is_resource for end in one.extensions}
+KEYED_EXTENSIONS = *RESOURCES_BY_EXTENSION, ".po"  # Such a file may have its sources in another.
 
 # typer and pydantic take their choices from a Literal, which mypy cannot compute.
 if TYPE_CHECKING:

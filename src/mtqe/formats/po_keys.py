@@ -7,6 +7,7 @@ from itertools import chain
 from mtqe.formats.resources import layout
 from mtqe.formats.resources.pairing import languages_of, require_translation, unpaired
 from mtqe.formats.rows import ColumnFinder, Record, Row, Unpaired
+from mtqe.languages import Languages
 
 _SAMPLE_ROWS = 500
 _MOST_PHRASES = 0.1  # The share of a keyed file's ids that may have spaces.
@@ -43,14 +44,14 @@ def _has_keys(records: Iterator[Record], head: list[Record]) -> bool:
     return len(_keys(pairs)) > len(pairs) / 2 and phrases <= _MOST_PHRASES * len(pairs)
 
 
-def _with_source(row: Row, key: str, base: Sequence[Row], source_language: str) -> Row:
+def _with_source(row: Row, key: str, base: Sequence[Row], languages: Languages) -> Row:
     """A row whose source is the base's singular or plural, in place of its id."""
     singular, plural = base[0].cells["target"], base[-1].cells["target"]
     is_plural = row.rules.plural and not row.rules.serves_one_number
     return row._replace(
         cells=row.cells | {"source": plural if is_plural else singular, "key": key},
         rules=row.rules._replace(plural=row.rules.plural and plural),
-        languages=row.languages._replace(source=source_language),
+        languages=languages,
     )
 
 
@@ -76,9 +77,9 @@ def with_sources(
         )
         raise Unpaired(finder.path, unpaired(finder, bases).reason + advice)
     sources = "".join(rows[0].cells["target"] for rows in base.values())
-    language = languages_of(placement, sources, options).source
+    languages = languages_of(placement, sources, options)
     for record in chain(head, records):
         rows = record.rows if record.key in base else ()
         yield record._replace(
-            rows=[_with_source(row, record.key, base[record.key], language) for row in rows]
+            rows=[_with_source(row, record.key, base[record.key], languages) for row in rows]
         )

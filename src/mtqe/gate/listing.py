@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mtqe.datasets import reader
 from mtqe.errors import UserError
-from mtqe.formats import RESOURCES_BY_EXTENSION, format_of, plain_suffix
+from mtqe.formats import KEYED_EXTENSIONS, format_of, plain_suffix
 from mtqe.formats.options import ReadOptions
 from mtqe.formats.resources import layout
 from mtqe.formats.rows import MissingColumns, NoTranslation, Row, Unpaired
@@ -110,7 +110,7 @@ class Listing:
         count_before = len(self.files)
         for path in self._walk(folder):
             suffix = plain_suffix(path)
-            if format_of(path) or suffix in RESOURCES_BY_EXTENSION:
+            if format_of(path) or suffix in KEYED_EXTENSIONS:
                 self.inputs.append(path)
             if self._is_excluded(path) or not self._is_changed(path):
                 continue
@@ -126,45 +126,42 @@ class Listing:
             message = f"{folder} holds no translations that can be checked."
             self.unchecked.append(Unchecked(str(folder), message, is_error=True))
 
-    def _bases(self, path: Path) -> list[Path]:
-        return reader.base_files(path, self._options)
-
     def _first_row(self, path: Path) -> Row | None:
         records = reader.open_file(path, self._options.pair, self._options)[1]
         return next(reader.rows_of(records), None)
 
     def _add_named(self, name: str) -> None:
         """Add a file that the user named or, if it is a base, its translations."""
-        path = Path(name)
-        form = reader.input_format(path, self._options) if path.is_file() else None
+        path, translations = Path(name), []
         try:
-            if form and not form.is_table and not self._first_row(path) and form.is_resource:
-                self._warn(path, "it has no translations.")
-                return
-        except NoTranslation:
-            if translations := layout.translations_of(path, self._options):
-                self.inputs += translations
-                for translation in filterfalse(self._is_excluded, translations):
-                    self._add_found(translation)
-                return
-        except UserError:  # The error is reported later, when the file is checked.
-            pass
-        self.files.append(name)
+            if path.suffix.lower() in KEYED_EXTENSIONS and path.is_file():
+                self._first_row(path)
+        except UserError as error:  # Any other error is reported when the file is checked.
+            if isinstance(error, NoTranslation) or path.suffix == ".json":
+                translations = layout.translations_of(path, self._options)
+        self.inputs += translations
+        for translation in filterfalse(self._is_excluded, translations):
+            self._add_found(translation)
+        if not translations:
+            self.files.append(name)
+
+    def _bases(self, path: Path) -> list[Path]:
+        return reader.base_files(path, self._options)
 
     def _add_found(self, path: Path) -> None:
         """Add a file that the user did not name, or warn if it only looks like translations."""
         form = reader.input_format(path, self._options.model_copy(update={"input_format": None}))
-        if not form or (plain_suffix(path) in _NOT_IN_FOLDERS and not form.is_resource):
-            if reason := resemblance.why_unread(path, self._options):
-                self.inputs.append(path)
-                self._warn(path, reason)
-            return
         try:
+            if not form or (plain_suffix(path) in _NOT_IN_FOLDERS and not form.is_resource):
+                raise NoTranslation
             if not self._first_row(path) and form.is_resource:
-                if form.name != "android":  # Its folders hold sizes and styles for a language too.
+                if form.name != "android":  # Its languages' folders hold sizes and styles too.
                     self._warn(path, "it has no translations.")
                 return
         except NoTranslation:
+            if reason := resemblance.why_unread(path, self._options):
+                self.inputs.append(path)
+                self._warn(path, reason)
             return
         except Unpaired as error:
             self._warn(path, error.reason)

@@ -52,6 +52,16 @@ def _is_table_of_translations(path: Path, options: ReadOptions) -> bool:
     return may_hold_translations(first_rows(path, options), options)
 
 
+def _has_languages_as_keys(path: Path, options: ReadOptions) -> bool:
+    """Whether a file among translations has a map under a language, and none in its path."""
+    if not layout.TRANSLATION_WORD.search(f"{path.absolute().parent.name}/{path.name}"):
+        return False
+    if re.search("lang|locale", path.name) or layout.placement_of(path, options):
+        return False  # It lists the languages, or is the base.
+    keys = re.findall(r'(?m)(?:^|^\{\s*)"?([a-z]{2})(?:[-_]\w+)?"?\s*:\s*(?:\{|$)', text.head(path))
+    return any(map(tag_named, keys))
+
+
 def why_unread(path: Path, options: ReadOptions) -> str:
     """Why a file is not read although it looks like translations, or else an empty string."""
     ending = plain_suffix(path)
@@ -67,8 +77,10 @@ def why_unread(path: Path, options: ReadOptions) -> str:
         return "it may be a table of translations. If so, name it to check it."
     if ending == ".xml" and (root := re.search(r"<(xliff|tmx)\s", text.head(path))):
         return f"its ending does not say what it is. Name it, with --input-format {root[1]}."
+    if ending in (".json", ".yml", ".yaml") and _has_languages_as_keys(path, options):
+        return "its languages are keys within it. Give each a file with its name, such as de.yml."
     if ending in _GENERAL_KINDS and layout.placement_of(path, options):
-        return _not_read(_GENERAL_KINDS[ending])
+        return "" if reader.input_format(path, options) else _not_read(_GENERAL_KINDS[ending])
     return ""
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -102,14 +103,6 @@ def _catalog_entries(key: str, node: Any, variant: str = "", form: str = "") -> 
         yield from _expanded(whole, variables)
 
 
-def read_strings(finder: ColumnFinder) -> Iterator[Record]:
-    return paired(finder, _strings_entries, "apple")
-
-
-def read_stringsdict(finder: ColumnFinder) -> Iterator[Record]:
-    return paired(finder, _stringsdict_entries, "apple")
-
-
 def read_xcstrings(finder: ColumnFinder) -> Iterator[Record]:
     """Read every language of an `.xcstrings` file, or else the two that the options name."""
     catalog = json_tree(finder)
@@ -117,8 +110,7 @@ def read_xcstrings(finder: ColumnFinder) -> Iterator[Record]:
     try:
         source = catalog["sourceLanguage"].text
         for key, message in catalog["strings"].items():
-            is_stale = message.get("extractionState", Text("", 0)).text == "stale"
-            if message.get("shouldTranslate") is not False and not is_stale:
+            if message.get("shouldTranslate") is not False:
                 # A key with no text in the source language is that text.
                 by_key = {source: {"stringUnit": {"value": Text(key, 0)}}}
                 for tag, node in (by_key | message.get("localizations", {})).items():
@@ -135,3 +127,7 @@ def read_xcstrings(finder: ColumnFinder) -> Iterator[Record]:
     for target in targets:
         translated = messages_of(by_language[target])
         yield from records(finder, base, translated, Languages(source, target), "apple")
+
+
+read_strings = partial(paired, parse=_strings_entries, syntax="apple")
+read_stringsdict = partial(paired, parse=_stringsdict_entries, syntax="apple")

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect
 from collections.abc import Iterator
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -10,7 +11,7 @@ from fluent.syntax import ast, parse
 
 from mtqe.formats.resources.pairing import Entry, paired, whole_text
 from mtqe.formats.resources.plurals import CATEGORIES
-from mtqe.formats.rows import ColumnFinder, NoTranslation, Record
+from mtqe.formats.rows import ColumnFinder, NoTranslation
 
 
 def _placeholder(expression: Any) -> str:
@@ -94,5 +95,4 @@ def _entries(finder: ColumnFinder) -> Iterator[Entry]:
                 yield Entry(key, _text(part.value, node), line, form, variant)
 
 
-def read_fluent(finder: ColumnFinder) -> Iterator[Record]:
-    return paired(finder, _entries, "fluent")
+read_fluent = partial(paired, parse=_entries, syntax="fluent")

@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,16 +13,16 @@ from mtqe.formats.options import ReadOptions
 from mtqe.formats.rows import plain_language
 from mtqe.languages import is_named_language, language, subtags
 
-_TAG = r"([a-z]{2,3}(?:[-_](?:r?[A-Z]{2}|[a-z]{2}|[A-Za-z]{4}|\d{3}))*(?:@[a-z]+)?)"
-_TAG_IN_NAME = re.compile(rf"(?<![^._-])(?={_TAG}\.)")  # Finds overlapping tags too.
-_TAG_AS_FOLDER = re.compile(rf"{_TAG}(?:\.lproj)?")
-# A language comes before Android's other qualifiers, such as `land`. `car` is one of those.
-_ANDROID_FOLDER = re.compile(
-    r"values(?:-m[cn]c\d+)*-(b(?:\+\w+)+|(?!car)[a-z]{2,3}(?:-r[A-Z]{2})?)(?:-.+)?"
-)
+_TAG = r"[a-z]{2,3}(?:[-_@][A-Za-z\d]{2,8})*"
+# Other tags, such as `src` and `my-app`, count only if the file is found in the base language too.
+_USUAL_TAG = re.compile(r"[a-z]{2}(?:[-_](?:[A-Z]{2}|[A-Z][a-z]{3}|\d{3}))*")
+_TAG_IN_NAME = re.compile(rf"(?<![^._-])(?=({_TAG})\.)")  # Finds overlapping tags too.
+# Android's language comes before its other qualifiers, such as `land`. `car` is one of those.
+_ANDROID_TAG = r"b(?:\+\w+)+|(?!car)[a-z]{2,3}(?:-r[A-Z]{2})?"
+_FOLDER = re.compile(rf"values(?:-m[cn]c\d+)*-({_ANDROID_TAG})(?:-.+)?|({_TAG})(?:\.lproj)?")
 _BASE_FOLDERS = "Base.lproj", "base", "default"
 _FOLDER_LEVELS = 4  # A language's folder may be this far above its file.
-_TRANSLATION_WORD = re.compile(
+TRANSLATION_WORD = re.compile(
     r"(?i)(?<![a-z])(locali[sz]ations?|locales?|i18n|l10n|intl|nls|langs?|languages?"
     r"|translations?|messages|strings)(?![a-z])"
 )
@@ -53,67 +54,70 @@ class Placement(NamedTuple):
         return labelled + self.unlabelled if options.stated_source else self.unlabelled + labelled
 
 
-def _tag(written: str) -> str:
-    """The tag that a path spells as `de`, `zh-rCN` or `b+sr+Latn`, if it is a language's."""
-    tag = re.sub(r"-r(?=[A-Z]{2})", "-", written.removeprefix("b+").replace("+", "-"))
-    return tag if is_named_language(tag) else ""
+def _language_of_folder(name: str) -> str:
+    """The tag in a name such as `de`, `de.lproj`, `values-zh-rCN` or `values-b+sr+Latn`, if any."""
+    match = _FOLDER.fullmatch(name)
+    tag = re.sub(r"\+|-r(?=[A-Z]{2})", "-", match[1] or match[2]) if match else ""
+    return tag.removeprefix("b-") if is_named_language(tag.removeprefix("b-")) else ""
 
 
-def _names_in(folder: Path) -> list[str]:
-    with suppress(OSError):
-        return sorted(os.listdir(folder))  # noqa: PTH208
-    return []
+def _languages_of_file(name: str) -> list[tuple[str, tuple[str, str]]]:
+    """Each tag in a name such as `app_de.arb`, with what stands before and after it."""
+    tags = [match for match in _TAG_IN_NAME.finditer(name) if is_named_language(match[1])]
+    tags.sort(key=lambda match: len(subtags(match[1])[0]))  # In `sms_de`, the language is `de`.
+    return [(match[1], (name[: match.start(1)], name[match.end(1) :])) for match in tags]
+
+
+@lru_cache(maxsize=256)  # Each of a folder's files asks for it.
+def _families(folder: Path, _changed_at: float) -> dict[object, dict[str, str]]:
+    """The names in a folder by language, grouped by the rest of a file's name or under None."""
+    families: dict[object, dict[str, str]] = defaultdict(dict)
+    for name in sorted(path.name for path in folder.glob("*")):
+        for tag, rest in [(_language_of_folder(name), None), *_languages_of_file(name)]:
+            if tag:
+                families[rest].setdefault(tag, name)
+    return families
 
 
 def _existing(*paths: Path) -> list[Path]:
     return list(filter(os.path.isfile, paths))
 
 
-def _in_folders(path: Path) -> Iterator[Placement]:
-    """The placements of a file in folders such as `values-de`, `de.lproj` and `locales/de`."""
+def _placements(path: Path) -> Iterator[Placement]:
+    """Each language that a file's folders name, nearest first, and then each that its name has."""
     for own in path.parents[:_FOLDER_LEVELS]:
-        folder, rest = own.parent, path.relative_to(own).as_posix()
-        if (match := _ANDROID_FOLDER.fullmatch(own.name)) and _tag(match[1]):
-            # Android merges a folder's files, so a key's source may be in any of them.
-            bases = sorted((folder / "values").glob("*.xml"), key=lambda one: one.name != rest)
-            if folder.name == "res" and folder.parent.name != "main":  # A flavour's resources.
-                bases += sorted(folder.parent.parent.glob("main/res/values/*.xml"))
-            yield Placement(_tag(match[1]), folder, {_tag(match[1]): path}, bases)
-        elif (match := _TAG_AS_FOLDER.fullmatch(own.name)) and _tag(match[1]):
-            siblings = {}
-            for other in filter(None, map(_TAG_AS_FOLDER.fullmatch, _names_in(folder))):
-                # The file's name may repeat the language, as in `de/messages_de.json`.
-                renamed = re.sub(rf"(?<![^/._-]){match[1]}(?=\.)", other[1], rest)
-                for file in _existing(folder / other[0] / renamed, folder / other[0] / rest):
-                    siblings[_tag(other[1])] = file
-            siblings.pop("", None)
-            unlabelled = _existing(*(folder / name / rest for name in _BASE_FOLDERS))
-            yield Placement(_tag(match[1]), folder, siblings, unlabelled)
-
-
-def _in_name(path: Path) -> Iterator[Placement]:
-    """The placements of a file by names such as `de.json`, `app_de.arb` and `Strings.de.resx`."""
-    for match in _TAG_IN_NAME.finditer(path.name):
-        if not _tag(match[1]):
+        if not (tag := _language_of_folder(own.name)):
             continue
-        before, after = path.name[: match.start(1)], path.name[match.end(1) :]
-        pattern = re.compile(re.escape(before) + _TAG + re.escape(after))
-        others = filter(None, map(pattern.fullmatch, _names_in(path.parent)))
-        siblings = {_tag(one[1]): path.with_name(one[0]) for one in others if _tag(one[1])}
+        folder, rest, siblings = own.parent, path.relative_to(own).as_posix(), {}
+        for other, name in _families(folder, folder.stat().st_mtime)[None].items():
+            # The file's name may repeat the language, as in `de/messages_de.json`.
+            renamed = re.sub(rf"(?<![^/._-]){tag}(?=\.)", other, rest)
+            for file in _existing(folder / name / rest, folder / name / renamed):
+                siblings[other] = file
+        unlabelled = _existing(*(folder / name / rest for name in _BASE_FOLDERS))
+        if own.name.startswith("values-"):  # Android merges these files, so a key may be in any.
+            unlabelled = sorted(folder.glob("values/*.xml"), key=lambda one: one.name != rest)
+            if folder.parent.name != "main":  # A flavour has the main resources too.
+                unlabelled += sorted(folder.parent.parent.glob("main/res/values/*.xml"))
+        yield Placement(tag, folder, siblings, unlabelled)
+    for tag, (before, after) in _languages_of_file(path.name):
+        names = _families(path.parent, path.parent.stat().st_mtime)[before, after]
+        siblings = {other: path.with_name(name) for other, name in names.items()}
         unlabelled = _existing(path.with_name((before[:-1] or "default") + after))
-        yield Placement(_tag(match[1]), path.parent, siblings, unlabelled)
+        yield Placement(tag, path.parent, siblings, unlabelled)
 
 
 def _is_meant(path: Path, placement: Placement, options: ReadOptions) -> bool:
     """Whether the language in a path is meant. In `user_id.json` or `it/pom.xml` it is not."""
     ending, is_paired = plain_suffix(path), placement.source(options) or placement.unlabelled
-    is_long = len(subtags(placement.language)[0]) > 2  # `src` and `bin` are languages too.
-    if is_long and not is_paired and path.parent.suffix != ".lproj":
+    if not (
+        is_paired or _USUAL_TAG.fullmatch(placement.language) or path.parent.suffix == ".lproj"
+    ):
         return False
     if ending in (".arb", ".ftl", ".resx", ".resw", ".strings", ".stringsdict", ".po"):
         return True
     near = (*placement.folder.parts[-2:], *path.relative_to(placement.folder).parts)
-    if _TRANSLATION_WORD.search("/".join(near)) or path.parent.name.startswith("values-"):
+    if TRANSLATION_WORD.search("/".join(near)) or path.parent.name.startswith("values-"):
         return True
     if ending == ".properties" and path.stem.endswith(f"_{placement.language}"):
         return True
@@ -126,8 +130,8 @@ def _is_meant(path: Path, placement: Placement, options: ReadOptions) -> bool:
 
 def placement_of(path: Path, options: ReadOptions) -> Placement | None:
     """The language that a path names. Of several, it is the first that has a base language."""
-    path = Path(os.path.abspath(path))  # noqa: PTH100 (Links stay, as their names say the language.)
-    found = [one for one in (*_in_folders(path), *_in_name(path)) if _is_meant(path, one, options)]
+    path = Path(os.path.normpath(path.absolute()))  # Links stay, as their names say the language.
+    found = [one for one in _placements(path) if _is_meant(path, one, options)]
     paired = (one for one in found if one.source(options) or one.unlabelled)
     return next(paired, found[0] if found else None)
 
@@ -141,10 +145,10 @@ def bases_of(path: Path, options: ReadOptions) -> list[Path]:
 
 def translations_of(base: Path, options: ReadOptions) -> list[Path]:
     """The files that take sources from `base`, named relatively if that is."""
-    own, ending = Path(os.path.abspath(base)), f"*{base.suffix}"  # noqa: PTH100
+    own, ending = Path(os.path.normpath(base.absolute())), f"*{base.suffix}"
     candidates = list(own.parent.glob(ending))
     for level, folder in enumerate(own.parents[:_FOLDER_LEVELS], 1):
-        if folder.name in ("values", *_BASE_FOLDERS) or _TAG_AS_FOLDER.fullmatch(folder.name):
+        if folder.name in ("values", *_BASE_FOLDERS) or _language_of_folder(folder.name):
             candidates += folder.parent.glob("*/" * level + ending)
     found = sorted({one for one in candidates if own in bases_of(one, options)})
     return found if base.is_absolute() else [Path(os.path.relpath(one)) for one in found]

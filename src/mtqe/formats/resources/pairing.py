@@ -76,9 +76,7 @@ def _pairs(
     for index, (form, entry) in enumerate(forms.items()):
         if not (source := sources.get(form, general)):
             continue
-        rules = Rules(
-            syntax=syntax, is_unfinished=entry.is_unfinished, plural_problem=entry.problem
-        )
+        rules = Rules(syntax=syntax, is_unfinished=entry.is_unfinished)
         if general and (form or general.form):
             is_single = bool(form) and plurals.serves_one_number(form, languages.target)
             rules = rules._replace(plural=general.text, plural_form=form)
@@ -124,8 +122,8 @@ def records(
                 base[key].get(variant, default), forms, languages, syntax
             ):
                 if source.is_translatable and entry.is_translatable and source.text.strip():
-                    rules = rules._replace(plural_problem=problem or rules.plural_problem)
-                    problem = ""
+                    if problem or entry.problem:
+                        rules, problem = rules._replace(plural_problem=problem or entry.problem), ""
                     yield record(finder, source.text, entry, rules, languages)
 
 
@@ -164,16 +162,15 @@ def require_translation(finder: ColumnFinder) -> layout.Placement:
     placement = layout.placement_of(finder.path, options)
     if placement and placement.bases(options):
         return placement
-    is_source = placement and placement.source(options) == placement.language
-    if is_source or layout.translations_of(finder.path, options):
-        raise NoTranslation(f"{name} holds the sources. Name one of its translations.")
-    if placement:
-        return placement
     reason = "neither its name nor its folder's has a language, such as `de`."
-    is_dedicated = finder.path.suffix in (".arb", ".strings", ".stringsdict")
-    if is_dedicated and finder.path.parent.name != "Base.lproj":
+    if not placement and finder.path.suffix not in (".arb", ".strings", ".stringsdict"):
+        raise NoTranslation(f"{name} is not a translation: {reason}")
+    is_source = placement and placement.source(options) == placement.language
+    if is_source or "Base.lproj" in name or layout.translations_of(finder.path, options):
+        raise NoTranslation(f"{name} holds the sources. Name one of its translations.")
+    if not placement:
         raise Unpaired(finder.path, reason)
-    raise NoTranslation(f"{name} is not a translation: {reason}")
+    return placement
 
 
 def unpaired(finder: ColumnFinder, bases: list[Path]) -> Unpaired:
@@ -200,9 +197,7 @@ def paired(
         entries = list(regroup(entries, sources, languages.target))
         sources = list(regroup(sources, sources, languages.source or "en"))
     translated = messages_of(entries)
-    base = messages_of(
-        entry for entry in sources if (entry.text or entry.variant) and not entry.problem
-    )
+    base = messages_of(one for one in sources if (one.text or one.variant) and not one.problem)
     if len(base.keys() & translated.keys()) < len(translated) / 2:
         base = _keys_as_sources(translated) | base
     if any(entry.is_translatable for entry in entries) and base.keys().isdisjoint(translated):

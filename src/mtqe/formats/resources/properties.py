@@ -1,6 +1,7 @@
 """Java's resource bundles, such as `messages_de.properties`."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import javaproperties
 
@@ -8,7 +9,7 @@ from mtqe.errors import UserError
 from mtqe.formats import text
 from mtqe.formats.options import ReadOptions
 from mtqe.formats.resources.pairing import Entry, paired, whole_text
-from mtqe.formats.rows import ColumnFinder, Record
+from mtqe.formats.rows import ColumnFinder
 
 
 def _entries(finder: ColumnFinder) -> Iterator[Entry]:
@@ -26,5 +27,4 @@ def _entries(finder: ColumnFinder) -> Iterator[Entry]:
         raise finder.error(line, f"has the invalid escape {error.escape}.") from None
 
 
-def read_properties(finder: ColumnFinder) -> Iterator[Record]:
-    return paired(finder, _entries, "java")
+read_properties = partial(paired, parse=_entries, syntax="java")

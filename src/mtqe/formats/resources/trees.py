@@ -3,17 +3,18 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import yaml
 
 from mtqe.files import DEEPEST_JSON, parse_json
+from mtqe.formats.resources import layout
 from mtqe.formats.resources.pairing import Entry, paired, whole_text
 from mtqe.formats.resources.plurals import CATEGORIES, numbers_by_form
 from mtqe.formats.rows import ColumnFinder, Record
-from mtqe.languages import is_named_language
+from mtqe.languages import language
 
-_MOST_YAML_NODES = 1_000_000  # Aliases can multiply a small file.
 _YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 # Rails keeps a locale's settings among its texts, and symbols such as `:day`.
@@ -50,7 +51,8 @@ def json_tree(finder: ColumnFinder) -> Any:
 
 def _yaml_tree(finder: ColumnFinder) -> Any:
     """A YAML file's first document. Keys stay as they are written, so `no` is not False."""
-    source, depth, budget = whole_text(finder), 0, iter(range(_MOST_YAML_NODES))
+    source, depth = whole_text(finder), 0
+    budget = iter(range(10 * len(source) + 1))  # Of nodes, since aliases can multiply a small file.
 
     def located(node: Any, level: int = 0) -> Any:
         if level > DEEPEST_JSON or next(budget, None) is None:
@@ -100,18 +102,18 @@ def _flattened(tree: Any, key: str = "") -> Iterator[Entry]:
                 yield from _flattened(item, f"{key}.{name}" if key else name)
 
 
-def _root_language(tree: Any) -> str:
-    """The language that is a tree's only key, as in Rails, or an empty string."""
-    if isinstance(tree, dict) and len(tree) == 1:
-        ((key, value),) = tree.items()
-        return key if is_named_language(key) and not isinstance(value, Text) else ""
-    return ""
+def _without_root(tree: Any, finder: ColumnFinder) -> Any:
+    """A tree without its only key, if that is the file's language, as in Rails."""
+    placement = layout.placement_of(finder.path, finder.options)
+    own = [language(placement.language)] if placement else None
+    if isinstance(tree, dict) and list(map(language, tree)) == own:
+        (inner,) = tree.values()
+        return tree if isinstance(inner, Text) else inner
+    return tree
 
 
 def _json_entries(finder: ColumnFinder) -> Iterator[Entry]:
-    tree = json_tree(finder)
-    if root := _root_language(tree):
-        tree = tree[root]
+    tree = _without_root(json_tree(finder), finder)
     # Chrome, FormatJS and Transifex put each text in an object, beside its description.
     for field in ("message", "defaultMessage", "string") if isinstance(tree, dict) else ():
         objects = {key: item for key, item in tree.items() if isinstance(item, dict)}
@@ -121,21 +123,17 @@ def _json_entries(finder: ColumnFinder) -> Iterator[Entry]:
 
 
 def _yaml_entries(finder: ColumnFinder) -> Iterator[Entry]:
-    tree = _yaml_tree(finder)
-    if root := _root_language(tree):
-        return (entry for entry in _flattened(tree[root]) if not _RAILS_SETTING.match(entry.key))
-    return _flattened(tree)
+    entries = _flattened(_without_root(_yaml_tree(finder), finder))
+    return (entry for entry in entries if not _RAILS_SETTING.match(entry.key))
 
 
-def _with_i18next_plurals(
-    entries: list[Entry], base: list[Entry], language: str
-) -> Iterator[Entry]:
+def _with_i18next_plurals(entries: list[Entry], base: list[Entry], tag: str) -> Iterator[Entry]:
     """Turn suffixes such as `_one` into forms, for the keys that are plurals in the base.
 
     Version 3 of i18next has `key` and `key_plural`, or numbers the forms from `key_0`.
     """
     texts, own = {entry.key: entry.text for entry in base}, {entry.key for entry in entries}
-    categories = list(numbers_by_form(language))
+    categories = list(numbers_by_form(tag))
     forms = {"plural": "other"} | {str(index): form for index, form in enumerate(categories)}
     for entry in entries:
         match = _SUFFIXED.fullmatch(entry.key)
@@ -157,9 +155,5 @@ def read_json(finder: ColumnFinder) -> Iterator[Record]:
     return paired(finder, _json_entries, "i18next", _with_i18next_plurals)
 
 
-def read_arb(finder: ColumnFinder) -> Iterator[Record]:
-    return paired(finder, _json_entries, "icu")
-
-
-def read_yaml(finder: ColumnFinder) -> Iterator[Record]:
-    return paired(finder, _yaml_entries, "ruby")
+read_arb = partial(paired, parse=_json_entries, syntax="icu")
+read_yaml = partial(paired, parse=_yaml_entries, syntax="ruby")

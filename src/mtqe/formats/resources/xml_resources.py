@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from xml.sax.saxutils import quoteattr
 
 from mtqe.formats.resources import layout, plurals
@@ -76,14 +77,6 @@ def _resx_entries(finder: ColumnFinder) -> Iterator[Entry]:
             yield Entry(key, value.text, value.line, is_unfinished=not value.text)
 
 
-def read_android(finder: ColumnFinder) -> Iterator[Record]:
-    return paired(finder, _android_entries, "android")
-
-
-def read_resx(finder: ColumnFinder) -> Iterator[Record]:
-    return paired(finder, _resx_entries, "dotnet")
-
-
 def _qt_forms(source: str, translation: Element, target: str) -> Iterator[tuple[Element, Rules]]:
     """Each form of a Qt message's translation, with its rules."""
     forms, categories = translation.children("numerusform"), list(plurals.numbers_by_form(target))
@@ -121,3 +114,7 @@ def read_qt(finder: ColumnFinder) -> Iterator[Record]:
             for form, rules in _qt_forms(source.text, translation, languages.target):
                 entry = Entry(key, form.text, form.line, rules.plural_form)
                 yield record(finder, source.text, entry, rules, languages)
+
+
+read_android = partial(paired, parse=_android_entries, syntax="android")
+read_resx = partial(paired, parse=_resx_entries, syntax="dotnet")
