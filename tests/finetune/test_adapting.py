@@ -130,6 +130,18 @@ def test_the_folder_holds_only_what_differs_from_the_backbone(compact, on_hub, o
     assert stored_layers(adapt(on_hub, own, tmp_path / "bare").model) == {"0", "1", "2"}
 
 
+def test_adapters_grow_and_keep_what_they_have_learnt(mono, on_hub, text, own, tmp_path):
+    narrow = f"init={on_hub}", "encoder={lora_rank: 2, frozen_layers: 2}", "optimizer.lr=0.05"
+    before = train("finetune", mono, tmp_path / "narrow", *narrow).model
+    wider = "encoder={lora_rank: 4, frozen_layers: 1, compact: true}", "optimizer.lr=1e-9"
+    after = adapt(before, own, tmp_path / "wider", *wider).model
+    assert stored_layers(after) == {"1", "2"}
+    weights = load_file(after / "network.safetensors")
+    assert {len(weight) for name, weight in weights.items() if ".down." in name} == {4}
+    pairs = columns(text, "dev")[:2]
+    assert np.corrcoef(scores(before, *pairs), scores(after, *pairs))[0, 1] > 0.9999
+
+
 def test_a_model_that_training_does_not_beat_is_kept(cli, compact, own, text, tmp_path):
     """Dev's labels are the model's own scores, so that no step can do better."""
     pairs = columns(text, "dev")[:2]

@@ -1,8 +1,5 @@
 """Linear layers that multiply in int8 on a CPU, for inference and for training's frozen layers."""
 
-from functools import partial
-from typing import Any
-
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -107,13 +104,14 @@ class Int8Linear(nn.Module):
             levels.short().byte(), 1.0, zero, *self._weights, 1.0, 0, torch.float32, "none", [], ""
         )
 
-    def forward(self, x: Tensor) -> Tensor:
-        """After a GELU, this overwrites `x`."""
+    def forward(self, x: Tensor, keep_input: bool = False) -> Tensor:
+        """After a GELU, this overwrites `x` unless `keep_input` is set."""
         own = self._tensors
         if "sums" in own:  # Each token has its own level for zero, too.
             step = (x.amax(-1, keepdim=True).clamp_(min=0) - _GELU_MINIMUM) / 254
             zero = (-_GELU_MINIMUM / step).ceil_()
-            y = self._product(x.mul_(1 / step).add_(zero + 0.5), 0)
+            levels = x * (1 / step) if keep_input else x.mul_(1 / step)
+            y = self._product(levels.add_(zero + 0.5), 0)
             y.addcmul_(zero, own["sums"], value=-1)
         else:
             x = torch.addcmul(own["shift"], x, own["shrink"])
@@ -122,40 +120,3 @@ class Int8Linear(nn.Module):
             y = self._product(torch.addcmul(self._middle, x, 1 / step, out=x), 128)
         torch.addcmul(own["bias"], y, step, out=y)
         return torch.ops.aten.gelu_(y) if self._gelu else y
-
-
-class _FrozenProduct(torch.autograd.Function):
-    """A frozen linear layer. Its backward pass is a product with the transposed weights."""
-
-    @staticmethod
-    def forward(context: Any, x: Tensor, layer: Int8Linear, transposed: Int8Linear) -> Tensor:
-        context.transposed = transposed
-        return layer(x.to(torch.float32, copy=True))
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return context.transposed(gradient), None, None
-
-
-@torch.no_grad()
-def train_frozen_in_int8(model: Model) -> None:
-    """Run the frozen linear layers of the model's XLM-R in int8, forwards and backwards.
-
-    The layers keep their own weights, so the model is saved as before.
-    """
-    was_training = model.network.training
-    model.network.eval()
-    typical = typical_inputs(model)
-    model.network.train(was_training)
-    for name, linear in model.network.named_modules():
-        if isinstance(linear, nn.Linear) and not linear.weight.requires_grad:
-            weight = linear.weight
-            layer = Int8Linear(quantize(weight, linear.bias, typical[linear], ".ff_out" in name))
-            # A gradient has no mean or outlier channels to take out.
-            even = torch.tensor([[1.0], [-1.0]]).expand(2, len(weight))
-            transposed = Int8Linear(quantize(weight.T.contiguous(), None, even, False))
-            linear.forward = partial(_product, layer, transposed)  # type: ignore[method-assign]
-
-
-def _product(layer: Int8Linear, transposed: Int8Linear, x: Tensor) -> Tensor:
-    return _FrozenProduct.apply(x, layer, transposed)

@@ -19,12 +19,14 @@ from mtqe.files import sha256
 from mtqe.labels.scale import Label
 from mtqe.models import hub, importers, loading
 from mtqe.models.encoder.backbones import XLMR, Encoder, XLMRLayer
-from mtqe.models.encoder.model import EncoderModel, add_adapters
+from mtqe.models.encoder.int8_training import train_frozen_in_int8
+from mtqe.models.encoder.lora import add_adapters
+from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.encoder.regressors import Mono, RegressorSettings
 from mtqe.models.encoder.tokenizer import EncodedTexts
 from mtqe.models.ensemble import Ensemble
 from mtqe.models.folder import ModelFolder
-from mtqe.models.int8 import has_int8, train_frozen_in_int8
+from mtqe.models.int8 import has_int8
 from mtqe.models.seen import SeenSources
 from mtqe.models.source.model import Estimator, SourceModel
 from mtqe.texts.ragged import Ints
@@ -153,7 +155,10 @@ def _configure_encoder(encoder: Encoder, config: EncoderTuning) -> Scales:
 
 
 def _merged_if_needed(model: EncoderModel, config: EncoderTuning) -> EncoderModel:
-    """Merge a model with its backbone if `config` trains weights that its adapter cannot store."""
+    """Merge a model with its backbone if `config` trains weights that its adapter cannot store.
+
+    To stay `compact`, its adapters are instead widened, or added to more of its layers.
+    """
     adapter = model.architecture.adapter
     if adapter and adapter.rank == config.lora_rank:
         if adapter.rank and adapter.frozen_layers <= config.frozen_layers:
@@ -161,6 +166,11 @@ def _merged_if_needed(model: EncoderModel, config: EncoderTuning) -> EncoderMode
         if not adapter.rank and config.frozen_embeddings:
             lowest = min(adapter.frozen_layers, config.frozen_layers)
             return model.with_adapter(adapter.model_copy(update={"frozen_layers": lowest}))
+    if adapter and config.compact and 0 < adapter.rank <= config.lora_rank:
+        lowest = min(adapter.frozen_layers, config.frozen_layers)
+        add_adapters(model.network, config.lora_rank, lowest)
+        grown = {"rank": config.lora_rank, "frozen_layers": lowest}
+        return model.with_adapter(adapter.model_copy(update=grown))
     return model.merged()
 
 
@@ -189,8 +199,8 @@ def on_encoder(
             model = model.as_adapter(init.name, config.lora_rank, config.frozen_layers)
     if config.compact and not model.architecture.adapter:
         raise UserError(
-            f"encoder.compact needs an hf: encoder, or a compact model with the same lora_rank "
-            f"and, with adapters, no more frozen layers. {init.name} is neither."
+            "encoder.compact needs an hf: encoder, or a compact model that is trained in the same "
+            f"way: without adapters, or with no lower a lora_rank. {init.name} is neither."
         )
     model.network.set_heads(heads)
     depth = len(model.network.encoders[0].layers)

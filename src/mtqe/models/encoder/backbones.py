@@ -81,10 +81,13 @@ class XLMRLayer(nn.Module):
         self.attention_dropout = nn.Dropout(config["attention_probs_dropout_prob"])
         self.dropout = Dropout(config["hidden_dropout_prob"])
 
+    def project(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return self.query(x), self.key(x), self.value(x)
+
     def forward(self, x: Tensor, layout: Layout) -> Tensor:
         """`x` may end in rows of padding, which no token attends to."""
         tokens = len(layout.from_start)
-        query, key, value = (project(x)[:tokens] for project in (self.query, self.key, self.value))
+        query, key, value = (projected[:tokens] for projected in self.project(x))
         dropout = self.attention_dropout.p if self.training else 0.0
         attended = attend(query, key, value, self.heads, layout, layout, dropout=dropout)
         attended = with_rows(attended, len(x))

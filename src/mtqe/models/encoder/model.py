@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-import torch
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
@@ -16,6 +15,7 @@ from mtqe.files import sha256
 from mtqe.labels.scale import Label
 from mtqe.models import hub
 from mtqe.models.encoder import backbones
+from mtqe.models.encoder.lora import LoRALinear, add_adapters, merge_adapters
 from mtqe.models.encoder.regressors import Regressor, RegressorSettings, regressor
 from mtqe.models.encoder.tokenizer import EncodedTexts, EncoderTokenizer
 from mtqe.models.folder import NO_FILES, Files, ModelFolder, write_folder
@@ -23,38 +23,6 @@ from mtqe.models.heads import HeadSwitches
 
 TOKENIZER_FILE = "tokenizer.json"
 _WEIGHTS_FILE = "network.safetensors"
-
-
-class _LoRALinear(nn.Module):
-    def __init__(self, base: nn.Linear, rank: int) -> None:
-        super().__init__()
-        self.base = base
-        self.down = nn.Linear(base.in_features, rank, bias=False)
-        self.up = nn.Linear(rank, base.out_features, bias=False)
-        nn.init.zeros_(self.up.weight)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.base(x) + self.up(self.down(x))
-
-
-def _submodules(module: nn.Module, kind: type) -> list[tuple[nn.Module, str]]:
-    """The parent and the attribute name of every submodule of this `kind`."""
-    return [
-        (parent, name)
-        for parent in module.modules()
-        for name, child in parent.named_children()
-        if isinstance(child, kind)
-    ]
-
-
-def _merge_adapters(module: nn.Module) -> None:
-    """Merge each adapter into its base layer's weight, so that it costs nothing at inference."""
-    for parent, name in _submodules(module, _LoRALinear):
-        adapted = getattr(parent, name)
-        with torch.no_grad():
-            merged = torch.addmm(adapted.base.weight, adapted.up.weight, adapted.down.weight)
-        adapted.base.weight = nn.Parameter(merged)
-        setattr(parent, name, adapted.base)
 
 
 class Adapter(Settings):
@@ -85,15 +53,6 @@ def _tokenizer_hash(backbone: Path) -> str | None:
     return sha256(backbone / TOKENIZER_FILE) if (backbone / TOKENIZER_FILE).is_file() else None
 
 
-def add_adapters(network: Regressor, rank: int, frozen_layers: int) -> None:
-    """Freeze the encoders, and add LoRA adapters to the layers above `frozen_layers`."""
-    for encoder in network.encoders:
-        encoder.requires_grad_(False)
-        for layer in encoder.layers[frozen_layers:]:
-            for parent, name in _submodules(layer, nn.Linear):
-                setattr(parent, name, _LoRALinear(getattr(parent, name), rank))
-
-
 def _read_tokenizer(path: Path, architecture: Architecture) -> EncoderTokenizer:
     return EncoderTokenizer(path.read_text(encoding="utf-8"), architecture.max_tokens)
 
@@ -109,7 +68,7 @@ def _trained_weights(network: Regressor, adapter: Adapter) -> dict[str, Tensor]:
     trained: set[nn.Module] = set()
     if adapter.rank:
         for module in network.modules():
-            if isinstance(module, _LoRALinear):
+            if isinstance(module, LoRALinear):
                 trained.update([module.down, module.up])
     else:
         for encoder in network.encoders:
@@ -157,7 +116,7 @@ class EncoderModel:
 
     def merged(self) -> Self:
         """Return the model with any adapters merged. The network is changed in place."""
-        _merge_adapters(self.network)
+        merge_adapters(self.network)
         self.network.requires_grad_()
         return self.with_adapter(None)
 
@@ -186,7 +145,7 @@ class EncoderModel:
             trained = _trained_weights(self.network, adapter)
             weights = {k: w.half() if w.dim() > 1 else w for k, w in trained.items()}
         else:
-            _merge_adapters(self.network)
+            merge_adapters(self.network)
             weights = self.network.state_dict()
         files = {_WEIGHTS_FILE: save({name: w.contiguous() for name, w in weights.items()})}
         if not (adapter and adapter.tokenizer_sha256):
