@@ -179,7 +179,7 @@ def test_errors_come_first_and_a_reason_can_be_hidden(review):
     assert cells(page, ".id") == ["u3", "u5", "u2", "u4", "u1"]
     assert cells(page, "tr:has(.state:text-is('fuzzy')) .id") == ["u4"]
     page.check("[name=hide][value=placeholders_differ]")
-    assert cells(page, ".id") == ["u2", "u4", "u3", "u1"]
+    assert cells(page, ".id") == ["u2", "u3", "u4", "u1"]
     assert cells(page, ".error") == []
     page.click("[type=reset]")
     page.select_option("[name=state]", "finished")
@@ -188,7 +188,7 @@ def test_errors_come_first_and_a_reason_can_be_hidden(review):
 
 def test_the_order_follows_the_levels_that_are_set(review):
     page = review(*MIXED, level_of=lambda _, rule, __: "error" if rule == "copied" else None)
-    assert cells(page, ".id") == ["u4", "u3", "u2", "u5", "u1"]
+    assert cells(page, ".id") == ["u3", "u4", "u2", "u5", "u1"]
 
 
 def test_each_menu_counts_the_rows_that_the_other_filters_leave(review):
@@ -313,10 +313,11 @@ def test_the_stack_names_its_dev_set_and_the_models_it_dropped(cli, opened, mode
     for name, reason in {"small": "left no room", "given": "was given no weight"}.items():
         page = opened(tmp_path / name / "report.html", width=390)
         assert "the dev set dev (60 rows)" in page.text_content("p")
-        dropped = page.locator("h2:has-text('Dropped') + div td").all_text_contents()
-        assert dropped[-2] in map(str, [model, *copies]) and reason in dropped[-1]
+        dropped = page.locator(".dropped b").all_text_contents()
+        assert set(dropped) < set(map(str, [model, *copies]))
+        assert reason in page.text_content(".dropped li")
         assert_fits_a_phone(page)
-    assert dropped[::2] == [str(copies[0])]
+    assert dropped == [str(copies[0])]
 
 
 def test_the_evaluation_fits_a_phone_and_has_the_direction_of_its_language(cli, opened, tmp_path):

@@ -99,6 +99,8 @@ def _markups(
 
 def _nodes(text: str, spans: Spans, markups: Sequence[_Markup]) -> list[Node]:
     """The text as nodes, with a `<mark>` for each span. No span may cut any markup in two."""
+    if not (spans or markups):
+        return [text] if text else []
     nodes: list[Node] = []
     waiting = list(reversed(markups))
     offset = 0

@@ -34,6 +34,7 @@ class _Listed(NamedTuple):
     """A row of the page. Of two rows with the same level, the greater comes first."""
 
     has_evidence: bool  # Whether a reason tells of an error, and not only of the model's limits.
+    is_finished: bool
     badness: float
     minus_position: int
     assessment: Assessment
@@ -51,6 +52,13 @@ def _pair_name(languages: Languages) -> str:
         others = [part.upper() if len(part) == 2 else part.title() for part in subtags(tag)[1:]]
         names.append("_".join([language(tag), *others]) or "?")
     return "-".join(names) if any(languages) else "unknown"
+
+
+def _shown_id(segment: Segment) -> str:
+    """The unit's id, unless it only repeats the start of the source, as most in a PO file do."""
+    unit_id, source = segment.place.unit_id, " ".join(segment.source.split())
+    is_repeat = segment.rules.is_gettext and source.startswith(unit_id.removesuffix("…"))
+    return "" if is_repeat else unit_id
 
 
 class ReviewPage:
@@ -79,7 +87,8 @@ class ReviewPage:
         if is_settled and not assessment.reasons:
             return
         has_evidence = bool(assessment.without_limits_of_the_model().reasons)
-        listed = _Listed(has_evidence, badness, -self._rows, assessment)
+        is_finished = not assessment.segment.rules.is_unfinished
+        listed = _Listed(has_evidence, is_finished, badness, -self._rows, assessment)
         if assessment.reasons:
             self._kept.append(listed)
         elif len(self._worst_others) < _WORST_ROWS:
@@ -90,8 +99,8 @@ class ReviewPage:
     def _as_json(self, assessment: Assessment) -> list[Any]:
         """A row's values, in the order in which `review.js` reads them."""
         segment, estimate = assessment.segment, assessment.estimate
-        file, line, unit_id = segment.place
-        place = display_name(file), line, unit_id, _pair_name(segment.languages)
+        file, line, _ = segment.place
+        place = display_name(file), line, _shown_id(segment), _pair_name(segment.languages)
         numbers = _rounded(estimate.score), _rounded(estimate.risk)
         texts = shown(segment, estimate.spans, estimate.source_spans)
         reasons = [

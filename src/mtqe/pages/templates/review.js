@@ -45,10 +45,12 @@ function drawReason({ rule, level, why }) {
 }
 
 function drawRow(row) {
+  // A long path is wrapped after a slash.
+  const place = `${row.file}:${row.line}`.split(/(?<=\/)/).flatMap((part) => [part, element("wbr", "")]);
   const state = row.state ? [" ", element("span", "badge state", row.state)] : [];
   const made = element("tr", "",
     element("td", "unit",
-      element("bdi", "place", `${row.file}:${row.line}`), " ", element("span", "languages", row.languages), ...state,
+      element("bdi", "place", ...place), " ", element("span", "languages", row.languages), ...state,
       element("div", "id", row.id)),
     element("td", "number score", row.score?.toFixed(2) ?? ""),
     element("td", "number risk", row.risk === null ? "" : `${Math.round(100 * row.risk)}%`),
