@@ -190,3 +190,11 @@ def test_a_likely_major_error_shows_its_likeliest_words(likeliest):
             "source": ((spans.Span(3, 6, "major", "omission"),), ()),
         }[likeliest]
     )
+
+
+def test_the_commands_show_the_words_of_both_sides(cli, by_sentence, tmp_path):
+    source, text = paragraph(OMITTED, ADDED)
+    job = write_lines(tmp_path / "job.tsv", ["src\tmt", f"{source}\t{text}"])
+    row = cli("score", job, "-m", by_sentence).out.splitlines()[1]
+    assert row.split("\t")[-3:] == ["addition", "[5:8]", "major"]
+    assert 'left out: "the"; added: "Sie"' in cli("check", job, "-m", by_sentence).out
