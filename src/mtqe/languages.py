@@ -80,7 +80,11 @@ def _is_official(code: str, region: str) -> bool:
 
 
 def _plausibility(tag: str) -> tuple[int, int, bool]:
-    """Rank a tag by its known subtags, those in the usual case, and its use in its region."""
+    """How plausible a tag is, as three values of falling weight.
+
+    They are the number of its subtags that CLDR knows, the number that are in their usual case, and
+    whether its language is official in its region.
+    """
     first, *others = subtags(tag)
     names = Locale("en")
     region = any(subtag.upper() in names.territories for subtag in others)

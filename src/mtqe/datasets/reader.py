@@ -312,7 +312,7 @@ class Corpus(Settings):
     def pairs(self) -> Iterator[list[str]]:
         """Each source and its translation, except those that the file marks as doubtful."""
         with downloads.discarding_if_unreadable(self._urls):
-            data = self.data and self._local_names()[0]
+            data = self._local_names()[0] if self.data else None
             if data and tars.is_tar(data):
                 yield from tars.pairs(self.files(), self._wanted_columns())
                 return
@@ -325,7 +325,10 @@ class Corpus(Settings):
             yield from (self._good_pair(row) for row in rows if not row.doubtful)
 
     def _good_pair(self, row: Row) -> list[str]:
-        """A row's texts. A rated `mt` is refused, while an unrated one may come from `filter`."""
+        """A row's source and translation, unless that is a rated machine translation.
+
+        An `mt` column without a rating is accepted, since `filter` may have chosen its rows.
+        """
         if not self.columns and row.names[1].lower() == "mt" and row.get(_RATING):
             raise UserError(
                 f"{self.data} has rated machine translations, and no good ones such as a "
@@ -343,11 +346,11 @@ class WeightedCorpus(Corpus):
 
 def _one_for_each_pair(corpora: list[WeightedCorpus]) -> list[WeightedCorpus]:
     """Expand a name such as `ntrex/*/all` into one corpus for each language pair."""
-    return [
-        corpus.model_copy(update={"data": name or corpus.data})
-        for corpus in corpora
-        for name in catalog.matching_tables(corpus.data or "") or [""]
-    ]
+    expanded = []
+    for corpus in corpora:
+        names = catalog.matching_tables(corpus.data or "")
+        expanded += [corpus.model_copy(update={"data": name}) for name in names] or [corpus]
+    return expanded
 
 
 Corpora = Annotated[OneOrMore[WeightedCorpus], AfterValidator(_one_for_each_pair)]

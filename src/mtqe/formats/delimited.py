@@ -112,10 +112,10 @@ class _QuotingEvidence:
 
     stray: bool = False  # A quotation mark inside a cell was not doubled.
     doubled: bool = False  # A quoted cell held a doubled quotation mark.
-    bare: set[str] = field(default_factory=set)  # The separators that unquoted cells have held.
+    unquoted_separators: set[str] = field(default_factory=set)  # Commas and semicolons in cells.
     looked_ahead: bool = False
 
-    def note(self, line: str, width: int) -> None:
+    def add_line(self, line: str, width: int) -> None:
         """Add the evidence of one line of a table that has `width` columns."""
         if self.stray:
             return
@@ -124,16 +124,18 @@ class _QuotingEvidence:
             quoted = (re.fullmatch(_QUOTED, cell) for cell in line.split("\t"))
             self.doubled |= any('"' in match[1] for match in quoted if match)
         if line.count("\t") + 1 >= width:
-            unquoted = re.sub(r'[^\t"]*+"[^\t]*+|([^\t]*+)', r"\1", line) if '"' in line else line
-            self.bare.update(char for char in ",;" if char in unquoted)
+            unquoted = line
+            if '"' in line:
+                unquoted = "".join(cell for cell in line.split("\t") if '"' not in cell)
+            self.unquoted_separators.update(char for char in ",;" if char in unquoted)
 
     def would_quote(self, text: str, lines: _Lines, width: int) -> bool:
         """Whether the file's writer would have quoted this text, as Excel does for a comma."""
         if not (self.stray or self.doubled or self.looked_ahead):
             self.looked_ahead = True
             for line in islice(lines.ahead(block=False), _MAX_ROW_LINES):
-                self.note(line, width)
-        for_a_comma = any(char in text and char not in self.bare for char in ",;")
+                self.add_line(line, width)
+        for_a_comma = any(char in text and char not in self.unquoted_separators for char in ",;")
         return not self.stray and (self.doubled or for_a_comma)
 
 
@@ -200,7 +202,7 @@ class _Dialect:
         # Most programs never quote a TSV's cells, so its quotation marks may well be text.
         seldom_quoted = self.separator == "\t" and not self.all_quoted
         if seldom_quoted:
-            self.evidence.note(line, width)
+            self.evidence.add_line(line, width)
         if '"' not in line:
             return cells, 1
         seen_to_quote = self.evidence.doubled and not self.evidence.stray

@@ -56,7 +56,7 @@ def _batches(file: Any, path: Path) -> Iterator[Any]:
 
 
 def _by_name(finder: ColumnFinder, names: Sequence[str]) -> ColumnFinder:
-    """A finder with names for numbered columns, so that the output keeps the file's names."""
+    """A copy of `finder` that wants columns by their `names` where it wanted them by number."""
     numbered = {str(number): Column.named(name) for number, name in enumerate(names, 1)}
     columns = [numbered.get(column.role, column) for column in finder.columns]
     return ColumnFinder(finder.path, columns, finder.options)

@@ -63,7 +63,7 @@ class _ColumnType:
         return pa.array(list(map(value_of, cells)), self.type)
 
 
-class _Copies:
+class _CopiedColumns:
     """The output's columns that are those of a Parquet input, unchanged in every row."""
 
     def __init__(self, original: "Reader") -> None:
@@ -73,7 +73,7 @@ class _Copies:
         self._batch, self._first = pa.record_batch({}), 1  # With its first row's number.
         self.origins: dict[str, str] = {}  # The input's name for each of those columns.
 
-    def note(self, own_cells: dict[str, str], cells: dict[str, str]) -> None:
+    def observe(self, own_cells: dict[str, str], cells: dict[str, str]) -> None:
         """Update `origins` from a row's cells in the input and those to be written for it.
 
         A column counts as copied for as long as its cells are the very objects that were read.
@@ -137,7 +137,7 @@ def _write(
     rows: Iterator[tuple[int, dict[str, str]]],
     file: BinaryIO,
     if_empty: Any,
-    copies: _Copies | None,
+    copies: _CopiedColumns | None,
 ) -> None:
     """Write numbered rows or, if there are none, the schema `if_empty`."""
     columns: dict[str, _ColumnType] = defaultdict(_ColumnType)
@@ -179,12 +179,12 @@ def write_from(
     original: "Reader", rows: Iterable[tuple[Row, dict[str, str]]], file: BinaryIO
 ) -> None:
     """Write the cells that were made from some of `original`'s rows, which must be in its order."""
-    copies = _Copies(original)
+    copies = _CopiedColumns(original)
 
     def numbered() -> Iterator[tuple[int, dict[str, str]]]:
         for row, cells in rows:
             if row.cells:  # A malformed row has none.
-                copies.note(row.cells, cells)
+                copies.observe(row.cells, cells)
             yield row.line, cells
 
     _write(numbered(), file, original.schema, copies)

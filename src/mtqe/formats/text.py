@@ -85,11 +85,11 @@ def known_encoding(name: bytes, path: Path) -> str:
     return codecs.lookup(declared).name
 
 
-def _whole_lines(parts: Iterator[str], cuts: bool) -> Iterator[str]:
+def _whole_lines(parts: Iterator[str], skips_excess: bool) -> Iterator[str]:
     """Join parts that end at any CR or LF into lines, so a stray CR in an LF file splits none.
 
-    A line over `LONGEST_LINE` is yielded as soon as it passes that. With `cuts`, its rest is
-    skipped first.
+    A line over `LONGEST_LINE` is yielded as soon as it passes that. With `skips_excess`, the rest
+    of that line is skipped first.
     """
     head, line = list(islice(parts, 1)), ""
     if head and head[0].endswith("\r"):
@@ -101,7 +101,7 @@ def _whole_lines(parts: Iterator[str], cuts: bool) -> Iterator[str]:
     for part in chain(head, parts):
         if len(line) <= LONGEST_LINE:
             line += part
-        if part.endswith(ends) or (len(line) > LONGEST_LINE and not cuts):
+        if part.endswith(ends) or (len(line) > LONGEST_LINE and not skips_excess):
             yield line
             line = ""
     if line:

@@ -72,13 +72,9 @@ def _head(sheet: Any) -> list[list[str]]:
 
 
 def _sheet(book: Any, finder: ColumnFinder) -> Any:
-    """Choose the worksheet to read.
+    """The worksheet that the options name, or else the only one with the wanted columns.
 
-    :param book: The openpyxl workbook.
-    :param finder: The wanted columns and the reading options.
-    :return: The sheet that the options name, or else the only one with the wanted columns. If none
-        has them, it is the first that has text near its top, or else the very first.
-    :raises UserError: If the named sheet is missing, or several sheets could be meant.
+    If none has them, it is the first that has text near its top, or else the very first.
     """
 
     def refusal(problem: str, choices: Iterable[Any]) -> UserError:
@@ -115,9 +111,8 @@ def _open(finder: ColumnFinder) -> Any:
 def _scan_xml(sheet: Any) -> tuple[list[CellRange], dict[int, str]]:
     """Read from a sheet's XML what openpyxl's read-only mode does not show.
 
-    :param sheet: A read-only openpyxl worksheet.
-    :return: The merged ranges, and a map from a row's number to the reference, such as `B7`, of its
-        first formula that has no calculated value.
+    Returns the merged ranges and, by row number, the reference of the row's first formula that has
+    no calculated value, such as `B7`.
     """
     # A program that does not evaluate formulas may store 0 as their value and set `fullCalcOnLoad`.
     # In such a workbook, a formula whose value is 0 counts as uncalculated.
@@ -191,12 +186,7 @@ def _records(sheet: Any, finder: ColumnFinder) -> Iterator[Record]:
 
 
 def read(finder: ColumnFinder) -> Iterator[Record]:
-    """Read one sheet of an Excel workbook.
-
-    :param finder: The file's path, the wanted columns and the reading options.
-    :return: An iterator with one record for each data row that is not blank.
-    :raises UserError: If the workbook, its header or one of its rows cannot be read.
-    """
+    """Read one sheet of a workbook, with a record for each data row that is not blank."""
     with text.reading(finder.path):
         with warnings.catch_warnings(action="ignore"):  # openpyxl warns about styles.
             sheet = _sheet(_open(finder), finder)
@@ -256,14 +246,7 @@ def _output_cell(sheet: Any, cell: str) -> object:
 def write(
     rows: Iterable[dict[str, str]], file: BinaryIO, form: str, names: Sequence[str] = ()
 ) -> None:
-    """Write rows as a workbook of one sheet, with a frozen header and column filters.
-
-    :param rows: Each row's cells, by column name. The first row determines the columns.
-    :param file: The binary stream to write to, which need not be seekable.
-    :param form: The format's name. It is unused here, but all table writers take it.
-    :param names: The column names to write if there are no rows.
-    :raises UserError: If there are too many rows, or a cell is too long, for Excel.
-    """
+    """Write rows as a workbook of one sheet, with a frozen header and column filters."""
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
     sheet.freeze_panes = "A2"

@@ -113,8 +113,8 @@ class FilterJob:
         _, target = screening.languages_of_row(row, self.input.lang_pair)
         return screening.digest([row.cells[name], target], 8)
 
-    def _fault(self, assessment: Assessment, sign: int) -> str:
-        """Why a row is dropped whatever the other rows are like, or an empty string."""
+    def _reason_to_drop(self, assessment: Assessment, sign: int) -> str:
+        """Why a row is dropped by itself, before any ranking, or else an empty string."""
         estimate = assessment.estimate
         if is_unusable(assessment.reasons):
             return next(iter(assessment.reasons))
@@ -131,8 +131,8 @@ class FilterJob:
         if record.rejection:
             return record.rejection
         for assessment in assessments:
-            if fault := self._fault(assessment, sign):
-                return Rejection(fault)
+            if reason := self._reason_to_drop(assessment, sign):
+                return Rejection(reason)
         if record.of_another_pair:
             return Rejection("other_languages")
         if not is_best:
@@ -145,7 +145,7 @@ class FilterJob:
         """Yield the records to keep, and add the others to `rejects`."""
 
         def value(assessment: Assessment) -> float:
-            if self._fault(assessment, sign):
+            if self._reason_to_drop(assessment, sign):
                 return -math.inf
             return ranking.signed_score(assessment.estimate.score, sign)
 

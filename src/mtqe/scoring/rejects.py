@@ -24,7 +24,10 @@ def _shown(cell: str) -> str:
 
 
 class Rejects:
-    """Counts the dropped rows. They wait in any `spool` until all their columns are known."""
+    """Counts the dropped rows and, given a temporary file as `spool`, keeps them there.
+
+    They are written as a table only at the end, when all their columns are known.
+    """
 
     def __init__(self, job_input: Input, spool: IO[bytes] | None) -> None:
         self._input = job_input
