@@ -20,7 +20,7 @@ help:
 	@echo 'make finetune   [CONFIG=sample] [NODES=1] [HOSTFILE=] [OUT=runs/finetune/CONFIG] [SET="key=value ..."]'
 	@echo 'make tune       [CONFIG=sample] [OUT=runs/tune/CONFIG] [SET="key=value ..."]'
 	@echo 'make test       run the tests'
-	@echo 'make faults     run the slow tests: several nodes, sweeps, kills and, as root, SSH and Slurm [KILLS=3]'
+	@echo 'make faults     run the slow tests: several nodes, sweeps, servers, kills and, as root, SSH and Slurm [KILLS=3]'
 	@echo 'make gpu-check  compare the CUDA paths with the CPU, kill and resume a run, and print speeds'
 	@echo 'make lint       run ruff, mypy and import-linter'
 	@echo 'make results-T  make a table of docs/results.md again. T is one of: $(TABLES)'
@@ -72,11 +72,14 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 # A process for each core, up to four. Each takes whole files, whose tests share their fixtures.
+# A trial that has several threads must not spin while it waits for cores that other tests use.
+PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n logical --maxprocesses 4 --dist loadfile
+
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest -m 'not slow' -n logical --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m 'not slow'
 
 faults: $(INSTALLED)
-	$(BIN)/pytest -m slow --kills $(KILLS)
+	$(PYTEST) -m slow --kills $(KILLS)
 
 gpu-check: $(INSTALLED)
 	$(BIN)/python -m benchmarks.cluster.gpu_check

@@ -86,6 +86,7 @@ def test_only_what_still_holds_is_reused(
     assert sum(counts) == scored_again
 
 
+@pytest.mark.slow
 def test_workers_give_what_one_process_does(cli, model, lines, tmp_path):
     command = ["score", write_lines(tmp_path / "in.tsv", lines), "-m", model, "--format", "scores"]
     spread = subprocess.check_output([*MTQE, *command, "--workers", "2", "--device", "cpu"])

@@ -14,10 +14,11 @@ from tests.support import assert_same_run, metrics, on_ranks, still_running, tra
 pytestmark = pytest.mark.slow
 
 
-def wait_for(condition):
+def wait_for(condition, pause=0.01):
     deadline = time.monotonic() + 120
     while not condition():
         assert time.monotonic() < deadline
+        time.sleep(pause)
 
 
 def test_killed_ranks_and_nodes_restart_and_end_as_an_unbroken_run(pretraining, tmp_path, request):
@@ -40,7 +41,7 @@ def test_killed_ranks_and_nodes_restart_and_end_as_an_unbroken_run(pretraining, 
             wait_for(lambda wanted=wanted: step() >= wanted)
             time.sleep(rng.random() / 20)
             if fault == "a save":
-                wait_for(lambda: any((out / "checkpoints").glob(".*")))
+                wait_for(lambda: any((out / "checkpoints").glob(".*")), pause=0)
             for process in victims:
                 process.kill()
             killed = time.monotonic()

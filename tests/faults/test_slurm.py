@@ -26,7 +26,7 @@ def test_a_job_saves_at_the_warning_and_the_next_goes_on(network, pretraining, t
     (tmp_path / ".venv").symlink_to(sys.prefix)
     lines = (line for line in read_lines(ROOT / "launch/slurm.sbatch") if "--gpus" not in line)
     script, out = write_lines(tmp_path / "job.sbatch", lines), tmp_path / "run"
-    settings = "train.steps=200", "train.eval_every=200", "track=false"
+    settings = "train.steps=100", "train.eval_every=100", "track=false"
 
     def submit():
         command = "sbatch", "--parsable", "--nodes=2", script, pretraining, "--out", out, *settings

@@ -19,8 +19,10 @@ from packaging.requirements import Requirement
 import mtqe
 from mtqe.errors import UserError
 from mtqe.files import cache_home
-from mtqe.tracking import pushing, registry
+from mtqe.tracking import pushing, registry, runs
 from tests.support import closed_port, columns, read_lines, scores, train
+
+pytestmark = pytest.mark.slow
 
 QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -78,7 +80,10 @@ def without_mtqe(folder):
     return folder
 
 
-def test_a_new_process_needs_neither_the_runs_files_nor_mtqe(cli, finetuning, pairs, tmp_path):
+def test_a_new_process_needs_neither_the_runs_files_nor_mtqe(
+    cli, finetuning, pairs, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(pushing, "PACKAGE", runs.PACKAGE)
     run = tmp_path / "run"
     assert (
         cli("finetune", finetuning, "--out", run, "registry={name: new, alias: champion}")[0] == 0

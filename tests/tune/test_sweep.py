@@ -159,7 +159,7 @@ def test_asha_stops_a_trial_that_is_behind(sweeping, tmp_path):
 
 
 def test_a_search_that_adds_nothing_ends_and_a_stopped_student_resumes(
-    sweeping, mono, text, tmp_path
+    sweeping, mono, cli, text, tmp_path
 ):
     twins = "{patience: 1, space: {seed: 0, train.log_every: [1, 2, 3, 4]}}"
     cpus = f"members.source.cpus={len(os.sched_getaffinity(0))}"
@@ -177,7 +177,7 @@ def test_a_search_that_adds_nothing_ends_and_a_stopped_student_resumes(
     pearson = np.corrcoef(scores(tmp_path / "student", *pairs), np.array(labels, float))[0, 1]
     (line,) = (line.split() for line in report.splitlines() if line.startswith("Student"))
     assert float(line[1]) == pytest.approx(pearson, abs=1e-3)
-    assert "already finished" in finish(*command)[1]
+    assert "already finished" in cli("tune", sweeping, "--out", *command[1:]).err
 
 
 def test_a_time_budget_ends_a_search(sweeping, tmp_path):
