@@ -18,8 +18,9 @@ from filelock import FileLock
 from mtqe import caches, formats
 from mtqe.config import suggestion
 from mtqe.datasets import conversions, sample, transfer
+from mtqe.datasets.conversions.mlqe import unpacked
 from mtqe.errors import UserError
-from mtqe.files import cache_home, data_home, sha256, user_path
+from mtqe.files import cache_home, data_home, fingerprint, sha256, user_path
 from mtqe.formats import text
 from mtqe.formats.objects import cell_of
 
@@ -138,9 +139,15 @@ def lang_pair(data: str) -> str | None:
     return data.split("/")[1][:5] if data in _published() else None
 
 
+@cache
+def _conversions_version() -> str:
+    """A hash of the code that converts, so that no release reads the tables of another."""
+    modules = sorted(Path(conversions.__file__).parent.glob("*.py"))
+    return fingerprint([sha256(module) for module in modules])[:8]
+
+
 def _cached_table(name: str, write: Callable[[Path], object]) -> Path:
-    # The folder is named after the code that converts, so that no release reads another's tables.
-    entry = cache_home() / "data" / sha256(Path(conversions.__file__))[:8] / name
+    entry = cache_home() / "data" / _conversions_version() / name
     file = f"{entry.name}.jsonl"
     return caches.built(entry, lambda folder: write(folder / file)) / file
 
@@ -187,7 +194,7 @@ def locate(name: str) -> Path:
         )
     present = [copy for copy in copies if copy]
     if family in _MLQE_TASKS.values():
-        return conversions.unpacked(present[0], name)
+        return unpacked(present[0], name)
     if name in conversions.tables():
         return _converted(name, present)
     if len({copy.parent for copy in present}) == 1:
