@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from mtqe import UserError
 from mtqe.datasets import reader
-from mtqe.datasets.conversions.mlqe import map_spans_to_raw
+from mtqe.datasets.conversions.common import map_spans
 from mtqe.formats.options import Column
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.texts import edits, span_parsing, spans
@@ -68,7 +68,7 @@ def test_a_post_edit_gives_word_and_gap_tags():
 
 def test_spans_are_carried_from_tokenised_text_to_raw():
     found = span_parsing.from_tags('" Do n\'t go "', "OK OK OK OK OK BAD BAD OK OK OK BAD", "")
-    assert map_spans_to_raw(found, '" Do n\'t go "', "“Don't  go”") == (
+    assert map_spans(found, '" Do n\'t go "', "“Don't  go”") == (
         (3, 6),
         (8, 8),
         (11, 11),

@@ -17,12 +17,14 @@ from filelock import FileLock
 
 from mtqe import caches, formats
 from mtqe.config import suggestion
+from mtqe.console import say
 from mtqe.datasets import conversions, sample, transfer
 from mtqe.datasets.conversions.mlqe import unpacked
 from mtqe.errors import UserError
 from mtqe.files import cache_home, data_home, fingerprint, sha256, user_path
 from mtqe.formats import text
 from mtqe.formats.objects import cell_of
+from mtqe.texts import categories
 
 _GITHUB = "https://raw.githubusercontent.com"
 # Each of these folders has the paths of a repository, at this commit.
@@ -33,6 +35,10 @@ _REPOSITORIES = {
     "bio-mqm": "amazon-science/bio-mqm-dataset/b35bd758f378e578df1781d2ede5fdb099527696",
     "wmt24": "wmt-conference/wmt24-news-systems/bfa937ee53586aa173d68657b89b8642693f7b66",
     "ntrex": "MicrosoftTranslator/NTREX/8561f6a622db9edad1217683e5c83daefd8bb2bf",
+    "wmt22-chat": "WMT-Chat-task/data-and-baselines/18ed5ca0d04393f278bc6ee45ae0e5cd608e0c33",
+    "wmt24-chat": "WMT-Chat-task/chat-task-2024-results/394632f24291d1edcad035636b922c3e3d4dfb01",
+    "tatoeba": "Helsinki-NLP/OPUS-MT-testsets/ac0f19c0be3cb4e0d9450fcb2d7a9847c4bdd180",
+    "tico-19": "tico-19/tico-19.github.io/d97615f9cffa28ec7de571e00fbd513e5a1c7fc7",
     "godot": "godotengine/godot-editor-l10n/da7b2eb4c053482af6fcccb26707d8c5d14705a4",
 }
 _TRANSQUEST = (
@@ -45,6 +51,7 @@ _WMT_ORIGINS = {
     "wmt18/en-de-smt": "wmt_2018/en_de/data/en_de/{split}.smt.{column}",
 }
 _MLQE_TASKS = {"direct-assessments": "mlqe-da", "post-editing": "mlqe-pe"}
+_FOR_RESEARCH_ONLY = ("wmt22-chat", "wmt24-chat")
 
 
 @dataclass(frozen=True)
@@ -97,7 +104,7 @@ def _published() -> dict[str, list[Published]]:
             files.append(
                 Published(path, f"{_GITHUB}/{_REPOSITORIES[top]}/{quote(below)}", checksum)
             )
-            if path.endswith(".tar.gz"):
+            if top == "mlqe-pe" and path.endswith(".tar.gz"):
                 *_, task, split, archive = path.split("/")
                 sets[f"{_MLQE_TASKS[task]}/{archive[:5]}/{split}"] = files[-1:]
         else:
@@ -142,7 +149,7 @@ def lang_pair(data: str) -> str | None:
 @cache
 def _conversions_version() -> str:
     """A hash of the code that converts, so that no release reads the tables of another."""
-    modules = sorted(Path(conversions.__file__).parent.glob("*.py"))
+    modules = [*sorted(Path(conversions.__file__).parent.glob("*.py")), Path(categories.__file__)]
     return fingerprint([sha256(module) for module in modules])[:8]
 
 
@@ -209,6 +216,8 @@ def get(wanted: str) -> dict[str, Path]:
     if not chosen:
         groups = dict.fromkeys(name.rpartition("/")[0] for name in names())
         raise UserError(f"There is no data set called '{wanted}'. {suggestion(wanted, groups)}")
+    if (family := wanted.split("/")[0]) in _FOR_RESEARCH_ONLY:
+        say(f"{family} is for research only (CC BY-NC 4.0). Train no commercial model on it.")
     for file in dict.fromkeys(file for name in chosen for file in _published().get(name, ())):
         if not file.find():
             file.download()

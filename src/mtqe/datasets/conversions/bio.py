@@ -1,23 +1,35 @@
 """Bio-MQM: biomedical abstracts with MQM ratings (Zouhar et al. 2024)."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from mtqe.datasets.conversions.common import Cells, read_json, standardized, text_cells
+from mtqe.datasets.conversions.common import PENALTIES, Cells, read_json, standardized, text_cells
 from mtqe.texts import span_parsing, spans
-from mtqe.texts.spans import Span
+from mtqe.texts.categories import category_named
+from mtqe.texts.spans import Span, Spans
 
-_BIO_PENALTIES = {"Neutral": 0, "Minor": 1, "Major": 5, "Critical": 10}
 
-
-def _located(error: Cells, translation: str) -> Iterator[Span]:
-    """A Bio-MQM error's span, found by the words that it quotes: a sixth of the offsets miss."""
+def _located(error: Cells, text: str) -> Spans:
+    """An error's span, or none. It is found by its quoted words, as a sixth of the offsets miss."""
     words = error["term"].strip()
-    starts = [match.start() for match in re.finditer(re.escape(words), translation)]
-    if words and starts and error["severity"] != "Neutral":
-        start = min(starts, key=lambda start: abs(start - error["startIndex"]))
-        yield from span_parsing.graded([Span(start, start + len(words))], [error["severity"]], "")
+    starts = [match.start() for match in re.finditer(re.escape(words), text)]
+    if not (words and starts):
+        return ()
+    start = min(starts, key=lambda start: abs(start - error["startIndex"]))
+    category = category_named(f"{error['error_category']}/{error['error_subcategory']}")
+    span = Span(start, start + len(words), category=category)
+    return span_parsing.graded([span], [error["severity"]], "")
+
+
+def _source_spans(rating: Cells) -> list[dict[str, int | str]] | None:
+    """The omissions that a rater marked in the source, or None if one of them cannot be found."""
+    located = [
+        _located(error, rating["source"])
+        for error in rating["source_errors"]
+        if error["error_subcategory"] == "Omission" and error["severity"] != "Neutral"
+    ]
+    return spans.as_objects(sum(located, ())) if all(located) else None
 
 
 def bio_mqm(pair: str, split: str, files: Sequence[Path]) -> list[Cells]:
@@ -33,12 +45,13 @@ def bio_mqm(pair: str, split: str, files: Sequence[Path]) -> list[Cells]:
         translation, doc = rating["target"], rating["DOC_ID"]
         # The other errors in the source are the source's own, and not the translation's.
         lost = [e for e in rating["source_errors"] if e["error_category"] == "Accuracy"]
-        penalties = [_BIO_PENALTIES[error["severity"]] for error in rating["target_errors"] + lost]
+        penalties = [PENALTIES[e["severity"].lower()] for e in rating["target_errors"] + lost]
         errors = (span for e in rating["target_errors"] for span in _located(e, translation))
         labels = {
             "mqm": -sum(penalties),
-            "major_error": int(max(penalties, default=0) >= _BIO_PENALTIES["Major"]),
+            "major_error": int(max(penalties, default=0) >= PENALTIES["major"]),
             "spans": spans.as_objects(tuple(errors)),
+            "source_spans": _source_spans(rating),
             "rater": rating["Annotator_ID"],
         }
         origin = {"system": rating["MT_Engine"], "doc": doc, "domain": "biomedical"}

@@ -3,25 +3,26 @@
 import html
 import re
 import tarfile
-from bisect import bisect_left
 from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
 from mtqe import caches
-from mtqe.datasets.conversions.common import Cells, table_rows, text_cells
+from mtqe.datasets.conversions.common import (
+    HIGHEST_WITH_MAJOR_ERROR,
+    Cells,
+    map_spans,
+    table_rows,
+    text_cells,
+)
 from mtqe.files import cache_home
 from mtqe.formats import text
 from mtqe.texts import span_parsing, spans
-from mtqe.texts.spans import Span
 
 _POST_EDIT_COLUMNS = ("src", "mt", "pe", "hter", "tags", "source_tags")
 _CALIBRATION_ROWS = 500  # Held out from each language pair's 7,000 direct assessments.
-# By the raters' guidelines, only a direct assessment above this preserves the source's meaning.
-_HIGHEST_WITH_MAJOR_ERROR = 69
 
 
 def unpacked(archive: Path, name: str) -> Path:
@@ -44,32 +45,12 @@ def unpacked(archive: Path, name: str) -> Path:
     return caches.built(cache_home() / "data" / name, unpack) / result
 
 
-def map_spans_to_raw(error_spans: spans.Spans, tokenised: str, raw: str) -> spans.Spans:
-    """Map error spans from tokenised text to raw text, by aligning their non-space characters."""
-    tokenised_offsets, raw_offsets = (
-        [i for i, c in enumerate(side) if not c.isspace()] for side in (tokenised, raw)
-    )
-    alignment = [len(raw_offsets)] * (len(tokenised_offsets) + 1)
-    for edit in Levenshtein.opcodes("".join(tokenised.split()), "".join(raw.split())):
-        for index in range(edit.src_start, edit.src_end):
-            alignment[index] = min(edit.dest_start + index - edit.src_start, edit.dest_end)
-    raw_spans = []
-    for span in error_spans:
-        start, end = (alignment[bisect_left(tokenised_offsets, offset)] for offset in span)
-        if start < end:
-            raw_spans.append(Span(raw_offsets[start], raw_offsets[end - 1] + 1))
-        elif span.start == span.end:
-            offset = raw_offsets[start] if start < len(raw_offsets) else len(raw)
-            raw_spans.append(Span(offset, offset))
-    return tuple(raw_spans)
-
-
 def _direct_assessments(pair: str, path: Path) -> list[Cells]:
     """A table of direct assessments. `major_error` is the share of ratings that imply one."""
     rows = []
     for row in table_rows([path]):
         ratings = np.array(re.findall(r"[\d.]+", row.cells["scores"]), float)
-        major = round(float(np.mean(ratings <= _HIGHEST_WITH_MAJOR_ERROR)), 3)
+        major = round(float(np.mean(ratings <= HIGHEST_WITH_MAJOR_ERROR)), 3)
         labels = {"z_mean": row.cells["z_mean"], "major_error": major}
         rows.append(text_cells(pair, *row.values) | labels)
     return rows
@@ -95,7 +76,7 @@ def mlqe_da(pair: str, split: str, files: Sequence[Path]) -> list[Cells]:
         if len(tokenised.split()) != len(escaped.split()):
             tokenised = escaped
         errors = span_parsing.from_tags(tokenised, tags, str(edited))
-        row["spans"] = spans.as_text(map_spans_to_raw(errors, tokenised, row["mt"]))
+        row["spans"] = spans.as_text(map_spans(errors, tokenised, row["mt"]))
     return _train_or_calibration(rows, split)
 
 

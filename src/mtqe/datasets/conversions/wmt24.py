@@ -24,19 +24,21 @@ def _wmt24_split(doc: str) -> str:
 
 
 def wmt24_outputs(pair: str, split: str, files: Sequence[Path]) -> list[Cells]:
-    systems = [re.sub(r"\.txt.*", "", path.name) for path in files[2:]]
+    """Unrated outputs. `files` are the documents, the sources, a reference and the outputs."""
+    systems = [re.sub(r"\.txt.*", "", path.name) for path in files[3:]]
     rows = []
-    for place, source, *translations in text.aligned(files):
+    for place, source, reference, *translations in text.aligned(files):
         domain, doc = place.split("\t")
         if domain == "canary" or _wmt24_split(doc) != split:
             continue
         for system, translation in zip(systems, translations, strict=True):
-            origin = {"system": system, "doc": doc, "domain": domain}
+            origin = {"reference": reference, "system": system, "doc": doc, "domain": domain}
             rows.append(text_cells(pair, source, translation) | origin)
     return rows
 
 
 def wmt24_esa(pair: str, split: str, files: Sequence[Path]) -> list[Cells]:
+    """ESA ratings. `files` are their two waves, the sources, the reference and the outputs."""
     waves, sources = files[:2], list(text.lines(files[2]))
     outputs = {
         re.sub(rf"^{pair}\.|\.txt.*", "", path.name): list(text.lines(path)) for path in files[3:]
@@ -63,5 +65,6 @@ def wmt24_esa(pair: str, split: str, files: Sequence[Path]) -> list[Cells]:
             "rater": rater,
         }
         origin = {"system": system, "doc": doc, "domain": domain[1], "split": _wmt24_split(doc)}
-        rows.append(text_cells(pair, sources[int(line)], translation) | labels | origin)
+        texts = text_cells(pair, sources[int(line)], translation)
+        rows.append(texts | labels | {"reference": outputs["refA"][int(line)]} | origin)
     return standardized(rows, "esa", split)
