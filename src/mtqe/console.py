@@ -20,6 +20,7 @@ from mtqe.redaction import redacted
 
 # A job that ends within this time shows no progress, on a terminal and in a log respectively.
 SECONDS_BEFORE_BAR, SECONDS_BETWEEN_LINES = 1.0, 10.0
+_LONGEST_QUOTE = 80  # Characters.
 
 # What could end a line, move a terminal's cursor, reorder the line, or not stand in XML.
 _UNPRINTABLE = re.compile(
@@ -62,9 +63,25 @@ def show(result: object = "") -> None:
     print(printable_lines(str(result)))
 
 
+def json_line(value: object) -> str:
+    """A value as a line of JSON, which reads back unchanged and holds no CI command."""
+    return _CI_COMMAND.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value))
+
+
 def show_json(value: object) -> None:
-    """Print a value as a line of JSON, which reads back unchanged and holds no CI command."""
-    print(_CI_COMMAND.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value)))
+    print(json_line(value))
+
+
+def quoted(text: str) -> str:
+    """The text in quotation marks, and cut short if it is long."""
+    if len(text) > _LONGEST_QUOTE:
+        text = text[: _LONGEST_QUOTE - 1] + "…"
+    return f'"{text}"'
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 row" or "1,200 rows"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def table(rows: Sequence[Sequence[str]], numbers: Container[int] = ()) -> str:

@@ -2,8 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from mtqe.redaction import redacted
+
+# The distribution mtqe-light keeps its own copy of this package in a folder of that name.
+IS_LIGHT = Path(__file__).parents[1].name == "mtqe_light"
 
 
 class UserError(ValueError):
@@ -33,12 +37,22 @@ def first_line(error: BaseException) -> str:
     return redacted(str(error).strip().partition("\n")[0])[:200]
 
 
+def needs_full_install(subject: str, alternative: str = "") -> UserError:
+    """The error for what mtqe-light cannot do."""
+    advice = f"Install mtqe itself, and run `mtqe` in place of `mtqe-light`. {alternative}"
+    return UserError(
+        f"{subject} is not part of mtqe-light, which has only the rules. {advice}".strip()
+    )
+
+
 @contextmanager
 def explaining_missing_extras() -> Iterator[None]:
     """Turn the failed import of an optional library into advice on which extra to install."""
     try:
         yield
     except ModuleNotFoundError as error:
+        if IS_LIGHT:
+            raise needs_full_install(f"The library {error.name}") from None
         for extra, libraries in _EXTRAS.items():
             if error.name in libraries:
                 advice = f"Install mtqe with its `{extra}` extra."

@@ -41,15 +41,18 @@ def test_a_folder_gives_a_line_for_each_finding(cli, project):
     first, *others = out.splitlines()
     assert status == 1 and "\x1b" not in out and "##[" not in out
     assert first == (
-        "po/de.po:7: placeholders_differ [Copied %d files to %s.] lacks %1$d %2$s; adds %1$s %2$d: "
+        "po/de.po:7: error: placeholders_differ [Copied %d files to %s.] "
+        "lacks %1$d %2$s; adds %1$s %2$d: "
         '"Copied %d files to %s." -> "Nach %s wurden %d Dateien kopiert."'
     )
     assert [line.split(" [")[0] for line in others] == [
-        "po/de.po:10: numbers_differ",
-        "po/de.po:10: placeholders_differ",
-        "po/web,1.csv:2: empty",
+        "po/de.po:10: warning: numbers_differ",
+        "po/de.po:10: error: placeholders_differ",
+        "po/web,1.csv:2: warning: empty",
     ]
-    assert "[menu.save]" in others[-1] and err.startswith("4 findings in 5 rows of 2 files")
+    assert "[menu.save]" in others[-1] and err.startswith(
+        "2 errors and 2 warnings in 5 rows of 2 files"
+    )
 
 
 def test_with_nothing_found_the_status_is_0(cli, project):
@@ -60,12 +63,12 @@ def test_with_nothing_found_the_status_is_0(cli, project):
 def test_github_gets_one_annotation_for_each(cli, project):
     lines = cli(*project, "--format", "github").out.splitlines()
     assert len(lines) == 4 and lines[0].startswith("::error file=po/de.po,line=7,title=")
-    assert "%25d" in lines[0] and lines[-1].startswith("::error file=po/web%2C1.csv,line=2,")
+    assert "%25d" in lines[0] and lines[-1].startswith("::warning file=po/web%2C1.csv,line=2,")
 
 
 def test_junit_has_a_failure_for_each_and_a_pass_for_a_clean_file(cli, project, tmp_path):
     po(tmp_path / "po/clean.po", {"Open the file.": "Öffnen Sie die Datei."})
-    root = ElementTree.fromstring(cli(*project, "--format", "junit").out)
+    root = ElementTree.fromstring(cli(*project, "--format", "junit", "--strict").out)
     assert (root.get("tests"), root.get("failures")) == ("5", "4")
     assert [len(suite.findall("*/failure")) for suite in root] == [0, 3, 1]
 
@@ -101,10 +104,10 @@ def test_a_mistake_has_status_2(cli, project, arguments, message):
 
 def test_a_model_adds_the_rows_that_it_takes_for_errors(cli, project, tmp_path):
     po(tmp_path / "a.po", {"Open the file.": "Öffnen Sie die Datei."})
-    command = "check", "a.po", "-m", GRADED
+    command = "check", "a.po", "-m", GRADED, "--strict"
     assert cli(*command).status == 0
     status, out, _ = cli(*command, "--max-risk", "0.1")
-    assert status == 1 and out.startswith("a.po:4: major_error [Open the file.] risk ")
+    assert status == 1 and out.startswith("a.po:4: warning: major_error [Open the file.] risk ")
     (tmp_path / "a.po").write_text(
         (tmp_path / "a.po").read_text().replace('msgid "O', '# mtqe-ignore: major_error\nmsgid "O')
     )

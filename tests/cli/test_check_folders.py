@@ -109,8 +109,8 @@ def test_links_are_followed_and_each_folder_is_checked_once(check):
     for link, target in {"app/z": "../shared", "app/a": "own", "shared/back": "../app"}.items():
         Path(link).symlink_to(target)
     Path("app/up").symlink_to("..")
-    status, out, err = check()
-    assert status == 1 and out.startswith("app/z/fr.po:4: numbers_differ")
+    status, out, err = check("--strict")
+    assert status == 1 and out.startswith("app/z/fr.po:4: warning: numbers_differ")
     assert "app/z is a link" in err and "app/up is not checked" in err and "3 rows of 3" in err
 
 
@@ -127,7 +127,7 @@ def test_the_glossary_is_not_named(check):
 
 def test_an_earlier_file_that_was_broken_excuses_nothing(check):
     make({"app/de.po": WRONG, "old/de.po": "no PO at all"})
-    assert check("--since", "old").status == 1
+    assert check("--since", "old", "--strict").status == 1
 
 
 def test_annotations_and_test_reports_name_them(check):

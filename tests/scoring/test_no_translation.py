@@ -250,7 +250,7 @@ def test_the_risk_of_regional_text_that_stays_as_it_is_is_no_finding(
     entries = ['msgid ""', f'msgstr "Language: {language}\\n"', ""]
     po = write_lines(tmp_path / "job.po", [*entries, f'msgid "{SOURCE}"', f'msgstr "{SOURCE}"'])
     model = with_bias(tmp_path / "model", "risk", 20)
-    assert cli("check", po, "-m", model).status == is_wrong
+    assert cli("check", po, "-m", model, "--strict").status == is_wrong
     cli("score", po, "-m", model, "--for-review", "-o", po)
     assert ("fuzzy" in po.read_text()) == is_wrong
 

@@ -9,16 +9,26 @@ from typing import Any, NoReturn
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from mtqe.cli import checking, data, evaluation, models, scoring, training
+from mtqe.cli import checking, data, evaluation, gating, models, scoring, training
 from mtqe.console import printable, say
-from mtqe.errors import NodeFailed, UserError, explaining_missing_extras
+from mtqe.errors import (
+    IS_LIGHT,
+    NodeFailed,
+    UserError,
+    explaining_missing_extras,
+    needs_full_install,
+)
 from mtqe.redaction import print_traceback, redacted
+
+_LIGHT_COMMANDS = "check", "pass"  # All that mtqe-light can run.
 
 
 class _Command(TyperCommand):
     """A command that refuses a repeated option, where the parser would keep its last value."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if IS_LIGHT and self.name not in _LIGHT_COMMANDS:
+            raise needs_full_install(f"The command {self.name}")
         try:
             self._refuse_repeats(ctx, args)
             return super().parse_args(ctx, args)
@@ -54,7 +64,8 @@ for command in (
     models.calibrate,
     scoring.score,
     scoring.filter,
-    checking.check,
+    gating.check,
+    gating.pass_,
     checking.compare,
     evaluation.evaluate,
     models.push,
@@ -62,7 +73,7 @@ for command in (
     models.models,
     models.alias,
 ):
-    app.command()(command)
+    app.command(command.__name__.removesuffix("_"))(command)
 for registered in (*app.registered_commands, *data.app.registered_commands):
     registered.cls = _Command
 
@@ -77,7 +88,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(100_000)
     try:
         with explaining_missing_extras():
-            app(arguments, prog_name="mtqe")
+            app(arguments, prog_name="mtqe-light" if IS_LIGHT else "mtqe")
     except UserError as error:
         _fail(error, 2)
     except NodeFailed as error:

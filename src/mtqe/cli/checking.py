@@ -1,4 +1,4 @@
-"""`mtqe check` and `mtqe compare`."""
+"""`mtqe compare`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mtqe.cli.options import reads_files
-from mtqe.cli.scoring import Better, Device, GlossaryOption, PrecisionOption
-from mtqe.console import printable, show, show_json, table
+from mtqe.cli.scoring import Better, Device, PrecisionOption
+from mtqe.console import printable, quoted, show, show_json, table
 from mtqe.errors import UserError
 from mtqe.formats import STANDARD_OUTPUT
-from mtqe.scoring.choices import AT_RISK, DEFAULT_MODEL, FindingsFormat
+from mtqe.scoring.choices import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from mtqe.formats.options import ReadOptions
-    from mtqe.scoring.backend import Backend
 
 _SHOWN_DIFFERENCES = 5
 
@@ -22,63 +21,6 @@ _Model = Annotated[
     str | None,
     typer.Option("--model", "-m", metavar="MODEL", help=f"The default is {DEFAULT_MODEL}."),
 ]
-
-
-@reads_files
-def check(
-    options: "ReadOptions",
-    files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Translation files, or folders of them.")
-    ],
-    model: _Model = None,
-    flags_only: Annotated[
-        bool, typer.Option("--flags-only", help="Use no model, and start at once.")
-    ] = False,
-    glossary: GlossaryOption = None,
-    since: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Check only what is not in this earlier file or folder."),
-    ] = None,
-    ignore: Annotated[
-        list[str] | None, typer.Option(metavar="RULE", help="Leave out this rule.")
-    ] = None,
-    exclude: Annotated[
-        list[str] | None,
-        typer.Option(metavar="GLOB", help="Leave out the files and folders that match."),
-    ] = None,
-    max_risk: Annotated[
-        float, typer.Option(help="From this risk of a major error, a row is a finding.")
-    ] = AT_RISK,
-    unaccepted: Annotated[
-        bool, typer.Option("--unaccepted", help="Also report every row that is not accepted.")
-    ] = False,
-    form: Annotated[FindingsFormat, typer.Option("--format")] = "text",
-    report: Annotated[
-        Path | None, typer.Option(metavar="HTML", help="Also write a page for a reviewer.")
-    ] = None,
-    device: Device = "auto",
-    precision: PrecisionOption = "auto",
-) -> None:
-    """Print a line for each likely error, and exit with status 1 if there is any."""
-    if flags_only and (model or unaccepted or max_risk != AT_RISK):
-        raise UserError("--flags-only uses no model, so leave out -m, --max-risk and --unaccepted.")
-    from mtqe.gate.check import CheckJob
-
-    ignored = [rule.strip() for names in ignore or () for rule in names.split(",")]
-
-    def open_backend() -> "Backend | None":
-        if flags_only:
-            return None
-        from mtqe.opening import open_model
-        from mtqe.scoring.torch_backend import TorchBackend
-
-        name = model or DEFAULT_MODEL
-        return TorchBackend(name, open_model(name), device, precision)
-
-    job = CheckJob(
-        files, exclude or [], options, glossary, since, ignored, max_risk, unaccepted, form, report
-    )
-    raise typer.Exit(job.run(open_backend))
 
 
 @reads_files
@@ -116,7 +58,6 @@ def compare(
     from mtqe.evaluation.results import for_json
     from mtqe.files import user_path
     from mtqe.formats.outputs import require_outputs
-    from mtqe.gate.findings import quoted
     from mtqe.languages import languages_of
 
     if options.lang_pair and not languages_of(options.lang_pair):

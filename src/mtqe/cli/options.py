@@ -27,6 +27,7 @@ _READ_OPTIONS = [
     _option("translation_column", str, "COLUMN", _BY_NUMBER),
     _option("sheet", str, "NAME", "For a workbook with several."),
     _option("lang_pair", str, "XX-YY", "For a TMX with several, and for rows that name none."),
+    _option("source_language", str, "XX", "The language of the base, if it is not English."),
 ]
 
 

@@ -154,13 +154,28 @@ def score(
     workers: _Workers = None,
 ) -> None:
     """Score translations. There is one row out for each row in, in the same order."""
+    from mtqe.gate.passing import keep_verdicts, verdicts_for
     from mtqe.scoring.output import ScoreJob
 
     job_input = _open_input(options, file, source, translation)
     terms, out = _open_glossary(glossary, output, report), _file_path(output)
+    verdicts = verdicts_for(job_input) if for_review else None
     job = ScoreJob(
-        job_input, out, form, rank, mean_by or [], better, method, report, terms, for_review, mark
+        job_input,
+        out,
+        form,
+        rank,
+        mean_by or [],
+        better,
+        method,
+        report,
+        terms,
+        for_review,
+        mark,
+        verdicts,
     )
+    if verdicts:
+        keep_verdicts(verdicts, job_input, out)
     _run(job.run, model, device, precision, workers)
 
 

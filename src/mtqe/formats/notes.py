@@ -15,7 +15,7 @@ from mtqe.formats.rows import ColumnFinder, ScoreNote, is_same_text
 from mtqe.formats.rule_names import FLAGS
 
 NOTE_MARK = "mtqe: "
-_DRAFT_MARK, _SOURCE_MARK = "mtqe-draft:", "mtqe-source:"
+_DRAFT_MARK, _SOURCE_MARK, _RESENT_MARK = "mtqe-draft:", "mtqe-source:", "mtqe-resent:"
 # How a note introduces the words that it quotes: the source's, and the translation's by category.
 QUOTE_HEADINGS = {
     "source": "left out",
@@ -31,7 +31,8 @@ _STRING = r'"(?:[^"\\]|\\\s*+.)*+"'  # In JSON, and perhaps wrapped.
 _DRAFT_NOTE = re.compile(
     rf"""(?<!\S){_DRAFT_MARK}\s*
     (?P<texts> \[ (?: \s*+ (?: {_STRING} | null ) \s*+ ,? )++ \s*+ \] )
-    (?: \s+ mtqe-\s*source: \s+ (?P<checksum>[0-9a-f]{{8}}) )?""",
+    (?: \s+ mtqe-\s*source: \s+ (?P<checksum>[0-9a-f]{{8}}) )?
+    (?: \s+ mtqe-\s*resent: (?P<resent> (?:\s+[0-9a-f]{{8}}\b)+ ) )?""",
     re.VERBOSE,
 )
 _SCORE_NOTE = re.compile(
@@ -52,8 +53,8 @@ def _without_spaces(text: str) -> str:
     return "".join(text.split())
 
 
-def _checksum(sources: Sequence[str]) -> str:
-    return f"{zlib.crc32(_without_spaces(''.join(sources)).encode()):08x}"
+def _checksum(texts: Sequence[str]) -> str:
+    return f"{zlib.crc32(_without_spaces(''.join(texts)).encode()):08x}"
 
 
 def _gap(before: str, after: str, known: str) -> str:
@@ -116,6 +117,9 @@ class Draft(NamedTuple):
 
     texts: Sequence[str | None] = ()  # None for a row that was not sent.
     checksum: str = ""  # Of the sources that they translated. Older notes have none.
+    # The checksum of each translation that was last sent in place of its first draft.
+    resent: Sequence[str] = ()
+    has_other_source: bool = False  # Whether the unit's sources have changed since it was sent.
 
     def of_row(self, index: int) -> str | None:
         return self.texts[index] if index < len(self.texts) else None
@@ -125,23 +129,30 @@ class Draft(NamedTuple):
 
         Tools such as msgmerge carry comments over to a changed source.
         """
-        source_has_changed = self.checksum and self.checksum != _checksum(sources)
-        return Draft() if source_has_changed and is_pending else self
+        if not self.checksum or self.checksum == _checksum(sources):
+            return self
+        return Draft() if is_pending else self._replace(has_other_source=True)
 
     def with_rows(
         self, sources: Sequence[str], targets: Sequence[str], sent: Sequence[bool]
     ) -> "Draft":
         """The draft after these rows are sent. A text from an earlier round of review stays."""
         texts = [self.of_row(index) for index in range(len(targets))]
-        for index, is_sent in enumerate(sent):
+        resent = []
+        for index, (target, is_sent) in enumerate(zip(targets, sent, strict=True)):
             if is_sent and texts[index] is None:
-                texts[index] = targets[index]
-        return Draft(texts, _checksum(sources))
+                texts[index] = target
+            was_resent = _checksum([target]) in self.resent
+            if (is_sent or was_resent) and not is_same_text(texts[index] or "", target):
+                resent.append(_checksum([target]))
+        return Draft(texts, _checksum(sources), resent)
 
     def is_upheld(self, index: int, target: str, is_confirmed: bool) -> bool:
         """Whether a reviewer has confirmed a row's translation as it was sent."""
         draft = self.of_row(index)
-        return is_confirmed and draft is not None and is_same_text(draft, target)
+        if draft is None or not is_confirmed or self.has_other_source:
+            return False
+        return _checksum([target]) in self.resent or is_same_text(draft, target)
 
     def post_edit(self, index: int, target: str, is_confirmed: bool) -> str:
         """A row's target if a reviewer has corrected or confirmed it, or else an empty string."""
@@ -154,7 +165,11 @@ class Draft(NamedTuple):
     def lines(self) -> list[str]:
         """The lines of the draft's note. The texts are in ASCII JSON, which suits any encoding."""
         lines = [f"{_DRAFT_MARK} {json.dumps(list(self.texts))}"] if self.texts else []
-        return [*lines, f"{_SOURCE_MARK} {self.checksum}"] if self.checksum else lines
+        if self.checksum:
+            lines.append(f"{_SOURCE_MARK} {self.checksum}")
+        if self.resent:
+            lines.append(f"{_RESENT_MARK} {' '.join(self.resent)}")
+        return lines
 
 
 class Comments(NamedTuple):
@@ -173,7 +188,8 @@ class Comments(NamedTuple):
         if found := list(_DRAFT_NOTE.finditer(text)):
             note = found[-1]  # An earlier one may be among a score note's words to check.
             with suppress(ValueError):
-                draft = Draft(_unwrapped(note["texts"], targets), note["checksum"] or "")
+                resent = (note["resent"] or "").split()
+                draft = Draft(_unwrapped(note["texts"], targets), note["checksum"] or "", resent)
                 text = _blanked(text, *note.span())
         texts = [*targets, *filter(None, draft.texts)]
         while match := _SCORE_NOTE.search(text):

@@ -230,13 +230,15 @@ def _record(entry: _Entry, first_line: int, header: dict[str, str], finder: Colu
             rules = rules._replace(plural_form=cells["form"], serves_one_number=is_single)
         if problem and target.strip():  # The first translated form reports it for the entry.
             rules, problem = rules._replace(plural_problem=problem), ""
+        is_upheld = draft.is_upheld(index, target, not is_fuzzy)
         spare = {"post_edit": draft.post_edit(index, target, not is_fuzzy)}
         rows.append(
             finder.row(first_line, cells, spare, rules, scores[index])._replace(
                 languages=languages,
                 draft=draft.of_row(index),
                 doubtful=is_fuzzy,
-                is_approved=draft.is_upheld(index, target, not is_fuzzy),
+                is_passed=is_upheld,
+                is_approved=is_upheld,
             )
         )
     key = "/".join(fields[name] for name in ("msgctxt", "msgid") if name in fields)

@@ -170,6 +170,7 @@ class Row(NamedTuple):
     # Whether the file marks the target as unfinished, or the source as not to be translated.
     doubtful: bool = False
     is_approved: bool = False  # Whether the file says that a person has approved this target.
+    is_passed: bool = False  # Whether a reviewer has confirmed the target that mtqe sent them.
     draft: str | None = None  # The target that was sent for review, if a note has kept it.
     score_note: ScoreNote | None = None
 

@@ -275,6 +275,7 @@ def _record(unit: Unit, finder: ColumnFinder) -> Record:
                 languages=languages,
                 draft=draft.of_row(index),
                 doubtful=untranslatable or bool(_UNFINISHED.fullmatch(segment.state)),
+                is_passed=is_upheld,
                 is_approved=is_upheld or _is_approved(element, segment),
             )
         )

@@ -88,7 +88,7 @@ def _require_reviewed_column(rows: Sequence[Row], name: str) -> None:
         )
 
 
-def _post_edit(row: Row, translation: str, draft: str) -> str:
+def reviewed_text(row: Row, translation: str, draft: str) -> str:
     """What the reviewer has made of a row, or nothing if they have left it alone."""
     post_edit, state = row.get(POST_EDIT), _state(row)
     if post_edit.strip().lower() == CONFIRMED and len(draft.split()) > 2:
@@ -119,7 +119,7 @@ def as_reviewed(rows: Sequence[Row], translation: Column) -> list[Row]:
             cells = {edit_name: ""}
         else:
             draft = row.get(DRAFT) or text
-            cells = {name: draft, edit_name: _post_edit(row, text, draft)}
+            cells = {name: draft, edit_name: reviewed_text(row, text, draft)}
         reviewed.append(row._replace(cells=row.cells | cells))
     if copies:
         say(

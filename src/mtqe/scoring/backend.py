@@ -16,6 +16,7 @@ from mtqe.estimate import Estimate
 from mtqe.files import check_format, locked, remove_scratch
 from mtqe.labels.scale import Label
 from mtqe.models.folder import Calibration, Guarantee
+from mtqe.scoring.estimate_store import EstimateStore
 from mtqe.texts.segment import Segment
 from mtqe.texts.spans import Span
 
@@ -66,17 +67,23 @@ class CachedBackend:
     """A back end that remembers the estimates of the most recent segments.
 
     A segment's slot is reserved when its chunk starts, so timing never changes what is scored.
+    With a `store`, it also remembers those of earlier runs, and must be used from one thread.
     """
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, store: EstimateStore | None = None) -> None:
         self._backend, self.info, self.ahead = backend, backend.info, backend.ahead
+        self._store = store
         self._slots: OrderedDict[bytes, list[Estimate]] = OrderedDict()
 
     def start(self, segments: Sequence[Segment]) -> Pending:
+        keys = list(map(_digest, segments))
+        stored = self._store.get(keys) if self._store else {}
         slots: list[list[Estimate]] = []
         misses: list[int] = []
-        for index, key in enumerate(map(_digest, segments)):
-            if key not in self._slots:
+        for index, key in enumerate(keys):
+            if key in stored:
+                self._slots[key] = [estimate_from_json(stored[key])]
+            elif key not in self._slots:
                 misses.append(index)
             slots.append(self._slots.setdefault(key, []))
             self._slots.move_to_end(key)
@@ -88,6 +95,8 @@ class CachedBackend:
             if pending:
                 for index, estimate in zip(misses, pending(), strict=True):
                     slots[index].append(estimate)
+                if self._store:
+                    self._store.put({keys[i]: estimate_to_json(slots[i][0]) for i in misses})
             return [slot[0] for slot in slots]
 
         return finish

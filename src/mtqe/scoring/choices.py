@@ -6,7 +6,7 @@ from mtqe.formats import TableName
 
 Precision = Literal["auto", "fp32", "bf16", "fp16", "int8"]
 OutputFormat = Literal["scores", TableName, "wmt", "wmt19", "tags", "notes"]  # type: ignore[valid-type]
-FindingsFormat = Literal["text", "github", "junit"]
+FindingsFormat = Literal["text", "json", "github", "junit"]
 Direction = Literal["higher", "lower"]
 Marking = Literal["errors", "unaccepted", "all"]
 

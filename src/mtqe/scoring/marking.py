@@ -6,23 +6,31 @@ from pathlib import Path
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.formats import Format
+from mtqe.formats.rule_names import level_of
 from mtqe.scoring.assessment import Assessment
 from mtqe.scoring.backend import ModelInfo
 from mtqe.scoring.choices import Marking
 from mtqe.scoring.review_page import ReviewPage
+from mtqe.scoring.verdicts import Verdicts
 
 
 class ReviewMarks:
     """Decides which rows are marked for review, counts them, and lists rows on any `page`.
 
     With no `marking`, no row is marked. `output` is the file that the reviewer will work on, if
-    that is not the input. The page then gives that file's name and line numbers.
+    that is not the input. The page then gives that file's name and line numbers. A row that the
+    `verdicts` pass is marked only where all rows are.
     """
 
     def __init__(
-        self, marking: Marking | None, page: ReviewPage | None, output: Path | None
+        self,
+        marking: Marking | None,
+        page: ReviewPage | None,
+        output: Path | None,
+        verdicts: Verdicts | None,
     ) -> None:
         self._marking, self._page, self._output = marking, page, output
+        self._verdicts = verdicts
         self._rows = self._marked = 0
 
     def require_suitable(self, info: ModelInfo) -> None:
@@ -35,7 +43,13 @@ class ReviewMarks:
 
     def _relevant(self, assessment: Assessment) -> Assessment:
         """The assessment with only the reasons that this marking goes by."""
-        return assessment.without_limits_of_the_model() if self._marking == "errors" else assessment
+        reasons = assessment.reasons
+        if reasons and self._verdicts and self._verdicts.passes(assessment.segment):
+            return assessment.without(reasons)
+        if self._marking != "errors":
+            return assessment
+        weak = [rule for rule, reason in reasons.items() if not level_of(rule, reason)]
+        return assessment.without_limits_of_the_model().without(weak)
 
     def is_wanted(self, assessment: Assessment) -> bool:
         """Whether the row is one of those that were asked to be marked."""

@@ -32,6 +32,7 @@ from mtqe.scoring.postprocess import uncalibrated
 from mtqe.scoring.quotes import quotes
 from mtqe.scoring.review_page import ReviewPage
 from mtqe.scoring.scorer import Scored
+from mtqe.scoring.verdicts import Verdicts
 from mtqe.texts import spans
 
 
@@ -166,6 +167,7 @@ class ScoreJob:
     glossary: Glossary | None = None
     for_review: bool = False
     mark: Marking | None = None
+    verdicts: Verdicts | None = None
 
     def __post_init__(self) -> None:
         in_place = self.input.is_replaced_by(self.output) and self._can_overwrite_input()
@@ -242,7 +244,7 @@ class ScoreJob:
             backend = uncalibrated(backend)
         page, reviewed = ReviewPage(info.label.name, sign), self._reviewed_output
         marking = (self.mark or "errors") if self.for_review else None
-        marks = ReviewMarks(marking, page if self.report else None, reviewed)
+        marks = ReviewMarks(marking, page if self.report else None, reviewed, self.verdicts)
         marks.require_suitable(info)
         checker = RowChecker(self.input, self.glossary)
         with scoring_run(self.input, backend, [self.output], checker) as (scored, (file,)):

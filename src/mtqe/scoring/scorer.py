@@ -19,6 +19,7 @@ from mtqe.prefetch import Prefetcher
 from mtqe.scoring.assessment import UNSCORED, Assessment, assess
 from mtqe.scoring.backend import Backend, CachedBackend, ModelInfo
 from mtqe.scoring.choices import AT_RISK
+from mtqe.scoring.estimate_store import EstimateStore
 from mtqe.scoring.postprocess import Postprocessor, require_lang_pair
 from mtqe.scoring.worst_score import with_worst_score
 from mtqe.texts.segment import Segment
@@ -31,11 +32,12 @@ Scored = tuple[Record, list[Assessment]]  # A record, and an assessment of each 
 _Pending = Callable[[], list[Assessment]]
 
 
-class _Assessor:
+class Assessor:
     """Assesses chunks of segments: it flags them, runs the model, and adds any decisions.
 
     `max_risk` is the risk from which `major_error` is a reason. With `skips_unusable`, the model
-    does not see a segment that `is_unusable`, whose score is then NaN or the worst.
+    does not see a segment that `is_unusable`, whose score is then NaN or the worst. Nor does it
+    see a pair that the `store` has.
     """
 
     def __init__(
@@ -45,8 +47,9 @@ class _Assessor:
         glossary: Glossary | None = None,
         max_risk: float = AT_RISK,
         skips_unusable: bool = False,
+        store: EstimateStore | None = None,
     ) -> None:
-        self._backend, self._postprocessor = CachedBackend(backend), postprocessor
+        self._backend, self._postprocessor = CachedBackend(backend, store), postprocessor
         self._glossary, self._max_risk, self._skips_unusable = glossary, max_risk, skips_unusable
 
     def start(self, segments: Sequence[Segment]) -> _Pending:
@@ -114,7 +117,7 @@ def score_records(
     `after_chunk` is called with the number of rows that are done.
     """
     postprocessor = Postprocessor(backend.info)
-    assessor = _Assessor(backend, postprocessor, checker.glossary, max_risk, skips_unusable)
+    assessor = Assessor(backend, postprocessor, checker.glossary, max_risk, skips_unusable)
 
     def start(chunk: list[Record]) -> tuple[list[Record], _Pending]:
         segments = [checker.segment(row) for record in chunk for row in _to_score(record)]
@@ -203,7 +206,7 @@ class Scorer:
             )
         lang_pairs = _checked_lang_pairs(lang_pair, len(sources), self._backend.info)
         terms = None if glossary is None else Glossary(Path(glossary), DEFAULT_OPTIONS)
-        assessor = _Assessor(self._backend, self._postprocessor, terms)
+        assessor = Assessor(self._backend, self._postprocessor, terms)
         segments = listed_segments(sources, translations, lang_pairs)
         chunks = (segments[i : i + LARGEST_CHUNK] for i in range(0, len(segments), LARGEST_CHUNK))
         with closing(Prefetcher(map(assessor.start, chunks), self._backend.ahead)) as started:
