@@ -1,7 +1,8 @@
-"""Cutting a long source and its translation at places that match.
+"""Halving a pair that is longer than a model's window, at places that match.
 
 Sentences are aligned by their lengths (Gale and Church 1993), and by the numbers and names that
-both sides share. That holds where a translator has joined, split or left out sentences.
+both sides share. Unlike `sentence_alignment`, this always finds a cut, even an unsure one. The
+scores of stored models depend on where it cuts, so its results must not change.
 """
 
 import re
@@ -26,6 +27,7 @@ _BAND = 12  # An alignment stays within so many sentences of the diagonal, so it
 
 
 def _ends(pattern: re.Pattern[str], text: str) -> list[int]:
+    """The offset after each match of the pattern."""
     return [match.end() for match in pattern.finditer(text)]
 
 
@@ -36,9 +38,9 @@ class _Sentences:
         self.offsets = [0, *_ends(_SENTENCE_END, text), len(text)]
         self.count = len(self.offsets) - 1
         self._scale = max(map(len, segment.texts)) / max(1, len(text))
-        first, second = (self._anchors_in(side) for side in segment.texts)
-        shared, texts = first & second, (text[a:b] for a, b in pairwise(self.offsets))
-        self._anchors = [self._anchors_in(sentence) & shared for sentence in texts]
+        shared = self._anchors_in(segment.source) & self._anchors_in(segment.translation)
+        sentences = [text[start:end] for start, end in pairwise(self.offsets)]
+        self._anchors = [self._anchors_in(sentence) & shared for sentence in sentences]
 
     @staticmethod
     def _anchors_in(text: str) -> set[str]:
@@ -54,6 +56,7 @@ class _Sentences:
 def matching_ends(segment: Segment) -> list[tuple[int, int]]:
     """The offsets inside the source and the translation at which matching sentences end."""
     source, target = (_Sentences(text, segment) for text in segment.texts)
+    # For `i` source and `j` target sentences: the least cost, and the place before the last match.
     best: dict[tuple[int, int], tuple[float, tuple[int, int]]] = {(0, 0): (0, (0, 0))}
     band = _BAND + target.count // source.count
     for i in range(source.count + 1):
@@ -68,7 +71,7 @@ def matching_ends(segment: Segment) -> list[tuple[int, int]]:
                     path = best[before][0] + cost, before
                     best[i, j] = min(path, best.get((i, j), (inf, before)))
     ends, place = [], (source.count, target.count)
-    while (place := best[place][1]) != (0, 0):
+    while (place := best[place][1]) != (0, 0):  # Follow the best alignment back from its end.
         if 0 < place[0] < source.count and 0 < place[1] < target.count:
             ends.append((source.offsets[place[0]], target.offsets[place[1]]))
     return ends[::-1]
