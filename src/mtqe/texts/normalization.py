@@ -31,16 +31,16 @@ _TYPOGRAPHY = str.maketrans(
 _INVISIBLE = "\u00ad\u200b\u200e\u200f\u2060\ufeff"
 
 # The letters of the scripts that put no spaces between words.
-_HAN = r"\u3005-\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-_HIRAGANA, _KATAKANA = r"\u3041-\u309f", r"\u30a1-\u30fa\u30fc-\u30ff"
-_THAI, _LAO = r"\u0e01-\u0e3a\u0e40-\u0e4e", r"\u0e81-\u0ece"
+HAN = r"\u3005-\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+HIRAGANA, KATAKANA = r"\u3041-\u309f", r"\u30a1-\u30fa\u30fc-\u30ff"
+THAI, LAO = r"\u0e01-\u0e3a\u0e40-\u0e4e", r"\u0e81-\u0ece"
 _BURMESE, _KHMER = r"\u1000-\u103f\u1050-\u108f", r"\u1780-\u17d3"
 _TIBETAN, _SYLLABLE_MARK = r"\u0f40-\u0fbc", r"\u0f0b"
-UNSPACED = _HAN + _HIRAGANA + _KATAKANA + _THAI + _LAO + _BURMESE + _KHMER + _TIBETAN
+UNSPACED = HAN + HIRAGANA + KATAKANA + THAI + LAO + _BURMESE + _KHMER + _TIBETAN
 # In those scripts, a word is as much text as it takes to say what an English word says.
 UNSPACED_WORD = (
-    f"[{_HAN}]{{1,2}}[{_HIRAGANA}]{{0,2}}|[{_HIRAGANA}]{{1,3}}|[{_KATAKANA}]{{1,6}}"
-    f"|[{_THAI}{_LAO}{_BURMESE}{_KHMER}]{{1,6}}"
+    f"[{HAN}]{{1,2}}[{HIRAGANA}]{{0,2}}|[{HIRAGANA}]{{1,3}}|[{KATAKANA}]{{1,6}}"
+    f"|[{THAI}{LAO}{_BURMESE}{_KHMER}]{{1,6}}"
     f"|[{_TIBETAN}]+(?:{_SYLLABLE_MARK}[{_TIBETAN}]+)?"
 )
 _UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")

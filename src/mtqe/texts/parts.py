@@ -2,18 +2,14 @@
 
 from itertools import pairwise
 
-from mtqe.texts.alignment import matching_ends
 from mtqe.texts.excerpts import Excerpt, Part
-from mtqe.texts.segment import Segment
+from mtqe.texts.sentence_alignment import sure_cuts
 
 
 def sentence_parts(source: str, translation: str) -> list[Part]:
     """Split a pair into parts that say the same on both sides. There is at least one."""
     whole = Part(Excerpt.whole(source), Excerpt.whole(translation))
-    cuts: list[tuple[int, int]] = []
-    for cut in matching_ends(Segment(source, translation)):
-        if not cuts or (cut[0] > cuts[-1][0] and cut[1] > cuts[-1][1]):
-            cuts.append(cut)
+    cuts = sure_cuts(source, translation)
     if not cuts:
         return [whole]
     return [
