@@ -6,7 +6,7 @@ from scipy import stats
 
 from mtqe import metrics
 from mtqe.evaluation.permutation import holm, permutation_p_values
-from mtqe.metrics import Gold, Predictions
+from mtqe.metrics import Gold, Predictions, significance
 
 
 @pytest.fixture
@@ -58,8 +58,9 @@ def test_equal_estimators_are_seldom_told_apart(rng, monkeypatch, sources, copie
     for labels, *errors in rng.normal(size=(trials, 3, sources))[:, :, rows]:
         gold, systems = Gold.of(labels, [*map(str, rows)]), labels + np.array(errors)
         first, second = (
-            metrics.resampled_mean("pearson", Predictions(one), gold, groups) for one in systems
+            significance.resampled_mean("pearson", Predictions(one), gold, groups)
+            for one in systems
         )
         by_bootstrap += first.minus(second).p_value < 0.05
-        by_williams += metrics.williams_p_value(*systems, labels, first.size) < 0.05
+        by_williams += significance.williams_p_value(*systems, labels, first.size) < 0.05
     assert stats.binomtest(max(by_bootstrap, by_williams), trials, 0.05, "greater").pvalue > 0.05

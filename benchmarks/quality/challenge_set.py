@@ -17,7 +17,7 @@ import numpy as np
 
 import mtqe
 from benchmarks.common import print_table, scores_of
-from mtqe.metrics import confidence_interval
+from mtqe.metrics.significance import confidence_interval
 from mtqe.scoring.scorer import Scorer
 
 FOLDER = Path(__file__).parent / "challenge"

@@ -24,7 +24,7 @@ from mtqe.files import fingerprint
 from mtqe.formats.options import DEFAULT_OPTIONS, LANG_PAIR, Column
 from mtqe.labels.labelled import LabelledPairs, rows_by_name
 from mtqe.labels.scale import HIGHER_IS_BETTER
-from mtqe.metrics import Predictions
+from mtqe.metrics import Predictions, significance
 from mtqe.opening import open_model
 from mtqe.scoring.backend import Pending, estimate_from_json, estimate_to_json
 from mtqe.scoring.scorer import Scorer
@@ -146,7 +146,7 @@ def quality_lines(
             lead = ""
             is_compared = metric != "span_f1_any_severity" and all(metric in m for m in means)
             if is_compared and not title and len(systems) > 1:
-                interval = metrics.gain_interval(metric, systems[-1], systems[0], gold, own)
+                interval = significance.gain_interval(metric, systems[-1], systems[0], gold, own)
                 lead = "{:+.3f} to {:+.3f}".format(*interval)
             values = (f"{mean[metric]:.3f}" if metric in mean else "" for mean in means)
             yield [title or f"{name}: {metric}", str(sum(map(len, own.values()))), *values, lead]

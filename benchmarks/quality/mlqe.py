@@ -14,10 +14,11 @@ import numpy as np
 
 import mtqe
 from benchmarks.common import print_table, scores_of
-from mtqe import metrics
 from mtqe.calibration import guarantees
 from mtqe.datasets import catalog
 from mtqe.labels.labelled import LabelledPairs
+from mtqe.metrics import significance
+from mtqe.metrics.words import word_metrics
 from mtqe.scoring.scorer import Scorer
 from mtqe.texts import spans
 
@@ -63,12 +64,17 @@ def word_mcc(estimates: list[mtqe.Estimate], rows: LabelledPairs) -> float:
     for estimate, text, wrong in zip(estimates, rows.translations, rows.spans, strict=True):
         found += spans.to_marks(spans.words(text), estimate.spans or ())[1::2]
         true += spans.to_marks(spans.words(text), wrong)[1::2]
-    return metrics.word_metrics(found, true)["mcc"]
+    return word_metrics(found, true)["mcc"]
 
 
 def table_row(name: str, pearsons: np.ndarray, values: list[float]) -> list[str]:
     first, *others = (f"{value:.3f}" for value in values)
-    return [name, first, "{:.3f} to {:.3f}".format(*metrics.confidence_interval(pearsons)), *others]
+    return [
+        name,
+        first,
+        "{:.3f} to {:.3f}".format(*significance.confidence_interval(pearsons)),
+        *others,
+    ]
 
 
 def measure(model: Scorer, split: str, worse_than: float) -> Iterator[list[str]]:
@@ -86,7 +92,9 @@ def measure(model: Scorer, split: str, worse_than: float) -> Iterator[list[str]]
             quality = np.corrcoef(scores, rows.labels)[0, 1], word_mcc(estimates, rows), *wins
             refitted = recalibrated(scores, rows.labels, worse_than)
             table.append([*quality, *refitted, *as_shipped(estimates, rows.labels, worse_than)])
-            resampled.append(metrics.bootstrap(scores, rows.labels, seed=len(table))["pearson"])
+            resampled.append(
+                significance.bootstrap(scores, rows.labels, seed=len(table))["pearson"]
+            )
             yield table_row(str(pair), resampled[-1], table[-1])
     yield table_row("mean", np.mean(resampled, axis=0), np.mean(table, axis=0))
 

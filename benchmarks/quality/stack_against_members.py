@@ -15,7 +15,8 @@ import numpy as np
 import mtqe
 from benchmarks.common import print_table, scores_of
 from mtqe.labels.labelled import LabelledPairs
-from mtqe.metrics import Predictions, gain_interval, sentence_metrics
+from mtqe.metrics import Predictions, sentence_metrics
+from mtqe.metrics.significance import gain_interval
 from mtqe.models.folder import read_verified
 from mtqe.tune.recipe import PREDICTORS
 

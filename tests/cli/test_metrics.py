@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from mtqe import metrics
-from mtqe.metrics import Gold, Predictions
+from mtqe.metrics import Gold, Predictions, significance
 from tests.support import scores, write_lines
 
 
@@ -44,8 +44,8 @@ def test_copies_of_a_source_do_not_narrow_an_interval():
     rng = np.random.default_rng(0)
     gold = rng.normal(size=100)
     predicted = gold + rng.normal(size=100)
-    alone = metrics.bootstrap(predicted, gold)["pearson"]
-    copies = metrics.bootstrap(
+    alone = significance.bootstrap(predicted, gold)["pearson"]
+    copies = significance.bootstrap(
         predicted.repeat(9), gold.repeat(9), sources=np.arange(100).repeat(9)
     )
     assert copies["pearson"] == pytest.approx(alone)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from mtqe.metrics import Gold, Predictions, gain_interval
+from mtqe.metrics import Gold, Predictions
+from mtqe.metrics.significance import gain_interval
 from mtqe.stacking import weights
 
 ROWS = 600

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special, stats
 
-from mtqe.metrics import Floats, Rows, effective_size
+from mtqe.metrics import Floats, Rows
+from mtqe.metrics.significance import effective_size
 
 # The shares of accepted rows at which searches for the threshold start, and their step.
 _STARTS, _STEP = (0.1, 0.25, 0.5), 0.01

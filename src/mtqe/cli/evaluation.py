@@ -60,7 +60,7 @@ def evaluate(
     from mtqe.evaluation.matching import matched
     from mtqe.evaluation.results import evaluate, for_json, tables
     from mtqe.formats.outputs import require_outputs
-    from mtqe.metrics import FEWEST_SOURCES
+    from mtqe.metrics.significance import FEWEST_SOURCES
 
     paths = [path for name in (gold, *(predictions or ())) for path in all_files(name)]
     require_outputs([STANDARD_OUTPUT, report], paths)

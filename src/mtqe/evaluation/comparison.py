@@ -24,7 +24,8 @@ from mtqe.formats.options import LANG_PAIR, SYSTEM, Column, ReadOptions
 from mtqe.formats.rows import check_length
 from mtqe.labels.labelled import short_name
 from mtqe.languages import UNSTATED, Languages, languages_of, plain_pair
-from mtqe.metrics import Floats, Resamples
+from mtqe.metrics import Floats, significance
+from mtqe.metrics.significance import Resamples
 from mtqe.redaction import redacted
 from mtqe.scoring.choices import AT_RISK
 from mtqe.scoring.scorer import Scorer
@@ -188,8 +189,8 @@ class Comparison:
         self._source_numbers, counts = numbers, np.bincount(numbers)
         by_source = np.array([np.bincount(numbers, own) / counts for own in self._goodness])
         self._means, self.sources = by_source.mean(1), by_source.shape[1]
-        size = metrics.sample_size(np.arange(self.sources))
-        resampled = sign * metrics.resampled_sums(by_source) / self.sources
+        size = significance.sample_size(np.arange(self.sources))
+        resampled = sign * significance.resampled_sums(by_source) / self.sources
         self._resampled = [Resamples(values, size) for values in resampled]
         self._tests = _paired_tests(by_source)
         # The smallest p-value that n sources can give is 2 / 2**n, before it is corrected.

@@ -19,7 +19,7 @@ from mtqe.formats.options import (
 )
 from mtqe.labels.reading import LabelledRow, major_errors_of
 from mtqe.labels.scale import exceeds_scale
-from mtqe.metrics import Floats
+from mtqe.metrics import Floats, significance
 from mtqe.texts import span_parsing, spans
 from mtqe.texts.normalization import nfc
 from mtqe.texts.spans import Offsets, Spans
@@ -87,8 +87,8 @@ def _require_direction(system: Annotations, gold: Annotations) -> None:
     if system.numbers is None or gold.numbers is None:
         return
     if metrics.sentence_metrics(system.numbers, gold.numbers)["pearson"] < 0:
-        resampled = metrics.bootstrap(system.numbers, gold.numbers)["pearson"]
-        _, highest = metrics.confidence_interval(resampled)
+        resampled = significance.bootstrap(system.numbers, gold.numbers)["pearson"]
+        _, highest = significance.confidence_interval(resampled)
         like_hter = system.numbers.min() >= 0 and system.numbers.max() <= 1
         if highest < 0 or like_hter != (plain_name(gold.label) == "hter"):
             raise UserError(

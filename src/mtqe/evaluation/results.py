@@ -14,7 +14,9 @@ from mtqe.evaluation.inputs import Annotations
 from mtqe.evaluation.matching import gold_for, sources_of, span_counts, word_marks
 from mtqe.labels.labelled import rows_by_name
 from mtqe.metric_names import Metric, require_metric
-from mtqe.metrics import Floats, Gold, Predictions, Resamples, Rows
+from mtqe.metrics import Floats, Gold, Predictions, Rows, significance
+from mtqe.metrics.significance import Resamples
+from mtqe.metrics.words import mcc_interval, word_metrics
 
 Result = dict[str, Any]
 Table = list[list[str]]
@@ -26,10 +28,10 @@ _FURTHER_METRICS = get_args(Metric)[2:]
 def _with_intervals(predicted: Predictions, gold: Gold, on_scale: bool, metric: Metric) -> Result:
     """All the metrics, with intervals for the `_SENTENCE_METRICS` and for the chosen `metric`."""
     values = metrics.all_metrics(predicted, gold)
-    resampled = metrics.bootstrap(predicted.scores, gold.labels, sources=gold.sources)
+    resampled = significance.bootstrap(predicted.scores, gold.labels, sources=gold.sources)
     if metric in values and metric not in resampled:
-        resampled[metric] = metrics.resampled(metric, predicted, gold)
-    size = metrics.sample_size(gold.sources)
+        resampled[metric] = significance.resampled(metric, predicted, gold)
+    size = significance.sample_size(gold.sources)
     intervals = {name: Resamples(drawn, size).interval for name, drawn in resampled.items()}
     if not on_scale:  # Differences between two scales mean nothing.
         values["mae"] = values["rmse"] = np.nan
@@ -41,10 +43,10 @@ def _word_results(marks: Mapping[int, NDArray[np.bool_]], sources: Rows) -> Resu
     """The word metrics of the tagged rows, given by index. `sources` numbers every row's source."""
     predicted, gold, is_word = np.concatenate(list(marks.values()), axis=1)
     of_words = np.repeat(sources[list(marks)], [one.shape[1] for one in marks.values()])[is_word]
-    return metrics.word_metrics(predicted[is_word], gold[is_word]) | {
-        "mcc_interval": metrics.mcc_interval(predicted[is_word], gold[is_word], of_words),
-        "gaps": metrics.word_metrics(predicted[~is_word], gold[~is_word]),
-        "words_and_gaps": metrics.word_metrics(predicted, gold),
+    return word_metrics(predicted[is_word], gold[is_word]) | {
+        "mcc_interval": mcc_interval(predicted[is_word], gold[is_word], of_words),
+        "gaps": word_metrics(predicted[~is_word], gold[~is_word]),
+        "words_and_gaps": word_metrics(predicted, gold),
     }
 
 
@@ -77,7 +79,7 @@ def _sentence_results(
     else:
         groups = {"all": np.arange(len(truth.labels))}
     require_metric(metric, means, "--metric")
-    resamples = metrics.resampled_mean(metric, predicted, truth, groups)
+    resamples = significance.resampled_mean(metric, predicted, truth, groups)
     if len(groups) > 1:
         result["intervals"][f"mean_{metric}"] = resamples.interval
     return result, _Measured(system.name, system.numbers, means[metric], resamples)
@@ -93,7 +95,7 @@ def _compare(own: _Measured, other: _Measured, metric: Metric, gold: Floats | No
     """Test the gain of `own` over `other` by bootstrap, and by Williams's test if given `gold`."""
     gains, williams = own.resamples.minus(other.resamples), np.nan
     if gold is not None:
-        williams = metrics.williams_p_value(own.scores, other.scores, gold, gains.size)
+        williams = significance.williams_p_value(own.scores, other.scores, gold, gains.size)
     return {
         "predictions": other.name,
         f"{metric}_gain": own.value - other.value,
@@ -125,7 +127,7 @@ def _result(
         )
     system_id = f"model:{system.model}" if system.model else f"predictions:{system.fingerprint}"
     gold_id = f"gold:{gold.rows[0].column}/{gold.fingerprint}"
-    signature = f"mtqe:{version('mtqe')}|{gold_id}|{system_id}|resamples:{metrics.RESAMPLES}"
+    signature = f"mtqe:{version('mtqe')}|{gold_id}|{system_id}|resamples:{significance.RESAMPLES}"
     return result | {"signature": signature}
 
 

@@ -17,7 +17,8 @@ from mtqe.formats.options import DEFAULT_OPTIONS, ReadOptions
 from mtqe.formats.outputs import require_outputs
 from mtqe.labels.labelled import LabelledPairs, evaluated_groups, short_name
 from mtqe.labels.scale import HIGHER_IS_BETTER, Label
-from mtqe.metrics import Floats, Predictions, dev_metrics, gain_interval
+from mtqe.metrics import Floats, Predictions, dev_metrics
+from mtqe.metrics.significance import gain_interval
 from mtqe.models import ensemble, importers
 from mtqe.models.folder import ModelFolder, read_verified, reporting_damage
 from mtqe.models.heads import HEADS

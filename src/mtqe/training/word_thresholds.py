@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mtqe.labels.labelled import LabelledPairs
-from mtqe.metrics import best_threshold, word_metrics
+from mtqe.metrics.words import best_threshold, word_metrics
 from mtqe.models.heads import GAP, WORD
 from mtqe.models.model import Encoded
 from mtqe.models.word_marks import Words
