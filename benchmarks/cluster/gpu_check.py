@@ -36,6 +36,8 @@ GPUS = torch.cuda.device_count()
 DEVICE = "cuda" if GPUS else "cpu"
 XLMR_LARGE = {"hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 24}
 SHORT = "train.steps=8", "train.eval_every=8", "train.log_every=1", "track=false"
+# A CPU without bf16 emulates it very slowly, so these runs read little text.
+LITTLE_TEXT = "data.dev=null", "data.held_out=40", f"train.batch_tokens={1000 if GPUS else 300}"
 EXACT, ROUNDED = ("device=cpu", "precision=fp32"), (f"device={DEVICE}", "precision=bf16")
 FINETUNING = """init: encoder-cpu
 data: {train: sample/dev, held_out: 0.2}
@@ -58,8 +60,8 @@ def loss_difference(run: str, other: str) -> float:
 def comparisons() -> Iterator[Check]:
     Path("finetuning.yaml").write_text(FINETUNING)
     runs = {
-        "source": ("pretrain", "sample", "train.batch_tokens=1000"),
-        "encoder": ("pretrain", "encoder-sample"),
+        "source": ("pretrain", "sample", *LITTLE_TEXT),
+        "encoder": ("pretrain", "encoder-sample", *LITTLE_TEXT),
         "finetuning": ("finetune", "finetuning.yaml"),
     }
     for name, (stage, recipe, *settings) in runs.items():
@@ -82,14 +84,14 @@ def under_deepspeed() -> Iterator[Check]:
     meeting = "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"
     command = *torchrun, *meeting, "-m", "mtqe", "pretrain", "encoder-sample", *SHORT, *ROUNDED
     for stage in (1, 3) if GPUS else (1,):
-        own = f"--out=zero-{stage}", f"train.zero_stage={stage}"
+        own = *LITTLE_TEXT, f"--out=zero-{stage}", f"train.zero_stage={stage}"
         subprocess.run([*command, *own], check=True, stdout=sys.stderr)
         yield f"ZeRO-{stage}: losses", loss_difference(f"zero-{stage}", "encoder-cpu"), 0.05
 
 
 def killed_and_resumed() -> Check:
-    settings = [*SHORT, *ROUNDED, "train.steps=60", "train.eval_every=60", "train.compile=false"]
-    settings.append("train.checkpoint_every=5")
+    settings = [*SHORT, *LITTLE_TEXT, *(ROUNDED if GPUS else EXACT), "train.compile=false"]
+    settings += ["train.steps=60", "train.eval_every=60", "train.checkpoint_every=5"]
     command = [*MTQE, "pretrain", "encoder-sample", "--out=killed", *settings]
     with subprocess.Popen(command) as child:
         while not newest_step(Path("killed/checkpoints")) and child.poll() is None:
@@ -111,6 +113,8 @@ def speeds() -> Iterator[list[str]]:
     settings = ["init=encoder", f"device={DEVICE}", "track=false", "optimizer.lr=2e-5"]
     settings += [f"train={{steps: {steps}, eval_every: {steps}, batch_tokens: {tokens}, lanes: 1}}"]
     settings += [
+        "data.dev=null",
+        "data.held_out=40",
         "train.log_every=5",
         "train.keep_checkpoint=false",
         "encoder.frozen_embeddings=true",
