@@ -5,6 +5,7 @@ how those files used to look. Model folders are migrated in `models/folder.py`.
 """
 
 import json
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,7 +16,7 @@ from omegaconf import OmegaConf
 from mtqe import credentials
 from mtqe.config import Settings, flat
 from mtqe.errors import UserError
-from mtqe.files import atomically, read_versioned
+from mtqe.files import atomically, fingerprint, read_versioned
 from mtqe.models.hub import unpinned
 from mtqe.texts.normalization import has_unspaced_script
 from mtqe.texts.ragged import Ints
@@ -23,6 +24,7 @@ from mtqe.texts.ragged import Ints
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from mtqe.models.folder import Description
     from mtqe.pretrain.recipe import CorpusSettings
     from mtqe.shards import Shards
 
@@ -122,6 +124,24 @@ def sweep(stored: Stored) -> Stored:
     return {"student_is_due": False, "costs": [], "int8_costs": {}} | credentials.hidden(stored)
 
 
+def stack_settings(settings: Stored) -> Stored:
+    """A stack's settings as they go into its fingerprint, which at first had no limit on time."""
+    return {key: value for key, value in settings.items() if value or key != "max_milliseconds"}
+
+
+def in_sample_bounds(
+    model: "Description", describe_member: Callable[[str], "Description"]
+) -> Iterator[dict[str, float]]:
+    """For an ensemble that records no in-sample metrics, its members' on the same dev set.
+
+    It is taken to be as good as the best of them.
+    """
+    for member in model.architecture.get("members", ()):
+        provenance = describe_member(member["folder"]).provenance
+        if provenance.get("dev_fingerprint") == model.provenance["dev_fingerprint"]:
+            yield provenance["figures"]
+
+
 def run_beside(model: Path, id_file: Path) -> tuple[Stored, str | None]:
     """The recipe and the MLflow run's id that 0.1.0 left beside a model, and not in it.
 
@@ -170,14 +190,21 @@ def index_of(ids: Ints) -> Ints:
     return np.pad(lengths, ((0, 0), (0, 1))).astype(np.uint32)
 
 
-def can_use_unversioned(
-    shards: "Shards", settings: "CorpusSettings", trained_on: str | None
+def former_inputs(content: list[Any]) -> str:
+    """The fingerprint that 0.1.0 gave the inputs of shards. It lacks the filters' version."""
+    return fingerprint(content)
+
+
+def can_use_former_shards(
+    shards: "Shards", inputs: str, settings: "CorpusSettings", trained_on: str | None
 ) -> bool:
-    """Whether to use shards that 0.1.0 prepared with these settings, or to prepare them again.
+    """Whether 0.1.0 prepared these shards from the `former_inputs`, and they are still right.
 
     Its filters split words only at spaces. So its shards of other scripts serve only the run that
     began on them, whose data fingerprint is `trained_on`.
     """
+    if shards.manifest["inputs"] != inputs:
+        return False
     if shards.fingerprint == trained_on:
         return True
     pairs = (pair for corpus in settings.corpora + settings.post_edits for pair in corpus.pairs())

@@ -231,7 +231,7 @@ def test_pulls_are_cached_by_content_and_checked(cli, refusal, server, model, pa
     assert cli("pull", "models:/second/latest", tmp_path / "pulled").status == 0
     assert scores(tmp_path / "pulled", *pairs) == scores(model, *pairs)
     assert scores("models:/first/1", *pairs) == scores(model, *pairs)  # From the cache.
-    (cached,) = cache_home().glob("models/*/estimator.safetensors")
+    (cached,) = cache_home().glob("versions/**/estimator.safetensors")
     cached.write_bytes(b"")
     assert scores("models:/second/1", *pairs) == scores(model, *pairs)
 

@@ -34,12 +34,12 @@ class MissingShards:
 
     folder: Path
     inputs: str
-    unversioned_inputs: str
+    former_inputs: str
 
     def would_match(self, earlier: CorpusSettings, settings: CorpusSettings) -> bool:
         """Whether preparing them with `settings` would reproduce the shards of `earlier`."""
         if other := _open_if_prepared(Path(earlier.shards or "")):
-            return other.manifest["inputs"] in (self.inputs, self.unversioned_inputs)
+            return other.manifest["inputs"] in (self.inputs, self.former_inputs)
         return earlier.differences(settings).keys() <= {"shards"}
 
 
@@ -108,21 +108,27 @@ def _discard(folder: Path) -> None:
     shutil.rmtree(folder / _WORK_FOLDER)
 
 
-def _make_or_resume(
-    folder: Path, settings: CorpusSettings, tokenizer: TokenizerFile | None, inputs: str
-) -> None:
-    work = folder / _WORK_FOLDER / inputs
-    if work.exists():
-        say("Resuming from where an earlier attempt stopped.")
-    elif work.parent.exists():
-        _discard(folder)
-    remove_scratch(folder)
-    work.mkdir(parents=True, exist_ok=True)
-    try:
-        make_shards(settings, tokenizer, folder, work, inputs)
-    except UserError:  # The text or the settings must change, so the partial work is useless.
-        _discard(folder)
-        raise
+def _prepare(
+    missing: MissingShards, settings: CorpusSettings, tokenizer: TokenizerFile | None
+) -> Shards:
+    """Make the shards, or resume making them, unless another process has done so meanwhile."""
+    folder, work = missing.folder, missing.folder / _WORK_FOLDER / missing.inputs
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        if existing := _open_if_prepared(folder):
+            return _require_same_inputs(existing, missing.inputs)
+        if work.exists():
+            say("Resuming from where an earlier attempt stopped.")
+        elif work.parent.exists():
+            _discard(folder)
+        remove_scratch(folder)
+        work.mkdir(parents=True, exist_ok=True)
+        try:
+            make_shards(settings, tokenizer, folder, work, missing.inputs)
+        except UserError:  # The text or the settings must change, so the partial work is useless.
+            _discard(folder)
+            raise
+    return Shards(str(folder))
 
 
 def find(
@@ -132,36 +138,26 @@ def find(
     if settings.prepared_already:
         return Shards(settings.shards or "")
     content = _inputs(settings, tokenizer)
-    inputs, unversioned = fingerprint([*content, _FILTERS_VERSION]), fingerprint(content)
-    found = _open_if_prepared(_folder(settings, unversioned))
-    if (
-        found
-        and found.manifest["inputs"] == unversioned
-        and migration.can_use_unversioned(found, settings, trained_on)
-    ):
+    inputs, former = fingerprint([*content, _FILTERS_VERSION]), migration.former_inputs(content)
+    found = _open_if_prepared(_folder(settings, former))
+    if found and migration.can_use_former_shards(found, former, settings, trained_on):
         return found
     folder = _folder(settings, inputs)
     if existing := _open_if_prepared(folder):
         return _require_same_inputs(existing, inputs)
     _check_folder_and_text(settings, folder)
-    return MissingShards(folder, inputs, unversioned)
+    return MissingShards(folder, inputs, former)
 
 
 def prepare_shards(
     settings: CorpusSettings, tokenizer: TokenizerFile | None = None, trained_on: str | None = None
 ) -> tuple[Shards, bool]:
     """Returns the recipe's shards, preparing them if need be, and whether they were missing."""
-    result = find(settings, tokenizer, trained_on)
-    missing = isinstance(result, MissingShards)
-    if isinstance(result, MissingShards):
-        result.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(result.folder / ".lock"):
-            if not (result.folder / shards.MANIFEST_FILE).exists():
-                _make_or_resume(result.folder, settings, tokenizer, result.inputs)
-        result = _require_same_inputs(Shards(str(result.folder)), result.inputs)
+    found = find(settings, tokenizer, trained_on)
+    prepared = found if isinstance(found, Shards) else _prepare(found, settings, tokenizer)
     if not settings.prepared_already:
-        shutil.rmtree(Path(result.location, _WORK_FOLDER), ignore_errors=True)
-    return result, missing
+        shutil.rmtree(Path(prepared.location, _WORK_FOLDER), ignore_errors=True)
+    return prepared, isinstance(found, MissingShards)
 
 
 def summary(store: Shards) -> str:

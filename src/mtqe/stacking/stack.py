@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mtqe import migration
 from mtqe.console import Progress, say
 from mtqe.datasets.reader import all_files
 from mtqe.devices import choose_device
@@ -132,9 +133,7 @@ class Stack:
     def inputs(self) -> str:
         """A fingerprint of the members, dev and settings, by which a finished stack is known."""
         files = [member.description.files for member in self.members.values()]
-        settings = self.settings.model_dump()
-        if not self.settings.max_milliseconds:  # Stored models have this form of the fingerprint.
-            del settings["max_milliseconds"]
+        settings = migration.stack_settings(self.settings.model_dump())
         return fingerprint([files, self.dev.fingerprint, settings, self.weights])
 
     def _usable(self, features: Features) -> tuple[Features, dict[str, str]]:

@@ -17,16 +17,7 @@ _SHORT_HASH = 10
 _SHOWN = "dev_loss", "dev_pearson", "dev_spearman", "dev_risk_auc", "dev_span_f1"
 
 
-def _printable(cell: object) -> str:
-    """A cell without control characters, which anyone who can write to the registry may put in."""
-    return "".join(c if c.isprintable() else " " for c in str(cell))
-
-
-def _table(rows: list[list[Any]]) -> str:
-    return table([list(map(_printable, row)) for row in rows])
-
-
-def _pages(search: Any, *arguments: str) -> list[Any]:
+def _all_pages(search: Any, *arguments: str) -> list[Any]:
     """The results on all pages of an MLflow search."""
     found = page = search(*arguments)
     while page.token:
@@ -37,24 +28,23 @@ def _pages(search: Any, *arguments: str) -> list[Any]:
 
 def all_models(default: str) -> str:
     """A table of the built-in and the registered models. `default` names the default model."""
-    rows: list[list[Any]] = [["model", "versions", "aliases", "what"]]
+    rows = [["model", "versions", "aliases", "what"]]
     for name, folder in hub.builtin_models().items():
-        rows.append(
-            [name, "", "default" if name == default else "", Description.read(folder).summary]
-        )
+        alias = "default" if name == default else ""
+        rows.append([name, "", alias, Description.read(folder).summary])
     if find_spec("mlflow"):
         with store_errors("list the registry"):
             client = open_client()
-            for model in _pages(client.search_registered_models):
+            for model in _all_pages(client.search_registered_models):
                 versions = client.search_model_versions(f"name = '{model.name}'")
                 newest = max(versions, key=lambda one: int(one.version), default=None)
                 aliases = " ".join(f"{alias}={n}" for alias, n in sorted(model.aliases.items()))
                 what = (newest and newest.description) or ""
-                rows.append([f"{registry.SCHEME}{model.name}", len(versions), aliases, what])
-    return _table(rows)
+                rows.append([f"{registry.SCHEME}{model.name}", str(len(versions)), aliases, what])
+    return table(rows)
 
 
-def _version_row(version: Any, aliases: dict[str, Any]) -> dict[str, Any]:
+def _version_row(version: Any, aliases: dict[str, Any]) -> dict[str, str]:
     """The cells that describe one of MLflow's model versions, by their column's name."""
     tags = version.tags
     own_aliases = sorted(alias for alias, n in aliases.items() if int(n) == int(version.version))
@@ -67,7 +57,7 @@ def _version_row(version: Any, aliases: dict[str, Any]) -> dict[str, Any]:
     commit = tags.get("mtqe.project_commit") or tags.get("mtqe.git_commit", "")
     dirty = "-dirty" if commit.endswith("-dirty") else ""
     return {
-        "version": version.version,
+        "version": str(version.version),
         "aliases": " ".join(own_aliases),
         "UTC": f"{created:%Y-%m-%d %H:%M}",
         "what": what,
@@ -86,7 +76,7 @@ def versions(name: str) -> str:
     with store_errors(f"list the versions of {name}"):
         client = open_client()
         aliases = client.get_registered_model(name).aliases
-        found = _pages(client.search_model_versions, f"name = '{name}'")
+        found = _all_pages(client.search_model_versions, f"name = '{name}'")
     newest_first = sorted(found, key=lambda one: -int(one.version))
     rows = [_version_row(one, aliases) for one in newest_first]
-    return _table([list(rows[0]), *(list(row.values()) for row in rows)])
+    return table([list(rows[0]), *(list(row.values()) for row in rows)])

@@ -6,10 +6,12 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
+from functools import partial
 from importlib.metadata import requires
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mtqe import migration
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.estimate import PROBABILITIES
@@ -36,7 +38,7 @@ def _scoring_identity(model: Description) -> Any:
 def _comparisons(
     new_model: Description, old_model: Description, old: Version
 ) -> Iterator[tuple[str, Mapping[str, float], Mapping[str, float]]]:
-    """Pairs of new and old metrics that were measured alike. The new model must win them all.
+    """Yield a description, and new and old metrics that were measured alike. All must be won.
 
     A single model's metrics are those of its saved weights on dev. An ensemble has those too, and
     out-of-fold ones, which are lower since they pay for the choice of its members and weights.
@@ -49,11 +51,8 @@ def _comparisons(
         yield "its in-sample", in_sample, old_info["in_sample_figures"]
         return
     yield "its", in_sample, old_info["figures"]
-    # An ensemble that records no in-sample metrics is taken to be as good as its best member.
-    for member in old_model.architecture.get("members", ()):
-        member_info = description_of(old, member["folder"]).provenance
-        if member_info.get("dev_fingerprint") == old_info["dev_fingerprint"]:
-            yield "a member's", in_sample, member_info["figures"]
+    for metrics in migration.in_sample_bounds(old_model, partial(description_of, old)):
+        yield "a member's", in_sample, metrics
 
 
 def _chosen_by(model: Description) -> Metric:
@@ -193,7 +192,7 @@ def _create_version(client: "MlflowClient", folder: Path, name: str, id_file: Pa
     return Version.of(new)
 
 
-def _first_with(client: "MlflowClient", name: str, content_hash: str) -> Version | None:
+def _earliest_version_with(client: "MlflowClient", name: str, content_hash: str) -> Version | None:
     """The earliest version of `name` that holds the model with this hash."""
     versions = registry.versions_of(client, name)
     return next((one for one in versions if one.tags.get(CONTENT_TAG) == content_hash), None)
@@ -209,10 +208,10 @@ def register(folder: Path, name: str, id_file: Path) -> Version:
             with ignore_already_exists():
                 client.create_registered_model(name)
         new = None
-        if not _first_with(client, name, content):
+        if not _earliest_version_with(client, name, content):
             new = _create_version(client, folder, name, id_file)
         # The lock does not reach another machine, which may have pushed the same model meanwhile.
-        first = _first_with(client, name, content)
+        first = _earliest_version_with(client, name, content)
         assert first
         is_new = new and new.number == first.number
         if new and not is_new:

@@ -8,10 +8,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
-
-from filelock import FileLock
 
 from mtqe import caches
 from mtqe.config import suggestion
@@ -151,7 +150,7 @@ def pinned_version(uri: str) -> str:
 _MODEL_PATH = "artifacts/model"  # Where the model folder lies inside the MLflow model.
 
 
-def _download(version: Version, folder: str, path: str = _MODEL_PATH) -> None:
+def _download(version: Version, folder: Path | str, path: str = _MODEL_PATH) -> None:
     with store_errors(f"download {version.uri}"):
         client = open_client()
         from mlflow.artifacts import download_artifacts
@@ -166,39 +165,17 @@ def _download(version: Version, folder: str, path: str = _MODEL_PATH) -> None:
             )
 
 
-def _require_intact(folder: Path, version: Version) -> None:
-    read_verified(folder)
-    if sha256(folder / DESCRIPTION_FILE) != version.tags[CONTENT_TAG]:
-        raise UserError(f"{folder / DESCRIPTION_FILE} has been changed since it was saved.")
-
-
-def _is_intact(folder: Path, version: Version) -> bool:
+def _download_verified(version: Version, entry: Path) -> None:
+    """Download a version's model folder into a cache entry, and verify it against its tag."""
+    _download(version, entry)
+    folder = entry / _MODEL_PATH
     try:
-        _require_intact(folder, version)
-    except UserError:
-        return False
-    return True
-
-
-def _fetched_into(folder: Path, version: Version) -> Path:
-    if _is_intact(folder, version):
-        return folder
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if _is_intact(folder, version):  # Another process has fetched it meanwhile.
-            return folder
-        shutil.rmtree(folder, ignore_errors=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            _download(version, scratch)
-            try:
-                _require_intact(Path(scratch, _MODEL_PATH), version)
-            except UserError as error:
-                reason = str(error).replace(f"{Path(scratch, _MODEL_PATH)}/", "")
-                raise UserError(
-                    f"The registry's copy of {version.uri} is unusable: {reason}"
-                ) from None
-            Path(scratch, _MODEL_PATH).rename(folder)
-    return folder
+        read_verified(folder)
+        if sha256(folder / DESCRIPTION_FILE) != version.tags[CONTENT_TAG]:
+            raise UserError(f"{DESCRIPTION_FILE} has been changed since it was saved.")
+    except UserError as error:
+        reason = str(error).replace(f"{folder}/", "")
+        raise UserError(f"The registry's copy of {version.uri} is unusable: {reason}") from None
 
 
 def fetch(uri: str) -> Path:
@@ -206,11 +183,8 @@ def fetch(uri: str) -> Path:
     version = _find_or_recall(uri)
     if not re.fullmatch("[0-9a-f]{64}", version.tags.get(CONTENT_TAG, "")):
         raise UserError(f"{version.uri} was not registered by mtqe.")
-    folder = cache_home() / "models" / version.tags[CONTENT_TAG]
-    try:
-        return _fetched_into(folder, version)
-    except OSError:
-        return _fetched_into(caches.stand_in(folder), version)
+    entry = cache_home() / "versions" / version.tags[CONTENT_TAG]
+    return caches.built(entry, partial(_download_verified, version)) / _MODEL_PATH
 
 
 def description_of(version: Version, member: str = "") -> Description:

@@ -91,7 +91,7 @@ def _run_tags(tags: dict[str, str]) -> dict[str, str]:
 
 
 def model_row(metrics: Mapping[str, float | None], step: int = 0) -> dict[str, float]:
-    """The saved model's metrics as a row to log, with keys apart from those of the last step."""
+    """The saved model's metrics as a row to log. `model/` tells them from the last step's."""
     row = {f"model/{key}": value for key, value in metrics.items() if value is not None}
     return row | {"step": step}
 
@@ -116,7 +116,7 @@ class MlflowReporter:
         self._run_id: str | None = None
         self._rows: list[tuple[int, Mapping[str, float]]] = []
         self._last_send = time.monotonic()
-        self._warned = False
+        self._has_failed = False
         self._thread = ThreadPoolExecutor(1, "mlflow")
         self._try(lambda: self._start(name, recipe, tags, id_file))
 
@@ -125,10 +125,10 @@ class MlflowReporter:
         try:
             action()
         except Exception as error:  # MLflow passes on errors from SQLAlchemy, requests and others.
-            if not self._warned:
+            if not self._has_failed:
                 cause = first_line(error)
                 say(f"Warning: cannot log to MLflow; metrics.jsonl still has everything. {cause}")
-            self._warned = True
+            self._has_failed = True
 
     def _start(self, name: str, recipe: Settings, tags: dict[str, str], id_file: Path) -> None:
         self._client, experiment = open_experiment()
@@ -149,8 +149,8 @@ class MlflowReporter:
 
     @property
     def live_run(self) -> str | None:
-        """The run's id, unless the store has failed."""
-        return None if self._warned else self._run_id
+        """The run's id, or None once the store has failed."""
+        return None if self._has_failed else self._run_id
 
     def tag(self, tags: Mapping[str, str]) -> None:
         if run_id := self.live_run:
@@ -178,7 +178,7 @@ class MlflowReporter:
     def close(self, status: str) -> None:
         self._send()
         # Do not wait for a queue of time-outs from a server that has gone.
-        self._thread.shutdown(cancel_futures=self._warned)
+        self._thread.shutdown(cancel_futures=self._has_failed)
         if run_id := self._run_id:
             self._try(lambda: self._client.set_terminated(run_id, status))
 
