@@ -8,10 +8,14 @@ import textwrap
 import openpyxl
 import pyarrow.parquet
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import mtqe
 from mtqe import Estimate
+from mtqe.formats.rows import InlineCode, InlineCodes, Rules
 from mtqe.labels.scale import Label
+from mtqe.pages.texts import shown
 from mtqe.scoring.assessment import assess
 from mtqe.scoring.backend import ModelInfo, estimate_from_json, estimate_to_json, resumable
 from mtqe.texts.segment import Segment
@@ -120,6 +124,20 @@ def test_a_note_quotes_both_sides_and_is_replaced_however_it_is_wrapped(
     write_lines(catalogue, [wrapped if line == note else line for line in noted])
     cli("score", catalogue, *fixed, "-o", catalogue)
     assert read_lines(catalogue) == noted
+
+
+def text_of(nodes):
+    return "".join(node if isinstance(node, str) else text_of(node.children) for node in nodes)
+
+
+@given(st.lists(st.sampled_from(["a", " ", "\n", "%s", "<b>", "{x}"])).map("".join), st.data())
+def test_a_page_shows_each_character_and_code_once_wherever_the_spans_lie(text, data):
+    offsets = st.integers(0, len(text))
+    spans = [Span(*sorted(ends)) for ends in data.draw(st.lists(st.tuples(offsets, offsets)))]
+    codes = tuple(InlineCode(offset, "#") for offset in sorted(data.draw(st.lists(offsets))))
+    segment = Segment("", text, rules=Rules(codes=InlineCodes(translation=codes)))
+    drawn = text_of(shown(segment, tuple(spans))[1].nodes)
+    assert (drawn.replace("#", ""), drawn.count("#")) == (text, len(codes))
 
 
 def test_an_interrupted_job_goes_on_with_the_same_estimates(tmp_path):

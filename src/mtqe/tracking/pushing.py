@@ -134,7 +134,7 @@ def _signature() -> "ModelSignature":
     texts = [ColSpec("string", "source"), ColSpec("string", "translation")]
     return ModelSignature(
         Schema([*texts, ColSpec("string", "lang_pair", required=False)]),
-        Schema(outputs),
+        Schema([*outputs]),
         ParamSchema([ParamSpec("lang_pair", "string", "")]),
     )
 

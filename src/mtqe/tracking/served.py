@@ -16,7 +16,7 @@ import mtqe
 
 def _cells(estimate: mtqe.Estimate) -> dict[str, Any]:
     """An estimate's fields as values that JSON can hold."""
-    cells = vars(estimate) | {
+    cells: dict[str, Any] = vars(estimate) | {
         "flags": " ".join(estimate.flags),
         "interval": list(estimate.interval) if estimate.interval else None,
     }
