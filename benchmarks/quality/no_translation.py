@@ -44,7 +44,7 @@ def dev_lines(backend: Remembering) -> Iterator[list[object]]:
         rows, kinds = read(SETS[name], "dev", None)
         languages = map(languages_named, rows.lang_pairs)
         segments = list(map(Segment, rows.sources, rows.translations, languages))
-        if not (fired := sum(map(is_surely_no_translation, segments, reasons(segments)))):
+        if not (fired := sum(map(is_surely_no_translation, reasons(segments)))):
             yield [name, len(rows), 0, "", "", ""]
             continue
         without = backend.start(rows.segments)()

@@ -42,7 +42,7 @@ def test_a_folder_gives_a_line_for_each_finding(cli, project):
     assert status == 1 and "\x1b" not in out and "##[" not in out
     assert first == (
         "po/de.po:7: error: placeholders_differ [Copied %d files to %s.] "
-        "lacks %1$d %2$s; adds %1$s %2$d: "
+        "changes the order of %d %s without numbering them: "
         '"Copied %d files to %s." -> "Nach %s wurden %d Dateien kopiert."'
     )
     assert [line.split(" [")[0] for line in others] == [

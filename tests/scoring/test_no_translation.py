@@ -32,7 +32,7 @@ THAI = "ไม่สามารถบันทึกไฟล์ได้ โ�
 
 def is_no_translation(pair, source, translation):
     segment = Segment(source, translation, languages_named(pair))
-    return is_surely_no_translation(segment, reasons([segment])[0])
+    return is_surely_no_translation(reasons([segment])[0])
 
 
 @pytest.mark.parametrize(

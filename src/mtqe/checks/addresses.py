@@ -2,6 +2,8 @@
 
 import re
 
+from mtqe.checks.markdown import relative_links
+from mtqe.formats.rule_names import Reason
 from mtqe.languages import Languages, language, likely_region, locale_of
 
 _ADDRESS = re.compile(
@@ -9,7 +11,9 @@ _ADDRESS = re.compile(
     | (?<![\w.+-])[\w.+-]{1,64}@[a-z0-9-]{1,63}(?:\.[a-z0-9-]{1,63})+""",
     re.VERBOSE | re.ASCII | re.IGNORECASE,
 )
-_MAY_HAVE_ADDRESS = re.compile(r"://|www\.|@")
+_MAY_HAVE_ADDRESS = re.compile(r"://|www\.|@|\]\(")
+_JOINED_WORDS = re.compile(r"/?(?:[-:][A-Za-z]*){1,3}$")
+_BEFORE_AN_EXAMPLE = re.compile(r"(?i)\b(?:e\.?g|ex|examples?|like|such as)\W*$")
 _HOST_AND_REST = re.compile(r"([^/]*//[^/?#]*|[^/?#]*)(.*)")
 _TAG = r"(?P<code>[a-z]{2,3})(?:[-_](?:hans|hant|latn|cyrl))?(?:[-_](?:[a-z]{2}|\d{3}))?"
 # Where a site puts a page's language: `fr.example.org`, `/fr/`, `help.fr.html` and `?hl=fr`.
@@ -29,8 +33,8 @@ def without_addresses(text: str) -> str:
 
 
 def _addresses(text: str) -> set[str]:
-    """Its web and mail addresses, without the punctuation or the suffix that follows one."""
-    found = _ADDRESS.findall(text) if _MAY_HAVE_ADDRESS.search(text) else ()
+    """The web and mail addresses and the links of a text, without the punctuation after one."""
+    found = _ADDRESS.findall(text) + relative_links(text)
     bare = (re.split(r"\]|\[/|\)(?!\w)", one)[0].rstrip(".,;:!?/") for one in found)
     return {one.lower() if "/" not in one else one for one in bare}
 
@@ -56,14 +60,30 @@ def _in_no_language(address: str, languages: Languages) -> str:
     return _IN_HOST.sub(kept, host) + rest
 
 
-def difference(source: str, translation: str, languages: Languages) -> str:
+def _by_page(text: str, languages: Languages) -> dict[str, str]:
+    """The text's addresses, each under a form that is the same for a page in any language."""
+    return {_in_no_language(address, languages): address for address in sorted(_addresses(text))}
+
+
+def _is_example(address: str, source: str) -> bool:
+    """Whether the address only shows what one looks like, so that it may be translated."""
+    if re.search(r"[\[*]|\.\.\.", address) or source.strip() == address:
+        return True
+    return _BEFORE_AN_EXAMPLE.search(source.partition(address)[0][-30:]) is not None
+
+
+def difference(source: str, translation: str, languages: Languages) -> Reason | None:
     """An address that the translation lacks or adds, if there is one."""
-    ours, theirs = (
-        {_in_no_language(address, languages): address for address in sorted(_addresses(text))}
-        for text in (source, translation)
-    )
-    if lost := ours.keys() - theirs.keys():
-        return f"lacks {ours[min(lost)]}"
-    if added := theirs.keys() - ours.keys():
-        return f"adds {theirs[min(added)]}"
-    return ""
+    if not (_MAY_HAVE_ADDRESS.search(source) or _MAY_HAVE_ADDRESS.search(translation)):
+        return None
+    wanted, used = _by_page(source, languages), _by_page(translation, languages)
+    for page in list(used.keys() - wanted.keys()):  # A word may be joined to it, or a suffix.
+        if (bare := _JOINED_WORDS.sub("", page)) in wanted:
+            used[bare] = used.pop(page)
+    if lost := [address for page, address in wanted.items() if page not in used]:
+        if real := [address for address in lost if not _is_example(address, source)]:
+            return Reason(f"lacks {real[0]}")
+        return Reason(f"lacks {lost[0]}", "low")
+    if added := [address for page, address in used.items() if page not in wanted]:
+        return Reason(f"adds {added[0]}", "low")
+    return None

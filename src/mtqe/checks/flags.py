@@ -1,26 +1,24 @@
 """Flags: signs of a broken translation that need no model."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from mtqe.checks import addresses, numbers, placeholders
-from mtqe.checks.cut_off import is_cut_off
-from mtqe.checks.language_id import in_other_language, is_in_other_script, likeliest
-from mtqe.checks.sentences import is_sentence, word_counts
+from mtqe.checks import addresses, no_translation, numbers, placeholders, repetition
+from mtqe.checks.cut_off import cut_off
+from mtqe.checks.language_id import in_other_language
+from mtqe.checks.scripts import wrong_script
+from mtqe.checks.sentences import words_of
 from mtqe.formats.rows import Rules
 from mtqe.formats.rule_names import EVERY_RULE, FLAGS, MODEL_FLAGS, Reason
-from mtqe.languages import language, script_of
 from mtqe.texts.normalization import nfc
 from mtqe.texts.segment import Segment
 
 if TYPE_CHECKING:
     from mtqe.checks.glossary import Glossary
 
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\s\u3040-\u30ff\u3400-\u9fff!-/:-@\[-`{-~]+")
 _BLANK = re.compile(r"[\s\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]*")
-_LEAST_REPETITION = 0.2
 
 
 Reasons = dict[str, Reason]  # The name of each rule that a segment breaks, with the reason.
@@ -38,59 +36,17 @@ def is_blank(text: str) -> bool:
     return _BLANK.fullmatch(text) is not None
 
 
-def words_of(text: str) -> list[str]:
-    """The text's words without ASCII punctuation. Each Han or kana character counts as one."""
-    return _WORD.findall(text)
+def _too_wide(translation: str, rules: Rules) -> Reason | None:
+    """How the translation exceeds the length that its file allows, if it does."""
+    most_characters, most_bytes = rules.most_characters, rules.most_bytes
+    if most_characters is not None and len(nfc(translation)) > most_characters:
+        return Reason(f"has {len(nfc(translation))} characters, and may have {most_characters}")
+    if most_bytes is not None and len(translation.encode()) > most_bytes:
+        return Reason(f"has {len(translation.encode())} bytes, and may have {most_bytes}")
+    return None
 
 
-def _repetition(words: list[str]) -> float:
-    """The share of words that end a trigram which has occurred before."""
-    if len(words) < 4:
-        return 0
-    trigrams = list(zip(words, words[1:], words[2:], strict=False))
-    return (len(trigrams) - len(set(trigrams))) / len(words)
-
-
-def is_within_one_language(segment: Segment, source: str) -> bool:
-    """Whether the source is in the stated target language, as from `en` into `en_GB`.
-
-    `source` is the prose of the segment's source. An inferred target language does not count,
-    because a file of nothing but copies is in one language too.
-    """
-    source_tag, target_tag = segment.languages
-    if segment.is_target_inferred or not target_tag:
-        return False
-    if not source_tag:  # gettext's sources are English by convention.
-        source_tag = "en" if segment.rules.is_gettext and source.isascii() else likeliest(source)
-        return language(source_tag) == language(target_tag)
-    is_same_script = script_of(source_tag) == script_of(target_tag)
-    return language(source_tag) == language(target_tag) and is_same_script
-
-
-def _is_copy(source: str, translation: str, target_language: str) -> bool:
-    """Whether texts with the same words are more than a term or a name, which languages share."""
-    if translation.count("-") > source.count("-"):  # It makes a compound of borrowed words.
-        return False
-    words = [word for word in words_of(source.replace("-", "")) if any(map(str.isalpha, word))]
-    plain = [word for word in words if word[1:] == word[1:].lower() and not word.isupper()]
-    if len(plain) > 2 or any(word.islower() and len(word) > 1 for word in words[1:]):
-        return True
-    # Capitals hide which words are names, and so does a script without capitals, such as Thai.
-    if source.isupper() or word_counts(source).caseless:
-        return is_sentence(source)
-    return len(plain) == len(words) > 1 and is_in_other_script(source, target_language)
-
-
-def _too_wide(translation: str, rules: Rules) -> str:
-    """How the translation exceeds the length that its file allows, or an empty string."""
-    if rules.most_characters is not None and len(nfc(translation)) > rules.most_characters:
-        return f"has {len(nfc(translation))} characters, and may have {rules.most_characters}"
-    if rules.most_bytes is not None and len(translation.encode()) > rules.most_bytes:
-        return f"has {len(translation.encode())} bytes, and may have {rules.most_bytes}"
-    return ""
-
-
-def translatable(segment: Segment) -> tuple[str, str]:
+def _translatable(segment: Segment) -> tuple[str, str]:
     """The prose of the source and of the translation, without the text that their file protects."""
     source, translation = prose(segment.source), prose(segment.translation)
     for protected in map(prose, segment.rules.protected):
@@ -98,7 +54,7 @@ def translatable(segment: Segment) -> tuple[str, str]:
     return source, translation
 
 
-def _number_difference(segment: Segment, source: str, translation: str) -> str:
+def _number_difference(segment: Segment, source: str, translation: str) -> Reason | None:
     difference = numbers.difference(source, translation, segment.languages)
     # A plural form may write out the one number that it serves.
     if difference and segment.rules.plural:
@@ -106,69 +62,68 @@ def _number_difference(segment: Segment, source: str, translation: str) -> str:
     return difference
 
 
-def _placeholder_difference(segment: Segment) -> str:
-    if difference := segment.rules.codes.difference:
-        return difference
-    return placeholders.difference(*segment.texts, segment.languages.target, segment.rules)
-
-
-def _lost_protected_text(segment: Segment) -> str:
+def _lost_protected_text(segment: Segment) -> Reason | None:
     for protected in segment.rules.protected:
         if protected not in segment.translation:
-            return f"lacks {protected}"
-    return ""
+            return Reason(f"lacks {protected}")
+    return None
+
+
+def _blank_side(segment: Segment) -> Reason | None:
+    if is_blank(segment.source):  # A blank line translates a blank line.
+        return Reason("the source is blank", "low" if is_blank(segment.translation) else "high")
+    return Reason("the translation is blank") if is_blank(segment.translation) else None
 
 
 def _check(
     segment: Segment,
     source: str,
     translation: str,
-    wrong_language: str,
+    is_foreign: tuple[bool, bool],
     glossary: "Glossary | None",
-) -> dict[str, str]:
-    """Run every check on a segment. The reason of a flag that is not raised is an empty string.
+) -> Mapping[str, Reason | None]:
+    """Run every check on a segment. A flag that is not raised is absent, or has no reason.
 
-    `source` and `translation` are the segment's `translatable` texts, and `wrong_language` is the
-    reason for that flag, which is found for many segments at once.
+    `source` and `translation` are the segment's `_translatable` texts. `is_foreign` says of each
+    whether it seems to be in another language, which is found for many segments at once.
     """
-    if is_blank(segment.source):
-        return {"empty": "the source is blank"}
-    if is_blank(segment.translation):
-        return {"empty": "the translation is blank"}
+    if blank := _blank_side(segment):
+        return {"empty": blank}
     languages = segment.languages
-    source_words = words_of(source.casefold())
-    translation_words = words_of(translation.casefold())
-    is_same = source_words == translation_words
-    is_copy = (
-        is_same
-        and _is_copy(source, translation, languages.target)
-        and not is_within_one_language(segment, source)
-    )
-    repeats = _repetition(translation_words) - _repetition(source_words) >= _LEAST_REPETITION
-    return {
-        "copied": "it is the source" if is_copy else "",
-        "wrong_language": "" if is_same else wrong_language,
-        "cut_off": "it stops in mid-sentence" if is_cut_off(source, translation) else "",
-        "repeated": "it repeats its words" if repeats else "",
+    source_words, words = words_of(source.casefold()), words_of(translation.casefold())
+    found = {
+        "cut_off": cut_off(source, translation),
+        "repeated": repetition.difference(source, translation, source_words, words),
         "numbers_differ": _number_difference(segment, source, translation),
-        "placeholders_differ": _placeholder_difference(segment),
-        "addresses_differ": addresses.difference(*segment.texts, languages),
-        "term_missing": glossary.missing(source, translation, languages) if glossary else "",
+        "placeholders_differ": placeholders.difference(segment),
+        "addresses_differ": addresses.difference(segment.source, segment.translation, languages),
         "too_wide": _too_wide(segment.translation, segment.rules),
         "protected_changed": _lost_protected_text(segment),
     }
+    if source_words == words:
+        found["copied"] = no_translation.copied(segment, source, translation)
+    elif is_foreign[1]:
+        found["wrong_language"] = no_translation.wrong_language(segment, source, translation)
+    elif script := wrong_script(source_words, words, languages.target):
+        found["wrong_language"] = Reason(f"it is in {script}", "medium")
+    elif is_foreign[0]:
+        found["wrong_language"] = Reason(f"the source is not in {languages.source}", "low")
+    if glossary and (missing := glossary.missing(source, translation, languages)):
+        found["term_missing"] = Reason(missing)
+    return found
 
 
-def _raised(found: Reasons, rules: Rules) -> Reasons:
+def _raised(found: Mapping[str, Reason | None], rules: Rules) -> Reasons:
     """The flags that have a reason, in the order of `FLAGS`, less any that `rules` exempt."""
-    if EVERY_RULE in rules.exempt or not any(found.values()):
+    if not any(found.values()) or EVERY_RULE in rules.exempt:
         return {}
-    return {flag: found[flag] for flag in FLAGS if found.get(flag) and flag not in rules.exempt}
+    checked = (flag for flag in FLAGS if flag not in rules.exempt)
+    return {flag: reason for flag in checked if (reason := found.get(flag))}
 
 
 def reasons(segments: Sequence[Segment], glossary: "Glossary | None" = None) -> list[Reasons]:
     """Each segment's flags, with their reasons. Pass many at once, which is much faster."""
-    texts = list(map(translatable, segments))
+    texts = list(map(_translatable, segments))
     foreign_sources = in_other_language(
         [source for source, _ in texts], [segment.languages.source for segment in segments]
     )
@@ -178,20 +133,17 @@ def reasons(segments: Sequence[Segment], glossary: "Glossary | None" = None) -> 
     )
     checked = []
     for index, segment in enumerate(segments):
-        wrong_language = ""
-        if foreign_sources[index]:
-            wrong_language = f"the source is not in {segment.languages.source}"
-        elif foreign_translations[index]:
-            wrong_language = f"the translation is not in {segment.languages.target}"
-        found = _check(segment, *texts[index], wrong_language, glossary)
-        raised = {flag: Reason(text) for flag, text in found.items() if text}
-        checked.append(_raised(raised, segment.rules))
+        is_foreign = foreign_sources[index], foreign_translations[index]
+        checked.append(_raised(_check(segment, *texts[index], is_foreign, glossary), segment.rules))
     return checked
 
 
 def with_model_flags(found: Reasons, model_flags: Collection[str], rules: Rules) -> Reasons:
-    """A segment's flags from `reasons`, together with those that a back end has raised."""
-    return _raised(found | {flag: Reason(MODEL_FLAGS[flag]) for flag in model_flags}, rules)
+    """A segment's flags from `reasons`, together with those that a back end has raised.
+
+    Those tell of the model's limits, and are no sign that the translation is wrong.
+    """
+    return _raised(found | {flag: Reason(MODEL_FLAGS[flag], "low") for flag in model_flags}, rules)
 
 
 def is_unusable(flags: Collection[str]) -> bool:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from mtqe.checks.number_words import Vocabulary, vocabulary
-from mtqe.languages import language
+from mtqe.checks.number_words import Vocabulary, durations, vocabulary
+from mtqe.languages import language, likely_region
 
 DIGITS = re.compile(r"\d\d{0,29}(?:(?:[.,'’٫٬]|(?: ?,)?\s(?=\d{3}(?!\d)))\d{1,30}){0,8}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,' ])\d{3})(?:\1\d{3})*|\d{1,2}(?:,\d\d)+,\d{3}")
@@ -21,6 +21,14 @@ _DAY_AND_MONTH = re.compile(r"[0-3]?\d\.(?:0?[1-9]|1[0-2])\.(?!\d)")
 _CENTURY = re.compile(r"(?:st|th)[ -]century| ?世[纪紀]")
 _PERCENT = re.compile(r" per ?cent")
 _IN_A_NAME = re.compile(r"[a-z]\b")  # As in 3D, which has no sign.
+_PERCENT_SIGN = re.compile(r" ?(?:[%％]|per ?cent)")
+TENTHS = re.compile(r"[\d一二两三四五六七八九] ?[折成割]")  # 八折 is 20% off, and 3割 is 30%.
+# What to add to a year for the Gregorian one: by the era before it, or else by its language.
+_ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "大正": 1911, "明治": 1867}
+_ERAS |= {"民国": 1911, "民國": 1911}
+_CALENDARS = {"th": (-543,), "fa": (621, 622), "ne": (-56, -57), "am": (7, 8)}
+_COUNTING_IN_LAKHS = "IN", "PK", "BD", "NP", "LK"
+_WORD_FOLLOWS = re.compile(r" [^\W\d]")
 _DIGIT = re.compile(r"\d")
 _ASCII_SEPARATORS = str.maketrans("’٫٬", "'.,")
 
@@ -54,6 +62,8 @@ class Number:
     is_minutes: bool = False
     scaled: set[Decimal] = field(default_factory=set)  # Its values with a word such as million.
     short_year: Decimal | None = None  # If it could be a year, that year without its century.
+    is_percentage: bool = False
+    unit_minutes: int = 0  # If it is a length of time, the minutes in its unit.
     converted: list[float] = field(default_factory=list)  # Its values in metric units.
 
     def converts_to(self, other: "Number") -> bool:
@@ -120,6 +130,28 @@ def _units_beside(text: str, start: int, end: int, words: Vocabulary) -> set[str
     return {unit for match in matches if match for unit in words.units[match[1]]}
 
 
+def _gregorian_years(year: int, text_before: str, tag: str) -> set[Decimal]:
+    """The years that a number stands for, if it could be a year of another calendar."""
+    if era := _ERAS.get(text_before.rstrip()[-2:]):
+        return {Decimal(year + era)}
+    offsets = _CALENDARS.get(language(tag), ())
+    return {Decimal(year + offset) for offset in offsets if 1800 < year + offset < 2100}
+
+
+def _may_count_lakhs(text: str, end: int, tag: str) -> bool:
+    """Whether the word after a number could be lakh or crore, which CLDR has in few languages."""
+    return bool(tag and likely_region(tag) in _COUNTING_IN_LAKHS and _WORD_FOLLOWS.match(text, end))
+
+
+def _unit_minutes(text: str, end: int, tag: str) -> int:
+    """The minutes in the unit of time that follows the digits up to `end`, or 0 if none does."""
+    following = text[end : end + 20].lstrip(" -")
+    for minutes, pattern in durations(tag).items():
+        if pattern.match(following):
+            return minutes
+    return 0
+
+
 def numbers_in(text: str, tag: str, with_swahili: bool) -> Iterator[Number]:
     """The numbers of a text in the language `tag`. `with_swahili` is for a pair that has it."""
     words, text = vocabulary(tag), text.lower()
@@ -159,8 +191,12 @@ def numbers_in(text: str, tag: str, with_swahili: bool) -> Iterator[Number]:
         if _CENTURY.match(text, end):  # The 19th century is the 1800s, if it is named at all.
             number.values |= {100 * (value - 1) for value in values}
             number.is_optional = not text[end].isascii() or text[end] == " "
-        if language(tag) == "th" and re.fullmatch(r"2[45]\d\d", digits):  # The Buddhist era.
-            number.values.add(Decimal(digits) - 543)
+        if digits.isdigit():
+            number.values |= _gregorian_years(int(digits), text[max(0, start - 3) : start], tag)
+        if not number.scaled and _may_count_lakhs(text, end, tag):
+            number.values |= {value.scaleb(power) for value in values for power in (5, 7)}
+        number.is_percentage = bool(_PERCENT_SIGN.match(text, end))
+        number.unit_minutes = _unit_minutes(text, end, tag)
         if digits == "100" and _PERCENT.match(text, end):  # It is often an idiom.
             number.is_optional = True
         number.converted = [float(value) * factor for value in values for factor in factors]

@@ -32,6 +32,8 @@ _AMBIGUOUS_UNITS = "in", "a", "s", "v", "t", "'", '"', "″", "′"
 _SCALES = {"k": 3, "m": 6, "mn": 6, "bn": 9, "billion": 9, "trillion": 12, "lakh": 5, "crore": 7}
 _SCALES |= {"hundred": 2, "百": 2, "千": 3, "천": 3, "백": 2, "萬": 4, "億": 8, "tỉ": 9}
 _STEM_LENGTH = 6  # A scale is known by so many letters, whatever its inflection.
+_MINUTES = {"duration-minute": 1, "duration-hour": 60, "duration-day": 1440}
+_MINUTES |= {"duration-week": 10_080, "duration-month": 43_800, "duration-year": 525_600}
 _ROMAN_ONES = "", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"
 
 
@@ -102,6 +104,29 @@ def vocabulary(tag: str) -> Vocabulary:
 
 
 @cache
+def durations(tag: str) -> dict[int, re.Pattern[str]]:
+    """A pattern for the words of each unit of time, by the unit's length in minutes."""
+    patterns = {}
+    for unit, minutes in _MINUTES.items():
+        by_length = (locale_of(tag) or Locale("en"))._data["unit_patterns"].get(unit, {})
+        names = (name.replace("{0}", "").strip() for name in by_length.get("long", {}).values())
+        patterns[minutes] = re.compile(rf"(?<![a-zа-я])(?:{_any_of(names).lower() or '(?!)'})")
+    return patterns
+
+
+@cache
+def month_names(tag: str) -> dict[str, int]:
+    """The number of each month by its lower-case names, both full and abbreviated."""
+    months = (locale_of(tag) or Locale("en")).months
+    return {
+        name.lower().rstrip("."): number
+        for context in ("format", "stand-alone")
+        for width in ("wide", "abbreviated")
+        for number, name in months[context][width].items()
+    }
+
+
+@cache
 def _speller(code: str) -> RbnfEngine | None:
     return RbnfEngine.for_language(code) if code in RbnfEngine.get_supported_languages() else None
 
@@ -115,6 +140,12 @@ def _spellings(value: int, code: str) -> list[list[str]]:
             with suppress(RbnfError, ValueError):
                 spellings.update(speller.format_number(value, purpose).text_by_ruleset.values())
     return [re.split(r"[\s-]+", spelling.lower()) for spelling in spellings]
+
+
+def has_word_for_one(text: str, code: str) -> bool:
+    """Whether lower-case text has the number 1 as a word. If CLDR cannot spell it, any text may."""
+    stems = {words[0][:3] for words in _spellings(1, code)}
+    return not stems or re.search(rf"(?<![a-zà-ɏа-я])(?:{_any_of(stems)})", text) is not None
 
 
 def is_spelt_out(value: int, text: str, code: str) -> bool:

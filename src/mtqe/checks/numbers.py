@@ -4,16 +4,18 @@ import re
 from collections import defaultdict
 from collections.abc import Container
 from decimal import Decimal
-from math import ceil, floor
+from math import ceil, floor, isclose
 
 from mtqe.checks.number_parsing import (
     DIGITS,
     IMPERIAL_UNIT,
+    TENTHS,
     Number,
     has_qualified_number,
     numbers_in,
 )
-from mtqe.checks.number_words import is_spelt_out
+from mtqe.checks.number_words import durations, is_spelt_out, month_names, vocabulary
+from mtqe.formats.rule_names import Reason
 from mtqe.languages import Languages, language
 
 _SIGNED = re.compile(r"(?<!\w)[-−]\d")
@@ -21,6 +23,12 @@ _BELOW_ZERO = re.compile(
     r"(?i)[-−–]|m[iíy]n[ui]s|m[eo]i?no?s|meno|negat|[nz][ue][lr][lo]|cero|минус|мінус|нул|отриц|"
     r"eksi|零下|负|負|マイナス|氷点下|영하|마이너스|سالب|âm"
 )
+_RATIO = re.compile(r"(?<![\d/])\d+/\d+(?![\d/])")
+# A date in digits. Its day and its month, in either order, are among the groups.
+_DATE = re.compile(
+    r"(\d\d?)[./-] ?(\d\d?)[./-] ?\d{4}|\d{4}[./-] ?(\d\d?)[./-] ?(\d\d?)|(\d\d?) ?[月월]"
+)
+_WORD_BESIDE_DIGITS = re.compile(r"\b([^\W\d]+)\.? \d|\d\w{0,2}\.? (?:of |de )?(?=([^\W\d]+))")
 _LARGEST_IN_WORDS = 12  # Up to this, a number may be written out, or be a month.
 _HALVES = {"am", "pm"}  # Of the day. They count as units of an hour.
 _MOST_MEASURES = 50  # Conversions are looked for among so many numbers, so that time stays linear.
@@ -51,6 +59,44 @@ class _Side:
         return {min(number.values): number.text for number in self.numbers if number.is_minutes}
 
 
+def _is_said_with_a_scale(number: Number, other: _Side) -> bool:
+    """Whether the other side may have the number as in "half a million", with no digits."""
+    words = vocabulary(other.tag)
+    for match in words.scale_after.finditer(other.text):
+        if len(match[1]) < 3 or other.text[max(0, match.start() - 1) : match.start()].isdigit():
+            continue
+        for power in words.scales[match[1]]:
+            quarters = (4 * value.scaleb(-power) for value in number.values)
+            if power > 3 and any(count in (1, 2, 3, 5, 6, 10) for count in quarters):
+                return True
+    return False
+
+
+def _is_said_in_another_unit(number: Number, other: _Side) -> bool:
+    """Whether the other side may have a length of time in another unit, as 15 days in 2 weeks."""
+    if not number.unit_minutes:
+        return False
+    length = float(min(number.values)) * number.unit_minutes
+    for minutes, pattern in durations(other.tag).items():
+        if minutes == number.unit_minutes or not pattern.search(other.text):
+            continue
+        counts = [min(one.values) for one in other.numbers if one.unit_minutes == minutes]
+        if not counts or any(isclose(float(one) * minutes, length, rel_tol=0.1) for one in counts):
+            return True
+    return False
+
+
+def _may_be_an_idiom(number: Number, side: _Side, other: _Side) -> bool:
+    """Whether the other side may say in its own way what a number of this side means."""
+    if not other.numbers and any(number.text in ratio for ratio in _RATIO.findall(side.text)):
+        return True  # As 24/7 and 50/50 are.
+    if number.is_percentage and TENTHS.search(other.text):
+        return True
+    if TENTHS.search(side.text) and any(one.is_percentage for one in other.numbers):
+        return any(f"{number.text}{sign}" in side.text.replace(" ", "") for sign in "折成割")
+    return _is_said_with_a_scale(number, other) or _is_said_in_another_unit(number, other)
+
+
 def _unmatched(side: _Side, other: _Side) -> list[Number]:
     """The numbers of one side that the other side lacks."""
     other_values = set(other.by_value)
@@ -71,7 +117,7 @@ def _unmatched(side: _Side, other: _Side) -> list[Number]:
                 measure.converts_to(number) or number.converts_to(measure)
             ):
                 return True
-        return other.spells_out(number)
+        return other.spells_out(number) or _may_be_an_idiom(number, side, other)
 
     return [number for number in side.numbers if not (number.is_optional or is_matched(number))]
 
@@ -117,6 +163,17 @@ def _qualifier_difference(source: _Side, target: _Side) -> str:
     return ""
 
 
+def _has_another_month(in_words: _Side, in_digits: _Side) -> bool:
+    """Whether one side names a month, and the other's dates in digits are all in other months."""
+    dates = _DATE.findall(in_digits.text)
+    if not dates or _DATE.search(in_words.text):
+        return False
+    names = month_names(in_words.tag)
+    beside_digits = _WORD_BESIDE_DIGITS.findall(in_words.text)
+    months = {names[word] for words in beside_digits for word in words if word in names}
+    return bool(months) and months.isdisjoint(int(part) for date in dates for part in date if part)
+
+
 def _are_plainly_equal(source: str, translation: str, source_tag: str) -> bool:
     """Whether both have the same digits, with nothing beside them that could differ, as most do."""
     digits = sorted(DIGITS.findall(source))
@@ -128,10 +185,10 @@ def _are_plainly_equal(source: str, translation: str, source_tag: str) -> bool:
     return not (is_signed or has_qualified_number(source, source_tag))
 
 
-def difference(source_text: str, translation: str, languages: Languages) -> str:
+def difference(source_text: str, translation: str, languages: Languages) -> Reason | None:
     """How the translation's numbers differ from the source's, if they do."""
     if _are_plainly_equal(source_text, translation, languages.source):
-        return ""
+        return None
     with_swahili = "sw" in map(language, languages)
     source = _Side(source_text, languages.source, with_swahili)
     target = _Side(translation, languages.target, with_swahili)
@@ -139,10 +196,16 @@ def difference(source_text: str, translation: str, languages: Languages) -> str:
     if not source.numbers and IMPERIAL_UNIT.search(source.text):  # As in "half an inch".
         added = [number for number in added if not number.units]
     if lost and added:
-        return f"has {added[0].text} for {lost[0].text}"
-    if large := [number for number in lost + added if not _is_small(number)]:
-        return f"{'lacks' if lost else 'adds'} {large[0].text}"
+        return Reason(f"has {added[0].text} for {lost[0].text}")
+    if large := [number for number in lost if not _is_small(number)]:
+        return Reason(f"lacks {large[0].text}")
+    if _has_another_month(source, target) or _has_another_month(target, source):
+        return Reason("has another month", "medium")
     source_times, target_times = source.times_by_minute, target.times_by_minute
     if source_times and target_times and source_times.keys().isdisjoint(target_times):
-        return f"has {min(target_times.values())} for {min(source_times.values())}"
-    return _qualifier_difference(source, target)
+        return Reason(f"has {min(target_times.values())} for {min(source_times.values())}")
+    if qualifier := _qualifier_difference(source, target):
+        return Reason(qualifier)
+    if large := [number for number in added if not _is_small(number)]:
+        return Reason(f"adds {large[0].text}", "low")  # Mostly for a word, such as "hexadecimal".
+    return None

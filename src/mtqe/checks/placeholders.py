@@ -1,105 +1,24 @@
 """Placeholders and markup: what a program fills in or interprets, and a translation must keep."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from string import Formatter
+from functools import cache
 
-from mtqe.checks import icu
+from mtqe.checks import icu, markdown, printf, tags
+from mtqe.checks.arguments import Arguments, Dialect, arguments_of, dialect_of, syntax_problem
+from mtqe.checks.differences import lacks_and_adds, surest
+from mtqe.checks.number_words import has_word_for_one
 from mtqe.formats.rows import Rules
+from mtqe.formats.rule_names import Reason
+from mtqe.languages import locale_of
 from mtqe.texts import markup
 from mtqe.texts.icu import flattened, is_message
+from mtqe.texts.segment import Segment
 
-# The conversions of each language whose `-format` flag gettext checks by printf's rules.
-_C = "diouxXeEfFgGaAcCsSpnm"
-_CONVERSIONS = {
-    "c": _C,
-    "objc": f"{_C}@",
-    "python": "diouxXeEfFgGcrsa",
-    "php": "bdeEfFgGosuxXc",
-    "perl": f"{_C}bBDUO",
-    "ruby": "diouxXbBeEfgGaAcsp",
-    "java-printf": "bBhHsScCdoxXeEfgGaAn",
-    "javascript": "bdoxXfcsj",
-    "lua": "diouxXeEfgGaAcqs",
-    "go": "vTtbcdoOqxXUeEfFgGspw",
-    "awk": "diouxXeEfgGcs",
-}
-_TYPES = dict.fromkeys("di", "d") | dict.fromkeys("ouxX", "u") | dict.fromkeys("eEfFgGaA", "f")
-_BRACE_FORMATS = {"python-brace", "java", "csharp", "perl-brace", "c++", "rust"}
-# Where these are declared, what would otherwise be text is a placeholder too.
-_DECLARED = dict.fromkeys(("qt", "qt-plural", "kde", "kde-kuit"), re.compile(r"%L?(?:\d\d?|n)"))
-_DECLARED["sh"] = re.compile(r"\$\{?\w+")
-_FORMAT_SPECIFIER = re.compile(r"[:!,].*(?=\})")
 _COUNT = re.compile(r"(?i)%.*[du]|.*(count|num|amount|total).*|\W*(n|0|1|)\W*")
-
-Argument = tuple[str, str]  # Its number or name, and its type.
-
-
-def _arguments(pattern: re.Pattern[str], text: str) -> list[Argument]:
-    """The arguments that a format takes. One without a number takes the next in turn."""
-    arguments: list[Argument] = []
-    in_turn = 0
-    for match in (match for match in pattern.finditer(text) if match[0] != "%%"):
-        stars = [part for part in match.group("width", "precision") if part and part[0] == "*"]
-        kind = (match["size"] or "") + _TYPES.get(match["conversion"], match["conversion"])
-        own = match["number"] or match["name"]
-        for name, wanted in [*((star[1:-1], "d") for star in stars), (own, kind)]:
-            if not name:
-                in_turn += 1
-            arguments.append((name or str(in_turn), wanted))
-    return arguments
-
-
-def _go_as_printf(text: str) -> str:
-    """Write a Go format's arguments as printf's: `%2$s %3$d` for `%[2]s %d`."""
-    argument = 0
-
-    def numbered(directive: re.Match[str]) -> str:
-        nonlocal argument
-        if directive[0] == "%%":
-            return directive[0]
-        taken = []
-        for part in directive.group("width", "precision", "verb"):
-            if part and not part.isdigit():
-                argument = int(part[1:-2]) if part[0] == "[" else argument + 1
-                taken.append(f"%{argument}${'d' if part[-1] == '*' else part[-1]}")
-        return "".join(taken)
-
-    return markup.GO_DIRECTIVE.sub(numbered, text)
-
-
-def _invalid_printf(text: str, language: str) -> str:
-    """Why the text is no valid format string of this programming language, if it is not."""
-    directives = [match for match in markup.PRINTF.finditer(text) if match[0] != "%%"]
-    for match in directives:
-        is_foreign = match["number"] if language == "python" else match["name"] is not None
-        if is_foreign or match["conversion"] not in [*_CONVERSIONS[language]]:
-            return f"{match[0]} is no valid directive"
-    if len({bool(match["number"] or match["name"]) for match in directives}) > 1:
-        return "only some directives have a number or a name"
-    return ""
-
-
-def _tags(text: str, closed: set[str]) -> list[tuple[str, bool]]:
-    """Each tag's name, and whether it closes."""
-    matches = (match for match in markup.TAG.finditer(text) if markup.is_tag(match, closed))
-    return [
-        ((m["name"] or m["bb_name"]).lower(), bool(m["closing"] or m["bb_closing"]))
-        for m in matches
-    ]
-
-
-def is_nested(tags: Iterable[tuple[str, bool]]) -> bool:
-    """Whether each closing tag closes the latest open one. Tags that nothing closes are skipped."""
-    tags, opened = list(tags), []
-    paired = {name for name, closes in tags if closes}
-    for name, closes in (tag for tag in tags if tag[0] in paired):
-        if not closes:
-            opened.append(name)
-        elif not opened or opened.pop() != name:
-            return False
-    return not opened
+# These may be prose or a name from code, or refer to a text that a translator can write out.
+_MAY_BE_TEXT = re.compile(r"\$\w+|__\w+__|@\w+|\$t\(.*|\{ [-\w.]+ \}")
+_SIGN_AND_BRACES = re.compile(r"([$%#])(\{[^{}]*\})")
+_BRACES_ALONE = "icu", "fluent", "dotnet"  # In these files, the `$` of `${price}` is text.
 
 
 def without_placeholders(text: str) -> str:
@@ -107,97 +26,170 @@ def without_placeholders(text: str) -> str:
     if not markup.SIGNS.search(text):
         return text
     text = flattened(text)
-    if markup.GO_INDEX.search(text):
-        text = markup.GO_DIRECTIVE.sub(" ", text)
-    closed = markup.closed_in(text)
-    text = markup.TAG.sub(lambda match: " " if markup.is_tag(match, closed) else match[0], text)
-    for pattern in (markup.ENTITY, markup.NAMED, markup.LIKELY_PRINTF):
-        text = pattern.sub(" ", text)
-    return text
+    parts, position = [], 0
+    for start, end in markup.offsets(text):
+        parts.append(text[position:start])
+        position = end
+    return " ".join([*parts, text[position:]])
 
 
-def _python_fields(text: str) -> Iterator[str]:
-    for _, name, specifier, _ in Formatter().parse(text):
-        if name is not None:
-            yield f"{{{name}:{specifier}}}" if specifier else f"{{{name}}}"
+@cache
+def _puts_percent_first(tag: str) -> bool:
+    """Whether the language writes a percentage as `%3`, as Turkish does."""
+    locale = locale_of(tag)
+    return locale is not None and locale.percent_formats[None].pattern.startswith("%")
 
 
-def _items(text: str, formats: Sequence[str], closed: set[str]) -> Counter[str]:
-    """Every placeholder and tag, spelt so that equivalent ones are equal."""
-    items = Counter(f"</{name}>" if closes else f"<{name}>" for name, closes in _tags(text, closed))
-    if "python-brace" in formats:
-        return items + Counter(set(_python_fields(text)))
-    if declared := [_DECLARED[kind] for kind in formats if kind in _DECLARED]:
-        return items + Counter({name.replace("{", "") for name in declared[0].findall(text)})
-    named = [match.replace(" ", "") for match in markup.NAMED.findall(text)]
-    if _BRACE_FORMATS.isdisjoint(formats):  # A translator may change how a date is written.
-        named = [_FORMAT_SPECIFIER.sub("", name) if "{{" not in name else name for name in named]
-    is_declared = not _CONVERSIONS.keys().isdisjoint(formats)
-    rest = text if is_declared and "ruby" not in formats else markup.NAMED.sub(" ", text)
-    for name, kind in _arguments(markup.PRINTF if is_declared else markup.LIKELY_PRINTF, rest):
-        named.append(f"%{name}${kind}" if name.isdigit() else f"%({name}){kind}")
-    # A name may be used more often than in the source, but each {} takes an argument.
-    return items + Counter(set(named)) + Counter(["{}"] * (named.count("{}") - 1))
-
-
-def _listed(lost: Iterable[str], added: Iterable[str]) -> str:
-    parts = {"lacks": " ".join(sorted(lost)), "adds": " ".join(sorted(added))}
-    return "; ".join(f"{verb} {items}" for verb, items in parts.items() if items)
-
-
-def _has_paired_braces(text: str) -> bool:
-    try:
-        list(_python_fields(text))
-    except ValueError:
+def _is_percentage(spelling: str, tag: str, other_text: str, is_added: bool) -> bool:
+    """Whether an argument such as `%3`, which only the side in the language `tag` has, is text."""
+    digits = re.match(r"%(\d+)(?![\d$])", spelling)
+    if not digits:
         return False
-    return True
+    number = re.search(rf"(?<![\d%]){digits[1]}(?!\d)( ?%)?", other_text)
+    if not is_added:
+        return _puts_percent_first(tag) and number is not None
+    if _puts_percent_first(tag):
+        return number is not None or "%" not in other_text
+    return number is not None and number[1] is not None
 
 
-def _invalid(source: str, translation: str, formats: Sequence[str]) -> str:
-    """Why the translation is an invalid format string although the source is valid, if it is."""
-    for language in _CONVERSIONS.keys() & formats:
-        problem = _invalid_printf(translation, language)
-        if problem and not _invalid_printf(source, language):
-            return problem
-    if _BRACE_FORMATS.isdisjoint(formats) or _has_paired_braces(translation):
-        return ""
-    ours, theirs = (text.count("{") - text.count("}") for text in (source, translation))
-    return "its braces do not match" if _has_paired_braces(source) or ours != theirs else ""
+def _without_signs(
+    wanted: Arguments, used: Arguments, translation: str, syntax: str
+) -> tuple[Arguments, Arguments]:
+    """The source's and the translation's arguments, less any sign before braces that is text.
+
+    The source `{level}%` shows that for `%{level}`, and the translation `{price} $` for `${price}`.
+    """
+    plain_wanted, plain_used = dict(wanted), dict(used)
+    for match in filter(None, map(_SIGN_AND_BRACES.fullmatch, wanted)):
+        has_moved = match[2] in used and match[1] in _SIGN_AND_BRACES.sub("", translation)
+        if syntax in _BRACES_ALONE or match[2][1].isdigit() or (has_moved and syntax != "ruby"):
+            plain_wanted[match[2]] = plain_wanted.pop(match[0])
+    for match in filter(None, map(_SIGN_AND_BRACES.fullmatch, used)):
+        if match[2] in plain_wanted:
+            plain_used[match[2]] = plain_used.pop(match[0])
+    return plain_wanted, plain_used
 
 
-def difference(source: str, translation: str, language: str, rules: Rules) -> str:
-    """How the translation's placeholders and markup differ from the source's, if they do."""
-    if rules.plural_problem:
-        return rules.plural_problem
-    source = rules.plural or source
-    if rules.is_gettext and any(
-        (source[at] == "\n") != (translation[at] == "\n") for at in (0, -1)
-    ):
-        return "only one side begins or ends with a line break"
-    if not (markup.SIGNS.search(source) or markup.SIGNS.search(translation)):
-        return ""
-    formats = rules.formats
-    may_be_go = "go" in formats or _CONVERSIONS.keys().isdisjoint(formats)
+def _lost_and_added(
+    source: str, translation: str, dialect: Dialect, segment: Segment
+) -> tuple[list[str], list[str]]:
+    """The arguments that only the source has, and those that only the translation has."""
+    wanted, used = arguments_of(source, dialect), arguments_of(translation, dialect)
+    if wanted.keys() == used.keys():
+        return [], []
+    wanted, used = _without_signs(wanted, used, translation, segment.rules.syntax)
+    lost = [spelling for name, spelling in wanted.items() if name not in used]
+    added = [spelling for name, spelling in used.items() if name not in wanted]
+    if dialect.format in printf.CONVERSIONS:
+        return lost, added
+    source_tag, target_tag = segment.languages
+    return (
+        [one for one in lost if not _is_percentage(one, source_tag, translation, is_added=False)],
+        [one for one in added if not _is_percentage(one, target_tag, source, is_added=True)],
+    )
+
+
+def _split_directive(source: str, translation: str, dialect: Dialect) -> Reason | None:
+    """A directive such as `% d`. It is valid, but prints a space or eats a word's first letter."""
+    if dialect.format not in printf.CONVERSIONS:
+        return None
+    wanted = arguments_of(source, dialect)
+    for name, spelling in arguments_of(translation, dialect).items():
+        if spelling.startswith("%") and " " in spelling and " " not in wanted.get(name, " "):
+            return Reason(f"has {spelling} for {wanted[name]}", "medium")
+    return None
+
+
+def _is_sure(spelling: str, dialect: Dialect, rules: Rules) -> bool:
+    """Whether the program surely fills in this argument."""
+    if dialect.format in printf.CONVERSIONS and dialect.format != "ruby":
+        return spelling.startswith("%")
+    if spelling.startswith("{") and rules.syntax != "fluent":
+        return True
+    return dialect.format == "sh" or not _MAY_BE_TEXT.fullmatch(spelling)
+
+
+def _says_its_number(segment: Segment) -> bool:
+    """Whether a plural form for a single number may show that number without a placeholder."""
+    locale = locale_of(segment.languages.target)
+    form, syntax = segment.rules.plural_form, segment.rules.syntax
+    if not locale or form == "zero" or (syntax == "fluent" and form.isdigit()):
+        return True
+    if not locale.plural_form.tags.isdisjoint(["zero", "two"]):  # The noun's form tells the number.
+        return True
+    text = without_placeholders(segment.translation).lower()
+    return any(map(str.isdigit, text)) or has_word_for_one(text, locale.language)
+
+
+def _argument_difference(source: str, translation: str, segment: Segment) -> Reason | None:
+    """How the arguments of two texts differ, if they do. They are the `segment`'s, or parts."""
+    rules = segment.rules
+    may_be_go = "go" in rules.formats or printf.CONVERSIONS.keys().isdisjoint(rules.formats)
     if may_be_go and (markup.GO_INDEX.search(source) or markup.GO_INDEX.search(translation)):
-        formats = (*formats, "go")
-        source, translation = _go_as_printf(source), _go_as_printf(translation)
-    if problem := _invalid(source, translation, formats):
-        return problem
-    if is_message(source):
-        if problem := icu.difference(source, translation, language):
-            return problem
+        source, translation = printf.go_as_printf(source), printf.go_as_printf(translation)
+        dialect = dialect_of(source, ("go",), rules.syntax)
+    else:
+        dialect = dialect_of(source, rules.formats, rules.syntax)
+    if problem := syntax_problem(source, translation, dialect):
+        return Reason(problem)
+    lost, added = _lost_and_added(source, translation, dialect, segment)
+    if not (lost or added):
+        return _split_directive(source, translation, dialect)
+    is_sure = any(_is_sure(spelling, dialect, rules) for spelling in lost + added)
+    # A form for a single number may say it in words, unless Python then has an argument too many.
+    needs_all = dialect.format == "python" and any(not one.startswith("%(") for one in lost)
+    if rules.serves_one_number and not (added or needs_all):
+        lacks_all = len(lost) == len(arguments_of(source, dialect))
+        is_count = len(lost) == 1 and (lacks_all or _COUNT.fullmatch(lost[0]))
+        if is_count and _says_its_number(segment):
+            return None
+        is_sure = is_sure and not (is_count or lacks_all)
+    return Reason(lacks_and_adds(lost, added), "high" if is_sure else "medium")
+
+
+def _difference_from(source: str, segment: Segment) -> Reason | None:
+    """How the arguments and markup of a segment's translation differ from those of `source`."""
+    translation = segment.translation
+    found = [markdown.difference(source, translation)]
+    if markup.SIGNS.search(source) or markup.SIGNS.search(translation):
+        if is_message(source):
+            found.append(icu.difference(source, translation, segment.languages.target))
         source, translation = flattened(source), flattened(translation)
-    closed = markup.closed_in(source, translation)
-    try:
-        ours, theirs = (_items(text, formats, closed) for text in (source, translation))
-    except ValueError:  # The source is not the format that it is declared to be.
-        ours, theirs = (_items(text, (), closed) for text in (source, translation))
-    lost, added = ours - theirs, theirs - ours
-    # A plural form that serves a single number may say it in words.
-    if rules.serves_one_number and len(lost) == 1 and _COUNT.fullmatch(min(lost)):
-        lost.clear()
-    if lost or added:
-        return _listed(lost, added)
-    if is_nested(_tags(source, closed)) and not is_nested(_tags(translation, closed)):
-        return "its tags are not nested"
-    return ""
+        found.append(_argument_difference(source, translation, segment))
+        found.append(tags.difference(source, translation))
+    return surest(found)
+
+
+def _form_difference(segment: Segment) -> Reason | None:
+    """Compare a translation with its source or, if it is a plural form, with either source."""
+    plural = segment.rules.plural
+    found = _difference_from(plural or segment.source, segment)
+    if not found or plural in ("", segment.source):
+        return found
+    if from_singular := _difference_from(segment.source, segment):
+        return from_singular
+    if segment.rules.serves_one_number:
+        return None
+    # It follows the singular, as in "one file", but is shown for numbers such as 21 too.
+    return Reason(f"{found.text}, and this form is not for 1 alone", "medium")
+
+
+def _differs_in_line_breaks(source: str, translation: str) -> bool:
+    """Whether only one text begins or ends with a line break, which `msgfmt` refuses."""
+    if source.startswith("\n") != translation.startswith("\n"):
+        return True
+    return source.endswith("\n") != translation.endswith("\n")
+
+
+def difference(segment: Segment) -> Reason | None:
+    """How the translation's placeholders, markup and plural forms differ, if they do."""
+    rules = segment.rules
+    if problem := rules.codes.difference or rules.plural_problem:
+        return Reason(problem)
+    if rules.is_gettext and _differs_in_line_breaks(*segment.texts):
+        return Reason("only one side begins or ends with a line break")
+    found = [_form_difference(segment), rules.surplus_forms]
+    if missing := " and ".join(rules.missing_forms):
+        found.append(Reason(f"it lacks the plural form {missing}", "medium"))
+    return surest(found)

@@ -1,4 +1,4 @@
-"""Telling a sentence from a name, a title, a command or an identifier, by its words' shapes."""
+"""A text's words and length, and telling a sentence from a name, a title or a command."""
 
 import re
 import unicodedata
@@ -7,6 +7,9 @@ from typing import NamedTuple
 from mtqe.checks.language_id import is_unlikely, likeliest
 
 SENTENCE_END = re.compile(r"[.!?…。！？।؟۔።]\W{0,3}$")
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\s\u3040-\u30ff\u3400-\u9fff!-/:-@\[-`{-~]+")
+_HAN = re.compile(r"[\u3400-\u9fff]")
+_SYLLABLE = re.compile(r"[\u3040-\u30ff\uac00-\ud7af\u1200-\u137f]")  # Kana, Hangul and Ethiopic.
 _ABBREVIATED = re.compile(r"\b(?:Inc|Ltd|Co|Corp|Bros|Jr|Sr|al|plc|[A-Za-z])\.\W{0,3}$")
 _CODE = re.compile(r"(?<!\S)--?[A-Za-z]|[=|_\\~*]|&&|\w[./:]\w|(?<!\S)[./]+\w|[a-z][A-Z]", re.ASCII)
 _PUNCTUATION = ".,;:!?…\"'“”„‘’«»()[]¿¡"
@@ -16,6 +19,16 @@ _UNSPACED = {
     re.compile(r"[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff]"): 5,  # Thai to Tibetan, Burmese, Khmer.
 }
 _CLEARLY_ONE_LANGUAGE = 0.9  # Running text has this probability, and a list of packages has not.
+
+
+def words_of(text: str) -> list[str]:
+    """The text's words without ASCII punctuation. Each Han or kana character counts as one."""
+    return _WORD.findall(text)
+
+
+def alphabetic_length(text: str) -> float:
+    """About as many characters as the text would take in an alphabet."""
+    return len(text) + 2.5 * len(_HAN.findall(text)) + len(_SYLLABLE.findall(text))
 
 
 class WordCounts(NamedTuple):

@@ -12,7 +12,7 @@ from mtqe.formats.notes import NOTE_MARK, Comments, Draft
 from mtqe.formats.options import SOURCE
 from mtqe.formats.po_keys import with_sources
 from mtqe.formats.rows import ColumnFinder, Record, Rules, in_own_encoding
-from mtqe.formats.rule_names import EVERY_RULE
+from mtqe.formats.rule_names import EVERY_RULE, Reason
 from mtqe.formats.text import BYTE_ORDER_MARK, RawLines, known_encoding
 from mtqe.languages import Languages
 
@@ -20,6 +20,7 @@ _TRANSLATORS_COMMENT = re.compile(r"#(?![.:,=|~])")
 _FLAG_LINES = "#,", "#="
 _FIELD = re.compile(r'(msgctxt|msgid|msgid_plural|msgstr(?:\[\d+\])?)?\s*"((?:[^"\\]++|\\.)*+)"')
 _CONTINUES_ENTRY = re.compile(r'(#~\s*)?("|msgstr)|$')
+_NUMBER_OF_FORMS = re.compile(r"nplurals\s*=\s*([0-9]{1,9})")
 _CREDITS = "translator-credits", "translator_credits"  # Translators put their names there.
 _ESCAPES = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True)) | {c: c for c in "\\\"'?"}
 _ESCAPE = re.compile(r"\\(?:([0-3][0-7]{2}|[0-7]{1,2})|x([0-9A-Fa-f]{1,2})|(.))")
@@ -183,12 +184,22 @@ def _plural_problem(entry: _Entry, plural_forms: str) -> str:
         return "" if entry.forms == ["msgstr"] else "it has plural forms, but no msgid_plural"
     if entry.forms != [f"msgstr[{index}]" for index in range(count)]:
         return "its plural forms are not msgstr[0], msgstr[1] and so on"
-    if stated := re.search(r"nplurals\s*=\s*([0-9]{1,9})", plural_forms):
-        if count != int(stated[1]):
+    if stated := _NUMBER_OF_FORMS.search(plural_forms):
+        if count < int(stated[1]):
             return f"the header asks for {stated[1]} plural forms, and it has {count}"
     elif count > 2:  # Without a rule, gettext takes English's.
         return f"it has {count} plural forms, and the header has no Plural-Forms to choose by"
     return ""
+
+
+def _surplus_forms(entry: _Entry, plural_forms: str) -> Reason | None:
+    """Why the entry has more plural forms than its header, if it has. Those are never shown."""
+    stated = _NUMBER_OF_FORMS.search(plural_forms) if len(entry.forms) > 1 else None
+    if not stated or len(entry.forms) <= int(stated[1]):
+        return None
+    shown, surplus = entry.targets[: int(stated[1])], entry.targets[int(stated[1]) :]
+    text = f"the header asks for {stated[1]} plural forms, and it has {len(entry.forms)}"
+    return Reason(text, "low" if set(surplus) <= {"", *shown} else "medium")
 
 
 def _rules(entry: _Entry, path: Path) -> Rules:
@@ -212,7 +223,8 @@ def _record(entry: _Entry, first_line: int, header: dict[str, str], finder: Colu
     scores = entry.comments.score_notes(len(forms), finder)
     plural_forms, shared = header.get("plural-forms", ""), _rules(entry, finder.path)
     languages = Languages(header.get("x-source-language", ""), header.get("language", ""))
-    problem, rows = _plural_problem(entry, plural_forms), []
+    problem, surplus = _plural_problem(entry, plural_forms), _surplus_forms(entry, plural_forms)
+    rows = []
     for index, (form, target) in enumerate(zip(forms, entry.targets, strict=True)):
         served = _numbers_by_form(plural_forms, len(forms)).get(form, ())
         # In a language with a single form, that form translates the plural.
@@ -228,9 +240,10 @@ def _record(entry: _Entry, first_line: int, header: dict[str, str], finder: Colu
         if shared.plural:
             is_single = len(served) < 2 or served == [0, 1]
             rules = rules._replace(plural_form=cells["form"], serves_one_number=is_single)
-        if problem and target.strip():  # The first translated form reports it for the entry.
-            rules, problem = rules._replace(plural_problem=problem), ""
         is_upheld = draft.is_upheld(index, target, not is_fuzzy)
+        if (problem or surplus) and target.strip():  # The first translated form reports them.
+            rules = rules._replace(plural_problem=problem, surplus_forms=surplus)
+            problem, surplus = "", None
         spare = {"post_edit": draft.post_edit(index, target, not is_fuzzy)}
         rows.append(
             finder.row(first_line, cells, spare, rules, scores[index])._replace(

@@ -22,6 +22,7 @@ from mtqe.formats.options import (
     describe_columns,
     plain_name,
 )
+from mtqe.formats.rule_names import Reason
 from mtqe.formats.text import RawLines, display_name
 from mtqe.languages import UNSTATED, Languages
 
@@ -139,6 +140,7 @@ class Rules(NamedTuple):
     plural_problem: str = ""
     # The plural forms that the language needs and its entry lacks, where `other` is shown instead.
     missing_forms: tuple[str, ...] = ()
+    surplus_forms: Reason | None = None  # Set if its entry has plural forms that are never shown.
     # Whether the file marks the target as fuzzy or unfinished, or leaves it untranslated.
     is_unfinished: bool = False
     most_characters: int | None = None

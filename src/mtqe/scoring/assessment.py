@@ -5,7 +5,8 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple, Self
 
-from mtqe.checks.flags import Reasons, is_within_one_language, prose
+from mtqe.checks.flags import Reasons, prose
+from mtqe.checks.no_translation import is_within_one_language
 from mtqe.estimate import Estimate
 from mtqe.formats.rows import is_same_text
 from mtqe.formats.rule_names import EVERY_RULE, Reason

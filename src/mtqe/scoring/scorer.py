@@ -69,7 +69,7 @@ class Assessor:
     def _assess(
         self, segment: Segment, flags: Reasons, estimate: Estimate, lang_pair: str
     ) -> Assessment:
-        is_no_translation = is_surely_no_translation(segment, flags)
+        is_no_translation = is_surely_no_translation(flags)
         estimate = with_worst_score(estimate, self._backend.info.label, is_no_translation)
         if flags or estimate.flags:
             flags = with_model_flags(flags, estimate.flags, segment.rules)

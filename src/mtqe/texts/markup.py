@@ -3,17 +3,20 @@
 import re
 
 _DIRECTIVE = r"""% (?: (?P<number>\d+)\$ | \((?P<name>[^()]*)\) )? [-+\#0'I{space}]*+
+    (?:,(?=[\d.]*[df]))?  # Java groups digits so.
     (?P<width>\*(?:\d+\$)?|\d*) (?:\.(?P<precision>\*(?:\d+\$)?|\d*))?
-    (?P<size>hh?|ll?|[Lqjzt])? (?P<conversion>{conversions})"""
+    (?P<size>(?:hh?|ll?|[Lqjzt])(?=[A-Za-z]))? (?P<conversion>{conversions})"""
 # In text that is not declared to be a format, "50%ig" and "100% sure" hold no directive, and "%1"
 # is Qt's. A space is then no flag, and only the usual conversions count.
 LIKELY_PRINTF = re.compile(
-    r"%% | (?<![\d%]) (?!%[0-9A-F]{2}(?![a-z$.])) "
-    + _DIRECTIVE.format(space="", conversions="[sdifuxXc@]|(?<=[\\d$)])[eEgGorSpv]"),
+    r"""%% | (?: (?<![\d}]) | (?=%\d+\$ | %\( | %[sd@](?![A-Za-z])) )
+    (?!%[0-9A-F]{2}(?![a-z$.]))"""
+    + _DIRECTIVE.format(space="", conversions=r"(?<=\#)@\w+@|[sdifuxXc@]|(?<=[\d$)])[eEgGorSpv]"),
     re.VERBOSE | re.ASCII,
 )
 PRINTF = re.compile(
-    "%% | " + _DIRECTIVE.format(space=" ", conversions=".?"), re.VERBOSE | re.ASCII | re.DOTALL
+    "%% | " + _DIRECTIVE.format(space=" ", conversions=r"(?<=\#)@\w+@|.?"),
+    re.VERBOSE | re.ASCII | re.DOTALL,
 )
 # Go numbers an argument just before the `*` or the verb that takes it, as in `%6.2[1]f`.
 GO_DIRECTIVE = re.compile(
@@ -29,9 +32,9 @@ NAMED = re.compile(
     | [$%\#]\{[^{}\n]{1,100}\}                       # JavaScript, Ruby, shell
     | \{\ ?[$\w.\[\]-]{0,60}(?:[:!,][^{}\n]{0,60})?\ ?\}   # Python, .NET, Java, Fluent
     | %<\w+>[-+\#0]?[\d.]*[a-z]                      # Ruby
-    | %\#@\w+@                                       # Apple's plural rules
-    | (?<![\w%])%[A-Za-z_]\w+%(?!\w)                 # Symfony, Windows
-    | (?<![\d%])%L?(?:[1-9](?![\d$]|[.,]\d|[dsfx]\b)|n\b)    # Qt, KDE
+    | \{\ [A-Z]+\(\$[\w-]+\)\ \}                     # Fluent's functions
+    | (?<![\w%])%[A-Za-z_]\w+%(?![\w%(@])            # Symfony, Windows
+    | (?<![\d%])%L?(?:[1-9](?![\d$]|[.,]\d|[hlz]*[dsfxu]\b)|n\b)    # Qt, KDE
     | \$t\([^()]{1,100}\)                            # i18next
     | (?<![\w$])\$[A-Za-z_]\w+\$?                    # shell, PHP, browser extensions
     | \\\(\w[\w.]*\)                                 # Swift
@@ -46,8 +49,8 @@ TAG = re.compile(
     | \[(?P<bb_closing>/?)(?P<bb_name>[a-z_]{1,12})(?:[=\ ][^\[\]]{0,200})?\]""",
     re.VERBOSE | re.ASCII,
 )
-_HTML = {"a", "b", "br", "code", "div", "em", "hr", "i", "img", "input", "kbd", "li", "p", "span"}
-_HTML |= {"strong", "sub", "sup", "u", "ul", "ol", "ph", "x", "g"}
+# These are tags even if nothing closes them. `<input>` and `<code>` may be words of a usage line.
+_HTML = {"a", "b", "br", "div", "em", "hr", "i", "li", "p", "span", "strong", "u", "ul", "ol"}
 _BBCODE = {"b", "i", "u", "s", "url", "code", "color", "br", "img", "kbd", "codeblock"}
 ENTITY = re.compile(r"&#?\w+;")
 SIGNS = re.compile(r"[%{}<\[$\\&]|__|[:@][a-z]")  # Every placeholder and tag has one.

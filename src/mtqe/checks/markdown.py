@@ -1,0 +1,75 @@
+"""Comparing the Markdown of two texts: links, code spans and bold text."""
+
+import re
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import unquote
+
+from mtqe.formats.rule_names import Reason
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+_SIGNS = re.compile(r"`|\*\*|\]\(")
+_FENCE, _BOLD = "```", "**"
+
+
+class _Markdown(NamedTuple):
+    """What a text has once it is parsed."""
+
+    links: list[str]  # Where its links and images lead.
+    code: list[str]
+    has_bold: bool
+    has_open_bold: bool  # Whether `**` is left in the text that is shown.
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt  # Most projects have no Markdown, and start sooner without.
+
+    return MarkdownIt("commonmark", {"html": False}).disable("autolink")
+
+
+@lru_cache(maxsize=1024)
+def _parsed(text: str) -> _Markdown:
+    inline = _parser().parseInline(text)[0].children if _SIGNS.search(text) else None
+    tokens = inline or []
+    links = [token.attrs.get("href") or token.attrs.get("src") for token in tokens]
+    # Between two words that are quoted `like this', there is what looks like a code span.
+    code = [one.content for one in tokens if one.type == "code_inline" and "'" not in one.content]
+    return _Markdown(
+        links=[unquote(str(link)) for link in links if link],
+        code=code,
+        has_bold=any(token.markup == _BOLD for token in tokens),
+        has_open_bold=any(token.type == "text" and _BOLD in token.content for token in tokens),
+    )
+
+
+def relative_links(text: str) -> list[str]:
+    """The targets of the text's links that are paths, such as `/docs/prices.md`."""
+    if "](" not in text:
+        return []
+    return [link for link in _parsed(text).links if re.fullmatch(r"[\w#./-]*[#./][\w#./-]*", link)]
+
+
+def difference(source_text: str, translation: str) -> Reason | None:
+    """How the translation breaks the source's Markdown, if it does.
+
+    No file says that a text is Markdown. Only a link is unmistakable, so the rest are warnings.
+    """
+    if _FENCE in translation and _FENCE not in source_text:
+        return Reason(f"adds {_FENCE}", "medium")
+    if not _SIGNS.search(source_text):
+        return None
+    source, target = _parsed(source_text), _parsed(translation)
+    if len(target.links) < len(source.links):
+        link = next((one for one in source.links if one not in target.links), source.links[0])
+        return Reason(f"lacks the Markdown link to {link}")
+    for code in source.code:
+        if code not in translation:  # Other quotation marks around it do no harm.
+            return Reason(f"lacks `{code}`", "medium")
+    if source.has_bold and target.has_open_bold and not source.has_open_bold:
+        return Reason(f"its {_BOLD} is not closed", "medium")
+    if source.has_bold and not target.has_bold:
+        return Reason(f"lacks {_BOLD}", "medium")
+    return None
