@@ -6,6 +6,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
+from mtqe.errors import explaining_missing_extras
+
 if TYPE_CHECKING:
     from mtqe.formats.rows import ColumnFinder, Record
 
@@ -40,7 +42,8 @@ class Format:
         return self.is_line_based or self.takes_notes
 
     def _module(self) -> Any:
-        return import_module(f"mtqe.formats.{self.module}")
+        with explaining_missing_extras():  # mtqe-light cannot read Parquet.
+            return import_module(f"mtqe.formats.{self.module}")
 
     def read(self, finder: "ColumnFinder") -> Iterator["Record"]:
         """Read the records of the finder's file, in a format that is not line-based."""

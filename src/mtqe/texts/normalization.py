@@ -9,10 +9,12 @@ import re
 import sys
 import unicodedata
 from functools import cache
-
-from sentencepiece import SentencePieceNormalizer, set_min_log_level
+from typing import TYPE_CHECKING
 
 from mtqe.config import Settings
+
+if TYPE_CHECKING:
+    from sentencepiece import SentencePieceNormalizer
 
 _MOSES_ESCAPES = {
     "&amp;": "&",
@@ -80,8 +82,11 @@ def _rules(settings: Normalization) -> list[tuple[str, str]]:
     return [(text, result) for text, result in rules.items() if text != result]
 
 
-def normalizer(settings: Normalization, *, for_pieces: bool = False) -> SentencePieceNormalizer:
+def normalizer(settings: Normalization, *, for_pieces: bool = False) -> "SentencePieceNormalizer":
     """Build a normalizer. `for_pieces` also marks word starts, as a SentencePiece model needs."""
+    # mtqe-light uses the rest of this module, and has no SentencePiece.
+    from sentencepiece import SentencePieceNormalizer, set_min_log_level
+
     set_min_log_level(2)
     return SentencePieceNormalizer(
         norm_map=_rules(settings),
@@ -92,7 +97,7 @@ def normalizer(settings: Normalization, *, for_pieces: bool = False) -> Sentence
 
 
 @cache
-def _default_normalizer() -> SentencePieceNormalizer:
+def _default_normalizer() -> "SentencePieceNormalizer":
     return normalizer(Normalization())
 
 
