@@ -13,6 +13,8 @@ _CODES = frozenset({"ph", "bpt", "ept", "it", "ut", "x", "bx", "ex", "sc", "ec"}
 _PAIRED_CODES = frozenset({"g", "pc", "hi"})  # These enclose text that is to be translated.
 _NAMING_ATTRIBUTES = "id", "startRef", "x", "i", "type"  # A code is shown with the first it has.
 _LONGEST_MARKUP = 30  # characters
+_WHITE_SPACE = re.compile(r"[ \t\r\n]+")
+_LOCKED_ID = re.compile(r"^locked\d+$")  # Trados gives locked text a new id wherever it occurs.
 # Phrase writes its codes as text, such as `{1>bold<1}` and `{2}`.
 _PHRASE_CODE = re.compile(r"(\{(?:\d+|[biu_^]+)>|<(?:\d+|[biu_^]+)\}|\{(?:\d+|j)\})")
 
@@ -38,8 +40,10 @@ def _spelling(code: Element) -> str:
     For a code that encloses text, it is the start tag.
     """
     start = f"<{code.name}"
-    if naming := next((name for name in _NAMING_ATTRIBUTES if name in code.attributes), None):
-        start += f' {naming}="{code.attributes[naming]}"'
+    for name in _NAMING_ATTRIBUTES:
+        if name in code.attributes:
+            start += f' {name}="{code.attributes[name]}"'
+            break
     if code.name in _PAIRED_CODES:
         return f"{start}>"
     markup = " ".join(code.text.split())
@@ -53,7 +57,7 @@ def _equivalent(code: Element, name: str, source_codes: Mapping[_Identity, Eleme
     in_source = source_codes.get(_identity(code), code)
     text = code.attributes.get(name, in_source.attributes.get(name, ""))
     # Some tools put the markup there, or a template's expression.
-    return "" if re.match(r"\s*(<[^\s<]|\$?\{.)", text) else text
+    return "" if not text or re.match(r"\s*(<[^\s<]|\$?\{.)", text) else text
 
 
 def _pieces(node: str | Element, source_codes: Mapping[_Identity, Element]) -> Iterator[_Piece]:
@@ -98,7 +102,7 @@ def _collapsed(pieces: Iterable[_Piece]) -> list[_Piece]:
     last_text: int | None = None  # The index of the last string that is not empty.
     for piece in pieces:
         if isinstance(piece, str):
-            piece = re.sub(r"[ \t\r\n]+", " ", piece)
+            piece = _WHITE_SPACE.sub(" ", piece)
             if last_text is None or str(collapsed[last_text]).endswith(" "):
                 piece = piece.lstrip(" ")
             if piece:
@@ -158,8 +162,7 @@ def _listed(element: Element | None, side: Side) -> _Listed:
     for node in within(element):
         if node.name in _CODES or node.name in _PAIRED_CODES:
             name, code_id = _identity(node)
-            # Trados gives locked text a new id wherever it occurs.
-            listed.append(((name, re.sub(r"^locked\d+$", "locked", code_id)), _spelling(node)))
+            listed.append(((name, _LOCKED_ID.sub("locked", code_id)), _spelling(node)))
     for code in side.codes:
         if _PHRASE_CODE.fullmatch(code.spelling):
             listed.append((("", code.spelling), code.spelling))
@@ -168,6 +171,8 @@ def _listed(element: Element | None, side: Side) -> _Listed:
 
 def _surplus(ours: _Listed, theirs: _Listed) -> tuple[str, ...]:
     """The spellings of the codes that `ours` has more often than `theirs`."""
+    if ours == theirs:  # As in most rows.
+        return ()
     excess = Counter(identity for identity, _ in ours) - Counter(identity for identity, _ in theirs)
     surplus = []
     # TMX's codes have no ids, so those that the other side spells alike are named last.
