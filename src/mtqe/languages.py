@@ -147,6 +147,12 @@ def tag_named(name: str) -> str:
     own, _, bracketed = (part.strip(" )") for part in name.lower().partition("("))
     if own in languages and bracketed in others:
         return f"{languages[own]}_{others[bracketed]}"
-    if own in languages and language(languages[own]) == language(bracketed):  # German(de)
-        return name.rpartition("(")[2].strip(" )")
-    return ""
+    tag = name.rpartition("(")[2].strip(" )")  # As in `German(de)`.
+    return tag if own in languages and language(languages[own]) == language(tag) else ""
+
+
+@cache
+def tags_by_own_name() -> dict[str, str]:
+    """The two-letter language tags by each language's lower-case name for itself: `deutsch`."""
+    tags = (tag for tag in localedata.locale_identifiers() if len(tag) == 2)
+    return {str(Locale(tag).language_name).lower(): tag for tag in tags}

@@ -167,7 +167,7 @@ def test_a_sheet_is_chosen(tmp_path):
         ("a.tmx", TMX, "lang_pair"),
         ("a.jsonl", json.dumps({"translation": TEXTS}), "lang_pair"),
         ("a.jsonl", json.dumps(TEXTS), "columns"),
-        ("a.tsv", "en\tde\nYes\tJa\n", "columns"),
+        ("a.tsv", "de\ten\nJa\tYes\n", "columns"),
         ("a.tsv", "src\ttgt\nSize\tGröße\n", "encoding"),
     ],
 )

@@ -68,7 +68,7 @@ def test_a_table_as_people_save_it(tmp_path, name, content):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.tsv", "en\tde\na\tb\n", "no header with a source"),
+        ("a.tsv", "fr\tde\na\tb\n", "no header with a source"),
         ("a.tsv", "src\tmt\na\n", "line 2 has 1 cells"),
         ("a.csv", "src,mt\na,b,c\n", "line 2 has 3 cells"),
         ("a.tsv", "src\tmt\tMT\na\tb\tc\n", "two columns called 'MT'"),

@@ -169,6 +169,7 @@ def test_version_3_of_i18next_has_other_suffixes():
         ("de.json", "n n_plural", "one other"),
         ("pl.json", "n_0 n_1 n_2", "one few many"),
         ("ja.json", "n_0", "other"),
+        ("zh.json", "n n_plural", "one other"),
     ]:
         rows = read(base | {name: dict.fromkeys(keys.split(), "x")})
         assert [row.unit_id for row in rows] == keys.split() and not gaps(rows)
@@ -376,7 +377,7 @@ def test_a_po_file_with_keys_takes_its_sources_from_its_base():
 
 
 @pytest.mark.parametrize(
-    "header", ["key,en,de,id", "Name;English;German (de);Indonesian", "ID\ten-US\tde_DE\tid-ID"]
+    "header", ["key,en,de,id", "Name;English;Deutsch;Indonesian (id)", "ID\ten-US\tde_DE\tid-ID"]
 )
 def test_a_table_with_a_column_for_each_language(header):
     separator = next(one for one in ",;\t" if one in header)

@@ -110,29 +110,38 @@ def all_files(data: str) -> list[Path]:
     return [file for file in beside if plain_suffix(file) not in (".html", ".htm")]
 
 
-def _parse_lines(lines: Iterator[str], finder: ColumnFinder) -> tuple[Format, Iterator[Record]]:
+def _finder(
+    form: Format, path: Path, columns: Sequence[Column], options: ReadOptions
+) -> ColumnFinder:
+    """A finder of the columns. In a table with a header, languages may stand for a pair's two."""
+    is_pair = list(columns) in ([SOURCE, TRANSLATION], [SOURCE, GOOD_TRANSLATION])
+    kind = LanguageColumnFinder if is_pair and form.has_header else ColumnFinder
+    return kind(path, columns, options)
+
+
+def _parse_lines(
+    lines: Iterator[str], path: Path, columns: Sequence[Column], options: ReadOptions
+) -> tuple[Format, Iterator[Record]]:
     """Parse a table's lines. The first decides the format if no option or extension does."""
-    form = format_of(finder.path, finder.options.input_format)
+    form = format_of(path, options.input_format)
     if form is None:
         first = next(lines, "")
         form = FORMATS["jsonl" if re.match(r'\s*\{\s*"', text.content(first)) else "tsv"]
         lines = chain(filter(None, [first]), lines)
-    return form, form.parse(lines, finder)
+    return form, form.parse(lines, _finder(form, path, columns, options))
 
 
 def open_file(
     path: Path, columns: Sequence[Column], options: ReadOptions
 ) -> tuple[Format, Iterator[Record]]:
     """A file's format and its records. Columns that are named by numbers mean it has no header."""
-    is_pair = list(columns) in ([SOURCE, TRANSLATION], [SOURCE, GOOD_TRANSLATION])
-    finder = (LanguageColumnFinder if is_pair else ColumnFinder)(path, columns, options)
     form = input_format(path, options)
     if form and not form.is_line_based:
-        return form, form.read(finder)
+        return form, form.read(_finder(form, path, columns, options))
     if not form and plain_suffix(path) in formats.UNSUPPORTED_ENDINGS:
         raise UserError(f"{path} is not in a format that mtqe reads. Save it as xlsx or CSV.")
     lines = text.RawLines(path, options)
-    form, records = _parse_lines(iter(lines), finder)
+    form, records = _parse_lines(iter(lines), path, columns, options)
     return form, in_own_encoding(records, lines)
 
 
@@ -207,7 +216,7 @@ def read_column(
         # The extension of `dev.hter` says what its numbers are.
         names = [column.among([plain_suffix(path)[1:]]) or "score"]
     else:
-        return rows_of(_parse_lines(lines, ColumnFinder(path, [column], options))[1])
+        return rows_of(_parse_lines(lines, path, [column], options)[1])
     return _without_trailing_blanks(_headerless_rows(path, lines, names))
 
 

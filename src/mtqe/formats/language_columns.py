@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from mtqe.formats.options import SOURCE, UNIT_ID
+from mtqe.formats.options import GOOD_TRANSLATION, SOURCE, UNIT_ID
 from mtqe.formats.rows import ColumnFinder, Row, Rules, matching
-from mtqe.languages import Languages, locale_of, tag_named
+from mtqe.languages import Languages, locale_of, tag_named, tags_by_own_name
 
 
 class LanguageColumnFinder(ColumnFinder):
@@ -16,18 +16,23 @@ class LanguageColumnFinder(ColumnFinder):
     def _languages(self, names: Sequence[str]) -> tuple[str, dict[str, str]]:
         """The source's column and each language's column, if `names` have those."""
         tags = {name: tag for name in names if locale_of(tag := tag_named(name))}
+        if "English" in names:  # The others may then have their own names, which are slow to load.
+            own = {name: tags_by_own_name().get(name.lower()) or tags.get(name) for name in names}
+            tags = {name: tag for name, tag in own.items() if tag}
         stated = self.options.stated_source
-        english = matching(stated or "en", tags.values())[:1]
-        source = next((name for name in tags if tags[name] in english), SOURCE.among(names))
+        source_tags = matching(stated or "en", tags.values())[:1]
+        source = next((name for name in tags if tags[name] in source_tags), SOURCE.among(names))
         if not source or any(name.strip().isdigit() for name in names):
             return "", {}
+        if GOOD_TRANSLATION in self.columns and not stated and source in list(tags)[1:]:
+            return "", {}  # A corpus of `de` and `en` may well be from German.
         # Before the source, `id` and `no` are likelier a key and a number than two languages.
         for position, name in enumerate(names):
             if position < names.index(source) and name.lower() == "no":
-                del tags[name]
+                tags.pop(name, None)
             elif name.lower() == "id" and 0 < names.index(source) < position:
                 tags[name] = "id"
-        tags[source] = english[0] if english else stated or ""
+        tags[source] = source_tags[0] if source_tags else stated
         return (source, tags) if len(tags) > 1 else ("", {})
 
     def is_header(self, names: Sequence[str]) -> bool:

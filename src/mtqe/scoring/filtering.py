@@ -64,7 +64,8 @@ class FilterJob:
             raise UserError("--best-share is from 0 to 1, such as 0.25 for the best quarter.")
         if self.better_than is not None and not math.isfinite(self.better_than):
             raise UserError(f"--better-than needs a number, not {self.better_than}.")
-        if self.form and self.form.is_resource:
+        own = self.input.format
+        if own and own.is_resource and not (self.form and self.form.is_table):
             raise UserError(
                 f"mtqe only reads files such as {self.input.paths[0]}, and cannot write one. "
                 "Write the kept rows to a table, as with -o kept.tsv."
@@ -72,9 +73,7 @@ class FilterJob:
         if not (self.output or self._copies_raw_text):
             raise UserError("Aligned files, xlsx and Parquet cannot go to standard output. Add -o.")
         if self.form and not (self.form.is_table or self._copies_raw_text):
-            own = self.input.format
-            same_kind = "of the input's kind, or " if own and own.takes_notes else ""
-            raise UserError(f"{self.output} must be {same_kind}a table, such as kept.tsv.")
+            raise UserError(f"{self.output} must be of the input's kind, or a table.")
         kept = self.outputs if self.output else [STANDARD_OUTPUT]
         require_outputs([*kept, self.rejected], self.input.paths)
 

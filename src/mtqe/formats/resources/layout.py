@@ -33,7 +33,7 @@ class Placement(NamedTuple):
 
     language: str
     folder: Path  # It holds the file or the folder whose name has the language.
-    siblings: dict[str, Path]  # By language, this file included.
+    siblings: dict[str, Path]  # By language. Of many, only those that may be the source.
     unlabelled: list[Path]  # The files that name no language, such as `values/strings.xml`.
 
     def source(self, options: ReadOptions) -> str:
@@ -83,33 +83,44 @@ def _existing(*paths: Path) -> list[Path]:
     return list(filter(os.path.isfile, paths))
 
 
-def _placements(path: Path) -> Iterator[Placement]:
+def _placements(path: Path, options: ReadOptions) -> Iterator[Placement]:
     """Each language that a file's folders name, nearest first, and then each that its name has."""
+
+    def siblings_in(folder: Path, family: object, tag: str, rest: str) -> dict[str, Path]:
+        siblings: dict[str, Path] = {}
+        for other, name in _families(folder, folder.stat().st_mtime)[family].items():
+            # Only a possible source matters, and whether there is any second language.
+            if len(siblings) < 2 or language(other) in ("en", language(options.stated_source)):
+                # The file's name may repeat its folder's language, as in `de/messages_de.json`.
+                renamed = re.sub(rf"(?<![^/._-]){tag}(?=\.)", other, rest)
+                for file in _existing(folder / name / rest, folder / name / renamed):
+                    siblings[other] = file
+        return siblings
+
     for own in path.parents[:_FOLDER_LEVELS]:
         if not (tag := _language_of_folder(own.name)):
             continue
-        folder, rest, siblings = own.parent, path.relative_to(own).as_posix(), {}
-        for other, name in _families(folder, folder.stat().st_mtime)[None].items():
-            # The file's name may repeat the language, as in `de/messages_de.json`.
-            renamed = re.sub(rf"(?<![^/._-]){tag}(?=\.)", other, rest)
-            for file in _existing(folder / name / rest, folder / name / renamed):
-                siblings[other] = file
+        folder, rest = own.parent, path.relative_to(own).as_posix()
+        siblings = siblings_in(folder, None, tag, rest)
         unlabelled = _existing(*(folder / name / rest for name in _BASE_FOLDERS))
+        if own.suffix == ".lproj" and "en" in siblings and not options.stated_source:
+            unlabelled = []  # English is newer than Base, and replaces it.
         if own.name.startswith("values-"):  # Android merges these files, so a key may be in any.
             unlabelled = sorted(folder.glob("values/*.xml"), key=lambda one: one.name != rest)
             if folder.parent.name != "main":  # A flavour has the main resources too.
                 unlabelled += sorted(folder.parent.parent.glob("main/res/values/*.xml"))
         yield Placement(tag, folder, siblings, unlabelled)
     for tag, (before, after) in _languages_of_file(path.name):
-        names = _families(path.parent, path.parent.stat().st_mtime)[before, after]
-        siblings = {other: path.with_name(name) for other, name in names.items()}
         unlabelled = _existing(path.with_name((before[:-1] or "default") + after))
+        siblings = siblings_in(path.parent, (before, after), tag, "")
         yield Placement(tag, path.parent, siblings, unlabelled)
 
 
 def _is_meant(path: Path, placement: Placement, options: ReadOptions) -> bool:
     """Whether the language in a path is meant. In `user_id.json` or `it/pom.xml` it is not."""
     ending, is_paired = plain_suffix(path), placement.source(options) or placement.unlabelled
+    if path.name == "package.json":
+        return False
     if not (
         is_paired or _USUAL_TAG.fullmatch(placement.language) or path.parent.suffix == ".lproj"
     ):
@@ -119,7 +130,7 @@ def _is_meant(path: Path, placement: Placement, options: ReadOptions) -> bool:
     near = (*placement.folder.parts[-2:], *path.relative_to(placement.folder).parts)
     if TRANSLATION_WORD.search("/".join(near)) or path.parent.name.startswith("values-"):
         return True
-    if ending == ".properties" and path.stem.endswith(f"_{placement.language}"):
+    if ending == ".properties" and f"_{placement.language}." in path.name:
         return True
     if path.stem == placement.language != "id":
         return ending in (".json", ".yaml", ".yml", ".properties")
@@ -131,7 +142,7 @@ def _is_meant(path: Path, placement: Placement, options: ReadOptions) -> bool:
 def placement_of(path: Path, options: ReadOptions) -> Placement | None:
     """The language that a path names. Of several, it is the first that has a base language."""
     path = Path(os.path.normpath(path.absolute()))  # Links stay, as their names say the language.
-    found = [one for one in _placements(path) if _is_meant(path, one, options)]
+    found = [one for one in _placements(path, options) if _is_meant(path, one, options)]
     paired = (one for one in found if one.source(options) or one.unlabelled)
     return next(paired, found[0] if found else None)
 

@@ -118,9 +118,8 @@ def records(
         for variant, forms in variants.items():
             # A variant that only this language has is compared with the base's default one.
             default = {} if variant.startswith("[") else next(iter(base[key].values()))
-            for source, entry, rules in _pairs(
-                base[key].get(variant, default), forms, languages, syntax
-            ):
+            sources = base[key].get(variant, default)
+            for source, entry, rules in _pairs(sources, forms, languages, syntax):
                 if source.is_translatable and entry.is_translatable and source.text.strip():
                     if problem or entry.problem:
                         rules, problem = rules._replace(plural_problem=problem or entry.problem), ""

@@ -19,7 +19,6 @@ _YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 # Rails keeps a locale's settings among its texts, and symbols such as `:day`.
 _RAILS_SETTING = re.compile(r"number\..*format\b|(date|time)\.(formats|order)\b|i18n\.")
-_SUFFIXED = re.compile(rf"(.+)_({'|'.join(CATEGORIES)}|plural|[0-5])")
 
 
 class Text(NamedTuple):
@@ -31,7 +30,7 @@ class Text(NamedTuple):
 
 def json_tree(finder: ColumnFinder) -> Any:
     """A JSON file's value, with a `Text` for each string that is not a key."""
-    source = whole_text(finder) or "{}"
+    source = re.sub(r"(?m)^[ \t]*//.*", "", whole_text(finder)) or "{}"  # Chrome allows comments.
     try:
         parse_json(source)
     except ValueError as error:
@@ -127,25 +126,35 @@ def _yaml_entries(finder: ColumnFinder) -> Iterator[Entry]:
     return (entry for entry in entries if not _RAILS_SETTING.match(entry.key))
 
 
+def _plural_stems(base: list[Entry]) -> set[str]:
+    """The keys that i18next's suffixes make plurals of. `gender_other` is none, nor an ordinal."""
+    keys, stems = {entry.key for entry in base}, set()
+    for entry in base:
+        stem, _, suffix = entry.key.rpartition("_")
+        if suffix in ("other", "plural") and not stem.endswith("_ordinal"):
+            singular = f"{stem}_one" if suffix == "other" else stem
+            is_pair = singular in keys and f"{stem}_two" not in keys
+            if is_pair or re.search(r"\bcount\b", entry.text):
+                stems.add(stem)
+    return stems
+
+
 def _with_i18next_plurals(entries: list[Entry], base: list[Entry], tag: str) -> Iterator[Entry]:
     """Turn suffixes such as `_one` into forms, for the keys that are plurals in the base.
 
     Version 3 of i18next has `key` and `key_plural`, or numbers the forms from `key_0`.
     """
-    texts, own = {entry.key: entry.text for entry in base}, {entry.key for entry in entries}
-    categories = list(numbers_by_form(tag))
-    forms = {"plural": "other"} | {str(index): form for index, form in enumerate(categories)}
+    stems, own = _plural_stems(base), {entry.key for entry in entries}
+    forms = {form: form for form in CATEGORIES} | {"plural": "other"}
+    forms |= {str(index): form for index, form in enumerate(numbers_by_form(tag))}
     for entry in entries:
-        match = _SUFFIXED.fullmatch(entry.key)
-        stem, suffix = match.groups() if match else (entry.key, "")
-        other = texts.get(f"{stem}_other", texts.get(f"{stem}_plural", ""))
-        # `gender_other` is no plural, and ordinals have other forms.
-        has_singular = f"{stem}_one" in texts or (stem in texts and f"{stem}_plural" in texts)
-        is_plural = "count" in other or (other and has_singular and f"{stem}_two" not in texts)
-        if not suffix and "one" in categories and own.isdisjoint([f"{stem}_one", f"{stem}_0"]):
-            suffix = "one"
-        if is_plural and not stem.endswith("_ordinal"):
-            entry = entry._replace(key=stem, form=forms.get(suffix, suffix), name=entry.key)
+        stem, _, suffix = entry.key.rpartition("_")
+        if stem in stems and suffix in forms:
+            entry = entry._replace(key=stem, form=forms[suffix], name=entry.key)
+        elif entry.key in stems and f"{entry.key}_one" not in own:  # It is then the singular.
+            has_plural = not own.isdisjoint([f"{entry.key}_plural", f"{entry.key}_other"])
+            if has_plural or "one" in numbers_by_form(tag):
+                entry = entry._replace(form="one", name=entry.key)
         yield entry
 
 
