@@ -11,7 +11,10 @@ Metric = Literal[
     "spearman",
     "kendall",
     "source_accuracy",
+    "clear_source_accuracy",
+    "tie_calibrated_accuracy",
     "system_accuracy",
+    "soft_pairwise_accuracy",
     "wins",
     "auc",
     "risk_auc",
@@ -19,7 +22,10 @@ Metric = Literal[
 ]
 NEEDS: dict[Metric, str] = {
     "source_accuracy": "sources with several translations whose labels differ",
+    "clear_source_accuracy": "sources with several translations whose labels differ clearly",
+    "tie_calibrated_accuracy": "sources with several translations",
     "system_accuracy": "a `system` column with several systems",
+    "soft_pairwise_accuracy": "a `system` column with several systems that share sources",
     "wins": "a right and a wrong translation of each source",
     "auc": "a label with just two values",
     "risk_auc": "a model that gives `risk`, and rows with and without a major error",

@@ -1,7 +1,7 @@
 """The metrics beyond Pearson, against their definitions, and through `evaluate`."""
 
 import json
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -40,6 +40,72 @@ def test_the_pairwise_metrics_count_what_they_say(seed, rows, source_count, leve
     assert {name: found.get(name) for name in expected} == pytest.approx(expected)
 
 
+@given(st.integers(0, 999), st.integers(2, 60), st.integers(1, 12))
+def test_clear_and_tie_calibrated_accuracy_are_those_of_trying_every_pair(seed, rows, source_count):
+    rng = np.random.default_rng(seed)
+    labels = rng.choice([0, 0, 1, 5, 25], size=rows) * 1.0
+    predicted = rng.integers(6, size=rows) + labels // 3
+    sources = rng.integers(source_count, size=rows).astype(str)
+    found = metrics.all_metrics(Predictions(predicted), Gold.of(labels, [*sources]))
+    of_sources = (
+        zip(predicted[sources == s], labels[sources == s], strict=True) for s in {*sources}
+    )
+    by_source = [pairs for own in of_sources if (pairs := list(combinations(own, 2)))]
+    clear = [(a, b) for own in by_source for a, b in own if abs(a[1] - b[1]) >= labels.std() / 2]
+    assert found.get("clear_source_accuracy") == pytest.approx(accuracy(clear))
+
+    def is_right(a, b, margin):
+        return np.sign(a[0] - b[0]) * (abs(a[0] - b[0]) > margin) == np.sign(a[1] - b[1])
+
+    with_margins = [
+        np.mean([np.mean([is_right(a, b, margin) for a, b in own]) for own in by_source])
+        for margin in range(15 if by_source else 0)
+    ]
+    assert found.get("tie_calibrated_accuracy") == pytest.approx(max(with_margins, default=None))
+
+
+def test_tie_calibration_ties_scores_that_differ_little():
+    gold = Gold.of(np.array([0, 0, -5, 0, -1.0]), [*"aaabb"])
+    found = metrics.all_metrics(Predictions(np.array([0.9, 0.8, 0.1, 0.2, 0.5])), gold)
+    # With a margin of 0.1, all three pairs of `a` are right. The one pair of `b` is always wrong.
+    assert found["tie_calibrated_accuracy"] == pytest.approx((3 / 3 + 0 / 1) / 2)
+    assert found["source_accuracy"] == pytest.approx(2 / 3)
+
+
+def test_soft_pairwise_accuracy_is_that_of_exact_permutation_tests():
+    rng, sources = np.random.default_rng(0), 14
+    labels = rng.normal(size=(4, sources)) + 0.3 * np.arange(4)[:, None]
+    predicted = labels + 1.5 * rng.normal(size=labels.shape)
+    signs = np.array(list(product([1, -1], repeat=sources)))
+
+    def p_values(table):
+        return np.array([np.mean(signs @ (a - b) >= sum(a - b)) for a, b in combinations(table, 2)])
+
+    order = rng.permutation(labels.size)
+    systems, numbers = (one.astype(str).tolist() for one in np.divmod(order, sources))
+    gold = Gold.of(labels.ravel()[order], numbers, systems)
+    found = metrics.all_metrics(Predictions(predicted.ravel()[order]), gold)
+    exact = 1 - np.abs(p_values(predicted) - p_values(labels)).mean()
+    assert found["soft_pairwise_accuracy"] == pytest.approx(exact, abs=0.01) and exact < 0.95
+    assert metrics.all_metrics(Predictions(3 * gold.labels), gold)[
+        "soft_pairwise_accuracy"
+    ] == pytest.approx(1)
+
+
+def test_length_wins_a_correlation_and_not_a_choice_within_a_source(cli, tmp_path):
+    rows = [(n, word) for n in range(1, 13) for word in ("gut", "bös")]
+    labels = [-n - 5 * (word == "bös") for n, word in rows]
+    lines = [f"{n}\t{word * n}\t{z}" for (n, word), z in zip(rows, labels, strict=True)]
+    gold = write_lines(tmp_path / "gold.tsv", ["src\tmt\tz_mean", *lines])
+    command = "evaluate", "--gold", gold, write_lines(tmp_path / "scores.txt", labels)
+    baseline = json.loads(cli(*command, "--json").out)["length_baseline"]
+    assert baseline["spearman"] == pytest.approx(-stats.spearmanr([n for n, _ in rows], labels)[0])
+    assert baseline["spearman"] > 0.7 and baseline["clear_source_accuracy"] == 0.5
+    out = cli(*command, "--report", page := tmp_path / "page.html").out
+    for shown in (out, page.read_text()):
+        assert "length alone" in shown and f"{baseline['pearson']:.4f}" in shown
+
+
 def test_copies_of_a_source_do_not_narrow_an_interval():
     rng = np.random.default_rng(0)
     gold = rng.normal(size=100)
@@ -70,7 +136,17 @@ def rated(tmp_path):
     return ("evaluate", "--gold", gold, *files), labels, predictions["good"]
 
 
-@pytest.mark.parametrize("metric", ["pearson", "spearman", "kendall", "source_accuracy"])
+@pytest.mark.parametrize(
+    "metric",
+    [
+        "pearson",
+        "spearman",
+        "kendall",
+        "source_accuracy",
+        "clear_source_accuracy",
+        "tie_calibrated_accuracy",
+    ],
+)
 def test_the_mean_over_pairs_has_an_interval_and_a_paired_test(cli, rated, metric):
     command, labels, good = rated
     poor, found = map(json.loads, cli(*command, "--json", "--metric", metric).out.splitlines())
@@ -97,6 +173,7 @@ def test_one_pair_gets_williams_test_too(cli, rated, tmp_path):
 def test_the_tables_show_what_the_rows_allow(cli, refusal, rated):
     out = cli(*rated[0], "--metric", "spearman").out
     assert all(name in out for name in ("spearman's 95%", "system accuracy", "spearman's gain"))
+    assert all(name in out for name in ("soft pairwise accuracy", "tie calibrated", "length alone"))
     assert "auc" not in out
     assert "--metric is auc, which needs" in refusal(*rated[0], "--metric", "auc")
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from mtqe.evaluation.inputs import Annotations
 from mtqe.evaluation.matching import gold_for, sources_of, span_counts, word_marks
 from mtqe.labels.labelled import rows_by_name
 from mtqe.metric_names import Metric, require_metric
-from mtqe.metrics import Floats, Gold, Predictions, Rows, significance
+from mtqe.metrics import Floats, Gold, Groups, Predictions, Rows, significance
 from mtqe.metrics.significance import Resamples
 from mtqe.metrics.words import mcc_interval, word_metrics
 
@@ -22,7 +22,11 @@ Result = dict[str, Any]
 Table = list[list[str]]
 
 _SENTENCE_METRICS = "pearson", "spearman", "mae", "rmse"
-_FURTHER_METRICS = get_args(Metric)[2:]
+_SOURCE_METRICS = "source_accuracy", "clear_source_accuracy", "tie_calibrated_accuracy"
+_SYSTEM_METRICS = "system_accuracy", "soft_pairwise_accuracy"
+_OTHER_METRICS = [
+    name for name in metrics.MEASURES if name not in _SOURCE_METRICS + _SYSTEM_METRICS
+]
 
 
 def _with_intervals(predicted: Predictions, gold: Gold, on_scale: bool, metric: Metric) -> Result:
@@ -78,6 +82,8 @@ def _sentence_results(
         result |= {f"mean_{name}": value for name, value in means.items()}
     else:
         groups = {"all": np.arange(len(truth.labels))}
+    if translations := gold.translations or system.translations:
+        _add_length_baseline(result, translations, truth, groups)
     require_metric(metric, means, "--metric")
     resamples = significance.resampled_mean(metric, predicted, truth, groups)
     if len(groups) > 1:
@@ -85,9 +91,22 @@ def _sentence_results(
     return result, _Measured(system.name, system.numbers, means[metric], resamples)
 
 
+def _add_length_baseline(
+    result: Result, translations: Sequence[str], gold: Gold, groups: Groups
+) -> None:
+    """Add what the translations' length alone achieves, on all rows and on each language pair."""
+    result["length_baseline"] = metrics.length_baseline(translations, gold)
+    if by_pair := result.get("by_lang_pair"):
+        for pair, rows in groups.items():
+            own = [translations[row] for row in rows]
+            by_pair[pair]["length_baseline"] = metrics.length_baseline(own, gold.take(rows))
+        baselines = [part["length_baseline"] for part in by_pair.values()]
+        result["mean_length_baseline"] = metrics.mean_metrics(baselines)
+
+
 def _values(result: Result) -> dict[str, float]:
     return {
-        name: result[name] for name in (*_SENTENCE_METRICS, *_FURTHER_METRICS) if name in result
+        name: result[name] for name in (*_SENTENCE_METRICS, *metrics.MEASURES) if name in result
     }
 
 
@@ -152,6 +171,15 @@ def _lines(result: Result) -> Iterator[tuple[str, Result]]:
         yield "  mean of the pairs", _means(result) | {"intervals": _means(result["intervals"])}
 
 
+def _baseline_lines(results: Sequence[Result]) -> list[tuple[str, Result]]:
+    """The `_lines` of the length baseline, which all systems share, or none if it is unknown."""
+    result = next((one for one in results if "length_baseline" in one), None)
+    if result is None:
+        return []
+    lines = [(name, values["length_baseline"]) for name, values in _lines(result)]
+    return [("length alone", lines[0][1]), *lines[1:]]
+
+
 def _means(values: Result) -> Result:
     """The entries for the mean over the language pairs, by the names of their metrics."""
     return {key.removeprefix("mean_"): values[key] for key in values if key.startswith("mean_")}
@@ -171,14 +199,16 @@ def _metric_table(results: Sequence[Result], names: Sequence[str], metric: str |
     """A table of those of these metrics that any line has. `metric` gets a column of intervals."""
     lines = [line for result in results if "pearson" in result for line in _lines(result)]
     names = [name for name in names if any(name in values for _, values in lines)]
+    if not names:
+        return []
     header = [name.replace("_", " ") for name in names]
     if metric:
         header += ["n", f"{metric}'s 95%"]
     table = [[*header, ""]]
-    for title, values in lines:
+    for title, values in lines + _baseline_lines(results):
         cells = [_number_text(values.get(name, np.nan)) for name in names]
         if metric:
-            interval = values["intervals"].get(metric)
+            interval = values.get("intervals", {}).get(metric)
             cells += [str(values.get("n", "")), interval_text(interval) if interval else ""]
         table.append([*cells, title])
     return table
@@ -207,10 +237,12 @@ def _comparison_table(results: Sequence[Result], metric: Metric) -> Table:
 
 
 def tables(results: Sequence[Result], metric: Metric = "pearson") -> list[Table]:
-    """The sentence, word and comparison tables. Each has a header, and names in its last column."""
+    """The tables that the results allow. Each has a header, and names in its last column."""
     all_tables = [
         _metric_table(results, _SENTENCE_METRICS, metric),
-        _metric_table(results, _FURTHER_METRICS, None),
+        _metric_table(results, _OTHER_METRICS, None),
+        _metric_table(results, _SOURCE_METRICS, None),
+        _metric_table(results, _SYSTEM_METRICS, None),
         _word_table(results),
         _comparison_table(results, metric),
     ]

@@ -1,6 +1,7 @@
 """The metrics of sentence scores, risks and spans, and their means over language pairs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import scipy  # It loads `stats` on first use, which takes half a second.
@@ -65,7 +66,7 @@ def _kendall(predicted: Predictions, gold: Gold) -> float:
 
 def _wins(predicted: Predictions, gold: Gold) -> float:
     """How often a source's right translation outscores its wrong one."""
-    return pairwise.source_accuracy(predicted, gold) if _is_binary(gold) else np.nan
+    return pairwise.within_sources("wins", predicted, gold) if _is_binary(gold) else np.nan
 
 
 def _auc(predicted: Predictions, gold: Gold) -> float:
@@ -75,8 +76,11 @@ def _auc(predicted: Predictions, gold: Gold) -> float:
 # The metrics beside the `sentence_metrics`. Each is NaN where the rows lack what it `NEEDS`.
 MEASURES: dict[Metric, Callable[[Predictions, Gold], float]] = {
     "kendall": _kendall,
-    "source_accuracy": pairwise.source_accuracy,
+    "source_accuracy": partial(pairwise.within_sources, "source_accuracy"),
+    "clear_source_accuracy": partial(pairwise.within_sources, "clear_source_accuracy"),
+    "tie_calibrated_accuracy": partial(pairwise.within_sources, "tie_calibrated_accuracy"),
     "system_accuracy": pairwise.system_accuracy,
+    "soft_pairwise_accuracy": pairwise.soft_pairwise_accuracy,
     "wins": _wins,
     "auc": _auc,
     "risk_auc": _risk_auc,
@@ -92,6 +96,17 @@ def all_metrics(predicted: Predictions, gold: Gold) -> dict[str, float]:
         if name not in NEEDS or not np.isnan(value):
             values[name] = value
     return values
+
+
+def length_baseline(translations: Sequence[str], gold: Gold) -> dict[str, float]:
+    """The metrics of the translations' length alone, each in the direction that suits it better."""
+    lengths = np.array([len(text) for text in translations], float)
+    longer, shorter = (all_metrics(Predictions(one, one), gold) for one in (lengths, -lengths))
+    return {
+        name: float(np.fmax(longer[name], shorter[name]))
+        for name in longer
+        if name not in ("mae", "rmse")
+    }
 
 
 def mean_metrics(by_group: Sequence[Mapping[str, float]]) -> dict[str, float]:

@@ -9,7 +9,7 @@ import scipy
 from mtqe.metric_names import Metric
 from mtqe.metrics import MEASURES, all_metrics
 from mtqe.metrics.inputs import Floats, Gold, Groups, Predictions, Rows, share
-from mtqe.metrics.pairwise import source_agreements
+from mtqe.metrics.pairwise import BY_SOURCE
 
 RESAMPLES = 2000
 FEWEST_SOURCES = 10  # Resamples of fewer give no intervals and no p-values.
@@ -90,15 +90,18 @@ def resampled(
     if metric in ("pearson", "spearman"):
         return bootstrap(predicted.scores, gold.labels, seed, gold.sources, pool)[metric]
     units, count = _units(gold.sources, pool)
-    if metric in ("source_accuracy", "wins"):
-        agreements = np.zeros((2, count))
-        agreements[:, np.unique(units)] = source_agreements(predicted.scores, gold)
-        return share(*resampled_sums(agreements, seed))
-    drawn = (np.repeat(range(len(units)), times[units]) for times in _draws(count, seed))
-    measure = MEASURES[metric]
-    return np.array(
-        [measure(predicted.take(r), gold.take(r)) if len(r) > 1 else np.nan for r in drawn]
-    )
+    if metric in BY_SOURCE:
+        terms = np.zeros((2, count))
+        terms[:, np.unique(units)] = BY_SOURCE[metric](predicted.scores, gold)
+        return share(*resampled_sums(terms, seed))
+    values = []
+    for times in _draws(count, seed):
+        rows = np.repeat(np.arange(len(units)), times[units])
+        # Each draw of a source counts as a source of its own.
+        copies = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        drawn = gold.take(rows)._replace(sources=copies * count + units[rows])
+        values.append(MEASURES[metric](predicted.take(rows), drawn) if len(rows) > 1 else np.nan)
+    return np.array(values)
 
 
 class Resamples(NamedTuple):
