@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from mtqe.models.source.tokenizer import TOKENIZER_FILE
 from mtqe.pretrain.contrasts import LEXICON_FILE
 from mtqe.pretrain.recipe import CorpusSettings
 from mtqe.pretrain.sharding import TokenizerFile, filter_table, make_shards
+from mtqe.pretrain.shuffle import Workers
 from mtqe.shards import Shards
 
 _WORK_FOLDER = ".partial"
@@ -124,7 +126,8 @@ def _prepare(
         remove_scratch(folder)
         work.mkdir(parents=True, exist_ok=True)
         try:
-            make_shards(settings, tokenizer, folder, work, missing.inputs)
+            with closing(Workers()) as workers:
+                make_shards(settings, tokenizer, folder, work, missing.inputs, workers)
         except UserError:  # The text or the settings must change, so the partial work is useless.
             _discard(folder)
             raise

@@ -21,11 +21,11 @@ from mtqe.models.encoder.model import TOKENIZER_FILE as ENCODER_TOKENIZER_FILE
 from mtqe.models.encoder.tokenizer import EncoderTokenizer
 from mtqe.models.source.tokenizer import TOKENIZER_FILE, Tokenizer
 from mtqe.perturbation.neighbours import side_by_side
-from mtqe.pretrain import mixing, shuffle
+from mtqe.pretrain import mixing
 from mtqe.pretrain.contrasts import LEXICON_FILE, LEXICON_PAIRS, learn_lexicons
 from mtqe.pretrain.filters import REASONS, Filters, Tallies
 from mtqe.pretrain.recipe import CorpusSettings
-from mtqe.pretrain.shuffle import Bucket, filter_and_shuffle
+from mtqe.pretrain.shuffle import Bucket, Job, Workers, filter_and_shuffle
 from mtqe.pretrain.stream import CorpusSize
 from mtqe.shards import BLOCK_PAIRS, TextPair
 from mtqe.texts.normalization import Normalization
@@ -195,12 +195,19 @@ def _sampling(settings: CorpusSettings, train: list[shards.ShardEntry]) -> dict[
 
 
 def make_shards(
-    settings: CorpusSettings, given: TokenizerFile | None, folder: Path, work: Path, inputs: str
+    settings: CorpusSettings,
+    given: TokenizerFile | None,
+    folder: Path,
+    work: Path,
+    inputs: str,
+    workers: Workers,
 ) -> None:
     """Write the tokenizer, the shards and the manifest. Intermediate results go in `work`."""
     filters = Filters(settings.filters, guarded_sources(settings))
-    buckets, tallies = filter_and_shuffle(settings.corpora, filters, work / "corpora")
-    edited, edit_tallies = filter_and_shuffle(settings.post_edits, filters, work / "post-edits")
+    buckets, tallies = filter_and_shuffle(settings.corpora, filters, work / "corpora", workers)
+    edited, edit_tallies = filter_and_shuffle(
+        settings.post_edits, filters, work / "post-edits", workers
+    )
     report = _checked_report(settings, tallies, edit_tallies)
     kept, corpus_count = report["corpora"]["kept"], len(settings.corpora)
     post_edits = [pair._replace(corpus=corpus_count + pair.corpus) for pair in _pairs(edited)]
@@ -230,7 +237,7 @@ def make_shards(
         others.append(_write_file(folder / LEXICON_FILE, lexicons))
     del samples, shuffled
 
-    def jobs() -> Iterator[shuffle.Job]:
+    def jobs() -> Iterator[Job]:
         order = np.random.default_rng(0).permutation(copies * len(post_edits))
         for number, share in enumerate(np.array_split(order, len(buckets))):
             extra = [post_edits[row % len(post_edits)] for row in share]
@@ -240,7 +247,7 @@ def make_shards(
 
     train: list[shards.ShardEntry] = []
     with Progress("Writing", len(buckets), "shards") as progress:
-        for written in shuffle.run_jobs(jobs()):
+        for written in workers.run(jobs()):
             if written:
                 train.append(written)
             progress.advance(1)

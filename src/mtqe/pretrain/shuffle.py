@@ -56,30 +56,40 @@ def _init_worker() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def run_jobs(jobs: Iterable[Job]) -> Iterator[Any]:
-    """Yields the results in order. Jobs are consumed lazily, and a single one runs in-process."""
-    jobs, workers = iter(jobs), min(cores(), _MOST_WORKERS)
-    first = list(islice(jobs, 2))
-    if len(first) < 2 or workers == 1:
-        yield from (_run_cached(*job) for job in chain(first, jobs))
-        return
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), _init_worker)
-    pending: deque[Future[Any]] = deque()
-    try:
-        for result_file, work in chain(first, jobs):
-            # A cached job is never called, so `list` stands in for it and saves the pickling.
-            call: Callable[[], Any] = list if result_file.exists() else work
-            pending.append(pool.submit(_run_cached, result_file, call))
-            if len(pending) > workers + 1:
+class Workers:
+    """A pool of processes, started at the first need and then kept, as each imports torch."""
+
+    def __init__(self) -> None:
+        self._count = min(cores(), _MOST_WORKERS)
+        self._pool: ProcessPoolExecutor | None = None
+
+    def run(self, jobs: Iterable[Job]) -> Iterator[Any]:
+        """Yield the results in order. Jobs are read lazily, and a single one runs in-process."""
+        jobs = iter(jobs)
+        first = list(islice(jobs, 2))
+        if len(first) < 2 or self._count == 1:
+            yield from (_run_cached(*job) for job in chain(first, jobs))
+            return
+        if not self._pool:
+            self._pool = ProcessPoolExecutor(self._count, get_context("spawn"), _init_worker)
+        pending: deque[Future[Any]] = deque()
+        try:
+            for result_file, work in chain(first, jobs):
+                # A cached job is never called, so `list` stands in for it and saves the pickling.
+                call: Callable[[], Any] = list if result_file.exists() else work
+                pending.append(self._pool.submit(_run_cached, result_file, call))
+                if len(pending) > self._count + 1:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    except BrokenProcessPool:
-        raise NodeFailed(
-            "A worker was killed, perhaps for lack of memory. Rerun the command to resume."
-        ) from None
-    finally:
-        pool.shutdown(cancel_futures=True)
+        except BrokenProcessPool:
+            raise NodeFailed(
+                "A worker was killed, perhaps for lack of memory. Rerun the command to resume."
+            ) from None
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
 
 
 CHUNK_PAIRS = 100_000
@@ -150,7 +160,7 @@ def _chunk_jobs(corpus: Corpus, filters: Filters, stem: Path) -> Iterator[Job]:
 
 
 def filter_and_shuffle(
-    corpora: Sequence[Corpus], filters: Filters, folder: Path
+    corpora: Sequence[Corpus], filters: Filters, folder: Path, workers: Workers
 ) -> tuple[list[Bucket], Tallies]:
     """Returns the buckets of pairs that pass the filters, and each corpus's tally."""
     tallies = [Counter[str]() for _ in corpora]
@@ -158,7 +168,7 @@ def filter_and_shuffle(
     for number, (corpus, tally) in enumerate(zip(corpora, tallies, strict=True)):
         say(f"Reading {corpus}")
         with Progress("Filtering", unit="pairs") as progress:
-            for chunk in run_jobs(_chunk_jobs(corpus, filters, folder / f"chunk-{number}")):
+            for chunk in workers.run(_chunk_jobs(corpus, filters, folder / f"chunk-{number}")):
                 tally.update(chunk["tally"])
                 chunks.append((number, folder / chunk["name"], np.array(chunk["offsets"])))
                 progress.update(tally["read"])
@@ -173,6 +183,6 @@ def filter_and_shuffle(
         ]
         buckets.append(Bucket(parts, filters.settings.drop_duplicates))
     jobs = ((folder / f"duplicates-{n}.json", b.duplicates) for n, b in enumerate(buckets))
-    for number, duplicates in chain.from_iterable(run_jobs(jobs)):
+    for number, duplicates in chain.from_iterable(workers.run(jobs)):
         tallies[number].update(duplicate=duplicates, kept=-duplicates)
     return buckets, tallies
