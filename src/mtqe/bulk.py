@@ -75,7 +75,7 @@ def _resources(workers: int, device: str) -> tuple[int, int]:
         raise UserError(f"--workers is {workers}, but Ray has {available:.0f} {kind}.")
     if on_gpus:
         return 1, 1
-    shares = range(int(max(cpus)), 0, -1)
+    shares = range(int(max(cpus)), 0, -1)  # Take the most CPUs with which all workers fit.
     return next(share for share in shares if sum(node // share for node in cpus) >= workers), 0
 
 

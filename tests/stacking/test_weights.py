@@ -18,7 +18,7 @@ def pearson(first, second):
 
 
 def at_most(count):
-    return weights.selected(weights.ridge, weights.Budget(len, lambda own: len(own) <= count))
+    return weights.within_budget(weights.ridge, weights.Budget(len, lambda own: len(own) <= count))
 
 
 def test_a_weak_but_different_member_is_chosen_over_a_strong_twin():
@@ -69,7 +69,7 @@ def test_two_fast_members_are_chosen_over_a_slow_one_that_would_use_up_the_time(
     def cost(columns):
         return np.take([10, 1, 1], columns).sum()
 
-    method = weights.selected(weights.ridge, weights.Budget(cost, lambda own: cost(own) <= 10))
+    method = weights.within_budget(weights.ridge, weights.Budget(cost, lambda own: cost(own) <= 10))
     assert sorted(method(predictions, gold).columns) == [1, 2]
 
 

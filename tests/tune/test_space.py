@@ -1,6 +1,6 @@
 import pytest
 
-from mtqe.tune.plan import grid_point, grid_size, optuna_point, random_point
+from mtqe.tune.plan import grid, optuna_point, random_point
 from mtqe.tune.recipe import parse
 
 WRITTEN = {
@@ -20,7 +20,7 @@ def test_eight_random_points_cover_every_setting_evenly():
 
 def test_a_grid_has_each_combination_once():
     dimensions = parse({"a": [1, 2, 3], "b": [[], ["x"]]})
-    points = [grid_point(dimensions, n) for n in range(grid_size(dimensions))]
+    points = grid(dimensions)
     assert sorted(tuple(point.values()) for point in points) == [
         (a, b) for a in (1, 2, 3) for b in ([], ["x"])
     ]

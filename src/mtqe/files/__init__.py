@@ -80,10 +80,15 @@ def atomically(path: Path) -> Iterator[Path]:
         yield written
 
 
+def nearest_existing(path: Path) -> Path:
+    """`path` if it exists, or else the nearest folder above it that does."""
+    return next(one for one in (path, *path.absolute().parents) if one.exists())
+
+
 def require_writable(folder: Path) -> None:
     if folder == Path("-"):
         raise UserError("'-' means standard output, and this needs a folder. Name one.")
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    nearest = nearest_existing(folder)
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise UserError(f"{nearest} is not a folder that you can write in.")
 

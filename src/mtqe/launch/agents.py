@@ -53,7 +53,7 @@ def _start(
 def _first_failure(
     agents: list[_Agent], stop_requested: Callable[[], bool], grace: int
 ) -> int | None:
-    """Wait for any agent to exit. Returns its node, or None if it finished or was told to stop."""
+    """Wait for an agent to exit or for a stop request. Returns the node that failed, if one did."""
     while not stop_requested():
         statuses = [agent.poll() for agent in agents]
         if any(status in (0, -signal.SIGTERM) for status in statuses):
@@ -110,12 +110,12 @@ def _attempt(
 
 
 def run_agents(
-    placer: Callable[[bool], Placement], stage: Stage, run: RunFolder, settings: LaunchSettings
+    place: Callable[[bool], Placement], stage: Stage, run: RunFolder, settings: LaunchSettings
 ) -> None:
-    """Run the job to its end, with restarts. `placer` is told whether it is a restart."""
+    """Run the job to its end, with restarts. `place(is_restart)` places each attempt's ranks."""
     run.logs.mkdir(exist_ok=True)
     restarts, previous = 0, checkpoint.newest_step(run.checkpoints)
-    while failure := _attempt(placer(restarts > 0), stage, run, settings):
+    while failure := _attempt(place(restarts > 0), stage, run, settings):
         if (latest := checkpoint.newest_step(run.checkpoints)) != previous:
             restarts, previous = 0, latest
         restarts += 1

@@ -18,8 +18,16 @@ from mtqe import devices
 from mtqe.config import Stage
 from mtqe.console import say
 from mtqe.errors import UserError
+from mtqe.files import nearest_existing
 from mtqe.formats import text
-from mtqe.launch.node import REPORT_MARK, NodeReport, NodeRequest, folder_stamp, free_port, versions
+from mtqe.launch.node import (
+    REPORT_MARK,
+    NodeReport,
+    NodeRequest,
+    folder_identity,
+    free_port,
+    versions,
+)
 from mtqe.training.distributed import launched_ranks
 from mtqe.training.recipe import TrainingRecipe
 from mtqe.training.run_folder import RunFolder
@@ -137,10 +145,9 @@ def check_hosts_for_dry_run(
 ) -> None:
     """Check the hosts without writing. `missing` is the folder of inputs still to be prepared."""
     paths = [path.absolute() for path in (run.path, missing) if path]
-    nearest = [next(p for p in (path, *path.parents) if p.exists()) for path in paths]
-    stamps = {str(folder): folder_stamp(folder) for folder in nearest}
+    identities = {str(folder): folder_identity(folder) for folder in map(nearest_existing, paths)}
     stored = None if missing else recipe.model_dump(mode="json")
-    request = NodeRequest(device=recipe.device, stage=stage, recipe=stored, shared=stamps)
+    request = NodeRequest(device=recipe.device, stage=stage, recipe=stored, shared=identities)
     check_hosts(hosts, recipe.launch.timeout, request)
 
 
@@ -148,7 +155,7 @@ def check_hosts_for_run(
     hosts: list[Host], stage: Stage, recipe: TrainingRecipe, run: RunFolder, *, wait: bool
 ) -> list[NodeReport]:
     """Check that the hosts see the run's folder and inputs. With `wait`, retry until timeout."""
-    # A new file tells the shared folder from another at the same path.
+    # A host that sees this new file shares the folder, and has not merely one at the same path.
     token = run.logs / f".{uuid.uuid4().hex}"
     request = NodeRequest(device=recipe.device, stage=stage, recipe=recipe.model_dump(mode="json"))
     request = replace(request, run=str(run.path.absolute()), token=token.name)

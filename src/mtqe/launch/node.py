@@ -44,7 +44,7 @@ def versions() -> dict[str, str]:
     return {name: version(name) for name in ("mtqe", "torch", "deepspeed")}
 
 
-def folder_stamp(folder: Path) -> list[int]:
+def folder_identity(folder: Path) -> list[int]:
     """A folder's inode and mtime. A shared folder matches in at least one on every host."""
     status = folder.stat()
     return [status.st_ino, status.st_mtime_ns]
@@ -58,12 +58,12 @@ class NodeRequest:
     folder: str = field(default_factory=lambda: str(Path.cwd()))
     peer: str | None = None  # Another node, the route to which reveals this node's address.
     device: "Device" = "cpu"
-    compiles: bool | None = False  # None if it does so on a GPU.
+    compiles: bool | None = False  # The recipe's `train.compile`. None means only on a GPU.
     stage: str | None = None
     recipe: dict[str, Any] | None = None  # The node must be able to read this recipe's inputs.
     run: str | None = None
     token: str | None = None  # The name of a file that the launcher has just put in the run's logs.
-    # A dry run writes no token. It sends the folders that it would write in, with their stamps.
+    # A dry run writes no token. It sends the folders that it would write in, and their identity.
     shared: dict[str, list[int]] = field(default_factory=dict)
     torchrun: list[str] | None = None
 
@@ -101,7 +101,7 @@ def _problem(request: NodeRequest) -> str | None:
         if not ((run.logs / str(request.token)).exists() and os.access(run.logs, os.W_OK)):
             return f"cannot see or write in the output folder, {run.path}."
     for name, expected in request.shared.items():
-        if not (os.access(name, os.W_OK) and any(map(eq, folder_stamp(Path(name)), expected))):
+        if not (os.access(name, os.W_OK) and any(map(eq, folder_identity(Path(name)), expected))):
             return f"cannot see or write in {name}, which all hosts must share."
     try:
         if request.recipe:
@@ -148,7 +148,7 @@ def _report(request: NodeRequest) -> NodeReport:
 def main() -> None:
     request = NodeRequest(**json.loads(sys.stdin.readline()))
     os.environ.update(request.environment)
-    with suppress(OSError):  # The report names it.
+    with suppress(OSError):  # `_problem` reports a missing folder.
         os.chdir(request.folder)
     if not request.torchrun:
         print(f"\n{REPORT_MARK}{json.dumps(asdict(_report(request)))}")

@@ -13,7 +13,7 @@ from mtqe import devices
 from mtqe.config import Stage, load_recipe
 from mtqe.console import say, show
 from mtqe.errors import UserError
-from mtqe.files import locked
+from mtqe.files import locked, nearest_existing
 from mtqe.launch.agents import run_agents
 from mtqe.launch.hosts import (
     Host,
@@ -68,7 +68,7 @@ def _cores(recipe: TrainingRecipe, placement: Placement | None) -> int:
 
 
 def _require_space(run: RunFolder, work: Workload) -> None:
-    folder = next(path for path in (run.path, *run.path.absolute().parents) if path.exists())
+    folder = nearest_existing(run.path)
     own = sum(path.stat().st_size for path in run.checkpoints.glob("*"))
     if (free := shutil.disk_usage(folder).free + own) < work.disk_bytes:
         raise UserError(
@@ -134,7 +134,7 @@ def _train_on_agents(
 ) -> None:
     """Train on torchrun agents, one for each node. Each restart places the ranks anew."""
 
-    def get_placement(restart: bool) -> Placement:
+    def place(restart: bool) -> Placement:
         if hosts:
             reports = check_hosts_for_run(hosts, stage, recipe, run, wait=restart)
             return place_on_hosts(recipe, hosts, reports)
@@ -148,7 +148,7 @@ def _train_on_agents(
         finished = run.finished
         if not finished:
             say(f"{where} (DeepSpeed ZeRO-{recipe.train.zero_stage}; logs in {run.logs}).")
-            run_agents(get_placement, stage, run, recipe.launch)
+            run_agents(place, stage, run, recipe.launch)
         _conclude(recipe, run, finished)
 
 

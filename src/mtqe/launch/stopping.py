@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-GRACE_SECONDS = 30  # How long a process has to end, unless this variable of torchrun's says.
+GRACE_SECONDS = 30  # How long a process has to end, unless `GRACE_VARIABLE` is set.
 GRACE_VARIABLE = "TORCH_ELASTIC_SHUTDOWN_TIMEOUT"
-_AFTER_FAILURE = 5  # Seconds. With a rank missing, the others can save nothing.
+_SECONDS_AFTER_FAILURE = 5  # With a rank missing, the others can save nothing.
 
 TIME_LIMIT_SIGNAL = signal.SIGUSR1  # What Slurm is usually asked to send before a job's time is up.
 STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, TIME_LIMIT_SIGNAL
@@ -51,7 +51,7 @@ def stop_with_parent(slack: float = 0) -> None:
         has_failed = os.read(sys.stdin.fileno(), 1)
         os.kill(os.getpid(), signal.SIGTERM)
         grace = int(os.environ.get(GRACE_VARIABLE, GRACE_SECONDS))
-        time.sleep((_AFTER_FAILURE if has_failed else grace) + slack)
+        time.sleep((_SECONDS_AFTER_FAILURE if has_failed else grace) + slack)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -37,7 +37,7 @@ class TokenizerFile(NamedTuple):
 
     name: str
     content: bytes
-    normalization: Normalization | None  # That of a predictor's.
+    normalization: Normalization | None  # None for an encoder's.
 
     @classmethod
     def of_predictor(cls, tokenizer: Tokenizer, normalization: Normalization) -> Self:
@@ -48,12 +48,12 @@ class TokenizerFile(NamedTuple):
         return cls(ENCODER_TOKENIZER_FILE, tokenizer.serialized.encode(), None)
 
     @property
-    def is_encoders(self) -> bool:
+    def for_encoder(self) -> bool:
         return self.name == ENCODER_TOKENIZER_FILE
 
     def load(self) -> tuple[Callable[[list[str]], Ragged], int]:
         """Returns a function that encodes texts on one core, and the size of the vocabulary."""
-        if self.is_encoders:
+        if self.for_encoder:
             encoder = EncoderTokenizer(self.content.decode(), sys.maxsize)
             return lambda texts: Ragged.of([*map(encoder.encode_text, texts)]), len(encoder)
         tokenizer = Tokenizer(self.content)
@@ -113,10 +113,10 @@ def _train_tokenizer(
     return TokenizerFile.of_predictor(tokenizer, settings.tokenizer.normalization)
 
 
-def _is_a_mix(settings: CorpusSettings, tokenizer: TokenizerFile) -> bool:
+def _samples_each_corpus(settings: CorpusSettings, tokenizer: TokenizerFile) -> bool:
     """Whether to sample dev from each corpus. If not, they are one text, as in the SOURCE paper."""
     has_pairs = any(corpus.lang_pair for corpus in settings.corpora)
-    return settings.is_weighted or has_pairs or tokenizer.is_encoders
+    return settings.is_weighted or has_pairs or tokenizer.for_encoder
 
 
 def _sample_of_each(buckets: list[Bucket], corpora: int) -> list[list[TextPair]]:
@@ -133,7 +133,7 @@ def _dev_pairs(
     if settings.dev:
         corpus = len(_corpus_names(settings))
         return [TextPair(source, target, corpus) for source, target in settings.dev.pairs()], set()
-    if _is_a_mix(settings, tokenizer):
+    if _samples_each_corpus(settings, tokenizer):
         dev = mixing.held_out_of_each(pairs, settings.held_out)
     else:
         most = int(count * mixing.MOST_HELD_OUT_SHARE)
@@ -168,7 +168,7 @@ def _write_bucket(
     """Shuffle a bucket with its post-edits into one shard. Returns None if no pair is left."""
     # Copies of a dev pair, and other translations of its source, can be in any bucket.
     pairs = [pair for pair in bucket.pairs() + post_edits if pair.source not in held_out]
-    groups = _near_misses_together(pairs) if tokenizer.is_encoders else [[pair] for pair in pairs]
+    groups = _near_misses_together(pairs) if tokenizer.for_encoder else [[pair] for pair in pairs]
     order = np.random.default_rng(seed).permutation(len(groups))
     pairs = [pair for number in order for pair in groups[number]]
     return shards.write_shard(path, pairs, *tokenizer.load()) if pairs else None
@@ -224,14 +224,14 @@ def make_shards(
     _write_file(folder / tokenizer.name, tokenizer.content)
 
     samples = []
-    if _is_a_mix(settings, tokenizer):
+    if _samples_each_corpus(settings, tokenizer):
         samples = _sample_of_each(buckets, len(settings.corpora))
         numbers = range(corpus_count, corpus_count + len(settings.post_edits))
         samples += [[pair for pair in post_edits if pair.corpus == number] for number in numbers]
     shuffled = chain(*samples) if samples else chain(_pairs(buckets), post_edits)
     dev, held_out = _dev_pairs(settings, tokenizer, shuffled, kept + len(post_edits))
     others = []
-    if tokenizer.is_encoders:
+    if tokenizer.for_encoder:
         say("Learning which words can stand for which")
         lexicons = learn_lexicons(settings, [*samples, dev] if settings.dev else samples)
         others.append(_write_file(folder / LEXICON_FILE, lexicons))

@@ -45,12 +45,12 @@ class CorpusSize(NamedTuple):
         tokens = sum(block.tokens for block in blocks)
         return cls(len(blocks), min(pairs), tokens / sum(pairs), tokens)
 
-    def parts(self, lanes: int) -> int:
+    def lanes_per_block(self, lanes: int) -> int:
         """How many lanes share each block: all of them in a small corpus, and otherwise one."""
         return lanes if self.blocks < _FEWEST_BLOCKS * lanes else 1
 
     def require_enough_pairs(self, settings: PretrainSettings, ranks: int) -> None:
-        if self.fewest_pairs < self.parts(settings.lanes):
+        if self.fewest_pairs < self.lanes_per_block(settings.lanes):
             raise UserError(
                 f"A block of {self.fewest_pairs} pairs cannot fill {settings.lanes} lanes. "
                 "Add text, or lower train.lanes."
@@ -102,34 +102,34 @@ class LaneStream(Generic[B]):
     ) -> None:
         self._shards, self._seed, self._microbatch = shards, recipe.seed, microbatch
         self._lanes, self._workers = recipe.train.lanes, workers
-        self._budget = recipe.train.batch_tokens / self._lanes
+        self._lane_tokens = recipe.train.batch_tokens / self._lanes
         sampling = shards.manifest.get("sampling", {})
         self._rates: list[float] | None = sampling.get("rates")
-        self._sampled: float = sampling.get("token_share", 1)  # What a pass takes of the shards.
+        self._token_share: float = sampling.get("token_share", 1)  # Of the shards, in a pass.
         blocks = shards.train
-        self._parts = CorpusSize.of(blocks).parts(self._lanes)
-        block_tokens = sum(block.tokens for block in blocks) / len(blocks) / self._parts
-        usable = block_tokens * self._sampled
-        self._window_blocks = math.ceil(_WINDOW_BATCHES * self._budget / usable)
+        self._block_lanes = CorpusSize.of(blocks).lanes_per_block(self._lanes)
+        block_tokens = sum(block.tokens for block in blocks) / len(blocks) / self._block_lanes
+        usable = block_tokens * self._token_share
+        self._window_blocks = math.ceil(_WINDOW_BATCHES * self._lane_tokens / usable)
 
     def _windows(self, lane: int, epoch: int) -> list[_WindowPlan]:
         """The windows that a lane reads in an epoch, in order."""
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._shards.train))
-        if self._parts == 1:
+        if self._block_lanes == 1:
             # The round robin continues from the last epoch's, so that no lane falls behind.
             order = order[(lane - epoch * len(order)) % self._lanes :: self._lanes]
         windows = []
         for numbers in np.array_split(order, math.ceil(len(order) / self._window_blocks)):
             blocks = [self._shards.train[number] for number in numbers]
-            tokens = sum(block.tokens for block in blocks) / self._parts * self._sampled
-            pairs = sum(block.pairs for block in blocks) // self._parts
-            windows.append(_WindowPlan(blocks, min(pairs, math.ceil(tokens / self._budget))))
+            tokens = sum(block.tokens for block in blocks) / self._block_lanes * self._token_share
+            pairs = sum(block.pairs for block in blocks) // self._block_lanes
+            windows.append(_WindowPlan(blocks, min(pairs, math.ceil(tokens / self._lane_tokens))))
         return windows
 
     def steps_in(self, epochs: float) -> int:
         """The steps that the slowest lane needs. The others start their next epoch meanwhile."""
         steps: list[float] = [0] * self._lanes
-        epochs /= self._sampled  # An epoch has as many tokens as the shards, whatever their mix.
+        epochs /= self._token_share  # An epoch has as many tokens as the shards, in any mix.
         for lane in range(self._lanes):
             for epoch in range(math.ceil(epochs)):
                 batches = sum(window.batches for window in self._windows(lane, epoch))
@@ -170,7 +170,8 @@ class LaneStream(Generic[B]):
     ) -> Iterator[LaneBatch]:
         """Read a window, and yield its batches after the first `skip`."""
         pairs, rng = Window(*self._shards.read(window.blocks)), np.random.default_rng(seed)
-        rows = rng.permutation(np.arange(lane % self._parts, len(pairs.corpora), self._parts))
+        own_rows = np.arange(lane % self._block_lanes, len(pairs.corpora), self._block_lanes)
+        rows = rng.permutation(own_rows)
         if self._rates:
             # This is sequential Poisson sampling, which draws a fixed number of rows.
             rates = np.take(self._rates, pairs.corpora[rows])

@@ -50,7 +50,7 @@ def _check_shards(
     """Refuse shards that do not suit the run. Returns the pinned recipe and a data fingerprint."""
     CorpusSize.of(shards.train).require_enough_pairs(recipe.train, ranks)
     stored = TokenizerFile(shards.manifest["tokenizer"], shards.tokenizer_file(), None)
-    is_suitable = stored.content == tokenizer.content if tokenizer else not stored.is_encoders
+    is_suitable = stored.content == tokenizer.content if tokenizer else not stored.for_encoder
     if not is_suitable:
         raise UserError(
             f"{shards.location} was prepared with another tokenizer than that of "

@@ -51,7 +51,7 @@ def why_unusable(features: Floats, gold: Floats) -> str | None:
 
 
 class Column(NamedTuple):
-    """A feature, with the line that puts it on the scale of its model's scores."""
+    """A model's scores or its shares of bad words. `slope` and `offset` scale those to scores."""
 
     model: str
     is_score: bool
@@ -61,7 +61,7 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Candidates:
-    """Columns to fit weights to. The models' scores come first, in the models' order."""
+    """The inputs of the stack's regression. The models' scores are the first columns, in order."""
 
     columns: list[Column]
     predictions: Floats  # [rows, columns]
@@ -86,7 +86,7 @@ class Candidates:
         return list(dict.fromkeys(self.columns[column].model for column in columns))
 
     def ensemble(self, fit: Fit) -> tuple[dict[str, Weights], float]:
-        """The fit as each member's weights for its own features, and an intercept."""
+        """Convert a fit of the columns to weights of the members' raw features and an intercept."""
         weights, intercept = dict.fromkeys(self.models(fit.columns), Weights(0)), fit.intercept
         for number, weight in zip(fit.columns, fit.weights.tolist(), strict=True):
             name, is_score, slope, offset = self.columns[number]
@@ -103,9 +103,9 @@ class Gains:
         usable = (name for name in features if not why_unusable(features[name], dev.labels))
         self._features, self._dev = {name: features[name] for name in usable}, dev
         self._key, self._groups, self._gold = f"dev_{metric}", evaluated_groups(dev, []), dev.gold
-        self._of_all = self._without(())
+        self._metric_of_all = self._metric_without(())
 
-    def _without(self, names: Collection[str]) -> float:
+    def _metric_without(self, names: Collection[str]) -> float:
         if not (rest := {name: own for name, own in self._features.items() if name not in names}):
             return 0
         predictions = Candidates.of(rest).predictions
@@ -114,4 +114,4 @@ class Gains:
 
     def of(self, *names: str) -> float:
         """How much the stack's metric would fall without these models."""
-        return self._of_all - self._without(names)
+        return self._metric_of_all - self._metric_without(names)

@@ -167,14 +167,14 @@ class Stack:
         scores = self.label.to_score(out_of_fold(method, predictions, gold, self.dev.sources))
         return _Combination(method(predictions, gold), scores, self.metrics(scores)["dev_pearson"])
 
-    def _means(self, scores: Floats, size: int) -> dict[str, _Combination]:
+    def _baseline_means(self, scores: Floats, size: int) -> dict[str, _Combination]:
         """The best member, the mean of the `size` best, and the mean of all."""
         names = {size: f"Mean of top {size}"}
         names |= {scores.shape[1]: f"Mean of all {scores.shape[1]}", 1: "Best member"}
         return {names[top]: self._combination(mean_of_top(top), scores) for top in sorted(names)}
 
     def fit(self, features: Features, costs: Costs) -> StackResult:
-        """Fit the weights. Ridge gives way to a mean that beats it and is within the limits."""
+        """Fit the weights. A plain mean replaces ridge if it is better and within the limits."""
         features, unusable = self._usable(features)
         scores, gold = Candidates.of(features, bad_words=False).predictions, self.dev.labels
         self.label.require_same_scale(self.dev, self.label.to_score(scores.mean(1)))
@@ -184,7 +184,7 @@ class Stack:
         name = "Ridge" if is_ridge else "Weighted mean"
         method = method_for(self.settings, self.weights, budget)
         tried = {name: self._combination(method, candidates.predictions)}
-        means = self._means(scores, len(candidates.models(tried[name].fit.columns)))
+        means = self._baseline_means(scores, len(candidates.models(tried[name].fit.columns)))
         tried |= means
         too_large = [key for key, mean in means.items() if not budget.allows(mean.fit.columns)]
         for key, mean in means.items():
@@ -203,7 +203,7 @@ class Stack:
             for member, own in features.items()
         }
         baselines = [
-            Baseline(key, other.pearson, self._lead(chosen, other), key in too_large)
+            Baseline(key, other.pearson, self._lead_interval(chosen, other), key in too_large)
             for key, other in tried.items()
         ]
         names = ", ".join(redacted(short_name(one, self.dev_names)) for one in self.dev_names)
@@ -246,7 +246,7 @@ class Stack:
         measured = dev_metrics(predicted, self.dev.gold, evaluated_groups(self.dev, []))
         return {key: measured[key] for key in ("dev_risk_auc", "dev_span_f1") if key in measured}
 
-    def _lead(self, ours: _Combination, theirs: _Combination) -> tuple[float, float]:
+    def _lead_interval(self, ours: _Combination, theirs: _Combination) -> tuple[float, float]:
         """The 95% interval of the difference between two combinations' Pearson."""
         systems = Predictions(ours.scores), Predictions(theirs.scores)
         return gain_interval("pearson", *systems, self.dev.gold, evaluated_groups(self.dev, []))
@@ -277,7 +277,7 @@ class Stack:
         ensemble.save_ensemble(out / "model", weighted, label, provenance, seen.files)
 
 
-def _with_weight(
+def _drop_zero_weights(
     members: dict[str, ModelFolder], weights: Sequence[float]
 ) -> tuple[dict[str, ModelFolder], list[float]]:
     """The members to which the user gave a weight above 0, and those weights."""
@@ -312,7 +312,7 @@ def stack_models(
     }
     members = given = _open_members(models)
     if weights:
-        members, weights = _with_weight(members, weights)
+        members, weights = _drop_zero_weights(members, weights)
     label = common_label(members, rescaled=settings.method == "ridge")
     column = None if label == importers.TRANSQUEST_LABEL else label.name
     dev = drop_trained_sources(LabelledPairs.read(data, column, options), members)

@@ -32,7 +32,6 @@ _FILE = "timing.json"
 _TIMED_ROWS = 64
 # The first pass compiles kernels. A fast model gets more passes, until these seconds are spent.
 _FEWEST_PASSES, _MOST_PASSES, _SECONDS = 3, 10, 0.5
-_WHOLE = -1  # Stands for the whole pass, beside the estimators' numbers.
 
 
 class Timing(Settings):
@@ -68,23 +67,26 @@ def _measure(
     network = InferenceNetwork(model, device, default_precision(model.network, device, int8))
     seconds: dict[int, float] = defaultdict(float)
 
-    def count(part: int, sign: int, *_: object) -> None:
-        seconds[part] += sign * _clock(device)
+    def start(number: int, *_: object) -> None:
+        seconds[number] -= _clock(device)
 
-    for number, estimator in enumerate(e for g in model.network.groups for e in g.estimators):
-        estimator.register_forward_pre_hook(partial(count, number, -1))
-        estimator.register_forward_hook(partial(count, number, 1))
+    def stop(number: int, *_: object) -> None:
+        seconds[number] += _clock(device)
+
+    (group,) = model.network.groups
+    for number, estimator in enumerate(group.estimators):
+        estimator.register_forward_pre_hook(partial(start, number))
+        estimator.register_forward_hook(partial(stop, number))
     passes: list[list[float]] = []
     with _one_thread():
         while len(passes) < _FEWEST_PASSES or (
             len(passes) < _MOST_PASSES and np.sum(passes) < _SECONDS
         ):
             seconds.clear()
-            count(_WHOLE, -1)
+            began = _clock(device)
             predict(network, Parts(model, sample).encoded, device, network.batch_tokens)
-            count(_WHOLE, 1)
             own = [seconds[number] for number in range(len(members))]
-            passes.append([seconds[_WHOLE] - sum(own), *own])
+            passes.append([_clock(device) - began - sum(own), *own])
     # A coarse clock may not tick within a tiny model's pass.
     shared, *own = (1000 * np.maximum(np.min(passes, 0), 1e-6) / len(sample)).tolist()
     return Timing(shared=shared, own=own, is_int8=network.precision == "int8")
@@ -106,7 +108,7 @@ def _cache_entry(
 
 
 def timing(members: Sequence[ModelFolder], segments: Sequence[Segment], int8: bool) -> Timing:
-    """Time models that share a forward pass, on segments of all the lengths that these have.
+    """Time models that share a forward pass, on a sample that spans the segments' lengths.
 
     They run in their default precision, which may be int8 only with `int8`.
     """

@@ -56,7 +56,7 @@ class Budget:
     allows: Callable[[Sequence[int]], bool]
 
 
-def _columns(predictions: Floats) -> list[int]:
+def _all_columns(predictions: Floats) -> list[int]:
     return list(range(predictions.shape[1]))
 
 
@@ -104,7 +104,7 @@ def average(predictions: Floats, gold: Floats) -> Fit:
     for leader in np.eye(members) if members > 1 else ():
         for share in _LEADING_SHARES:
             candidates.append(leader * share + (1 - leader) * (1 - share) / (members - 1))
-    fits = (Fit(_columns(predictions), weights) for weights in candidates)
+    fits = (Fit(_all_columns(predictions), weights) for weights in candidates)
     return min(fits, key=lambda fit: fit.error(predictions, gold))
 
 
@@ -114,18 +114,19 @@ def _fit_on(columns: Sequence[int], method: Method, predictions: Floats, gold: F
     return replace(fit, columns=[columns[column] for column in fit.columns])
 
 
-def _forward(
+def _greedy(
     method: Method, predictions: Floats, target: Floats, least_gain: float, budget: Budget
 ) -> Fit:
     """Add columns one by one while they bring the fit nearer to the target, within the budget.
 
-    A slow member could leave no time for others, so this is also tried by gain for the cost.
+    They are chosen twice: by gain, and by gain per millisecond, since one slow member could leave
+    no time for the others. The better of the two fits is returned.
     """
 
     def grown(price: Callable[[Sequence[int]], float]) -> Fit:
         best, error = Fit([], np.zeros(0)), float(np.square(target).mean())
         while True:
-            others = [column for column in _columns(predictions) if column not in best.columns]
+            others = [column for column in _all_columns(predictions) if column not in best.columns]
             subsets = filter(budget.allows, ([*best.columns, column] for column in others))
             fits = [_fit_on(columns, method, predictions, target) for columns in subsets]
             gains = [(error - fit.error(predictions, target), fit) for fit in fits]
@@ -143,7 +144,7 @@ def _forward(
     return by_cost if lead > least_gain else by_gain
 
 
-def selected(method: Method, budget: Budget) -> Method:
+def within_budget(method: Method, budget: Budget) -> Method:
     """A method that chooses a few columns within `budget`, and fits `method` to those.
 
     Ridge is fitted to all columns, and then the few are chosen that best reproduce that fit.
@@ -153,9 +154,9 @@ def selected(method: Method, budget: Budget) -> Method:
     def select(predictions: Floats, gold: Floats) -> Fit:
         least_gain = _LEAST_GAIN * gold.var()
         if method is not ridge:
-            return _forward(method, predictions, gold, least_gain, budget)
+            return _greedy(method, predictions, gold, least_gain, budget)
         whole = ridge(predictions, gold)
-        fit = _forward(_least_squares, predictions, whole.predict(predictions), least_gain, budget)
+        fit = _greedy(_least_squares, predictions, whole.predict(predictions), least_gain, budget)
         return replace(fit, strength=whole.strength)
 
     return select
@@ -180,9 +181,10 @@ def mean_of_top(count: int) -> Method:
 def method_for(settings: StackSettings, fixed: Sequence[float], budget: Budget) -> Method:
     """The method that `settings` ask for, or one that returns the user's `fixed` weights."""
     if fixed:
-        return lambda predictions, gold: Fit(_columns(predictions), np.array(fixed) / sum(fixed))
+        return lambda predictions, _: Fit(_all_columns(predictions), np.array(fixed) / sum(fixed))
     method = ridge if settings.method == "ridge" else average
-    return selected(method, budget) if settings.max_members or settings.max_milliseconds else method
+    has_limit = settings.max_members or settings.max_milliseconds
+    return within_budget(method, budget) if has_limit else method
 
 
 def out_of_fold(method: Method, predictions: Floats, gold: Floats, sources: list[str]) -> Floats:

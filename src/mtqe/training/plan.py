@@ -129,8 +129,9 @@ class Plan:
 
     @property
     def step_seconds(self) -> float:
-        """A step's time: the slower of the device and its host, and then all of the traffic."""
-        link = NETWORK_BYTES if self.hosts > 1 else LOOPBACK_BYTES if self.cores else NVLINK_BYTES
+        """A step's time: the longer of the device's and the host's work, plus the traffic's."""
+        within_host = LOOPBACK_BYTES if self.cores else NVLINK_BYTES
+        link = NETWORK_BYTES if self.hosts > 1 else within_host
         host = self.passes * self.work.linears * HOST_SECONDS
         return max(self.compute_seconds, host) + self.sent_bytes / link
 

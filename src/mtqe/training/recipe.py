@@ -53,13 +53,17 @@ class RegistrySettings(Settings):
     name: str | None = None  # The finished model is registered under it.
     alias: str | None = None
     force: bool = False
-    metric: Metric | None = None  # What the alias goes by, if not what chose the model.
+    metric: Metric | None = None  # What must improve for the alias. By default, the run's own.
 
     @model_validator(mode="after")
     def _has_a_name(self) -> Self:
         if self.alias and not self.name:
             raise ValueError("an `alias` needs a `name`.")
         return self
+
+    def unused_settings(self) -> dict[str, str]:
+        keys = () if self.alias else ("registry.force", "registry.metric")
+        return dict.fromkeys(keys, "without registry.alias")
 
 
 class TrainingRecipe(Settings):
@@ -75,12 +79,12 @@ class TrainingRecipe(Settings):
     registry: RegistrySettings = RegistrySettings()
     # Settings for at least so many GPUs. A run keeps those with which it began.
     by_gpus: dict[PositiveInt, dict[str, Any]] = Field(default_factory=dict)
-    sized_for: NonNegativeInt | None = None  # Choose as for this many, whatever there are.
+    sized_for: NonNegativeInt | None = None  # Use `by_gpus` as if there were this many.
 
     def overrides_for(self, gpus: int) -> list[str]:
-        """The overrides that put `by_gpus` into effect."""
-        fewest = max((least for least in self.by_gpus if least <= gpus), default=0)
-        settings = dict(flat(self.by_gpus.get(fewest, {}))) | {"sized_for": gpus}
+        """The overrides from the largest entry of `by_gpus` that so many GPUs reach."""
+        entry = max((least for least in self.by_gpus if least <= gpus), default=0)
+        settings = dict(flat(self.by_gpus.get(entry, {}))) | {"sized_for": gpus}
         return [as_override(key, value) for key, value in settings.items()]
 
     def starts_from_an_estimator(self) -> bool:
@@ -89,8 +93,7 @@ class TrainingRecipe(Settings):
 
     def unused_settings(self) -> dict[str, str]:
         """The settings that have no effect with the other settings' values, each with a reason."""
-        keys = () if self.registry.alias else ("registry.force", "registry.metric")
-        return dict.fromkeys(keys, "without registry.alias")
+        return self.registry.unused_settings()
 
     def overridden_settings(self) -> dict[str, str]:
         """The settings that another takes precedence over: allowed in a file, not as overrides."""

@@ -36,6 +36,16 @@ _MAY_CHANGE = (
 )
 
 
+def cannot_resume(folder: Path, kind: str, changes: dict[str, tuple[Any, Any]]) -> UserError:
+    """The error for a run or a sweep with these changed settings or, if none, changed data."""
+    described = [f"{key} was {before} and is now {now}" for key, (before, now) in changes.items()]
+    return UserError(
+        f"{folder} holds a {kind} with other settings or data: "
+        f"{'; '.join(described) or 'the content of its input files has changed'}. "
+        "Choose another --out, or remove that folder to start again."
+    )
+
+
 class RunFolder:
     """The files in a training run's `--out` folder."""
 
@@ -99,7 +109,7 @@ class RunFolder:
             recipe = migration.resumed(recipe, self.settings)
             self.require_same(recipe, self.data_fingerprint)
             if self._is_given_more_steps(recipe):
-                checkpoint.load_newest(self.checkpoints)  # It raises while the model is in place.
+                checkpoint.load_newest(self.checkpoints)  # Fail before the model is moved.
         for path in (self.model, self.checkpoints, self.recipe, self.metrics):
             if path.exists() and not self._identity.exists():
                 raise UserError(
@@ -141,14 +151,6 @@ class RunFolder:
             may_change += ("data.", "init")  # The same content may be at other paths.
         if self._is_given_more_steps(recipe):
             may_change += ("train.steps", "train.epochs")
-        changes = [
-            f"{key} was {before} and is now {now}"
-            for key, (before, now) in differences.items()
-            if not key.startswith(may_change)
-        ]
+        changes = {key: pair for key, pair in differences.items() if not key.startswith(may_change)}
         if changes or not same_data:
-            raise UserError(
-                f"{self.path} holds a run with other settings or data: "
-                f"{'; '.join(changes) or 'the content of its input files has changed'}. "
-                "Choose another --out, or remove that folder to start again."
-            )
+            raise cannot_resume(self.path, "run", changes)

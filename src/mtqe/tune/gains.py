@@ -14,11 +14,12 @@ from mtqe.stacking.candidates import Features, Gains, features_of
 from mtqe.tune.recipe import PREDICTORS
 from mtqe.tune.state import SweepState, Trial
 
-NOT_STACKED: tuple[Metric, ...] = ("risk_auc", "span_f1")  # These are not metrics of the scores.
+# A stack combines only scores, so it cannot say what a member adds to these metrics.
+NOT_STACKED: tuple[Metric, ...] = ("risk_auc", "span_f1")
 
 
 def dev_features(trial: Path, dev: LabelledPairs) -> Floats:
-    """The dev features of a trial's model, which are kept in its folder."""
+    """The features on dev of the model in a trial's folder. They are cached in that folder."""
     path = trial / f"dev-{fingerprint(dev.pairs)[:12]}.npy"
     if not path.exists():
         (features,) = features_of({"": ModelFolder.at(trial / "model")}, dev.segments).values()

@@ -2,9 +2,10 @@
 
 import math
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ def extremes(dimension: Range | list[Any]) -> list[Any]:
 
 
 def random_point(dimensions: Dimensions, number: int, seed: int) -> Point:
-    """A point of a scrambled Sobol sequence, which spreads even a few trials over every setting."""
+    """Point `number` of a Sobol sequence, which spreads even a few trials over the whole space."""
     quantiles = qmc.Sobol(len(dimensions), seed=seed).random_base2(number.bit_length())[number]
     return {
         key: dim.at(quantile) if isinstance(dim, Range) else dim[int(quantile * len(dim))]
@@ -45,23 +46,17 @@ def random_point(dimensions: Dimensions, number: int, seed: int) -> Point:
     }
 
 
-def grid_size(dimensions: Dimensions) -> int:
-    return math.prod(len(extremes(dim)) for dim in dimensions.values())
-
-
-def grid_point(dimensions: Dimensions, number: int) -> Point:
-    point = {}
-    for key, dim in dimensions.items():
-        number, index = divmod(number, len(extremes(dim)))
-        point[key] = extremes(dim)[index]
-    return point
+def grid(dimensions: Dimensions) -> Iterator[Point]:
+    """Each combination of the dimensions' choices. The first dimension changes fastest."""
+    for values in product(*map(extremes, reversed([*dimensions.values()]))):
+        yield dict(zip(dimensions, reversed(values), strict=True))
 
 
 def _distribution(dim: Range | list[Any]) -> optuna.distributions.BaseDistribution:
     if not isinstance(dim, Range):
         # Optuna gets the choices' indices, since a choice may itself be a list.
         return optuna.distributions.CategoricalDistribution(range(len(dim)))
-    if dim.whole:
+    if dim.is_integer:
         return optuna.distributions.IntDistribution(int(dim.low), int(dim.high), dim.log)
     return optuna.distributions.FloatDistribution(dim.low, dim.high, dim.log)
 
@@ -115,13 +110,13 @@ class Plan:
         return ({"init": list(predictors)} if self.on_predictors else {}) | self.search.space
 
     def extreme_points(self, keys: Iterable[str]) -> list[Point]:
-        """A point that fixes one setting, for each choice and each bound of the `keys`."""
+        """For each of the `keys`, a one-setting point for each of its choices or bounds."""
         return [{key: value} for key in keys for value in extremes(self.search.space[key])]
 
     def size(self, predictors: Sequence[str]) -> float:
         """The most trials that the search can have, which may be infinite."""
-        grid = self.search.method == "grid"
-        points = grid_size(self._dimensions(predictors)) if grid else math.inf
+        choices = [len(extremes(dimension)) for dimension in self._dimensions(predictors).values()]
+        points = math.prod(choices) if self.search.method == "grid" else math.inf
         return min(points, self.search.trials or math.inf)
 
     def next_trial(
@@ -139,8 +134,7 @@ class Plan:
         if self.search.method == "grid":
             # Take the first untried point, since new predictors may have enlarged the grid.
             taken = [{key: trial.point[key] for key in dimensions} for trial in earlier]
-            points = (grid_point(dimensions, index) for index in range(number + 1))
-            point = next(candidate for candidate in points if candidate not in taken)
+            point = next(candidate for candidate in grid(dimensions) if candidate not in taken)
         elif self.search.method == "optuna" and len(results) >= RANDOM_TRIALS_FIRST:
             point = optuna_point(dimensions, results, seed)
         else:
@@ -242,7 +236,6 @@ def plans(sweep: SweepRecipe) -> list[Plan]:
             raise UserError("No member would use the `predictors`. Set predictors=null.")
         searches.insert(0, _predictor_plan(sweep, sweep.predictors))
     for plan in searches:
-        plan.example()
-        for fixed in plan.extreme_points(plan.search.space):
+        for fixed in [{}, *plan.extreme_points(plan.search.space)]:
             plan.example(**fixed)
     return searches

@@ -30,18 +30,20 @@ class Range(Settings):
     log: bool = False
 
     @property
-    def whole(self) -> bool:
+    def is_integer(self) -> bool:
         return isinstance(self.low, int) and isinstance(self.high, int)
 
     def at(self, quantile: float) -> float:
         """The value at this quantile of the range."""
-        low, high = self.low, self.high + 1 if self.whole else self.high
+        low, high = self.low, (self.high + 1 if self.is_integer else self.high)
         value = low * (high / low) ** quantile if self.log else low + (high - low) * quantile
-        return math.floor(value) if self.whole else self.rounded(value)
+        return math.floor(value) if self.is_integer else self.rounded(value)
 
     def rounded(self, value: float) -> float:
         """Round a float to three significant digits, which are easier to read and to retype."""
-        return value if self.whole else min(max(float(f"{value:.3g}"), self.low), self.high)
+        if self.is_integer:
+            return value
+        return min(max(float(f"{value:.3g}"), self.low), self.high)
 
 
 def _range(key: str, bounds: dict[str, Any]) -> Range:
@@ -126,10 +128,12 @@ class Student(Settings):
 
 
 class SweepRecipe(Settings):
+    """A sweep: its data, its searches, and what is made of their members."""
+
     seed: int = Field(default=0, ge=0)
     data: DataSettings
     label: LabelSettings = LabelSettings()
-    metric: Metric | None = None  # Every member's `train.metric`, by which its search goes too.
+    metric: Metric | None = None  # Every member's `train.metric`, which its search maximises.
     predictors: Search | None = None
     members: dict[str, Search] = Field(min_length=1)
     stack: StackSettings = StackSettings()

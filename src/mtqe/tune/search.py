@@ -1,4 +1,4 @@
-"""A search under way: which trial comes next, and what became of each."""
+"""A running search, which chooses each next trial and records the trials' outcomes."""
 
 import math
 import time
@@ -50,8 +50,7 @@ class SearchRun:
         return time.monotonic() - self._start > 60 * (self.plan.search.minutes or math.inf)
 
     @property
-    def _may_add(self) -> bool:
-        """Whether the search should start another trial."""
+    def _wants_more_trials(self) -> bool:
         outcomes = [trial.status for trial in self.trials if trial.status != "unfinished"]
         hopeless = len(outcomes) >= _FAILURES_BEFORE_GIVING_UP and set(outcomes) == {"failed"}
         has_room = len(self.trials) < self.plan.size(self._predictors)
@@ -66,7 +65,7 @@ class SearchRun:
         return self._members.gains(self._metric, finished[-1]).of(*last) < _LEAST_GAIN
 
     def _results(self) -> list[tuple[Point, float]]:
-        """Each trial's point, and its value: its dev metric, or what it adds to the stack."""
+        """The trials' points and values for Optuna: a dev metric, or what a member adds."""
         if self.plan.name == PREDICTORS or self._metric in NOT_STACKED:
             return [(trial.point, trial.best_metric) for trial in self.trials if trial.curve]
         gains = self._members.gains(self._metric)
@@ -75,13 +74,13 @@ class SearchRun:
         return results + [(t.point, lowest) for t in self.trials if t.status == "pruned"]
 
     @property
-    def complete(self) -> bool:
+    def is_complete(self) -> bool:
         unfinished = any(trial.status == "unfinished" for trial in self.trials)
-        return self.out_of_time or not (unfinished or self._may_add)
+        return self.out_of_time or not (unfinished or self._wants_more_trials)
 
-    def _to_run(self) -> Iterator[Trial]:
+    def _trials_to_run(self) -> Iterator[Trial]:
         yield from [trial for trial in self.trials if trial.status == "unfinished"]
-        while self._may_add:
+        while self._wants_more_trials:
             trial = self.plan.next_trial(self.trials, self._predictors, self._results())
             self._state.trials.append(trial)
             yield trial
@@ -89,11 +88,11 @@ class SearchRun:
     def specs(self, gpus: float) -> Iterator[tuple[Trial, TrialSpec]]:
         """Yields the trials to run. Each is sampled on demand, from the results so far."""
         plan, search = self.plan, self.plan.search
-        for trial in self._to_run():
+        for trial in self._trials_to_run():
             try:
                 recipe = plan.recipe(trial.point)
             except UserError as error:  # Values that are each valid may not be so together.
-                self._end(trial, "failed", str(error))
+                self._record_outcome(trial, "failed", str(error))
                 continue
             self._save()
             self._tracker.begin(trial, recipe)
@@ -133,11 +132,11 @@ class SearchRun:
     def on_end(self, trial: Trial, result: dict[str, Any] | None) -> None:
         """Record a trial's outcome. A `result` of None means that Ray has lost the trial."""
         if result is None:
-            self._end(trial, "unfinished", "its Ray worker or node was lost")
+            self._record_outcome(trial, "unfinished", "its Ray worker or node was lost")
         elif "status" not in result:
-            self._end(trial, "pruned", f"ASHA stopped it at {result['share']:.0%}")
+            self._record_outcome(trial, "pruned", f"ASHA stopped it at {result['share']:.0%}")
         elif result["status"] == INTERRUPTED:
-            self._end(trial, "unfinished", "it was stopped")
+            self._record_outcome(trial, "unfinished", "it was stopped")
         else:
             self._collect(trial, result["reason"] if result["status"] else None)
 
@@ -152,9 +151,9 @@ class SearchRun:
                 trial.metrics = read_verified(folder / "model").provenance["figures"]
         except UserError as error:
             failure = str(error)
-        self._end(trial, "failed" if failure else "finished", failure or "")
+        self._record_outcome(trial, "failed" if failure else "finished", failure or "")
 
-    def _end(self, trial: Trial, status: Any, reason: str) -> None:
+    def _record_outcome(self, trial: Trial, status: Any, reason: str) -> None:
         trial.status, trial.reason = status, reason
         self._save()
         outcome = reason or headline(trial.metrics, self._metric)

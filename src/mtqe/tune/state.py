@@ -16,6 +16,7 @@ from mtqe.files import atomically, read_versioned
 from mtqe.metric_names import Metric, display_name
 from mtqe.metrics import selection_key
 from mtqe.stacking.costs import Costs
+from mtqe.training.run_folder import cannot_resume
 from mtqe.tune.recipe import SweepRecipe
 
 _FORMAT = 1
@@ -134,20 +135,13 @@ class SweepState:
                 for key, values in migration.changes(before, now).items():
                     changes[f"in the recipe of {name}, {key}"] = values
         if changes or stored["data"] != self.data_fingerprint:
-            if not _has_begun(stored):
-                # Nothing has trained yet, so a mistake can be put right in the same folder.
-                for leftover in ("trials", TRIAL_RUN_IDS):
-                    shutil.rmtree(self.folder / leftover, ignore_errors=True)
-                (self.folder / RUN_ID_FILE).unlink(missing_ok=True)
-                return
-            described = [
-                f"{key} was {before} and is now {now}" for key, (before, now) in changes.items()
-            ]
-            raise UserError(
-                f"{self.folder} holds a sweep with other settings or data: "
-                f"{'; '.join(described[:5]) or 'the content of train or dev has changed'}. "
-                "Choose another --out, or remove that folder to start again."
-            )
+            if _has_begun(stored):
+                raise cannot_resume(self.folder, "sweep", changes)
+            # Nothing has trained yet, so a mistake can be put right in the same folder.
+            for leftover in ("trials", TRIAL_RUN_IDS):
+                shutil.rmtree(self.folder / leftover, ignore_errors=True)
+            (self.folder / RUN_ID_FILE).unlink(missing_ok=True)
+            return
         # Keep these as stored: they are unchanged, and must not gain settings added since.
         self._identity["examples"] = stored["examples"]
         self._identity["recipe"]["data"] = stored["recipe"]["data"]

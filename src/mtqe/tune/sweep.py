@@ -35,9 +35,9 @@ _ROUNDS = 3  # Attempts at each search. Later ones rerun trials whose worker or 
 
 
 def _refuse_unused_settings(recipe: SweepRecipe, searches: list[Plan]) -> None:
-    for key in ("force", "metric"):
-        if getattr(recipe.registry, key) and not recipe.registry.alias:
-            raise UserError(f"registry.{key} has no effect without registry.alias.")
+    for key, reason in recipe.registry.unused_settings().items():
+        if not recipe.is_default(key):
+            raise UserError(f"{key} has no effect {reason}.")
     for plan in searches:
         plan.refuse_unused_settings()
 
@@ -48,7 +48,7 @@ def _require_a_model(searches: list[str], state: SweepState) -> None:
         return
     trials = [trial for search in searches for trial in state.of(search)]
     reason = f"{trials[0].name}: {trials[0].reason}" if trials else "Give it more `minutes`."
-    # Rerun the trials at the next start. If all fail, their settings are seldom why.
+    # Rerun the trials at the next start. If all fail, the cause is seldom their settings.
     for trial in trials:
         trial.status = "unfinished"
     for search in searches:
@@ -59,7 +59,7 @@ def _require_a_model(searches: list[str], state: SweepState) -> None:
 
 def _run_searches(searches: list[Plan], sweep: Sweep) -> None:
     """Run each search that is not complete. Ray is started only if there is one."""
-    if not all(SearchRun(plan, sweep).complete for plan in searches):
+    if not all(SearchRun(plan, sweep).is_complete for plan in searches):
         with ray_cluster.connected(sweep.state.folder / "ray.log"), stop_requests() as stopping:
             from mtqe.tune import ray_tune
 
@@ -69,7 +69,7 @@ def _run_searches(searches: list[Plan], sweep: Sweep) -> None:
                     _require_a_model([PREDICTORS], sweep.state)
                 for _ in range(_ROUNDS):
                     search_run = SearchRun(plan, sweep)
-                    if not search_run.complete:
+                    if not search_run.is_complete:
                         ray_tune.run(search_run, per_trial, stopping)
                     if stopping():
                         raise Stopped("Stopped. The same command again resumes.")
@@ -89,7 +89,7 @@ def _curves(plan: Plan, trials: Sequence[Trial]) -> Chart:
     return chart
 
 
-def _details(searches: list[Plan], state: SweepState) -> report.SweepDetails:
+def _report_details(searches: list[Plan], state: SweepState) -> report.SweepDetails:
     overrides = {trial.name: as_overrides(trial.point) for trial in state.trials}
     predictors = {
         trial.name: f"{headline(trial.metrics)}  {overrides[trial.name]}"
@@ -118,7 +118,7 @@ def _conclude(recipe: SweepRecipe, searches: list[Plan], sweep: Sweep) -> None:
 
     others = {t.name: f"{t.status}: {t.reason}" for t in state.trials if t.status != "finished"}
     reported = replace(stacked, unusable=others | stacked.unusable)
-    details = _details(searches, state)
+    details = _report_details(searches, state)
     report.write(out, reported, details)
     state.student_is_due = recipe.student is not None
     state.save()
@@ -138,7 +138,7 @@ def _conclude(recipe: SweepRecipe, searches: list[Plan], sweep: Sweep) -> None:
             sweep.storage.remove_weights(trial.name)
 
 
-def _finish(
+def _run_to_end(
     recipe: SweepRecipe, searches: list[Plan], state: SweepState, dev: LabelledPairs
 ) -> None:
     """Check the inputs of a new or stopped sweep, and do all that it has left to do."""
@@ -176,7 +176,7 @@ def sweep(name: str, overrides: Sequence[str], out: Path) -> str:
         if state.is_finished:
             say("This sweep is already finished.")
         else:
-            _finish(recipe, searches, state, dev)
+            _run_to_end(recipe, searches, state, dev)
         text = report.read(out)
         try:
             pushing.push_after_training(

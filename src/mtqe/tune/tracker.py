@@ -20,7 +20,7 @@ def _description_tag(text: str) -> dict[str, str]:
 
 
 class SweepTracker:
-    """Logs a sweep to MLflow as a parent run, with a child run for each trial."""
+    """Logs trials under the sweep's `parent` run, if any. The folder `ids` keeps their run ids."""
 
     def __init__(self, parent: MlflowReporter | None, ids: Path, tags: dict[str, str]) -> None:
         self._parent, self._ids, self._tags = parent, ids, tags
