@@ -1,32 +1,20 @@
 """The settings of `mtqe finetune`."""
 
-from typing import Any, Self
+from typing import ClassVar, Self
 
-from pydantic import (
-    Field,
-    PositiveFloat,
-    PositiveInt,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from mtqe import opening
-from mtqe.config import OneOrMore, Settings, suggestion
+from mtqe.config import OneOrMore, Settings
 from mtqe.finetune.mixing import SetOrName
 from mtqe.finetune.synthetic import Amount, PerturbedRows, SyntheticSettings
 from mtqe.formats.options import ReadOptions
 from mtqe.labels.scale import LabelSettings
 from mtqe.models.encoder.regressors import RegressorSettings
 from mtqe.models.source.model import EstimatorSettings
-from mtqe.training.inheritance import AUTO, RecipeWithInit
+from mtqe.training.inheritance import RecipeWithInit
 from mtqe.training.initial import EncoderTuning, trained_model
 from mtqe.training.recipe import TrainSettings
-
-_KINDS: dict[str, type[Settings]] = {
-    "source": EstimatorSettings,
-    "mono": RegressorSettings,
-    "siamese": RegressorSettings,
-}
 
 
 class DataSettings(ReadOptions):
@@ -70,6 +58,11 @@ class FinetuneSettings(TrainSettings):
 
 class FinetuneRecipe(RecipeWithInit):
     source_part = "estimator"
+    kinds: ClassVar = {
+        "source": EstimatorSettings,
+        "mono": RegressorSettings,
+        "siamese": RegressorSettings,
+    }
 
     init: str
     data: DataSettings
@@ -79,17 +72,6 @@ class FinetuneRecipe(RecipeWithInit):
     predictor: PredictorTuning = PredictorTuning()
     encoder: EncoderTuning = EncoderTuning()
     train: FinetuneSettings = FinetuneSettings()
-
-    @field_validator("model", mode="before")
-    @classmethod
-    def _by_kind(cls, values: Any) -> Any:
-        if not isinstance(values, dict):
-            return values
-        kind = str(values.get("kind", "source"))
-        if kind not in _KINDS:
-            hint = suggestion(kind, [*_KINDS, AUTO])
-            raise ValueError(f"'{kind}' is not a kind of model. {hint}")
-        return _KINDS[kind].model_validate(values)
 
     @model_validator(mode="after")
     def _nothing_is_ignored(self) -> Self:

@@ -1,15 +1,8 @@
 """The settings of `mtqe prepare` and `mtqe pretrain`."""
 
-from typing import Any, Self
+from typing import ClassVar, Self
 
-from pydantic import (
-    Field,
-    NonNegativeFloat,
-    PositiveFloat,
-    PositiveInt,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from mtqe.config import Settings
 from mtqe.datasets.reader import Corpora, Corpus
@@ -114,6 +107,7 @@ _ONLY_FOR_ENCODERS = [
 
 class PretrainRecipe(RecipeWithInit):
     source_part = "predictor"
+    kinds: ClassVar = {"source": PredictorSettings, "mono": RegressorSettings}
 
     init: str | None = None
     data: CorpusSettings
@@ -121,17 +115,6 @@ class PretrainRecipe(RecipeWithInit):
     encoder: EncoderTuning = EncoderTuning()
     errors: ErrorSettings = ErrorSettings()
     train: PretrainSettings = PretrainSettings()
-
-    @field_validator("model", mode="before")
-    @classmethod
-    def _by_kind(cls, values: Any) -> Any:
-        if not isinstance(values, dict):
-            return values
-        if (kind := values.get("kind", "source")) == "mono":
-            return RegressorSettings.model_validate(values)
-        if kind != "source":
-            raise ValueError(f"`kind` is source or mono, and '{kind}' cannot be pretrained.")
-        return PredictorSettings.model_validate({k: v for k, v in values.items() if k != "kind"})
 
     @model_validator(mode="after")
     def _has_an_encoder(self) -> Self:

@@ -6,10 +6,10 @@ With `model.kind: auto`, the model also decides the kind, and which of its weigh
 
 from typing import Any, ClassVar, NamedTuple, Self
 
-from pydantic import ModelWrapValidatorHandler, ValidationInfo, model_validator
+from pydantic import ModelWrapValidatorHandler, ValidationInfo, field_validator, model_validator
 
 from mtqe import opening
-from mtqe.config import STORED
+from mtqe.config import STORED, Settings, suggestion
 from mtqe.files import user_path
 from mtqe.models import hub
 from mtqe.models.encoder import backbones
@@ -115,6 +115,20 @@ class RecipeWithInit(TrainingRecipe):
     """A recipe whose unset `model`, `encoder` and `optimizer.lr` settings come from its `init`."""
 
     source_part: ClassVar[str]  # The part of a SOURCE model that the `model` settings describe.
+    kinds: ClassVar[dict[str, type[Settings]]]  # The `model` settings of each kind that it trains.
+
+    @field_validator("model", mode="before", check_fields=False)
+    @classmethod
+    def _by_kind(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        kind = str(values.get("kind", "source"))
+        if kind not in cls.kinds:
+            hint = suggestion(kind, [*cls.kinds, AUTO])
+            raise ValueError(f"'{kind}' is not a kind of model that this stage trains. {hint}")
+        if "kind" not in cls.kinds[kind].model_fields:
+            values = {key: value for key, value in values.items() if key != "kind"}
+        return cls.kinds[kind].model_validate(values)
 
     @model_validator(mode="wrap")
     @classmethod
