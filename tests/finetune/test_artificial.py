@@ -151,6 +151,19 @@ def test_only_the_named_kinds_of_damage_are_made(finetuning):
     assert 5 < len(marked) < 100 and all(map(str.isdigit, marked))
 
 
+def test_the_broad_mix_says_what_is_left_out_and_of_what_kind_an_error_is(finetuning, text):
+    damaged = f"data: {text}/parallel, count: 100, ranking_weight: 1"
+    rows = made(read(finetuning, f"artificial.damaged={{{damaged}, mix: broad}}"), "damaged")
+    bad, good = (rows.take(half) for half in np.split(np.arange(len(rows)), 2))
+    assert set(good.source_spans) == set(good.spans) == {()}
+    assert 5 < sum(map(bool, bad.source_spans)) < 50
+    categories = {span.category for spans in bad.spans for span in spans or ()}
+    assert categories >= {"mistranslation", "omission", "addition", "fluency"}
+    for setting in ("kinds: [preamble]", "weights: {preamble: 1}"):
+        with pytest.raises(UserError, match="'preamble' needs `mix: broad`"):
+            read(finetuning, f"artificial.damaged={{{damaged}, {setting}}}")
+
+
 def test_a_kinds_weight_sets_how_often_it_is_made(finetuning):
     damaged = "artificial.damaged={count: 100, kinds: [copied, empty]}"
     rows = made(read(finetuning, damaged, "artificial.damaged.weights.empty=20"), "damaged")

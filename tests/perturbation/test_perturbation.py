@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mtqe.perturbation import lexicon
-from mtqe.perturbation.kinds import ERRORS, KINDS
+from mtqe.perturbation.kinds import BASIC_ERRORS, ERRORS
+from mtqe.perturbation.language_data import word_classes
 from mtqe.perturbation.lexicon import Lexicon
 from mtqe.perturbation.neighbours import side_by_side
 from mtqe.perturbation.perturber import Perturber, perturb_pairs
@@ -135,8 +136,9 @@ def test_substitutes_fit_the_place_and_are_no_synonyms():
 
 def test_the_sample_gets_the_same_errors_from_the_same_seed(text):
     pairs = list(map(Segment, read_lines(text / "parallel.src"), read_lines(text / "parallel.pe")))
+    lexicons = lexicon.of_corpus(pairs, "en-de")
     first, again, other = (
-        perturb_pairs(pairs, Random(seed), ERRORS, "en-de") for seed in (0, 0, 1)
+        perturb_pairs(pairs, lexicons, Random(seed), ERRORS) for seed in (0, 0, 1)
     )
     assert first == again != other
     assert max(Counter(made.kinds[0] for made in first).values()) < 0.4 * len(pairs)
@@ -144,7 +146,7 @@ def test_the_sample_gets_the_same_errors_from_the_same_seed(text):
 
 @pytest.mark.parametrize("code", ["en", "de", "es", "fr", "ru", "zh", "ja"])
 def test_every_languages_word_classes_are_kinds_of_error(code):
-    classes = lexicon.word_classes(code)
+    classes = word_classes(code)
     assert classes.drop_negation and classes.add_negation
     assert set(classes.replacements) <= set(ERRORS)
 
@@ -176,7 +178,7 @@ TEXTS = st.lists(st.sampled_from([*WORDS, " ", " ", " "]), max_size=40).map("".j
 
 @given(st.lists(st.tuples(TEXTS, TEXTS), min_size=1, max_size=4), st.booleans())
 def test_any_text_gets_spans_that_lie_inside_it(pairs, paragraph):
-    perturb = Perturber((ENGLISH, GERMAN), dict.fromkeys(KINDS, 1), 0.5, 0.5)
+    perturb = Perturber((ENGLISH, GERMAN), dict.fromkeys([*BASIC_ERRORS, "reference"], 1), 0.5, 0.5)
     for seed in range(40):
         made = perturb(segments(*pairs), 0, Random(seed), paragraph)
         assert 0 <= made.badness <= 1

@@ -92,6 +92,23 @@ def test_only_the_changed_tokens_are_wrong(contrasting, xlmr):
     assert checked > 10
 
 
+def test_only_a_dropped_sentence_is_marked_as_left_out(contrasting, xlmr, text):
+    weights = "{dropped_sentence: 1e9}, in_source: 0, several: 0, paragraphs: 0, backwards: 0"
+    _, stream = built(contrasting, f"errors={{mix: broad, weights: {weights}}}")
+    tokenizer, left_out = tokenizer_of(xlmr), []
+    for batch in (batch for step in islice(stream.batches(0, 1, 0), 5) for batch in step):
+        (sequences,) = batch.parts[0].parts
+        lengths = sequences.layout.lengths.tolist()
+        targets = batch.head_targets["source_words"][:, 0].split(lengths)
+        assert not any((own == 1).any() for own in targets[: batch.weight])
+        assert all(own[-1] == UNLABELLED for own in targets)  # The translation's tokens have none.
+        for ids, own in zip(sequences.ids.split(lengths), targets, strict=True):
+            left_out += filter(None, [tokenizer.decode(ids[own == 1].tolist())])
+    sources = {line.lower() for line in read_lines(text / "parallel.src")}
+    whole = [sentence for sentence in left_out if sentence.lower() in sources]
+    assert len(whole) > max(10, 0.7 * len(left_out))  # The others have got a style.
+
+
 def test_a_pair_beyond_the_window_is_cut_and_teaches_nothing(contrasting):
     _, stream = built(contrasting, "errors.paragraphs=1")
     batches = [batch for step in islice(stream.batches(0, 1, 0), 10) for batch in step]

@@ -145,11 +145,13 @@ def _heads(
 def _as_labelled(
     rows: Sequence[SyntheticRow], group: str, weight: float, column: str
 ) -> LabelledPairs:
-    sources, translations, labels, errors, majors = zip(*rows, strict=True)
+    sources, translations, labels, errors, majors, omitted = zip(*rows, strict=True)
     pairs = list(zip(sources, translations, strict=True))
     labelled = LabelledPairs.made(pairs, labels, errors, [group] * len(rows), column)
     weights = np.full(len(rows), weight, float)
-    return replace(labelled, major_errors=np.array(majors, float), weights=weights)
+    return replace(
+        labelled, major_errors=np.array(majors, float), weights=weights, source_spans=list(omitted)
+    )
 
 
 def _with_synthetic(

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from random import Random
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
@@ -18,8 +18,10 @@ from mtqe.formats.options import SOURCE, TRANSLATION, Column
 from mtqe.formats.rows import LONGEST_SEGMENT, parse_number
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.labels.scale import Label
-from mtqe.perturbation.kinds import ERRORS, ErrorName, ErrorShares
-from mtqe.perturbation.perturber import Perturbed, perturb_pairs
+from mtqe.perturbation import lexicon
+from mtqe.perturbation.kinds import BASIC_ERRORS, ERRORS, ErrorName, ErrorShares
+from mtqe.perturbation.perturbed import Perturbed
+from mtqe.perturbation.perturber import perturb_pairs
 from mtqe.texts.segment import Segment
 from mtqe.texts.spans import Spans
 
@@ -60,10 +62,18 @@ class PerturbedRows(Amount, ErrorShares):
     ranking_weight: float = Field(default=0, ge=0)
     # Their labels lie far below most real ones, so at full weight they make up most of the loss.
     weight: PositiveFloat = 0.15
-    kinds: list[ErrorName] = Field(default=ERRORS, min_length=1)
+    kinds: list[ErrorName] = Field(default=BASIC_ERRORS, min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _all_kinds_of_the_mix(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("mix") == "broad":
+            return {"kinds": ERRORS, **values}
+        return values
 
     @model_validator(mode="after")
     def _has_an_error(self) -> Self:
+        self.require_the_mix_of(self.kinds)
         return self.require_an_error(self.kinds)
 
 
@@ -102,6 +112,7 @@ class SyntheticRow(NamedTuple):
     label: float
     spans: Spans | None = None
     major_error: float = np.nan
+    source_spans: Spans | None = None
 
 
 class Sampler:
@@ -138,9 +149,13 @@ class Sampler:
                 f"artificial.{name} asks for {wanted:,} rows, but there are only {rows:,}."
             )
 
-    def _drawn(self, rows: Iterable[SyntheticRow], most: int) -> list[SyntheticRow]:
+    def _drawn(
+        self, rows: Iterable[SyntheticRow], most: int, in_order: bool = False
+    ) -> list[SyntheticRow]:
         """A random sample of the usable rows, in memory that does not grow with the corpus."""
-        return heapq.nsmallest(most, filter(self._usable, rows), lambda _: self._rng.random())
+        usable = enumerate(filter(self._usable, rows))
+        drawn = heapq.nsmallest(most, usable, lambda _: self._rng.random())
+        return [row for _, row in (sorted(drawn) if in_order else drawn)]
 
     def _sample(self, rows: Iterable[SyntheticRow], name: str) -> list[SyntheticRow]:
         sample = self._drawn(rows, self._count(name))
@@ -155,11 +170,11 @@ class Sampler:
         return usable
 
     def _parallel(self, corpora: Sequence[Corpus]) -> Iterator[SyntheticRow]:
-        errors, major_error = ((), 0.0) if self._settings.parallel.errorless else (None, np.nan)
+        labels = ((), 0.0, ()) if self._settings.parallel.errorless else (None, np.nan, None)
         for corpus in corpora:
             for source, target in corpus.pairs():
                 if target.strip():
-                    yield SyntheticRow(source, target, self._best, errors, major_error)
+                    yield SyntheticRow(source, target, self._best, *labels)
                 else:
                     self.left_out += 1
 
@@ -189,7 +204,8 @@ class Sampler:
         for row in self._sample(good, "damaged"):
             by_group[group_of[row.source]].append(Segment(row.source, row.translation))
         for group, pairs in by_group.items():
-            yield from perturb_pairs(pairs, self._rng, settings.kinds, stated[group], settings)
+            lexicons = lexicon.of_corpus(pairs, stated[group])
+            yield from perturb_pairs(pairs, lexicons, self._rng, settings.kinds, settings)
 
     def _perturbed_corpora(self, settings: PerturbedRows) -> Iterator[Perturbed]:
         """Perturb pairs that are drawn from the corpora.
@@ -200,7 +216,8 @@ class Sampler:
         for number, corpus in enumerate(settings.data):
             counter = count()  # It counts the corpus's pairs as they stream past.
             rows = (row for row, _ in zip(self._parallel([corpus]), counter, strict=False))
-            drawn = self._drawn(rows, max(wanted, _LEXICON_PAIRS))
+            # The broad mix borrows from a document's next sentence, and a catalogue's next string.
+            drawn = self._drawn(rows, max(wanted, _LEXICON_PAIRS), settings.mix == "broad")
             pools.append([Segment(row.source, row.translation) for row in drawn])
             share = corpus.weight * next(counter) ** (1 / settings.temperature)
             size = len(pools[-1])
@@ -210,9 +227,15 @@ class Sampler:
         chosen = defaultdict(set)
         for _, number, row in heapq.nsmallest(wanted, keys):
             chosen[number].add(row)
-        for number, own in sorted(chosen.items()):
-            pair = settings.data[number].stated_pair
-            yield from perturb_pairs(pools[number], self._rng, settings.kinds, pair, settings, own)
+        lexicons = {
+            number: lexicon.of_corpus(pools[number], settings.data[number].stated_pair)
+            for number in sorted(chosen)
+        }
+        everyones = list(lexicons.values())
+        for number, own in lexicons.items():
+            yield from perturb_pairs(
+                pools[number], own, self._rng, settings.kinds, settings, chosen[number], everyones
+            )
 
     def _perturbed(self, settings: PerturbedRows) -> list[SyntheticRow]:
         """The perturbed rows and then, for a ranking loss, their good pairs in the same order."""
@@ -220,8 +243,10 @@ class Sampler:
         perturbed, good = [], []
         for one in perturb(settings):
             label, is_major = self._label(one.badness), one.severity == "major"
-            perturbed.append(SyntheticRow(*one.bad.texts, label, one.spans, is_major))
-            good.append(SyntheticRow(*one.good.texts, self._best, (), 0))
+            perturbed.append(
+                SyntheticRow(*one.bad.texts, label, one.spans, is_major, one.source_spans)
+            )
+            good.append(SyntheticRow(*one.good.texts, self._best, (), 0, ()))
         return perturbed + good if settings.ranking_weight else perturbed
 
     def rows(self) -> dict[str, list[SyntheticRow]]:

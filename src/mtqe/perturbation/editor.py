@@ -5,33 +5,60 @@ from functools import cached_property
 from random import Random
 from typing import NamedTuple
 
-from mtqe.perturbation.lexicon import is_content
+from mtqe.perturbation.language_data import ENGLISH
+from mtqe.perturbation.lexicon import Lexicons, is_content, sure_translation
 from mtqe.perturbation.neighbours import NEAR_MISS_WORDS
-from mtqe.perturbation.sides import Side
+from mtqe.perturbation.sides import Side, is_sentence
 from mtqe.texts.segment import Segment
 from mtqe.texts.spans import Offsets
 
+_NEIGHBOURS_LEND = 0.7  # How often a sentence is borrowed from the next pair, and not from any.
+_MOST_SHARED = 0.34  # A pair with a larger share of the same words may say the same.
+
 
 class Edit(NamedTuple):
-    """The replacement of one side's characters from `start` to `end` by `text`."""
+    """The replacement of one side's characters from `start` to `end` by `text`.
+
+    A deletion loses what the counterpart says, and an insertion gains something that the other side
+    does not say. A replacement states either with `loses` and `gains`.
+    """
 
     start: int
     end: int
     text: str
     counterpart: Offsets | None = None  # The other side's words that lose their match, if known.
+    loses: bool = False
+    gains: bool = False
+    matched_by: str | None = None  # The text of the other side that the edited side translates.
+    # A kind that leaves no room for other errors may also choose the bad pair's other side, to
+    # which `counterpart` then refers, and the good pair.
+    other: str | None = None
+    good: Segment | None = None
+
+
+def _overlap(first: Side, second: Side) -> float:
+    """The share of the shorter side's content words that the other has too."""
+    return len(first.stems & second.stems) / max(1, min(len(first.stems), len(second.stems)))
 
 
 class Editor:
     """One side of `pairs[row]` to edit, which is `own`, and the `other` side.
 
-    `side` is the number of the edited side. The other pairs of the corpus lend it their words.
+    `side` is the number of the edited side. The other pairs of the corpus lend it their words,
+    and so do other `corpora`, whose lexicons have the English one first.
     """
 
     def __init__(
-        self, sides: Sequence[Side], side: int, pairs: Sequence[Segment], row: int, rng: Random
+        self,
+        sides: Sequence[Side],
+        side: int,
+        pairs: Sequence[Segment],
+        row: int,
+        rng: Random,
+        corpora: Sequence[Lexicons],
     ) -> None:
         self.own, self.other, self.side = sides[side], sides[1 - side], side
-        self.lexicon, self.rng = self.own.lexicon, rng
+        self.lexicon, self.rng, self.corpora = self.own.lexicon, rng, corpora
         self._pairs, self._row = pairs, row
 
     def _own_first(self, pair: Segment) -> tuple[str, str]:
@@ -52,6 +79,40 @@ class Editor:
         """Whether the pair is short enough to have a near miss among its neighbours."""
         return min(len(self.own.words), len(self.other.words)) <= NEAR_MISS_WORDS
 
+    @cached_property
+    def english(self) -> Side | None:
+        """The side that is in English, of which the word lists know most."""
+        sides = (side for side in (self.own, self.other) if side.lexicon.language == ENGLISH)
+        return next(sides, None)
+
+    @cached_property
+    def is_sentence(self) -> bool:
+        return is_sentence(self.own.text) and is_sentence(self.other.text)
+
+    def sides_of(self, texts: tuple[str, str]) -> tuple[Side, Side]:
+        """Another pair's two sides, from its texts with the edited side's first."""
+        return Side(texts[0], self.lexicon), Side(texts[1], self.other.lexicon)
+
+    def says_something_else(self, own: Side, other: Side) -> bool:
+        """Whether another pair with these sides has content, and little of it is this pair's."""
+        if not (own.stems and other.stems and self.own.stems and self.other.stems):
+            return False
+        return max(_overlap(own, self.own), _overlap(other, self.other)) <= _MOST_SHARED
+
+    def lender(self) -> tuple[Side, Side] | None:
+        """The sides of another sentence that says something else, if one is found at once.
+
+        It is mostly the next pair, which is on the same subject if the corpus is in its order.
+        """
+        candidates = self.neighbours[:1] if self.rng.random() < _NEIGHBOURS_LEND else []
+        for texts in [*candidates, None]:
+            texts = texts or self.random_pair()
+            if all(map(is_sentence, texts)):
+                sides = self.sides_of(texts)
+                if self.says_something_else(*sides):
+                    return sides
+        return None
+
     def aligned(self, first: int, last: int) -> list[int]:
         """The places of the other side's words that translate `words[first:last]`, if known."""
         words = set(self.own.words[first:last]) - self.lexicon.common
@@ -66,6 +127,35 @@ class Editor:
         if len(aligned) < needed or aligned[-1] - aligned[0] >= 2 * (last - first):
             return None
         return self.other.offsets(aligned[0], aligned[-1] + 1)
+
+    def translation_of(self, place: int) -> Offsets | None:
+        """Where a word's usual translation is, if it is there once. It may be a function word."""
+        word = self.own.words[place]
+        places = self.other.places_of([sure_translation(word, self.lexicon, self.other.lexicon)])
+        if len(places) != 1 or not word.isalpha():  # A contraction is two words.
+            return None
+        return self.other.offsets(places[0], places[0] + 1)
+
+    def matching_clause(self, first: int, last: int) -> Offsets | None:
+        """Where the other side's clause is that translates the clause `words[first:last]`.
+
+        None unless their known words translate only each other, and their lengths agree.
+        """
+        own, other = self.own, self.other
+        inside = set(self.aligned(first, last))
+        if last - first < 3 or not inside or not other.clauses:
+            return None
+        outside = {*self.aligned(0, first), *self.aligned(last, len(own.words))} - inside
+        start, end = own.offsets(first, last)
+        for other_first, other_last in other.clauses:
+            places = set(range(other_first, other_last))
+            if inside <= places and places.isdisjoint(outside):
+                other_start, other_end = other.offsets(other_first, other_last)
+                ratio = (
+                    (other_end - other_start) / len(other.text) / ((end - start) / len(own.text))
+                )
+                return (other_start, other_end) if 0.7 < ratio < 1.4 else None
+        return None
 
     def replace(self, place: int, word: str) -> list[Edit]:
         """Replace one word, unless the new one does not fit the English article before it."""

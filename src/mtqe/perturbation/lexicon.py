@@ -7,19 +7,19 @@ are left out, since a synonym is no error. All of it is counted from the corpus,
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import yaml
 from scipy import sparse
 
 from mtqe.languages import language, split_pair
+from mtqe.perturbation.language_data import ENGLISH, Grammar, WordClasses, grammar, word_classes
 from mtqe.texts.normalization import UNSPACED, UNSPACED_WORD, has_unspaced_script
 from mtqe.texts.ragged import Ints, Ragged
+from mtqe.texts.segment import Segment
 
 # These are spelt out since `\w` would split a word at each vowel sign of an Indian script.
 _PUNCTUATION = (
@@ -37,41 +37,6 @@ _TRANSLATES, _MAY_TRANSLATE = 0.2, 0.03
 _STEM = 4  # Words that begin with this many equal letters may be forms of one word.
 _SIMILARITY_ROWS = 1000
 
-Rule = tuple[re.Pattern[str], str]
-
-
-@dataclass(frozen=True)
-class WordClasses:
-    """A language's entry in `word_classes.yaml`. It is empty for a language that has none."""
-
-    replacements: Mapping[str, Mapping[str, Sequence[str]]]  # By kind of error, and then by word.
-    drop_negation: Sequence[Rule]
-    add_negation: Sequence[Rule]
-    conjunctions: frozenset[str]
-
-
-def _replacements(groups: str) -> dict[str, list[str]]:
-    """For each word of groups such as "up down, left right", the others of its groups."""
-    replacements: dict[str, list[str]] = defaultdict(list)
-    for group in map(str.split, groups.split(",")):
-        capitalised = [word.capitalize() for word in group if word.islower() and len(word) > 2]
-        for words in (group, capitalised):
-            for word in words:
-                replacements[word] += [other for other in words if other != word]
-    return {word: others for word, others in replacements.items() if others}
-
-
-@cache
-def word_classes(code: str) -> WordClasses:
-    entry = yaml.safe_load(Path(__file__).with_name("word_classes.yaml").read_bytes()).get(code, {})
-    negation, conjunctions = entry.pop("negation", {}), entry.pop("conjunction", "")
-    drop, add = (
-        [(re.compile(pattern), replacement) for pattern, replacement in negation.get(key, [])]
-        for key in ("drop", "add")
-    )
-    replacements = {kind: _replacements(groups) for kind, groups in entry.items()}
-    return WordClasses(replacements, drop, add, frozenset(conjunctions.split()))
-
 
 @dataclass(frozen=True)
 class Lexicon:
@@ -88,6 +53,19 @@ class Lexicon:
         return word_classes(self.language)
 
     @cached_property
+    def grammar(self) -> Grammar:
+        return grammar(self.language)
+
+    @property
+    def space(self) -> str:
+        """What stands between two sentences."""
+        return "" if self.language in ("zh", "ja") else " "
+
+    def knows(self, word: str) -> bool:
+        """Whether the corpus has this word often enough for the lexicon to list it."""
+        return word in self.translations or word in self.substitutes or word in self.common
+
+    @cached_property
     def common(self) -> frozenset[str]:
         """The function words, also as they are written at the start of a sentence."""
         return frozenset([*self.function_words, *map(str.capitalize, self.function_words)])
@@ -100,6 +78,18 @@ class Lexicon:
 
 
 Lexicons = tuple[Lexicon, Lexicon]  # The source's and the target's.
+
+
+def from_english(corpora: Sequence[Lexicons]) -> list[Lexicons]:
+    """The lexicons of those corpora that have an English side, with that side's first."""
+    both_ways = [order for both in corpora for order in (both, both[::-1])]
+    return [both for both in both_ways if both[0].language == ENGLISH]
+
+
+def sure_translation(word: str, own: Lexicon, other: Lexicon) -> str:
+    """A word's usual translation if that translates back to it, and otherwise an empty string."""
+    usual = own.translations.get(word, "")
+    return usual if other.translations.get(usual) == word else ""
 
 
 def is_content(word: str, common: frozenset[str]) -> bool:
@@ -230,3 +220,9 @@ def learn(pairs: Sequence[Sequence[str]], languages: tuple[str, str]) -> Lexicon
         _lexicon(languages[0], source, target, dice),
         _lexicon(languages[1], target, source, dice.T.tocsr()),
     )
+
+
+def of_corpus(pairs: Sequence[Segment], lang_pair: str | None) -> Lexicons:
+    """The lexicons of a corpus, whose languages are identified unless `lang_pair` states them."""
+    texts = [pair.texts for pair in pairs]
+    return learn(texts, languages_of(texts, lang_pair))

@@ -6,12 +6,38 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from mtqe.perturbation.language_data import ENGLISH
 from mtqe.perturbation.lexicon import WORD, Lexicon, is_content
+from mtqe.texts.segment import Segment
 from mtqe.texts.spans import Offsets
 
 SOURCE, TARGET = 0, 1  # Either side of a pair may be edited, so they go by number.
 
 _SENTENCE_END = re.compile(r"""(?<=\w\w\w)[.!?।]["”»]? +(?=\S)|[。！？] *(?=\w)""")
+_LAST_STOP = re.compile(r"""(?:[^.][.!?।؟۔。！？]|[\u0386-\u03ce];|[\u0e01-\u0e4e])["”»“」]?$""")
+_QUESTION_MARK = re.compile(r"[?？؟]|[\u0386-\u03ce];")
+_CLAUSE_END = re.compile(r"[,;:،؛] | [–—-] |[，；：]|(?<![0-9])[,;](?![0-9])|、")
+_STEM = 4  # Words that begin with this many equal letters count as one.
+# The quotation marks of the languages that do not use the English ones.
+QUOTES = dict.fromkeys(("ar", "el", "es", "fa", "fr", "it", "ru", "uk"), "«»")
+QUOTES |= dict.fromkeys(("bg", "cs", "de", "et"), "„“") | dict.fromkeys(("hu", "pl", "ro"), "„”")
+QUOTES |= {"ja": "「」", "fi": "””", "sv": "””"}
+
+
+def pair_of(side: int, own: str, other: str) -> Segment:
+    """The pair that has the text `own` on this `side`."""
+    return Segment(other, own) if side == TARGET else Segment(own, other)
+
+
+def capitalised(text: str) -> str:
+    """The text with a capital first letter, unless that would change its length, as "ß" does."""
+    first = text[:1].upper()
+    return first + text[1:] if len(first) == 1 else text
+
+
+def is_sentence(text: str) -> bool:
+    """Whether a text ends as a sentence does, and is no label or heading. Thai has no stops."""
+    return _LAST_STOP.search(text[-3:]) is not None
 
 
 class Side:
@@ -33,6 +59,37 @@ class Side:
         """The places of the content words."""
         common = self.lexicon.common
         return [place for place, word in enumerate(self.words) if is_content(word, common)]
+
+    @cached_property
+    def stems(self) -> set[str]:
+        """The beginnings of the content words, in lower case."""
+        return {self.words[place][:_STEM].lower() for place in self.content}
+
+    @cached_property
+    def clauses(self) -> list[tuple[int, int]]:
+        """The ranges of places between commas and the like. Several sentences have none."""
+        ends = [n for n, after in enumerate(self.after[:-1], 1) if _CLAUSE_END.fullmatch(after)]
+        ends = [n for n in ends if not (self.words[n - 1].isdigit() and self.words[n].isdigit())]
+        if not ends or len(self.sentences()) > 1:
+            return []
+        return list(pairwise([0, *ends, len(self.words)]))
+
+    @cached_property
+    def is_question(self) -> bool:
+        return _QUESTION_MARK.search(self.text) is not None
+
+    def within_a_sentence(self) -> str:
+        """The text with a small first letter, unless it may begin with a name or a German noun."""
+        if not self.words or (
+            self.lexicon.language == ENGLISH and self.words[0][:2] in ("I", "I'")
+        ):
+            return self.text
+        first = self.words[0]
+        if first.istitle() or "'" in first:
+            small = first[0].lower() + first[1:]
+            if len(small) == len(first) and (len(first) < 3 or self.lexicon.knows(small)):
+                return self.text.replace(first, small, 1)
+        return self.text
 
     def offsets(self, first: int, last: int) -> Offsets:
         """Where `words[first:last]` are in the text. If that is no word, it is a gap."""

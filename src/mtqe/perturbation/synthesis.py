@@ -6,7 +6,8 @@ from random import Random
 
 from mtqe.console import advance, say
 from mtqe.formats.rows import Row, check_length, number
-from mtqe.perturbation.kinds import ERRORS
+from mtqe.perturbation import lexicon
+from mtqe.perturbation.kinds import BASIC_ERRORS
 from mtqe.perturbation.perturber import perturb_pairs
 from mtqe.texts import spans
 from mtqe.texts.edits import hter
@@ -58,7 +59,9 @@ def by_perturbing(rows: Iterable[Row], seed: int, lang_pair: str | None) -> Iter
     rng = Random(seed)
     for chunk in _chunks(rows, _LEXICON_ROWS):
         pairs = [Segment(source, reference) for source, reference in chunk]
-        for perturbed in perturb_pairs(pairs, rng, ERRORS, lang_pair):
+        for perturbed in perturb_pairs(
+            pairs, lexicon.of_corpus(pairs, lang_pair), rng, BASIC_ERRORS
+        ):
             yield {
                 "src": perturbed.bad.source,
                 "mt": perturbed.bad.translation,

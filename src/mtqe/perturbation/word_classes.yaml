@@ -1,7 +1,8 @@
 # Words that change a sentence's meaning and leave it fluent, by language and by kind of error.
 # Commas part the groups. A word may replace any other of its group, so all have one inflection.
 # `negation` has regular expressions with their replacements: `drop` makes a sentence affirmative,
-# and `add` makes it negative. English is the fullest, since most corpora have an English side.
+# and `add` makes it negative. The groups from `sense` on serve only the broad mix.
+# English is the fullest, since most corpora have an English side.
 en:
   negation:
     drop:
@@ -97,6 +98,106 @@ en:
     milligrams grams kilograms tons, milliliters liters, litres gallons, cents dollars euros yen,
     dollar euro, Celsius Fahrenheit, pixels degrees percent, bits bytes
   conjunction: and or nor
+  # Words that one word of another language can stand for, and false friends.
+  sense: >-
+    castle lock, bench bank, weather time, paper role, tongue language, history story,
+    conscience consciousness, actual current, actually currently, eventually possibly,
+    sensible sensitive, library bookstore, policy politics, fabric factory, lecture reading,
+    recipe receipt, recipe prescription, attend assist, pretend intend, become receive, gift poison,
+    chef boss, chief cook, novel news, camera room, magazine shop, exit success, carpet folder,
+    large long, resume summarize, corn grain, clock hour, leaf sheet, pen feather, key spanner,
+    letter character, finger toe, ladder stairs, wall fence, world peace, city state,
+    ticket banknote, card map, stamp seal, bill account, wait hope, waiting hoping, hear feel,
+    heard felt, win earn, won earned, miss lose, missed lost, wear carry, wearing carrying,
+    wore carried, play touch, played touched, play gamble, remember remind, know meet, rob steal,
+    party match, court yard, cases boxes, right law, rights straights, branch twig, table board,
+    tables boards, file queue, string rope, strings ropes, thread yarn, patch plaster,
+    window shutter, frame rack, node knot, nodes knots, tile brick, layer shift, scale ladder,
+    edit publish, value courage, point dot, line rope, figure statue, bug beetle, log trunk,
+    tab eyelash, spring source, season station, course race, test witness, staff stick,
+    disease evil, patient tolerant
+  # Words that mean one thing in software, and another in everyday text.
+  ambiguous: >-
+    key keys shift play bus plane library close line lines mouse rest store run drop button engine
+    class classes native commit table tables field fields record track tracks branch thread driver
+    frame frames port scale stack volume bar cast handle light match post property properties range
+    release return space stage subject turn order state left right file files call pass draw root
+    face faces point seed gain pitch string strings tab tile path free apply forward guide cell
+  # Words of one kind, which a system confuses when it has seen them in the same contexts.
+  related: >-
+    dog cat horse cow pig sheep rabbit mouse bird fish lion tiger bear wolf fox monkey snake,
+    dogs cats horses cows birds rabbits wolves, apple orange onion egg, apples oranges bananas eggs
+    potatoes tomatoes grapes, banana lemon peach potato tomato, coffee tea milk water juice beer
+    wine, bread rice cheese soup meat cake butter sugar salt, breakfast lunch, breakfast dinner,
+    car bus train plane boat bicycle truck taxi, cars buses trains planes ships, doctor teacher
+    lawyer nurse farmer driver singer writer soldier student, doctors teachers lawyers nurses
+    farmers soldiers students workers tourists journalists, school hospital church hotel museum
+    restaurant station library prison market bank, kitchen bathroom bedroom garden garage,
+    door window roof wall floor, table chair bed sofa, book newspaper letter dictionary,
+    books newspapers letters photos, shirt hat coat dress tie, shoes socks gloves glasses,
+    head nose mouth neck stomach knee shoulder, eyes ears hands teeth legs, heart liver lung kidney,
+    river lake sea mountain forest desert, village city, rain snow wind fog, sun moon,
+    gold silver iron plastic glass, piano guitar violin, tennis baseball golf basketball soccer,
+    music art science history mathematics, song film poem, phone computer camera radio television,
+    knife spoon fork, key wallet bag watch, friend neighbor colleague, wife daughter sister mother,
+    husband son brother father, children parents, red blue green yellow brown purple pink,
+    angry tired hungry busy sick afraid proud, swim dance sing cook sleep, swimming dancing singing
+    cooking sleeping reading writing, eat drink, ate drank, wrote read, see hear, saw heard,
+    walk drive fly, walked drove flew, killed injured arrested, dead injured, president mayor judge,
+    government company court, police army, election referendum, price weight size speed,
+    virus bacterium parasite, fever cough headache rash, vaccine antibiotic, symptoms causes,
+    file folder project, files folders projects, rename delete duplicate move, name path size color,
+    rotate resize move, rotation position scale, error warning, errors warnings, password username,
+    image video audio text, keyboard mouse screen, search replace sort, font icon theme,
+    France Germany Italy Spain Russia China Japan India Canada Australia Brazil Mexico Egypt Turkey
+    Poland Sweden Iran Korea Ireland Scotland, French German Spanish Russian Chinese Japanese Polish
+    Turkish Dutch Greek, English Italian Arabic, American European African Asian,
+    London Paris Berlin Rome Tokyo Moscow Boston Chicago Madrid Beijing Sydney Washington,
+    Tom John Peter David Paul Mark Jim Bob, Mary Anna Alice Jane Kate Emily Susan
+  # A word, and one that says much less.
+  specificity: >-
+    dog animal, cat animal, horse animal, dogs animals, cats animals, apple fruit, banana fruit,
+    rose flower, roses flowers, oak tree, tree plant, trees plants, eagle bird, salmon fish,
+    bus vehicle, bicycle vehicle, hammer tool, knife tool, gun weapon, guitar instrument,
+    piano instrument, tennis sport, football sport, chess game, beer drink, coffee drink,
+    bread food, rice food, cheese food, breakfast meal, shirt garment, shoes clothes,
+    chair furniture, hospital building, church building, school institution, doctor person,
+    teacher person, lawyer professional, sister relative, uncle relative, novel book,
+    dictionary book, poem text, cancer disease, pneumonia illness, gold metal, murder crime,
+    theft crime, earthquake disaster, phone device, computer device, Monday weekday, winter season
+  # Words that say little apart, so that one in place of the other is no sure error.
+  synonyms: >-
+    delete remove erase clear discard drop, add insert create new make append, edit modify change
+    set update adjust, show display view see watch look preview, choose select pick, folder
+    directory dir, settings options preferences properties parameters configuration, cancel abort
+    stop close quit exit dismiss, start begin run launch play, find search locate, open load,
+    reset restore revert, reload refresh, copy duplicate clone, error failure failed fail,
+    invalid wrong incorrect bad false, cannot can't couldn't unable could can, item element entry,
+    enable activate, disable deactivate, here there, come go, came went, coming going, comes goes,
+    big large huge great, small little tiny, happy glad pleased, fast quick quickly, hard difficult
+    tough, easy simple, sick ill, smart clever intelligent, beautiful pretty cute lovely handsome,
+    good nice fine great well okay ok kind, angry mad upset, afraid scared frightened, tired
+    exhausted sleepy, stupid dumb foolish, strange weird odd funny, right correct true, sure
+    certain, rich wealthy, like love enjoy, likes loves, liked loved, want need like, wants needs,
+    talk speak say tell, talking speaking, talked spoke said told, think believe guess suppose,
+    thought believed, buy get, bought got, started began, finish end, finished ended done over,
+    fix repair, help assist, leave go, left went gone, house home, movie film, picture photo
+    photograph image, shop store, job work, kid child, kids children, dad father, mom mother,
+    man guy, gift present, problem issue trouble, road street way, town city, trip journey,
+    car automobile, bike bicycle, dinner supper, very really so too quite, maybe perhaps probably,
+    must should ought, may might can could, will shall would, everyone everybody, someone somebody,
+    anyone anybody, nobody none, this that it the a an, these those, just only, also too,
+    many much lots, almost nearly, often frequently, rarely seldom, night evening, fall autumn
+  # Adjectives and adverbs that add a fact to almost any sentence.
+  adjectives: >-
+    old new young small large big huge little famous foreign local private public secret second
+    third previous entire main wrong missing official former French German Russian American long
+    short strange poor favorite important original black white red beautiful terrible expensive
+    special current final next different popular serious simple recent national personal usual
+  adverbials: >-
+    yesterday, today, tomorrow, tonight, again, alone, together, outside, abroad, online, twice,
+    slowly, quickly, immediately, at home, at night, at work, at school, in winter, in public,
+    this year, this week, every day, on Sunday, in the morning, after lunch, for the first time
 de:
   negation:
     drop:

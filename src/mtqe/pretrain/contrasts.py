@@ -19,11 +19,12 @@ from numpy.typing import NDArray
 from mtqe.labels.scale import Label
 from mtqe.models.batches import Layout
 from mtqe.models.encoder.tokenizer import EncoderTokenizer, Sequences, Texts
-from mtqe.models.heads import GAP, HEADS, WORD, ErrorLabels, Mark
+from mtqe.models.heads import GAP, HEADS, SOURCE_WORD, WORD, ErrorLabels, Mark
 from mtqe.perturbation import lexicon
 from mtqe.perturbation.kinds import KINDS
 from mtqe.perturbation.lexicon import Lexicon
-from mtqe.perturbation.perturber import Perturbed, Perturber
+from mtqe.perturbation.perturbed import Perturbed
+from mtqe.perturbation.perturber import Perturber
 from mtqe.pretrain.recipe import CorpusSettings, ErrorSettings
 from mtqe.pretrain.stream import LaneBatch, Window
 from mtqe.shards import Shards, TextPair
@@ -63,22 +64,29 @@ class _DecodedPairs(Sequence[Segment]):
 
     def __init__(self, sides: Sequence[Ragged], rows: Ints, tokenizer: EncoderTokenizer) -> None:
         self.sides, self.rows, self._decode = sides, rows, tokenizer.decode
+        self._decoded: dict[int, Segment] = {}
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, number: int) -> Segment:  # type: ignore[override]
-        row = self.rows[number]
-        source, translation = (self._decode(side[row].tolist()) for side in self.sides)
-        return Segment(source, translation)
+        if number not in self._decoded:
+            row = self.rows[number]
+            source, translation = (self._decode(side[row].tolist()) for side in self.sides)
+            self._decoded[number] = Segment(source, translation)
+        return self._decoded[number]
+
+
+# Spans with their ranges of tokens, which is empty for a gap. None if the spans are not known.
+_Located = Sequence[tuple[Span, tuple[int, int]]] | None
 
 
 class _Side(NamedTuple):
     """A tokenised source or translation."""
 
     ids: list[int]
-    # Each error with its range of tokens, which is empty for an omission. None if they are unknown.
-    errors: Sequence[tuple[Span, tuple[int, int]]] | None = ()
+    errors: _Located = ()
+    left_out: _Located = ()  # The words of a source that its translation leaves out.
 
     def marks(self, start: int) -> list[Mark]:
         """Its errors' marks, if its first token is at position `start` of a batch."""
@@ -87,6 +95,9 @@ class _Side(NamedTuple):
             if first == last:
                 marks.append(Mark(start + first, GAP, span))
             marks += [Mark(token, WORD, span) for token in range(start + first, start + last)]
+        for span, (first, last) in self.left_out or ():
+            tokens = range(start + first, start + last)
+            marks += [Mark(token, SOURCE_WORD, span) for token in tokens]
         return marks
 
 
@@ -123,12 +134,9 @@ class Contrasts:
 
     def _perturbers_with(self, settings: ErrorSettings) -> list[list[Perturber]]:
         """Two perturbers for each corpus: for its own direction, and for reading it backwards."""
-        weights = settings.weights_of(KINDS)
+        shares = settings.weights_of(KINDS), settings.in_source, settings.several, settings.mix
         return [
-            [
-                Perturber(order, weights, settings.in_source, settings.several)
-                for order in (both, both[::-1])
-            ]
+            [Perturber(order, *shares, self._lexicons) for order in (both, both[::-1])]
             for both in self._lexicons
         ]
 
@@ -137,10 +145,12 @@ class Contrasts:
     ) -> _Contrast:
         sides = (pairs.targets, pairs.sources) if backwards else (pairs.sources, pairs.targets)
         perturb = self._perturbers[pairs.corpora[row]][backwards]
-        perturbed = perturb(*self._corpus_of(pairs, sides, row), rng, paragraph)
+        corpus, position = self._corpus_of(pairs, sides, row)
+        perturbed = perturb(corpus, position, rng, paragraph)
         ids = [side[row].tolist() for side in sides]
         # Decoding drops unknown tokens. If the good pair kept them, they would give it away.
-        is_as_stored = not (paragraph or any(map(self._tokenizer.has_unknown, ids)))
+        has_unknown = any(map(self._tokenizer.has_unknown, ids))
+        is_as_stored = perturbed.good == corpus[position] and not (paragraph or has_unknown)
         return _Contrast(perturbed, ids if is_as_stored else None)
 
     def _corpus_of(
@@ -158,24 +168,35 @@ class Contrasts:
             for row, corpus in enumerate(pairs.corpora)
         ]
 
-    def _perturbed_side(self, text: str, spans: Spans | None) -> _Side:
-        ids, ranges = self._tokenizer.encode_marked(text, spans or ())
-        return _Side(ids, None if spans is None else list(zip(spans, ranges, strict=True)))
+    def _perturbed_side(
+        self, text: str, known_ids: list[int] | None, errors: Spans | None, left_out: Spans | None
+    ) -> _Side:
+        """A side of a bad pair. `known_ids` are the good pair's, if that has the same text."""
+        spans = (errors or ()) + (left_out or ())
+        if known_ids is None or spans:
+            ids, ranges = self._tokenizer.encode_marked(text, spans)
+        else:
+            ids, ranges = known_ids, []
+        located, count = list(zip(spans, ranges, strict=True)), len(errors or ())
+        return _Side(
+            ids,
+            None if errors is None else located[:count],
+            None if left_out is None else located[count:],
+        )
 
     def _tokenized(self, contrast: _Contrast) -> tuple[list[_Side], list[_Side]]:
         """The two sides of the good pair, and those of the perturbed one."""
-        texts, ids = contrast
-        good = [_Side(side) for side in ids or map(self._tokenizer.encode_text, texts.good.texts)]
-        perturbed = []
-        errors = texts.unmatched, texts.spans
-        for side, old, new, spans in zip(
-            good, texts.good.texts, texts.bad.texts, errors, strict=True
-        ):
-            if new == old and not spans:
-                perturbed.append(_Side(side.ids, None if spans is None else ()))
-            else:
-                perturbed.append(self._perturbed_side(new, spans))
-        return good, perturbed
+        texts, stored_ids = contrast
+        ids = stored_ids or list(map(self._tokenizer.encode_text, texts.good.texts))
+        source_ids, target_ids = (
+            own if old == new else None
+            for own, old, new in zip(ids, texts.good.texts, texts.bad.texts, strict=True)
+        )
+        perturbed = [
+            self._perturbed_side(texts.bad.source, source_ids, texts.unmatched, texts.source_spans),
+            self._perturbed_side(texts.bad.translation, target_ids, texts.spans, None),
+        ]
+        return [_Side(ids[0]), _Side(ids[1], left_out=None)], perturbed
 
     def microbatch(self, batch: LaneBatch, rows: Ints) -> LabelledBatch:
         """The good pairs of these `rows`, and then their perturbed copies in the same order.
@@ -235,16 +256,18 @@ class Contrasts:
         for (source, target), is_counted in zip(pairs, counted.tolist(), strict=True):
             ids += template.before
             for side, closing in ((source, template.between), (target, template.after)):
-                if is_counted and side.errors:
+                if is_counted and (side.errors or side.left_out):
                     marks += side.marks(len(ids))
                 tokens = side.ids if is_counted else side.ids[: template.room // 2]
                 ids += tokens + closing
                 lengths.append(len(tokens) + len(closing))
-                has_labels.append(is_counted and side.errors is not None)
+                has_errors = is_counted and side.errors is not None
+                has_labels.append(
+                    (has_errors, has_errors, is_counted and side.left_out is not None)
+                )
         side_lengths = np.array(lengths)
         side_lengths[::2] += len(template.before)
         segments = np.repeat([0, template.segment] * len(pairs), side_lengths)
         layout = Layout.of(side_lengths.reshape(-1, 2).sum(1))
         sequences = Sequences(torch.from_numpy(np.array(ids)), torch.from_numpy(segments), layout)
-        known = np.repeat(has_labels, side_lengths)
-        return Texts((sequences,)), np.column_stack([known, known, np.zeros_like(known)]), marks
+        return Texts((sequences,)), np.repeat(has_labels, side_lengths, axis=0), marks

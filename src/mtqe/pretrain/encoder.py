@@ -67,7 +67,8 @@ def _dev_rows(shards: Shards, contrasts: Contrasts) -> LabelledPairs:
     is_major = [False] * count + [one.severity == "major" for one in perturbed]
     groups = [shards.short_names[corpus] for corpus in pairs.corpora] * 2
     rows = LabelledPairs.made(texts, labels, errors, groups, LABEL.name)
-    return replace(rows, major_errors=np.array(is_major, float))
+    left_out = [()] * count + [one.source_spans for one in perturbed]
+    return replace(rows, major_errors=np.array(is_major, float), source_spans=left_out)
 
 
 def _seen(before: SeenSources, shards: Shards, tokenizer: EncoderTokenizer) -> SeenSources:

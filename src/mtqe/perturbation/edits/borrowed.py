@@ -4,6 +4,7 @@ from mtqe.perturbation.editor import Edit, Editor
 from mtqe.perturbation.sides import Difference, Side, difference
 
 _LONGEST_DIFFERENCE = 4  # Words.
+_LONGEST_LABEL = 4  # Words of an interface string that is no sentence.
 
 
 def _share_an_end(first: str, second: str) -> bool:
@@ -37,7 +38,7 @@ def near_miss(editor: Editor) -> list[Edit]:
     for texts in editor.neighbours:
         if not any(map(_share_an_end, texts, (editor.own.text, editor.other.text))):
             continue
-        new, new_other = map(Side, texts, (editor.lexicon, editor.other.lexicon))
+        new, new_other = editor.sides_of(texts)
         own, other = difference(editor.own, new), difference(editor.other, new_other)
         fewer, more = sorted(max(len(side.old), len(side.new)) for side in (own, other))
         shares_words = all(side.head or side.tail for side in (own, other))
@@ -45,7 +46,8 @@ def near_miss(editor: Editor) -> list[Edit]:
         if is_near and _differs_in_meaning(editor, own, other):
             start, end = new.between(own.head, own.tail)
             lost = editor.other.offsets(other.head, other.head + len(other.old))
-            return [Edit(*editor.own.between(own.head, own.tail), new.text[start:end], lost)]
+            edit = Edit(*editor.own.between(own.head, own.tail), new.text[start:end], lost)
+            return [edit._replace(loses=not other.new, gains=not other.old, matched_by=texts[1])]
     return []
 
 
@@ -62,4 +64,50 @@ def reference(editor: Editor) -> list[Edit]:
 def unrelated(editor: Editor) -> list[Edit]:
     """Take this side from a random pair."""
     own, other = editor.random_pair()
-    return [] if other == editor.other.text else editor.replace_all(own)
+    if other == editor.other.text:
+        return []
+    return [edit._replace(loses=True, gains=True) for edit in editor.replace_all(own)]
+
+
+def _differs_as_a_label(editor: Editor, new: Side, new_other: Side) -> bool:
+    """Whether another short string has, on both sides, a word whose meaning this one lacks."""
+    for old_side, new_side, across in (
+        (editor.own, new, editor.other),
+        (editor.other, new_other, editor.own),
+    ):
+        added = [new_side.words[place] for place in new_side.content]
+        added = [word for word in added if not any(map(word.lower().startswith, old_side.stems))]
+        if not added or not (old_side.stems - new_side.stems):
+            return False
+        lexicon, old_words = old_side.lexicon, {word.lower() for word in old_side.words}
+        for word in added:
+            is_synonym = not old_words.isdisjoint(lexicon.classes.synonyms.get(word.lower(), ()))
+            if is_synonym or lexicon.translations.get(word) in across.words:
+                return False
+    return True
+
+
+def sibling(editor: Editor) -> list[Edit]:
+    """Give a short interface string the translation of the one beside it in its catalogue."""
+    if editor.is_sentence or min(len(editor.own.words), len(editor.other.words)) > _LONGEST_LABEL:
+        return []
+    for texts in editor.neighbours:
+        if not 0.5 < len(texts[0]) / len(editor.own.text) < 2:
+            continue
+        new, new_other = editor.sides_of(texts)
+        if new.after[-1:] == editor.own.after[-1:] and _differs_as_a_label(editor, new, new_other):
+            own, other = difference(editor.own, new), difference(editor.other, new_other)
+            if own.old and own.new and other.old:
+                start, end = new.offsets(own.head, own.head + len(own.new))
+                replaced = editor.own.offsets(own.head, own.head + len(own.old))
+                lost = editor.other.offsets(other.head, other.head + len(other.old))
+                return [Edit(*replaced, new.text[start:end], lost)]
+    return []
+
+
+def misaligned(editor: Editor) -> list[Edit]:
+    """Take the translation of a nearby sentence, which is fluent and of about the right length."""
+    lender = editor.lender() if editor.is_sentence else None
+    if not lender or not 0.6 < len(lender[0].text) / len(editor.own.text) < 1.6:
+        return []
+    return [edit._replace(loses=True) for edit in editor.replace_all(lender[0].text)]

@@ -7,6 +7,9 @@ from mtqe.perturbation.editor import Edit, Editor
 from mtqe.perturbation.sides import Side
 
 _LONGEST_PHRASE = 8  # Words.
+_DETERMINERS = frozenset(["the", "a", "my", "your", "his", "our", "their"])
+_PREPOSITIONS = frozenset(["in", "at", "during", "after", "before", "near", "without", "since"])
+_ADJECTIVE_ENDS = ("ous", "ive", "ful", "ical", "less", "able", "ional", "ese", "ian")
 _PUNCTUATION = re.compile(r"[,.;:!?،।，。；：！？、()\"“”„«»]")
 
 
@@ -57,6 +60,69 @@ def addition(editor: Editor) -> list[Edit]:
     first, last = places
     end = editor.own.ends[-1]
     return [Edit(end, end, lender.text[lender.ends[first - 1] : lender.ends[last - 1]])]
+
+
+def _is_optional(english: Side, place: int) -> bool:
+    """Whether an English content word is an adjective or an adverb that its sentence can spare."""
+    word, classes = english.words[place], english.lexicon.classes
+    if place == 0 or english.after[place - 1] != " ":
+        return False
+    if place + 1 == len(english.words):
+        return place > 2 and word in classes.adverbials
+    is_adjective = word.lower() in classes.adjectives or word.endswith(_ADJECTIVE_ENDS)
+    if not (is_adjective and english.after[place] == " " and place + 1 in english.content):
+        return False
+    sounds_alike = (word[0] in "aeiou") == (english.words[place + 1][0] in "aeiou")
+    return sounds_alike or english.words[place - 1] not in ("a", "an")
+
+
+def dropped_word(editor: Editor) -> list[Edit]:
+    """Leave out an English adjective, adverb or last phrase, if its translation is known."""
+    own = editor.own
+    if own is not editor.english:
+        return []
+    ranges = [(place, place + 1) for place in own.content if _is_optional(own, place)]
+    last = len(own.words)
+    for first in own.places_of(_PREPOSITIONS):
+        is_a_phrase = set(own.after[first - 1 : -1]) == {" "} and last - 1 in own.content
+        if first > 3 and 1 < last - first < 5 and is_a_phrase:
+            ranges.append((first, last))
+    if not ranges:
+        return []
+    first, last = editor.rng.choice(ranges)
+    is_one_word = last - first == 1
+    counterpart = editor.translation_of(first) if is_one_word else editor.counterpart(first, last)
+    return [Edit(own.ends[first - 1], own.ends[last - 1], "", counterpart)] if counterpart else []
+
+
+def _is_a_bare_noun(english: Side, place: int) -> bool:
+    """Whether an English content word stands alone after a determiner, and so is a noun."""
+    word = english.words[place]
+    if place == 0 or english.after[place - 1] != " " or not word.islower():
+        return False
+    is_adjective = word in english.lexicon.classes.adjectives or word.endswith("est")
+    ends_phrase = english.after[place] != " " or place + 1 not in english.content
+    return english.words[place - 1].lower() in _DETERMINERS and ends_phrase and not is_adjective
+
+
+def added_word(editor: Editor) -> list[Edit]:
+    """Add an adjective to an English noun, or a time, a place or a manner to a sentence."""
+    own, classes, rng = editor.own, editor.lexicon.classes, editor.rng
+    if own is not editor.english:
+        return []
+    if nouns := [place for place in own.content if _is_a_bare_noun(own, place)]:
+        place, adjective = rng.choice(nouns), rng.choice(classes.adjectives)
+        noun = editor.counterpart(place, place + 1)
+        misfits = own.words[place - 1].lower() == "a" and adjective[0].lower() in "aeiou"
+        if noun is None or misfits or adjective in own.words:
+            return []
+        return [Edit(own.starts[place], own.starts[place], f"{adjective} ", (noun[0], noun[0]))]
+    # An adverbial fits only a short sentence about a person, and few of those.
+    is_personal = own.words[0] in ("I", "We", "He", "She", "They") and len(own.words) < 9
+    if not is_personal or own.after[-1] != "." or own.words[-1] in classes.adverbials:
+        return []
+    gap = editor.other.ends[-1], editor.other.ends[-1]
+    return [Edit(own.ends[-1], own.ends[-1], f" {rng.choice(classes.adverbials)}", gap)]
 
 
 def cut(editor: Editor) -> list[Edit]:

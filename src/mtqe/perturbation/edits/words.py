@@ -5,6 +5,8 @@ from collections import defaultdict
 from itertools import pairwise
 
 from mtqe.perturbation.editor import Edit, Editor
+from mtqe.perturbation.lexicon import sure_translation
+from mtqe.perturbation.sides import Side, capitalised
 
 _DIGITS = re.compile("[0-9]+")
 
@@ -12,6 +14,51 @@ _DIGITS = re.compile("[0-9]+")
 def listed(editor: Editor, kind: str) -> list[Edit]:
     """Replace a word by another of its group in `word_classes.yaml`."""
     return editor.replace_from(editor.lexicon.classes.replacements.get(kind, {}))
+
+
+def _put_for(editor: Editor, old: str, new: str, other_place: int) -> list[Edit]:
+    """Replace the word `old`, which translates the other side's word at `other_place`."""
+    place, counterpart = (
+        editor.own.words.index(old),
+        editor.other.offsets(other_place, other_place + 1),
+    )
+    new = capitalised(new) if old[0].isupper() else new
+    return [Edit(*editor.own.offsets(place, place + 1), new, counterpart)]
+
+
+def listed_in_english(editor: Editor, kind: str) -> list[Edit]:
+    """Replace a word by another of its English group, which the lexicon translates if need be."""
+    own, english = editor.own, editor.english
+    if english is None or english is own:
+        return listed(editor, kind)
+    table, options = english.lexicon.classes.replacements[kind], []
+    for place in english.places_of(table):
+        old = sure_translation(english.words[place], english.lexicon, own.lexicon)
+        if old in own.words:
+            for other in table[english.words[place]]:
+                new = sure_translation(other, english.lexicon, own.lexicon)
+                if new and new != other and new not in own.words:
+                    options.append((old, new, place))
+    return _put_for(editor, *editor.rng.choice(options)) if options else []
+
+
+def everyday_sense(editor: Editor) -> list[Edit]:
+    """Translate an ambiguous word of an interface string as a corpus of another domain does."""
+    own, english = editor.own, editor.english
+    if english is None or english is own or editor.is_sentence:
+        return []
+    options, ambiguous = [], english.lexicon.classes.ambiguous
+    for place, word in enumerate(english.words):
+        if word.lower() not in ambiguous:
+            continue
+        old = sure_translation(word, english.lexicon, own.lexicon)
+        for corpus in editor.corpora:
+            if old in own.words and corpus[1].language == own.lexicon.language:
+                new = sure_translation(word.lower(), *corpus)
+                is_known = own.lexicon.knows(new) or own.lexicon.knows(capitalised(new))
+                if new and not is_known and new[:4].lower() not in old.lower():
+                    options.append((old, new, place))
+    return _put_for(editor, *editor.rng.choice(options)) if options else []
 
 
 def word(editor: Editor) -> list[Edit]:
@@ -50,6 +97,36 @@ def name(editor: Editor) -> list[Edit]:
     if not (editor.lexicon.names and places):
         return []
     return editor.replace(editor.rng.choice(places), editor.rng.choice(editor.lexicon.names))
+
+
+def _proper_nouns(english: Side) -> list[int]:
+    """The places of the capitalised words inside a sentence, unless the text is a title."""
+    places = [
+        place
+        for place, word in enumerate(english.words[1:], 1)
+        if word.istitle() and len(word) > 3 and english.after[place - 1] == " "
+    ]
+    if 2 * len(places) >= len(english.words):
+        return []
+    lexicon = english.lexicon
+    dates = lexicon.classes.replacements["number_word"]
+    return [
+        place
+        for place in places
+        if not lexicon.knows(english.words[place].lower()) and english.words[place] not in dates
+    ]
+
+
+def entity(editor: Editor) -> list[Edit]:
+    """Replace an English proper noun by that of another sentence, whatever the other script."""
+    own = editor.own
+    places = _proper_nouns(own) if own is editor.english else []
+    lender = editor.lender() if places else None
+    if not lender:
+        return []
+    names = [lender[0].words[place] for place in _proper_nouns(lender[0])]
+    names = [name for name in names if name[:4].lower() not in own.stems]
+    return editor.replace(editor.rng.choice(places), editor.rng.choice(names)) if names else []
 
 
 def roles(editor: Editor) -> list[Edit]:
