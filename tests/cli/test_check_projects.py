@@ -82,11 +82,11 @@ def test_a_base_stands_for_its_translations():
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("i18n/de.json", '{"hi": "Hallo"}', "source language, en"),
+        ("i18n/de.json", '{"hi": "Hallo"}', "in the language en"),
         ("locales/fr.json", '{"a": "b"}', "none of its keys is in its base, locales/en.json"),
         ("locales/it.json", "{}", "it has no translations"),
         ("locales/all.yml", "en:\n  a: b\nde:\n  a: c", "its languages are keys within it"),
-        ("German.lproj/A.strings", '"a" = "b";', "has a language"),
+        ("texts/A.strings", '"a" = "b";', "has a language"),
         ("keyed.po", FILES["po/de.po"], "its ids are keys"),
         ("locales/de.ts", "export default {}", "messages in source code"),
         ("texts.txt", "key\ten\tde\na\tSave\tSpeichern", "may be a table"),

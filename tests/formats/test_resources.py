@@ -70,6 +70,8 @@ ONE_TEXT = {
         ("locales/en/common.json", "locales/de/common.json", "en de"),
         ("locales/en-US/a/user_id.json", "locales/zh-Hant/a/user_id.json", "en-US zh-Hant"),
         ("texts/en/app_en.json", "texts/de/app_de.json", "en de"),
+        ("lang/English.json", "lang/German.json", "en de"),
+        ("English.lproj/A.strings", "French.lproj/A.strings", "en fr"),
         ("en.json", "pt-br.json", "en pt-br"),
         ("i18n/en-GB.json", "i18n/de-formal.json", "en-GB de-formal"),
         ("messages.json", "messages.de.json", "en de"),

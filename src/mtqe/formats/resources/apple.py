@@ -86,7 +86,8 @@ def _catalog_entries(key: str, node: Any, variant: str = "", form: str = "") -> 
     wholes = []
     if unit := node.get("stringUnit"):
         is_unfinished = unit.get("state", Text("", 0)).text in ("new", "needs_review")
-        wholes.append(Entry(key, *unit["value"], form, variant, is_unfinished))
+        text, line = unit["value"]
+        wholes.append(Entry(key, text, line, form, variant, is_unfinished))
     for kind, cases in node.get("variations", {}).items():
         for name, case in sorted(cases.items(), key=lambda item: item[0] != "other"):
             path = (variant, name) if kind == "plural" else (name, form)
@@ -124,9 +125,11 @@ def read_xcstrings(finder: ColumnFinder) -> Iterator[Record]:
             raise Unpaired(finder.path, f"it has only {', '.join(by_language)}.")
         source = sources[0]
     base = messages_of(by_language.get(source, ()))
+    found: list[Record] = []
     for target in targets:
         translated = messages_of(by_language[target])
-        yield from records(finder, base, translated, Languages(source, target), "apple")
+        found += records(finder, base, translated, Languages(source, target), "apple")
+    return iter(sorted(found, key=lambda record: record.rows[0].line))
 
 
 read_strings = partial(paired, parse=_strings_entries, syntax="apple")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from mtqe.formats import plain_suffix
 from mtqe.formats.options import ReadOptions
 from mtqe.formats.rows import plain_language
-from mtqe.languages import is_named_language, language, subtags
+from mtqe.languages import is_named_language, language, subtags, tag_named
 
 _TAG = r"[a-z]{2,3}(?:[-_@][A-Za-z\d]{2,8})*"
 # Other tags, such as `src` and `my-app`, count only if the file is found in the base language too.
@@ -58,13 +58,17 @@ def _language_of_folder(name: str) -> str:
     """The tag in a name such as `de`, `de.lproj`, `values-zh-rCN` or `values-b+sr+Latn`, if any."""
     match = _FOLDER.fullmatch(name)
     tag = re.sub(r"\+|-r(?=[A-Z]{2})", "-", match[1] or match[2]) if match else ""
-    return tag.removeprefix("b-") if is_named_language(tag.removeprefix("b-")) else ""
+    tag = tag.removeprefix("b-") or tag_named(name.removesuffix(".lproj"))  # Or `German.lproj`.
+    return tag if is_named_language(tag) else ""
 
 
 def _languages_of_file(name: str) -> list[tuple[str, tuple[str, str]]]:
     """Each tag in a name such as `app_de.arb`, with what stands before and after it."""
     tags = [match for match in _TAG_IN_NAME.finditer(name) if is_named_language(match[1])]
     tags.sort(key=lambda match: len(subtags(match[1])[0]))  # In `sms_de`, the language is `de`.
+    stem, dot, ending = name.partition(".")
+    if not tags and tag_named(stem):  # As in `German.json` and `DE.json`.
+        return [(tag_named(stem), ("", dot + ending))]
     return [(match[1], (name[: match.start(1)], name[match.end(1) :])) for match in tags]
 
 
@@ -103,12 +107,15 @@ def _placements(path: Path, options: ReadOptions) -> Iterator[Placement]:
         folder, rest = own.parent, path.relative_to(own).as_posix()
         siblings = siblings_in(folder, None, tag, rest)
         unlabelled = _existing(*(folder / name / rest for name in _BASE_FOLDERS))
-        if own.suffix == ".lproj" and "en" in siblings and not options.stated_source:
-            unlabelled = []  # English is newer than Base, and replaces it.
-        if own.name.startswith("values-"):  # Android merges these files, so a key may be in any.
+        is_replaced = own.suffix == ".lproj" and "en" in siblings and not options.stated_source
+        if is_replaced or _languages_of_file(path.name):  # `base/de.json` is no base.
+            unlabelled = []
+        if own.name.startswith("values-"):
+            # Android merges a folder's files, and a flavour's with the main ones.
             unlabelled = sorted(folder.glob("values/*.xml"), key=lambda one: one.name != rest)
-            if folder.parent.name != "main":  # A flavour has the main resources too.
-                unlabelled += sorted(folder.parent.parent.glob("main/res/values/*.xml"))
+            unlabelled += sorted(
+                {*folder.parent.parent.glob("main/res/values/*.xml")} - {*unlabelled}
+            )
         yield Placement(tag, folder, siblings, unlabelled)
     for tag, (before, after) in _languages_of_file(path.name):
         unlabelled = _existing(path.with_name((before[:-1] or "default") + after))
@@ -119,11 +126,8 @@ def _placements(path: Path, options: ReadOptions) -> Iterator[Placement]:
 def _is_meant(path: Path, placement: Placement, options: ReadOptions) -> bool:
     """Whether the language in a path is meant. In `user_id.json` or `it/pom.xml` it is not."""
     ending, is_paired = plain_suffix(path), placement.source(options) or placement.unlabelled
-    if path.name == "package.json":
-        return False
-    if not (
-        is_paired or _USUAL_TAG.fullmatch(placement.language) or path.parent.suffix == ".lproj"
-    ):
+    is_usual = _USUAL_TAG.fullmatch(placement.language) or path.parent.suffix == ".lproj"
+    if path.name == "package.json" or not (is_paired or is_usual):
         return False
     if ending in (".arb", ".ftl", ".resx", ".resw", ".strings", ".stringsdict", ".po"):
         return True

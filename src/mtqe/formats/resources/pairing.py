@@ -177,11 +177,12 @@ def unpaired(finder: ColumnFinder, bases: list[Path]) -> Unpaired:
     if bases:
         return Unpaired(finder.path, f"none of its keys is in its base, {bases[0]}.")
     source = finder.options.stated_source or "en"
-    return Unpaired(
-        finder.path,
-        f"its ids are keys, and no file of the same name has their text in the source language, "
-        f"{source}. If the source is another language, set `source_language`.",
+    reason = f"its ids are keys, and no file like it has their text in the language {source}."
+    advice = finder.options.advice(
+        "State another with --lang-pair, or for `check` with the setting `source_language`.",
+        "State another with `lang_pair`.",
     )
+    return Unpaired(finder.path, reason + advice)
 
 
 def paired(

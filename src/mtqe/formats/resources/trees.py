@@ -73,7 +73,7 @@ def _yaml_tree(finder: ColumnFinder) -> Any:
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > DEEPEST_JSON:
-                raise finder.error(event.start_mark.line + 1, "is nested too deep.")
+                raise finder.error(1, f"begins YAML that is nested more than {DEEPEST_JSON} deep.")
         return located(next(yaml.compose_all(source, _YAML_LOADER), None))
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
