@@ -38,6 +38,7 @@ class _Listed(NamedTuple):
     badness: float
     minus_position: int
     assessment: Assessment
+    levels: list[Level | None]  # Of each reason.
 
 
 def _rounded(value: float | None) -> float | None:
@@ -59,6 +60,23 @@ def _shown_id(segment: Segment) -> str:
     unit_id, source = segment.place.unit_id, " ".join(segment.source.split())
     is_repeat = segment.rules.is_gettext and source.startswith(unit_id.removesuffix("…"))
     return "" if is_repeat else unit_id
+
+
+def _as_json(listed: _Listed) -> list[Any]:
+    """A row's values, in the order in which `review.js` reads them."""
+    segment, reasons, estimate = listed.assessment
+    file, line, _ = segment.place
+    place = display_name(file), line, _shown_id(segment), _pair_name(segment.languages)
+    numbers = _rounded(estimate.score), _rounded(estimate.risk)
+    texts = shown(segment, estimate.spans, estimate.source_spans)
+    with_levels = [
+        [rule, level or "hint", reason.text]
+        for (rule, reason), level in zip(reasons.items(), listed.levels, strict=True)
+    ]
+    state = ""
+    if segment.rules.is_unfinished:
+        state = "fuzzy" if segment.translation.strip() else "untranslated"
+    return [*place, *numbers, *texts, with_levels, state]
 
 
 class ReviewPage:
@@ -87,30 +105,16 @@ class ReviewPage:
         if is_settled and not assessment.reasons:
             return
         has_evidence = bool(assessment.without_limits_of_the_model().reasons)
-        is_finished = not assessment.segment.rules.is_unfinished
-        listed = _Listed(has_evidence, is_finished, badness, -self._rows, assessment)
+        segment = assessment.segment
+        is_finished = not segment.rules.is_unfinished
+        levels = [self._level_of(segment, *reason) for reason in assessment.reasons.items()]
+        listed = _Listed(has_evidence, is_finished, badness, -self._rows, assessment, levels)
         if assessment.reasons:
             self._kept.append(listed)
         elif len(self._worst_others) < _WORST_ROWS:
             heapq.heappush(self._worst_others, listed)
         else:
             heapq.heappushpop(self._worst_others, listed)
-
-    def _as_json(self, assessment: Assessment) -> list[Any]:
-        """A row's values, in the order in which `review.js` reads them."""
-        segment, estimate = assessment.segment, assessment.estimate
-        file, line, _ = segment.place
-        place = display_name(file), line, _shown_id(segment), _pair_name(segment.languages)
-        numbers = _rounded(estimate.score), _rounded(estimate.risk)
-        texts = shown(segment, estimate.spans, estimate.source_spans)
-        reasons = [
-            [rule, self._level_of(segment, rule, reason) or "hint", reason.text]
-            for rule, reason in assessment.reasons.items()
-        ]
-        state = ""
-        if segment.rules.is_unfinished:
-            state = "fuzzy" if segment.translation.strip() else "untranslated"
-        return [*place, *numbers, *texts, reasons, state]
 
     def _summary(self) -> str:
         summary = f"{len(self._kept):,} of {self._rows:,} rows are for review."
@@ -137,5 +141,5 @@ class ReviewPage:
             unchecked=unchecked,
             charts=[pages.histogram("Scores", self._label, self._scores)] if self._scores else [],
             counts=[["Reason", "Rows", "Share"], *counts],
-            rows=[self._as_json(one.assessment) for one in listed],
+            rows=[_as_json(one) for one in listed],
         )
