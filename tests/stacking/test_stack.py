@@ -143,7 +143,9 @@ def test_the_ensemble_is_the_best_that_its_report_shows_within_the_limit(members
 def test_a_member_with_a_weight_of_0_is_dropped(stack, members):
     folder, text = stack(*members, "--weights", "0.8:0.2:0")
     assert [one["weight"] for one in described(folder)["architecture"]["members"]] == [0.8, 0.2]
-    assert str(members[2]) not in text and not (folder / "members/3").exists()
+    chosen, dropped = text.split("Never chosen")
+    assert str(members[2]) not in chosen and str(members[2]) in dropped
+    assert not (folder / "members/3").exists()
 
 
 def test_given_weights_are_used_and_the_members_folders_are_not_needed(
