@@ -24,6 +24,8 @@ FOLDER = Path(__file__).parent / "challenge"
 RESAMPLES = 1000
 HEADER = ["rows", "count", "wins", "95% interval", "AUC", "95% interval"]
 
+Columns = dict[str, tuple[str, ...]]
+
 
 def wins_and_auc(right: np.ndarray, wrong: np.ndarray) -> tuple[float, float]:
     outscores = (np.sign(right[:, None] - wrong) + 1) / 2
@@ -43,13 +45,14 @@ def table_row(name: str, right: np.ndarray, wrong: np.ndarray) -> list[object]:
     return cells
 
 
-def read(split: str) -> dict[str, tuple[str, ...]]:
-    with (FOLDER / f"{split}.tsv").open(encoding="utf-8", newline="") as file:
+def read(name: str) -> Columns:
+    """The columns of one table in the folder, such as `dev`."""
+    with (FOLDER / f"{name}.tsv").open(encoding="utf-8", newline="") as file:
         header, *rows = csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
     return dict(zip(header, zip(*rows, strict=True), strict=True))
 
 
-def scores(model: Scorer, columns: dict[str, tuple[str, ...]]) -> np.ndarray:
+def scores(model: Scorer, columns: Columns) -> np.ndarray:
     """The scores of the right translations and of the wrong ones, where higher is better."""
     sign = -1 if model.higher_is_better is False else 1
     estimates = (

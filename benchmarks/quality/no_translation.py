@@ -19,7 +19,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.common import print_table, scores_of
-from benchmarks.quality.default_model import SETS, Remembering, quality_lines, read
+from benchmarks.quality.estimates import Remembering
+from benchmarks.quality.rated_sets import SETS, Rated, quality_figures
 from mtqe import Estimate
 from mtqe.checks.flags import reasons
 from mtqe.checks.no_translation import is_surely_no_translation
@@ -40,17 +41,21 @@ class Try(NamedTuple):
 
 
 def dev_lines(backend: Remembering) -> Iterator[list[object]]:
-    for name in (name for name, one in SETS.items() if "dev" in one.splits):
-        rows, kinds = read(SETS[name], "dev", None)
+    for name, one in SETS.items():
+        if "dev" not in one.splits:
+            continue
+        rated = Rated.read(one, "dev").sample(one)
+        rows = rated.rows
         languages = map(languages_named, rows.lang_pairs)
         segments = list(map(Segment, rows.sources, rows.translations, languages))
         if not (fired := sum(map(is_surely_no_translation, reasons(segments)))):
-            yield [name, len(rows), 0, "", "", ""]
+            yield [name, len(rows), 0, "", ""]
             continue
         without = backend.start(rows.segments)()
         ruled = Scorer(backend).score(rows.sources, rows.translations, lang_pair=rows.lang_pairs)
-        for title, count, *figures in quality_lines(name, rows, kinds, [without, ruled], False):
-            yield [title, count, fired, *figures]
+        for figure in quality_figures(name, one, rated, [without, ruled], False):
+            title, count, _, *values, _ = figure.cells()
+            yield [title, count, fired, *values]
 
 
 def in_files(backend: Remembering, tries: Sequence[Try]) -> Iterator[Estimate]:
@@ -100,9 +105,8 @@ def main() -> None:
     parser.add_argument("--model", default="builtin:small-1", help="Its higher scores are better.")
     parser.add_argument("--tries", type=int, default=500)
     arguments = parser.parse_args()
-    arguments.cache.mkdir(parents=True, exist_ok=True)
     backend = uncalibrated(Remembering(arguments.model, arguments.cache, "auto"))
-    print_table(["", "rows", "fires on", "without", "with", "change"], dev_lines(backend))
+    print_table(["", "rows", "fires on", "without", "with"], dev_lines(backend))
     lines = wrong_language_lines(backend, sorted(drawn_tries(arguments.ntrex, arguments.tries)))
     print_table(["", "the wrong language wins"], lines)
 

@@ -22,7 +22,8 @@ endef
 CALIBRATION := $(foreach set,mlqe wmt23-da wmt23-mqm bio-mqm wmt24-esa,--data '$(set)/*/calibration')
 PROMISE := --major-errors --risk 0.1 --max-rows 150
 JUDGE := $(BIN)/python -m benchmarks.quality.default_model $R/estimates --detailed
-GET_RATINGS := for set in mlqe wmt21-critical wmt22-mqm wmt23-mqm wmt23-da bio-mqm wmt24-esa ntrex godot; \
+GET_RATINGS := for set in mlqe wmt21-critical wmt20-mqm wmt21-mqm wmt22-mqm wmt23-mqm wmt23-da bio-mqm wmt24-esa \
+	wmt22-chat wmt24-chat ntrex godot; \
 	do $(MTQE) data get $$set || exit; done
 
 results-large-1:

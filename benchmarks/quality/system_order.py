@@ -16,7 +16,7 @@ import numpy as np
 from scipy import stats
 
 from benchmarks.common import print_table
-from benchmarks.quality.default_model import Remembering
+from benchmarks.quality.estimates import Remembering
 from mtqe.evaluation.comparison import SIGNIFICANCE, Comparison, read_table
 from mtqe.formats.options import DEFAULT_OPTIONS
 from mtqe.labels.labelled import LabelledPairs
@@ -55,7 +55,6 @@ def main() -> None:
     parser.add_argument("models", nargs="+", help="Models whose higher scores are better.")
     parser.add_argument("--split", choices=["dev", "test"], default="dev")
     arguments = parser.parse_args()
-    arguments.cache.mkdir(parents=True, exist_ok=True)
     data, header = f"wmt24-esa/*/{arguments.split}", ["", "pairs of systems", "agree"]
     models = (
         (name, Scorer(Remembering(name, arguments.cache, "auto"))) for name in arguments.models
