@@ -429,5 +429,13 @@ def test_a_damaged_file_is_refused_with_its_cause(name, content, message):
 
 
 def test_json_lines_with_a_language_in_its_name_stays_json_lines():
-    rows = read({"en.json": "{}", "de.json": '{"src": "a", "mt": "b"}\n'})
-    assert [row.values for row in rows] == [["a", "b"]]
+    rows = read({"en.json": "{}", "de.json": '{"src": "a", "mt": "b"}\n' * 2})
+    assert [row.values for row in rows] == [["a", "b"]] * 2
+
+
+def test_a_message_beside_a_title_is_not_chromes():
+    dialog = {"error": {"title": "A", "message": "B"}}
+    assert list(pairs(read({"en.json": dialog, "de.json": dialog}))) == [
+        "error.title",
+        "error.message",
+    ]

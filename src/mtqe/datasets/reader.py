@@ -31,6 +31,7 @@ from mtqe.formats.rows import ColumnFinder, Record, Row, in_own_encoding
 from mtqe.languages import languages_of, plain_pair
 from mtqe.texts import span_parsing
 
+_JSON_LINES = re.compile(r"\s*\{.*\}\s*\n\s*\{")
 _NUMBER = r"\s*[-+−]?[\d.,]+([eE][-+]?\d+)?\s*"
 _RATING = Column("rating", ("z_mean", "hter", "label", "major_error", "critical", "spans"))
 _WMT20_ROW = rf"[\w-]+\t[^\t]+\t[^\t]+\t{_NUMBER}"
@@ -56,21 +57,13 @@ def _is_one_file(path: Path) -> bool:
     return path == STANDARD_INPUT or (path.exists() and not path.is_dir())
 
 
-def _is_json_lines(head: str) -> bool:
-    """Whether text begins with a line that is a row: an object of a pair, or one of several."""
-    first, _, rest = head.strip().partition("\n")
-    keys = re.findall(r'"([^"\\]+)"\s*:', first)
-    is_pair = SOURCE.among(keys) and (TRANSLATION.among(keys) or GOOD_TRANSLATION.among(keys))
-    return first.rstrip().endswith("}") and bool(is_pair or rest.lstrip().startswith("{"))
-
-
 def input_format(path: Path, options: ReadOptions) -> Format | None:
     """A file's format by the options, its extension and, where that is shared, its beginning."""
     resource = formats.RESOURCES_BY_EXTENSION.get(path.suffix.lower())
     if options.input_format or not resource or not path.is_file():
         return format_of(path, options.input_format)
     if resource.name == "json":
-        is_resource = layout.placement_of(path, options) and not _is_json_lines(text.head(path))
+        is_resource = layout.placement_of(path, options) and not _JSON_LINES.match(text.head(path))
         return resource if is_resource else format_of(path)
     root = {"android": r"<resources[\s>/]", "qt": r"<!DOCTYPE TS>|<TS\s+\w+=|^\s*<TS>"}
     if resource.name in root and not re.search(root[resource.name], text.head(path)):

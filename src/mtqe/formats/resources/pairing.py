@@ -144,15 +144,17 @@ def _keys_as_sources(translated: Messages) -> Messages:
     return messages_of(Entry(key, key, 0) for key in texts)
 
 
+def conventional_source(sources: str, other_languages: Iterable[str]) -> str:
+    """English, which unlabelled `sources` are by convention, or else an empty string."""
+    is_ascii = len(sources.encode("ascii", "ignore")) >= 0.95 * len(sources)
+    return "en" if is_ascii and "en" not in other_languages else ""
+
+
 def languages_of(placement: layout.Placement, sources: str, options: ReadOptions) -> Languages:
     """The languages of a translation. `sources` is the text of its base."""
-    source = options.stated_source or placement.source(options)
-    if not options.stated_source and (placement.unlabelled or not source):
-        # A base that names no language is English by convention, unless there are signs against it.
-        is_english = "en" not in (placement.language, *placement.siblings)
-        is_english &= len(sources.encode("ascii", "ignore")) >= 0.95 * len(sources)
-        source = "en" if is_english else ""
-    return Languages(source, placement.language)
+    source = "" if placement.unlabelled else placement.source(options)
+    source = source or conventional_source(sources, [placement.language, *placement.siblings])
+    return Languages(options.stated_source or source, placement.language)
 
 
 def require_translation(finder: ColumnFinder) -> layout.Placement:

@@ -17,6 +17,7 @@ from mtqe.languages import language
 
 _YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_NOTES = {"description", "placeholders", "comment", "context", "developer_comment", "meaning"}
 # Rails keeps a locale's settings among its texts, and symbols such as `:day`.
 _RAILS_SETTING = re.compile(r"number\..*format\b|(date|time)\.(formats|order)\b|i18n\.")
 
@@ -113,11 +114,12 @@ def _without_root(tree: Any, finder: ColumnFinder) -> Any:
 
 def _json_entries(finder: ColumnFinder) -> Iterator[Entry]:
     tree = _without_root(json_tree(finder), finder)
-    # Chrome, FormatJS and Transifex put each text in an object, beside its description.
+    # Chrome, FormatJS and Transifex put each text in an object, beside notes about it.
     for field in ("message", "defaultMessage", "string") if isinstance(tree, dict) else ():
         objects = {key: item for key, item in tree.items() if isinstance(item, dict)}
-        if len(objects) > len(tree) / 2 and all(field in item for item in objects.values()):
-            return _flattened({key: item[field] for key, item in objects.items()})
+        has_only_notes = all(set(item) - _NOTES == {field} for item in objects.values())
+        if objects and (has_only_notes or "_locales" in finder.path.absolute().parts[-3:]):
+            return _flattened(tree | {key: item.get(field) for key, item in objects.items()})
     return _flattened(tree)
 
 

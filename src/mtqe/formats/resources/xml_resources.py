@@ -6,7 +6,7 @@ from functools import partial
 from xml.sax.saxutils import quoteattr
 
 from mtqe.formats.resources import layout, plurals
-from mtqe.formats.resources.pairing import Entry, paired, record
+from mtqe.formats.resources.pairing import Entry, conventional_source, paired, record
 from mtqe.formats.rows import ColumnFinder, Record, Rules
 from mtqe.formats.xml_units import Element, Unit, units
 from mtqe.languages import Languages, language
@@ -99,7 +99,10 @@ def _qt_forms(source: str, translation: Element, target: str) -> Iterator[tuple[
 
 def read_qt(finder: ColumnFinder) -> Iterator[Record]:
     context, placement = "", layout.placement_of(finder.path, finder.options)
-    for element in elements(finder, "TS", ("name", "message")):
+    parts = list(elements(finder, "TS", ("name", "message")))
+    sources = "".join(source.text for part in parts for source in part.children("source"))
+    default = finder.options.stated_source or conventional_source(sources, ())
+    for element in parts:
         source, translation = element.child("source"), element.child("translation")
         if element.name == "name":
             context = element.text
@@ -107,7 +110,7 @@ def read_qt(finder: ColumnFinder) -> Iterator[Record]:
             if translation.attributes.get("type") in ("vanished", "obsolete"):
                 continue
             languages = Languages(
-                element.inherited("sourcelanguage") or finder.options.stated_source or "en",
+                element.inherited("sourcelanguage") or default,
                 element.inherited("language") or (placement.language if placement else ""),
             )
             key = element.attributes.get("id", context)
