@@ -86,6 +86,14 @@ def test_a_paragraph_is_read_by_its_sentences():
             "Removes every file of the\nProject that has not been\nsaved since then.",
             "Entfernt alle seither nicht\ngespeicherten Dateien aus dem\nProjekt.",
         ),
+        (
+            "@lena\nThanks for the help! |Read it here:\nexample.org/news",
+            "@lena\nDanke für die Hilfe! |Lies es hier:\nexample.org/news",
+        ),
+        (
+            "The shop opens at 9 in the morning. |Is the station far from Central Park?",
+            "ร้านเปิดเวลา 9 โมงในตอนเช้า\n|สถานีอยู่ไกลจาก Central Park ไหม",
+        ),
         ("See example.com or call os.Exit now.", "Siehe example.com oder rufe os.Exit auf."),
     ],
 )

@@ -30,6 +30,14 @@ def is_message(text: str) -> bool:
     return bool(_SELECTOR.search(text)) and not isinstance(parsed(text), str)
 
 
+def tokens(text: str) -> list[tuple[str, str]]:
+    """A message's tokens, each as its kind and its text. Any other text has none."""
+    found: list[dict[str, str]] = []
+    if is_message(text):
+        _PARSER.parse(text, found)
+    return [(token["type"], token["text"]) for token in found]
+
+
 def arguments_in(message: Message) -> Iterator[Argument]:
     """Every argument of a message, also those inside the cases of others."""
     for argument in (part for part in message if isinstance(part, dict)):

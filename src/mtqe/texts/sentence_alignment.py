@@ -56,7 +56,7 @@ _ONE_SIDED = {
 # The most pieces on one side of a match. Where every space may end a sentence, it takes more.
 _LONGEST_MATCH, _LONGEST_MATCH_OF_SPACES = 5, 16
 # A long text is aligned in windows of at most so many pieces, so that the time is linear.
-_WINDOW = 150
+_WINDOW = 100
 
 
 class _Piece(NamedTuple):
@@ -77,8 +77,9 @@ class _Window:
         self.pieces, self.is_last = pieces, is_last
         self.count = count = len(pieces)
         self.total_length = sum(piece.length for piece in pieces)
-        has_spaces = any(piece.end.kind == "space" for piece in pieces)
-        longest = _LONGEST_MATCH_OF_SPACES if has_spaces else _LONGEST_MATCH
+        spaces = sum(piece.end.kind in ("space", "inner_space") for piece in pieces)
+        self.has_no_stops = 2 * spaces >= count
+        longest = _LONGEST_MATCH_OF_SPACES if self.has_no_stops else _LONGEST_MATCH
         runs = [(at, at + size) for size in range(1, longest + 1) for at in range(count - size + 1)]
         self.starts, self.stops = np.array(runs).T
         self.end_scores = np.array([0, *(_ENDS[piece.end.kind] for piece in self.pieces)])
@@ -231,6 +232,8 @@ def _cuts_in(source: _Window, target: _Window) -> list[Cut]:
     Both ends of a gap may be sure, but they are at one place of the other text. Only the likelier
     is taken, so the text of a gap joins a neighbour, and every part has text on both sides.
     """
+    if source.has_no_stops and target.has_no_stops:  # Nothing could show where a sentence ends.
+        return []
     probabilities = _probabilities(source, target).round(6)
     sure = [(row, column) for row, column in np.argwhere(probabilities > _SURE).tolist()]
     taken_rows, taken_columns, cuts = {0, source.count}, {0, target.count}, []
@@ -270,12 +273,14 @@ def sure_cuts(source: str, translation: str) -> list[Cut]:
     source_pieces = _pieces(source, source_ends)
     target_pieces = _pieces(translation, translation_ends)
     cuts = []
-    while True:
+    # A window begins at the last cut. The limit is for a text in which each gains only a little.
+    for _ in range(1 + 3 * max(len(source_pieces), len(target_pieces)) // _WINDOW):
         windows = _first_windows(source_pieces, target_pieces)
         found = _cuts_in(*windows)
         for row, column in found:
             cuts.append((source_pieces[row - 1].end.offset, target_pieces[column - 1].end.offset))
         if not found or windows[0].is_last:
-            return cuts
+            break
         row, column = found[-1]
         source_pieces, target_pieces = source_pieces[row:], target_pieces[column:]
+    return cuts
