@@ -18,7 +18,7 @@ Kind = Literal[
     "ellipsis",
     "doubtful",  # A stop after an abbreviation, or where the sentence seems to go on.
     "space",  # A space between Thai or Lao letters. Those scripts have no stops.
-    "inner_space",  # Such a space beside a number, a foreign word or a connective.
+    "inner_space",  # Such a space after a number, or beside a foreign word or a connective.
 ]
 
 
@@ -63,7 +63,8 @@ _ABBREVIATIONS = frozenset(_ABBREVIATION_LIST.split())
 # Thai words that carry a sentence on: "and", "which", "or", "that", "by", "of" and the like.
 _CONNECTIVES = ("และ", "ซึ่ง", "หรือ", "ที่", "โดย", "ของ", "เพื่อ", "ว่า", "ได้", "จะ", "ก็", "กับ", "ๆ")
 _CONNECTIVES += ("เป็น", "กล่าว", "รวม", "คือ", "ให้", "แล้ว", "จึง", "เพราะ", "พร้อม", "เช่น")
-_BEFORE_MORE = ("ว่า", "คือ", "ของ", "และ", "เช่น", "ที่", "นาย", "อย่างไรก็ตาม")
+# What no Thai sentence ends with.
+_BEFORE_MORE = ("ว่า", "คือ", "ของ", "และ", "เช่น", "ที่", "นาย", "อย่างไรก็ตาม", ",", ":", "-")
 
 
 def _kind_of_full_stop(word: str, following: str) -> Kind:
@@ -109,13 +110,15 @@ def _kind_of_stop(match: re.Match[str], starts_small: bool) -> Kind | None:
 
 
 def _kind_of_space(match: re.Match[str]) -> Kind | None:
-    """The kind of a space, or None if no Thai or Lao is beside it."""
+    """The kind of a space, or None if it cannot end a Thai or Lao sentence."""
     text, (start, end) = match.string, match.span()
     before = _SPACE_ENDED_LETTER.search(text, max(0, start - 2), start)
     after = _SPACE_ENDED_LETTER.search(text, end, end + 2)
-    if not (before or after):
+    if not (before or after) or text.endswith(_BEFORE_MORE, 0, start):
         return None
-    goes_on = text.startswith(_CONNECTIVES, end) or text.endswith(_BEFORE_MORE, 0, start)
+    if text[end].isdigit() or text[end] in "-(":
+        return None
+    goes_on = text.startswith(_CONNECTIVES, end)
     return "space" if before and after and not goes_on else "inner_space"
 
 
