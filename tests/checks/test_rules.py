@@ -12,6 +12,7 @@ from mtqe.checks.flags import reasons
 from mtqe.datasets import reader
 from mtqe.errors import UserError
 from mtqe.formats.options import SOURCE, TRANSLATION, ReadOptions
+from mtqe.formats.rule_names import level_of
 from mtqe.texts.segment import Segment
 from tests.support import write_lines
 
@@ -313,3 +314,11 @@ def test_a_catalogue_whose_ids_are_keys_is_refused(tmp_path, ids):
 )
 def test_an_ordinary_catalogue_is_not_taken_for_keys(tmp_path, messages):
     assert len(rows(catalogue(tmp_path / "a.po", **messages))) == len(messages)
+
+
+@pytest.mark.parametrize(("last", "level"), [("Dateien", None), ("Dateis", "warning")])
+def test_a_surplus_form_is_reported_only_if_its_text_is_never_shown(tmp_path, last, level):
+    forms = (f"%1$d {noun} von %2$s" for noun in ("Datei", "Dateien", last))
+    first = rows(po(tmp_path / "a.po", plural(*forms)))[0]
+    ((rule, reason),) = reasons([Segment(*first.values, rules=first.rules)])[0].items()
+    assert level_of(rule, reason) == level

@@ -12,6 +12,7 @@ _ADDRESS = re.compile(
     re.VERBOSE | re.ASCII | re.IGNORECASE,
 )
 _MAY_HAVE_ADDRESS = re.compile(r"://|www\.|@|\]\(")
+_END_OF_ADDRESS = re.compile(r"\]|\[/|\)(?![_\d])")  # Of the markup or the brackets around it.
 _JOINED_WORDS = re.compile(r"/?(?:[-:][A-Za-z]*){1,3}$")
 _BEFORE_AN_EXAMPLE = re.compile(r"(?i)\b(?:e\.?g|ex|examples?|like|such as)\W*$")
 _HOST_AND_REST = re.compile(r"([^/]*//[^/?#]*|[^/?#]*)(.*)")
@@ -35,7 +36,7 @@ def without_addresses(text: str) -> str:
 def _addresses(text: str) -> set[str]:
     """The web and mail addresses and the links of a text, without the punctuation after one."""
     found = _ADDRESS.findall(text) + relative_links(text)
-    bare = (re.split(r"\]|\[/|\)(?!\w)", one)[0].rstrip(".,;:!?/") for one in found)
+    bare = (_END_OF_ADDRESS.split(one)[0].rstrip(".,;:!?/") for one in found)
     return {one.lower() if "/" not in one else one for one in bare}
 
 
@@ -47,7 +48,10 @@ def _stands_for(code: str, tag: str) -> bool:
 
 
 def _in_no_language(address: str, languages: Languages) -> str:
-    """The address without the parts that name English, or a language of the pair."""
+    """The address without the parts that name English, or a language of the pair.
+
+    It has `https` for `http`, which leads to the same page.
+    """
     tags = "en", languages.source or "en", languages.target
 
     def kept(match: re.Match[str]) -> str:
@@ -57,7 +61,7 @@ def _in_no_language(address: str, languages: Languages) -> str:
     host, rest = _HOST_AND_REST.findall(address)[0]
     for pattern in _AFTER_HOST:
         rest = pattern.sub(kept, rest)
-    return _IN_HOST.sub(kept, host) + rest
+    return _IN_HOST.sub(kept, host).replace("http://", "https://") + rest
 
 
 def _by_page(text: str, languages: Languages) -> dict[str, str]:

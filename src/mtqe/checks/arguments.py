@@ -110,7 +110,7 @@ def arguments_of(text: str, dialect: Dialect) -> Arguments:
             name, unnumbered = f"{{{unnumbered}}}", unnumbered + 1
         found[name] = spelling
     if "%" in text and not dialect.is_date:
-        found |= printf.arguments(markup.LIKELY_PRINTF, markup.NAMED.sub(" ", text))
+        found |= printf.arguments(markup.LIKELY_PRINTF, markup.NAMED.sub("{}", text))
     return MappingProxyType(found)
 
 

@@ -22,11 +22,11 @@ def cut_off(source: str, translation: str) -> Reason | None:
     Good translations are often terse and drop the full stop too. So the rule is only confident
     if the translation ends in a comma, or is a small part of a long source.
     """
-    if not translation:
+    if not translation or not SENTENCE_END.search(source[-4:]):
         return None
     last = translation[-1]
     is_open = unicodedata.category(last)[0] in "LMN" or last in _COMMAS
-    if not is_open or not SENTENCE_END.search(source[-4:]) or _UNPUNCTUATED.search(translation):
+    if not is_open or _UNPUNCTUATED.search(translation):
         return None
     whole = alphabetic_length(source)
     ratio = alphabetic_length(translation) / whole

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from mtqe.checks import addresses, no_translation, numbers, placeholders, repetition
 from mtqe.checks.cut_off import cut_off
-from mtqe.checks.language_id import in_other_language
+from mtqe.checks.language_id import in_other_language, sources_in_other_language
 from mtqe.checks.scripts import wrong_script
 from mtqe.checks.sentences import words_of
 from mtqe.formats.rows import Rules
@@ -29,6 +29,11 @@ def prose(text: str) -> str:
     """Text without what a translator leaves as it is: placeholders, markup and addresses."""
     text = addresses.without_addresses(placeholders.without_placeholders(text))
     return nfc(" ".join(text.split()))
+
+
+@lru_cache(maxsize=2**14)
+def _folded_words(source: str) -> list[str]:
+    return words_of(source.casefold())
 
 
 def is_blank(text: str) -> bool:
@@ -90,7 +95,7 @@ def _check(
     if blank := _blank_side(segment):
         return {"empty": blank}
     languages = segment.languages
-    source_words, words = words_of(source.casefold()), words_of(translation.casefold())
+    source_words, words = _folded_words(source), words_of(translation.casefold())
     found = {
         "cut_off": cut_off(source, translation),
         "repeated": repetition.difference(source, translation, source_words, words),
@@ -124,7 +129,7 @@ def _raised(found: Mapping[str, Reason | None], rules: Rules) -> Reasons:
 def reasons(segments: Sequence[Segment], glossary: "Glossary | None" = None) -> list[Reasons]:
     """Each segment's flags, with their reasons. Pass many at once, which is much faster."""
     texts = list(map(_translatable, segments))
-    foreign_sources = in_other_language(
+    foreign_sources = sources_in_other_language(
         [source for source, _ in texts], [segment.languages.source for segment in segments]
     )
     foreign_translations = in_other_language(

@@ -44,6 +44,9 @@ _BYTES_AT_ONCE = 2**16
 # Hebrew and Arabic seldom write these, and with them are taken for other languages.
 _VOWEL_POINTS = re.compile(r"[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u0652]")
 
+_known_sources: dict[tuple[str, str], bool] = {}  # By text and tag, whether it is in another.
+_MOST_KNOWN_SOURCES = 2**14
+
 
 class _Model(NamedTuple):
     """Naive Bayes over byte n-grams, which an automaton finds."""
@@ -164,6 +167,19 @@ def in_other_language(texts: Sequence[str], tags: Sequence[str]) -> list[bool]:
             thresholds = np.where(list(map(_is_short, own)), _RULED_OUT, _UNLIKELY)
             found[numbers] = probabilities(own)[:, labels].sum(1) < thresholds
     return found.tolist()
+
+
+def sources_in_other_language(texts: Sequence[str], tags: Sequence[str]) -> list[bool]:
+    """The same as `in_other_language`, for texts that recur, as sources do in every language."""
+    keys = list(zip(texts, tags, strict=True))
+    verdicts = {key: _known_sources.get(key) for key in keys}
+    if new := [key for key, verdict in verdicts.items() if verdict is None]:
+        found = in_other_language([text for text, _ in new], [tag for _, tag in new])
+        if len(_known_sources) > _MOST_KNOWN_SOURCES:
+            _known_sources.clear()
+        verdicts.update(zip(new, found, strict=True))
+        _known_sources.update(zip(new, found, strict=True))
+    return [bool(verdicts[key]) for key in keys]
 
 
 def is_unlikely(text: str, tag: str, threshold: float) -> bool:

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 _SIGNS = re.compile(r"`|\*\*|\]\(")
+_GNU_QUOTATION = re.compile(
+    r"(?<!\S)`[^`]*'(?!\w)(?![^`\s]*`)"
+)  # Such as `this', which is no code.
 _FENCE, _BOLD = "```", "**"
 
 
@@ -35,11 +38,10 @@ def _parsed(text: str) -> _Markdown:
     inline = _parser().parseInline(text)[0].children if _SIGNS.search(text) else None
     tokens = inline or []
     links = [token.attrs.get("href") or token.attrs.get("src") for token in tokens]
-    # Between two words that are quoted `like this', there is what looks like a code span.
-    code = [one.content for one in tokens if one.type == "code_inline" and "'" not in one.content]
+    code = [token.content for token in tokens if token.type == "code_inline"]
     return _Markdown(
         links=[unquote(str(link)) for link in links if link],
-        code=code,
+        code=[] if _GNU_QUOTATION.search(text) else code,
         has_bold=any(token.markup == _BOLD for token in tokens),
         has_open_bold=any(token.type == "text" and _BOLD in token.content for token in tokens),
     )
@@ -62,11 +64,12 @@ def difference(source_text: str, translation: str) -> Reason | None:
     if not _SIGNS.search(source_text):
         return None
     source, target = _parsed(source_text), _parsed(translation)
-    if len(target.links) < len(source.links):
-        link = next((one for one in source.links if one not in target.links), source.links[0])
-        return Reason(f"lacks the Markdown link to {link}")
+    lost_links = [link for link in source.links if link not in target.links]
+    if lost_links and len(target.links) < len(source.links):  # Or else its address has changed.
+        return Reason(f"lacks the Markdown link to {lost_links[0]}")
     for code in source.code:
-        if code not in translation:  # Other quotation marks around it do no harm.
+        # Other quotation marks around it do no harm.
+        if " ".join(code.split()) not in " ".join(translation.split()):
             return Reason(f"lacks `{code}`", "medium")
     if source.has_bold and target.has_open_bold and not source.has_open_bold:
         return Reason(f"its {_BOLD} is not closed", "medium")

@@ -5,6 +5,7 @@ high, the row gets the worst score without anyone looking, so that needs more ev
 The functions take a segment together with the prose of its `source` and its `translation`.
 """
 
+import re
 from collections.abc import Mapping
 
 from mtqe.checks import language_id
@@ -16,6 +17,7 @@ from mtqe.texts.segment import Segment
 # The target language's probability must be below these: for the whole translation, and for the
 # words that it does not share with its source.
 _WHOLE_RULED_OUT, _OWN_WORDS_UNLIKELY = 0.003, 0.01
+_USAGE_LINE = re.compile(r"[a-z][\w-]*(?: [\w-]+){0,3} (?:\[|<|--?\w)")  # git add [-n] <path>
 _FLAGS = "empty", "copied", "wrong_language"
 
 
@@ -65,6 +67,8 @@ def copied(segment: Segment, source: str, translation: str) -> Reason | None:
         return None
     if is_within_one_language(segment, source):
         return None
+    if _USAGE_LINE.match(source):
+        return Reason("it is the source", "low")
     if _is_copied_sentence(segment, source):
         return Reason("it is the source")
     words = word_counts(" ".join(word for word in source.split() if len(word) > 1))

@@ -22,7 +22,6 @@ _CENTURY = re.compile(r"(?:st|th)[ -]century| ?世[纪紀]")
 _PERCENT = re.compile(r" per ?cent")
 _IN_A_NAME = re.compile(r"[a-z]\b")  # As in 3D, which has no sign.
 _PERCENT_SIGN = re.compile(r" ?(?:[%％]|per ?cent)")
-TENTHS = re.compile(r"[\d一二两三四五六七八九] ?[折成割]")  # 八折 is 20% off, and 3割 is 30%.
 # What to add to a year for the Gregorian one: by the era before it, or else by its language.
 _ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "大正": 1911, "明治": 1867}
 _ERAS |= {"民国": 1911, "民國": 1911}

@@ -9,7 +9,6 @@ from math import ceil, floor, isclose
 from mtqe.checks.number_parsing import (
     DIGITS,
     IMPERIAL_UNIT,
-    TENTHS,
     Number,
     has_qualified_number,
     numbers_in,
@@ -23,6 +22,8 @@ _BELOW_ZERO = re.compile(
     r"(?i)[-−–]|m[iíy]n[ui]s|m[eo]i?no?s|meno|negat|[nz][ue][lr][lo]|cero|минус|мінус|нул|отриц|"
     r"eksi|零下|负|負|マイナス|氷点下|영하|마이너스|سالب|âm"
 )
+_TENTHS = re.compile(r"([\d.一二两三四五六七八九]{1,3}) ?[折成割]")  # 八折 is 20% off; 3割 is 30%.
+_COUNTS_IN_WORDS = tuple(map(Decimal, ["0.25", "0.5", "0.75", "1.25", "1.5", "2.5"]))
 _RATIO = re.compile(r"(?<![\d/])\d+/\d+(?![\d/])")
 # A date in digits. Its day and its month, in either order, are among the groups.
 _DATE = re.compile(
@@ -59,42 +60,54 @@ class _Side:
         return {min(number.values): number.text for number in self.numbers if number.is_minutes}
 
 
-def _is_said_with_a_scale(number: Number, other: _Side) -> bool:
-    """Whether the other side may have the number as in "half a million", with no digits."""
-    words = vocabulary(other.tag)
-    for match in words.scale_after.finditer(other.text):
-        if len(match[1]) < 3 or other.text[max(0, match.start() - 1) : match.start()].isdigit():
-            continue
-        for power in words.scales[match[1]]:
-            quarters = (4 * value.scaleb(-power) for value in number.values)
-            if power > 3 and any(count in (1, 2, 3, 5, 6, 10) for count in quarters):
-                return True
-    return False
+def _said_with_scales(side: _Side) -> set[Decimal]:
+    """The values that the text may have as in "half a million", by a scale without digits."""
+    words, values = vocabulary(side.tag), set()
+    for match in words.scale_after.finditer(side.text):
+        follows_digits = side.text[max(0, match.start() - 1) : match.start()].isdigit()
+        if len(match[1]) >= 3 and not follows_digits:
+            powers = [power for power in words.scales[match[1]] if power > 3]
+            values |= {count.scaleb(power) for count in _COUNTS_IN_WORDS for power in powers}
+    return values
 
 
-def _is_said_in_another_unit(number: Number, other: _Side) -> bool:
+def _durations_in(side: _Side) -> dict[int, list[float]]:
+    """Each unit of time that the text names, in minutes, with the counts that stand before it."""
+    counted = [number for number in side.numbers if number.unit_minutes][:_MOST_MEASURES]
+    return {
+        minutes: [float(min(one.values)) for one in counted if one.unit_minutes == minutes]
+        for minutes, pattern in durations(side.tag).items()
+        if pattern.search(side.text)
+    }
+
+
+def _is_said_in_another_unit(number: Number, other_durations: dict[int, list[float]]) -> bool:
     """Whether the other side may have a length of time in another unit, as 15 days in 2 weeks."""
-    if not number.unit_minutes:
-        return False
     length = float(min(number.values)) * number.unit_minutes
-    for minutes, pattern in durations(other.tag).items():
-        if minutes == number.unit_minutes or not pattern.search(other.text):
-            continue
-        counts = [min(one.values) for one in other.numbers if one.unit_minutes == minutes]
-        if not counts or any(isclose(float(one) * minutes, length, rel_tol=0.1) for one in counts):
-            return True
-    return False
+    return any(
+        not counts or any(isclose(count * minutes, length, rel_tol=0.1) for count in counts)
+        for minutes, counts in other_durations.items()
+        if number.unit_minutes not in (0, minutes)
+    )
 
 
-def _may_be_an_idiom(number: Number, side: _Side, other: _Side) -> bool:
-    """Whether the other side may say in its own way what a number of this side means."""
-    if not other.numbers and any(number.text in ratio for ratio in _RATIO.findall(side.text)):
-        return True  # As 24/7 and 50/50 are.
-    if number.is_percentage and TENTHS.search(other.text):
-        return True
-    if TENTHS.search(side.text) and any(one.is_percentage for one in other.numbers):
-        return any(f"{number.text}{sign}" in side.text.replace(" ", "") for sign in "折成割")
-    return _is_said_with_a_scale(number, other) or _is_said_in_another_unit(number, other)
+def _without_idioms(numbers: list[Number], side: _Side, other: _Side) -> list[Number]:
+    """A side's unmatched numbers, less those that the other side may say in a way of its own."""
+    if not other.numbers:  # 24/7 and 50/50 are seldom written so in another language.
+        in_ratios = {part for ratio in _RATIO.findall(side.text) for part in ratio.split("/")}
+        numbers = [number for number in numbers if number.text not in in_ratios]
+    if _TENTHS.search(other.text):
+        numbers = [number for number in numbers if not number.is_percentage]
+    if any(number.is_percentage for number in other.numbers):
+        in_tenths = set(_TENTHS.findall(side.text))
+        numbers = [number for number in numbers if number.text not in in_tenths]
+    scaled, other_durations = _said_with_scales(other), _durations_in(other)
+    return [
+        number
+        for number in numbers
+        if scaled.isdisjoint(number.values)
+        and not _is_said_in_another_unit(number, other_durations)
+    ]
 
 
 def _unmatched(side: _Side, other: _Side) -> list[Number]:
@@ -117,9 +130,10 @@ def _unmatched(side: _Side, other: _Side) -> list[Number]:
                 measure.converts_to(number) or number.converts_to(measure)
             ):
                 return True
-        return other.spells_out(number) or _may_be_an_idiom(number, side, other)
+        return other.spells_out(number)
 
-    return [number for number in side.numbers if not (number.is_optional or is_matched(number))]
+    unmatched = [one for one in side.numbers if not (one.is_optional or is_matched(one))]
+    return _without_idioms(unmatched, side, other) if unmatched else []
 
 
 def _is_small(number: Number) -> bool:
@@ -176,11 +190,11 @@ def _has_another_month(in_words: _Side, in_digits: _Side) -> bool:
 
 def _are_plainly_equal(source: str, translation: str, source_tag: str) -> bool:
     """Whether both have the same digits, with nothing beside them that could differ, as most do."""
-    digits = sorted(DIGITS.findall(source))
-    if digits != sorted(DIGITS.findall(translation)):
-        return False
-    if not digits:
+    digits, translated = DIGITS.findall(source), DIGITS.findall(translation)
+    if not (digits or translated):
         return True
+    if sorted(digits) != sorted(translated):
+        return False
     is_signed = _SIGNED.search(source) or _SIGNED.search(translation)
     return not (is_signed or has_qualified_number(source, source_tag))
 

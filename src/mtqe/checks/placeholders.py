@@ -15,8 +15,13 @@ from mtqe.texts.icu import flattened, is_message
 from mtqe.texts.segment import Segment
 
 _COUNT = re.compile(r"(?i)%.*[du]|.*(count|num|amount|total).*|\W*(n|0|1|)\W*")
-# These may be prose or a name from code, or refer to a text that a translator can write out.
-_MAY_BE_TEXT = re.compile(r"\$\w+|__\w+__|@\w+|\$t\(.*|\{ [-\w.]+ \}")
+# These may be prose, a name from code or a list of choices, or refer to another text.
+_MAY_BE_TEXT = re.compile(r"\$\w+|__\w+__|@\w+|\$t\(.*|\$?\{(?:\.+|[A-Za-z][^:]*[,;]\w.*)\}")
+_FLUENT_REFERENCE = re.compile(r"\{ [-\w.]+ \}")
+# What is left of a placeholder that was broken or deleted.
+_REMAINS = re.compile(
+    r"[％｛｝]|%(?![\w(@%{])|\([sd]?\)|(?<!%)\(\w+\)[.\d]*[sdf]|^ |  |(?<![\w%$)'’])[sd](?![\w'’])"
+)
 _SIGN_AND_BRACES = re.compile(r"([$%#])(\{[^{}]*\})")
 _BRACES_ALONE = "icu", "fluent", "dotnet"  # In these files, the `$` of `${price}` is text.
 
@@ -105,15 +110,17 @@ def _is_sure(spelling: str, dialect: Dialect, rules: Rules) -> bool:
     """Whether the program surely fills in this argument."""
     if dialect.format in printf.CONVERSIONS and dialect.format != "ruby":
         return spelling.startswith("%")
-    if spelling.startswith("{") and rules.syntax != "fluent":
-        return True
-    return dialect.format == "sh" or not _MAY_BE_TEXT.fullmatch(spelling)
+    if rules.syntax == "fluent" and _FLUENT_REFERENCE.fullmatch(spelling):
+        return False  # A translator may write a term out, or use one more.
+    return dialect.format in ("sh", "chrome") or not _MAY_BE_TEXT.fullmatch(spelling)
 
 
 def _says_its_number(segment: Segment) -> bool:
     """Whether a plural form for a single number may show that number without a placeholder."""
     locale = locale_of(segment.languages.target)
     form, syntax = segment.rules.plural_form, segment.rules.syntax
+    if _REMAINS.search(segment.translation):
+        return False
     if not locale or form == "zero" or (syntax == "fluent" and form.isdigit()):
         return True
     if not locale.plural_form.tags.isdisjoint(["zero", "two"]):  # The noun's form tells the number.
@@ -136,7 +143,7 @@ def _argument_difference(source: str, translation: str, segment: Segment) -> Rea
     lost, added = _lost_and_added(source, translation, dialect, segment)
     if not (lost or added):
         return _split_directive(source, translation, dialect)
-    is_sure = any(_is_sure(spelling, dialect, rules) for spelling in lost + added)
+    is_sure = any(_is_sure(spelling, dialect, rules) for spelling in lost or added)
     # A form for a single number may say it in words, unless Python then has an argument too many.
     needs_all = dialect.format == "python" and any(not one.startswith("%(") for one in lost)
     if rules.serves_one_number and not (added or needs_all):
@@ -151,14 +158,15 @@ def _argument_difference(source: str, translation: str, segment: Segment) -> Rea
 def _difference_from(source: str, segment: Segment) -> Reason | None:
     """How the arguments and markup of a segment's translation differ from those of `source`."""
     translation = segment.translation
-    found = [markdown.difference(source, translation)]
-    if markup.SIGNS.search(source) or markup.SIGNS.search(translation):
-        if is_message(source):
-            found.append(icu.difference(source, translation, segment.languages.target))
-        source, translation = flattened(source), flattened(translation)
-        found.append(_argument_difference(source, translation, segment))
-        found.append(tags.difference(source, translation))
-    return surest(found)
+    in_markdown = markdown.difference(source, translation)
+    if not (markup.SIGNS.search(source) or markup.SIGNS.search(translation)):
+        return in_markdown
+    in_message = None
+    if is_message(source):
+        in_message = icu.difference(source, translation, segment.languages.target)
+    source, translation = flattened(source), flattened(translation)
+    in_arguments = _argument_difference(source, translation, segment)
+    return surest([in_message, in_arguments, tags.difference(source, translation), in_markdown])
 
 
 def _form_difference(segment: Segment) -> Reason | None:
@@ -187,9 +195,10 @@ def difference(segment: Segment) -> Reason | None:
     rules = segment.rules
     if problem := rules.codes.difference or rules.plural_problem:
         return Reason(problem)
-    if rules.is_gettext and _differs_in_line_breaks(*segment.texts):
+    if rules.is_gettext and _differs_in_line_breaks(segment.source, segment.translation):
         return Reason("only one side begins or ends with a line break")
-    found = [_form_difference(segment), rules.surplus_forms]
-    if missing := " and ".join(rules.missing_forms):
-        found.append(Reason(f"it lacks the plural form {missing}", "medium"))
-    return surest(found)
+    found = _form_difference(segment)
+    if rules.missing_forms:
+        missing = Reason(f"it lacks the plural form {' and '.join(rules.missing_forms)}", "medium")
+        return surest([found, missing])
+    return found or rules.surplus_forms

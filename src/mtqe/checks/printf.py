@@ -25,6 +25,7 @@ _MAY_NUMBER_SOME = (
     "php",
 )  # The others number all of their directives, or none.
 _TYPES = dict.fromkeys("di", "d") | dict.fromkeys("ouxX", "u") | dict.fromkeys("eEfFgGaA", "f")
+_TYPES["r"] = "s"  # Both take any object in Python.
 _DATE_FIELD = re.compile(r"%[-_0^]?[aAbBHIMyY](?![A-Za-z\d])|%-?m\W{1,2}%-?d|%-?d\W{1,2}%-?m")
 
 
@@ -78,7 +79,7 @@ def problem(text: str, language: str) -> str:
     directives = [match for match in markup.PRINTF.finditer(text) if match[0] != "%%"]
     for match in directives:
         is_foreign = match["number"] if language == "python" else match["name"] is not None
-        conversion = match["conversion"][:1]
+        conversion = match["conversion"].removeprefix("<PRI")[:1]
         if is_foreign or not conversion or conversion not in CONVERSIONS[language]:
             return f"{match[0].strip()} is no valid directive"
     is_numbered = {bool(one["number"] or one["name"]) for one in directives if one[0] != "%m"}

@@ -13,8 +13,11 @@ _LEAST_TRIGRAM_SHARE = 0.2
 
 def _may_loop(text: str) -> bool:
     """A quick test. A loop is long enough to cover one of three places, so that place recurs."""
-    quarter = len(text) // 4
-    return any(text.count(text[at : at + 3]) >= 3 for at in (quarter, 2 * quarter, 3 * quarter))
+    quarter, width = len(text) // 4, 2 + len(text) // 20
+    for start in (quarter, 2 * quarter, 3 * quarter):
+        if text.count(text[start : start + width]) >= 3:
+            return True
+    return False
 
 
 def _looped_length(text: str) -> float:
@@ -39,7 +42,7 @@ def _is_doubled(words: list[str]) -> bool:
 
 def _trigram_share(words: list[str]) -> float:
     """The share of words that end a trigram which has occurred before."""
-    if len(words) < 4:
+    if len(words) < 4 or len(set(words)) == len(words):
         return 0
     trigrams = set(zip(words, words[1:], words[2:], strict=False))
     return (len(words) - 2 - len(trigrams)) / len(words)

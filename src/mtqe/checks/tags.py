@@ -70,11 +70,12 @@ def difference(source: str, translation: str) -> Reason | None:
     is_broken = _is_nested(source_tags, paired) and not _is_nested(target_tags, paired)
     if not (lost or added):
         return Reason("its tags are not nested") if is_broken else None
-    names_left = {tag.name for tag in target_tags}
+    # A text needs no `</p>`, and may have fewer line breaks or paragraphs.
+    optional = _NEED_NO_CLOSING.intersection(tag.name for tag in target_tags)
     confidence: Confidence = "medium"
     if is_broken or any(tag.name not in _STYLES for tag in lost):
         confidence = "high"
-    elif all(tag.name in _STYLES for tag in added) and all(tag.name in names_left for tag in lost):
-        confidence = "medium" if any(tag.name != "br" for tag in lost) else "low"
+    elif all(tag.name in _STYLES for tag in added) and all(tag.name in optional for tag in lost):
+        confidence = "low"
     text = lacks_and_adds((tag.spelling for tag in lost), (tag.spelling for tag in added))
     return Reason(text, confidence)

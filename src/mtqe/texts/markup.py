@@ -6,16 +6,19 @@ _DIRECTIVE = r"""% (?: (?P<number>\d+)\$ | \((?P<name>[^()]*)\) )? [-+\#0'I{spac
     (?:,(?=[\d.]*[df]))?  # Java groups digits so.
     (?P<width>\*(?:\d+\$)?|\d*) (?:\.(?P<precision>\*(?:\d+\$)?|\d*))?
     (?P<size>(?:hh?|ll?|[Lqjzt])(?=[A-Za-z]))? (?P<conversion>{conversions})"""
+_LONG_CONVERSIONS = r"(?<=\#)@\w+@|<PRI\w+>"  # Apple's plural rules, and gettext's for inttypes.h.
 # In text that is not declared to be a format, "50%ig" and "100% sure" hold no directive, and "%1"
 # is Qt's. A space is then no flag, and only the usual conversions count.
 LIKELY_PRINTF = re.compile(
     r"""%% | (?: (?<![\d}]) | (?=%\d+\$ | %\( | %[sd@](?![A-Za-z])) )
     (?!%[0-9A-F]{2}(?![a-z$.]))"""
-    + _DIRECTIVE.format(space="", conversions=r"(?<=\#)@\w+@|[sdifuxXc@]|(?<=[\d$)])[eEgGorSpv]"),
+    + _DIRECTIVE.format(
+        space="", conversions=_LONG_CONVERSIONS + r"|[sdifuxXc@]|(?<=[\d$)])[eEgGorSpv]"
+    ),
     re.VERBOSE | re.ASCII,
 )
 PRINTF = re.compile(
-    "%% | " + _DIRECTIVE.format(space=" ", conversions=r"(?<=\#)@\w+@|.?"),
+    "%% | " + _DIRECTIVE.format(space=" ", conversions=_LONG_CONVERSIONS + "|.?"),
     re.VERBOSE | re.ASCII | re.DOTALL,
 )
 # Go numbers an argument just before the `*` or the verb that takes it, as in `%6.2[1]f`.
