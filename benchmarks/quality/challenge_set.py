@@ -17,31 +17,28 @@ import numpy as np
 
 import mtqe
 from benchmarks.common import print_table, scores_of
-from mtqe.metrics.significance import confidence_interval
+from mtqe.metrics import MEASURES, Floats, Gold, Predictions
+from mtqe.metrics.significance import confidence_interval, resampled
 from mtqe.scoring.scorer import Scorer
 
 FOLDER = Path(__file__).parent / "challenge"
-RESAMPLES = 1000
 HEADER = ["rows", "count", "wins", "95% interval", "AUC", "95% interval"]
 
 Columns = dict[str, tuple[str, ...]]
 
 
-def wins_and_auc(right: np.ndarray, wrong: np.ndarray) -> tuple[float, float]:
-    outscores = (np.sign(right[:, None] - wrong) + 1) / 2
-    return outscores.diagonal().mean(), outscores.mean()
+def contrasts(right: Floats, wrong: Floats) -> tuple[Predictions, Gold]:
+    """The scores of some rows' right and wrong translations, as the metrics take them."""
+    rows = list(map(str, range(len(right))))
+    gold = Gold.of(np.repeat([1.0, 0.0], len(rows)), rows + rows)
+    return Predictions(np.concatenate([right, wrong])), gold
 
 
-def resampled(right: np.ndarray, wrong: np.ndarray) -> np.ndarray:
-    """The wins and the AUC of each bootstrap resample, which is the same for every model."""
-    draws = np.random.default_rng(0).integers(len(right), size=(RESAMPLES, len(right)))
-    return np.transpose([wins_and_auc(right[rows], wrong[rows]) for rows in draws])
-
-
-def table_row(name: str, right: np.ndarray, wrong: np.ndarray) -> list[object]:
-    cells = [name, len(right)]
-    for value, resamples in zip(wins_and_auc(right, wrong), resampled(right, wrong), strict=True):
-        cells += [f"{value:.3f}", "{:.3f} to {:.3f}".format(*confidence_interval(resamples))]
+def table_row(name: str, right: Floats, wrong: Floats) -> list[object]:
+    cells, measured = [name, len(right)], contrasts(right, wrong)
+    for metric in ("wins", "auc"):
+        interval = confidence_interval(resampled(metric, *measured))
+        cells += [f"{MEASURES[metric](*measured):.3f}", "{:.3f} to {:.3f}".format(*interval)]
     return cells
 
 

@@ -15,7 +15,7 @@ from mtqe import metrics
 from mtqe.datasets import reader
 from mtqe.formats.options import DEFAULT_OPTIONS, LANG_PAIR
 from mtqe.labels.labelled import rows_by_name
-from mtqe.metrics import Gold, Predictions
+from mtqe.metric_names import Metric
 from mtqe.scoring.scorer import Scorer
 
 OTHER_SENTENCES = 4
@@ -62,13 +62,12 @@ def _paragraph_estimates(
 
 
 def _contrast_figure(
-    title: str, metric: str, right: Estimates, wrong: Estimates, translations: Sequence[str]
+    title: str, metric: Metric, right: Estimates, wrong: Estimates, translations: Sequence[str]
 ) -> Figure:
     """Wins or AUC. The AUC sets each right translation against the wrong ones of all languages."""
-    count = len(right[0])
-    gold = Gold.of(np.repeat([1.0, 0.0], count), [str(row) for row in range(count)] * 2)
-    systems = [Predictions(scores_of([*a, *b])) for a, b in zip(right, wrong, strict=True)]
-    groups = {"all": np.arange(2 * count)}
+    sides = zip(map(scores_of, right), map(scores_of, wrong), strict=True)
+    systems, (gold, *_) = zip(*(challenge_set.contrasts(*scores) for scores in sides), strict=True)
+    groups = {"all": np.arange(len(gold.labels))}
     return figures.metric_figure(title, metric, systems, gold, groups, translations)
 
 

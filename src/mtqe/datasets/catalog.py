@@ -92,26 +92,29 @@ class Published:
             raise UserError(f"{self.url} does not have the expected checksum.")
 
 
+def _url(path: str) -> str:
+    """Where the file with this path under MTQE_DATA is published."""
+    top, _, below = path.partition("/")
+    if top in _REPOSITORIES:
+        return f"{_GITHUB}/{_REPOSITORIES[top]}/{quote(below)}"
+    folder, file = path.rsplit("/", 1)
+    split, column = file.split(".")
+    return f"{_TRANSQUEST}/{_WMT_ORIGINS[folder].format(split=split, column=column)}"
+
+
 @cache
 def _published() -> dict[str, list[Published]]:
-    """Each data set's files."""
+    """Each data set's files, by the set's name."""
     sets: dict[str, list[Published]] = {}
     files = []
     for line in Path(__file__).with_suffix(".sha256").read_text().splitlines():
         checksum, path = line.split(maxsplit=1)
-        top, _, below = path.partition("/")
-        if top in _REPOSITORIES:
-            files.append(
-                Published(path, f"{_GITHUB}/{_REPOSITORIES[top]}/{quote(below)}", checksum)
-            )
-            if top == "mlqe-pe" and path.endswith(".tar.gz"):
-                *_, task, split, archive = path.split("/")
-                sets[f"{_MLQE_TASKS[task]}/{archive[:5]}/{split}"] = files[-1:]
-        else:
-            name, column = path.split(".")
-            folder, split = name.rsplit("/", 1)
-            url = f"{_TRANSQUEST}/{_WMT_ORIGINS[folder].format(split=split, column=column)}"
-            sets.setdefault(name, []).append(Published(path, url, checksum))
+        files.append(file := Published(path, _url(path), checksum))
+        if path.rpartition("/")[0] in _WMT_ORIGINS:  # Aligned files, such as `dev.src`.
+            sets.setdefault(path.partition(".")[0], []).append(file)
+        elif path.startswith("mlqe-pe/") and path.endswith(".tar.gz"):
+            *_, task, split, archive = path.split("/")
+            sets[f"{_MLQE_TASKS[task]}/{archive[:5]}/{split}"] = [file]
 
     @cache
     def matching(pattern: str) -> list[Published]:
@@ -177,7 +180,7 @@ def _converted(name: str, files: list[Path]) -> Path:
 
 
 def _gathered(name: str, files: list[Path]) -> Path:
-    """A folder with copies of aligned files, of which only some are under MTQE_DATA."""
+    """Copy a set's aligned files into one folder, when some are downloaded and some are not."""
 
     def copy(folder: Path) -> None:
         for file in files:

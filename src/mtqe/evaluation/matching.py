@@ -83,7 +83,11 @@ def _align_rows(system: Annotations, gold: Annotations) -> Annotations:
 
 
 def _require_direction(system: Annotations, gold: Annotations) -> None:
-    """Refuse scores that fall as the gold rises, if that is significant or their range is off."""
+    """Refuse scores that fall as the gold rises, since they seem to predict another label.
+
+    The fall must be significant, or the scores must lie from 0 to 1 when the gold is not HTER, or
+    outside that when it is.
+    """
     if system.numbers is None or gold.numbers is None:
         return
     if metrics.sentence_metrics(system.numbers, gold.numbers)["pearson"] < 0:
@@ -112,7 +116,7 @@ def _seem_on_one_scale(scores: Floats, labels: Floats, predicted_label: str) -> 
 
 
 def _name_of_scale(label: str) -> str:
-    """A label's name for comparison, or an empty string if any label might be called that."""
+    """A label's name for comparison, or an empty string for one that tells nothing, as `score`."""
     return "" if plain_name(label) in ("score", "label") else plain_name(label)
 
 

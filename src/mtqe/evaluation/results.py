@@ -78,7 +78,7 @@ def _sentence_results(
             pair: _with_intervals(predicted.take(rows), truth.take(rows), system.on_scale, metric)
             for pair, rows in groups.items()
         }
-        means = metrics.mean_metrics([_values(part) for part in by_pair.values()])
+        means = metrics.mean_metrics([_metric_values(part) for part in by_pair.values()])
         result |= {f"mean_{name}": value for name, value in means.items()}
     else:
         groups = {"all": np.arange(len(truth.labels))}
@@ -104,7 +104,8 @@ def _add_length_baseline(
         result["mean_length_baseline"] = metrics.mean_metrics(baselines)
 
 
-def _values(result: Result) -> dict[str, float]:
+def _metric_values(result: Result) -> dict[str, float]:
+    """The entries of a result that are the values of metrics."""
     return {
         name: result[name] for name in (*_SENTENCE_METRICS, *metrics.MEASURES) if name in result
     }
@@ -127,7 +128,7 @@ def _compare(own: _Measured, other: _Measured, metric: Metric, gold: Floats | No
 def _result(
     system: Annotations, gold: Annotations, metric: Metric, earlier: list[_Measured]
 ) -> Result:
-    """One system's results. It is compared with the `earlier` ones, and then joins them."""
+    """One system's results, with tests against the systems in `earlier`, to which it is added."""
     result: Result = {"predictions": system.name, "n": len(gold.rows)}
     if system.numbers is not None and gold.numbers is not None:
         sentences, measured = _sentence_results(system, gold, metric)
@@ -153,7 +154,7 @@ def _result(
 def evaluate(
     gold: Annotations, systems: Sequence[Annotations], metric: Metric = "pearson"
 ) -> list[Result]:
-    """Each system's metrics, and tests against earlier ones. All must be `matched`."""
+    """Each system's metrics, and tests against earlier ones. The systems come from `matched`."""
     earlier: list[_Measured] = []
     return [_result(system, gold, metric, earlier) for system in systems]
 

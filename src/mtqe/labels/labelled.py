@@ -43,13 +43,18 @@ def options_for(data: str, options: ReadOptions) -> ReadOptions:
 
 
 def short_name(data: str, among: Sequence[str]) -> str:
-    """The shortest end of a path that tells it from the others, so models store no full path."""
+    """The shortest end of the path `data` that no other path in `among` ends with.
+
+    Models store this name, so that they hold no full path. A public data set keeps its own.
+    """
     if catalog.has(data):
         return data
     others = [Path(other).parts for other in among if other != data]
     parts = Path(data).parts
-    distinct = (n for n in range(1, len(parts)) if all(o[-n:] != parts[-n:] for o in others))
-    return "/".join(parts[-next(distinct, len(parts)) :])
+    for length in range(1, len(parts)):
+        if all(other[-length:] != parts[-length:] for other in others):
+            return "/".join(parts[-length:])
+    return "/".join(parts)
 
 
 def rows_by_name(names: Sequence[str]) -> dict[str, Ints]:
@@ -115,7 +120,7 @@ class LabelledPairs:
 
     @classmethod
     def read_one(cls, data: str, column: str | None, group: str, options: ReadOptions) -> Self:
-        """Read one data set. `group` is that of the rows which name no language pair."""
+        """Read one data set. Rows that name no language pair are put in the group `group`."""
         options = options_for(data, options)
         source, translation = options.pair
         if column in (None, IS_RIGHT):  # A contrast set has no other column of translations.
@@ -151,7 +156,7 @@ class LabelledPairs:
         group: str,
         options: ReadOptions,
     ) -> Self:
-        """The `pairs` of DATA's `rows`, with all that is no label, and the label 0."""
+        """Unlabelled pairs, with the language pairs, systems and references that `rows` state."""
         if not rows:
             raise UserError(f"{data} has no rows.")
         for row, pair in zip(rows, pairs, strict=True):
@@ -167,14 +172,14 @@ class LabelledPairs:
             references=[row.get(REFERENCE) for row in rows],
         )
 
-    def _by_row(self) -> dict[str, Any]:
+    def _columns(self) -> dict[str, Any]:
         """The fields that have a value for each row: lists and arrays."""
         return {one.name: getattr(self, one.name) for one in fields(self) if one.name != "column"}
 
     @classmethod
     def join(cls, parts: Sequence["LabelledPairs"]) -> "LabelledPairs":
         joined: dict[str, Any] = {}
-        for name, first in parts[0]._by_row().items():
+        for name, first in parts[0]._columns().items():
             values = [getattr(part, name) for part in parts]
             joined[name] = [*chain(*values)] if isinstance(first, list) else np.concatenate(values)
         return LabelledPairs(column=parts[0].column, **joined)
@@ -195,7 +200,7 @@ class LabelledPairs:
     def take(self, rows: Ints) -> "LabelledPairs":
         taken: dict[str, Any] = {
             name: [values[row] for row in rows] if isinstance(values, list) else values[rows]
-            for name, values in self._by_row().items()
+            for name, values in self._columns().items()
         }
         return LabelledPairs(column=self.column, **taken)
 

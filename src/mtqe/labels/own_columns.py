@@ -17,7 +17,7 @@ _OF_REJECTED_ROWS = ["line", "reason", "score"]
 
 
 def _versions(name: str, cells: Mapping[str, str]) -> list[str]:
-    """The columns that have or had this name: `score`, then `input_score` and so on."""
+    """The columns called `name`, or renamed from it by scoring, such as `input_score`."""
     pattern = f"(?:{plain_name(RENAMED)})*{plain_name(name)}"
     return [column for column in cells if re.fullmatch(pattern, plain_name(column))]
 
@@ -30,7 +30,10 @@ def _holds_flags(name: str, rows: Sequence[Row]) -> bool:
 
 
 def times_scored(rows: Sequence[Row]) -> int:
-    """How often mtqe has added its columns to the table that these rows are from."""
+    """How often mtqe has added its columns to the table that these rows are from.
+
+    Each scoring adds a `flags` column. Other columns can only show that it was scored once.
+    """
     cells = rows[0].cells
     if REVIEW.among(cells) or DRAFT.among(cells) or list(cells)[-3:] == _OF_REJECTED_ROWS:
         least = 1

@@ -53,7 +53,7 @@ _SUMMARY = re.compile(r"(?i)\W*(grand )?(totals?|sum|mean|average|avg|overall)\W
 class LabelledRow:
     """A row of a file, with the texts and the labels that were read from it."""
 
-    row: Row  # Its place, and its other cells.
+    row: Row  # The row as it was read, with its location and all of its cells.
     source: str | None  # None if the file has no such column, as in a plain list of scores.
     translation: str | None
     column: str  # The name of the label.
@@ -128,17 +128,19 @@ def _with_omissions(labelled: LabelledRow, errors: Spans | None) -> Spans | None
 
 
 def _with_label_in(row: Row, name: str) -> Row:
+    """The row with the column `name` as its label."""
     return row._replace(names=(*row.names[:-1], name))
 
 
 def _is_labelled_by(row: Row, *columns: Column) -> bool:
+    """Whether the row's label is read from one of these columns."""
     return any(column.among(row.names[-1:]) for column in columns)
 
 
 def _as_people_wrote(
     rows: Sequence[Row], times_scored: int, translation: Column, label: Column
 ) -> list[Row]:
-    """The rows of a table that mtqe has scored, less what it added, with their label found anew."""
+    """Remove the columns that mtqe added to a table, and find its label among the rest."""
     rows = review_tables.as_reviewed(rows, translation)
     rows = own_columns.without_own_columns(rows, times_scored)
     first = rows[0]
@@ -157,7 +159,7 @@ def _as_people_wrote(
 
 
 def _preferring_score(row: Row) -> Row:
-    """In a table that mtqe never scored, `score` is people's, and comes before a post-edit."""
+    """Use `score` as the label in place of a post-edit, in a table that mtqe has not scored."""
     if _is_labelled_by(row, POST_EDIT) and (name := _SCORE.among(row.cells)):
         return _with_label_in(row, name)
     return row
@@ -262,6 +264,7 @@ def _with_word_labels(
 
 
 def _are_graded(errors: Spans | None) -> TypeGuard[Spans]:
+    """Whether the errors are known, and each has a severity."""
     return errors is not None and all(span.severity for span in errors)
 
 
@@ -278,7 +281,7 @@ def _from_spans(row: Row, source: str | None, translation: str | None) -> Labell
 
 
 def _from_post_edit(row: Row, source: str | None, translation: str, post_edit: str) -> LabelledRow:
-    """A row that is labelled with the HTER and the spans of its post-edit, in place of others."""
+    """Label a row with the HTER and the changed spans of its post-edit, ignoring any others."""
     draft = translation if row.draft is None else row.draft
     check_length(draft, post_edit, location=row.location)
     # An editor that saves accents in another form has changed no word.
@@ -293,7 +296,11 @@ def _from_post_edit(row: Row, source: str | None, translation: str, post_edit: s
 
 
 def _refuse_totals(rows: Sequence[LabelledRow]) -> None:
-    """Refuse a spreadsheet's row of sums or means."""
+    """Refuse a spreadsheet's row of sums or means.
+
+    Such a row has no texts at all, or is near the end and shows two of three clues: its label is
+    the sum or the mean of those above, a cell says "total" or the like, or one text is blank.
+    """
     labels = np.array([one.label for one in rows])
     for index, one in enumerate(rows):
         is_blank = [not text.strip() for text in (one.source, one.translation) if text is not None]

@@ -33,15 +33,17 @@ _MIN_LABELS_FOR_RANGE = 20  # Fewer labels do not show how far their scale reach
 
 
 def exceeds_scale(labels: Floats, reference: Floats, column: str) -> bool:
-    """Whether many `labels` have a sign or size that the scale of `reference` seems to lack.
+    """Whether `labels` are on a wider scale than `reference`: far larger, or often negative.
 
-    A range that merely lies inside or beside another may be that of better translations.
+    A range that only lies inside or beside the other is no such sign, since the translations may
+    simply be better. `column` is the label's name: a `z_mean` may always be negative.
     """
-    size, most = np.quantile(np.abs(labels), 0.95), np.abs(reference).max()
+    size, largest = np.quantile(np.abs(labels), 0.95), np.abs(reference).max()
     if reference.min() < 0:
-        return bool(size > 8 * max(most, 1))
+        return bool(size > 8 * max(largest, 1))
     is_signed = np.mean(labels < 0) > 0.2 and column.lower() != "z_mean"
-    return bool(is_signed or size > (4 if most <= 1 else 8 * most))
+    most_expected = 4 if largest <= 1 else 8 * largest
+    return bool(is_signed or size > most_expected)
 
 
 def require_one_scale(labels: Mapping[str, Floats], column: str) -> None:
@@ -63,7 +65,7 @@ class LabelSettings(Settings):
     higher_is_better: bool | None = None
 
     def direction(self, column: str, where: str = "label.") -> bool:
-        """Whether higher is better. `where` is how the user reaches this section's settings."""
+        """Whether higher is better. `where` precedes the setting's name in an error message."""
         if self.higher_is_better is not None:
             return self.higher_is_better
         if column.lower() not in HIGHER_IS_BETTER:

@@ -28,7 +28,7 @@ def sample_size(sources: Rows) -> float:
     return effective_size(sources) if len(np.unique(sources)) >= FEWEST_SOURCES else np.nan
 
 
-def _units(sources: Rows, pool: Rows | None) -> tuple[Rows, int]:
+def _source_indices(sources: Rows, pool: Rows | None) -> tuple[Rows, int]:
     """The index of each row's source in `pool`, by default the rows' own, and the pool's size."""
     pool = np.unique(sources) if pool is None else pool
     return np.searchsorted(pool, sources), len(pool)
@@ -52,20 +52,19 @@ def bootstrap(
     sources: Rows | None = None,
     pool: Rows | None = None,
 ) -> dict[str, Floats]:
-    """The `sentence_metrics` on bootstrap resamples, which one seed pairs across predictions.
+    """The `sentence_metrics` on bootstrap resamples. The same `seed` draws the same resamples.
 
     A source's translations are drawn together. Sources are drawn from the sorted `pool`, or else
     from the rows' own. Spearman uses the ranks in the whole set, and does not rank each resample
     again.
     """
-    centred = [
-        side - side.mean()
-        for side in (predicted, gold, *scipy.stats.rankdata([predicted, gold], axis=1))
-    ]
-    terms = [term for x, y in (centred[:2], centred[2:]) for term in (x, y, x * x, y * y, x * y)]
+    terms = []
+    for ours, theirs in [(predicted, gold), scipy.stats.rankdata([predicted, gold], axis=1)]:
+        x, y = ours - ours.mean(), theirs - theirs.mean()
+        terms += [x, y, x * x, y * y, x * y]
     terms += [np.abs(predicted - gold), np.square(predicted - gold), np.ones(len(gold))]
     if sources is not None:
-        units, count = _units(sources, pool)
+        units, count = _source_indices(sources, pool)
         terms = [np.bincount(units, term, count) for term in terms]
     sums = resampled_sums(np.array(terms), seed)
     means = share(sums, sums[-1])
@@ -86,10 +85,10 @@ def bootstrap(
 def resampled(
     metric: Metric, predicted: Predictions, gold: Gold, seed: int = 0, pool: Rows | None = None
 ) -> Floats:
-    """Any metric on the resamples of `bootstrap`. It is NaN on one that lacks what it needs."""
+    """A metric on each of the resamples of `bootstrap`, or NaN where its rows do not allow it."""
     if metric in ("pearson", "spearman"):
         return bootstrap(predicted.scores, gold.labels, seed, gold.sources, pool)[metric]
-    units, count = _units(gold.sources, pool)
+    units, count = _source_indices(gold.sources, pool)
     if metric in BY_SOURCE:
         terms = np.zeros((2, count))
         terms[:, np.unique(units)] = BY_SOURCE[metric](predicted.scores, gold)
