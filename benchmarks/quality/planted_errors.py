@@ -85,6 +85,9 @@ def challenge_figures(models: Sequence[Scorer], split: str) -> Iterator[Figure]:
     found_alone = list(map(figures.at_risk, wrong))
     yield figures.mean_figure("challenge: errors found", found_alone)
     yield figures.mean_figure("challenge: right rows at risk", list(map(figures.at_risk, right)))
+    for side, estimates in zip(sides, (right, wrong), strict=True):
+        accepted = list(map(figures.accepted, estimates))
+        yield figures.mean_figure(f"challenge: {side} rows accepted", accepted)
 
     right_joined, wrong_joined = (_paragraph_estimates(models, columns, made, s) for s in sides)
     found = list(map(figures.at_risk, wrong_joined))

@@ -175,6 +175,8 @@ def test_the_tables_show_what_the_rows_allow(cli, refusal, rated):
     assert all(name in out for name in ("spearman's 95%", "system accuracy", "spearman's gain"))
     assert all(name in out for name in ("soft pairwise accuracy", "tie calibrated", "length alone"))
     assert "auc" not in out
+    lines = cli(*rated[0], "--metric", "kendall").out.splitlines()
+    assert ["kendall", "kendall's", "95%"] in [line.split() for line in lines]
     assert "--metric is auc, which needs" in refusal(*rated[0], "--metric", "auc")
 
 

@@ -196,21 +196,28 @@ def _number_text(value: float, spec: str = ".4f") -> str:
     return "-" if np.isnan(value) else format(value, spec)
 
 
-def _metric_table(results: Sequence[Result], names: Sequence[str], metric: str | None) -> Table:
-    """A table of those of these metrics that any line has. `metric` gets a column of intervals."""
+def _metric_table(results: Sequence[Result], names: Sequence[str], metric: Metric) -> Table:
+    """A table of those of the metrics `names` that any line has.
+
+    The table that has Pearson gets the numbers of rows, and the one with `metric` its intervals.
+    """
     lines = [line for result in results if "pearson" in result for line in _lines(result)]
     names = [name for name in names if any(name in values for _, values in lines)]
     if not names:
         return []
     header = [name.replace("_", " ") for name in names]
-    if metric:
-        header += ["n", f"{metric}'s 95%"]
+    if "pearson" in names:
+        header.append("n")
+    if metric in names:
+        header.append(f"{metric}'s 95%")
     table = [[*header, ""]]
     for title, values in lines + _baseline_lines(results):
         cells = [_number_text(values.get(name, np.nan)) for name in names]
-        if metric:
+        if "pearson" in names:
+            cells.append(str(values.get("n", "")))
+        if metric in names:
             interval = values.get("intervals", {}).get(metric)
-            cells += [str(values.get("n", "")), interval_text(interval) if interval else ""]
+            cells.append(interval_text(interval) if interval else "")
         table.append([*cells, title])
     return table
 
@@ -239,11 +246,9 @@ def _comparison_table(results: Sequence[Result], metric: Metric) -> Table:
 
 def tables(results: Sequence[Result], metric: Metric = "pearson") -> list[Table]:
     """The tables that the results allow. Each has a header, and names in its last column."""
+    subjects = _SENTENCE_METRICS, _OTHER_METRICS, _SOURCE_METRICS, _SYSTEM_METRICS
     all_tables = [
-        _metric_table(results, _SENTENCE_METRICS, metric),
-        _metric_table(results, _OTHER_METRICS, None),
-        _metric_table(results, _SOURCE_METRICS, None),
-        _metric_table(results, _SYSTEM_METRICS, None),
+        *(_metric_table(results, names, metric) for names in subjects),
         _word_table(results),
         _comparison_table(results, metric),
     ]
