@@ -182,6 +182,13 @@ def test_a_teachers_outputs_are_labels_and_are_made_once(read, tmp_path, monkeyp
     assert list(read(distilled).train.labels[ROWS:]) == list(rows.labels)
 
 
+def test_a_teacher_labels_two_translations_of_each_source_that_is_drawn(read, tmp_path):
+    lines = [f"Gate {n} opens.\tTor {n} {verb}." for n in range(9) for verb in ("geht", "öffnet")]
+    path = write_lines(tmp_path / "outputs.tsv", ["src\tmt", *lines])
+    rows = read({"data": path, "teacher": GRADED, "rows": 8, "in_twos": True}).train
+    assert len(rows.sources[ROWS:]) == 8 and len(set(rows.sources[ROWS:])) == 4
+
+
 def test_a_student_follows_its_teacher(cli, mono, model, text, tmp_path):
     distilled = f"data.train=[{{data: {text / 'train'}, teacher: {model}}}]", "data.dev=null"
     dry = cli("finetune", mono, "--out", tmp_path / "run", "--dry-run", *distilled)

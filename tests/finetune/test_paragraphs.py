@@ -17,14 +17,16 @@ from hypothesis import strategies as st
 import mtqe
 from mtqe.config import load_recipe
 from mtqe.finetune import task
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.labels.scale import Label
 from mtqe.models import loading
-from mtqe.models.paragraphs import Paragraphs
+from mtqe.models.paragraphs import Paragraphs, Parts
 from mtqe.models.word_marks import MarkedText, error_spans
 from mtqe.stacking.stack import stack_models
 from mtqe.stacking.weights import StackSettings
 from mtqe.texts import spans
 from mtqe.training.loss import Loss
+from mtqe.training.word_thresholds import CUT_KEYS, Thresholds, WordEvaluator
 from tests.support import columns, train, write_lines
 
 ERRORS = {"Sie": ("major", "addition"), "die": ("minor", "fluency"), "the": ("major", "omission")}
@@ -149,6 +151,17 @@ def test_training_computes_the_scores_that_scoring_gives(by_sentence, mono, tmp_
     assert len(batch.paragraphs.owners) == 8 and loss(batch) < 1e-4
     as_one_mean = replace(model, label=model.label.model_copy(update={"good": None}))
     assert Loss(as_one_mean, {})(batch) > 0.05
+
+
+def test_false_alarms_are_a_share_of_the_right_paragraphs_and_not_of_their_sentences(by_sentence):
+    pairs = [paragraph(*[RIGHT] * 5)] * 40 + [ADDED] * 400
+    errors = [()] * 40 + [(spans.Span(0, 17),)] * 400
+    dev = LabelledPairs.made(pairs, [0] * 440, errors, ["en-de"] * 440, "z_mean")
+    parts, rng = Parts(loading.load(by_sentence), dev.segments), np.random.default_rng(0)
+    logits = [rng.normal(size=(length, 2)) for length in parts.encoded.lengths[1]]
+    measured = WordEvaluator(dev, parts, Thresholds(false_alarms=0.1)).metrics(logits)
+    _, found = parts.spans({"words": logits}, [measured[key] + 1e-6 for key in CUT_KEYS])
+    assert len(parts) == 600 and sum(map(bool, found[:40])) == 4
 
 
 def combined(scores, risks, label=LABEL):

@@ -80,7 +80,7 @@ class Mix:
         if not one.teacher:
             return _ReadSet(one, LabelledPairs.read_one(one.data, one.column, group, self._options))
         rows = LabelledPairs.read_unlabelled(one.data, group, self._options)
-        rows = sampled(rows, one.rows or len(rows), one.seed)
+        rows = sampled(rows, one.rows or len(rows), one.seed, one.in_twos)
         rows, direction = teacher_labelled(rows, one.teacher)
         known = {} if direction is None else {"higher_is_better": direction}
         return _ReadSet(one.model_copy(update=known), rows)

@@ -84,7 +84,7 @@ class EstimatorTask:
         self._seen, self._device, self._dtype = seen, device, dtype
         self._words = None
         if "words" in model.heads and dev.rows.has_spans:
-            self._words = WordEvaluator(dev.parts.labelled(dev.rows), self._dev, thresholds)
+            self._words = WordEvaluator(dev.rows, dev.parts, thresholds)
         # The copy takes no memory of its own. On a CPU it shares the frozen weights, which are most
         # of an XLM-R, and it is given the others whenever it is used.
         shared = {

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.metrics.words import best_threshold, word_metrics
 from mtqe.models.heads import GAP, WORD
-from mtqe.models.model import Encoded
+from mtqe.models.paragraphs import Parts
 from mtqe.models.word_marks import Words
 from mtqe.texts import spans
 
@@ -47,27 +47,36 @@ def _lowest_cuts(peaks: NDArray[np.floating], false_alarms: float | None) -> tup
 class WordEvaluator:
     """Measures word and gap MCC on the dev rows that have word labels."""
 
-    def __init__(self, dev: LabelledPairs, encoded: Encoded, thresholds: Thresholds) -> None:
-        self._thresholds = thresholds
-        self._rows = [
-            (row, Words.of(dev.translations[row], encoded.offsets(row)), gold_spans)
-            for row, gold_spans in enumerate(dev.spans)
+    def __init__(self, dev: LabelledPairs, parts: Parts, thresholds: Thresholds) -> None:
+        self._thresholds, self._parts = thresholds, parts
+        labelled = parts.labelled(dev)
+        self._labelled_parts = [
+            (part, Words.of(labelled.translations[part], parts.encoded.offsets(part)), gold_spans)
+            for part, gold_spans in enumerate(labelled.spans)
             if gold_spans is not None
+        ]
+        self._right_rows = [
+            row
+            for row, errors in enumerate(dev.spans)
+            if errors == () and not dev.source_spans[row] and dev.translations[row].strip()
         ]
 
     def metrics(self, logits: Sequence[NDArray[np.floating]]) -> dict[str, float]:
-        """Each MCC, and under `CUT_KEYS` the logit at which it was measured."""
+        """Each MCC, and under `CUT_KEYS` the logit at which it was measured.
+
+        `logits` has the word head's output for each part.
+        """
         predicted: tuple[list[float], ...] = [], []
         gold: tuple[list[bool], ...] = [], []
-        peaks = []
-        for row, words, gold_spans in self._rows:
-            values, marks = words.logits(logits[row]), spans.to_marks(words.offsets, gold_spans)
+        peaks = np.full((len(self._parts), 2), -np.inf)
+        for part, words, gold_spans in self._labelled_parts:
+            values, marks = words.logits(logits[part]), spans.to_marks(words.offsets, gold_spans)
             for kind, first in ((WORD, 1), (GAP, 0)):
                 predicted[kind].extend(values[first::2])
                 gold[kind].extend(marks[first::2])
-            if words.offsets and not gold_spans:
-                peaks.append((max(values[1::2]), max(values[::2])))
-        lowest, found = _lowest_cuts(np.array(peaks), self._thresholds.false_alarms), {}
+                peaks[part, kind] = max(values[first::2], default=-np.inf)
+        of_right_rows = self._parts.maxima(peaks)[self._right_rows]
+        lowest, found = _lowest_cuts(of_right_rows, self._thresholds.false_alarms), {}
         for kind, name in ((WORD, "word"), (GAP, "gap")):
             if (probability := getattr(self._thresholds, name)) is None:
                 cut = max(best_threshold(predicted[kind], gold[kind])[0], lowest[kind])
