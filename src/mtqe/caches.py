@@ -35,14 +35,14 @@ def is_intact(folder: Path) -> bool:
     """Whether the entry exists, and every byte of its files is as it was written."""
     try:
         listed = json.loads((folder / _CHECKSUMS_FILE).read_bytes())
-        return bool(listed) and listed == {
-            name: _size_and_checksum(folder / name) for name in listed
-        }
+        found = {name: _size_and_checksum(folder / name) for name in listed}
+        return bool(listed) and found == listed
     except (OSError, ValueError, TypeError):
         return False
 
 
 def _write(folder: Path, build: Builder) -> None:
+    """Build an entry and record its checksums, under a lock that other processes wait for."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_name(f".{folder.name}.lock")):
         if is_intact(folder):  # Another process has built it meanwhile.
@@ -76,12 +76,7 @@ def _temporary_cache() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="mtqe-", ignore_cleanup_errors=True)
 
 
-def stand_in(folder: Path) -> Path:
-    """Where this process can keep an entry that the cache cannot take."""
-    return Path(_temporary_cache().name, fingerprint(str(folder)))
-
-
-_refused: set[Path] = set()  # The entries that this process has failed to write in the cache.
+_unwritable: set[Path] = set()  # The entries that this process has failed to write in the cache.
 
 
 def built(folder: Path, build: Builder) -> Path:
@@ -89,8 +84,9 @@ def built(folder: Path, build: Builder) -> Path:
 
     That is `folder` or, if the cache cannot be written, a temporary one.
     """
-    if folder not in _refused and (is_intact(folder) or store(folder, build)):
+    if folder not in _unwritable and (is_intact(folder) or store(folder, build)):
         return folder
-    _refused.add(folder)
-    _write(stand_in(folder), build)
-    return stand_in(folder)
+    _unwritable.add(folder)
+    temporary = Path(_temporary_cache().name, fingerprint(str(folder)))
+    _write(temporary, build)
+    return temporary

@@ -80,7 +80,7 @@ def quoted(text: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """Such as "1 row" or "1,200 rows"."""
+    """A count with its noun in the singular or the plural, such as "1 row" or "1,200 rows"."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
@@ -110,7 +110,7 @@ class Progress:
         from rich.console import Console
 
         self._title, self._unit, self._ended = title, unit, False
-        self._to_count = total if isinstance(total, Iterable) else None
+        self._uncounted = total if isinstance(total, Iterable) else None
         self._on_terminal = not _redirected and sys.stderr.isatty()
         self._bar = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
@@ -142,12 +142,13 @@ class Progress:
         self.update(self._task.completed + count)
 
     def update(self, done: float, total: float | None = None) -> None:
+        """Record how much is done, and any new total, and show them if that is due."""
         self._bar.update(self._id, completed=done, total=total)
         if time.monotonic() < self._due:
             return
-        if counts := self._to_count:
-            self._to_count = None
-            threading.Thread(target=self._count, args=[counts], daemon=True).start()
+        if counts := self._uncounted:
+            self._uncounted = None
+            threading.Thread(target=self._add_up_total, args=[counts], daemon=True).start()
         if self._on_terminal:
             self._bar.update(self._id, status=self._status())
             with suppress(OSError):
@@ -156,7 +157,7 @@ class Progress:
             self._due = time.monotonic() + SECONDS_BETWEEN_LINES
             say(f"{self._title}: {self._status()}")
 
-    def _count(self, counts: Iterable[int]) -> None:
+    def _add_up_total(self, counts: Iterable[int]) -> None:
         total = 0
         with suppress(UserError):  # The job reports bad input, once it has got that far.
             for count in counts:
@@ -177,6 +178,6 @@ class Progress:
 
 
 def advance(count: int) -> None:
-    """Add to the progress that is being shown, if any, from deep inside the job."""
+    """Add `count` to the innermost `Progress` that is running, for code that has no hold of it."""
     if _running:
         _running[-1].advance(count)

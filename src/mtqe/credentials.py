@@ -31,17 +31,18 @@ def map_urls(change: Callable[[str], str], values: Any) -> Any:
 
 
 def _variable(masked_url: str) -> str:
+    """The name of the environment variable that holds the whole of this masked URL."""
     return _VARIABLE_PREFIX + hashlib.sha256(masked_url.encode()).hexdigest()[:16].upper()
 
 
 def hidden(values: Any) -> Any:
-    """Nested dicts and lists with the secrets of their URLs masked, and kept for `revealed`."""
+    """Mask the secrets of the URLs in nested dicts and lists, and keep them for `revealed`."""
     present = repr(values)  # A stored recipe's masks must not come to stand for other URLs.
 
     def hide(url: str) -> str:
         if _MASKED_URL.search(url) or masked(url) == url:
             return url
-        for number in count(1):
+        for number in count(1):  # Find the mask that this URL has already, or else a free one.
             candidate = masked(url, MASK if number == 1 else f"{MASK}{number}")
             known = os.environ.get(_variable(candidate))
             if known == url or (known is None and repr(candidate) not in present):

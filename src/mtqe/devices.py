@@ -39,12 +39,14 @@ def nvidia_present() -> bool:
 
 
 def _has_kernels(capability: tuple[int, int]) -> bool:
-    """Whether torch runs on this GPU. Binaries suit later GPUs of one generation; PTX, of any."""
+    """Whether this build of torch runs on a GPU of this compute capability."""
     architectures = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
-    return not architectures or any(
-        (int(major), int(minor)) <= capability and (kind != "sm" or int(major) == capability[0])
-        for kind, major, minor in architectures
-    )
+    for kind, major, minor in architectures:
+        # A binary (`sm`) runs on later GPUs of its generation, and PTX (`compute`) on any later.
+        suits_generation = kind == "compute" or int(major) == capability[0]
+        if suits_generation and (int(major), int(minor)) <= capability:
+            return True
+    return not architectures
 
 
 def _gpu_problem() -> str | None:
@@ -70,6 +72,7 @@ def _gpu_problem() -> str | None:
 
 
 def cores() -> int:
+    """The number of CPU cores that this process may use."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
@@ -90,7 +93,7 @@ def training_gpus(device: Device) -> int:
 
 
 def require_compiler(device_type: str) -> None:
-    """torch.compile builds Triton's launchers in C, and a CPU's kernels in C++."""
+    """Fail unless torch.compile has its compiler: C for a GPU's launchers, or C++ for a CPU."""
     variable, usual = ("CC", "gcc clang") if device_type == "cuda" else ("CXX", "g++ clang++")
     if not any(map(shutil.which, (os.environ.get(variable) or usual).split())):
         raise UserError(
@@ -100,6 +103,7 @@ def require_compiler(device_type: str) -> None:
 
 
 def has_bf16(device: torch.device) -> bool:
+    """Whether the device computes in bfloat16 natively."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

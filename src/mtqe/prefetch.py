@@ -16,8 +16,10 @@ class Prefetcher(Generic[T]):
     """
 
     def __init__(self, items: Iterator[T], most: int) -> None:
+        # An item is wrapped in a tuple, to tell it from an error and from None.
         self._queue: SimpleQueue[tuple[T] | BaseException] = SimpleQueue()
-        self._free_slots, self._closed = threading.Semaphore(most), False
+        self._free_slots = threading.Semaphore(most)
+        self._closed = False
         self._next: tuple[T] | BaseException | None = None
         self._thread = threading.Thread(target=self._produce, args=[items], daemon=True)
         self._thread.start()
@@ -32,7 +34,8 @@ class Prefetcher(Generic[T]):
     def is_ready(self, seconds: float | None) -> bool:
         """Whether the next item, or the end, arrives within `seconds`. None waits for it."""
         with suppress(Empty):
-            self._next = self._next or self._queue.get(timeout=seconds)
+            if self._next is None:
+                self._next = self._queue.get(timeout=seconds)
         return self._next is not None
 
     def __iter__(self) -> Self:
@@ -43,7 +46,8 @@ class Prefetcher(Generic[T]):
         if isinstance(self._next, BaseException):
             raise self._next
         assert self._next
-        (item,), self._next = self._next, None
+        (item,) = self._next
+        self._next = None
         self._free_slots.release()
         return item
 

@@ -32,6 +32,7 @@ def bare(url: str) -> str:
 
 
 def _redacted_word(match: re.Match[str]) -> str:
+    """A word of a message, masked if it is a URL. Any punctuation after the URL is kept."""
     word = match[0].rstrip(".,:;'\")]}>?")
     path, _, query = word.partition("?")
     # HTTP libraries also quote a path and its query without the host.

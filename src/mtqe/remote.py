@@ -57,10 +57,12 @@ class Folder:
             self._root, self._query = root.rstrip("/"), mark + query
 
     def path_of(self, name: str) -> str:
+        """A file's path or URL for messages, without any secret."""
         folder = bare(self.location).rstrip("/") if self._remote else self.location
         return f"{folder}/{name}"
 
     def _with_retries(self, action: Callable[[str], T], name: str, waits: Sequence[float]) -> T:
+        """Call `action` on a file's path. If a remote call fails, try again after each wait."""
         remaining = list(waits) if self._remote else []
         while True:
             try:
@@ -76,6 +78,7 @@ class Folder:
             time.sleep(remaining.pop(0))
 
     def _map(self, action: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+        """Call `action` on each item, several at a time if the folder is remote."""
         if not self._remote:
             return list(map(action, items))
         with ThreadPoolExecutor(_CONCURRENT_READS) as threads:

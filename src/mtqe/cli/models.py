@@ -1,7 +1,6 @@
 """`mtqe stack`, `calibrate`, `push`, `pull`, `models` and `alias`, which work on trained models."""
 
 import math
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -51,8 +50,10 @@ def stack(
     if weights and (max_members or max_milliseconds):
         limit = "--max-members" if max_members else "--max-milliseconds"
         raise UserError(f"--weights chooses the members too, so leave out {limit}.")
-    parts = re.split(":" if ":" in weights else ",", weights) if weights else []
-    fixed_weights = [parse_number(part, "--weights") for part in parts]
+    fixed_weights = []
+    if weights:
+        separator = ":" if ":" in weights else ","  # With colons, a comma is a decimal one.
+        fixed_weights = [parse_number(part, "--weights") for part in weights.split(separator)]
 
     from mtqe.stacking.stack import stack_models
     from mtqe.stacking.weights import StackSettings
@@ -111,9 +112,9 @@ def calibrate(
     from mtqe.calibration import calibrate
     from mtqe.models.folder import Guarantee
 
-    guarantee = (
-        Guarantee(worse_than=worse_than, risk=risk, confidence=confidence) if decides else None
-    )
+    guarantee = None
+    if decides:
+        guarantee = Guarantee(worse_than=worse_than, risk=risk, confidence=confidence)
     show(calibrate(model, data, label, options, coverage, guarantee, precision, out, max_rows))
     say(f"The calibrated model is {out / 'model'}. It holds for text like these rows only.")
 

@@ -62,6 +62,7 @@ def _start(
     hostfile: Path | None,
     dry_run: bool,
 ) -> None:
+    """Start a stage's run on this machine, or on the hosts of a hostfile or a Slurm job."""
     from mtqe.launch.hosts import remote_hosts
     from mtqe.launch.start import start
 
@@ -163,7 +164,7 @@ def finetune(
     # The recipe's dev set goes with the recipe's training set, not with the user's.
     settings = ["data.dev=null"] if train else []
     settings += [as_override(key, value) for key, value in flags.items() if value]
-    out = out or _default_folder([recipe, *filter(None, [init]), *(train or [])])
+    out = out or _default_folder([recipe, init or "", *(train or [])])
     _start("finetune", recipe, settings + (overrides or []), out, nodes, hostfile, dry_run)
 
 

@@ -16,7 +16,8 @@ _PREFIX = ".partial-"
 # These end a process at once, so that no `finally` runs. Windows has no SIGHUP.
 _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
-_in_use: dict[Path, int] = {}  # Each with its process's id, since a fork inherits them.
+# The scratch paths in use, each with the id of its process, since a fork inherits this dict.
+_in_use: dict[Path, int] = {}
 
 
 @cache
@@ -53,13 +54,17 @@ def _remove_abandoned(folder: Path) -> None:
 
 
 def remove_scratch(folder: Path, name: str | None = None) -> None:
-    """Remove what any machine's writers left of one file, or of all. None may be running."""
+    """Remove the scratch of the file `name` in a folder, or of all files, from whichever machine.
+
+    The caller must know that no writer is still running.
+    """
     for scratch in folder.glob(f"{_PREFIX}*-*"):
         if name in (None, scratch.name.split("-", 2)[2]):
             _remove(scratch)
 
 
 def _remove_and_end(number: int, _: object) -> None:
+    """A signal handler that removes this process's scratch, and then lets the signal end it."""
     for scratch, process in list(_in_use.items()):
         if process == os.getpid():
             with suppress(OSError):
@@ -72,7 +77,7 @@ def _remove_and_end(number: int, _: object) -> None:
 def _cleaning_on_signals() -> Iterator[None]:
     """Remove the scratch in use before a signal ends the process, unless the program handles it."""
     numbers = []
-    if threading.current_thread() is threading.main_thread():  # No other may set a handler.
+    if threading.current_thread() is threading.main_thread():  # Only it may set a handler.
         numbers = [one for one in _ENDING_SIGNALS if signal.getsignal(one) == signal.SIG_DFL]
     for number in numbers:
         signal.signal(number, _remove_and_end)

@@ -58,6 +58,7 @@ class Normalization(Settings):
 
 
 def _rewrite(text: str, settings: Normalization) -> str:
+    """What a character is normalised to."""
     text = unicodedata.normalize("NFKC", text)
     if settings.lowercase:
         # A rule sees one character, so it cannot tell a final sigma from any other.
@@ -70,6 +71,7 @@ def _rewrite(text: str, settings: Normalization) -> str:
 
 @cache
 def _rules(settings: Normalization) -> list[tuple[str, str]]:
+    """Each character or escape that normalisation changes, with what it becomes."""
     rules = dict.fromkeys(_INVISIBLE, "")
     for char in map(chr, range(1, sys.maxunicode + 1)):
         category = unicodedata.category(char)

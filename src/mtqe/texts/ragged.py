@@ -44,23 +44,29 @@ class Ragged:
         return Ragged(self.values[self.index(rows)], self.lengths[rows])
 
 
+def _by_longer_side(source: Ints, target: Ints) -> Ints:
+    """The order of pairs by the length of their longer side, then the target, then the source."""
+    return np.lexsort((source, target, np.maximum(source, target)))
+
+
 def by_length(source: Ints, target: Ints, count: int) -> list[Ints]:
     """Group pairs of similar length into `count` batches with near-equal token counts.
 
     `source` and `target` hold the pairs' lengths. No batch is empty, so `count` must not exceed
     the number of pairs.
     """
-    order = np.lexsort((source, target, np.maximum(source, target)))
+    order = _by_longer_side(source, target)
     ends = np.cumsum((source + target)[order])
-    nth = np.arange(1, count)
-    cuts = np.searchsorted(ends, nth * ends[-1] / count, "right")
-    spare = np.maximum.accumulate(np.clip(cuts - nth, 0, len(order) - count))
-    return np.split(order, nth + spare)
+    batches_before = np.arange(1, count)
+    cuts = np.searchsorted(ends, batches_before * ends[-1] / count, "right")
+    # Each batch gets one pair. The spare pairs before a cut must not fall from one cut to the next.
+    spare = np.maximum.accumulate(np.clip(cuts - batches_before, 0, len(order) - count))
+    return np.split(order, batches_before + spare)
 
 
 def by_token_budget(source: Ints, target: Ints, budget: int) -> list[Ints]:
     """Batch pairs of similar length within `budget` padded tokens. A longer pair goes alone."""
-    order = np.lexsort((source, target, np.maximum(source, target)))
+    order = _by_longer_side(source, target)
     starts: list[int] = []
     widest = (0, 0)
     for i, pair in enumerate(zip(source[order].tolist(), target[order].tolist(), strict=True)):
