@@ -1,4 +1,5 @@
 import re
+import unicodedata
 from itertools import pairwise
 
 import pytest
@@ -121,6 +122,13 @@ def test_a_dropped_or_added_sentence_joins_a_neighbour_and_shifts_no_other(lost,
     assert len(parts) >= 3 and all(all(part) for part in parts)
     for english, german in SENTENCES[:lost] + SENTENCES[lost + 1 :]:
         assert any(english in one and german in other for one, other in parts)
+
+
+def test_decomposed_letters_are_cut_as_composed_ones_are():
+    sources = ["The meeting starts at 9.", "Nobody knows why it was moved to the other building."]
+    korean = ["회의는 9시에 시작합니다.", "왜 다른 건물로 옮겨졌는지 아무도 모릅니다."]
+    for translations in korean, [unicodedata.normalize("NFD", one) for one in korean]:
+        assert parts_of(sources, translations) == list(zip(sources, translations, strict=True))
 
 
 def test_reordered_sentences_stay_in_one_part():

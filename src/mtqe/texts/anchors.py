@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import cache
 
-from mtqe.texts.normalization import HAN, HIRAGANA, KATAKANA, THAI
+from mtqe.texts.normalization import HAN, HIRAGANA, KATAKANA, THAI, nfc
 
 # How many English characters one character of these scripts is worth.
 _CHARACTER_WORTH = {
@@ -27,6 +27,7 @@ def english_length(text: str) -> float:
     """About how many characters it would take to say the same in English."""
     if text.isascii():
         return len(text)
+    text = nfc(text)
     extras = ((worth - 1) * len(script.findall(text)) for script, worth in _CHARACTER_WORTH.items())
     return len(text) + sum(extras)
 
@@ -61,6 +62,7 @@ def anchors(text: str) -> dict[str, float]:
     These are numbers, names in Latin letters, and the first consonants of each word, which are
     the same in "Trump", "Трамп" and "ट्रम्प".
     """
+    text = nfc(text)
     found = {str(int(digits)): 1.0 for digits in _DIGITS.findall(text)}
     found |= {name[:5].lower(): 0.5 for name in _LATIN_NAME.findall(text)}
     for consonants in _REPEAT.sub(r"\1", "".join(map(_sounds, text))).split():

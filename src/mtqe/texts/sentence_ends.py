@@ -7,7 +7,7 @@ So each place only gets a kind here, and `sentence_alignment` decides with both 
 import re
 from typing import Literal, NamedTuple
 
-from mtqe.texts.normalization import LAO, THAI, has_unspaced_script
+from mtqe.texts.normalization import LAO, THAI, has_unspaced_script, nfc
 
 Kind = Literal[
     "paragraph",  # A line break after a stop, at an empty line, or before an item of a list.
@@ -61,8 +61,9 @@ hon pres supt insp det vs fig figs vol approx dept inc corp ltd co jr hr fr nr b
 evtl sog mme mlle sr sra srta dra dott sig dhr mevr sv kl ds bw ул св проф др рис стр डॉ मि"""
 _ABBREVIATIONS = frozenset(_ABBREVIATION_LIST.split())
 # Thai words that carry a sentence on: "and", "which", "or", "that", "by", "of" and the like.
-_CONNECTIVES = ("และ", "ซึ่ง", "หรือ", "ที่", "โดย", "ของ", "เพื่อ", "ว่า", "ได้", "จะ", "ก็", "กับ", "ๆ")
-_CONNECTIVES += ("เป็น", "กล่าว", "รวม", "คือ", "ให้", "แล้ว", "จึง", "เพราะ", "พร้อม", "เช่น")
+_CONNECTIVE_LIST = """และ ซึ่ง หรือ ที่ โดย ของ เพื่อ ว่า ได้ จะ ก็ กับ ๆ
+เป็น กล่าว รวม คือ ให้ แล้ว จึง เพราะ พร้อม เช่น"""
+_CONNECTIVES = tuple(_CONNECTIVE_LIST.split())
 # What no Thai sentence ends with.
 _BEFORE_MORE = ("ว่า", "คือ", "ของ", "และ", "เช่น", "ที่", "นาย", "อย่างไรก็ตาม", ",", ":", "-")
 
@@ -92,7 +93,7 @@ def _kind_of_stop(match: re.Match[str], starts_small: bool) -> Kind | None:
     """
     text, stop, following = match.string, match["stop"], match.string[match.end()]
     start = match.start()
-    word = _LAST_WORD.findall(text[max(0, start - _LONGEST_ABBREVIATION) : start])[0]
+    word = _LAST_WORD.findall(nfc(text[max(0, start - _LONGEST_ABBREVIATION) : start]))[0]
     if following in ",;:，、" or (match["closers"] and following in "とっ"):
         return None
     is_spaced = match[0][-1].isspace()
