@@ -103,7 +103,7 @@ def test_only_a_first_save_that_was_interrupted_lets_a_run_start_again(tmp_path)
         nothing, warning = checkpoint.load_newest(tmp_path)
         assert nothing is None and "1-of-2.safetensors is missing, so the run starts" in warning
         save_half(second, 1, saved)
-        first.check()
+        first.collect_write()
     next(tmp_path.glob("*.1-of-2.*")).unlink()
     with pytest.raises(UserError, match="Every checkpoint"):
         checkpoint.load_newest(tmp_path)
