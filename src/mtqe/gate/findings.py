@@ -1,5 +1,6 @@
 """Findings, and their formats: a linter's lines, JSON, GitHub's annotations and JUnit."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
@@ -8,6 +9,7 @@ from xml.etree import ElementTree
 from mtqe.console import counted, json_line, printable, quoted
 from mtqe.formats.rule_names import Level
 from mtqe.formats.text import display_name
+from mtqe.languages import subtags
 from mtqe.texts.segment import Segment
 
 _ANNOTATIONS_SHOWN = 10  # GitHub shows so many of a step's errors, and as many of its warnings.
@@ -35,11 +37,19 @@ class Finding(NamedTuple):
         return self.segment.place.unit_id
 
     @property
+    def _language_label(self) -> str:
+        """Such as "de: ", unless the file's path says so. One file may hold many languages."""
+        tag = "" if self.segment.is_target_inferred else self.segment.languages.target
+        is_in_path = subtags(tag)[0].lower() in re.split("[^a-z]+", self.file.lower())
+        return f"{tag}: " if tag and not is_in_path else ""
+
+    @property
     def message(self) -> str:
         """The key, the reason and the two texts, on one line."""
         key = f"[{self.key}] " if self.key else ""
         state = " (unfinished)" if self.segment.rules.is_unfinished else ""
-        texts = " -> ".join(map(quoted, self.segment.texts))
+        source, translation = map(quoted, self.segment.texts)
+        texts = f"{source} -> {self._language_label}{translation}"
         return printable(f"{key}{self.reason}: {texts}{state}")
 
     def __str__(self) -> str:
