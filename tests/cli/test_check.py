@@ -1,3 +1,5 @@
+import json
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -5,6 +7,8 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
+from mtqe.formats import FORMATS
+from mtqe.gate import by_rules
 from tests.support import ROOT, write_lines
 
 GRADED = ROOT / "tests/promises/format-2/models/graded"  # It gives risks of about a quarter.
@@ -73,6 +77,74 @@ def test_junit_has_a_failure_for_each_and_a_pass_for_a_clean_file(cli, project, 
     assert [len(suite.findall("*/failure")) for suite in root] == [0, 3, 1]
 
 
+def test_a_warning_fails_only_a_strict_check(cli, project):
+    warnings = *project, "--ignore", "placeholders_differ"
+    assert (cli(*warnings).status, cli(*warnings, "--strict").status) == (0, 1)
+    root = ElementTree.fromstring(cli(*project, "--format", "junit").out)
+    assert (root.get("failures"), root.get("skipped")) == ("2", "2")
+    assert root.find(".//skipped").get("message").startswith("warning: [Wait 20 s]")
+
+
+def test_json_has_every_finding_whole_and_every_unchecked_file(cli, project, tmp_path):
+    write_lines(tmp_path / "po/a.po", ["no PO at all"])
+    out = cli(*project, "--format", "json").out
+    _, warning, *_, unchecked = json.loads(out)
+    assert "##[" not in out and warning == {
+        "file": "po/de.po",
+        "line": 10,
+        "key": "Wait 20 s",
+        "language": "de",
+        "level": "warning",
+        "rule": "numbers_differ",
+        "message": warning["message"],
+        "source": "Wait 20 s",
+        "translation": "Warte 30 s\n::error::\033[2J ##[error] <b>",
+        "unfinished": False,
+    }
+    assert unchecked.keys() == warning.keys() and "30" in warning["message"]
+    assert [unchecked[key] for key in ("file", "level", "rule")] == [
+        "po/a.po",
+        "error",
+        "not_checked",
+    ]
+
+
+def test_github_gets_errors_first_and_a_notice_of_what_it_will_not_show(cli, project, tmp_path):
+    po(tmp_path / "po/a.po", {f"Wait {n} days.": "Warte 99 Tage." for n in range(20, 31)})
+    lines = cli(*project, "--format", "github").out.splitlines()
+    assert [line.split()[0] for line in lines] == ["::error"] * 2 + ["::warning"] * 13 + [
+        "::notice"
+    ]
+    assert "2 errors and 13 warnings" in lines[-1] and "::po/a.po:4: numbers_differ" in lines[2]
+
+
+def test_unfinished_units_fail_only_if_that_is_asked_for(cli, project, tmp_path):
+    path = po(tmp_path / "a.po", {"Open {name}": "Öffnen", "Close": ""})
+    path.write_text(path.read_text().replace('msgid "Open', '#, fuzzy\nmsgid "Open'))
+    status, out, err = cli("check", "a.po", "--flags-only", "--strict")
+    assert (status, out) == (0, "") and err.endswith("Left out 2 unfinished rows.\n")
+    status, out, _ = cli("check", "a.po", "--flags-only", "--unfinished")
+    assert status == 1 and re.findall(r": (\w+: \w+) \[", out) == [
+        "error: placeholders_differ",
+        "warning: empty",
+    ]
+
+
+def test_several_cores_give_the_same_results_in_the_same_order(cli, project, tmp_path, monkeypatch):
+    po(
+        tmp_path / "po/large.po",
+        {f"Wait {n} days.": f"Warte {n + n % 7} Tage." for n in range(600)},
+    )
+    write_lines(tmp_path / "po/a.po", ["no PO at all"])
+    write_lines(tmp_path / "terms.csv", ["en,de", "open,aufmachen"])
+    cli("pass", "po/de.po:7")
+    command = *project, "--glossary", "terms.csv"
+    alone = cli(*command)
+    monkeypatch.setattr(by_rules, "LEAST_BYTES_FOR_WORKERS", 0)
+    monkeypatch.setattr(by_rules, "usable_cores", lambda: 2)
+    assert cli(*command) == alone and "term_missing" in alone.out and "1 passed row" in alone.err
+
+
 def test_since_reports_only_what_is_new_or_changed(cli, project, tmp_path):
     po(tmp_path / "old.po", {"Moved 50": "Verschoben"} | ENTRIES | {"Wait 20 s": "Warte 40 s"})
     status, out, err = cli("check", "po/de.po", "--flags-only", "--since", "old.po")
@@ -116,8 +188,18 @@ def test_a_model_adds_the_rows_that_it_takes_for_errors(cli, project, tmp_path):
 
 def test_the_hook_runs_without_torch(project):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
-    command = [sys.executable, "-X", "importtime", "-m", *hook["entry"].split(), "po/de.po"]
+    arguments = *hook["entry"].split()[1:], "po/de.po", "po/prices.csv"
+    command = [sys.executable, "-X", "importtime", "-m", "mtqe", *arguments]
     result = subprocess.run(command, capture_output=True, text=True)
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert result.returncode == 1 and "mtqe.gate.check" in imported
-    assert imported.isdisjoint({"torch", "scipy.stats", "rich", "mlflow", "transformers"})
+    assert imported.isdisjoint(
+        {"torch", "scipy", "pyarrow", "sentencepiece", "rich", "mtqe.models"}
+    )
+
+
+def test_the_hook_is_run_for_every_format_but_those_of_data_sets():
+    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    extensions = {extension for form in FORMATS.values() for extension in form.extensions}
+    left_out = {extension for extension in extensions if not re.search(hook["files"], extension)}
+    assert left_out == {".pot", ".jsonl", ".ndjson", ".parquet", ".xlsm"}

@@ -75,7 +75,8 @@ def _fields(
         if not match or match[1] in parts or not (match[1] or name):
             raise finder.error(number, f"is not valid PO: {line[:60]!r}.")
         name = match[1] or name  # A line with no keyword continues the field above it.
-        parts.setdefault(name, []).append(_ESCAPE.sub(_unescaped, match[2]))
+        text = _ESCAPE.sub(_unescaped, match[2]) if "\\" in line else match[2]
+        parts.setdefault(name, []).append(text)
     if parts and not ("msgid" in parts and name.startswith("msgstr")):
         raise finder.error(first_line, "begins an entry that lacks its msgid or msgstr.")
     try:
@@ -202,9 +203,14 @@ def _surplus_forms(entry: _Entry, plural_forms: str) -> Reason | None:
     return Reason(text, "low" if set(surplus) <= {"", *shown} else "medium")
 
 
+@lru_cache(maxsize=256)  # Most entries of a file have the same flags.
+def _rules_of_flags(flags: tuple[str, ...]) -> Rules:
+    return unit_flags.rules_of(flags)._replace(is_gettext=True)
+
+
 def _rules(entry: _Entry, path: Path) -> Rules:
     """The rules that all of an entry's rows share."""
-    rules = unit_flags.rules_of(entry.flags)
+    rules = _rules_of_flags(entry.flags)
     exempt = rules.exempt
     if exemptions.KEYWORD in "".join(entry.lines).lower():
         # References and earlier ids are no comments, though their lines begin with # too.
@@ -213,7 +219,9 @@ def _rules(entry: _Entry, path: Path) -> Rules:
     if entry.fields["msgid"] in _CREDITS:
         exempt = frozenset([EVERY_RULE])
     plural = entry.fields.get("msgid_plural", "")
-    return rules._replace(is_gettext=True, plural=plural, exempt=exempt)
+    if plural or exempt != rules.exempt:
+        return rules._replace(plural=plural, exempt=exempt)
+    return rules
 
 
 def _record(entry: _Entry, first_line: int, header: dict[str, str], finder: ColumnFinder) -> Record:

@@ -10,6 +10,7 @@ from mtqe.formats.rows import ColumnFinder, Record, Row, Unpaired
 from mtqe.languages import Languages
 
 _SAMPLE_ROWS = 500
+_FIRST_ROWS = 10  # If so many ids have phrases among them and no key, the others need no look.
 _MOST_PHRASES = 0.1  # The share of a keyed file's ids that may have spaces.
 _KEY = re.compile(
     r"""[\w-]{2,}+ (?: (?:\.|::?) [\w-]++ )++   # cart.greeting
@@ -39,6 +40,8 @@ def _has_keys(records: Iterator[Record], head: list[Record]) -> bool:
         if record.rows and (cells := record.rows[0].cells)["target"]:
             pairs.append((cells["source"], cells["target"]))
             phrases += " " in cells["source"]
+            if len(pairs) == _FIRST_ROWS and phrases > 1 and not _keys(pairs):
+                return False
         if len(head) > _SAMPLE_ROWS or phrases > _MOST_PHRASES * _SAMPLE_ROWS:
             break
     return len(_keys(pairs)) > len(pairs) / 2 and phrases <= _MOST_PHRASES * len(pairs)

@@ -1,8 +1,9 @@
 """Assessing batches with a model, which scores only the pairs that the cache does not have."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -12,10 +13,11 @@ import mtqe
 from mtqe.console import Progress, say
 from mtqe.errors import UserError
 from mtqe.files import fingerprint, sha256
-from mtqe.gate.by_rules import Assessed, open_glossary
+from mtqe.gate.by_rules import open_glossary
 from mtqe.gate.projects import Project
-from mtqe.gate.selection import Batch
+from mtqe.gate.selection import Checked, Selection
 from mtqe.opening import PREFIXES, open_model
+from mtqe.scoring.assessment import Assessment
 from mtqe.scoring.backend import Backend, ModelInfo, Pending
 from mtqe.scoring.choices import Precision
 from mtqe.scoring.estimate_store import EstimateStore
@@ -82,19 +84,28 @@ class ModelCheck:
         # A lack of acceptance is no finding if the model's risk can say more.
         self.rules_left_out = {"not_accepted"} if has_risk and not unaccepted else set()
 
-    def assessed(
-        self, batches: Iterator[Batch], glossary_file: Path | None, max_risk: float
-    ) -> Generator[Assessed, None, None]:
-        """Each batch with the assessments of its segments, in order."""
+    def checked(
+        self,
+        selection: Selection,
+        names: Sequence[str],
+        glossary_file: Path | None,
+        max_risk: float,
+    ) -> Generator[Checked, None, None]:
+        """Check the files, in order."""
         backend, glossary = self._backend, open_glossary(glossary_file)
         assessor = Assessor(
             backend, Postprocessor(self.info), glossary, max_risk, store=backend.store
         )
-        with closing(backend.store), Progress("Scoring") as progress:
-            for batch in batches:
-                assessments = []
-                for start in range(0, len(batch.segments), _ROWS_AT_ONCE):
-                    chunk = batch.segments[start : start + _ROWS_AT_ONCE]
-                    assessments += assessor.start(chunk)()
-                    progress.advance(len(chunk))
-                yield batch, assessments
+        progress = Progress("Scoring")
+
+        def assess(segments: Sequence[Segment]) -> list[Assessment]:
+            assessments = []
+            for start in range(0, len(segments), _ROWS_AT_ONCE):
+                chunk = segments[start : start + _ROWS_AT_ONCE]
+                assessments += assessor.start(chunk)()
+                progress.advance(len(chunk))
+            return assessments
+
+        with closing(backend.store), progress:
+            for batch in chain.from_iterable(map(selection.batches, names)):
+                yield batch.checked(assess)

@@ -1,4 +1,4 @@
-"""Assessing batches by the rules alone, on several cores once the job proves large."""
+"""Checking files by the rules alone, on several cores if they are large enough to gain by it."""
 
 import multiprocessing
 import os
@@ -7,25 +7,23 @@ import threading
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mtqe.checks.flags import Reasons, reasons
+from mtqe.checks.flags import reasons
 from mtqe.formats.options import DEFAULT_OPTIONS
-from mtqe.gate.selection import Batch
+from mtqe.formats.text import is_stream
+from mtqe.gate.selection import Batch, Checked, Selection
 from mtqe.scoring.assessment import Assessment
 from mtqe.texts.segment import Segment
 
 if TYPE_CHECKING:
     from mtqe.checks.glossary import Glossary
 
-ROWS_BEFORE_WORKERS = 2_000  # A smaller job would be done before they had started.
-_MOST_WORKERS = 4  # The one process that reads the files cannot keep more of them busy.
-_BATCHES_AHEAD = 32
-
-Assessed = tuple[Batch, list[Assessment]]
-
-_workers_glossary: "Glossary | None" = None
+LEAST_BYTES_FOR_WORKERS = 500_000  # A smaller job would be done before they had started.
+_MOST_WORKERS = 8
+_TASKS_AHEAD = 64
 
 
 def open_glossary(path: Path | None) -> "Glossary | None":
@@ -36,6 +34,25 @@ def open_glossary(path: Path | None) -> "Glossary | None":
     return Glossary(path, DEFAULT_OPTIONS)
 
 
+class _Checker:
+    """Applies the rules. Each worker process has one of its own."""
+
+    def __init__(self, selection: Selection, glossary_file: Path | None) -> None:
+        self._selection, self._glossary = selection, open_glossary(glossary_file)
+
+    def _with_reasons(self, segments: Sequence[Segment]) -> list[Assessment]:
+        assessments = map(Assessment, segments, reasons(segments, self._glossary))
+        return [assessment for assessment in assessments if assessment.reasons]
+
+    def check(self, task: str | Batch) -> Iterator[Checked]:
+        """Check a batch, or else read and check the file with this name."""
+        for batch in [task] if isinstance(task, Batch) else self._selection.batches(task):
+            yield batch.checked(self._with_reasons)
+
+
+_workers_checker: _Checker
+
+
 def _exit_with_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent
@@ -43,56 +60,69 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def _start_worker(glossary: Path | None) -> None:
-    global _workers_glossary
+def _start_worker(selection: Selection, glossary_file: Path | None) -> None:
+    global _workers_checker
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches all, and the parent handles it.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    _workers_glossary = open_glossary(glossary)
+    _workers_checker = _Checker(selection, glossary_file)
 
 
-def _reasons_in_worker(segments: Sequence[Segment]) -> list[Reasons]:
-    return reasons(segments, _workers_glossary)
+def _check_in_worker(task: str | Batch) -> list[Checked]:
+    return list(_workers_checker.check(task))
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
-def _open_pool(glossary: Path | None) -> ProcessPoolExecutor | None:
-    """Worker processes, or None where there is one core, or a sandbox allows no semaphores."""
-    if (workers := min(usable_cores(), _MOST_WORKERS)) < 2:
-        return None
+def _size(name: str) -> int:
+    with suppress(OSError):  # It may be missing, or the prefix of aligned files.
+        return Path(name).stat().st_size
+    return 0
+
+
+def _tasks(selection: Selection, sizes: dict[str, int], workers: int) -> Iterator[str | Batch]:
+    """The name of each file that a worker is to read, and the batches of the other files.
+
+    This process reads a file that would keep one worker busy for too long, and one that a worker
+    cannot read: a pipe, or any file under --since, whose rows are counted off in order.
+    """
+    fair_share = sum(sizes.values()) / workers
+    for name, size in sizes.items():
+        if size > fair_share or is_stream(Path(name)) or selection.earlier:
+            yield from selection.batches(name)
+        else:
+            yield name
+
+
+def _in_workers(tasks: Iterator[str | Batch], pool: ProcessPoolExecutor) -> Iterator[Checked]:
+    started: deque[Future[list[Checked]]] = deque()
     try:
-        return ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(glossary,))
-    except (OSError, NotImplementedError):
-        return None
-
-
-def _assessed(batch: Batch, found: Sequence[Reasons]) -> Assessed:
-    return batch, list(map(Assessment, batch.segments, found))
-
-
-def _in_workers(batches: Iterator[Batch], pool: ProcessPoolExecutor) -> Iterator[Assessed]:
-    started: deque[tuple[Batch, Future[list[Reasons]]]] = deque()
-    try:
-        for batch in batches:
-            started.append((batch, pool.submit(_reasons_in_worker, batch.segments)))
-            while started and (len(started) > _BATCHES_AHEAD or started[0][1].done()):
-                oldest, future = started.popleft()
-                yield _assessed(oldest, future.result())
-        for batch, future in started:
-            yield _assessed(batch, future.result())
+        for task in tasks:
+            started.append(pool.submit(_check_in_worker, task))
+            while started and (len(started) > _TASKS_AHEAD or started[0].done()):
+                yield from started.popleft().result()
+        for future in started:
+            yield from future.result()
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def assessed_by_rules(
-    batches: Iterator[Batch], glossary_file: Path | None
-) -> Generator[Assessed, None, None]:
-    """Each batch with the assessments of its segments, in order."""
-    glossary, rows = open_glossary(glossary_file), 0
-    for batch in batches:
-        yield _assessed(batch, reasons(batch.segments, glossary))
-        was_small, rows = rows < ROWS_BEFORE_WORKERS, rows + len(batch.segments)
-        if was_small and rows >= ROWS_BEFORE_WORKERS and (pool := _open_pool(glossary_file)):
-            yield from _in_workers(batches, pool)
+def checked_by_rules(
+    selection: Selection, names: Sequence[str], glossary_file: Path | None
+) -> Generator[Checked, None, None]:
+    """Check the files, in order. The results have only the rows that break a rule."""
+    checker = _Checker(selection, glossary_file)  # A bad glossary is reported here, and once.
+    sizes, workers = {name: _size(name) for name in names}, min(usable_cores(), _MOST_WORKERS)
+    pool = None
+    if workers > 1 and sum(sizes.values()) >= LEAST_BYTES_FOR_WORKERS:
+        with suppress(OSError, NotImplementedError):  # A sandbox may allow no semaphores.
+            arguments = selection, glossary_file
+            pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=arguments)
+    if pool:
+        yield from _in_workers(_tasks(selection, sizes, workers), pool)
+        return
+    for name in names:
+        yield from checker.check(name)

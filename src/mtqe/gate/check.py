@@ -1,7 +1,7 @@
 """`mtqe check`: list each project's files, assess their rows, and report the findings."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,24 +17,27 @@ from mtqe.formats.options import ReadOptions
 from mtqe.formats.outputs import require_outputs
 from mtqe.formats.rule_names import Level, Reason
 from mtqe.formats.text import open_output
-from mtqe.gate.by_rules import Assessed, assessed_by_rules
-from mtqe.gate.findings import Unchecked
+from mtqe.gate.by_rules import checked_by_rules
+from mtqe.gate.findings import Finding, Unchecked
 from mtqe.gate.levels import Levels
 from mtqe.gate.listing import Listing
 from mtqe.gate.projects import Project, Projects, matches_anywhere
 from mtqe.gate.results import Results
 from mtqe.gate.scope import Scope
-from mtqe.gate.selection import Selection, earlier_rows
+from mtqe.gate.selection import Checked, Selection, earlier_rows
 from mtqe.gate.settings import NO_MODEL, OFF, CheckSettings
 from mtqe.languages import languages_of
 from mtqe.redaction import redacted
+from mtqe.scoring.assessment import Assessment
 from mtqe.scoring.choices import DEFAULT_MODEL, FindingsFormat, Precision
 from mtqe.scoring.review_page import ReviewPage
-from mtqe.scoring.verdicts import Verdicts
+from mtqe.scoring.verdicts import Verdict, Verdicts
 from mtqe.texts.segment import Segment
 
 if TYPE_CHECKING:
     from mtqe.gate.by_model import ModelCheck
+
+_CLEAN_ROW = Assessment(Segment("", ""), {})  # The page only counts such rows.
 
 
 @dataclass(frozen=True)
@@ -64,11 +67,11 @@ class CheckJob:
         if (pair := self.options.lang_pair) and not languages_of(pair):
             raise UserError(f"{pair!r} is not a language pair, such as en-de or zh-CN_en.")
 
-    @property
-    def reads_every_row(self) -> bool:
-        """Whether no option narrows the check to a part of a project."""
-        narrowing = self.names, self.are_changed, self.excluded, self.since, self.options.changed
-        return not any(narrowing)
+    def covers(self, project: Project) -> bool:
+        """Whether the job reads all of a project, since no path or option narrows it."""
+        if self.names or self.are_changed or self.excluded or self.since or self.options.changed:
+            return False
+        return bool(project.settings_file) or project.folder == Path.cwd()
 
     def settings_of(self, project: Project) -> CheckSettings:
         """The project's settings, with the options laid over them."""
@@ -154,43 +157,45 @@ class _Run:
             settings.unfinished,
             self._levels.rules_off,
             self.earlier,
-            results.left_out,
+            announces=len(listing.files) == 1,
         )
-        batches = selection.batches(listing.files)
         if model:
-            assessed = model.assessed(batches, glossary, settings.max_risk)
+            batches = model.checked(selection, listing.files, glossary, settings.max_risk)
         else:
-            assessed = assessed_by_rules(batches, glossary)
-        with closing(assessed):
-            passed = sum(self._report(one, verdicts) for one in assessed)
+            batches = checked_by_rules(selection, listing.files, glossary)
+        to_pass: list[Segment] = []
+        verdicts_used: set[Verdict] = set()
+        with closing(batches):
+            for checked in batches:
+                findings = self._findings(checked)
+                if job.passes_all:
+                    to_pass += dict.fromkeys(finding.segment for finding in findings)
+                    verdicts_used |= checked.tally.verdicts_used
+                results.add(checked, [] if job.passes_all else findings)
         for unchecked in listing.unchecked:
             results.add_unchecked(unchecked)
         if job.passes_all:
-            self._save(verdicts, passed, project, listing)
+            # Only a run that has read all of a project knows which of its verdicts are outdated.
+            is_whole = job.covers(project) and results.status != 2
+            outdated = verdicts.stored_for(map(Path, listing.files)) - verdicts_used
+            _pass_all(verdicts, to_pass, outdated if is_whole else ())
 
-    def _report(self, assessed: Assessed, verdicts: Verdicts) -> int:
-        """Report a batch's findings or, with --pass-all, pass their rows and return how many."""
-        (batch, assessments), levels = assessed, self._levels
-        findings = [one for assessment in assessments for one in levels.findings(assessment)]
-        passed = {one.segment for one in findings} if self._job.passes_all else set()
-        if passed:
-            verdicts.add(one.segment for one in findings)
-            findings = []
-        self._results.add(batch.file, len(assessments), findings)
-        if batch.problem:
-            self._results.add_unchecked(batch.problem)
+    def _findings(self, checked: Checked) -> list[Finding]:
+        """A batch's findings. Its rows also go on the page, if there is to be one."""
         if self._job.report:
-            for assessment in assessments:
-                self.page.add(levels.reported(assessment))
-        return len(passed)
+            for assessment in checked.assessments:
+                self.page.add(self._levels.reported(assessment))
+            for _ in range(checked.rows - len(checked.assessments)):
+                self.page.add(_CLEAN_ROW)
+        return [finding for one in checked.assessments for finding in self._levels.findings(one)]
 
-    def _save(self, verdicts: Verdicts, passed: int, project: Project, listing: Listing) -> None:
-        """Save the verdicts. Only a run that has read all of a project drops its outdated ones."""
-        is_whole = project.settings_file or project.folder == Path.cwd()
-        is_whole = is_whole and self._job.reads_every_row and self._results.status != 2
-        outdated = verdicts.unused(map(Path, listing.files)) if is_whole else []
-        verdicts.save(outdated)
-        message = f"Passed {counted(passed, 'row')} in {verdicts.path}."
-        if outdated:
-            message += f" Removed {counted(len(outdated), 'verdict')} on text that has changed."
-        say(message)
+
+def _pass_all(
+    verdicts: Verdicts, segments: Sequence[Segment], outdated: Collection[Verdict]
+) -> None:
+    verdicts.add(segments)
+    verdicts.save(outdated)
+    message = f"Passed {counted(len(segments), 'row')} in {verdicts.path}."
+    if outdated:
+        message += f" Removed {counted(len(outdated), 'verdict')} on text that has changed."
+    say(message)

@@ -7,6 +7,7 @@ from typing import BinaryIO
 from mtqe.console import counted, say
 from mtqe.formats.text import write_lines
 from mtqe.gate.findings import Finding, Unchecked, as_github, as_json, as_junit
+from mtqe.gate.selection import Checked
 from mtqe.scoring.choices import FindingsFormat
 
 
@@ -14,10 +15,6 @@ class Results:
     """One run's findings and unchecked files, which are written to `output` in `form`.
 
     Text is written as it comes, and the other formats by `finish`.
-
-    Attributes:
-        rows: The number of rows that were checked.
-        left_out: The numbers of the rows that were not, as `passed` or `unfinished`.
     """
 
     def __init__(self, form: FindingsFormat, output: BinaryIO) -> None:
@@ -25,19 +22,22 @@ class Results:
         self._by_file: dict[str, list[Finding]] = {}
         self.unchecked: list[Unchecked] = []
         self.rows = 0
-        self.left_out: Counter[str] = Counter()
+        self._left_out: Counter[str] = Counter()
 
     @property
     def _findings(self) -> list[Finding]:
         return [finding for findings in self._by_file.values() for finding in findings]
 
-    def add(self, file: str, rows: int, findings: Sequence[Finding]) -> None:
-        """Take the findings of some `rows` of a file."""
-        self.rows += rows
-        self._by_file.setdefault(file, []).extend(findings)
+    def add(self, checked: Checked, findings: Sequence[Finding]) -> None:
+        """Take a batch that has been checked, with its findings."""
+        self.rows += checked.rows
+        self._left_out += checked.tally.left_out
+        self._by_file.setdefault(checked.tally.file, []).extend(findings)
         if findings and self._form == "text":
             write_lines(map(str, findings), self._output)
             self._output.flush()
+        if checked.tally.problem and checked.tally.problem not in self.unchecked:
+            self.add_unchecked(checked.tally.problem)
 
     def add_unchecked(self, one: Unchecked) -> None:
         self.unchecked.append(one)
@@ -67,8 +67,8 @@ class Results:
             ]
         else:
             sentences = [f"{'0' if unchecked else 'No'} findings in {checked}."]
-        if self.left_out:
-            kinds = (counted(n, f"{kind} row") for kind, n in sorted(self.left_out.items()))
+        if self._left_out:
+            kinds = (counted(n, f"{kind} row") for kind, n in sorted(self._left_out.items()))
             sentences.append(f"Left out {' and '.join(kinds)}.")
         if unchecked:
             sentences.append(f"{counted(len(unchecked), 'other file')} could not be checked.")

@@ -1,9 +1,9 @@
 """Reading files for `mtqe check`, and choosing the rows that it looks at."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,18 +20,51 @@ from mtqe.gate.findings import Unchecked
 from mtqe.gate.listing import Listing
 from mtqe.gate.passing import is_confirmed
 from mtqe.redaction import redacted
-from mtqe.scoring.verdicts import Verdicts
+from mtqe.scoring.assessment import Assessment
+from mtqe.scoring.verdicts import Verdict, Verdicts
 from mtqe.texts.segment import Segment
 
 _BATCH_ROWS = 500
+_BUFFERED_RECORDS = 700  # A file that states one language has the other identified from fewer.
+
+
+@dataclass
+class Tally:
+    """What reading some rows of one file has shown, apart from the rows to check."""
+
+    file: str
+    left_out: Counter[str] = field(default_factory=Counter)  # As `passed` or `unfinished`.
+    verdicts_used: set[Verdict] = field(default_factory=set)
+    problem: Unchecked | None = None  # Why the file's reading has ended early.
+
+    def fail(self, error: Exception) -> None:
+        message = redacted(str(error))
+        if Path(self.file).name not in message:
+            message = f"{self.file}: {message}"
+        self.problem = Unchecked(self.file, message, is_error=True)
+
+
+class Checked(NamedTuple):
+    """A batch that has been checked. `assessments` may lack those of its `rows` that are clean."""
+
+    tally: Tally
+    rows: int
+    assessments: Sequence[Assessment]
 
 
 class Batch(NamedTuple):
-    """Some segments of one file. A file's last batch has any `problem` that ended its reading."""
+    """Some segments of one file, which are to be checked."""
 
-    file: str
-    segments: Sequence[Segment] = ()
-    problem: Unchecked | None = None
+    tally: Tally
+    segments: list[Segment]
+
+    def checked(self, assess: Callable[[Sequence[Segment]], list[Assessment]]) -> Checked:
+        """Assess the segments. If that fails, as for want of their language, the tally says why."""
+        try:
+            return Checked(self.tally, len(self.segments), assess(self.segments))
+        except UserError as error:
+            self.tally.fail(error)
+            return Checked(self.tally, 0, [])
 
 
 def _identity(row: Row) -> object:
@@ -56,15 +89,25 @@ def earlier_rows(since: str, listing: Listing, options: ReadOptions) -> Counter[
     return earlier
 
 
-def _first_with_rows(records: Iterator[Record]) -> tuple[Record | None, bool]:
-    """The first record that has rows, if any, and whether all before it were blank."""
-    is_blank = True
-    for record in records:
-        if record.rows:
-            return record, is_blank
-        raw = record.raw if isinstance(record.raw, str) else record.raw.decode(errors="ignore")
-        is_blank = is_blank and not raw.strip(f"{BYTE_ORDER_MARK}\0 \t\r\n")
-    return None, is_blank
+def _is_blank(record: Record) -> bool:
+    raw = record.raw if isinstance(record.raw, str) else record.raw.decode(errors="ignore")
+    return not raw.strip(f"{BYTE_ORDER_MARK}\0 \t\r\n")
+
+
+class _BufferedInput:
+    """An input whose first records are kept, so that identifying its languages reads none twice."""
+
+    def __init__(self, job_input: Input) -> None:
+        self._input = job_input
+        self.lang_pair, self.is_stream = job_input.lang_pair, job_input.is_stream
+        self._head = list(islice(job_input.records, _BUFFERED_RECORDS))
+        self.is_blank = all(map(_is_blank, self._head))
+        self.rows = rows_of(chain(self._head, job_input.records))
+
+    def read_again(self) -> Iterator[Record]:
+        yield from self._head
+        if len(self._head) == _BUFFERED_RECORDS:
+            yield from islice(self._input.read_again(), _BUFFERED_RECORDS, None)
 
 
 @dataclass(frozen=True)
@@ -76,7 +119,7 @@ class Selection:
         with_unfinished: Whether fuzzy and untranslated rows are checked.
         rules_off: The rules that every row is exempt from.
         earlier: The result of `earlier_rows`. A row that it has N times is left out N times.
-        left_out: Counts the rows that are left out as `passed` or `unfinished`.
+        announces: Whether to say which languages a file was found to be in.
     """
 
     options: ReadOptions
@@ -85,7 +128,7 @@ class Selection:
     with_unfinished: bool
     rules_off: frozenset[str]
     earlier: Counter[object]
-    left_out: Counter[str]
+    announces: bool
 
     def _is_new(self, row: Row) -> bool:
         if self.earlier and self.earlier[identity := _identity(row)] > 0:
@@ -97,21 +140,22 @@ class Selection:
         # A row that mtqe has sent for review is unfinished because of its findings, so they stay.
         return row.rules.is_unfinished and row.draft is None and not self.with_unfinished
 
-    def _segments(self, rows: Iterable[Row], checker: RowChecker) -> Iterator[Segment]:
-        for row in filter(self._is_new, rows):
-            if (source := self.options.source_language) and not row.languages.source:
-                row = row._replace(languages=row.languages._replace(source=source))
-            segment = checker.segment(row)
-            if self.verdicts.passes(segment) or is_confirmed(row):
-                self.left_out["passed"] += 1
-            elif self._is_unwanted_as_unfinished(row):
-                self.left_out["unfinished"] += 1
-            elif EVERY_RULE not in row.rules.exempt:
-                check_length(*segment.texts, location=row.location)
-                if self.rules_off:  # Such a flag must not give the row the worst score either.
-                    rules = row.rules._replace(exempt=row.rules.exempt | self.rules_off)
-                    segment = segment._replace(rules=rules)
-                yield segment
+    def _add(self, row: Row, checker: RowChecker, batch: Batch) -> None:
+        """Add a row to the batch's segments, unless it is left out."""
+        if (source := self.options.source_language) and not row.languages.source:
+            row = row._replace(languages=row.languages._replace(source=source))
+        segment = checker.segment(row)
+        if (verdicts := self.verdicts.passing(segment)) or is_confirmed(row):
+            batch.tally.verdicts_used.update(verdicts)
+            batch.tally.left_out["passed"] += 1
+        elif self._is_unwanted_as_unfinished(row):
+            batch.tally.left_out["unfinished"] += 1
+        elif EVERY_RULE not in row.rules.exempt:
+            check_length(*segment.texts, location=row.location)
+            if self.rules_off:  # Such a flag must not give the row the worst score either.
+                rules = row.rules._replace(exempt=row.rules.exempt | self.rules_off)
+                segment = segment._replace(rules=rules)
+            batch.segments.append(segment)
 
     def _without_rows(self, name: str, job_input: Input, is_blank: bool) -> Unchecked:
         """How to report a file that has no rows.
@@ -124,30 +168,23 @@ class Selection:
             return Unchecked(file, f"{file} is empty.", is_error=True)
         return Unchecked.skipped(file, "it is empty." if is_blank else "it has no translations.")
 
-    def _batches_of(self, name: str, announces: bool) -> Iterator[Batch]:
+    def batches(self, name: str) -> Iterator[Batch]:
+        """The batches of a file. If it cannot be read to its end, the last one says why."""
         file = redacted(display_name(Path(name)))  # It may be a URL with a token, by mistake.
-        segments: list[Segment] = []
-        problem = None
+        batch, has_rows = Batch(Tally(file), []), False
         try:
             job_input = Input.open(name, None, None, self.options)
-            first, is_blank = _first_with_rows(job_input.records)
-            if first:
-                rows = rows_of(chain([first], job_input.records))
-                for segment in self._segments(rows, RowChecker(job_input, announces=announces)):
-                    segments.append(segment)
-                    if len(segments) == _BATCH_ROWS:
-                        yield Batch(file, segments)
-                        segments = []
-            else:
-                problem = self._without_rows(name, job_input, is_blank)
+            buffered = _BufferedInput(job_input)
+            checker = RowChecker(buffered, announces=self.announces)
+            for row in buffered.rows:
+                has_rows = True
+                if self._is_new(row):
+                    self._add(row, checker, batch)
+                if len(batch.segments) == _BATCH_ROWS:
+                    yield batch
+                    batch = Batch(Tally(file), [])
+            if not has_rows:
+                batch.tally.problem = self._without_rows(name, job_input, buffered.is_blank)
         except (UserError, OSError) as error:
-            message = redacted(str(error))
-            if Path(file).name not in message:
-                message = f"{file}: {message}"
-            problem = Unchecked(file, message, is_error=True)
-        yield Batch(file, segments, problem)
-
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        """The batches of these files, in order. An error in one file hides no other's rows."""
-        for name in names:
-            yield from self._batches_of(name, announces=len(names) == 1)
+            batch.tally.fail(error)
+        yield batch

@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError, field_validator
 from mtqe.config import OneOrMore, Settings, suggestion, validation_message
 from mtqe.errors import UserError
 from mtqe.formats.rule_names import LEVELS
-from mtqe.languages import languages_of
+from mtqe.languages import is_named_language
 from mtqe.scoring.choices import AT_RISK
 
 SETTINGS_FILES = "mtqe.toml", ".mtqe.toml", "pyproject.toml"  # In order of preference.
@@ -34,7 +34,7 @@ class CheckSettings(Settings):
     @field_validator("source_language")
     @classmethod
     def _known_language(cls, tag: str | None) -> str | None:
-        if tag is not None and not languages_of(f"{tag}>{tag}"):
+        if tag is not None and not is_named_language(tag):
             raise ValueError(f"'{tag}' is not a language tag, such as en or pt-BR.")
         return tag
 

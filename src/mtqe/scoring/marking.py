@@ -44,7 +44,7 @@ class ReviewMarks:
     def _relevant(self, assessment: Assessment) -> Assessment:
         """The assessment with only the reasons that this marking goes by."""
         reasons = assessment.reasons
-        if reasons and self._verdicts and self._verdicts.passes(assessment.segment):
+        if reasons and self._verdicts and self._verdicts.passing(assessment.segment):
             return assessment.without(reasons)
         if self._marking != "errors":
             return assessment

@@ -104,7 +104,6 @@ class Verdicts:
         for verdict in _read(path)[1]:
             self._by_source[verdict.source_hash].append(verdict)
         self._added: set[Verdict] = set()
-        self._used: set[Verdict] = set()
 
     def _name_of(self, file: Path) -> str:
         """A file's path from the project's folder or, if it lies outside that, only its name."""
@@ -121,36 +120,33 @@ class Verdicts:
             one for one in verdicts if _is_same_language(one.language, _stated_language(segment))
         ]
 
-    def passes(self, segment: Segment) -> bool:
-        """Whether the segment was passed as it now is."""
-        verdicts = [
+    def passing(self, segment: Segment) -> list[Verdict]:
+        """The verdicts that pass the segment as it now is."""
+        return [
             verdict
             for verdict in self.on_source(segment)
             if verdict.translation_hash == _translation_hash(segment)
         ]
-        self._used.update(verdicts)
-        return bool(verdicts)
 
     def add(self, segments: Iterable[Segment]) -> int:
         """Pass the segments, and return how many verdicts are new. Call `save` to keep them."""
         count_before = len(self._added)
         for segment in segments:
-            if not self.passes(segment):
+            if not self.passing(segment):
                 verdict = Verdict.on(segment, self._name_of(segment.place.file))
                 self._by_source[verdict.source_hash].append(verdict)
                 self._added.add(verdict)
-                self._used.add(verdict)
         return len(self._added) - count_before
 
-    def unused(self, files: Iterable[Path]) -> list[Verdict]:
-        """The verdicts that were given in these files, and that `passes` has not needed."""
+    def stored_for(self, files: Iterable[Path]) -> set[Verdict]:
+        """The verdicts that earlier runs have given on rows of these files."""
         names = {printable(self._name_of(file)) for file in files}
-        return [
+        return {
             verdict
             for verdicts in self._by_source.values()
             for verdict in verdicts
-            if verdict not in self._used and verdict.description.partition(": ")[0] in names
-        ]
+            if verdict not in self._added and verdict.description.partition(": ")[0] in names
+        }
 
     def save(self, dropped: Collection[Verdict] = ()) -> None:
         """Write the new verdicts into the file, and remove the `dropped` ones.
