@@ -46,7 +46,9 @@ class Input:
         cls, data: str | None, source: Path | None, translation: Path | None, options: ReadOptions
     ) -> Self:
         """Open DATA, or else a `source` and a `translation` file, or else standard input."""
-        lang_pair = options.lang_pair or catalog.lang_pair(data or "")
+        lang_pair = options.lang_pair
+        if data and not (lang_pair or Path(data).is_file()):  # The catalogue is slow to build.
+            lang_pair = catalog.lang_pair(data)
         if source and translation and not data:
             paths, names = [source, translation], ["src", "mt"]
         elif source or translation:

@@ -40,7 +40,7 @@ _WMT20_ROW = rf"[\w-]+\t[^\t]+\t[^\t]+\t{_NUMBER}"
 def locate(data: str) -> Path:
     """The file or prefix that DATA stands for. The user's own files win over a data set's name."""
     path = user_path(data)
-    if catalog.has(data) and not (path.is_file() or any(Path().glob(f"{data}.*"))):
+    if not path.is_file() and catalog.has(data) and not any(Path().glob(f"{data}.*")):
         return catalog.locate(data)
     return path
 

@@ -93,7 +93,8 @@ def _fields(one: Finding | Unchecked) -> dict[str, Any]:
 
 def as_json(findings: Iterable[Finding], unchecked: Iterable[Unchecked]) -> str:
     """A JSON list, with an object on a line of its own for each finding and unchecked file."""
-    objects = [json_line(_fields(one)) for one in (*findings, *unchecked)]
+    problems: list[Finding | Unchecked] = [*findings, *unchecked]
+    objects = [json_line(_fields(one)) for one in problems]
     return "[\n" + ",\n".join(objects) + "\n]" if objects else "[]"
 
 
@@ -122,7 +123,7 @@ def as_github(findings: Sequence[Finding], unchecked: Sequence[Unchecked]) -> It
         message = f"{one.file}:{one.line}: {one.rule} {one.message}"
         place = {"file": one.file, "line": str(one.line)}
         yield _annotation(one.level, message, **place, title=f"mtqe ({one.rule})")
-    counts = Counter(one.level for one in (*findings, *unchecked))
+    counts = Counter(one.level for one in findings) + Counter(one.level for one in unchecked)
     if max(counts.values(), default=0) > _ANNOTATIONS_SHOWN:
         total = f"{counted(counts['error'], 'error')} and {counted(counts['warning'], 'warning')}"
         shown = f"GitHub shows {_ANNOTATIONS_SHOWN} of each here, and all in the step's log."
