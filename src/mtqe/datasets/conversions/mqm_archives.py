@@ -170,7 +170,7 @@ def merged_spans(by_rater: Sequence[Spans]) -> Spans:
 
 def _labels(ratings: dict[_Key, list[_Rating]]) -> dict[_Key, Cells]:
     """Each translation's `mqm`, `z_mean` and `major_error`, as the means over its raters."""
-    by_key = {
+    by_key: dict[_Key, list[Cells]] = {
         key: [{"rater": r.rater, "mqm": -r.penalty, "major_error": r.has_major} for r in own]
         for key, own in ratings.items()
     }
