@@ -1,10 +1,10 @@
 """Measure each flag's false-positive rate on correct translations, in percent.
 
 python -m benchmarks.quality.flag_rates [--split dev] [--show FLAG]
-python -m benchmarks.quality.flag_rates --ntrex FOLDER --po FOLDER [--show FLAG]
+python -m benchmarks.quality.flag_rates --ntrex FOLDER [--show FLAG]
 
-The first reads the catalogue's post-edits, and the second NTREX-128 and PO files. The row
-`mislabelled` gives NTREX sentences the wrong language tag, so it is `wrong_language`'s recall.
+The first reads the catalogue's post-edits, and the second NTREX-128. The row `mislabelled`
+gives NTREX sentences the wrong language tag, so it is `wrong_language`'s recall.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from benchmarks.common import print_table
 from mtqe.checks.flags import reasons
 from mtqe.datasets import catalog, reader
 from mtqe.formats import text
-from mtqe.formats.options import SOURCE, TRANSLATION, Column
+from mtqe.formats.options import SOURCE, Column
 from mtqe.languages import Languages, languages_of
 from mtqe.texts.segment import Segment
 
@@ -36,19 +36,6 @@ def post_edits(split: str) -> Iterator[tuple[str, list[Segment]]]:
             )
 
 
-def po_files(folder: Path) -> Iterator[tuple[str, list[Segment]]]:
-    for path in sorted(folder.glob("*.po*")):
-        rows = (row for row in reader.read(str(path), [SOURCE, TRANSLATION]) if row.values[1])
-        finished = (row for row in rows if not row.doubtful)
-        yield (
-            path.name,
-            [
-                Segment(*row.values, Languages("en", row.languages.target), row.rules)
-                for row in finished
-            ],
-        )
-
-
 def ntrex(folder: Path) -> Iterator[tuple[str, list[Segment]]]:
     (sources,) = folder.glob("*-src.eng.*")
     paths = {path.name.split(".")[1]: path for path in sorted(folder.glob("*-ref.*"))}
@@ -65,13 +52,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--split", default="dev")
     parser.add_argument("--ntrex", type=Path)
-    parser.add_argument("--po", type=Path)
     parser.add_argument("--show", choices=FLAGS, help="Print the pairs that raise this flag.")
     arguments = parser.parse_args()
-    sets = [*po_files(arguments.po)] if arguments.po else []
-    sets += ntrex(arguments.ntrex) if arguments.ntrex else []
+    sets = ntrex(arguments.ntrex) if arguments.ntrex else post_edits(arguments.split)
     table = []
-    for name, rows in sets or post_edits(arguments.split):
+    for name, rows in sets:
         counts: Counter[str] = Counter()
         for segment, raised in zip(rows, reasons(rows), strict=True):
             counts.update(raised.keys())

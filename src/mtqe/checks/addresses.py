@@ -3,6 +3,7 @@
 import re
 
 from mtqe.checks.markdown import relative_links
+from mtqe.checks.sentences import is_an_example
 from mtqe.formats.rule_names import Reason
 from mtqe.languages import Languages, language, likely_region, locale_of
 
@@ -14,7 +15,6 @@ _ADDRESS = re.compile(
 _MAY_HAVE_ADDRESS = re.compile(r"://|www\.|@|\]\(")
 _END_OF_ADDRESS = re.compile(r"\]|\[/|\)(?![_\d])")  # Of the markup or the brackets around it.
 _JOINED_WORDS = re.compile(r"/?(?:[-:][A-Za-z]*){1,3}$")
-_BEFORE_AN_EXAMPLE = re.compile(r"(?i)\b(?:e\.?g|ex|examples?|like|such as)\W*$")
 _HOST_AND_REST = re.compile(r"([^/]*//[^/?#]*|[^/?#]*)(.*)")
 _TAG = r"(?P<code>[a-z]{2,3})(?:[-_](?:hans|hant|latn|cyrl))?(?:[-_](?:[a-z]{2}|\d{3}))?"
 # Where a site puts a page's language: `fr.example.org`, `/fr/`, `help.fr.html` and `?hl=fr`.
@@ -73,7 +73,8 @@ def _is_example(address: str, source: str) -> bool:
     """Whether the address only shows what one looks like, so that it may be translated."""
     if re.search(r"[\[*]|\.\.\.", address) or source.strip() == address:
         return True
-    return _BEFORE_AN_EXAMPLE.search(source.partition(address)[0][-30:]) is not None
+    is_listed = "@example." in address and address in source.splitlines()
+    return is_listed or is_an_example(address, source)
 
 
 def difference(source: str, translation: str, languages: Languages) -> Reason | None:

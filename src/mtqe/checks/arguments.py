@@ -96,12 +96,12 @@ def arguments_of(text: str, dialect: Dialect) -> Arguments:
     found = {}
     if dialect.format in printf.CONVERSIONS and dialect.format != "ruby":
         found = printf.arguments(markup.PRINTF, text)
-        text = markup.PRINTF.sub(" ", text)
+        text = markup.PRINTF.sub("…", text)
     elif pattern := _PATTERNS.get(dialect.format):
         for spelling in pattern.findall(text):
             name = re.sub("[{}]" if dialect.is_declared else "(?<=%)L", "", spelling)
             found[name.lower() if dialect.format == "chrome" else name] = spelling
-        text = pattern.sub(" ", text)
+        text = pattern.sub("…", text)
     fields = _python_fields(text) if dialect.format == "python-brace" else None
     unnumbered = 0
     for spelling in markup.NAMED.findall(text) if fields is None else fields:

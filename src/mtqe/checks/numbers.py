@@ -14,6 +14,7 @@ from mtqe.checks.number_parsing import (
     numbers_in,
 )
 from mtqe.checks.number_words import durations, is_spelt_out, month_names, vocabulary
+from mtqe.checks.sentences import is_an_example
 from mtqe.formats.rule_names import Reason
 from mtqe.languages import Languages, language
 
@@ -210,7 +211,8 @@ def difference(source_text: str, translation: str, languages: Languages) -> Reas
     if not source.numbers and IMPERIAL_UNIT.search(source.text):  # As in "half an inch".
         added = [number for number in added if not number.units]
     if lost and added:
-        return Reason(f"has {added[0].text} for {lost[0].text}")
+        is_adapted = len(lost) == 1 and is_an_example(lost[0].text, source.text)
+        return Reason(f"has {added[0].text} for {lost[0].text}", "low" if is_adapted else "high")
     if large := [number for number in lost if not _is_small(number)]:
         return Reason(f"lacks {large[0].text}")
     if _has_another_month(source, target) or _has_another_month(target, source):

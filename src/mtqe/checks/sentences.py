@@ -12,6 +12,7 @@ _HAN = re.compile(r"[\u3400-\u9fff]")
 _SYLLABLE = re.compile(r"[\u3040-\u30ff\uac00-\ud7af\u1200-\u137f]")  # Kana, Hangul and Ethiopic.
 _ABBREVIATED = re.compile(r"\b(?:Inc|Ltd|Co|Corp|Bros|Jr|Sr|al|plc|[A-Za-z])\.\W{0,3}$")
 _CODE = re.compile(r"(?<!\S)--?[A-Za-z]|[=|_\\~*]|&&|\w[./:]\w|(?<!\S)[./]+\w|[a-z][A-Z]", re.ASCII)
+_BEFORE_AN_EXAMPLE = re.compile(r"(?i)\b(?:e\.?g|ex|examples?|such as)\b\W*(?:\w+\W+)?$")
 _PUNCTUATION = ".,;:!?…\"'“”„‘’«»()[]¿¡"
 # Scripts that put no spaces between words, with about the number of characters in a word.
 _UNSPACED = {
@@ -24,6 +25,12 @@ _CLEARLY_ONE_LANGUAGE = 0.9  # Running text has this probability, and a list of 
 def words_of(text: str) -> list[str]:
     """The text's words without ASCII punctuation. Each Han or kana character counts as one."""
     return _WORD.findall(text)
+
+
+def is_an_example(part: str, text: str) -> bool:
+    """Whether an English text gives a part of it as an example, which translators may adapt."""
+    before, _, _ = text.partition(part)
+    return _BEFORE_AN_EXAMPLE.search(before[-40:]) is not None
 
 
 def alphabetic_length(text: str) -> float:

@@ -31,7 +31,8 @@ GO_INDEX = re.compile(r"%[-+#0-9.*]{0,9}\[\d{1,3}\][A-Za-z*]")
 
 NAMED = re.compile(
     r"""\{%\ [^%{}]{1,200}\ %\}                      # Jinja, Liquid
-    | \{\{\{?[^{}\n]{1,100}\}\}\}?                   # Mustache, Angular, Vue, i18next
+    # Mustache, Angular, Vue and i18next. They begin with a name, or with a text and its filter.
+    | \{\{\{?(?=\ *(?:[\w$\#/^&>.(@-]|["'][^{}|]{0,99}\|))[^{}\n]{1,100}\}\}\}?
     | [$%\#]\{[^{}\n]{1,100}\}                       # JavaScript, Ruby, shell
     | \{\ ?[$\w.\[\]-]{0,60}(?:[:!,][^{}\n]{0,60})?\ ?\}   # Python, .NET, Java, Fluent
     | %<\w+>[-+\#0]?[\d.]*[a-z]                      # Ruby
