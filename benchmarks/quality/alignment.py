@@ -6,6 +6,7 @@ FOLDER is a checkout of NTREX. The aligner's weights were fitted on the even doc
 `test` is the odd ones. A paragraph is 2 to 8 consecutive lines of a document, to or from English.
 A headline ends with a line break. A cut is right if both sides have the same lines before it.
 A cut inside one line on both sides cannot be judged, since some lines hold several sentences.
+Where two lines are merged, the cut between them still counts as true, although none can find it.
 """
 
 import argparse

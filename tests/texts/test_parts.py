@@ -95,6 +95,7 @@ def test_a_paragraph_is_read_by_its_sentences():
             "The shop opens at 9 in the morning. |Is the station far from Central Park?",
             "ร้านเปิดเวลา 9 โมงในตอนเช้า\n|สถานีอยู่ไกลจาก Central Park ไหม",
         ),
+        ("They met Dr . Smith in Rome .", "Sie trafen Dr . Smith in Rom ."),
         ("See example.com or call os.Exit now.", "Siehe example.com oder rufe os.Exit auf."),
     ],
 )

@@ -15,14 +15,15 @@ _SIGNS = re.compile(r"[%{<\[$\\&*_`~#]|[:@][a-z]")  # All that is rendered has o
 # What placeholders stand for. In most languages, these numbers take the general plural.
 _NAMES = ("Anna", "Tom", "Maria", "David", "Laura", "Peter", "Sara", "Martin")
 _NUMBERS = ("5", "8", "6", "9", "7", "12", "15", "18")
+# A placeholder's name or format may show that it is a number.
 _NUMERIC = re.compile(
-    r"""(?ix) count(?!r) | num | amount | total | percent | size | quantity | price | index
+    r"""(?ix) (?<!ac)count(?!r) | num | amount | total | percent | size | quantity | price | index
     | version | year
     | (?<![a-z]) (?:n|min|max|days|hours|minutes|seconds) (?![a-z]) | :[,\d.]*[dfn]\d*\}"""
 )
 # After a placeholder, a unit or an English plural shows that it is a number.
 _COUNTED = re.compile(r"\s?(?:%(?![\w({@])|(?:hr|min|ms|px|[KMGT]i?B)\b)|\s[a-z]{2,}[^\Waisu]s\b")
-_ONE_THING = re.compile(r"(?i)(?:1|one)\s\w+\W*$")
+_ONE_THING = re.compile(r"(?i)(?:1|one)\s\w+\W*$")  # A singular such as "1 minute".
 _ARGUMENT_NAME = re.compile(r"[^\W_][\w.-]*")
 _READABLE_VARIABLE = re.compile(r"\$[A-Za-z]+")  # Prose has these too, as in "$HOME" or "$TSLA".
 

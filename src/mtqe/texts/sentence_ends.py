@@ -69,10 +69,7 @@ _BEFORE_MORE = ("ว่า", "คือ", "ของ", "และ", "เช่�
 
 
 def _kind_of_full_stop(word: str, following: str) -> Kind:
-    """The kind of a full stop, by the word before it and the character after its space.
-
-    In tokenised text the word is empty.
-    """
+    """The kind of a full stop, by the word before it and the character after its space."""
     if not word or has_unspaced_script(word[-1]) or "가" <= word[-1] <= "힣":
         return "stop"
     if word[-1].isdigit():
@@ -93,16 +90,17 @@ def _kind_of_stop(match: re.Match[str], starts_small: bool) -> Kind | None:
     """
     text, stop, following = match.string, match["stop"], match.string[match.end()]
     start = match.start()
-    word = _LAST_WORD.findall(nfc(text[max(0, start - _LONGEST_ABBREVIATION) : start]))[0]
+    before = nfc(text[max(0, start - _LONGEST_ABBREVIATION) : start])
+    word = _LAST_WORD.findall(before.removesuffix(" "))[0]
     if following in ",;:，、" or (match["closers"] and following in "とっ"):
         return None
     is_spaced = match[0][-1].isspace()
     if not is_spaced and stop[-1] not in _UNSPACED_STOPS and not has_unspaced_script(following):
         is_new_word = following.isalpha() and not following.islower()
-        return "doubtful" if is_new_word and len(word) > 2 else None
+        return "doubtful" if is_new_word and len(word) > 2 and not before.endswith(" ") else None
     if stop.endswith(("..", "…", ". .")):
         return "doubtful" if following.islower() else "ellipsis"
-    is_tokenised = stop == "." and not word
+    is_tokenised = stop == "." and before.endswith(" ")
     if following.islower() and (match["closers"] or not (starts_small or is_tokenised)):
         return "doubtful"
     if stop == "." and _SPACE_ENDED_LETTER.match(word[-1:]):
