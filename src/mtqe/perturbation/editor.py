@@ -1,6 +1,6 @@
 """The pair that is being perturbed, and the edits of it that many kinds of error share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from random import Random
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mtqe.perturbation.language_data import ENGLISH
 from mtqe.perturbation.lexicon import Lexicons, is_content, sure_translation
 from mtqe.perturbation.neighbours import NEAR_MISS_WORDS
-from mtqe.perturbation.sides import Side, is_sentence
+from mtqe.perturbation.sides import SOURCE, Side, is_sentence
 from mtqe.texts.segment import Segment
 from mtqe.texts.spans import Offsets
 
@@ -62,17 +62,19 @@ class Editor:
         self._pairs, self._row = pairs, row
 
     def _own_first(self, pair: Segment) -> tuple[str, str]:
-        return pair.texts[self.side], pair.texts[1 - self.side]
+        if self.side == SOURCE:
+            return pair.source, pair.translation
+        return pair.translation, pair.source
 
     def random_pair(self) -> tuple[str, str]:
         """The texts of any pair of the corpus, with the edited side's first."""
         return self._own_first(self.rng.choice(self._pairs))
 
-    @cached_property
-    def neighbours(self) -> list[tuple[str, str]]:
-        """The texts of the next and the previous pair, with the edited side's first."""
-        rows = (row for row in (self._row + 1, self._row - 1) if 0 <= row < len(self._pairs))
-        return [self._own_first(self._pairs[row]) for row in rows]
+    def neighbours(self) -> Iterator[tuple[str, str]]:
+        """The texts of the next and then the previous pair, with the edited side's first."""
+        for row in (self._row + 1, self._row - 1):
+            if 0 <= row < len(self._pairs):
+                yield self._own_first(self._pairs[row])
 
     @property
     def is_short(self) -> bool:
@@ -93,25 +95,25 @@ class Editor:
         """Another pair's two sides, from its texts with the edited side's first."""
         return Side(texts[0], self.lexicon), Side(texts[1], self.other.lexicon)
 
-    def says_something_else(self, own: Side, other: Side) -> bool:
-        """Whether another pair with these sides has content, and little of it is this pair's."""
+    def _as_lender(self, texts: tuple[str, str]) -> tuple[Side, Side] | None:
+        """Another pair's sides, if it is a sentence that says something else than this pair."""
+        if not all(map(is_sentence, texts)):
+            return None
+        own, other = self.sides_of(texts)
         if not (own.stems and other.stems and self.own.stems and self.other.stems):
-            return False
-        return max(_overlap(own, self.own), _overlap(other, self.other)) <= _MOST_SHARED
+            return None
+        is_alike = max(_overlap(own, self.own), _overlap(other, self.other)) > _MOST_SHARED
+        return None if is_alike else (own, other)
 
     def lender(self) -> tuple[Side, Side] | None:
         """The sides of another sentence that says something else, if one is found at once.
 
         It is mostly the next pair, which is on the same subject if the corpus is in its order.
         """
-        candidates = self.neighbours[:1] if self.rng.random() < _NEIGHBOURS_LEND else []
-        for texts in [*candidates, None]:
-            texts = texts or self.random_pair()
-            if all(map(is_sentence, texts)):
-                sides = self.sides_of(texts)
-                if self.says_something_else(*sides):
-                    return sides
-        return None
+        neighbour = next(self.neighbours(), None) if self.rng.random() < _NEIGHBOURS_LEND else None
+        if neighbour and (sides := self._as_lender(neighbour)):
+            return sides
+        return self._as_lender(self.random_pair())
 
     def aligned(self, first: int, last: int) -> list[int]:
         """The places of the other side's words that translate `words[first:last]`, if known."""
@@ -142,14 +144,16 @@ class Editor:
         None unless their known words translate only each other, and their lengths agree.
         """
         own, other = self.own, self.other
+        if last - first < 3 or not other.clauses:
+            return None
         inside = set(self.aligned(first, last))
-        if last - first < 3 or not inside or not other.clauses:
+        if not inside:
             return None
         outside = {*self.aligned(0, first), *self.aligned(last, len(own.words))} - inside
         start, end = own.offsets(first, last)
         for other_first, other_last in other.clauses:
             places = set(range(other_first, other_last))
-            if inside <= places and places.isdisjoint(outside):
+            if len(places) > 1 and inside <= places and places.isdisjoint(outside):
                 other_start, other_end = other.offsets(other_first, other_last)
                 ratio = (
                     (other_end - other_start) / len(other.text) / ((end - start) / len(own.text))

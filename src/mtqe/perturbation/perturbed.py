@@ -1,13 +1,13 @@
 """A contrastive pair, and the labels that follow from the edits that made it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import compress
 from math import prod
 from typing import NamedTuple
 
 from mtqe.perturbation.editor import Edit
-from mtqe.perturbation.kinds import KINDS
-from mtqe.perturbation.sides import TARGET, pair_of
+from mtqe.perturbation.kinds import KINDS, Kind
+from mtqe.perturbation.sides import SOURCE, TARGET, pair_of
 from mtqe.texts.normalization import has_unspaced_script
 from mtqe.texts.segment import Segment
 from mtqe.texts.spans import Offsets, Severity, Span, Spans
@@ -73,48 +73,59 @@ def _whole_words(text: str, start: int, end: int) -> Offsets:
     return start, end
 
 
-def _spans(places: Sequence[tuple[Offsets | None, str]]) -> Spans | None:
-    """The spans of errors, from their places and kinds, or None unless all places are known."""
+def _spans(places: Sequence[Offsets | None], kinds: Sequence[Kind], side: int) -> Spans | None:
+    """The spans of errors at these places of one `side`, or None unless all places are known.
+
+    Only errors in a translation have categories, which a model must not learn from the source.
+    """
     spans = []
-    for place, name in places:
+    for place, kind in zip(places, kinds, strict=True):
         if place is None:
             return None
         start, end = place
-        kind = KINDS[name]
-        spans.append(Span(start, end, kind.severity, "omission" if start == end else kind.category))
+        category = "omission" if start == end else kind.category
+        spans.append(Span(start, end, kind.severity, category if side == TARGET else None))
     return tuple(sorted(spans))
 
 
-def _omissions(source: str, places: Sequence[tuple[Offsets | None, str]]) -> Spans | None:
-    """The source spans for the places of the source that the translation leaves out."""
-    spans = _spans(places)
-    if spans is None:
-        return None
-    widened = (Span(*_whole_words(source, *span), span.severity, "omission") for span in spans)
-    return tuple(span for span in widened if span.start < span.end)
+def _omissions(source: str, left_out: Sequence[tuple[Offsets | None, Kind]]) -> Spans | None:
+    """The source spans for the places that the translation leaves out, if all are known."""
+    spans = []
+    for place, kind in left_out:
+        if place is None:
+            return None
+        start, end = _whole_words(source, *place)
+        if start < end:
+            spans.append(Span(start, end, kind.severity, "omission"))
+    return tuple(sorted(spans))
 
 
 def from_edits(pair: Segment, side: int, chosen: Sequence[tuple[Edit, str]]) -> Perturbed:
     """Apply edits to one `side` of a pair. They are in the text's order, each with its kind."""
     edits = [edit for edit, _ in chosen]
     names = [name if side == TARGET else _SEEN_FROM_TARGET.get(name, name) for _, name in chosen]
+    kinds = [KINDS[name] for name in names]
     text, places = _applied(pair.texts[side], edits)
+    good = edits[0].good or pair
     bad = pair_of(side, text, edits[0].other or pair.texts[1 - side])
-    good, kinds = edits[0].good or pair, list(dict.fromkeys(names))
-    if not KINDS[kinds[0]].badness:
-        return Perturbed(good, bad, kinds)
+    if not kinds[0].badness:
+        return Perturbed(good, bad, names)
 
-    in_edited: list[tuple[Offsets | None, str]] = list(zip(places, names, strict=True))
-    in_other = [(edit.counterpart, name) for edit, name in zip(edits, names, strict=True)]
+    counterparts = [edit.counterpart for edit in edits]
+    in_source: Sequence[Offsets | None]
+    in_translation: Sequence[Offsets | None]
     if side == TARGET:
-        in_source, in_translation = in_other, in_edited
+        in_source, in_translation = counterparts, places
         omits = [edit.loses or not edit.text.strip() for edit in edits]
     else:
-        in_source, in_translation = in_edited, in_other
+        in_source, in_translation = places, counterparts
         omits = [edit.gains or edit.start == edit.end for edit in edits]
-    left_out = [place for place, is_left_out in zip(in_source, omits, strict=True) if is_left_out]
-    # Only errors in a translation have categories, which a model must not learn from the source.
-    unmatched = _spans(in_source)
-    unmatched = unmatched and tuple(replace(span, category=None) for span in unmatched)
-    omissions = _omissions(bad.source, left_out)
-    return Perturbed(good, bad, kinds, _spans(in_translation), omissions, unmatched)
+    left_out = list(compress(zip(in_source, kinds, strict=True), omits))
+    return Perturbed(
+        good,
+        bad,
+        kinds=list(dict.fromkeys(names)),
+        spans=_spans(in_translation, kinds, TARGET),
+        source_spans=_omissions(bad.source, left_out),
+        unmatched=_spans(in_source, kinds, SOURCE),
+    )

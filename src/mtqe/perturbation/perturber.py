@@ -54,11 +54,6 @@ class Perturber:
         self._weights = {SOURCE: {name: in_target[name] for name in of_source}, TARGET: in_target}
         self._from_english = lexicon.from_english(others)
 
-    def _editor(
-        self, sides: Sequence[Side], side: int, pairs: Sequence[Segment], row: int, rng: Random
-    ) -> Editor:
-        return Editor(sides, side, pairs, row, rng, self._from_english)
-
     def _edits(self, editor: Editor, wanted: int) -> list[tuple[Edit, str]]:
         """The edits of up to `wanted` errors in the order of the text, each with its kind."""
         has_words = editor.own.words and editor.other.words
@@ -91,7 +86,7 @@ class Perturber:
         good = pairs[row]
         if paragraph and self._is_broad:
             sides = list(map(Side, good.texts, self._lexicons))
-            good = passages.passage(self._editor(sides, TARGET, pairs, row, rng))
+            good = passages.passage(Editor(sides, TARGET, pairs, row, rng, self._from_english))
         elif paragraph:
             good = passages.random_paragraph(good, pairs, rng)
         sides = list(map(Side, good.texts, self._lexicons))
@@ -100,7 +95,7 @@ class Perturber:
         if rng.random() < self._several and not (paragraph and self._is_broad):
             wanted = max(1, min(rng.randint(2, 4), len(sides[first].words) // _WORDS_PER_ERROR))
         for side in (first, TARGET):
-            editor = self._editor(sides, side, pairs, row, rng)
+            editor = Editor(sides, side, pairs, row, rng, self._from_english)
             if edits := self._edits(editor, wanted):
                 perturbed = from_edits(good, side, edits)
                 return styles.varied(perturbed, editor) if self._is_broad else perturbed

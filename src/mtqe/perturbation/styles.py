@@ -155,7 +155,7 @@ def varied(perturbed: Perturbed, editor: Editor) -> Perturbed:
     spans = perturbed.spans and without_repeats(perturbed.spans)
     perturbed = perturbed._replace(bad=Segment(source, translation), spans=spans)
     if perturbed.good.texts == pair.texts and editor.is_short and rng.random() < _REWORDED:
-        for own, other in editor.neighbours:
+        for own, other in editor.neighbours():
             second = pair_of(editor.side, own, other)
             if (own == editor.own.text or other == editor.other.text) and second != perturbed.bad:
                 perturbed = perturbed._replace(good=second)

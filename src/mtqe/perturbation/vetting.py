@@ -20,7 +20,7 @@ _BY_WORDS = {"omission", "untranslated", "form", "order", "roles", "name", "near
 _BY_WORDS |= {"source_words", "third_language", "everyday_sense", *_REPLACE_A_WORD}
 _MOVE_A_PHRASE = {"omission", "addition", "dropped_clause", "added_clause", "source_clause"}
 _REPLACE_EVERYTHING = {"unrelated", "misaligned", "copied", "empty", "refusal", "reply"}
-_ENCLOSING_MARK = re.compile(r"[\"“”„«»「」()（）\[\]]")
+_ENCLOSING_MARK = re.compile(r"[\"“”„«»「」()（）\[\]‘‚]|(?<!\w)'|['’](?!\w)")
 _KATAKANA = re.compile(r"[\u30a1-\u30fc]{2}")
 
 

@@ -71,9 +71,9 @@ class _DecodedPairs(Sequence[Segment]):
 
     def __getitem__(self, number: int) -> Segment:  # type: ignore[override]
         if number not in self._decoded:
-            row = self.rows[number]
-            source, translation = (self._decode(side[row].tolist()) for side in self.sides)
-            self._decoded[number] = Segment(source, translation)
+            row, (sources, targets) = self.rows[number], self.sides
+            source, translation = sources[row].tolist(), targets[row].tolist()
+            self._decoded[number] = Segment(self._decode(source), self._decode(translation))
         return self._decoded[number]
 
 
@@ -150,7 +150,7 @@ class Contrasts:
         ids = [side[row].tolist() for side in sides]
         # Decoding drops unknown tokens. If the good pair kept them, they would give it away.
         has_unknown = any(map(self._tokenizer.has_unknown, ids))
-        is_as_stored = perturbed.good == corpus[position] and not (paragraph or has_unknown)
+        is_as_stored = perturbed.good is corpus[position] and not (paragraph or has_unknown)
         return _Contrast(perturbed, ids if is_as_stored else None)
 
     def _corpus_of(
@@ -192,8 +192,9 @@ class Contrasts:
             own if old == new else None
             for own, old, new in zip(ids, texts.good.texts, texts.bad.texts, strict=True)
         )
+        left_out = texts.source_spans if "source_words" in self._heads else None
         perturbed = [
-            self._perturbed_side(texts.bad.source, source_ids, texts.unmatched, texts.source_spans),
+            self._perturbed_side(texts.bad.source, source_ids, texts.unmatched, left_out),
             self._perturbed_side(texts.bad.translation, target_ids, texts.spans, None),
         ]
         return [_Side(ids[0]), _Side(ids[1], left_out=None)], perturbed

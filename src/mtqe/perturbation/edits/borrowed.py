@@ -35,7 +35,7 @@ def near_miss(editor: Editor) -> list[Edit]:
     """Take this side from a real pair that differs from this one in a few words."""
     if not editor.is_short:
         return []
-    for texts in editor.neighbours:
+    for texts in editor.neighbours():
         if not any(map(_share_an_end, texts, (editor.own.text, editor.other.text))):
             continue
         new, new_other = editor.sides_of(texts)
@@ -55,7 +55,7 @@ def reference(editor: Editor) -> list[Edit]:
     """Take this side from another pair with the same other side, which is no error."""
     if not editor.is_short:
         return []
-    for own, other in editor.neighbours:
+    for own, other in editor.neighbours():
         if other == editor.other.text:
             return editor.replace_all(own)
     return []
@@ -91,7 +91,7 @@ def sibling(editor: Editor) -> list[Edit]:
     """Give a short interface string the translation of the one beside it in its catalogue."""
     if editor.is_sentence or min(len(editor.own.words), len(editor.other.words)) > _LONGEST_LABEL:
         return []
-    for texts in editor.neighbours:
+    for texts in editor.neighbours():
         if not 0.5 < len(texts[0]) / len(editor.own.text) < 2:
             continue
         new, new_other = editor.sides_of(texts)

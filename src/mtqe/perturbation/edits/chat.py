@@ -215,7 +215,7 @@ def alternatives(editor: Editor) -> list[Edit]:
     if len(own.words) > _LONGEST_WITH_ALTERNATIVES or not phrases:
         return []
     (either,), space, colon = phrases["or"], editor.lexicon.space, _colon(editor.lexicon)
-    seconds = [text for text, other in editor.neighbours if other == editor.other.text]
+    seconds = [text for text, other in editor.neighbours() if other == editor.other.text]
     if seconds and seconds[0] != own.text:
         label = phrases["label"][-1]
         forms = [" / {}", f"\n{either}\n{{}}", f" ({either}{colon}{space}{{}})", "\n{}"]

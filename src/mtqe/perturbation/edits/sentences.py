@@ -69,9 +69,11 @@ def dropped_clause(editor: Editor) -> list[Edit]:
     if len(clauses) < 2:
         return []
     first, last = editor.rng.choice(clauses)
+    # What stays must be a sentence, and no mere fragment.
+    if last - first > 0.6 * len(own.words) or (first == 0 and len(clauses) > 2):
+        return []
     counterpart = editor.matching_clause(first, last)
-    # What stays must be the greater part of the sentence, or it would be a mere fragment.
-    if counterpart is None or last - first > 0.6 * len(own.words):
+    if counterpart is None:
         return []
     if first > 0:
         return [Edit(own.ends[first - 1], own.ends[last - 1], "", counterpart)]
