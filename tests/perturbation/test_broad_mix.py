@@ -69,6 +69,11 @@ TWO_CLAUSES = (
         ("related", [SLEEPS], "The dog sleeps. = Der [Katze] schläft."),
         ("antonym", ["Lock = Sperren"], "Lock = [Entsperren]"),
         ("everyday_sense", ["New Table = Neue Tabelle"], "New Table = Neue [Tisch]"),
+        (
+            "translated_name",
+            ["I met Ada Bread. = Ich traf Ada Bread."],
+            "I met Ada Bread. = Ich traf Ada [Brot].",
+        ),
         ("direction", ["Close up. = Mach zu."], "Close up. = Mach [auf]."),
         (
             "sibling",
@@ -154,6 +159,7 @@ def test_an_english_source_is_edited_for_any_language(kind, pair, expected):
         ("near_miss", ["I am happy. = Ich bin froh.", "I am glad. = Ich bin erfreut."], "de"),
         ("added_sentence", [SLEEPS, "The dog is sleeping. = Der Hund pennt."], "de"),
         ("number", ["Row {0} of %2$s = Zeile {0} von %2$s"], "de"),
+        ("repeated", ["The old dog sleeps in the house. = Morgen fährt kein Zug."], "de"),
         ("copied", ["Shader = Schattierer"], "de"),
     ],
 )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mtqe.perturbation.language_data import ENGLISH
 from mtqe.perturbation.lexicon import Lexicons, is_content, sure_translation
 from mtqe.perturbation.neighbours import NEAR_MISS_WORDS
-from mtqe.perturbation.sides import SOURCE, Side, is_sentence
+from mtqe.perturbation.sides import SOURCE, Side, is_sentence, seem_unrelated
 from mtqe.texts.segment import Segment
 from mtqe.texts.spans import Offsets
 
@@ -103,7 +103,7 @@ class Editor:
         if not (own.stems and other.stems and self.own.stems and self.other.stems):
             return None
         is_alike = max(_overlap(own, self.own), _overlap(other, self.other)) > _MOST_SHARED
-        return None if is_alike else (own, other)
+        return None if is_alike or seem_unrelated(own, other) else (own, other)
 
     def lender(self) -> tuple[Side, Side] | None:
         """The sides of another sentence that says something else, if one is found at once.
@@ -118,6 +118,8 @@ class Editor:
     def aligned(self, first: int, last: int) -> list[int]:
         """The places of the other side's words that translate `words[first:last]`, if known."""
         words = set(self.own.words[first:last]) - self.lexicon.common
+        if not words:
+            return []
         wanted = words | {self.lexicon.translations.get(word) for word in words}
         back = self.other.lexicon.translations
         return [n for n, w in enumerate(self.other.words) if w in wanted or back.get(w) in words]

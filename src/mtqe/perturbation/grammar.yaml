@@ -85,8 +85,8 @@ en:
     tense:
       - ['^((?:He|She|It|This|That|There|[A-Z]\w+|(?:The|My|This|His|Her|Our) \w+) )is\b', '\1was']
       - ['^((?:He|She|It|This|That|There|(?:The|My|This|His|Her|Our) \w+) )was\b(?! born| \w+ed\b)', '\1is']
-      - ['^((?:[A-Z]\w*|(?:The|My|His|Her|Our) \w+) )(?:was|were)\b(?! born)', '\1will be']
-      - ['^((?:We|You|They|There|(?:The|These|My|Our) \w+) )are\b', '\1were']
+      - ['^((?:(?!Wh|How)[A-Z]\w*|(?:The|My|His|Her|Our) \w+) )(?:was|were)\b(?! born)', '\1will be']
+      - ['^((?:We|You|They|There|(?:The|These|My|Our) \w+) )are\b(?! to)', '\1were']
       - ['^(I)(?: am|[''’]m)\b', '\1 was']
       - ['^(I |He |She |It |This |There )will be\b', '\1was']
       - ['^([A-Z]\w* )(?:has|have)(?= (?:a|an|no|to|two|three|many)\b)', '\1had']

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 ENGLISH = "en"
+DETERMINERS = frozenset(["the", "a", "my", "your", "his", "our", "their"])  # They precede nouns.
 Rule = tuple[re.Pattern[str], str]  # A pattern and its replacement.
 
 

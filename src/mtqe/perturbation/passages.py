@@ -83,7 +83,7 @@ def passage(editor: Editor) -> Segment:
         return pair_of(editor.side, texts[0], split)
     for _ in range(editor.rng.choice((1, 1, 2))):
         lender = editor.lender()
-        if not lender or lender[0].text in texts[0] or not is_sentence(texts[0]):
+        if not lender or lender[0].text[1:-1] in texts[0] or not is_sentence(texts[0]):
             break
         added = lender[0].text, lender[1].text
         if max(map(len, texts + added)) < _LONGEST_PARAGRAPH / 2:

@@ -14,7 +14,7 @@ from mtqe.perturbation.kinds import KINDS, ErrorShares, Mix
 from mtqe.perturbation.lexicon import Lexicons
 from mtqe.perturbation.neighbours import side_by_side
 from mtqe.perturbation.perturbed import Perturbed, from_edits
-from mtqe.perturbation.sides import SOURCE, TARGET, Side
+from mtqe.perturbation.sides import SOURCE, TARGET, Side, seem_unrelated
 from mtqe.texts.segment import Segment
 
 _WORDS_PER_ERROR = 8  # A sentence has at most one error for every so many words.
@@ -57,9 +57,9 @@ class Perturber:
     def _edits(self, editor: Editor, wanted: int) -> list[tuple[Edit, str]]:
         """The edits of up to `wanted` errors in the order of the text, each with its kind."""
         has_words = editor.own.words and editor.other.words
-        weights, rng = self._weights[editor.side], editor.rng
+        weights, random = self._weights[editor.side], editor.rng.random
         # Sorting by exponential draws is sampling by weight without replacement.
-        draws = [(-log(1 - rng.random()) / weight, name) for name, weight in weights.items()]
+        draws = [(-log(1 - random()) / weight, name) for name, weight in weights.items()]
         chosen: list[tuple[Edit, str]] = []
         for _, name in sorted(draws):
             kind = KINDS[name]
@@ -81,15 +81,18 @@ class Perturber:
     ) -> Perturbed:
         """Perturb `pairs[row]`, after joining other pairs to it if it is to be a `paragraph`.
 
-        If no kind of error fits it, it stays as it is, and has no `kinds`.
+        If no kind of error fits it, or the broad mix finds it misaligned, it has no `kinds`.
         """
         good = pairs[row]
-        if paragraph and self._is_broad:
-            sides = list(map(Side, good.texts, self._lexicons))
-            good = passages.passage(Editor(sides, TARGET, pairs, row, rng, self._from_english))
-        elif paragraph:
-            good = passages.random_paragraph(good, pairs, rng)
         sides = list(map(Side, good.texts, self._lexicons))
+        if self._is_broad and seem_unrelated(*sides):
+            return Perturbed(good, good, [])
+        if paragraph:
+            if self._is_broad:
+                good = passages.passage(Editor(sides, TARGET, pairs, row, rng, self._from_english))
+            else:
+                good = passages.random_paragraph(good, pairs, rng)
+            sides = list(map(Side, good.texts, self._lexicons))
         first = SOURCE if rng.random() < self._in_source else TARGET
         wanted = 1
         if rng.random() < self._several and not (paragraph and self._is_broad):

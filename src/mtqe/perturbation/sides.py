@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from mtqe.perturbation.language_data import ENGLISH
-from mtqe.perturbation.lexicon import WORD, Lexicon, is_content
+from mtqe.perturbation.lexicon import WORD, Lexicon, is_content, sure_translation
 from mtqe.texts.segment import Segment
 from mtqe.texts.spans import Offsets
 
@@ -106,6 +106,14 @@ class Side:
     def sentences(self) -> list[Offsets]:
         ends = [match.end() for match in _SENTENCE_END.finditer(self.text)]
         return list(pairwise([0, *ends, len(self.text)]))
+
+
+def seem_unrelated(first: Side, second: Side) -> bool:
+    """Whether two sides share so few known words that their corpus must be misaligned here."""
+    content = (first.words[place] for place in first.content)
+    usual = (sure_translation(word, first.lexicon, second.lexicon) for word in content)
+    stems, text = [word[:_STEM].lower() for word in usual if word], second.text.lower()
+    return len(stems) > 3 and 5 * sum(stem in text for stem in stems) <= len(stems)
 
 
 class Difference(NamedTuple):

@@ -94,7 +94,7 @@ def _surroundings(languages: list[str], rng: Random) -> _Styles:
         return _Style(*source), _Style(*target)
     if choice < 0.4:
         style = _Style(after=" " + "".join(rng.choices(_EMOJI, k=rng.choice((1, 1, 2, 3)))))
-    elif choice < 0.6:
+    elif choice < 0.65:
         style = _Style(rng.choice([*_MARKERS, *(f"{rng.randint(1, 12)}{end} " for end in ".).")]))
     elif choice < 0.75:
         mark = rng.choice(("**", "**", "*", "_"))

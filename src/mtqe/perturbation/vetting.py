@@ -3,7 +3,7 @@
 import re
 
 from mtqe.perturbation.editor import Edit, Editor
-from mtqe.perturbation.language_data import ENGLISH
+from mtqe.perturbation.language_data import DETERMINERS, ENGLISH
 from mtqe.perturbation.sides import SOURCE, Side, difference
 from mtqe.texts import markup
 from mtqe.texts.normalization import has_unspaced_script
@@ -19,6 +19,7 @@ _REPLACE_A_WORD = {"word", "opposite", "modality", "antonym", "sense", "related"
 _BY_WORDS = {"omission", "untranslated", "form", "order", "roles", "name", "near_miss"}
 _BY_WORDS |= {"source_words", "third_language", "everyday_sense", *_REPLACE_A_WORD}
 _MOVE_A_PHRASE = {"omission", "addition", "dropped_clause", "added_clause", "source_clause"}
+_MOVE_A_PHRASE |= {"derailed"}
 _REPLACE_EVERYTHING = {"unrelated", "misaligned", "copied", "empty", "refusal", "reply"}
 _ENCLOSING_MARK = re.compile(r"[\"“”„«»「」()（）\[\]‘‚]|(?<!\w)'|['’](?!\w)")
 _KATAKANA = re.compile(r"[\u30a1-\u30fc]{2}")
@@ -95,9 +96,9 @@ def _is_an_error(editor: Editor, kind: str, edit: Edit) -> bool:
     if kind == "copied":
         return len(editor.other.words) > 2
     if kind == "roles":  # Only whole names, and English nouns, can change places unnoticed.
-        if not old.istitle():
-            return own is editor.english
         before, after = own.text[: edit.start].split()[-1:], own.text[edit.end :].split(" ")[1:2]
+        if not old.istitle():
+            return own is editor.english and "".join(before).lower() in DETERMINERS
         return not any(word.istitle() for word in before + after)
     return True
 

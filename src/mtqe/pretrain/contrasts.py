@@ -8,9 +8,10 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
+from functools import lru_cache
 from itertools import chain, islice, zip_longest
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -39,6 +40,7 @@ from mtqe.training.loss import LabelledBatch
 LABEL = Label(name="quality", higher_is_better=True, offset=0.7, scale=0.3, good=1)
 LEXICON_FILE = "lexicon.json"
 LEXICON_PAIRS = 60_000  # A language pair's lexicon is learnt from at most this many.
+_DECODED_TEXTS = 2**16  # About as many as the lanes' windows hold.
 _PARAGRAPH_PAIRS = 3  # A paragraph has about this many pairs, so a batch has fewer paragraphs.
 
 
@@ -59,22 +61,28 @@ def learn_lexicons(settings: CorpusSettings, samples: Sequence[list[TextPair]]) 
     return json.dumps(content, ensure_ascii=False).encode()
 
 
+@lru_cache(_DECODED_TEXTS)
+def _decoded(tokenizer: EncoderTokenizer, ids: bytes, dtype: np.dtype[Any]) -> str:
+    """The text of some ids. A pair lends its words to others, and so is asked for several times."""
+    return tokenizer.decode(np.frombuffer(ids, dtype).tolist())
+
+
 class _DecodedPairs(Sequence[Segment]):
     """One corpus's pairs in a window, which are decoded only when they are asked for."""
 
     def __init__(self, sides: Sequence[Ragged], rows: Ints, tokenizer: EncoderTokenizer) -> None:
-        self.sides, self.rows, self._decode = sides, rows, tokenizer.decode
-        self._decoded: dict[int, Segment] = {}
+        self._sides, self._rows, self._tokenizer = sides, rows, tokenizer
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self._rows)
 
     def __getitem__(self, number: int) -> Segment:  # type: ignore[override]
-        if number not in self._decoded:
-            row, (sources, targets) = self.rows[number], self.sides
-            source, translation = sources[row].tolist(), targets[row].tolist()
-            self._decoded[number] = Segment(self._decode(source), self._decode(translation))
-        return self._decoded[number]
+        row, (sources, targets) = self._rows[number], self._sides
+        source, target = sources[row], targets[row]
+        return Segment(
+            _decoded(self._tokenizer, source.tobytes(), source.dtype),
+            _decoded(self._tokenizer, target.tobytes(), target.dtype),
+        )
 
 
 # Spans with their ranges of tokens, which is empty for a gap. None if the spans are not known.
@@ -150,7 +158,7 @@ class Contrasts:
         ids = [side[row].tolist() for side in sides]
         # Decoding drops unknown tokens. If the good pair kept them, they would give it away.
         has_unknown = any(map(self._tokenizer.has_unknown, ids))
-        is_as_stored = perturbed.good is corpus[position] and not (paragraph or has_unknown)
+        is_as_stored = not (paragraph or has_unknown) and perturbed.good == corpus[position]
         return _Contrast(perturbed, ids if is_as_stored else None)
 
     def _corpus_of(

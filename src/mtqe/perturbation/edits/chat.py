@@ -21,8 +21,9 @@ _IN_ENGLISH = 0.35  # The share of the talk that comes from the English template
 _ON_BOTH_SIDES = 0.7  # The share of the other talk that the good pair has too.
 _CHOICES = re.compile(r"\[([^\[\]]*)\]")
 _COLONS = {"fr": " :", "zh": "：", "ja": "："}
-_WRAPPERS = [("**", "**"), ("*", "*"), ("`", "`"), ("```\n", "\n```"), ("[", "]"), ("'", "'")]
-_WRAPPERS += [('{"translation": "', '"}'), ("## ", ""), ("- ", ""), ("1. ", ""), ("> ", "")]
+# Not Markdown's emphasis, which is taken away before a model reads the text.
+_WRAPPERS = [("```\n", "\n```"), ("[", "]"), ("'", "'"), ('"""', '"""'), ("(", ")")]
+_WRAPPERS += [('["', '"]'), ("## ", ""), ("- ", ""), ("1. ", ""), ("> ", "")]
 _LONGEST_WITH_ALTERNATIVES = 16  # Words.
 
 

@@ -4,10 +4,10 @@ import re
 from random import Random
 
 from mtqe.perturbation.editor import Edit, Editor
+from mtqe.perturbation.language_data import DETERMINERS
 from mtqe.perturbation.sides import Side
 
 _LONGEST_PHRASE = 8  # Words.
-_DETERMINERS = frozenset(["the", "a", "my", "your", "his", "our", "their"])
 _PREPOSITIONS = frozenset(["in", "at", "during", "after", "before", "near", "without", "since"])
 _ADJECTIVE_ENDS = ("ous", "ive", "ful", "ical", "less", "able", "ional", "ese", "ian")
 _PUNCTUATION = re.compile(r"[,.;:!?،।，。；：！？、()\"“”„«»]")
@@ -102,7 +102,7 @@ def _is_a_bare_noun(english: Side, place: int) -> bool:
         return False
     is_adjective = word in english.lexicon.classes.adjectives or word.endswith("est")
     ends_phrase = english.after[place] != " " or place + 1 not in english.content
-    return english.words[place - 1].lower() in _DETERMINERS and ends_phrase and not is_adjective
+    return english.words[place - 1].lower() in DETERMINERS and ends_phrase and not is_adjective
 
 
 def added_word(editor: Editor) -> list[Edit]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from mtqe.perturbation.editor import Edit, Editor
-from mtqe.perturbation.language_data import Rule
+from mtqe.perturbation.language_data import DETERMINERS, Rule
 from mtqe.perturbation.lexicon import WORD
 from mtqe.perturbation.sides import Side, capitalised, difference
 from mtqe.texts.spans import Offsets
@@ -19,7 +19,7 @@ _OTHER_GENDER = {"he": "she", "him": "her", "his": "her", "himself": "herself"}
 _OTHER_GENDER |= {"she": "he", "her": "his", "hers": "his", "herself": "himself"}
 _NO_PERSON = re.compile(r"\b(?:it|they|them|you|there)\b", re.IGNORECASE)
 _REFLEXIVE = re.compile(r"sel(?:f|ves)\b")  # It would have to change with its subject.
-_BEFORE_A_NOUN = ("the", "my", "your", "his", "her", "our", "their")
+_ENGLISH_I = re.compile(r"I\b")
 
 
 def _negation_in(side: Side, rules: Sequence[Rule]) -> Offsets | None:
@@ -72,10 +72,12 @@ def lost_negation(editor: Editor) -> list[Edit]:
     return []
 
 
-def _cased_like(new: str, old: str, start: int) -> str:
-    """`new` with a capital if `old`, at offset `start`, has one that "I" does not explain."""
-    is_capital = old[:1].isupper() and (start == 0 or old.split()[0][:2] not in ("I", "I'", "I’"))
-    return capitalised(new) if is_capital else new
+def _cased_like(new: str, match: re.Match[str]) -> str:
+    """`new`, with a capital if the text that it replaces has one, other than "I" in a sentence."""
+    before = match.string[: match.start()].rstrip()
+    if _ENGLISH_I.match(match[0]) and before and before[-1] not in '.!?"“':
+        return new
+    return capitalised(new) if match[0][:1].isupper() else new
 
 
 def by_rule(editor: Editor, kind: str, needs: str | None = None) -> list[Edit]:
@@ -87,7 +89,7 @@ def by_rule(editor: Editor, kind: str, needs: str | None = None) -> list[Edit]:
     if not found or (needs == "person" and _REFLEXIVE.search(own.text)):
         return []
     match, replacement = editor.rng.choice(found)
-    new = _cased_like(match.expand(replacement), match[0], match.start())
+    new = _cased_like(match.expand(replacement), match)
     changed = Side(own.text[: match.start()] + new + own.text[match.end() :], own.lexicon)
     change = difference(own, changed)
     if not (change.old and change.new):
@@ -136,7 +138,7 @@ def gender(editor: Editor) -> list[Edit]:
             return []
         words = [subjects[1 - number]]
     return [
-        Edit(*match.span(), _cased_like(word, match[0], 0), evidence.span())
+        Edit(*match.span(), _cased_like(word, match), evidence.span())
         for match, word in zip(matches, words, strict=True)
     ]
 
@@ -146,7 +148,7 @@ def plural(editor: Editor) -> list[Edit]:
     own = editor.own
     if own is not editor.english or "plural" not in editor.other.lexicon.grammar.marks:
         return []
-    if len(own.words) < 4 or own.words[-2] not in _BEFORE_A_NOUN:
+    if len(own.words) < 4 or own.words[-2] not in DETERMINERS - {"a"}:
         return []
     noun, translations = own.words[-1], editor.lexicon.translations
     new = noun[:-1] if noun.endswith("s") else f"{noun}s"

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from mtqe.perturbation.editor import Edit, Editor
 from mtqe.perturbation.lexicon import sure_translation
@@ -97,6 +97,21 @@ def name(editor: Editor) -> list[Edit]:
     if not (editor.lexicon.names and places):
         return []
     return editor.replace(editor.rng.choice(places), editor.rng.choice(editor.lexicon.names))
+
+
+def translated_name(editor: Editor) -> list[Edit]:
+    """Translate a word of an English name of several words, which the good translation keeps."""
+    own, english = editor.own, editor.english
+    if english is None or english is own or not editor.is_sentence:
+        return []
+    couples = [(a, b) for a, b in pairwise(_names(editor)) if b == a + 1 and own.after[a] == " "]
+    options = []
+    for place in chain.from_iterable(couples):
+        old = own.words[place]
+        new = sure_translation(old.lower(), english.lexicon, own.lexicon)
+        if new and new[:3].lower() != old[:3].lower():
+            options.append((old, new, english.words.index(old)))
+    return _put_for(editor, *editor.rng.choice(options)) if options else []
 
 
 def _proper_nouns(english: Side) -> list[int]:
