@@ -77,6 +77,12 @@ def _is_example(address: str, source: str) -> bool:
     return is_listed or is_an_example(address, source)
 
 
+def _is_named(address: str, translation: str) -> bool:
+    """Whether the address is that of a whole site, and the translation has the site's name."""
+    site = re.fullmatch(r"https?://(?:www\.)?([\w-]+)\.[a-z]+", address)
+    return site is not None and site[1] in translation.lower()
+
+
 def difference(source: str, translation: str, languages: Languages) -> Reason | None:
     """An address that the translation lacks or adds, if there is one."""
     if not (_MAY_HAVE_ADDRESS.search(source) or _MAY_HAVE_ADDRESS.search(translation)):
@@ -85,10 +91,11 @@ def difference(source: str, translation: str, languages: Languages) -> Reason | 
     for page in list(used.keys() - wanted.keys()):  # A word may be joined to it, or a suffix.
         if (bare := _JOINED_WORDS.sub("", page)) in wanted:
             used[bare] = used.pop(page)
-    if lost := [address for page, address in wanted.items() if page not in used]:
-        if real := [address for address in lost if not _is_example(address, source)]:
-            return Reason(f"lacks {real[0]}")
+    lost = [address for page, address in wanted.items() if page not in used]
+    added = [address for page, address in used.items() if page not in wanted]
+    for address in lost:
+        if not (_is_example(address, source) or (not added and _is_named(address, translation))):
+            return Reason(f"lacks {address}")
+    if lost:
         return Reason(f"lacks {lost[0]}", "low")
-    if added := [address for page, address in used.items() if page not in wanted]:
-        return Reason(f"adds {added[0]}", "low")
-    return None
+    return Reason(f"adds {added[0]}", "low") if added else None

@@ -67,12 +67,15 @@ def difference(source_text: str, translation: str) -> Reason | None:
     lost_links = [link for link in source.links if link not in target.links]
     if lost_links and len(target.links) < len(source.links):  # Or else its address has changed.
         return Reason(f"lacks the Markdown link to {lost_links[0]}")
-    for code in source.code:
-        # Other quotation marks around it do no harm.
-        if " ".join(code.split()) not in " ".join(translation.split()):
-            return Reason(f"lacks `{code}`", "medium")
+    # Other quotation marks around code do no harm.
+    plain = " ".join(translation.split())
+    lost_code = [code for code in source.code if " ".join(code.split()) not in plain]
+    if lost_commands := [code for code in lost_code if not code.isalpha()]:
+        return Reason(f"lacks `{lost_commands[0]}`", "medium")
     if source.has_bold and target.has_open_bold and not source.has_open_bold:
         return Reason(f"its {_BOLD} is not closed", "medium")
     if source.has_bold and not target.has_bold:
         return Reason(f"lacks {_BOLD}", "medium")
+    if lost_code:  # A single word, such as `True`, is mostly meant to be translated.
+        return Reason(f"lacks `{lost_code[0]}`", "low")
     return None

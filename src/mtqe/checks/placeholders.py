@@ -15,9 +15,15 @@ from mtqe.texts.icu import flattened, is_message
 from mtqe.texts.segment import Segment
 
 _COUNT = re.compile(r"(?i)%.*[du]|.*(count|num|amount|total).*|\W*(n|0|1|)\W*")
-# These may be prose, a name from code or a list of choices, or refer to another text.
-_MAY_BE_TEXT = re.compile(r"\$\w+|__\w+__|@\w+|\$t\(.*|\$?\{(?:\.+|[A-Za-z][^:]*[,;]\w.*)\}")
-_FLUENT_REFERENCE = re.compile(r"\{ [-\w.]+ \}")
+_MAY_BE_TEXT = re.compile(
+    r"""\$\w+ | __\w+__ | @\w+                        # A name from code, or a user's name.
+    | \$t\(.*                                         # i18next's reference to another text.
+    | \$?\{(?: \.+ | [A-Za-z][^:]*[,;]\w.* )\}        # An ellipsis, or a list of choices.
+    | \{(?!\{)[^:]*["'].*                             # An expression with text to translate.
+    """,
+    re.VERBOSE,
+)
+_SPACED_WORD = re.compile(r"\{ [-\w.]+ \}")
 # What is left of a placeholder that was broken or deleted.
 _REMAINS = re.compile(
     r"[％｛｝]|%(?![\w(@%{])|\([sd]?\)|(?<!%)\(\w+\)[.\d]*[sdf]|^ |  |(?<![\w%$)'’])[sd](?![\w'’])"
@@ -110,8 +116,8 @@ def _is_sure(spelling: str, dialect: Dialect, rules: Rules) -> bool:
     """Whether the program surely fills in this argument."""
     if dialect.format in printf.CONVERSIONS and dialect.format != "ruby":
         return spelling.startswith("%")
-    if rules.syntax == "fluent" and _FLUENT_REFERENCE.fullmatch(spelling):
-        return False  # A translator may write a term out, or use one more.
+    if _SPACED_WORD.fullmatch(spelling):  # Elsewhere it is prose, or a term to write out at will.
+        return rules.syntax in ("icu", "i18next")
     return dialect.format in ("sh", "chrome") or not _MAY_BE_TEXT.fullmatch(spelling)
 
 
@@ -148,7 +154,8 @@ def _argument_difference(source: str, translation: str, segment: Segment) -> Rea
     needs_all = dialect.format == "python" and any(not one.startswith("%(") for one in lost)
     if rules.serves_one_number and not (added or needs_all):
         lacks_all = len(lost) == len(arguments_of(source, dialect))
-        is_count = len(lost) == 1 and (lacks_all or _COUNT.fullmatch(lost[0]))
+        is_only_argument = lacks_all and lost[0] in rules.plural
+        is_count = len(lost) == 1 and (is_only_argument or _COUNT.fullmatch(lost[0]))
         if is_count and _says_its_number(segment):
             return None
         is_sure = is_sure and not (is_count or lacks_all)
