@@ -112,7 +112,6 @@ def test_a_reason_spells_a_placeholder_as_the_text_does(source, translation, tex
     [
         ("en-de", "%d file", "Eine Datei", True, {}),
         ("en-de", "%d file", "Datei", True, WARNING),
-        ("en-de", "1 file by {name}", "1 Datei", True, WARNING),
         ("en-ar", "%d file", "ملف", True, {}),
         ("en-ar", "%d file", "％d ملف", True, WARNING),
         ("en-ru", "One file", "Один файл", False, WARNING),
@@ -122,6 +121,11 @@ def test_a_reason_spells_a_placeholder_as_the_text_does(source, translation, tex
 def test_a_plural_form_without_its_number(pair, source, translation, serves_one_number, expected):
     rules = Rules(plural="%d files", serves_one_number=serves_one_number)
     assert levels(source, translation, pair, rules) == expected
+
+
+def test_an_argument_that_only_the_singular_has_is_not_its_number():
+    rules = Rules(plural="Showing {count} {things}", serves_one_number=True)
+    assert levels("Showing 1 {thing}", "Zeige 1", rules=rules) == WARNING
 
 
 def test_python_cannot_leave_out_an_argument_without_a_name():
