@@ -262,12 +262,15 @@ def test_resx_leaves_out_what_is_not_text():
 def test_qt(language, is_short):
     catalog = f"""<!DOCTYPE TS><TS language="{language}"><context><name>Main</name>
     <message><source>Open</source><translation type="unfinished">A</translation></message>
+    <message><source>New</source><translation type="unfinished"/></message>
     <message><source>Old</source><translation type="vanished">B</translation></message>
     <message numerus="yes"><source>%n file(s)</source><translation>
     <numerusform>%n C</numerusform></translation></message></context></TS>"""
-    unfinished, form = read({"app.ts": catalog})
-    assert (unfinished.values, unfinished.rules.is_unfinished) == (["Open", "A"], True)
-    assert (form.unit_id, form.line, form.values) == ("Main/0", 5, ["%n file(s)", "%n C"])
+    shipped, untranslated, form = read({"app.ts": catalog})
+    assert (shipped.values, shipped.cells["state"]) == (["Open", "A"], "needs_review")
+    assert shipped.doubtful and not shipped.rules.is_unfinished
+    assert untranslated.doubtful and untranslated.rules.is_unfinished
+    assert (form.unit_id, form.line, form.values) == ("Main/0", 6, ["%n file(s)", "%n C"])
     assert bool(form.rules.plural_problem) == is_short and not form.rules.is_unfinished
 
 
@@ -337,10 +340,11 @@ def test_a_string_catalog():
         return {"variations": {kind: {name: unit(text) for name, text in texts.items()}}}
 
     birds = {"argNum": 2, "formatSpecifier": "lld", **varied("plural", other="%arg Vögel")}
+    sighting = unit("%1$@ sah %#@birds@", "needs_review")
     strings = {
         "Tap": {"de": varied("device", mac="Klicken", other="Tippen"), "fr": unit("x", "new")},
         "n": {"en": varied("plural", one="A", other="%d B"), "ru": varied("plural", other="%d В")},
-        "%@ saw %lld": {"de": unit("%1$@ sah %#@birds@") | {"substitutions": {"birds": birds}}},
+        "%@ saw %lld": {"de": sighting | {"substitutions": {"birds": birds}}},
     }
     strings = {key: {"localizations": texts} for key, texts in strings.items()}
     strings["Name"] = {"shouldTranslate": False, "localizations": {"de": unit("Name")}}
@@ -354,6 +358,8 @@ def test_a_string_catalog():
         "n/other": ("%d B", "%d В"),
     }
     assert [row.languages.target for row in rows if row.rules.is_unfinished] == ["fr"]
+    states = {row.languages.target: row.cells["state"] for row in rows if row.doubtful}
+    assert states == {"fr": "unfinished", "de": "needs_review"}
     assert gaps(rows) == {"n/other": ("one", "few", "many")}
     assert [row.translation for row in read(files, lang_pair="en-ru")] == ["%d В"]
 

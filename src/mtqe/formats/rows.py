@@ -141,7 +141,7 @@ class Rules(NamedTuple):
     # The plural forms that the language needs and its entry lacks, where `other` is shown instead.
     missing_forms: tuple[str, ...] = ()
     surplus_forms: Reason | None = None  # Set if its entry has plural forms that are never shown.
-    # Whether the file marks the target as fuzzy or unfinished, or leaves it untranslated.
+    # Whether the target is not shipped, being fuzzy, unfinished or untranslated.
     is_unfinished: bool = False
     most_characters: int | None = None
     most_bytes: int | None = None
@@ -169,7 +169,7 @@ class Row(NamedTuple):
     cells: dict[str, str]  # Every cell of the row, wanted or not.
     rules: Rules = NO_RULES
     languages: Languages = UNSTATED  # As the file writes them, such as `zh_CN` or `sr@latin`.
-    # Whether the file marks the target as unfinished, or the source as not to be translated.
+    # Whether the file marks the target as needing more work, or the source as not to be translated.
     doubtful: bool = False
     is_approved: bool = False  # Whether the file says that a person has approved this target.
     is_passed: bool = False  # Whether a reviewer has confirmed the target that mtqe sent them.

@@ -8,7 +8,7 @@ from typing import Any
 
 import openstep_plist
 
-from mtqe.formats.resources.pairing import Entry, messages_of, paired, records, whole_text
+from mtqe.formats.resources.pairing import Entry, State, messages_of, paired, records, whole_text
 from mtqe.formats.resources.plurals import CATEGORIES
 from mtqe.formats.resources.trees import Text, json_tree
 from mtqe.formats.resources.xml_resources import elements
@@ -19,6 +19,8 @@ from mtqe.languages import Languages
 _TOKEN = re.compile(r'/\*.*?\*/|//[^\n]*|("(?:[^"\\]++|\\.)*+"|[\w.$:/-]++)(\s*=)?', re.DOTALL)
 _VARIABLE = re.compile(r"%(?:(\d+)\$)?#@(\w+)@")
 _UNNUMBERED = re.compile(r"%%|%(?!\d+\$)(?=[#.\d]*[@a-zA-Z])")
+
+_STATES: dict[str, State] = {"new": "unfinished", "needs_review": "needs_review"}
 
 
 def _strings_entries(finder: ColumnFinder) -> Iterator[Entry]:
@@ -61,8 +63,7 @@ def _expanded(whole: Entry, variables: dict[str, list[Entry]]) -> Iterator[Entry
             own = text
             for _ in range(2):  # A form may hold another variable.
                 own = _VARIABLE.sub(lambda one: filled(one, form), own)  # noqa: B023
-            is_unfinished = whole.is_unfinished or form.is_unfinished
-            yield form._replace(text=own, variant=variant, is_unfinished=is_unfinished)
+            yield form._replace(text=own, variant=variant, state=form.state or whole.state)
 
 
 def _plist_items(element: Element) -> dict[str, Element]:
@@ -85,9 +86,9 @@ def _catalog_entries(key: str, node: Any, variant: str = "", form: str = "") -> 
     """The texts of one language for a key of a string catalog, through all its variations."""
     wholes = []
     if unit := node.get("stringUnit"):
-        is_unfinished = unit.get("state", Text("", 0)).text in ("new", "needs_review")
+        state = _STATES.get(unit["state"].text, "") if "state" in unit else ""
         text, line = unit["value"]
-        wholes.append(Entry(key, text, line, form, variant, is_unfinished))
+        wholes.append(Entry(key, text, line, form, variant, state))
     for kind, cases in node.get("variations", {}).items():
         for name, case in sorted(cases.items(), key=lambda item: item[0] != "other"):
             path = (variant, name) if kind == "plural" else (name, form)

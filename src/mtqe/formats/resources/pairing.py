@@ -3,13 +3,18 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from mtqe.formats import text
 from mtqe.formats.options import ReadOptions
 from mtqe.formats.resources import layout, plurals
 from mtqe.formats.rows import ColumnFinder, NoTranslation, Record, Rules, Syntax, Unpaired
 from mtqe.languages import Languages
+
+# In these formats, tools write an empty text for a key that has not been translated yet.
+_EMPTY_UNTIL_TRANSLATED = "i18next", "chrome", "icu", "ruby", "dotnet", "qt"
+
+State = Literal["", "unfinished", "needs_review"]  # A text that only needs review is shipped.
 
 
 class Entry(NamedTuple):
@@ -20,7 +25,7 @@ class Entry(NamedTuple):
     line: int
     form: str = ""  # A plural category such as `few`, or the one number that the text is for.
     variant: str = ""  # Any other choice among a key's texts: `[2]` in an array, or a device.
-    is_unfinished: bool = False
+    state: State = ""
     is_translatable: bool = True
     name: str = ""  # The key and the form, if the file spells them as one word.
     kind: str = ""  # Android lets a string, a plural and an array share a key.
@@ -76,7 +81,7 @@ def _pairs(
     for index, (form, entry) in enumerate(forms.items()):
         if not (source := sources.get(form, general)):
             continue
-        rules = Rules(syntax=syntax, is_unfinished=entry.is_unfinished)
+        rules = Rules(syntax=syntax)
         if general and (form or general.form):
             is_single = bool(form) and plurals.serves_one_number(form, languages.target)
             rules = rules._replace(plural=general.text, plural_form=form)
@@ -91,10 +96,12 @@ def record(
 ) -> Record:
     """The record of a translated entry. Its key includes any variant and plural form."""
     key = entry.name or "/".join(filter(None, [entry.key, entry.variant, entry.form]))
+    is_untranslated = not entry.text and rules.syntax in _EMPTY_UNTIL_TRANSLATED
+    state = "unfinished" if is_untranslated else entry.state
     cells = {
         "key": key.replace("/[", "[") if entry.variant else key,
         "lang_pair": "-".join(languages) if all(languages) else "",
-        "state": "unfinished" if rules.is_unfinished else "",
+        "state": state,
         "source": source,
         "target": entry.text,
     }
@@ -102,8 +109,8 @@ def record(
         "".join(cells.values()).encode()
     except UnicodeEncodeError:
         raise finder.error(entry.line, "has a \\u escape of half a surrogate pair.") from None
-    row = finder.row(entry.line, cells, rules=rules)
-    return Record("", [row._replace(languages=languages, doubtful=rules.is_unfinished)])
+    row = finder.row(entry.line, cells, rules=rules._replace(is_unfinished=state == "unfinished"))
+    return Record("", [row._replace(languages=languages, doubtful=bool(state))])
 
 
 def records(

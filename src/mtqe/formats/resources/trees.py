@@ -84,7 +84,7 @@ def _yaml_tree(finder: ColumnFinder) -> Any:
 def _flattened(tree: Any, key: str = "") -> Iterator[Entry]:
     """The texts of a tree, under keys such as `menu.file.open`."""
     if isinstance(tree, Text):
-        yield Entry(key, *tree, is_unfinished=not tree.text)  # Tools write "" for a new key.
+        yield Entry(key, *tree)
     elif isinstance(tree, list):
         for index, item in enumerate(tree):
             if isinstance(item, Text):
@@ -97,7 +97,7 @@ def _flattened(tree: Any, key: str = "") -> Iterator[Entry]:
         is_plural = key and set(tree) <= set(CATEGORIES)
         for name, item in tree.items():
             if is_plural and isinstance(item, Text):
-                yield Entry(key, *item, form=name, is_unfinished=not item.text)
+                yield Entry(key, *item, form=name)
             elif not name.startswith(("@", "$schema")):  # ARB and others keep metadata there.
                 yield from _flattened(item, f"{key}.{name}" if key else name)
 

@@ -6,7 +6,7 @@ from functools import partial
 from xml.sax.saxutils import quoteattr
 
 from mtqe.formats.resources import layout, plurals
-from mtqe.formats.resources.pairing import Entry, conventional_source, paired, record
+from mtqe.formats.resources.pairing import Entry, State, conventional_source, paired, record
 from mtqe.formats.rows import ColumnFinder, Record, Rules
 from mtqe.formats.xml_units import Element, Unit, units
 from mtqe.languages import Languages, language
@@ -74,7 +74,7 @@ def _resx_entries(finder: ColumnFinder) -> Iterator[Entry]:
         # Images, sizes and a form designer's own notes are resources too.
         is_text = element.attributes.get("type", "System.String").startswith("System.String")
         if value and is_text and "mimetype" not in element.attributes and key[:2] != ">>":
-            yield Entry(key, value.text, value.line, is_unfinished=not value.text)
+            yield Entry(key, value.text, value.line)
 
 
 def _qt_forms(source: str, translation: Element, target: str) -> Iterator[tuple[Element, Rules]]:
@@ -82,8 +82,7 @@ def _qt_forms(source: str, translation: Element, target: str) -> Iterator[tuple[
     forms, categories = translation.children("numerusform"), list(plurals.numbers_by_form(target))
     needed = _QT_FORM_COUNTS.get(language(target), len(categories))
     for index, form in enumerate(forms or [translation]):
-        is_unfinished = translation.attributes.get("type") == "unfinished" or not form.text
-        rules = Rules(syntax="qt", is_unfinished=is_unfinished)
+        rules = Rules(syntax="qt")
         if forms:
             category = categories[index] if 1 < len(forms) <= len(categories) else "other"
             is_short = index == 0 and len(forms) < needed
@@ -107,15 +106,17 @@ def read_qt(finder: ColumnFinder) -> Iterator[Record]:
         if element.name == "name":
             context = element.text
         elif source and source.text.strip() and translation:
-            if translation.attributes.get("type") in ("vanished", "obsolete"):
+            if (mark := translation.attributes.get("type")) in ("vanished", "obsolete"):
                 continue
+            # By default, lrelease ships an unfinished translation that has text.
+            state: State = "needs_review" if mark == "unfinished" else ""
             languages = Languages(
                 element.inherited("sourcelanguage") or default,
                 element.inherited("language") or (placement.language if placement else ""),
             )
             key = element.attributes.get("id", context)
             for form, rules in _qt_forms(source.text, translation, languages.target):
-                entry = Entry(key, form.text, form.line, rules.plural_form)
+                entry = Entry(key, form.text, form.line, rules.plural_form, state=state)
                 yield record(finder, source.text, entry, rules, languages)
 
 
