@@ -25,6 +25,11 @@ class Languages(NamedTuple):
         """The pair without regions, such as `en-pt`, or an empty string if either is unknown."""
         return "-".join(map(language, self)) if all(self) else ""
 
+    @property
+    def written_pair(self) -> str:
+        """The pair with its tags as they are, such as `en-pt_BR`, if both are known."""
+        return "-".join(self) if all(self) else ""
+
 
 UNSTATED = Languages()
 

@@ -10,6 +10,7 @@ import pytest
 import mtqe
 from mtqe.calibration import calibrate
 from mtqe.formats.options import DEFAULT_OPTIONS
+from mtqe.labels.labelled import LabelledPairs
 from mtqe.models import loading
 from mtqe.models.folder import Guarantee
 from mtqe.models.paragraphs import Parts
@@ -88,7 +89,8 @@ def test_spans_have_their_severities_and_risk_follows_the_major_one(either):
 def test_a_long_pair_has_the_risk_and_the_errors_of_its_parts(either):
     """A tiny model may misread a long part, so each part's own estimate is what to expect."""
     whole = Segment(f"{SOURCE} " * 201, f"{RIGHT} " * 200 + WITH_BOTH)
-    parts = Parts(loading.load(either), [whole]).segments
+    row = LabelledPairs.made([whole.texts], [0], [None], ["en-de"], "z_mean")
+    parts = Parts(loading.load(either), [whole]).labelled(row).segments
     rows = [whole.texts, (SOURCE, WITH_BOTH), *(part.texts for part in parts)]
     long, alone, *of_parts = mtqe.load(either).score(*zip(*rows, strict=True))
     assert long.flags == ("too_long",) and long.score > alone.score

@@ -44,7 +44,7 @@ class _Scored:
         """Which rows the guarantee counts as mistakes, if they are accepted."""
         if guarantee.worse_than is None:
             return self.rows.major_errors >= 0.5
-        sign = -1 if guarantee.label else self.label.sign
+        sign = -1 if guarantee.label else self.label.sign  # The only other label is HTER.
         return sign * self.rows.labels < sign * guarantee.worse_than
 
     def unflagged(self, indices: Ints) -> Ints:

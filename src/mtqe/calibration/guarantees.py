@@ -11,7 +11,7 @@ from scipy import special, stats
 from mtqe.metrics import Floats, Rows
 from mtqe.metrics.significance import effective_size
 
-# The shares of accepted rows at which searches for the threshold start, and their step.
+# A search for the threshold starts by accepting each of these shares of the rows, and adds _STEP.
 _STARTS, _STEP = (0.1, 0.25, 0.5), 0.01
 
 

@@ -80,12 +80,15 @@ def unseen_rows(
     options: ReadOptions,
     most: int | None,
 ) -> LabelledPairs:
-    """Read the labelled rows, less those whose sources the model was trained or selected on."""
+    """Read the labelled rows, less those whose sources the model was trained or selected on.
+
+    Each source is used once in a language pair. `most` limits each pair's rows in each data set.
+    """
     seen, notes = SeenSources.of_models([model]), list[str]()
     sets = [_with_lang_pairs(_read(name, column, options), name) for name in data]
     if len({one.column.lower() for one in sets}) > 1:
         raise UserError(f"Only some of the rows have {column}, and the others have post-edits.")
-    # A data set that is known only as a whole is refused only when it is checked alone.
+    # An older model knows its dev set only by a fingerprint of the whole, which joining changes.
     if seen.whole_sets and len(data) > 1:
         for one in sets:
             seen.drop_seen(one, [])
@@ -94,9 +97,8 @@ def unseen_rows(
     if len(kept) < len(rows):
         notes.append(f"{len(rows) - len(kept):,} rows are left out, to use each source only once")
     if most:
-        kept = _independent(
-            LabelledPairs.join([_independent(seen.drop_seen(one, []), most) for one in sets]), None
-        )
+        limited = [_independent(seen.drop_seen(one, []), most) for one in sets]
+        kept = _independent(LabelledPairs.join(limited), None)
     for note in notes:
         say(note)
     return kept

@@ -32,6 +32,8 @@ from mtqe.languages import languages_of, plain_pair
 from mtqe.texts import span_parsing
 
 _JSON_LINES = re.compile(r"\s*\{.*\}\s*\n\s*\{")
+# The root elements that tell these formats from other XML and from TypeScript.
+_ROOTS = {"android": r"<resources[\s>/]", "qt": r"<!DOCTYPE TS>|<TS\s+\w+=|^\s*<TS>"}
 _NUMBER = r"\s*[-+−]?[\d.,]+([eE][-+]?\d+)?\s*"
 _RATING = Column("rating", ("z_mean", "hter", "label", "major_error", "critical", "spans"))
 _WMT20_ROW = rf"[\w-]+\t[^\t]+\t[^\t]+\t{_NUMBER}"
@@ -65,8 +67,7 @@ def input_format(path: Path, options: ReadOptions) -> Format | None:
     if resource.name == "json":
         is_resource = layout.placement_of(path, options) and not _JSON_LINES.match(text.head(path))
         return resource if is_resource else format_of(path)
-    root = {"android": r"<resources[\s>/]", "qt": r"<!DOCTYPE TS>|<TS\s+\w+=|^\s*<TS>"}
-    if resource.name in root and not re.search(root[resource.name], text.head(path)):
+    if resource.name in _ROOTS and not re.search(_ROOTS[resource.name], text.head(path)):
         return None
     return resource
 
@@ -106,7 +107,7 @@ def all_files(data: str) -> list[Path]:
 def _finder(
     form: Format, path: Path, columns: Sequence[Column], options: ReadOptions
 ) -> ColumnFinder:
-    """A finder of the columns. In a table with a header, languages may stand for a pair's two."""
+    """A finder of the columns. For a pair, a table may instead have a column for each language."""
     is_pair = list(columns) in ([SOURCE, TRANSLATION], [SOURCE, GOOD_TRANSLATION])
     kind = LanguageColumnFinder if is_pair and form.has_header else ColumnFinder
     return kind(path, columns, options)

@@ -58,7 +58,7 @@ class Start(NamedTuple):
     lr_scales: Scales
     former_label: Label | None  # What it predicted before, if it gave scores.
     former_heads: list[str]
-    kept_heads: list[str]  # Those of them that it keeps, although the rows have no labels for them.
+    kept_heads: list[str]  # The former heads that it keeps, although the rows cannot train them.
 
 
 def load_model(

@@ -51,8 +51,8 @@ class FinetuneSettings(TrainSettings):
     # The probabilities above which a word and a gap are marked. Otherwise dev's MCC chooses them.
     word_threshold: float | None = Field(default=None, gt=0, lt=1)
     gap_threshold: float | None = Field(default=None, gt=0, lt=1)
-    # If the initial model marks words, those that dev chooses mark at most this share of its right
-    # rows. The best MCC on post-edits would mark nearly all of them.
+    # If the initial model marks words, the thresholds that dev chooses may mark at most this share
+    # of dev's right rows. The best MCC on post-edits would mark nearly all of them.
     false_alarms: float | None = Field(default=0.1, ge=0, lt=1)
 
 

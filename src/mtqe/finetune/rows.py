@@ -157,9 +157,9 @@ def _as_labelled(
 def _with_synthetic(
     recipe: FinetuneRecipe, train: LabelledPairs, label: Label, excluded: set[str], notes: list[str]
 ) -> tuple[LabelledPairs, Ints, Ints]:
-    """The `train` and `first` of `Rows`, and the contrasts among the added rows.
+    """Add the synthetic rows to `train`. None of them has an `excluded` source.
 
-    No added row has an `excluded` source.
+    Returns all rows, the indices of those that come first, and the contrasts among the added ones.
     """
     settings = recipe.artificial
     sampler = Sampler(

@@ -15,13 +15,15 @@ _LEAST_DIFFERENCE = 0.25
 
 
 def _in_twos(rows: Sequence[int], labels: Floats) -> list[list[int]]:
-    """Pair each row of the lower half by label with one of the upper half, in the rows' order.
+    """Pair the rows up as [lower label, higher label], by matching the lower half with the upper.
 
-    Pairs whose labels are equal come later, and a row that is left over comes last, by itself.
+    The pairs follow the order of their first row in `rows`, but those with equal labels come
+    later. Of an odd number, the middle row comes last, by itself.
     """
-    by_label = sorted(rows, key=labels.__getitem__)
+    by_label = sorted(rows, key=lambda row: labels[row])
     half = len(rows) // 2
-    twos = [[by_label[number], by_label[number - half]] for number in range(half)]
+    lower, upper = by_label[:half], by_label[len(rows) - half :]
+    twos = [list(two) for two in zip(lower, upper, strict=True)]
     position = {row: number for number, row in enumerate(rows)}
     twos.sort(key=lambda two: (labels[two[0]] == labels[two[1]], position[two[0]]))
     return [*twos, [by_label[half]]] if len(rows) % 2 else twos

@@ -18,7 +18,7 @@ from mtqe.training.loss import head_weights
 
 
 def _token_labels(rows: LabelledPairs, parts: Parts) -> tuple[NDArray[np.bool_], list[Mark]]:
-    """The `known` and `marks` of `ErrorLabels`. An error marks whole words."""
+    """Which tokens have labels, and their marks, for `ErrorLabels`. An error marks whole words."""
     encoded, labelled = parts.encoded, parts.labelled(rows)
     lengths = encoded.lengths[1]
     known = np.zeros((lengths.sum(), 3), bool)

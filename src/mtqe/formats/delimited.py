@@ -188,7 +188,7 @@ class _Dialect:
     def _quotes_are_syntax(
         self, cells: list[str], line_count: int, lines: _Lines, width: int
     ) -> bool:
-        """Whether the quotation marks in a TSV row are syntax, when it would also fit as text."""
+        """Whether a TSV row's quotation marks quote its cells, when the row fits either way."""
         written = "\n".join(islice(lines.ahead(), line_count))
         if any(_QUOTED_IN_TSV.search(cell) for cell in cells):
             # Two stray marks must not join cells or rows. The writer quotes all of such a row.

@@ -14,9 +14,12 @@ class LanguageColumnFinder(ColumnFinder):
     _tags: dict[str, str]  # The language of each such column.
 
     def _languages(self, names: Sequence[str]) -> tuple[str, dict[str, str]]:
-        """The source's column and each language's column, if `names` have those."""
+        """The name of the source's column, and the language tag of each column that has one.
+
+        Both are empty unless the header `names` has a source and at least one other language.
+        """
         tags = {name: tag for name in names if locale_of(tag := tag_named(name))}
-        if "English" in names:  # The others may then have their own names, which are slow to load.
+        if "English" in names:  # Only then is `Deutsch` looked for, since such names load slowly.
             own = {name: tags_by_own_name().get(name.lower()) or tags.get(name) for name in names}
             tags = {name: tag for name, tag in own.items() if tag}
         stated = self.options.stated_source
@@ -53,14 +56,16 @@ class LanguageColumnFinder(ColumnFinder):
     def rows(self, line: int, cells: dict[str, str]) -> list[Row]:
         if not self._source:
             return super().rows(line, cells)
+        source, first_column = cells[self._source], next(iter(cells))
+        if not source.strip():
+            return []
         others = {name: cell for name, cell in cells.items() if name not in self._tags}
-        if others and not UNIT_ID.among(others) and next(iter(cells)) in others:
-            others["key"] = next(iter(cells.values()))
+        if first_column in others and not UNIT_ID.among(others):
+            others["key"] = cells[first_column]
         rows = []
-        for name in self._targets if cells[self._source].strip() else ():
+        for name in self._targets:
             languages = Languages(self._tags[self._source], self._tags[name])
-            pair = "-".join(languages) if all(languages) else ""
-            own = {"lang_pair": pair, "source": cells[self._source], "target": cells[name]}
+            own = {"lang_pair": languages.written_pair, "source": source, "target": cells[name]}
             is_blank = not cells[name].strip()
             row = self.row(line, others | own, rules=Rules(is_unfinished=is_blank))
             rows.append(row._replace(languages=languages, doubtful=is_blank))

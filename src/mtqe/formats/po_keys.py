@@ -32,19 +32,19 @@ def _keys(pairs: list[tuple[str, str]]) -> list[str]:
     return [id_ for id_ in ids if _KEY.fullmatch(id_) or id_ in hyphenated]
 
 
-def _has_keys(records: Iterator[Record], head: list[Record]) -> bool:
-    """Whether most of the first translated entries have keys as ids. They are added to `head`."""
-    pairs, phrases = [], 0
+def _sampled(records: Iterator[Record]) -> tuple[list[Record], bool]:
+    """The first records, and whether most of the translated ones among them have keys as ids."""
+    head, pairs, phrases = [], [], 0
     for record in records:
         head.append(record)
         if record.rows and (cells := record.rows[0].cells)["target"]:
             pairs.append((cells["source"], cells["target"]))
             phrases += " " in cells["source"]
             if len(pairs) == _FIRST_ROWS and phrases > 1 and not _keys(pairs):
-                return False
+                return head, False
         if len(head) > _SAMPLE_ROWS or phrases > _MOST_PHRASES * _SAMPLE_ROWS:
             break
-    return len(_keys(pairs)) > len(pairs) / 2 and phrases <= _MOST_PHRASES * len(pairs)
+    return head, len(_keys(pairs)) > len(pairs) / 2 and phrases <= _MOST_PHRASES * len(pairs)
 
 
 def _with_source(row: Row, key: str, base: Sequence[Row], languages: Languages) -> Row:
@@ -64,8 +64,8 @@ def with_sources(
     finder: ColumnFinder,
 ) -> Iterator[Record]:
     """The records of a PO file. If its ids are keys, `read` takes the sources from its base."""
-    head: list[Record] = []
-    if not _has_keys(records, head):
+    head, has_keys = _sampled(records)
+    if not has_keys:
         yield from chain(head, records)
         return
     options = finder.options

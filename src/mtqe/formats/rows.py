@@ -136,7 +136,8 @@ class Rules(NamedTuple):
     plural: str = ""  # The source's plural, if the row is a plural form.
     plural_form: str = ""  # Which form it is: a CLDR category such as `few`, or an index.
     serves_one_number: bool = False  # Whether that form is for one number alone, or for 0 and 1.
-    # Why its entry's plural forms, or its array's items, leave the program without a text.
+    # Why the program is left without a text: a plural form or an array's item is missing, or the
+    # message does not parse.
     plural_problem: str = ""
     # The plural forms that the language needs and its entry lacks, where `other` is shown instead.
     missing_forms: tuple[str, ...] = ()

@@ -65,8 +65,8 @@ def _pair(parts: dict[str, bytes], columns: Sequence[Column]) -> list[str] | Non
         cells = {key: value for key, value in fields.items() if isinstance(value, str)} | cells
     sides = [cells.get(column.among(cells) or "") for column in columns]
     if present := [side for side in sides if side is not None]:
-        decoded = [side.encode() if isinstance(side, str) else side for side in present]
-        pair = [side.decode("utf-8-sig").strip() for side in decoded]
+        encoded = [side.encode() if isinstance(side, str) else side for side in present]
+        pair = [side.decode("utf-8-sig").strip() for side in encoded]
     else:
         line = parts.get("txt", parts.get("tsv", b"")).decode("utf-8-sig")
         pair = line.rstrip("\r\n").split("\t")

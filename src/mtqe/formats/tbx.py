@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from mtqe.formats.rows import ColumnFinder
-from mtqe.formats.xml_units import Element, units, within
+from mtqe.formats.xml_units import Element, elements, within
 
 ENDINGS = (".tbx", ".xml")
 _STATUSES = "termNote", "administrativeStatus", "normativeAuthorization", "usageStatus"
@@ -27,9 +27,8 @@ def _allowed_terms(section: Element) -> Iterator[str]:
 
 def concepts(finder: ColumnFinder) -> Iterator[dict[str, list[str]]]:
     """Each concept's terms by language tag, without those that are marked as not to be used."""
-    for unit in units(finder, ("martif", "tbx"), ("termEntry", "conceptEntry")):
-        if not isinstance(unit, bytes):
-            terms: dict[str, list[str]] = defaultdict(list)
-            for section in unit.element.children("langSet", "langSec"):
-                terms[section.attributes.get("lang", "")] += _allowed_terms(section)
-            yield terms
+    for concept in elements(finder, ("martif", "tbx"), ("termEntry", "conceptEntry")):
+        terms: dict[str, list[str]] = defaultdict(list)
+        for section in concept.children("langSet", "langSec"):
+            terms[section.attributes.get("lang", "")] += _allowed_terms(section)
+        yield terms

@@ -262,7 +262,7 @@ def _record(unit: Unit, finder: ColumnFinder) -> Record:
             "file": element.inherited("original"),
             "id": element.attributes.get("id", ""),
             "segment": segment.id,
-            "lang_pair": "-".join(languages) if all(languages) else "",
+            "lang_pair": languages.written_pair,
             "source": segment.source_text,
             "target": segment.target_text,
         }

@@ -252,6 +252,11 @@ def units(
                 scanner.refuse(f"is in a unit of over {LARGEST_UNIT:,} bytes, which is the limit.")
 
 
+def elements(finder: ColumnFinder, roots: Sequence[str], names: Sequence[str]) -> Iterator[Element]:
+    """The elements of a file's `units`, for a format that is only read."""
+    return (unit.element for unit in units(finder, roots, names) if isinstance(unit, Unit))
+
+
 def is_deleted(element: Element) -> bool:
     """Whether it is a tracked deletion, which Trados keeps in the segment."""
     return element.attributes.get("mtype") == "x-sdl-deleted"

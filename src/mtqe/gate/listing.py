@@ -15,9 +15,9 @@ from mtqe.gate import resemblance
 from mtqe.gate.findings import Unchecked
 
 # These folders hold third-party packages or a build's copies, so they are not searched.
-_NOT_THE_PROJECTS = {"node_modules", "bower_components", "venv", "site-packages", "vendor"}
-_NOT_THE_PROJECTS |= {"Pods", "Carthage", "DerivedData", "build", "_build", "dist"}
-# These are a build's only beside its project file. Elsewhere `target` may hold the translations.
+_SKIPPED_FOLDERS = {"node_modules", "bower_components", "venv", "site-packages", "vendor"}
+_SKIPPED_FOLDERS |= {"Pods", "Carthage", "DerivedData", "build", "_build", "dist"}
+# These are skipped only beside a project file. Elsewhere `target` may hold the translations.
 _BUILD_FOLDERS = {"target", "out", "bin", "obj"}
 _PROJECT_FILES = "pom.xml", "build.*", "Cargo.toml", "package.json", "*.??proj"
 # Files with these extensions are checked only if they are named, not when found in a folder:
@@ -25,11 +25,11 @@ _PROJECT_FILES = "pom.xml", "build.*", "Cargo.toml", "package.json", "*.??proj"
 _NOT_IN_FOLDERS = (".pot", ".json")
 
 
-def _is_the_projects(folder: Path) -> bool:
+def _is_searched(folder: Path) -> bool:
     """Whether a folder holds the project's own files, and is not hidden."""
     if folder.name in _BUILD_FOLDERS:
         return not any(any(folder.parent.glob(pattern)) for pattern in _PROJECT_FILES)
-    return not folder.name.startswith(".") and folder.name not in _NOT_THE_PROJECTS
+    return not folder.name.startswith(".") and folder.name not in _SKIPPED_FOLDERS
 
 
 class Listing:
@@ -96,7 +96,7 @@ class Listing:
                 subfolders = [
                     folder
                     for folder in (Path(parent, name) for name in sorted(folders))
-                    if _is_the_projects(folder)
+                    if _is_searched(folder)
                     and folder.resolve() not in seen
                     and not self._is_excluded(folder)
                 ]

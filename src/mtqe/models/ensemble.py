@@ -86,7 +86,7 @@ def weighted_members(ensemble: ModelFolder) -> Iterator[tuple[ModelFolder, Weigh
 
 @dataclass(frozen=True)
 class _WordPooling(Batch):
-    """Takes one tokenizer's logits to words, which all members have in common.
+    """Turns a member's logits for its tokens into logits for words, which all members share.
 
     Each pair has a row for each word of its two texts, and one more for its last gap.
     """
@@ -215,6 +215,7 @@ class _EncodedForGroups:
         first, second = np.max([part.lengths for part in parts], axis=0)
         if any(marking):
             words = np.array([len(self.offsets(row)) for row in range(len(translations))])
+            # Per-token outputs go by the second length, and batching by the sum, which stays.
             first, second = (first + second - words).clip(0), words
         self.lengths = first, second
         self.too_long: list[bool] = np.any([part.too_long for part in parts], axis=0).tolist()

@@ -56,8 +56,14 @@ class Head(nn.Linear):
     """A binary classifier of each token or, without `per_token`, of the whole pair."""
 
     per_token: ClassVar[bool]
+    initial_bias: ClassVar[tuple[float, ...]]  # For each output, roughly the log-odds of a yes.
     needs_severities: ClassVar[bool] = False  # Whether it learns how severe errors are.
     needs_categories: ClassVar[bool] = False  # Whether it learns of what kind they are.
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, len(self.initial_bias))
+        nn.init.zeros_(self.weight)
+        self.bias.data = torch.tensor(self.initial_bias)
 
     def forward(self, states: Tensor) -> Tensor:
         with torch.autocast(states.device.type, enabled=False):
@@ -87,11 +93,7 @@ class WordHead(Head):
     """
 
     per_token = True
-
-    def __init__(self, width: int) -> None:
-        super().__init__(width, 2)
-        nn.init.zeros_(self.weight)
-        self.bias.data = torch.tensor([-1.5, -3.5])  # Roughly the log-odds of the two errors.
+    initial_bias = (-1.5, -3.5)
 
     @staticmethod
     def has_labels_in(rows: LabelledPairs) -> bool:
@@ -107,11 +109,7 @@ class SeverityHead(Head):
 
     per_token = True
     needs_severities = True
-
-    def __init__(self, width: int) -> None:
-        super().__init__(width, 1)
-        nn.init.zeros_(self.weight)
-        nn.init.zeros_(self.bias)
+    initial_bias = (0.0,)
 
     @staticmethod
     def has_labels_in(rows: LabelledPairs) -> bool:
@@ -130,11 +128,7 @@ class RiskHead(Head):
 
     per_token = False
     needs_severities = True
-
-    def __init__(self, width: int) -> None:
-        super().__init__(width, 1)
-        nn.init.zeros_(self.weight)
-        nn.init.constant_(self.bias, -0.5)
+    initial_bias = (-0.5,)
 
     @staticmethod
     def has_labels_in(rows: LabelledPairs) -> bool:
@@ -147,16 +141,11 @@ class RiskHead(Head):
 
 
 class CategoryHead(Head):
-    """For each token, a logit for each of `CATEGORIES`: that an error in its word is of it."""
+    """For each token, a logit for each of `CATEGORIES`: that its word's error is of that kind."""
 
     per_token = True
     needs_categories = True
-
-    def __init__(self, width: int) -> None:
-        super().__init__(width, len(spans.CATEGORIES))
-        nn.init.zeros_(self.weight)
-        nn.init.constant_(self.bias, -2)
-        self.bias.data[spans.CATEGORIES.index("mistranslation")] = 0  # It is the most common.
+    initial_bias = tuple(0.0 if name == "mistranslation" else -2.0 for name in spans.CATEGORIES)
 
     @staticmethod
     def has_labels_in(rows: LabelledPairs) -> bool:
@@ -177,11 +166,7 @@ class SourceWordHead(Head):
 
     per_token = True
     needs_categories = True
-
-    def __init__(self, width: int) -> None:
-        super().__init__(width, 1)
-        nn.init.zeros_(self.weight)
-        nn.init.constant_(self.bias, -3.5)
+    initial_bias = (-3.5,)
 
     @staticmethod
     def has_labels_in(rows: LabelledPairs) -> bool:

@@ -10,7 +10,7 @@ from mtqe.files import cache_home, fingerprint, sha256
 
 _HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 
-_verified: set[Path] = set()  # The marks that this process has made, in case the cache took none.
+_verified: set[Path] = set()  # This process's own marks, for when the cache is read-only.
 
 
 def _mark(blob: Path) -> Path:

@@ -25,7 +25,7 @@ _NARROWEST_PACKED = 256
 Arithmetic = Literal["fp32", "bf16", "fp16", "int8"]
 _HALVES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
-_NARROWEST_ROUNDED = 128  # A narrower network spends too little time in matmuls to gain.
+_NARROWEST_ROUNDED = 128  # A narrower network gains nothing from int8 or bf16.
 
 
 def _has_one_dnn(dtype: torch.dtype) -> bool:

@@ -28,8 +28,8 @@ from mtqe.texts.parts import sentence_parts
 from mtqe.texts.segment import Segment
 from mtqe.texts.spans import Span, Spans
 
-# A sentence's loss of score counts as an error by the sigmoid of its risk's logit times this. So
-# it does by 3% at a risk of 0.15, and by 94% at 0.8.
+# Only part of what a sentence scores below a good one counts as an error: sigmoid(_SHARPNESS * the
+# logit of its risk). That is 3% at a risk of 0.15, and 94% at a risk of 0.8.
 _SHARPNESS = 2
 _TINY = 1e-30  # Keeps the gradient of a square root finite at 0.
 
@@ -50,12 +50,13 @@ class Paragraphs(Batch):
     def _sum(self, values: Tensor) -> Tensor:
         return values.new_zeros(self.count).index_add(0, self.owners, values)
 
-    def _norm(self, values: Tensor) -> Tensor:
+    def _root_sum_square(self, values: Tensor) -> Tensor:
         return (self._sum(values.square()) + _TINY).sqrt()
 
     def scores(self, scores: Tensor, risks: Tensor | None, label: Label) -> Tensor:
-        """The mean of the sentences' scores, less what that mean dilutes of their errors.
+        """Each paragraph's score: the mean of its sentences' scores, made worse by their errors.
 
+        The mean has only a sentence's share of its error, so the rest of the error is subtracted.
         Scores are in the label's units. `risks` are logits, and without them nothing is an error.
         """
         mean = self._sum(self.shares * scores)
@@ -63,11 +64,14 @@ class Paragraphs(Batch):
             return mean
         shortfalls = (label.sign * (label.good - scores)).relu()
         errors = torch.sigmoid(_SHARPNESS * risks[:, 0].detach()) * shortfalls
-        return mean - label.sign * self._norm((1 - self.shares) * errors)
+        return mean - label.sign * self._root_sum_square((1 - self.shares) * errors)
 
     def logits(self, logits: Tensor) -> Tensor:
-        """A head's logits that any sentence has what it looks for, from those of the sentences."""
-        hazards = self._norm(F.softplus(logits[:, 0]))
+        """Each paragraph's logit for a head of whole pairs, such as the risk, from its sentences'.
+
+        What adds up is each sentence's hazard, -log(1 - probability).
+        """
+        hazards = self._root_sum_square(F.softplus(logits[:, 0]))
         return (hazards + torch.log(-torch.expm1(-hazards)))[:, None]
 
 
@@ -98,14 +102,14 @@ def _read(model: Reader, segment: Segment) -> list[Part]:
 
 
 def _within(excerpt: Excerpt, errors: Spans | None) -> Spans | None:
-    """What an excerpt has of the errors in its original text, at its own offsets."""
+    """The errors of a text that lie in this excerpt of it, at the excerpt's offsets."""
     if errors is None:
         return None
     return tuple(span for span in map(excerpt.from_original, errors) if span is not None)
 
 
 def _in_order(errors: Iterable[Span]) -> Spans:
-    """The forms of a plural message overlap, so their errors may repeat and come in any order."""
+    """The errors sorted and without repeats, which the overlapping forms of a plural can give."""
     return tuple(sorted(spans.without_repeats(errors), key=lambda span: span.start))
 
 
@@ -143,11 +147,6 @@ class Parts:
     def __len__(self) -> int:
         return len(self._parts)
 
-    @property
-    def segments(self) -> list[Segment]:
-        """The parts, as the texts that the network reads."""
-        return [Segment(source.text, translation.text) for source, translation in self._parts]
-
     def sums(self, of_parts: Any) -> Any:
         """For each segment, the sum of an array's rows for its parts."""
         return np.add.reduceat(of_parts, self._firsts)
@@ -168,15 +167,15 @@ class Parts:
         return label.clipped(scores).numpy()
 
     def probabilities(self, logits: Floats) -> Floats:
-        """The chance that any part of each segment has what a head looks for, from its logits."""
+        """Each segment's probability for a head such as the risk: that it holds for any part."""
         if self._by_sentence:
             return self._paragraphs.logits(torch.from_numpy(logits))[:, 0].sigmoid().numpy()
         return -np.expm1(self.sums(-np.logaddexp(0, logits[:, 0])))
 
     def _at_risk(self, outputs: Mapping[str, Any]) -> Sequence[bool]:
-        """The parts that must show words for a likely major error, if the model describes errors.
+        """Which parts must get a span. A model without the category head forces none.
 
-        Those are each part that likely has one, and the riskiest part of each such segment.
+        They are the parts with a risk of 0.5 or more, and the riskiest part of each such segment.
         """
         if "risk" not in outputs or "category" not in outputs:
             return [False] * len(self)
@@ -235,7 +234,8 @@ class Parts:
     def labelled(self, rows: LabelledPairs) -> LabelledPairs:
         """The parts of these labelled pairs, each with its own errors and its share of the weight.
 
-        A sentence's label says nothing of where the errors are, so every part gets it.
+        Every part gets its pair's score. A major error stays only with the part that has its span,
+        and is unknown for all parts if no span locates it.
         """
         parts = rows.take(self.owners)
         errors, omitted, majors = parts.spans, parts.source_spans, parts.major_errors

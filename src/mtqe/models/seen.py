@@ -91,6 +91,6 @@ class SeenSources:
 
     def drop_seen(self, rows: LabelledPairs, notes: list[str]) -> LabelledPairs:
         """Drop the rows that were trained or selected on, as calibration requires."""
-        if self.whole_sets & {rows.fingerprint, *rows.contents}:
-            return _without(rows, hashes(rows.sources), "trained or chosen on", notes)
-        return _without(rows, _union([self.train, self.dev]), "trained or chosen on", notes)
+        is_all_seen = self.whole_sets & {rows.fingerprint, *rows.contents}
+        seen = hashes(rows.sources) if is_all_seen else _union([self.train, self.dev])
+        return _without(rows, seen, "trained or chosen on", notes)

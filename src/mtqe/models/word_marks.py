@@ -25,7 +25,8 @@ class Words(NamedTuple):
     @classmethod
     def of(cls, text: str, offsets: Ints, first: int = 0, last: int | None = None) -> Self:
         """The words of `text[first:last]`. `offsets` has each token's start and end in the text."""
-        token_at, last = [UNLABELLED] * len(text), len(text) if last is None else last
+        last = len(text) if last is None else last
+        token_at = [UNLABELLED] * len(text)
         inside = np.flatnonzero((offsets[:, 1] > first) & (offsets[:, 0] < last))
         for token, (start, end) in zip(inside.tolist(), offsets[inside].tolist(), strict=True):
             token_at[start:end] = [token] * (end - start)
@@ -70,7 +71,10 @@ class MarkedText(NamedTuple):
         return max(Words.of(self.text, self.offsets).logits(self.logits))
 
     def _marked_stretch(self, logits: Floats) -> tuple[int, int]:
-        """The part of the text, between spaces, in which any token or gap has a logit above 0."""
+        """The offsets of the stretch with all logits above 0, widened to spaces.
+
+        Finding words is slow, so it is done only there.
+        """
         text, is_marked = self.text, (logits[:, WORD] > 0) | (logits[:, GAP] > 0)
         marked = [(start, end) for start, end in self.offsets[is_marked].tolist() if end]
         if logits[-1, GAP] > 0:
@@ -81,9 +85,9 @@ class MarkedText(NamedTuple):
         return text.rfind(" ", 0, marked[0][0]) + 1, len(text) if end < 0 else end
 
     def errors(self, outputs: Mapping[str, Floats], cut: float = 0) -> Spans:
-        """The words and gaps with logits above `cut`, as spans that the `outputs` describe.
+        """The spans of the words and gaps whose logits are above `cut`.
 
-        A span's severity and its category go by the mean of its words' logits.
+        A span's severity and category go by its words' logits from those heads, in `outputs`.
         """
         logits = self.logits - np.float32(cut)
         words = Words.of(self.text, self.offsets, *self._marked_stretch(logits))
@@ -113,22 +117,22 @@ def error_spans(
     outputs: Mapping[str, Floats],
     is_at_risk: bool,
 ) -> tuple[Spans, Spans]:
-    """What a translation leaves out of its `source`, if the model says, and its own errors.
+    """The spans of the `source` that are left out, and those of the `translation` that are wrong.
 
     `outputs` has each per-token head's logits. A pair that `is_at_risk` always gets a span: if no
     word reaches its threshold, the likeliest ones are marked as a major error.
     """
 
-    def above(cut: float) -> tuple[Spans, Spans]:
+    def spans_above(cut: float) -> tuple[Spans, Spans]:
         omitted = source.errors(outputs, cut) if source else ()
         omitted = tuple(Span(one.start, one.end, one.severity, "omission") for one in omitted)
         return omitted, translation.errors(outputs, cut)
 
-    omitted, wrong = above(0)
+    omitted, wrong = spans_above(0)
     if is_at_risk and not (omitted or wrong):
         peak = max(side.peak for side in (source, translation) if side)
         omitted, wrong = (
             tuple(span.with_severity("major") for span in side)
-            for side in above(peak - _NEAR_THE_PEAK)
+            for side in spans_above(peak - _NEAR_THE_PEAK)
         )
     return omitted, wrong

@@ -31,7 +31,7 @@ class ModelInfo:
     heads: Sequence[str]
     calibration: Calibration | None
     precision: str
-    stamp: str
+    stamp: str  # It changes when the model's files do.
 
     @property
     def guarantee(self) -> Guarantee | None:
@@ -103,10 +103,10 @@ class CachedBackend:
 
 
 _FORMAT = 2  # The version of the progress file's format.
-# A back end fills all fields of an estimate but these. The others are stored in their order, so a
-# list that was stored before `Estimate` gained its last fields can still be read.
-_ADDED_LATER = "interval", "decision", "reasons"
-_STORED_FIELDS = [field.name for field in fields(Estimate) if field.name not in _ADDED_LATER]
+# Only the fields that a back end fills are stored, as a list in their order. So a list that was
+# stored before `Estimate` gained its last fields can still be read.
+_NOT_STORED = "interval", "decision", "reasons"
+_STORED_FIELDS = [field.name for field in fields(Estimate) if field.name not in _NOT_STORED]
 _SPAN_FIELDS = "spans", "source_spans"
 
 

@@ -49,7 +49,7 @@ class EstimateStore:
         self._connection = None
 
     @contextmanager
-    def _forgiving(self) -> Iterator[None]:
+    def _ignoring_failure(self) -> Iterator[None]:
         """Ignore a failure of the database, and remove its file if that is damaged."""
         try:
             yield
@@ -65,7 +65,7 @@ class EstimateStore:
     def get(self, keys: Sequence[bytes]) -> dict[bytes, Any]:
         """The values of those keys that are stored intact."""
         found, today = {}, _today()
-        with self._forgiving(), self._connected() as database:
+        with self._ignoring_failure(), self._connected() as database:
             unused_today = []
             for key in keys:
                 own_key = self._own_key(key)
@@ -83,14 +83,14 @@ class EstimateStore:
         for key, value in values.items():
             own_key, encoded = self._own_key(key), json.dumps(value, separators=(",", ":")).encode()
             entries.append((own_key, encoded, zlib.crc32(own_key + encoded), _today()))
-        with self._forgiving(), self._connected() as database:
+        with self._ignoring_failure(), self._connected() as database:
             database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", entries)
             self._has_grown = True
 
     def close(self) -> None:
         """Remove the entries beyond `MOST_ENTRIES`, and close the file until it is next used."""
         if self._has_grown:
-            with self._forgiving(), self._connected() as database:
+            with self._ignoring_failure(), self._connected() as database:
                 oldest = "SELECT key FROM entries ORDER BY day_used DESC LIMIT -1 OFFSET ?"
                 database.execute(f"DELETE FROM entries WHERE key IN ({oldest})", [MOST_ENTRIES])
         self._has_grown = False

@@ -53,8 +53,8 @@ class FilterJob:
     rejected: Path | None = None
 
     def __post_init__(self) -> None:
-        rules = sum([self.better_than is not None, self.best_share is not None, self.accepted])
-        if rules > 1 or not (rules or self.best_of):
+        criteria = sum([self.better_than is not None, self.best_share is not None, self.accepted])
+        if criteria > 1 or not (criteria or self.best_of):
             raise UserError("Give one of --better-than, --best-share and --accepted, or --best-of.")
         if self.best_of and self.best_share is not None:
             raise UserError("Give either --best-of or --best-share.")
@@ -174,7 +174,7 @@ class FilterJob:
             write_raw((record.raw for record in kept), files[0], encoding)
         else:
             rows = reader.rows_of(kept)
-            first = list(islice(rows, 1))  # With no row kept, the rejects now give the columns.
+            first = list(islice(rows, 1))  # If there is none, `rejects` now knows the columns.
             own = ((row, self._own_cells(row)) for row in chain(first, rows))
             self.input.write_rows(own, files[0], self.form, rejects.input_columns)
 

@@ -36,7 +36,7 @@ def require_lang_pair(name: object, info: ModelInfo) -> None:
 
 
 def decisive(estimate: Estimate, label: Label, guarantee: Guarantee) -> tuple[float, int]:
-    """The number that a decision goes by, and 1 if higher is better there or else -1."""
+    """The risk or the score, whichever decides acceptance, and its sign: 1 if higher is better."""
     if guarantee.worse_than is None:
         assert estimate.risk is not None
         return estimate.risk, -1

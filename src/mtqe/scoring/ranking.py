@@ -33,7 +33,7 @@ def sign(label: Label, better: Direction | None) -> int:
 
 
 def with_direction(backend: Backend, better: Direction | None) -> Backend:
-    """Set which scores are `better` for a model that does not say, which gives it a worst score."""
+    """Tell a model that does not say which scores are `better`. It then has a worst score too."""
     if better is None:
         return backend
     if better not in get_args(Direction):
@@ -72,11 +72,11 @@ def ranks(values: ArrayLike) -> Iterator[int]:
 
 def ranked(scored: Iterable[Scored], sign: int) -> Iterator[tuple[Scored, list[int]]]:
     """Each record, with the ranks of its rows among all rows."""
-    with _spooled(scored, lambda one: signed_score(one.estimate.score, sign)) as (
-        values,
-        _,
-        spooled,
-    ):
+
+    def value(assessment: Assessment) -> float:
+        return signed_score(assessment.estimate.score, sign)
+
+    with _spooled(scored, value) as (values, _, spooled):
         row_ranks = ranks(values)
         for record, assessments in spooled:
             yield (record, assessments), [next(row_ranks) for _ in assessments]

@@ -36,7 +36,7 @@ class _Listed(NamedTuple):
     has_evidence: bool  # Whether a reason tells of an error, and not only of the model's limits.
     is_finished: bool
     badness: float
-    minus_position: int
+    minus_position: int  # So that an earlier row wins a tie.
     assessment: Assessment
     levels: list[Level | None]  # Of each reason.
 

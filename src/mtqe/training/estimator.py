@@ -85,8 +85,8 @@ class EstimatorTask:
         self._words = None
         if "words" in model.heads and dev.rows.has_spans:
             self._words = WordEvaluator(dev.rows, dev.parts, thresholds)
-        # The copy takes no memory of its own. On a CPU it shares the frozen weights, which are most
-        # of an XLM-R, and it is given the others whenever it is used.
+        # Evaluating and saving use a copy, since ZeRO may shard the model. It takes no memory: on a
+        # CPU it shares the frozen weights, and it is lent the trained ones whenever it is used.
         shared = {
             id(w): nn.Parameter(w.new_empty(0) if w.requires_grad else w.data, w.requires_grad)
             for w in self.model.parameters()

@@ -105,7 +105,7 @@ def file_hashes(folder: Path) -> list[str]:
 def require_same(
     trained: Settings, wanted: Settings, init: str, unused: Collection[str] = ()
 ) -> None:
-    """Refuse `model` settings that do not describe the trained model, but for its use."""
+    """Refuse `model` settings that do not fit the trained model. `unused` ones may differ."""
     differences = trained.differences(wanted)
     keys = [key for key in differences if key not in ("dropout", "by_sentence", *unused)]
     if needed := " ".join(f"model.{key}={differences[key][0]}" for key in keys):
@@ -159,19 +159,18 @@ def _merged_if_needed(model: EncoderModel, config: EncoderTuning) -> EncoderMode
 
     To stay `compact`, its adapters are instead widened, or added to more of its layers.
     """
-    adapter = model.architecture.adapter
-    if adapter and adapter.rank == config.lora_rank:
-        if adapter.rank and adapter.frozen_layers <= config.frozen_layers:
-            return model
-        if not adapter.rank and config.frozen_embeddings:
-            lowest = min(adapter.frozen_layers, config.frozen_layers)
-            return model.with_adapter(adapter.model_copy(update={"frozen_layers": lowest}))
-    if adapter and config.compact and 0 < adapter.rank <= config.lora_rank:
-        lowest = min(adapter.frozen_layers, config.frozen_layers)
-        add_adapters(model.network, config.lora_rank, lowest)
-        grown = {"rank": config.lora_rank, "frozen_layers": lowest}
-        return model.with_adapter(adapter.model_copy(update=grown))
-    return model.merged()
+    if not (adapter := model.architecture.adapter):
+        return model.merged()
+    rank, frozen_layers = config.lora_rank, min(adapter.frozen_layers, config.frozen_layers)
+    if not adapter.rank:  # Its layers themselves were trained.
+        if rank or not config.frozen_embeddings:
+            return model.merged()
+    elif (rank, frozen_layers) != (adapter.rank, adapter.frozen_layers):
+        if rank < adapter.rank or not config.compact:
+            return model.merged()
+        add_adapters(model.network, rank, frozen_layers)
+    changed = {"rank": rank, "frozen_layers": frozen_layers}
+    return model.with_adapter(adapter.model_copy(update=changed))
 
 
 def on_encoder(
@@ -236,7 +235,7 @@ def standardize(model: EncoderModel, train: EncodedTexts, device: torch.device) 
 def speed_up(
     model: EncoderModel, config: EncoderTuning, train: TrainSettings, device: torch.device
 ) -> None:
-    """Apply `encoder.int8` or `train.compile`, once the task has its exact copy for evaluation."""
+    """Apply `encoder.int8` or `train.compile`. Call it after the task has copied the model."""
     if config.int8 and device.type == "cpu" and has_int8():
         train_frozen_in_int8(model)
     elif train.compiles_on(device.type):

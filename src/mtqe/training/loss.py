@@ -101,7 +101,7 @@ class Loss(nn.Module):
         return loss + self._ranking(outputs["score"], batch)
 
     def _combined(self, outputs: Outputs, paragraphs: Paragraphs) -> Outputs:
-        """The outputs for whole paragraphs, as scoring gives them. Those of tokens stay."""
+        """Combine sentences' outputs into paragraphs', as scoring does. Tokens' are unchanged."""
         label = self._label
         scores = label.offset + label.scale * outputs["score"]
         scores = paragraphs.scores(scores, outputs.get("risk"), label)

@@ -33,8 +33,9 @@ class Thresholds(NamedTuple):
 def _lowest_cuts(peaks: NDArray[np.floating], false_alarms: float | None) -> tuple[float, float]:
     """The lowest cuts for words and gaps that together mark at most this share of the right rows.
 
-    `peaks` has each right row's highest logit of a word and of a gap. Words use up the share.
-    A gap's cut is never below 0, the initial model's own, since a lower one marks mostly noise.
+    `peaks` has each right row's highest logit of a word and of a gap. The whole share goes to
+    words, and gaps may mark no further row. A gap's cut is never below 0, the initial model's own,
+    since a lower one marks mostly noise.
     """
     if false_alarms is None:
         return -math.inf, -math.inf

@@ -11,13 +11,13 @@ import openstep_plist
 from mtqe.formats.resources.pairing import Entry, State, messages_of, paired, records, whole_text
 from mtqe.formats.resources.plurals import CATEGORIES
 from mtqe.formats.resources.trees import Text, json_tree
-from mtqe.formats.resources.xml_resources import elements
 from mtqe.formats.rows import ColumnFinder, Record, Unpaired, matching
-from mtqe.formats.xml_units import Element
+from mtqe.formats.xml_units import Element, elements
 from mtqe.languages import Languages
 
+# A comment, or a string with any `=` after it, which makes it a key.
 _TOKEN = re.compile(r'/\*.*?\*/|//[^\n]*|("(?:[^"\\]++|\\.)*+"|[\w.$:/-]++)(\s*=)?', re.DOTALL)
-_VARIABLE = re.compile(r"%(?:(\d+)\$)?#@(\w+)@")
+_VARIABLE = re.compile(r"%(?:(?P<number>\d+)\$)?#@(?P<name>\w+)@")
 _UNNUMBERED = re.compile(r"%%|%(?!\d+\$)(?=[#.\d]*[@a-zA-Z])")
 
 _STATES: dict[str, State] = {"new": "unfinished", "needs_review": "needs_review"}
@@ -44,35 +44,41 @@ def _numbered(text: str, first: int) -> str:
     return _UNNUMBERED.sub(lambda match: "%%" if match[0] == "%%" else f"%{next(numbers)}$", text)
 
 
+def _filled(text: str, variables: dict[str, list[Entry]], chosen: Entry) -> str:
+    """A format with the `chosen` form in place of its variable, and `other` in that of the rest."""
+
+    def form_of(variable: re.Match[str]) -> str:
+        if not (forms := variables.get(variable["name"])):
+            return variable[0]
+        other = next((one for one in forms if one.form == "other"), forms[0])
+        form = chosen if chosen in forms else other
+        return _numbered(form.text, int(variable["number"])) if variable["number"] else form.text
+
+    return _VARIABLE.sub(form_of, _VARIABLE.sub(form_of, text))  # A form may hold a variable too.
+
+
 def _expanded(whole: Entry, variables: dict[str, list[Entry]]) -> Iterator[Entry]:
-    """A format's text for each form of each `%#@variable@`, with `other` for the rest."""
+    """An entry for each form of each `%#@variable@` in a format, with the whole format's text."""
     # A form may leave out its count, which must not shift the arguments that follow it.
     text = whole.text if whole.text.count("%") < 2 else _numbered(whole.text, 1)
-    used = [match for match in _VARIABLE.finditer(text) if variables.get(match[2])]
-
-    def filled(match: re.Match[str], chosen: Entry | None) -> str:
-        forms = variables.get(match[2]) or [Entry("", match[0], 0)]
-        form = chosen if chosen in forms else max(forms, key=lambda one: one.form == "other")
-        return _numbered(form.text, int(match[1])) if match[1] else form.text
-
+    used = [match for match in _VARIABLE.finditer(text) if variables.get(match["name"])]
     if not used:
         yield whole
-    for match in used:
-        variant = f"{whole.variant}/{match[1]}".lstrip("/") if len(used) > 1 else whole.variant
-        for form in variables[match[2]]:
-            own = text
-            for _ in range(2):  # A form may hold another variable.
-                own = _VARIABLE.sub(lambda one: filled(one, form), own)  # noqa: B023
-            yield form._replace(text=own, variant=variant, state=form.state or whole.state)
+    for number, name in (match.groups() for match in used):
+        variant = f"{whole.variant}/{number}".lstrip("/") if len(used) > 1 else whole.variant
+        for form in variables[name]:
+            state = form.state or whole.state
+            yield form._replace(text=_filled(text, variables, form), variant=variant, state=state)
 
 
 def _plist_items(element: Element) -> dict[str, Element]:
+    """The values of a `<dict>` by key. Its children are keys and values in turn."""
     children = [node for node in element.content if isinstance(node, Element)]
     return {key.text: value for key, value in zip(children[::2], children[1::2], strict=False)}
 
 
 def _stringsdict_entries(finder: ColumnFinder) -> Iterator[Entry]:
-    for root in elements(finder, "plist", ["dict"]):
+    for root in elements(finder, ["plist"], ["dict"]):
         for key, message in _plist_items(root).items():
             items, variables = _plist_items(message), {}
             for name, variable in items.items():
@@ -91,8 +97,10 @@ def _catalog_entries(key: str, node: Any, variant: str = "", form: str = "") -> 
         wholes.append(Entry(key, text, line, form, variant, state))
     for kind, cases in node.get("variations", {}).items():
         for name, case in sorted(cases.items(), key=lambda item: item[0] != "other"):
-            path = (variant, name) if kind == "plural" else (name, form)
-            wholes += _catalog_entries(key, case, *path)
+            if kind == "plural":
+                wholes += _catalog_entries(key, case, variant, form=name)
+            else:
+                wholes += _catalog_entries(key, case, variant=name, form=form)
     variables = {}
     for name, variable in node.get("substitutions", {}).items():
         directive = f"%{variable.get('formatSpecifier', Text('lld', 0)).text}"
@@ -114,8 +122,8 @@ def read_xcstrings(finder: ColumnFinder) -> Iterator[Record]:
         for key, message in catalog["strings"].items():
             if message.get("shouldTranslate") is not False:
                 # A key with no text in the source language is that text.
-                by_key = {source: {"stringUnit": {"value": Text(key, 0)}}}
-                for tag, node in (by_key | message.get("localizations", {})).items():
+                default = {source: {"stringUnit": {"value": Text(key, 0)}}}
+                for tag, node in (default | message.get("localizations", {})).items():
                     by_language.setdefault(tag, []).extend(_catalog_entries(key, node))
     except (AttributeError, KeyError, TypeError):
         raise finder.error(1, "begins JSON that is not a string catalog of Xcode's.") from None

@@ -36,15 +36,16 @@ def _text(node: Any, chosen: Any = None) -> str:
         return _text(node.expression, chosen)
     if isinstance(node, ast.SelectExpression):
         start = chosen.span.start if chosen else -1
-        holders = [one for one in node.variants if one.span.start <= start < one.span.end]
-        return _text((holders or [one for one in node.variants if one.default])[0].value, chosen)
+        with_chosen = (one for one in node.variants if one.span.start <= start < one.span.end)
+        default = next(one for one in node.variants if one.default)
+        return _text(next(with_chosen, default).value, chosen)
     if isinstance(node, ast.Literal):
         return node.parse()["value"] if isinstance(node, ast.StringLiteral) else node.value
     return node.value if isinstance(node, ast.TextElement) else f"{{ {_placeholder(node)} }}"
 
 
 def _variants(pattern: Any, path: str = "") -> Iterator[tuple[Any, str, str]]:
-    """Each variant in a pattern, with its name and its plural form. Defaults come first."""
+    """Each innermost variant's node, `Entry.variant` and `Entry.form`. Defaults come first."""
     expressions = (getattr(element, "expression", None) for element in pattern.elements)
     selects = [one for one in expressions if isinstance(one, ast.SelectExpression)]
     for select in selects:
@@ -55,8 +56,10 @@ def _variants(pattern: Any, path: str = "") -> Iterator[tuple[Any, str, str]]:
         prefix = path + _placeholder(select.selector) if len(selects) > 1 else path
         for variant, name in sorted(names.items(), key=lambda item: not item[0].default):
             own = f"{prefix}/{name}".lstrip("/")
-            nested = list(_variants(variant.value, own))
-            yield from nested or [(variant, prefix, name) if is_plural else (variant, own, "")]
+            if nested := list(_variants(variant.value, own)):
+                yield from nested
+            else:
+                yield (variant, prefix, name) if is_plural else (variant, own, "")
 
 
 def _broken(junk: Any, line: int, finder: ColumnFinder) -> Entry:
@@ -80,15 +83,14 @@ def _entries(finder: ColumnFinder) -> Iterator[Entry]:
     if all(isinstance(one, ast.Junk) for one in body) and re.search(r"<#|<html|\$\{", source):
         raise NoTranslation(f"{finder.path} is a template of FreeMarker's, and not Fluent.")
     for message in body:
+        parts: dict[str, Any] = {}
         if isinstance(message, ast.Junk):
             yield _broken(message, bisect(line_ends, message.span.start) + 1, finder)
-        if isinstance(message, ast.Term):  # Its attributes are each language's own affair.
+        elif isinstance(message, ast.Term):  # Each language has its own attributes for a term.
             parts = {f"-{message.id.name}": message}
         elif isinstance(message, ast.Message):
-            parts = {f"{message.id.name}.{one.id.name}": one for one in message.attributes}
-            parts = {message.id.name: message} | parts if message.value else parts
-        else:
-            continue
+            parts = {message.id.name: message} if message.value else {}
+            parts |= {f"{message.id.name}.{one.id.name}": one for one in message.attributes}
         for key, part in parts.items():
             for node, variant, form in list(_variants(part.value)) or [(part, "", "")]:
                 line = bisect(line_ends, (part.id if node is part else node).span.start) + 1

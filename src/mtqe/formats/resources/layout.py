@@ -35,23 +35,25 @@ class Placement(NamedTuple):
     folder: Path  # It holds the file or the folder whose name has the language.
     siblings: dict[str, Path]  # By language. Of many, only those that may be the source.
     unlabelled: list[Path]  # The files that name no language, such as `values/strings.xml`.
+    stated_source: str  # The source language that the user has stated, if any.
 
-    def source(self, options: ReadOptions) -> str:
+    @property
+    def source(self) -> str:
         """The language among the siblings that is the source, or an empty string."""
-        wanted = plain_language(options.stated_source or "en")
+        wanted = plain_language(self.stated_source or "en")
         by_plain_tag = {plain_language(tag): tag for tag in self.siblings}
         choices = [wanted, f"{wanted}-us"]
         if not self.unlabelled:
             choices += [tag for tag in by_plain_tag if language(tag) == language(wanted)]
         return next((by_plain_tag[tag] for tag in choices if tag in by_plain_tag), "")
 
-    def bases(self, options: ReadOptions) -> list[Path]:
+    @property
+    def bases(self) -> list[Path]:
         """The files that hold this one's sources. Of two that have a key, the first counts."""
-        source = self.source(options)
-        if source == self.language:  # English may itself be a translation of a default language.
-            return [] if options.stated_source else self.unlabelled
-        labelled = [self.siblings[source]] if source else []
-        return labelled + self.unlabelled if options.stated_source else self.unlabelled + labelled
+        if self.source == self.language:  # English may be a translation of a default language.
+            return [] if self.stated_source else self.unlabelled
+        labelled = [self.siblings[self.source]] if self.source else []
+        return labelled + self.unlabelled if self.stated_source else self.unlabelled + labelled
 
 
 def _language_of_folder(name: str) -> str:
@@ -74,7 +76,10 @@ def _languages_of_file(name: str) -> list[tuple[str, tuple[str, str]]]:
 
 @lru_cache(maxsize=256)  # Each of a folder's files asks for it.
 def _families(folder: Path, _changed_at: float) -> dict[object, dict[str, str]]:
-    """The names in a folder by language, grouped by the rest of a file's name or under None."""
+    """A folder's entries that differ only in their language, each family by language tag.
+
+    The family of `app_de.arb` is `("app_", ".arb")`, and that of a folder such as `de` is None.
+    """
     families: dict[object, dict[str, str]] = defaultdict(dict)
     for name in sorted(path.name for path in folder.glob("*")):
         for tag, rest in [(_language_of_folder(name), None), *_languages_of_file(name)]:
@@ -87,45 +92,45 @@ def _existing(*paths: Path) -> list[Path]:
     return list(filter(os.path.isfile, paths))
 
 
-def _placements(path: Path, options: ReadOptions) -> Iterator[Placement]:
+def _siblings(folder: Path, family: object, tag: str, rest: str, stated: str) -> dict[str, Path]:
+    """By language, the file at the path `rest` under each entry of a family in `folder`."""
+    siblings: dict[str, Path] = {}
+    for other, name in _families(folder, folder.stat().st_mtime)[family].items():
+        # Only a possible source matters, and whether there is any second language.
+        if len(siblings) < 2 or language(other) in ("en", language(stated)):
+            # The file's name may repeat its folder's language, as in `de/messages_de.json`.
+            renamed = re.sub(rf"(?<![^/._-]){tag}(?=\.)", other, rest)
+            for file in _existing(folder / name / rest, folder / name / renamed):
+                siblings[other] = file
+    return siblings
+
+
+def _placements(path: Path, stated: str) -> Iterator[Placement]:
     """Each language that a file's folders name, nearest first, and then each that its name has."""
-
-    def siblings_in(folder: Path, family: object, tag: str, rest: str) -> dict[str, Path]:
-        siblings: dict[str, Path] = {}
-        for other, name in _families(folder, folder.stat().st_mtime)[family].items():
-            # Only a possible source matters, and whether there is any second language.
-            if len(siblings) < 2 or language(other) in ("en", language(options.stated_source)):
-                # The file's name may repeat its folder's language, as in `de/messages_de.json`.
-                renamed = re.sub(rf"(?<![^/._-]){tag}(?=\.)", other, rest)
-                for file in _existing(folder / name / rest, folder / name / renamed):
-                    siblings[other] = file
-        return siblings
-
     for own in path.parents[:_FOLDER_LEVELS]:
         if not (tag := _language_of_folder(own.name)):
             continue
         folder, rest = own.parent, path.relative_to(own).as_posix()
-        siblings = siblings_in(folder, None, tag, rest)
+        siblings = _siblings(folder, None, tag, rest, stated)
         unlabelled = _existing(*(folder / name / rest for name in _BASE_FOLDERS))
-        is_replaced = own.suffix == ".lproj" and "en" in siblings and not options.stated_source
-        if is_replaced or _languages_of_file(path.name):  # `base/de.json` is no base.
+        has_english_lproj = own.suffix == ".lproj" and "en" in siblings and not stated
+        if has_english_lproj or _languages_of_file(path.name):  # `base/de.json` is no base.
             unlabelled = []
         if own.name.startswith("values-"):
             # Android merges a folder's files, and a flavour's with the main ones.
             unlabelled = sorted(folder.glob("values/*.xml"), key=lambda one: one.name != rest)
-            unlabelled += sorted(
-                {*folder.parent.parent.glob("main/res/values/*.xml")} - {*unlabelled}
-            )
-        yield Placement(tag, folder, siblings, unlabelled)
+            main = sorted(folder.parent.parent.glob("main/res/values/*.xml"))
+            unlabelled += [file for file in main if file not in unlabelled]
+        yield Placement(tag, folder, siblings, unlabelled, stated)
     for tag, (before, after) in _languages_of_file(path.name):
         unlabelled = _existing(path.with_name((before[:-1] or "default") + after))
-        siblings = siblings_in(path.parent, (before, after), tag, "")
-        yield Placement(tag, path.parent, siblings, unlabelled)
+        siblings = _siblings(path.parent, (before, after), tag, "", stated)
+        yield Placement(tag, path.parent, siblings, unlabelled, stated)
 
 
-def _is_meant(path: Path, placement: Placement, options: ReadOptions) -> bool:
-    """Whether the language in a path is meant. In `user_id.json` or `it/pom.xml` it is not."""
-    ending, is_paired = plain_suffix(path), placement.source(options) or placement.unlabelled
+def _is_language(path: Path, placement: Placement) -> bool:
+    """Whether the tag in a path is a language. In `user_id.json` or `it/pom.xml` it is not."""
+    ending, is_paired = plain_suffix(path), placement.source or placement.unlabelled
     is_usual = _USUAL_TAG.fullmatch(placement.language) or path.parent.suffix == ".lproj"
     if path.name == "package.json" or not (is_paired or is_usual):
         return False
@@ -136,7 +141,7 @@ def _is_meant(path: Path, placement: Placement, options: ReadOptions) -> bool:
         return True
     if ending == ".properties" and f"_{placement.language}." in path.name:
         return True
-    if path.stem == placement.language != "id":
+    if path.stem == placement.language and path.stem != "id":
         return ending in (".json", ".yaml", ".yml", ".properties")
     # Settings too come in a version for each language, as in `train-de.yaml`.
     is_apart = placement.folder != path.parent or placement.language in path.name.split(".")
@@ -146,20 +151,20 @@ def _is_meant(path: Path, placement: Placement, options: ReadOptions) -> bool:
 def placement_of(path: Path, options: ReadOptions) -> Placement | None:
     """The language that a path names. Of several, it is the first that has a base language."""
     path = Path(os.path.normpath(path.absolute()))  # Links stay, as their names say the language.
-    found = [one for one in _placements(path, options) if _is_meant(path, one, options)]
-    paired = (one for one in found if one.source(options) or one.unlabelled)
+    found = [one for one in _placements(path, options.stated_source) if _is_language(path, one)]
+    paired = (one for one in found if one.source or one.unlabelled)
     return next(paired, found[0] if found else None)
 
 
 def bases_of(path: Path, options: ReadOptions) -> list[Path]:
-    """The files that hold a translation's sources, named relatively if `path` is."""
+    """The files that hold a translation's sources, as relative paths if `path` is one."""
     placement = placement_of(path, options)
-    bases = placement.bases(options) if placement else []
+    bases = placement.bases if placement else []
     return bases if path.is_absolute() else [Path(os.path.relpath(base)) for base in bases]
 
 
 def translations_of(base: Path, options: ReadOptions) -> list[Path]:
-    """The files that take sources from `base`, named relatively if that is."""
+    """The files that take sources from `base`, as relative paths if `base` is one."""
     own, ending = Path(os.path.normpath(base.absolute())), f"*{base.suffix}"
     candidates = list(own.parent.glob(ending))
     for level, folder in enumerate(own.parents[:_FOLDER_LEVELS], 1):

@@ -27,18 +27,18 @@ class Entry(NamedTuple):
     variant: str = ""  # Any other choice among a key's texts: `[2]` in an array, or a device.
     state: State = ""
     is_translatable: bool = True
-    name: str = ""  # The key and the form, if the file spells them as one word.
+    name: str = ""  # The key as it is written, if that includes the form, as `cats_one` does.
     kind: str = ""  # Android lets a string, a plural and an array share a key.
     problem: str = ""  # Why the program cannot load this text.
 
 
-Forms = dict[str, Entry]
+Forms = dict[str, Entry]  # By plural form. A text that is no plural has the form "".
 Messages = dict[tuple[str, str], dict[str, Forms]]  # By kind and key, and then by variant.
 Parser = Callable[[ColumnFinder], Iterable[Entry]]
 # Rewrites entries whose meaning depends on the base. Takes them, the base's, and their language.
 Regrouper = Callable[[list[Entry], list[Entry], str], Iterable[Entry]]
 
-_parsed: dict[Path, tuple[object, list[Entry]]] = {}
+_parsed: dict[Path, tuple[object, list[Entry]]] = {}  # Each file's stamp and its entries.
 
 
 def messages_of(entries: Iterable[Entry]) -> Messages:
@@ -55,16 +55,15 @@ def whole_text(finder: ColumnFinder) -> str:
     return "\n".join(text.lines(finder.path, finder.options))
 
 
-def _with_gaps(rules: Rules, forms: Forms, language: str) -> Rules:
-    """The rules of a plural's first row, which say what forms it lacks."""
+def _with_missing_forms(rules: Rules, forms: Forms, language: str) -> Rules:
+    """The `rules`, with any plural forms that the language needs and `forms` lacks."""
     missing = plurals.missing_forms(forms, language)
     if "" in forms or not missing or (rules.syntax == "fluent" and len(forms) == 1):
         return rules
     # i18next, which spells a form as a suffix, falls back to the bare key and never to `other`.
-    has_fallback = any(
-        entry.name == entry.key if entry.name else entry.form == "other" for entry in forms.values()
-    )
-    if not has_fallback:
+    has_bare_key = any(entry.name == entry.key for entry in forms.values() if entry.name)
+    has_other = "other" in forms and not forms["other"].name
+    if not (has_bare_key or has_other):
         return rules._replace(plural_problem=f"it has no plural form for {', '.join(missing)}")
     # In Russian or Polish no whole number takes `other`, so it is free to stand for `many`.
     if missing == ["many"] and "other" not in plurals.numbers_by_form(language):
@@ -76,18 +75,17 @@ def _pairs(
     sources: Forms, forms: Forms, languages: Languages, syntax: Syntax
 ) -> Iterator[tuple[Entry, Entry, Rules]]:
     """Each form of one message with its source, and the rules to check it by."""
-    general = sources.get("other") or sources.get("")
+    general = sources.get("other") or sources.get("")  # The source of a form that the base lacks.
     needs_forms = "other" in sources and not plurals.missing_forms(sources, languages.source)
     for index, (form, entry) in enumerate(forms.items()):
         if not (source := sources.get(form, general)):
             continue
-        rules = Rules(syntax=syntax)
-        if general and (form or general.form):
-            is_single = bool(form) and plurals.serves_one_number(form, languages.target)
-            rules = rules._replace(plural=general.text, plural_form=form)
-            rules = rules._replace(serves_one_number=is_single)
-        if needs_forms and index == 0:
-            rules = _with_gaps(rules, forms, languages.target)
+        rules = Rules(syntax=syntax, plural=general.text if general and general.form else "")
+        if general and form:
+            single = plurals.serves_one_number(form, languages.target)
+            rules = rules._replace(plural=general.text, plural_form=form, serves_one_number=single)
+        if needs_forms and index == 0:  # The first row reports them.
+            rules = _with_missing_forms(rules, forms, languages.target)
         yield source, entry, rules
 
 
@@ -100,7 +98,7 @@ def record(
     state = "unfinished" if is_untranslated else entry.state
     cells = {
         "key": key.replace("/[", "[") if entry.variant else key,
-        "lang_pair": "-".join(languages) if all(languages) else "",
+        "lang_pair": languages.written_pair,
         "state": state,
         "source": source,
         "target": entry.text,
@@ -121,20 +119,21 @@ def records(
         if key not in base:
             continue
         lost = [name for name in base[key] if name.startswith("[") and name not in variants]
-        problem = f"its array has no item {', '.join(lost)}" if lost else ""
+        short_array = f"its array has no item {', '.join(lost)}" if lost else ""
         for variant, forms in variants.items():
             # A variant that only this language has is compared with the base's default one.
             default = {} if variant.startswith("[") else next(iter(base[key].values()))
             sources = base[key].get(variant, default)
             for source, entry, rules in _pairs(sources, forms, languages, syntax):
                 if source.is_translatable and entry.is_translatable and source.text.strip():
-                    if problem or entry.problem:
-                        rules, problem = rules._replace(plural_problem=problem or entry.problem), ""
+                    if problem := short_array or entry.problem:
+                        rules = rules._replace(plural_problem=problem)
+                    short_array = ""  # Only the first row reports it.
                     yield record(finder, source.text, entry, rules, languages)
 
 
 def _entries(parse: Parser, path: Path, options: ReadOptions) -> list[Entry]:
-    """A file's entries. They are kept, as a base serves every language and a job reads twice."""
+    """A file's entries. They are cached: a base serves every language, and a job reads twice."""
     with text.reading(path):
         status = path.stat()
     stamp = parse, options, status.st_ino, status.st_ctime_ns, status.st_size
@@ -144,7 +143,10 @@ def _entries(parse: Parser, path: Path, options: ReadOptions) -> list[Entry]:
 
 
 def _keys_as_sources(translated: Messages) -> Messages:
-    """A base that is made of the keys, if they are text, as Apple and Laravel allow."""
+    """A base in which each key is its own text, as Apple and Laravel allow.
+
+    It is empty unless a quarter of the keys have spaces.
+    """
     if sum(" " in key for _, key in translated) < len(translated) / 4:
         return {}
     texts = (key for _, key in translated if not re.fullmatch(r"\w+([._]\w+)+", key))
@@ -152,28 +154,28 @@ def _keys_as_sources(translated: Messages) -> Messages:
 
 
 def conventional_source(sources: str, other_languages: Iterable[str]) -> str:
-    """English, which unlabelled `sources` are by convention, or else an empty string."""
+    """`en` if the text of a base that names no language may be English, or else an empty string."""
     is_ascii = len(sources.encode("ascii", "ignore")) >= 0.95 * len(sources)
     return "en" if is_ascii and "en" not in other_languages else ""
 
 
 def languages_of(placement: layout.Placement, sources: str, options: ReadOptions) -> Languages:
     """The languages of a translation. `sources` is the text of its base."""
-    source = "" if placement.unlabelled else placement.source(options)
+    source = "" if placement.unlabelled else placement.source
     source = source or conventional_source(sources, [placement.language, *placement.siblings])
     return Languages(options.stated_source or source, placement.language)
 
 
 def require_translation(finder: ColumnFinder) -> layout.Placement:
-    """The placement of the finder's file, unless that is a base or names no language."""
+    """The placement of the finder's file. Raises if that is a base or names no language."""
     name, options = text.display_name(finder.path), finder.options
     placement = layout.placement_of(finder.path, options)
-    if placement and placement.bases(options):
+    if placement and placement.bases:
         return placement
     reason = "neither its name nor its folder's has a language, such as `de`."
     if not placement and finder.path.suffix not in (".arb", ".strings", ".stringsdict"):
         raise NoTranslation(f"{name} is not a translation: {reason}")
-    is_source = placement and placement.source(options) == placement.language
+    is_source = placement and placement.source == placement.language
     if is_source or "Base.lproj" in name or layout.translations_of(finder.path, options):
         raise NoTranslation(f"{name} holds the sources. Name one of its translations.")
     if not placement:
@@ -207,7 +209,7 @@ def paired(
         sources = list(regroup(sources, sources, languages.source or "en"))
     translated = messages_of(entries)
     base = messages_of(one for one in sources if (one.text or one.variant) and not one.problem)
-    if len(base.keys() & translated.keys()) < len(translated) / 2:
+    if len(base.keys() & translated.keys()) < len(translated) / 2:  # The base may be a stub.
         base = _keys_as_sources(translated) | base
     if any(entry.is_translatable for entry in entries) and base.keys().isdisjoint(translated):
         raise unpaired(finder, bases)

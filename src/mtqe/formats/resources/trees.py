@@ -40,7 +40,7 @@ def json_tree(finder: ColumnFinder) -> Any:
     lines = (n for n, line in enumerate(source.split("\n"), 1) for _ in _JSON_STRING.findall(line))
 
     def located(value: Any) -> Any:
-        if isinstance(value, tuple):
+        if isinstance(value, tuple):  # An object's pairs, among which a key may repeat.
             return {located(key).text: located(item) for key, item in value}
         if isinstance(value, list):
             return list(map(located, value))
@@ -65,12 +65,13 @@ def _yaml_tree(finder: ColumnFinder) -> Any:
             for other in merged if isinstance(merged, list) else [merged]:
                 own = other | own if isinstance(other, dict) else own
             return own
-        is_text = node and (node.style or not re.fullmatch(r":\w+|true|false", node.value))
-        is_text = is_text and not node.tag.endswith((":null", ":int", ":float"))
-        return Text(node.value, node.start_mark.line + 1) if is_text else None
+        if not node or node.tag.endswith((":null", ":int", ":float")):
+            return None
+        is_symbol = not node.style and re.fullmatch(r":\w+|true|false", node.value)
+        return None if is_symbol else Text(node.value, node.start_mark.line + 1)
 
     try:
-        for event in yaml.parse(source, _YAML_LOADER):  # libyaml would overflow its stack.
+        for event in yaml.parse(source, _YAML_LOADER):  # Composing too deep would crash libyaml.
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > DEEPEST_JSON:
@@ -105,20 +106,25 @@ def _flattened(tree: Any, key: str = "") -> Iterator[Entry]:
 def _without_root(tree: Any, finder: ColumnFinder) -> Any:
     """A tree without its only key, if that is the file's language, as in Rails."""
     placement = layout.placement_of(finder.path, finder.options)
-    own = [language(placement.language)] if placement else None
-    if isinstance(tree, dict) and list(map(language, tree)) == own:
-        (inner,) = tree.values()
-        return tree if isinstance(inner, Text) else inner
-    return tree
+    if not (placement and isinstance(tree, dict) and len(tree) == 1):
+        return tree
+    ((root, inner),) = tree.items()
+    is_root = language(root) == language(placement.language) and not isinstance(inner, Text)
+    return inner if is_root else tree
+
+
+def _is_chromes(finder: ColumnFinder) -> bool:
+    return "_locales" in finder.path.absolute().parts[-3:]
 
 
 def _json_entries(finder: ColumnFinder) -> Iterator[Entry]:
     tree = _without_root(json_tree(finder), finder)
+    items = tree.items() if isinstance(tree, dict) else ()
+    objects = {key: item for key, item in items if isinstance(item, dict)}
     # Chrome, FormatJS and Transifex put each text in an object, beside notes about it.
-    for field in ("message", "defaultMessage", "string") if isinstance(tree, dict) else ():
-        objects = {key: item for key, item in tree.items() if isinstance(item, dict)}
+    for field in ("message", "defaultMessage", "string"):
         has_only_notes = all(set(item) - _NOTES == {field} for item in objects.values())
-        if objects and (has_only_notes or "_locales" in finder.path.absolute().parts[-3:]):
+        if objects and (has_only_notes or _is_chromes(finder)):
             return _flattened(tree | {key: item.get(field) for key, item in objects.items()})
     return _flattened(tree)
 
@@ -129,7 +135,10 @@ def _yaml_entries(finder: ColumnFinder) -> Iterator[Entry]:
 
 
 def _plural_stems(base: list[Entry]) -> set[str]:
-    """The keys that i18next's suffixes make plurals of. `gender_other` is none, nor an ordinal."""
+    """The base's plural keys without their suffixes: `cats` for `cats_one` and `cats_other`.
+
+    A lone `gender_other` is no plural, and nor is an ordinal.
+    """
     keys, stems = {entry.key for entry in base}, set()
     for entry in base:
         stem, _, suffix = entry.key.rpartition("_")
@@ -161,7 +170,7 @@ def _with_i18next_plurals(entries: list[Entry], base: list[Entry], tag: str) -> 
 
 
 def read_json(finder: ColumnFinder) -> Iterator[Record]:
-    if "_locales" in finder.path.absolute().parts[-3:]:
+    if _is_chromes(finder):
         return paired(finder, _json_entries, "chrome")
     return paired(finder, _json_entries, "i18next", _with_i18next_plurals)
 

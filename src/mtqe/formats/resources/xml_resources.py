@@ -1,24 +1,19 @@
 """The resource files that are XML: Android's strings, .NET's RESX and Qt's TS."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from xml.sax.saxutils import quoteattr
 
 from mtqe.formats.resources import layout, plurals
 from mtqe.formats.resources.pairing import Entry, State, conventional_source, paired, record
 from mtqe.formats.rows import ColumnFinder, Record, Rules
-from mtqe.formats.xml_units import Element, Unit, units
+from mtqe.formats.xml_units import Element, elements
 from mtqe.languages import Languages, language
 
 _ANDROID_SYNTAX = re.compile(r'\\u([0-9A-Fa-f]{4})|\\(.)|(")|([ \t\r\n]+)', re.DOTALL)
 # The languages for which Qt has fewer plural forms than CLDR.
 _QT_FORM_COUNTS = {"fa": 1, "hu": 1, "om": 1, "tr": 1, "br": 2, "he": 2, "ga": 3, "mt": 4, "cy": 5}
-
-
-def elements(finder: ColumnFinder, root: str, names: Sequence[str]) -> Iterator[Element]:
-    """The outermost elements of the finder's file that have one of `names`."""
-    return (unit.element for unit in units(finder, [root], names) if isinstance(unit, Unit))
 
 
 def _markup(node: Element | str) -> str:
@@ -29,7 +24,7 @@ def _markup(node: Element | str) -> str:
     if node.prefix or node.name in ("string", "item"):
         return inside
     attributes = "".join(f" {name}={quoteattr(value)}" for name, value in node.attributes.items())
-    start = node.name + attributes.replace('"', '\\"')
+    start = node.name + attributes.replace('"', '\\"')  # `_android_text` drops bare quotes.
     return f"<{start}>{inside}</{node.name}>" if inside else f"<{start}/>"
 
 
@@ -48,11 +43,12 @@ def _android_text(markup: str) -> str:
         return chr(int(code, 16)) if code else {"n": "\n", "t": "\t"}.get(escaped, escaped)
 
     text = _ANDROID_SYNTAX.sub(decoded, markup.strip(" \t\r\n"))
+    # Two escapes may be the halves of one character, which re-encoding joins.
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
 def _android_entries(finder: ColumnFinder) -> Iterator[Entry]:
-    for element in elements(finder, "resources", ("string", "plurals", "string-array", "array")):
+    for element in elements(finder, ["resources"], ("string", "plurals", "string-array", "array")):
         items = [element] if element.name == "string" else element.children("item")
         for index, item in enumerate(items):
             markup, is_array = _markup(item), element.name.endswith("array")
@@ -69,11 +65,12 @@ def _android_entries(finder: ColumnFinder) -> Iterator[Entry]:
 
 
 def _resx_entries(finder: ColumnFinder) -> Iterator[Entry]:
-    for element in elements(finder, "root", ["data"]):
+    for element in elements(finder, ["root"], ["data"]):
         key, value = element.attributes.get("name", ""), element.child("value")
         # Images, sizes and a form designer's own notes are resources too.
         is_text = element.attributes.get("type", "System.String").startswith("System.String")
-        if value and is_text and "mimetype" not in element.attributes and key[:2] != ">>":
+        is_other = "mimetype" in element.attributes or key.startswith(">>")
+        if value and is_text and not is_other:
             yield Entry(key, value.text, value.line)
 
 
@@ -81,24 +78,23 @@ def _qt_forms(source: str, translation: Element, target: str) -> Iterator[tuple[
     """Each form of a Qt message's translation, with its rules."""
     forms, categories = translation.children("numerusform"), list(plurals.numbers_by_form(target))
     needed = _QT_FORM_COUNTS.get(language(target), len(categories))
-    for index, form in enumerate(forms or [translation]):
-        rules = Rules(syntax="qt")
-        if forms:
-            category = categories[index] if 1 < len(forms) <= len(categories) else "other"
-            is_short = index == 0 and len(forms) < needed
+    if not forms:
+        yield translation, Rules(syntax="qt")
+    for index, form in enumerate(forms):
+        category = categories[index] if 1 < len(forms) <= len(categories) else "other"
+        is_single = plurals.serves_one_number(category, target)
+        rules = Rules(
+            syntax="qt", plural=source, plural_form=str(index), serves_one_number=is_single
+        )
+        if index == 0 and len(forms) < needed:
             problem = f"Qt needs {needed} plural forms, and it has {len(forms)}"
-            rules = rules._replace(
-                plural=source,
-                plural_form=str(index),
-                serves_one_number=plurals.serves_one_number(category, target),
-                plural_problem=problem if is_short else "",
-            )
-        yield form.child("lengthvariant") or form, rules
+            rules = rules._replace(plural_problem=problem)
+        yield form, rules
 
 
 def read_qt(finder: ColumnFinder) -> Iterator[Record]:
     context, placement = "", layout.placement_of(finder.path, finder.options)
-    parts = list(elements(finder, "TS", ("name", "message")))
+    parts = list(elements(finder, ["TS"], ("name", "message")))
     sources = "".join(source.text for part in parts for source in part.children("source"))
     default = finder.options.stated_source or conventional_source(sources, ())
     for element in parts:
@@ -116,6 +112,7 @@ def read_qt(finder: ColumnFinder) -> Iterator[Record]:
             )
             key = element.attributes.get("id", context)
             for form, rules in _qt_forms(source.text, translation, languages.target):
+                form = form.child("lengthvariant") or form  # The first is the longest.
                 entry = Entry(key, form.text, form.line, rules.plural_form, state=state)
                 yield record(finder, source.text, entry, rules, languages)
 

@@ -13,17 +13,17 @@ from mtqe.models.model import Model
 
 
 class _AdaptedProduct(torch.autograd.Function):
-    """A frozen product plus an adapter's, which is added in place in both directions.
+    """`frozen(x) + x @ down.T @ up.T`, with the adapter's term added in place in both passes.
 
-    The wide tensors do not fit in a core's cache, so each pass over them that is saved counts.
+    The wide tensors do not fit in a core's cache, so it pays to pass over them less often.
     """
 
     @staticmethod
-    def forward(context: Any, x: Tensor, down: Tensor, up: Tensor, own: "_Frozen") -> Tensor:
+    def forward(context: Any, x: Tensor, down: Tensor, up: Tensor, frozen: "_Frozen") -> Tensor:
         thin = x @ down.T
         context.save_for_backward(x, down, up, thin)
-        context.transposed = own.transposed
-        return own.product(x, keep_input=True).addmm_(thin, up.T)
+        context.transposed = frozen.transposed
+        return frozen.product(x, keep_input=True).addmm_(thin, up.T)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor, None]:
@@ -35,7 +35,10 @@ class _AdaptedProduct(torch.autograd.Function):
 
 
 class _Frozen:
-    """Frozen linear layers with one input, and any adapters of theirs, as one product in int8."""
+    """Replaces frozen linear layers that share an input. Their outputs come side by side.
+
+    The frozen weights multiply in int8, and any adapters that are trained in fp32.
+    """
 
     def __init__(
         self, layers: Sequence[Any], typical: Mapping[nn.Module, Tensor], after_gelu: bool
@@ -50,9 +53,9 @@ class _Frozen:
         weight = torch.cat(list(weights))
         bias = torch.cat([base(weight.new_zeros(base.in_features)) for base in bases])
         self.product = Int8Linear(quantize(weight, bias, typical[bases[0]], after_gelu))
-        # A gradient has no mean or outlier channels to take out.
-        even = torch.tensor([[1.0], [-1.0]]).expand(2, len(weight))
-        self.transposed = Int8Linear(quantize(weight.T.contiguous(), None, even, False))
+        # Inputs of +1 and -1 turn off `quantize`'s shifting and smoothing, which suit no gradient.
+        neutral = torch.tensor([[1.0], [-1.0]]).expand(2, len(weight))
+        self.transposed = Int8Linear(quantize(weight.T.contiguous(), None, neutral, False))
         self._no_adapter = weight.new_zeros(0, weight.shape[1]), weight.new_zeros(len(weight), 0)
 
     def __call__(self, x: Tensor) -> Tensor:

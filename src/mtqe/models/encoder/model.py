@@ -129,7 +129,7 @@ class EncoderModel:
         return self.architecture.regressor.by_sentence
 
     def reading(self, by_sentence: bool) -> Self:
-        """The same weights, to read paragraphs by sentence or whole."""
+        """The same model, set to read paragraphs by sentence or whole."""
         settings = self.architecture.regressor.model_copy(update={"by_sentence": by_sentence})
         architecture = self.architecture.model_copy(update={"regressor": settings})
         return replace(self, architecture=architecture)
