@@ -175,3 +175,10 @@ def test_ntrex_can_be_trained_on_without_the_sources_of_a_dev_set():
 @pytest.mark.real_data
 def test_a_set_for_research_only_says_so(cli):
     assert "for research only" in cli("data", "get", "wmt22-chat/en-fr/dev").err
+
+
+@pytest.mark.real_data
+def test_ticos_french_has_no_translations_of_other_sources():
+    french = rows("tico-19/en-fr/train")
+    ratios = [(len(row["target"]) + 10) / (len(row["src"]) + 10) for row in french]
+    assert len(french) > 2500 and sum(not 0.7 < ratio < 2 for ratio in ratios) < 10

@@ -1,15 +1,18 @@
 """Sets of parallel text from English, whose rows have a `target` and no label."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mtqe.datasets import downloads
 from mtqe.datasets.conversions.common import Cells, split_of, table_rows
 from mtqe.formats import po, text, tmx
 from mtqe.formats.options import DEFAULT_OPTIONS, SOURCE, TRANSLATION
-from mtqe.formats.rows import ColumnFinder, Record
+from mtqe.formats.rows import ColumnFinder, Record, Row
 from mtqe.texts.normalization import source_key
+
+# The ids of the documents in which many sources are published with another one's translation.
+_MISALIGNED_IN_TICO = {"en-fr": ("PubMed_8:", "Wikinews_1:", "Wikinews_3:")}
 
 
 def _split_by_source(
@@ -23,19 +26,22 @@ def _split_by_source(
     ]
 
 
-def _finished_pairs(records: Iterable[Record]) -> Iterable[Sequence[str]]:
-    return (row.values for record in records for row in record.rows if not row.doubtful)
+def _finished_rows(records: Iterable[Record]) -> Iterator[Row]:
+    return (row for record in records for row in record.rows if not row.doubtful)
 
 
 def godot(pair: str, split: str, files: Sequence[Path]) -> list[Cells]:
     records = po.read(ColumnFinder(files[0], [SOURCE, TRANSLATION], DEFAULT_OPTIONS))
-    return _split_by_source(pair, _finished_pairs(records), split, test=10, dev=5)
+    texts = (row.values for row in _finished_rows(records))
+    return _split_by_source(pair, texts, split, test=10, dev=5)
 
 
 def tico(pair: str, split: str, files: Sequence[Path]) -> list[Cells]:
     (memory,) = downloads.members(str(files[0]), [files[0].stem])
     records = tmx.read(ColumnFinder(memory, [SOURCE, TRANSLATION], DEFAULT_OPTIONS))
-    return _split_by_source(pair, _finished_pairs(records), split, dev=5)
+    left_out = _MISALIGNED_IN_TICO.get(pair, ())
+    texts = (r.values for r in _finished_rows(records) if not r.cells["id"].startswith(left_out))
+    return _split_by_source(pair, texts, split, dev=5)
 
 
 def tatoeba(pair: str, split: str, files: Sequence[Path]) -> list[Cells]:
