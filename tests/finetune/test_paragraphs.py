@@ -164,6 +164,22 @@ def test_false_alarms_are_a_share_of_the_right_paragraphs_and_not_of_their_sente
     assert len(parts) == 600 and sum(map(bool, found[:40])) == 4
 
 
+@pytest.mark.parametrize(
+    "gap", [len("Die Brücke in Bonn ist seit 1987 gesperrt.") + n for n in (0, 1)]
+)
+def test_a_dropped_sentence_has_its_gap_in_the_part_that_lacks_it(by_sentence, gap):
+    dropped = "Nobody in the village seems to know why the repairs never began."
+    source = f"The bridge in Bonn has been shut since 1987. {dropped} Anna takes the 8:15 ferry."
+    text = "Die Brücke in Bonn ist seit 1987 gesperrt. Anna nimmt die Fähre um 8:15."
+    rows = LabelledPairs.made([(source, text)], [0], [(spans.Span(gap, gap),)], [""], "z_mean")
+    start = source.index(dropped)
+    rows = replace(rows, source_spans=[(spans.Span(start, start + len(dropped)),)])
+    parts = Parts(loading.load(by_sentence), rows.segments).labelled(rows)
+    lacking = [dropped in one for one in parts.sources]
+    assert sorted(lacking) == [False, True]
+    assert list(map(bool, parts.spans)) == list(map(bool, parts.source_spans)) == lacking
+
+
 def combined(scores, risks, label=LABEL):
     count = len(scores)
     paragraphs = Paragraphs(torch.zeros(count, dtype=int), torch.full([count], 1 / count), 1)

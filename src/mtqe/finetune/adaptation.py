@@ -41,11 +41,14 @@ def fit_score_scale(
     network = start.model.network
     if not (start.former_label and (layer := output_layer(network))):
         return
-    batches = sample_batches(len(train))
+    batches, of_parts = sample_batches(len(targets)), np.zeros(len(train))
     with _evaluating(network, device):
-        outputs = [network(train.encoded.batch(rows).to(device))["score"] for rows in batches]
-    scores = torch.cat(outputs).cpu()
-    wanted = torch.from_numpy(targets[train.owners[np.concatenate(batches)]])
+        for rows in batches:
+            parts = np.flatnonzero(np.isin(train.owners, rows))
+            of_parts[parts] = network(train.encoded.batch(parts).to(device))["score"].cpu().numpy()
+    sample = np.concatenate(batches)
+    scores = torch.from_numpy(train.means(of_parts)[sample]).float()
+    wanted = torch.from_numpy(targets[sample])
     correlation = float(torch.corrcoef(torch.stack([scores, wanted]))[0, 1])
     if not np.isfinite(correlation):
         return

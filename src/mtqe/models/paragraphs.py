@@ -108,6 +108,24 @@ def _within(excerpt: Excerpt, errors: Spans | None) -> Spans | None:
     return tuple(span for span in map(excerpt.from_original, errors) if span is not None)
 
 
+def _with_gap_beside(translation: Excerpt, errors: Spans, has_omission: bool) -> Spans:
+    """The errors for a part, with a gap between two parts given to the one that `has_omission`.
+
+    A dropped sentence joins one neighbour, while its gap may be marked at the edge of the other.
+    """
+    start, end = translation.bounds
+
+    def placed(span: Span) -> Span | None:
+        if span.start < span.end or start < span.start < end:
+            return span
+        if not has_omission or not start - 1 <= span.start <= end + 1:
+            return None
+        edge = min(max(span.start, start), end)
+        return replace(span, start=edge, end=edge)
+
+    return tuple(span for span in map(placed, errors) if span is not None)
+
+
 def _in_order(errors: Iterable[Span]) -> Spans:
     """The errors sorted and without repeats, which the overlapping forms of a plural can give."""
     return tuple(sorted(spans.without_repeats(errors), key=lambda span: span.start))
@@ -244,8 +262,11 @@ class Parts:
             if is_whole and source.text == parts.sources[number]:
                 continue
             is_located = spans.has_major(errors[number] or ())
-            errors[number] = _within(translation, errors[number])
+            whole, is_omission_located = errors[number], bool(omitted[number])
             omitted[number] = _within(source, omitted[number])
+            if whole and is_omission_located:
+                whole = _with_gap_beside(translation, whole, bool(omitted[number]))
+            errors[number] = _within(translation, whole)
             if majors[number] > 0:
                 majors[number] = spans.has_major(errors[number] or ()) if is_located else np.nan
         return replace(
