@@ -198,6 +198,16 @@ def test_the_hook_runs_without_torch(project):
     )
 
 
+def test_the_light_install_checks_by_the_rules_and_refuses_the_rest(
+    cli, refusal, project, monkeypatch
+):
+    for module in ("mtqe.cli", "mtqe.gate.check"):
+        monkeypatch.setattr(f"{module}.IS_LIGHT", True)
+    assert cli("check", "po") == cli(*project)
+    for command in (["score", "po/de.po"], ["check", "po", "-m", GRADED]):
+        assert "Install mtqe itself" in refusal(*command)
+
+
 def test_the_hook_is_run_for_every_format_but_those_of_data_sets():
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     extensions = {extension for form in FORMATS.values() for extension in form.extensions}

@@ -77,6 +77,12 @@ def test_the_nearest_settings_apply(found):
     assert found("--config", "mtqe.toml") == (1, BOTH)
 
 
+def test_settings_outside_the_repository_do_not_apply(found, monkeypatch):
+    make({"mtqe.toml": 'paths = ["po"]', "web/.git/HEAD": ""})
+    monkeypatch.chdir("web")
+    assert found("--flags-only") == (0, {"po/warning.po": "warning"})
+
+
 def test_the_model_is_a_path_from_the_settings(found, cli, monkeypatch):
     Path("model").symlink_to(ROOT / "tests/promises/format-2/models/graded")
     make({"mtqe.toml": 'model = "model"\nmax-risk = 0.01'})

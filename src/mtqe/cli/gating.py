@@ -24,7 +24,7 @@ def check(
     options: "ReadOptions",
     files: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[PATH]...", help="Files or folders. The default is the project."),
+        typer.Argument(metavar="PATH", help="Files or folders. The default is the project."),
     ] = None,
     model: Annotated[
         str | None,
@@ -116,7 +116,7 @@ def pass_(
     places: Annotated[
         list[str],
         typer.Argument(
-            metavar="PLACE...",
+            metavar="PLACE",
             help="A finding's FILE:LINE or FILE:KEY, or a file that has come back from review.",
         ),
     ],

@@ -62,7 +62,8 @@ def _exit_with_parent() -> None:
 
 def _start_worker(selection: Selection, glossary_file: Path | None) -> None:
     global _workers_checker
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches all, and the parent handles it.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, with no traceback.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     _workers_checker = _Checker(selection, glossary_file)
 

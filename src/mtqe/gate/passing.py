@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -97,38 +97,54 @@ def _may_hold_verdicts(path: Path, error: UserError) -> bool:
     return bool(re.search(rb"mtqe[-_]draft", path.read_bytes().replace(b"\0", b"")))
 
 
-def _reviews(job_input: Input, output: Path | None) -> Iterator[_Review]:
-    """The reviews in a job's input, and in the earlier output that the job will replace."""
+def _review_of_input(job_input: Input) -> _Review | None:
     if job_input.format and not job_input.is_stream:
         with suppress(UserError):  # The job reports bad input, once it has got that far.
-            yield _Review(str(job_input.paths[0]), job_input.options)
-    if (
+            return _Review(str(job_input.paths[0]), job_input.options)
+    return None
+
+
+def _review_of_output(output: Path | None, job_input: Input) -> _Review | None:
+    """The review in an earlier output that the job will replace, unless that is its input."""
+    if not (output and output.exists() and is_replaceable(output)) or job_input.is_replaced_by(
         output
-        and output.exists()
-        and is_replaceable(output)
-        and not job_input.is_replaced_by(output)
     ):
-        columns = {"source_column", "translation_column", "lang_pair"}
-        options = job_input.options.model_dump(include=columns, exclude_none=True)
-        try:
-            yield _Review(str(output), ReadOptions(**options))
-        except UserError as error:
-            if _may_hold_verdicts(output, error):
-                raise UserError(
-                    f"{output} was sent for review, and writing it would lose its verdicts, which "
-                    f"cannot be read. Mend it, or delete it. {error}"
-                ) from None
+        return None
+    columns = {"source_column", "translation_column", "lang_pair"}
+    options = job_input.options.model_dump(include=columns, exclude_none=True)
+    try:
+        return _Review(str(output), ReadOptions(**options))
+    except UserError as error:
+        if not _may_hold_verdicts(output, error):
+            return None
+        raise UserError(
+            f"{output} was sent for review, and writing it would lose its verdicts, which cannot "
+            f"be read. Mend it, or delete it. {error}"
+        ) from None
+
+
+def _add_review(verdicts: Verdicts, review: _Review | None) -> int:
+    """Add a review's verdicts, and return how many of them are new."""
+    if not review:
+        return 0
+    # A row that was passed with another translation has changed since, and not in review.
+    corrected = [segment for segment in review.corrected if not verdicts.on_source(segment)]
+    return verdicts.add([*review.confirmed, *corrected])
 
 
 def keep_verdicts(verdicts: Verdicts, job_input: Input, output: Path | None) -> None:
     """Add and save what reviewers have passed in a job's files, before the job changes those."""
-    count = 0
-    for review in _reviews(job_input, output):
-        # A row that was passed with another translation has changed since, and not in review.
-        corrected = [segment for segment in review.corrected if not verdicts.on_source(segment)]
-        count += verdicts.add([*review.confirmed, *corrected])
-    if count:
+    from_input = _add_review(verdicts, _review_of_input(job_input))
+    from_output = _add_review(verdicts, _review_of_output(output, job_input))
+    if not (count := from_input + from_output):
+        return
+    try:
         verdicts.save()
+    except OSError as error:
+        if from_output:  # The input keeps its own, but these would be lost.
+            raise
+        say(f"Warning: {verdicts.path} cannot be written: {error.strerror}.")
+    else:
         say(f"Kept the verdicts on {counted(count, 'reviewed row')} in {verdicts.path}.")
 
 

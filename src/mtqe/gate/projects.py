@@ -1,7 +1,7 @@
 """Projects: the folder whose settings and verdicts apply to a file, and what it excludes."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import cache
@@ -24,6 +24,14 @@ def _shown(path: Path) -> Path:
     here = Path.cwd()
     is_near = path.is_relative_to(here) or here.is_relative_to(path)
     return Path(os.path.relpath(path)) if is_near else path
+
+
+def _upwards(path: Path) -> Iterator[Path]:
+    """The path and the folders above it, up to the top of any git repository that it is in."""
+    for folder in (path, *path.parents):
+        yield folder
+        if os.path.exists(folder / ".git"):  # noqa: PTH110
+            return
 
 
 def _plain(pattern: str) -> str:
@@ -118,19 +126,15 @@ class Projects:
         """The project whose settings are in this very folder, if any."""
         return None if self._given else self._with_settings_in(absolute(folder))
 
-    def _nearest_with_settings(self, folders: Sequence[Path]) -> Project | None:
-        return next(filter(None, map(self.starting_at, folders)), None)
-
     def of(self, path: Path) -> Project:
         """The project of the nearest settings above `path`, or else above the working folder.
 
         Without any, its folder is the nearest that has verdicts or is the top of a git repository.
         """
-        above_path = [absolute(path), *absolute(path).parents]
-        above_here = [Path.cwd(), *Path.cwd().parents]
-        if project := self._given or self._nearest_with_settings([*above_path, *above_here]):
+        folders = [*_upwards(absolute(path)), *_upwards(Path.cwd())]
+        if project := self._given or next(filter(None, map(self.starting_at, folders)), None):
             return project
-        for folder in (*above_path, *above_here):
+        for folder in folders:
             if any(os.path.exists(folder / name) for name in (VERDICTS_FILE, ".git")):  # noqa: PTH110
                 return self._with_defaults_in(folder)
         return self._with_defaults_in(Path.cwd())

@@ -80,10 +80,5 @@ class Scope:
     def of_changes(self, names: Sequence[str]) -> list[tuple[Project, Listing]]:
         """The listings of those translations that are among the changed files, or whose base is."""
         changed = list(map(Path, names))
-        listed = []
-        for project in dict.fromkeys(map(self._projects.of, changed)):
-            # Files that `paths` names one by one would be listed whether they have changed or not.
-            resolved = {path.resolve() for path in changed}
-            paths = [p for p in project.paths if Path(p).is_dir() or Path(p).resolve() in resolved]
-            listed.append((project, self._listing(project, paths, changed)[0]))
-        return listed
+        projects = dict.fromkeys(map(self._projects.of, changed))
+        return [(one, self._listing(one, one.paths, changed)[0]) for one in projects]
