@@ -128,6 +128,12 @@ def test_an_argument_that_only_the_singular_has_is_not_its_number():
     assert levels("Showing 1 {thing}", "Zeige 1", rules=rules) == WARNING
 
 
+def test_gettext_leaves_out_a_word_by_a_space():
+    rules = Rules(is_gettext=True)
+    assert levels("on", " ", rules=rules) == {"empty": None}
+    assert levels("Save", " ", rules=rules) == levels("on", " ") == {"empty": "warning"}
+
+
 def test_python_cannot_leave_out_an_argument_without_a_name():
     rules = Rules(formats=("python",), plural="%d files", serves_one_number=True)
     assert levels("%d file", "Eine Datei", rules=rules) == ERROR
@@ -260,6 +266,7 @@ SENT = "A link to reset your password has been sent to your address."
         ),
         ("A code (e.g. +1)", "Eine Vorwahl (z. B. +49)", {"numbers_differ": None}),
         ("Key for http://acme.com", "Schlüssel für Acme", {"addresses_differ": None}),
+        ("a@b.org, c@d.org", "x@b.de, y@d.de", {"addresses_differ": None}),
         ("Use hexadecimal", "Basis 16 verwenden", {"numbers_differ": None}),
         (SENT, SENT, {"copied": "warning"}),
         ("Toggle side panel", "Toggle side panel", {"copied": "warning"}),

@@ -71,7 +71,7 @@ def _by_page(text: str, languages: Languages) -> dict[str, str]:
 
 def _is_example(address: str, source: str) -> bool:
     """Whether the address only shows what one looks like, so that it may be translated."""
-    if re.search(r"[\[*]|\.\.\.", address) or source.strip() == address:
+    if re.search(r"[\[*]|\.\.\.", address) or not re.search(r"\w", without_addresses(source)):
         return True
     is_listed = "@example." in address and address in source.splitlines()
     return is_listed or is_an_example(address, source)

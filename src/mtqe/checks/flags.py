@@ -18,6 +18,7 @@ from mtqe.texts.segment import Segment
 if TYPE_CHECKING:
     from mtqe.checks.glossary import Glossary
 
+_LONE_WORD = re.compile(r" ?[a-z]+ ?$")
 _BLANK = re.compile(r"[\s\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]*")
 
 
@@ -77,7 +78,13 @@ def _lost_protected_text(segment: Segment) -> Reason | None:
 def _blank_side(segment: Segment) -> Reason | None:
     if is_blank(segment.source):  # A blank line translates a blank line.
         return Reason("the source is blank", "low" if is_blank(segment.translation) else "high")
-    return Reason("the translation is blank") if is_blank(segment.translation) else None
+    if not is_blank(segment.translation):
+        return None
+    # In gettext, a space is the way to leave out a word such as "on".
+    is_left_out = (
+        segment.rules.is_gettext and segment.translation and _LONE_WORD.match(segment.source)
+    )
+    return Reason("the translation is blank", "low" if is_left_out else "high")
 
 
 def _check(

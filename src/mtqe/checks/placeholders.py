@@ -191,7 +191,7 @@ def _form_difference(segment: Segment) -> Reason | None:
 
 
 def _differs_in_line_breaks(source: str, translation: str) -> bool:
-    """Whether only one text begins or ends with a line break, which `msgfmt` refuses."""
+    """Whether only one text begins or ends with a line break. msgfmt refuses that, unlike Babel."""
     if source.startswith("\n") != translation.startswith("\n"):
         return True
     return source.endswith("\n") != translation.endswith("\n")
@@ -202,9 +202,9 @@ def difference(segment: Segment) -> Reason | None:
     rules = segment.rules
     if problem := rules.codes.difference or rules.plural_problem:
         return Reason(problem)
-    if rules.is_gettext and _differs_in_line_breaks(segment.source, segment.translation):
-        return Reason("only one side begins or ends with a line break")
     found = _form_difference(segment)
+    if rules.is_gettext and _differs_in_line_breaks(segment.source, segment.translation):
+        return surest([found, Reason("only one side begins or ends with a line break", "medium")])
     if rules.missing_forms:
         missing = Reason(f"it lacks the plural form {' and '.join(rules.missing_forms)}", "medium")
         return surest([found, missing])
