@@ -163,6 +163,8 @@ def measure_file(path: Path, checkers: dict[str, Checker], show: bool) -> Counte
         reported = checker(path, segments) & shipped
         counts["unchanged", name] += len(reported)
         usable -= reported
+        for index in reported if show else ():
+            print(f"{path.name}: unchanged, {name}: {segments[index].texts}")
     for fault in FAULTS:
         intended = plant(path, segments, usable, fault)
         changed = segments_of(path) if intended else []
@@ -205,7 +207,7 @@ def main() -> None:
     parser.add_argument("projects", type=Path, nargs="+")
     parser.add_argument("--pofilter", help="The program, from an environment of its own.")
     parser.add_argument("--files", type=int, default=12, help="The most files of a project.")
-    parser.add_argument("--show", action="store_true", help="Print the faults that mtqe misses.")
+    parser.add_argument("--show", action="store_true", help="Print mtqe's misses, and every alarm.")
     arguments = parser.parse_args()
     checkers: dict[str, Checker] = {
         "mtqe": partial(by_mtqe, levels=("error", "warning")),
