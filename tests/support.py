@@ -40,6 +40,13 @@ def read_lines(path):
     return Path(path).read_text(encoding="utf-8").splitlines()
 
 
+def write_files(files):
+    """Write each text to the file of its name, with any folders that it needs."""
+    for name, content in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(content)
+
+
 def write_lines(path, lines):
     path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
     return path

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from mtqe.scoring import torch_backend
+from tests.support import write_files
 
 HEADER = 'msgid ""\nmsgstr "Language: de\\nX-Source-Language: en\\n"\n'
 RIGHT = f'{HEADER}\nmsgid "Wait 20 s"\nmsgstr "Warte 20 s"\n'
@@ -17,16 +18,10 @@ PAIR = "Your trial period ends in a few days.", "Ihre Testphase endet in wenigen
 OBJECT = '{"source": "a", "translation": "b"}'
 
 
-def make(files):
-    for name, content in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(content)
-
-
 @pytest.fixture
 def check(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    make({"app/de.po": RIGHT})
+    write_files({"app/de.po": RIGHT})
     return lambda *options: cli("check", "app", "--flags-only", *options)
 
 
@@ -54,14 +49,14 @@ def check(cli, tmp_path, monkeypatch):
     ids=" ".join,
 )
 def test_translations_that_it_cannot_read_get_a_warning(check, files):
-    make(files)
+    write_files(files)
     status, out, err = check()
     assert (status, out) == (0, "") and "No findings" not in err
     assert sorted(re.findall(r"Warning: (\S+) is not checked", err)) == sorted(files)
 
 
 def test_other_files_get_none(check):
-    make(
+    write_files(
         {
             "app/package.json": '{\n"source": "src",\n"target": "es5"\n}',
             "app/user_id.json": "{}",
@@ -98,14 +93,14 @@ def test_an_unreadable_file_is_an_error(check, name, content):
     if content is None:
         Path(name).symlink_to("gone.po")
     else:
-        make({name: content})
+        write_files({name: content})
     status, _, err = check()
     assert status == 2 and f"mtqe: {name}" in err
     assert err.endswith("0 findings in 1 row of 1 file. 1 other file could not be checked.\n")
 
 
 def test_links_are_followed_and_each_folder_is_checked_once(check):
-    make({"shared/fr.po": WRONG, "app/own/es.po": RIGHT})
+    write_files({"shared/fr.po": WRONG, "app/own/es.po": RIGHT})
     for link, target in {"app/z": "../shared", "app/a": "own", "shared/back": "../app"}.items():
         Path(link).symlink_to(target)
     Path("app/up").symlink_to("..")
@@ -115,23 +110,23 @@ def test_links_are_followed_and_each_folder_is_checked_once(check):
 
 
 def test_exclude_leaves_out_files_and_folders(check):
-    make({"app/locales/de.json": "{}", "app/vendor/a/fr.po": WRONG, "app/empty.po": ""})
+    write_files({"app/locales/de.json": "{}", "app/vendor/a/fr.po": WRONG, "app/empty.po": ""})
     patterns = "--exclude", "*.json", "--exclude", "app/vendor/", "--exclude", "empty.po"
     assert check(*patterns) == (0, "", "No findings in 1 row of 1 file.\n")
 
 
 def test_the_glossary_is_not_named(check):
-    make({"app/terms.csv": "en,de\nwait,warten"})
+    write_files({"app/terms.csv": "en,de\nwait,warten"})
     assert check("--glossary", "app/terms.csv").err == "No findings in 1 row of 1 file.\n"
 
 
 def test_an_earlier_file_that_was_broken_excuses_nothing(check):
-    make({"app/de.po": WRONG, "old/de.po": "no PO at all"})
+    write_files({"app/de.po": WRONG, "old/de.po": "no PO at all"})
     assert check("--since", "old", "--strict").status == 1
 
 
 def test_annotations_and_test_reports_name_them(check):
-    make({"app/fr.po": "", "app/locales/de.json": "{}"})
+    write_files({"app/fr.po": "", "app/locales/de.json": "{}"})
     lines = check("--format", "github").out.splitlines()
     assert [line.partition(",")[0] for line in lines] == [
         "::error file=app/fr.po",

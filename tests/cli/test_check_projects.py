@@ -8,6 +8,7 @@ import pytest
 from mtqe.datasets.reader import Corpus
 from mtqe.formats.options import ReadOptions
 from mtqe.gate.listing import Listing
+from tests.support import write_files
 
 STRINGS = '<resources>\n<string name="hi">{}</string></resources>'
 FILES = {
@@ -43,16 +44,10 @@ OTHERS = {
 }
 
 
-def make(files):
-    for name, content in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(content)
-
-
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    make(FILES | OTHERS)
+    write_files(FILES | OTHERS)
 
 
 def listed(*names, changed=None):
@@ -99,7 +94,7 @@ def test_a_base_stands_for_its_translations():
     ],
 )
 def test_what_cannot_be_paired_is_named_with_the_cause(name, content, cause):
-    make({name: content})
+    write_files({name: content})
     files, (message,) = listed(".")
     assert name not in files and message.startswith(f"{name} is not checked") and cause in message
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, write_files
 
 HEADER = 'msgid ""\nmsgstr "Language: de\\n"\n'
 ERROR = f'{HEADER}\n#, c-format\nmsgid "Open %s"\nmsgstr "Öffnen"\n'
@@ -13,17 +13,11 @@ WARNING = f'{HEADER}\nmsgid "Wait 20 days."\nmsgstr "Warte 30 Tage."\n'
 RULES_ALONE = 'model = "none"\n'
 
 
-def make(files):
-    for name, content in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(content)
-
-
 @pytest.fixture
 def found(cli, tmp_path, monkeypatch):
     """Check a project with an error and a warning, and give the status and each file's level."""
     monkeypatch.chdir(tmp_path)
-    make({"po/error.po": ERROR, "web/po/warning.po": WARNING, "mtqe.toml": RULES_ALONE})
+    write_files({"po/error.po": ERROR, "web/po/warning.po": WARNING, "mtqe.toml": RULES_ALONE})
 
     def run(*arguments):
         status, out, _ = cli("check", *arguments)
@@ -56,7 +50,7 @@ ONLY_WARNING = {"web/po/warning.po": "warning"}
     ],
 )
 def test_settings_and_options(found, settings, options, expected):
-    make({"mtqe.toml": RULES_ALONE + settings})
+    write_files({"mtqe.toml": RULES_ALONE + settings})
     assert found(*options) == expected
 
 
@@ -64,36 +58,36 @@ def test_paths_start_at_the_settings_wherever_it_is_run(found, monkeypatch):
     Path("mtqe.toml").unlink()
     settings = f'[tool.mtqe]\n{RULES_ALONE}exclude = ["/po"]\nglossary = "terms.csv"'
     settings += '\nsource-language = "en"'
-    make({"pyproject.toml": settings, "web/pyproject.toml": "[not valid, nor ours"})
-    make({"terms.csv": "en,de\nwait,gedulden"})
+    write_files({"pyproject.toml": settings, "web/pyproject.toml": "[not valid, nor ours"})
+    write_files({"terms.csv": "en,de\nwait,gedulden"})
     monkeypatch.chdir("web")
     assert found("--ignore", "numbers_differ") == (0, {"../web/po/warning.po": "warning"})
     assert found("../po/error.po") == (0, {})
 
 
 def test_the_nearest_settings_apply(found):
-    make({"web/mtqe.toml": RULES_ALONE + 'rules.numbers_differ = "error"'})
+    write_files({"web/mtqe.toml": RULES_ALONE + 'rules.numbers_differ = "error"'})
     assert found() == found(*BOTH) == (1, dict.fromkeys(BOTH, "error"))
     assert found("--config", "mtqe.toml") == (1, BOTH)
 
 
 def test_settings_outside_the_repository_do_not_apply(found, monkeypatch):
-    make({"mtqe.toml": 'paths = ["po"]', "web/.git/HEAD": ""})
+    write_files({"mtqe.toml": 'paths = ["po"]', "web/.git/HEAD": ""})
     monkeypatch.chdir("web")
     assert found("--flags-only") == (0, {"po/warning.po": "warning"})
 
 
 def test_the_model_is_a_path_from_the_settings(found, cli, monkeypatch):
     Path("model").symlink_to(ROOT / "tests/promises/format-2/models/graded")
-    make({"mtqe.toml": 'model = "model"\nmax-risk = 0.01'})
+    write_files({"mtqe.toml": 'model = "model"\nmax-risk = 0.01'})
     monkeypatch.chdir("web")
     assert "major_error" in cli("check", ".").out
     assert "major_error" not in cli("check", ".", "--flags-only").out
 
 
 def test_the_source_language_chooses_the_base(found):
-    make({"mtqe.toml": RULES_ALONE + 'paths = ["locales"]\nsource_language = "de"'})
-    make({"locales/de.json": '{"a": "Hallo {{name}}"}', "locales/en.json": '{"a": "Hello"}'})
+    write_files({"mtqe.toml": RULES_ALONE + 'paths = ["locales"]\nsource_language = "de"'})
+    write_files({"locales/de.json": '{"a": "Hallo {{name}}"}', "locales/en.json": '{"a": "Hello"}'})
     assert list(found()[1]) == ["locales/en.json"]
     assert list(found("--source-language", "en")[1]) == ["locales/de.json"]
 
@@ -115,6 +109,6 @@ def test_the_source_language_chooses_the_base(found):
     ],
 )
 def test_a_wrong_setting_is_named(found, refusal, settings, message):
-    make({"mtqe.toml": settings})
+    write_files({"mtqe.toml": settings})
     error = refusal("check", "--flags-only")
     assert "mtqe.toml" in error and message in error
