@@ -74,6 +74,12 @@ TWO_CLAUSES = (
             ["I met Ada Bread. = Ich traf Ada Bread."],
             "I met Ada Bread. = Ich traf Ada [Brot].",
         ),
+        (
+            "swapped_placeholders",
+            ["Link %s to %s = %s mit %s verbinden"],
+            "Link %1$s to %2$s = [%2$s] mit [%1$s] verbinden",
+        ),
+        ("related", ["Feed %s dog = %s Hund füttern"], "Feed %s dog = %s [Katze] füttern"),
         ("direction", ["Close up. = Mach zu."], "Close up. = Mach [auf]."),
         (
             "sibling",
@@ -132,6 +138,7 @@ def test_each_kind_is_what_it_says(kind, pairs, expected):
             "She lost her hat. = Sie verlor den Hut.",
             "He lost his hat. = [Sie] verlor den Hut.",
         ),
+        ("swapped_names", "Ada saw Bob. = Ada sah Bob.", "Bob saw Ada. = [Ada] sah [Bob]."),
         ("person", "I am old. = Ich bin alt.", "We are old. = Ich bin alt."),
         ("tense", "It is old. = Es ist alt.", "It was old. = Es ist alt."),
         (
@@ -160,6 +167,8 @@ def test_an_english_source_is_edited_for_any_language(kind, pair, expected):
         ("added_sentence", [SLEEPS, "The dog is sleeping. = Der Hund pennt."], "de"),
         ("number", ["Row {0} of %2$s = Zeile {0} von %2$s"], "de"),
         ("repeated", ["The old dog sleeps in the house. = Morgen fährt kein Zug."], "de"),
+        ("swapped_placeholders", ["Add {a} and {b} = {a} und {b} addieren"], "de"),
+        ("swapped_names", ["Ada met Bob. = Ada traf Bob."], "de"),
         ("copied", ["Shader = Schattierer"], "de"),
     ],
 )

@@ -89,6 +89,10 @@ KINDS = {
     "connective": Kind(_by_rule("connective"), "mistranslation", 0.6, 0, 12),
     "entity": Kind(words.entity, "mistranslation", 0.6, 0, 6),
     "translated_name": _in_target(words.translated_name, "mistranslation", 0.5, 0, 20),
+    "swapped_names": Kind(words.swapped_names, "mistranslation", 0.7, 0, 30),
+    "swapped_placeholders": _alone_in_target(
+        words.swapped_placeholders, "mistranslation", 0.7, 0, 120
+    ),
     "gender": Kind(grammar.gender, "mistranslation", 0.6, 0, 30),
     "person": Kind(_by_rule("person", needs="person"), "mistranslation", 0.6, 0, 5),
     "tense": Kind(_by_rule("tense", needs="tense"), "mistranslation", 0.5, 0, 6),

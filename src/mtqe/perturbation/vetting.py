@@ -20,7 +20,8 @@ _BY_WORDS = {"omission", "untranslated", "form", "order", "roles", "name", "near
 _BY_WORDS |= {"source_words", "third_language", "everyday_sense", *_REPLACE_A_WORD}
 _MOVE_A_PHRASE = {"omission", "addition", "dropped_clause", "added_clause", "source_clause"}
 _MOVE_A_PHRASE |= {"derailed"}
-_REPLACE_EVERYTHING = {"unrelated", "misaligned", "copied", "empty", "refusal", "reply"}
+_MAY_MOVE_MARKUP = {"unrelated", "misaligned", "copied", "empty", "refusal", "reply"}
+_MAY_MOVE_MARKUP |= {"swapped_placeholders"}
 _ENCLOSING_MARK = re.compile(r"[\"“”„«»「」()（）\[\]‘‚]|(?<!\w)'|['’](?!\w)")
 _KATAKANA = re.compile(r"[\u30a1-\u30fc]{2}")
 
@@ -95,7 +96,8 @@ def _is_an_error(editor: Editor, kind: str, edit: Edit) -> bool:
         return edit.text.islower() and not editor.lexicon.knows(edit.text)
     if kind == "copied":
         return len(editor.other.words) > 2
-    if kind == "roles":  # Only whole names, and English nouns, can change places unnoticed.
+    # Only whole names, and English nouns, can change places unnoticed.
+    if kind in ("roles", "swapped_names"):
         before, after = own.text[: edit.start].split()[-1:], own.text[edit.end :].split(" ")[1:2]
         if not old.istitle():
             return own is editor.english and "".join(before).lower() in DETERMINERS
@@ -105,7 +107,7 @@ def _is_an_error(editor: Editor, kind: str, edit: Edit) -> bool:
 
 def _is_sound(editor: Editor, kind: str, edit: Edit) -> bool:
     text = editor.own.text
-    if kind not in _REPLACE_EVERYTHING and _touches_markup(text, edit):
+    if kind not in _MAY_MOVE_MARKUP and _touches_markup(text, edit):
         return False
     if kind in _BY_WORDS and _splits_a_word(editor, edit):
         return False

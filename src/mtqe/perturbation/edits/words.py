@@ -2,13 +2,19 @@
 
 import re
 from collections import defaultdict
-from itertools import chain, pairwise
+from itertools import chain, count, pairwise
 
 from mtqe.perturbation.editor import Edit, Editor
 from mtqe.perturbation.lexicon import sure_translation
-from mtqe.perturbation.sides import Side, capitalised
+from mtqe.perturbation.sides import Side, capitalised, pair_of
+from mtqe.texts import markup
+from mtqe.texts.spans import Offsets
 
 _DIGITS = re.compile("[0-9]+")
+_POSITIONAL = re.compile("%[sd]")
+# English words between two names that can change places and mean the same.
+_SYMMETRIC = re.compile(r"\b(?:and|or|nor|with|as|x|vs|meets?|met|marr\w+|equals?|match\w*)\b")
+_LONGEST_WITH_NAMES = 14  # Words.
 
 
 def listed(editor: Editor, kind: str) -> list[Edit]:
@@ -171,3 +177,59 @@ def roles(editor: Editor) -> list[Edit]:
     first, second = editor.rng.choice(couples)
     edits = editor.replace(first, own.words[second]) + editor.replace(second, own.words[first])
     return edits if len(edits) == 2 else []
+
+
+def _have_roles(english: str, first_end: int, second_start: int) -> bool:
+    """Whether words stand between two names of an English text that give them different roles."""
+    between = english[first_end:second_start]
+    return any(map(str.isalpha, between)) and not _SYMMETRIC.search(between)
+
+
+def swapped_names(editor: Editor) -> list[Edit]:
+    """Swap the two names of a short English sentence, whatever the other side's script."""
+    own, lexicon = editor.own, editor.lexicon
+    if own is not editor.english or len(own.words) > _LONGEST_WITH_NAMES:
+        return []
+    places = [
+        place
+        for place, word in enumerate(own.words)
+        if word.istitle() and word.isalpha() and len(word) > 2 and not lexicon.knows(word.lower())
+    ]
+    if len(places) != 2 or not editor.is_sentence or len(own.sentences()) > 1:
+        return []
+    first, second = places
+    counterparts = [editor.counterpart(place, place + 1) for place in places]
+    if not all(counterparts) or not _have_roles(own.text, own.ends[first], own.starts[second]):
+        return []
+    return editor.replace(first, own.words[second]) + editor.replace(second, own.words[first])
+
+
+def _numbered(text: str) -> str:
+    """The text with a number in each `%s` and `%d`, so that they can change places."""
+    numbers = count(1)
+    return _POSITIONAL.sub(lambda match: f"%{next(numbers)}${match[0][1]}", text)
+
+
+def _placeholders(text: str) -> dict[str, Offsets]:
+    """Where each placeholder is in a text, in the text's order."""
+    return {text[start:end]: (start, end) for start, end in markup.offsets(text)}
+
+
+def swapped_placeholders(editor: Editor) -> list[Edit]:
+    """Swap the translation's two placeholders, which a model reads as two names or numbers."""
+    places = markup.offsets(editor.own.text)
+    if editor.english is None or len(places) != 2 or markup.TAG.search(editor.own.text):
+        return []
+    own, other = _numbered(editor.own.text), _numbered(editor.other.text)
+    in_own, in_other = _placeholders(own), _placeholders(other)
+    if len(in_own) != 2 or in_own.keys() != in_other.keys():
+        return []
+    english, in_english = (own, in_own) if editor.own is editor.english else (other, in_other)
+    (_, first_end), (second_start, _) = in_english.values()
+    if not _have_roles(english, first_end, second_start):
+        return []
+    good, (first, second) = pair_of(editor.side, own, other), in_own
+    return [
+        Edit(*places[0], second, in_other[first], other=other, good=good),
+        Edit(*places[1], first, in_other[second]),
+    ]
