@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import py3langid
@@ -45,6 +45,10 @@ _BYTES_AT_ONCE = 2**16
 _VOWEL_POINTS = re.compile(r"[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u0652]")
 
 _known_sources: dict[tuple[str, str], bool] = {}  # By text and tag, whether it is in another.
+_known_languages: dict[str, str] = {}
+
+K = TypeVar("K")
+V = TypeVar("V")
 _MOST_KNOWN_SOURCES = 2**14
 
 
@@ -169,17 +173,27 @@ def in_other_language(texts: Sequence[str], tags: Sequence[str]) -> list[bool]:
     return found.tolist()
 
 
+def _remembering(
+    known: dict[K, V], keys: Sequence[K], find: Callable[[list[K]], list[V]]
+) -> list[V]:
+    """Each key's value in `known`. Those that it lacks are found all at once, and added to it."""
+    values = {key: value for key in keys if (value := known.get(key)) is not None}
+    if new := [key for key in dict.fromkeys(keys) if key not in values]:
+        found = dict(zip(new, find(new), strict=True))
+        if len(known) > _MOST_KNOWN_SOURCES:
+            known.clear()
+        known.update(found)
+        values.update(found)
+    return [values[key] for key in keys]
+
+
 def sources_in_other_language(texts: Sequence[str], tags: Sequence[str]) -> list[bool]:
     """The same as `in_other_language`, for texts that recur, as sources do in every language."""
-    keys = list(zip(texts, tags, strict=True))
-    verdicts = {key: _known_sources.get(key) for key in keys}
-    if new := [key for key, verdict in verdicts.items() if verdict is None]:
-        found = in_other_language([text for text, _ in new], [tag for _, tag in new])
-        if len(_known_sources) > _MOST_KNOWN_SOURCES:
-            _known_sources.clear()
-        verdicts.update(zip(new, found, strict=True))
-        _known_sources.update(zip(new, found, strict=True))
-    return [bool(verdicts[key]) for key in keys]
+
+    def find(keys: list[tuple[str, str]]) -> list[bool]:
+        return in_other_language([text for text, _ in keys], [tag for _, tag in keys])
+
+    return _remembering(_known_sources, list(zip(texts, tags, strict=True)), find)
 
 
 def is_unlikely(text: str, tag: str, threshold: float) -> bool:
@@ -205,7 +219,7 @@ def identify(texts: Sequence[str]) -> list[str]:
 
 def majority_language(texts: Iterable[str]) -> str:
     """The language that most of the texts are in, or an empty string."""
-    counts = Counter(filter(None, identify(list(texts))))
+    counts = Counter(filter(None, _remembering(_known_languages, list(texts), identify)))
     if counts.total() < _MIN_TEXTS_FOR_MAJORITY:
         return ""
     ((commonest, count),) = counts.most_common(1)
