@@ -15,4 +15,6 @@ with join_ranks(TrainingRecipe(device="cpu")) as ranks:
         with recording(arguments[2]) if faults.pop("record", False) else nullcontext():
             train(*arguments, ranks=ranks, **faults)
         gc.freeze()  # DeepSpeed collects garbage as it starts, which would visit all that is here.
+# DeepSpeed would import these, at the cost of seconds on each rank.
+assert not {"mlflow", "torch._inductor.compile_fx"} & sys.modules.keys()
 exit_rank()

@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -25,6 +27,11 @@ def test_every_shipped_sweep_has_valid_trials_and_survives_saving(name, tmp_path
         assert (
             len({plan.recipe(trial.point).model_dump_json() for trial in trials}) == len(trials) > 0
         )
+
+
+def test_a_trials_ray_actor_does_not_import_torch():
+    script = "import sys, mtqe.tune.trainable; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_only_source_members_draw_a_predictor(sweeping, mono):
