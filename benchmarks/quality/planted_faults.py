@@ -35,7 +35,7 @@ from mtqe.texts.segment import Segment
 # This is not the checker's own pattern, so that a style which the checker lacks would show.
 PLACEHOLDER = re.compile(
     r"""%% | \{\{\ ?\w+\ ?\}\} | [%$]?\{\ ?\$?\w+\ ?\} | %\(\w+\)[.\d]*[a-z] | %\#@\w+@
-    | %(?:\d\$)?(?:0?\d?\.\d)?l{0,2}[sdf@] | %[1-9n](?![\w$.])""",
+    | %(?:\d\$)?(?:0?\d?\.\d)?l{0,2}[sdf@] | %[\dn](?![\w$.])""",
     re.VERBOSE | re.ASCII,
 )
 TRANSLATION_MARKER = re.compile(r"\nmsgstr|<translation")
@@ -121,7 +121,10 @@ def as_po(path: Path, segments: list[Segment], folder: Path) -> tuple[Path, list
     starts = []
     for index, segment in enumerate(segments):
         name = FORMAT_FLAGS.get(segment.rules.syntax)
-        flag = f"#, {name}-format" if name and PLACEHOLDER.search(segment.source) else "#"
+        used = PLACEHOLDER.findall(segment.source)
+        if any(re.fullmatch(r"%\d", placeholder) for placeholder in used):
+            name = "qt"  # Some projects on other platforms number their arguments so too.
+        flag = f"#, {name}-format" if name and used else "#"
         source, translation = (json.dumps(text, ensure_ascii=False) for text in segment.texts)
         starts.append(len(lines) + 1)
         lines += [flag, f'msgctxt "{index}"', f"msgid {source}", f"msgstr {translation}", ""]

@@ -30,6 +30,7 @@ _FORMAT_OF_SYNTAX = {
 }
 _SPECIFIER = re.compile(r"[:!,][^{}]*(?=\})")
 _FLUENT_FUNCTION = re.compile(r"[A-Z]+\((\$[\w-]+)\)")
+_UNKNOWN_JAVA_TYPE = re.compile(r"\{\d+, *+(?!(?:number|date|time|choice)\b)([^\W\d]+)")
 _QUOTED = re.compile(r"'[^']*'?")
 
 
@@ -125,6 +126,9 @@ def syntax_problem(source: str, translation: str, dialect: Dialect) -> str:
         return printf.problem(translation, dialect.format)
     if dialect.format == "java" and _quotes_a_field(translation) and not _quotes_a_field(source):
         return "a single ' hides the placeholder after it; write ''"
+    field = _UNKNOWN_JAVA_TYPE.search(translation) if dialect.format == "java" else None
+    if field and not _UNKNOWN_JAVA_TYPE.search(source):
+        return f"{field[1]} is no type of a MessageFormat field"
     source_excess, excess = (text.count("{") - text.count("}") for text in (source, translation))
     if dialect.format in _BRACE_FORMATS:
         is_unmatched = _python_fields(translation) is None

@@ -38,7 +38,7 @@ NAMED = re.compile(
     | %<\w+>[-+\#0]?[\d.]*[a-z]                      # Ruby
     | \{\ [A-Z]+\(\$[\w-]+\)\ \}                     # Fluent's functions
     | (?<![\w%])%[A-Za-z_]\w+%(?![\w%(@])            # Symfony, Windows
-    | (?<![\d%])%L?(?:[1-9](?![\d$]|[.,]\d|[hlz]*[dsfxu]\b)|n\b)    # Qt, KDE
+    | (?<![\d%])%L?(?:\d(?![\d$]|[.,]\d|[hlz]*[dsfxu]\b)|n\b)    # Qt, KDE
     | \$t\([^()]{1,100}\)                            # i18next
     | (?<![\w$])\$[A-Za-z_]\w+\$?                    # shell, PHP, browser extensions
     | \\\(\w[\w.]*\)                                 # Swift
