@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mtqe import metrics
 from mtqe.evaluation.permutation import holm, permutation_p_values
 from mtqe.metrics import Gold, Predictions, significance
 
@@ -51,7 +50,7 @@ def test_a_better_system_is_found_among_many(rng):
 @pytest.mark.parametrize(("sources", "copies", "pairs"), [(10, 1, 1), (12, 20, 1), (30, 1, 6)])
 def test_equal_estimators_are_seldom_told_apart(rng, monkeypatch, sources, copies, pairs):
     """Each source comes `copies` times in each of the language `pairs`, with the same values."""
-    monkeypatch.setattr(metrics, "RESAMPLES", 199)
+    monkeypatch.setattr(significance, "RESAMPLES", 199)
     rows = np.tile(np.arange(sources), copies * pairs)
     groups = dict(enumerate(np.split(np.arange(len(rows)), pairs)))
     trials, by_bootstrap, by_williams = 60, 0, 0

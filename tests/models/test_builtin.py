@@ -9,6 +9,7 @@ from mtqe.config import load_recipe
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.launch.rank import stage_module
 from mtqe.models import hub
+from mtqe.models.encoder.regressors import RegressorSettings
 from mtqe.models.folder import ModelFolder, read_verified
 from mtqe.models.seen import SeenSources
 from mtqe.scoring.choices import DEFAULT_MODEL
@@ -33,7 +34,7 @@ DAMAGED = "", SOURCE, "She bought three apples at the market.", "The old bridge 
 def test_it_is_whole_and_what_the_recipes_describe(name, stage, recipe):
     architecture = read_verified(hub.locate(f"builtin:{name}")).architecture
     settings = load_recipe(stage_module(stage).Recipe, stage, recipe).model
-    assert settings.model_dump() == architecture["regressor"]
+    assert settings.model_dump() == RegressorSettings(**architecture["regressor"]).model_dump()
 
 
 def test_together_they_leave_the_wheel_under_60_mb():
