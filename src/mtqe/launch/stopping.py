@@ -15,11 +15,22 @@ _SECONDS_AFTER_FAILURE = 5  # With a rank missing, the others can save nothing.
 TIME_LIMIT_SIGNAL = signal.SIGUSR1  # What Slurm is usually asked to send before a job's time is up.
 STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, TIME_LIMIT_SIGNAL
 
+# Python drops an exception that is raised in a finalizer, and some libraries catch every one. So an
+# interruption is also recorded here, and the next `stop_requests` begins with it.
+_interrupted = threading.Event()
+
+
+def _interrupt(number: int, frame: object) -> None:
+    _interrupted.set()
+    raise KeyboardInterrupt
+
 
 def interrupt_on_termination() -> None:
     """Make a scheduler's signals raise KeyboardInterrupt, so that they clean up as Ctrl-C does."""
-    for number in (signal.SIGTERM, TIME_LIMIT_SIGNAL):
-        signal.signal(number, signal.default_int_handler)
+    for number in STOP_SIGNALS:
+        # A shell makes its background jobs ignore Ctrl-C.
+        if number != signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
 
 
 @contextmanager
@@ -33,6 +44,9 @@ def stop_requests(*, impatient: bool = True) -> Iterator[Callable[[], bool]]:
         requested.set()
 
     previous = {number: signal.signal(number, request) for number in STOP_SIGNALS}
+    if _interrupted.is_set():
+        _interrupted.clear()
+        requested.set()
     try:
         yield requested.is_set
     finally:
