@@ -10,8 +10,8 @@ from mtqe.checks.flags import prose
 from mtqe.checks.language_id import identify, majority_language
 from mtqe.console import say
 from mtqe.errors import UserError
+from mtqe.formats.columns import MissingColumns
 from mtqe.formats.options import ReadOptions
-from mtqe.formats.rows import MissingColumns
 from mtqe.labels.labelled import LabelledPairs
 from mtqe.languages import Languages
 from mtqe.models.folder import ModelFolder

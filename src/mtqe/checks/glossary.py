@@ -14,8 +14,8 @@ from mtqe.console import say
 from mtqe.datasets import reader
 from mtqe.errors import UserError
 from mtqe.formats import plain_suffix, tbx
+from mtqe.formats.columns import ColumnFinder, MissingColumns
 from mtqe.formats.options import LANG_PAIR, SOURCE, TRANSLATION, Column, ReadOptions
-from mtqe.formats.rows import ColumnFinder, MissingColumns
 from mtqe.languages import Languages, language, languages_of, locale_of, tag_named
 from mtqe.texts.normalization import UNSPACED, has_unspaced_script, nfc
 

@@ -15,6 +15,7 @@ from mtqe.datasets import catalog, downloads
 from mtqe.errors import UserError
 from mtqe.files import user_path
 from mtqe.formats import FORMATS, STANDARD_INPUT, Format, format_of, plain_suffix, tars, text
+from mtqe.formats.columns import ColumnFinder
 from mtqe.formats.language_columns import LanguageColumnFinder
 from mtqe.formats.options import (
     DEFAULT_OPTIONS,
@@ -27,7 +28,7 @@ from mtqe.formats.options import (
     ReadOptions,
 )
 from mtqe.formats.resources import layout
-from mtqe.formats.rows import ColumnFinder, Record, Row, in_own_encoding
+from mtqe.formats.rows import Record, Row, in_own_encoding
 from mtqe.languages import languages_of, plain_pair
 from mtqe.texts import span_parsing
 

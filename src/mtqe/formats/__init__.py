@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 from mtqe.errors import explaining_missing_extras
 
 if TYPE_CHECKING:
-    from mtqe.formats.rows import ColumnFinder, Record
+    from mtqe.formats.columns import ColumnFinder
+    from mtqe.formats.rows import Record
 
 
 @dataclass(frozen=True)

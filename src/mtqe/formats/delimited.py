@@ -11,8 +11,9 @@ from itertools import count, islice
 from typing import BinaryIO
 
 from mtqe.console import say
+from mtqe.formats.columns import ColumnFinder
 from mtqe.formats.options import WMT_SPAN_HEADER
-from mtqe.formats.rows import HEADER_WITHIN, ColumnFinder, Record, under_a_header
+from mtqe.formats.rows import HEADER_WITHIN, Record, under_a_header
 from mtqe.formats.text import BYTE_ORDER_MARK, content, display_name, is_stream
 from mtqe.prefetch import Prefetcher
 

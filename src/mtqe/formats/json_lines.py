@@ -7,8 +7,9 @@ from typing import BinaryIO
 
 from mtqe.errors import UserError
 from mtqe.files import DEEPEST_JSON, parse_json
+from mtqe.formats.columns import ColumnFinder
 from mtqe.formats.objects import cell_of, row_of
-from mtqe.formats.rows import ColumnFinder, Record, Row, value_of
+from mtqe.formats.rows import Record, Row, value_of
 from mtqe.formats.text import content, write_lines
 
 

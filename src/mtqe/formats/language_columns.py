@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from mtqe.formats.columns import ColumnFinder, matching
 from mtqe.formats.options import GOOD_TRANSLATION, SOURCE, UNIT_ID
-from mtqe.formats.rows import ColumnFinder, Row, Rules, matching
+from mtqe.formats.rows import Row, Rules
 from mtqe.languages import Languages, locale_of, tag_named, tags_by_own_name
 
 

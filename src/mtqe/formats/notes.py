@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple, Self
 
-from mtqe.formats.rows import ColumnFinder, ScoreNote, is_same_text
+from mtqe.formats.columns import ColumnFinder
+from mtqe.formats.rows import ScoreNote, is_same_text
 from mtqe.formats.rule_names import FLAGS
 
 NOTE_MARK = "mtqe: "

@@ -2,8 +2,9 @@
 
 import json
 
+from mtqe.formats.columns import ColumnFinder, matching
 from mtqe.formats.options import GOOD_TRANSLATION, TRANSLATION
-from mtqe.formats.rows import ColumnFinder, Row, TypedCell, matching, value_of
+from mtqe.formats.rows import Row, TypedCell, value_of
 
 NESTED = "translation"
 

@@ -13,10 +13,11 @@ import pyarrow.parquet as pq
 
 from mtqe.errors import UserError, first_line
 from mtqe.formats import text, uncompressed
+from mtqe.formats.columns import ColumnFinder
 from mtqe.formats.objects import NESTED, cell_of, row_of
 from mtqe.formats.options import Column
 from mtqe.formats.parquet_output import write as write
-from mtqe.formats.rows import ColumnFinder, Record
+from mtqe.formats.rows import Record
 
 _ROWS_READ = 1024
 _BUFFER_BYTES = 2**20  # Without a buffer, a whole row group is read at once.

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from mtqe.formats import exemptions, unit_flags
+from mtqe.formats.columns import ColumnFinder
 from mtqe.formats.notes import NOTE_MARK, Comments, Draft
 from mtqe.formats.options import SOURCE
 from mtqe.formats.po_keys import with_sources
-from mtqe.formats.rows import ColumnFinder, Record, Rules, in_own_encoding
+from mtqe.formats.rows import Record, Rules, in_own_encoding
 from mtqe.formats.rule_names import EVERY_RULE, Reason
 from mtqe.formats.text import BYTE_ORDER_MARK, RawLines, known_encoding
 from mtqe.languages import Languages

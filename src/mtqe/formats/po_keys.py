@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
+from mtqe.formats.columns import ColumnFinder
 from mtqe.formats.resources import layout
 from mtqe.formats.resources.pairing import languages_of, require_translation, unpaired
-from mtqe.formats.rows import ColumnFinder, Record, Row, Unpaired
+from mtqe.formats.rows import Record, Row, Unpaired
 from mtqe.languages import Languages
 
 _SAMPLE_ROWS = 500

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from mtqe.formats.rows import ColumnFinder
+from mtqe.formats.columns import ColumnFinder
 from mtqe.formats.xml_units import Element, elements, within
 
 ENDINGS = (".tbx", ".xml")

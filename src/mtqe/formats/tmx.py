@@ -5,8 +5,9 @@ from functools import partial
 
 from mtqe.errors import UserError
 from mtqe.formats import exemptions, inline_codes, text
+from mtqe.formats.columns import ColumnFinder, matching, plain_language
 from mtqe.formats.notes import NOTE_MARK
-from mtqe.formats.rows import ColumnFinder, Record, Rules, matching, plain_language
+from mtqe.formats.rows import Record, Rules
 from mtqe.formats.xml_units import Element, Unit, UnitNotes, units
 from mtqe.languages import Languages
 

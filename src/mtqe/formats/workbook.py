@@ -23,16 +23,9 @@ from openpyxl.xml.functions import iterparse
 
 from mtqe.errors import UserError
 from mtqe.formats import text
+from mtqe.formats.columns import ColumnFinder
 from mtqe.formats.options import POST_EDIT, SOURCE, TRANSLATION
-from mtqe.formats.rows import (
-    HEADER_WITHIN,
-    ColumnFinder,
-    MarkedText,
-    Record,
-    TypedCell,
-    under_a_header,
-    value_of,
-)
+from mtqe.formats.rows import HEADER_WITHIN, MarkedText, Record, TypedCell, under_a_header, value_of
 
 MAX_UNPACKED_BYTES = 2**30
 _MAX_ROWS, _MAX_CHARS = 2**20, 32_767  # Excel's own limits

@@ -7,8 +7,9 @@ from itertools import compress
 from typing import NamedTuple
 
 from mtqe.formats import exemptions, inline_codes, unit_flags, xml_units
+from mtqe.formats.columns import ColumnFinder
 from mtqe.formats.notes import NOTE_MARK, Draft
-from mtqe.formats.rows import NO_CODES, ColumnFinder, InlineCodes, Record, Rules
+from mtqe.formats.rows import NO_CODES, InlineCodes, Record, Rules
 from mtqe.formats.xml_units import Element, Unit, UnitNotes, units
 from mtqe.languages import Languages
 

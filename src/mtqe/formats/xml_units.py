@@ -17,8 +17,8 @@ from xml.sax.saxutils import escape
 
 from mtqe.errors import UserError
 from mtqe.formats import text
+from mtqe.formats.columns import ColumnFinder
 from mtqe.formats.notes import Comments
-from mtqe.formats.rows import ColumnFinder
 
 _MAX_DEPTH = 100
 LARGEST_UNIT = 10_000_000  # bytes

@@ -8,9 +8,10 @@ from pathlib import Path
 from mtqe.datasets import reader
 from mtqe.errors import UserError
 from mtqe.formats import KEYED_EXTENSIONS, format_of, plain_suffix
+from mtqe.formats.columns import MissingColumns
 from mtqe.formats.options import ReadOptions
 from mtqe.formats.resources import layout
-from mtqe.formats.rows import MissingColumns, NoTranslation, Row, Unpaired
+from mtqe.formats.rows import NoTranslation, Row, Unpaired
 from mtqe.gate import resemblance
 from mtqe.gate.findings import Unchecked
 

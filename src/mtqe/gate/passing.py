@@ -12,8 +12,9 @@ from mtqe.console import counted, say
 from mtqe.datasets.job_input import Input
 from mtqe.datasets.reader import rows_of
 from mtqe.errors import UserError
+from mtqe.formats.columns import MissingColumns
 from mtqe.formats.options import DRAFT, REVIEW, ReadOptions
-from mtqe.formats.rows import MissingColumns, Row, is_same_text
+from mtqe.formats.rows import Row, is_same_text
 from mtqe.formats.rule_names import level_of
 from mtqe.formats.text import is_replaceable
 from mtqe.gate.projects import Projects

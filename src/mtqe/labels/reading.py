@@ -16,6 +16,7 @@ import numpy as np
 from mtqe.console import say
 from mtqe.errors import UserError
 from mtqe.formats import format_of
+from mtqe.formats.columns import MissingColumns
 from mtqe.formats.options import (
     CRITICAL,
     DRAFT,
@@ -36,7 +37,7 @@ from mtqe.formats.options import (
     LabelColumn,
     describe_columns,
 )
-from mtqe.formats.rows import MissingColumns, Row, check_length, parse_number, value_of
+from mtqe.formats.rows import Row, check_length, parse_number, value_of
 from mtqe.formats.text import display_name
 from mtqe.labels import own_columns, review_tables
 from mtqe.metrics import Floats

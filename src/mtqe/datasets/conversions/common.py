@@ -13,8 +13,9 @@ from rapidfuzz.distance import Levenshtein
 
 from mtqe.files import parse_json
 from mtqe.formats import delimited, text
+from mtqe.formats.columns import ColumnFinder
 from mtqe.formats.options import DEFAULT_OPTIONS, SOURCE, TRANSLATION
-from mtqe.formats.rows import ColumnFinder, Row
+from mtqe.formats.rows import Row
 from mtqe.texts.spans import Span, Spans
 
 Cells = dict[str, Any]

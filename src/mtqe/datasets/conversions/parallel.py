@@ -7,8 +7,9 @@ from pathlib import Path
 from mtqe.datasets import downloads
 from mtqe.datasets.conversions.common import Cells, split_of, table_rows
 from mtqe.formats import po, text, tmx
+from mtqe.formats.columns import ColumnFinder
 from mtqe.formats.options import DEFAULT_OPTIONS, SOURCE, TRANSLATION
-from mtqe.formats.rows import ColumnFinder, Record, Row
+from mtqe.formats.rows import Record, Row
 from mtqe.texts.normalization import source_key
 
 # The ids of the documents in which many sources are published with another one's translation.

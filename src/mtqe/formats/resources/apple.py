@@ -8,10 +8,11 @@ from typing import Any
 
 import openstep_plist
 
+from mtqe.formats.columns import ColumnFinder, matching
 from mtqe.formats.resources.pairing import Entry, State, messages_of, paired, records, whole_text
 from mtqe.formats.resources.plurals import CATEGORIES
 from mtqe.formats.resources.trees import Text, json_tree
-from mtqe.formats.rows import ColumnFinder, Record, Unpaired, matching
+from mtqe.formats.rows import Record, Unpaired
 from mtqe.formats.xml_units import Element, elements
 from mtqe.languages import Languages
 

@@ -9,9 +9,10 @@ from typing import Any
 
 from fluent.syntax import ast, parse
 
+from mtqe.formats.columns import ColumnFinder
 from mtqe.formats.resources.pairing import Entry, paired, whole_text
 from mtqe.formats.resources.plurals import CATEGORIES
-from mtqe.formats.rows import ColumnFinder, NoTranslation
+from mtqe.formats.rows import NoTranslation
 
 
 def _placeholder(expression: Any) -> str:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mtqe.formats import plain_suffix
+from mtqe.formats.columns import plain_language
 from mtqe.formats.options import ReadOptions
-from mtqe.formats.rows import plain_language
 from mtqe.languages import is_named_language, language, subtags, tag_named
 
 _TAG = r"[a-z]{2,3}(?:[-_@][A-Za-z\d]{2,8})*"

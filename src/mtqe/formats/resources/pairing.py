@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from mtqe.formats import text
+from mtqe.formats.columns import ColumnFinder
 from mtqe.formats.options import ReadOptions
 from mtqe.formats.resources import layout, plurals
-from mtqe.formats.rows import ColumnFinder, NoTranslation, Record, Rules, Syntax, Unpaired
+from mtqe.formats.rows import NoTranslation, Record, Rules, Syntax, Unpaired
 from mtqe.languages import Languages
 
 # In these formats, tools write an empty text for a key that has not been translated yet.

@@ -7,9 +7,9 @@ import javaproperties
 
 from mtqe.errors import UserError
 from mtqe.formats import text
+from mtqe.formats.columns import ColumnFinder
 from mtqe.formats.options import ReadOptions
 from mtqe.formats.resources.pairing import Entry, paired, whole_text
-from mtqe.formats.rows import ColumnFinder
 
 
 def _entries(finder: ColumnFinder) -> Iterator[Entry]:

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import yaml
 
 from mtqe.files import DEEPEST_JSON, parse_json
+from mtqe.formats.columns import ColumnFinder
 from mtqe.formats.resources import layout
 from mtqe.formats.resources.pairing import Entry, paired, whole_text
 from mtqe.formats.resources.plurals import CATEGORIES, numbers_by_form
-from mtqe.formats.rows import ColumnFinder, Record
+from mtqe.formats.rows import Record
 from mtqe.languages import language
 
 _YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from xml.sax.saxutils import quoteattr
 
+from mtqe.formats.columns import ColumnFinder
 from mtqe.formats.resources import layout, plurals
 from mtqe.formats.resources.pairing import Entry, State, conventional_source, paired, record
-from mtqe.formats.rows import ColumnFinder, Record, Rules
+from mtqe.formats.rows import Record, Rules
 from mtqe.formats.xml_units import Element, elements
 from mtqe.languages import Languages, language
 
