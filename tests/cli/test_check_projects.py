@@ -83,6 +83,7 @@ def test_a_base_stands_for_its_translations():
         ("locales/all.yml", "en:\n  a: b\nde:\n  a: c", "its languages are keys within it"),
         ("texts/A.strings", '"a" = "b";', "has a language"),
         ("keyed.po", FILES["po/de.po"], "its ids are keys"),
+        ("deploy/es.yaml", "{{- if .Values.on }}\nkind: Job\n", "cannot be read"),
         ("locales/de.ts", "export default {}", "messages in source code"),
         ("texts.txt", "key\ten\tde\na\tSave\tSpeichern", "may be a table"),
         (

@@ -13,6 +13,7 @@ from mtqe.gate import resemblance
 # Files with these extensions are checked only if they are named, not when found in a folder:
 # a gettext template (`.pot`) has no translations, and a `.json` file is seldom JSON Lines.
 NOT_IN_FOLDERS = (".pot", ".json")
+_UNREADABLE = "it may hold translations, but cannot be read. {}"
 
 
 def first_row(path: Path, options: ReadOptions) -> Row | None:
@@ -47,7 +48,7 @@ def _reason_to_skip_damaged(path: Path, options: ReadOptions, error: UserError) 
     except UserError:
         has_header = resemblance.has_misspelt_header(resemblance.first_rows(path, options), options)
         if not (has_header or resemblance.is_among_translations(path)):
-            return f"it may hold translations, but cannot be read. {error}"
+            return _UNREADABLE.format(error)
     return None
 
 
@@ -74,4 +75,8 @@ def reason_to_skip(path: Path, options: ReadOptions) -> str | None:
     except UserError as error:
         if form.is_table:
             return _reason_to_skip_damaged(path, options, error)
+        # Such a file may be a template, in a folder that only happens to be named `es` or `ml`.
+        is_general = form.name in ("json", "yaml") and not reader.base_files(path, options)
+        if is_general and not resemblance.is_among_translations(path):
+            return _UNREADABLE.format(error)
     return None
