@@ -100,6 +100,12 @@ def test_what_cannot_be_paired_is_named_with_the_cause(name, content, cause):
     assert name not in files and message.startswith(f"{name} is not checked") and cause in message
 
 
+def test_a_damaged_translation_with_no_base_is_not_skipped():
+    write_files({"web/locales/de/common.json": '{"Open file": "Datei öffnen",'})
+    files, messages = listed(".")
+    assert "web/locales/de/common.json" in files and not messages
+
+
 def test_other_commands_read_them_and_never_write_them(cli, refusal, model):
     header, *rows = cli("score", "locales/de.json", "-m", model).out.splitlines()
     assert header.startswith("key\tlang_pair\tstate\tsource\ttarget") and len(rows) == 2

@@ -47,7 +47,7 @@ def _reason_to_skip_damaged(path: Path, options: ReadOptions, error: UserError) 
         return _reason_to_skip_table(path, options)
     except UserError:
         has_header = resemblance.has_misspelt_header(resemblance.first_rows(path, options), options)
-        if not (has_header or resemblance.is_among_translations(path)):
+        if not (has_header or resemblance.is_among_translations(path, options)):
             return _UNREADABLE.format(error)
     return None
 
@@ -77,6 +77,6 @@ def reason_to_skip(path: Path, options: ReadOptions) -> str | None:
             return _reason_to_skip_damaged(path, options, error)
         # Such a file may be a template, in a folder that only happens to be named `es` or `ml`.
         is_general = form.name in ("json", "yaml") and not reader.base_files(path, options)
-        if is_general and not resemblance.is_among_translations(path):
+        if is_general and not resemblance.is_among_translations(path, options):
             return _UNREADABLE.format(error)
     return None

@@ -53,14 +53,16 @@ def _is_table_of_translations(path: Path, options: ReadOptions) -> bool:
     return may_hold_translations(first_rows(path, options), options)
 
 
-def is_among_translations(path: Path) -> bool:
-    """Whether a file's name or its folder's has a word such as `locales`."""
-    return bool(layout.TRANSLATION_WORD.search(f"{path.absolute().parent.name}/{path.name}"))
+def is_among_translations(path: Path, options: ReadOptions) -> bool:
+    """Whether a word such as `locales` names a file, its folder or that of its languages."""
+    placement = layout.placement_of(path, options)
+    names = path.name, path.absolute().parent.name, placement.folder.name if placement else ""
+    return any(map(layout.TRANSLATION_WORD.search, names))
 
 
 def _has_languages_as_keys(path: Path, options: ReadOptions) -> bool:
     """Whether a file among translations has a map under a language, and none in its path."""
-    if not is_among_translations(path):
+    if not is_among_translations(path, options):
         return False
     if re.search("lang|locale", path.name) or layout.placement_of(path, options):
         return False  # It lists the languages, or is the base.
