@@ -84,10 +84,15 @@ def by_sentence(mono, settings, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def ensemble(by_sentence, mono, settings, data, tmp_path_factory):
-    """Its second member reads paragraphs whole, has no categories, and has almost no weight."""
+def plain(mono, settings, tmp_path_factory):
+    """It reads paragraphs whole, and has no categories."""
     other = "model.by_sentence=false", "train.categories=false"
-    plain = train("finetune", mono, tmp_path_factory.mktemp("plain"), *settings, *other).model
+    return train("finetune", mono, tmp_path_factory.mktemp("plain"), *settings, *other).model
+
+
+@pytest.fixture(scope="module")
+def ensemble(by_sentence, plain, data, tmp_path_factory):
+    """Its second member has almost no weight."""
     out, members = tmp_path_factory.mktemp("stack"), [str(by_sentence), str(plain)]
     stack_models(members, [f"{data}/dev.jsonl"], StackSettings(max_members=None), [1, 1e-4], out)
     return out / "model"
@@ -132,6 +137,19 @@ def test_the_dev_figures_are_those_that_evaluate_gives(cli, by_sentence, data):
     result = cli("evaluate", "--gold", data / "dev.jsonl", "-m", by_sentence, "--json")
     for name in ("pearson", "span_f1", "risk_auc"):
         assert figures[f"dev_{name}"] == pytest.approx(json.loads(result.out)[name], abs=1e-3)
+
+
+@pytest.mark.parametrize("weights", [[1, 1], [1, 20], []], ids=str)
+def test_an_ensemble_scores_paragraphs_as_its_stack_measured_them(
+    cli, by_sentence, plain, data, tmp_path, weights
+):
+    dev, settings = f"{data}/dev.jsonl", StackSettings(max_members=None)
+    stack_models([str(by_sentence), str(plain)], [dev], settings, weights, tmp_path)
+    model = tmp_path / "model"
+    figures = json.loads((model / "model.json").read_text())["provenance"]["in_sample_figures"]
+    result = json.loads(cli("evaluate", "--gold", dev, "-m", model, "--json").out)
+    for name in ("pearson", "mae"):
+        assert figures[f"dev_{name}"] == pytest.approx(result[name], abs=1e-4)
 
 
 def test_training_computes_the_scores_that_scoring_gives(by_sentence, mono, tmp_path):

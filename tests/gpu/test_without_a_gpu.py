@@ -21,6 +21,7 @@ from mtqe.launch.rank import stage_module
 from mtqe.models import layers, loading
 from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.encoder.regressors import RegressorSettings
+from mtqe.models.ensemble import Ensemble
 from mtqe.models.heads import HEADS
 from mtqe.models.inference import InferenceNetwork
 from mtqe.opening import open_model
@@ -82,7 +83,7 @@ def score(model, text):
     # Scoring may read a size back from the device.
     with fake_device(shapes=ShapeEnv()), torch.no_grad():
         outputs = InferenceNetwork(model, DEVICE, "fp32")(batch.to(DEVICE))
-    assert {"score", *model.heads} <= outputs.keys()
+    assert {"features" if isinstance(model, Ensemble) else "score", *model.heads} <= outputs.keys()
 
 
 @pytest.mark.parametrize("name", ["ensemble", "graded", "mono", "siamese", "source"])

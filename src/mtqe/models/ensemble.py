@@ -1,7 +1,8 @@
 """An ensemble: a weighted sum of its members' scores and shares of bad words.
 
-Its folder holds their folders. Its risk and its word labels are weighted means of the logits of
-those members that have them. A language pair may have weights of its own for the score.
+Its folder holds their folders. Each member reads a paragraph in its own way, by sentence or whole.
+Its risk and its word labels are weighted means of the logits of members that read in one way. A
+language pair may have weights of its own for the score.
 """
 
 from collections import defaultdict
@@ -23,6 +24,7 @@ from mtqe.models.encoder.model import EncoderModel
 from mtqe.models.folder import DESCRIPTION_FILE, Description, Files, ModelFolder, write_folder
 from mtqe.models.heads import GAP, HEADS, WORD, Outputs, WithHeads
 from mtqe.models.model import Encoded
+from mtqe.models.paragraphs import Parts
 from mtqe.models.source.model import PREDICTOR_FILE, SourceModel
 from mtqe.models.source.predictor import Pairs
 from mtqe.models.source.tokenizer import TOKENIZER_FILE
@@ -147,9 +149,9 @@ class _WordPooling(Batch):
 class MemberGroup(nn.Module):
     """Members that share a forward pass: the estimators on one predictor, or one encoder model.
 
-    Its `features` are [pairs, members, 2]: the score, in the units of the member's label, and the
-    share of bad words, or 0. A head's logits are the sum of the members', each times its
-    entry in `head_shares`.
+    Its `features` are [pairs, members, 3]: the score, in the units of the member's label, and the
+    share of bad words and the logit of the risk, or 0. A head's logits are the sum of the members',
+    each times its entry in `head_shares`.
     """
 
     def __init__(self, members: Sequence[ModelFolder]) -> None:
@@ -175,11 +177,13 @@ class MemberGroup(nn.Module):
         outputs = [self.shared(batch)]
         if isinstance(batch, Pairs):
             outputs = [estimator(outputs[0], batch.target_layout) for estimator in self.estimators]
-        features = torch.zeros(len(outputs[0]["score"]), len(outputs), 2, dtype=torch.float64)
+        features = torch.zeros(len(outputs[0]["score"]), len(outputs), 3, dtype=torch.float64)
         for n, (label, output) in enumerate(zip(self._labels, outputs, strict=True)):
             features[:, n, 0] = label.to_score(output["score"].cpu().double())
             if n in self.head_shares.get("words", ()):
                 features[:, n, 1] = pooling.bad_shares(output["words"], len(features)).cpu()
+            if "risk" in output:
+                features[:, n, 2:] = output["risk"].cpu()
         summed = {"features": features}
         for name, shares in self.head_shares.items():
             logits = torch.stack([share * outputs[n][name] for n, share in shares.items()]).sum(0)
@@ -188,6 +192,13 @@ class MemberGroup(nn.Module):
                 logits = pooling(logits, missing, has_gaps=name == "words")
             summed[name] = logits
         return summed
+
+    def of_segments(self, parts: Parts, features: Floats) -> Iterator[Floats]:
+        """Each member's score and share of bad words, [segments, 2], from the parts' features."""
+        by_member = features.swapaxes(0, 1)
+        for label, heads, own in zip(self._labels, self.heads, by_member, strict=True):
+            scores = parts.scores(own[:, 0], own[:, 2:] if "risk" in heads else None, label)
+            yield np.column_stack([scores, parts.means(own[:, 1])])
 
 
 def sharing(members: Sequence[ModelFolder]) -> list[list[int]]:
@@ -202,6 +213,7 @@ def sharing(members: Sequence[ModelFolder]) -> list[list[int]]:
 
 @dataclass(frozen=True)
 class _GroupInputs(Inputs):
+    groups: list[int]  # The numbers of the groups that it is for.
     parts: tuple[Inputs, ...]
     poolings: tuple[_WordPooling, ...]  # For each group. It is empty if that marks no words.
 
@@ -218,12 +230,13 @@ class _EncodedForGroups:
 
     def __init__(
         self,
+        groups: list[int],
         parts: Sequence[Encoded],
         sources: Sequence[str],
         translations: Sequence[str],
         marking: Sequence[bool],
     ) -> None:
-        self._parts, self._marking = parts, marking
+        self._groups, self._parts, self._marking = groups, parts, marking
         self._sources, self._translations = sources, translations
         first, second = np.max([part.lengths for part in parts], axis=0)
         if any(marking):
@@ -250,36 +263,21 @@ class _EncodedForGroups:
             _WordPooling.of(part, self._sources, self._translations, rows if marks else rows[:0])
             for part, marks in zip(self._parts, self._marking, strict=True)
         )
-        return _GroupInputs(tuple(part.batch(rows) for part in self._parts), tuple(poolings))
+        batches = (part.batch(rows) for part in self._parts)
+        return _GroupInputs(self._groups, tuple(batches), tuple(poolings))
 
 
-class _WeightedSum(nn.Module):
-    """The ensemble's network. A member's share in each head follows the size of its weights."""
+class _Network(nn.Module):
+    """Runs the groups that a batch is for, and adds up their heads' logits."""
 
-    def __init__(self, groups: Sequence[MemberGroup], weights: Sequence[Weights]) -> None:
+    def __init__(self, groups: Iterable[MemberGroup]) -> None:
         super().__init__()
         self.groups: Any = nn.ModuleList(groups)
-        self.weights = torch.tensor(weights, dtype=torch.float64)  # Apple's GPUs have no doubles.
-        members = [(group, number) for group in groups for number in range(len(group.heads))]
-        sizes = [max(0, one.score) + abs(one.bad_words) for one in weights]
-        self.heads: list[str] = []
-        for name in HEADS:
-            having = [
-                (group, number, size)
-                for (group, number), size in zip(members, sizes, strict=True)
-                if name in group.heads[number] and size > 0
-            ]
-            if having:
-                self.heads.append(name)
-            total = sum(size for _, _, size in having)
-            for group, number, size in having:
-                group.head_shares.setdefault(name, {})[number] = size / total
 
     def forward(self, batch: _GroupInputs) -> Outputs:
-        inputs = zip(self.groups, batch.parts, batch.poolings, strict=True)
-        outputs = [group(part, pooling) for group, part, pooling in inputs]
-        features = torch.cat([own.pop("features") for own in outputs], 1)
-        summed = {"features": features, "score": (features * self.weights).sum((1, 2))}
+        inputs = zip(batch.groups, batch.parts, batch.poolings, strict=True)
+        outputs = [self.groups[number](part, pooling) for number, part, pooling in inputs]
+        summed = {"features": torch.cat([own.pop("features") for own in outputs], 1)}
         for own in outputs:
             for name, logits in own.items():
                 summed[name] = summed.get(name, 0) + logits
@@ -287,12 +285,52 @@ class _WeightedSum(nn.Module):
 
 
 @dataclass(frozen=True)
-class Ensemble:
-    """A loaded ensemble. It is its own `Vocabulary`: the characters that all members cover."""
+class _Reading:
+    """Groups that get the same parts of a segment, by their numbers in the network."""
 
-    network: _WeightedSum
+    groups: Mapping[int, MemberGroup]
+
+    @property
+    def by_sentence(self) -> bool:
+        return all(group.by_sentence for group in self.groups.values())
+
+    @property
+    def heads(self) -> list[str]:
+        shared = {name for group in self.groups.values() for name in group.head_shares}
+        return [name for name in HEADS if name in shared]
+
+    def share_heads(self, weights: Sequence[Sequence[Weights]]) -> None:
+        """Give each member a share in each head that follows the size of its weights, by group."""
+        sized = [
+            (group, member, max(0, own.score) + abs(own.bad_words))
+            for number, group in self.groups.items()
+            for member, own in enumerate(weights[number])
+        ]
+        for name in HEADS:
+            having = [(g, n, size) for g, n, size in sized if name in g.heads[n] and size > 0]
+            total = sum(size for _, _, size in having)
+            for group, member, size in having:
+                group.head_shares.setdefault(name, {})[member] = size / total
+
+    def encode(self, sources: Sequence[str], translations: Sequence[str]) -> _EncodedForGroups:
+        parts = [group.encode(sources, translations) for group in self.groups.values()]
+        marking = ["words" in group.head_shares for group in self.groups.values()]
+        marked_sources = sources if "source_words" in self.heads else [""] * len(sources)
+        return _EncodedForGroups([*self.groups], parts, marked_sources, translations, marking)
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """A loaded ensemble. It is its own `Vocabulary`: the characters that all members cover.
+
+    The network runs once for each of its `readings`, of which the first gives the heads.
+    """
+
+    network: _Network
     label: Label | None  # Its offset is the intercept.
-    order: list[int]  # The members' indices, in the order of the network's features.
+    readings: list[_Reading]
+    members: list[list[int]]  # The indices of each group's members.
+    weights: Sequence[Weights]
     by_lang_pair: Mapping[str, LangPairWeights] = field(default_factory=dict)
 
     @classmethod
@@ -303,25 +341,40 @@ class Ensemble:
 
     @classmethod
     def of(cls, weighted: Weighted, label: Label | None) -> Self:
-        members, weights = zip(*weighted, strict=True)
-        indices = sharing(members)
-        groups = [MemberGroup([members[index] for index in own]) for own in indices]
-        order = [index for own in indices for index in own]
-        return cls(_WeightedSum(groups, [weights[index] for index in order]).eval(), label, order)
+        folders, weights = zip(*weighted, strict=True)
+        members = sharing(folders)
+        network = _Network(MemberGroup([folders[index] for index in own]) for own in members)
+        alike: dict[bool, dict[int, MemberGroup]] = defaultdict(dict)
+        for number, group in enumerate(network.groups):
+            alike[group.by_sentence][number] = group
+        readings = list(map(_Reading, alike.values()))
+        for reading in readings:
+            reading.share_heads([[weights[index] for index in own] for own in members])
+        readings.sort(key=lambda one: (len(one.heads), one.by_sentence), reverse=True)
+        return cls(network.eval(), label, readings, members, weights)
 
-    def in_lang_pairs(self, outputs: Mapping[str, Floats], lang_pairs: Sequence[str]) -> Floats:
-        """The network's scores for rows in these language pairs, by any pair's own weights."""
+    def features(self, read: Sequence[tuple[Parts, Mapping[str, Floats]]]) -> Floats:
+        """[segments, members, 2], from each reading's parts and the network's outputs for them."""
+        found: dict[int, Floats] = {}
+        for reading, (parts, outputs) in zip(self.readings, read, strict=True):
+            ends = np.cumsum([len(self.members[number]) for number in reading.groups])
+            by_group = np.split(outputs["features"], ends[:-1], axis=1)
+            for (number, group), own in zip(reading.groups.items(), by_group, strict=True):
+                found.update(zip(self.members[number], group.of_segments(parts, own), strict=True))
+        return np.stack([found[index] for index in sorted(found)], axis=1)
+
+    def scores(self, features: Floats, lang_pairs: Sequence[str]) -> Floats:
+        """The scores of rows in these language pairs, if those are known, by their own weights."""
         assert self.label
-        scores, pairs = outputs["score"].copy(), np.array(lang_pairs)
+        scores = self.label.offset + (features * self.weights).sum((1, 2))
         for pair in self.by_lang_pair.keys() & lang_pairs:
-            own, rows = self.by_lang_pair[pair], pairs == pair
-            summed = (outputs["features"][rows] * np.array(own.weights)[self.order]).sum((1, 2))
-            scores[rows] = summed + own.intercept - self.label.offset
-        return scores
+            own, rows = self.by_lang_pair[pair], np.array(lang_pairs) == pair
+            scores[rows] = own.intercept + (features[rows] * own.weights).sum((1, 2))
+        return self.label.clipped(scores)
 
     @property
     def heads(self) -> list[str]:
-        return self.network.heads
+        return self.readings[0].heads
 
     @property
     def tokenizer(self) -> Self:
@@ -329,15 +382,11 @@ class Ensemble:
 
     @property
     def by_sentence(self) -> bool:
-        """All members read the same parts, and sentences suit those that read paragraphs too."""
-        return any(group.by_sentence for group in self.network.groups)
+        return self.readings[0].by_sentence
 
     def covers(self, character: str) -> bool:
         return all(group.tokenizer.covers(character) for group in self.network.groups)
 
     def encode(self, sources: Sequence[str], translations: Sequence[str]) -> _EncodedForGroups:
-        groups = self.network.groups
-        parts = [group.encode(sources, translations) for group in groups]
-        marking = ["words" in group.head_shares for group in groups]
-        marked_sources = sources if "source_words" in self.heads else [""] * len(sources)
-        return _EncodedForGroups(parts, marked_sources, translations, marking)
+        """The same pairs for all members, however they would split them."""
+        return _Reading(dict(enumerate(self.network.groups))).encode(sources, translations)

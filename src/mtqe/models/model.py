@@ -65,7 +65,10 @@ class Model(Reader, Protocol):
 
     @property
     def network(self) -> nn.Module:
-        """Maps a batch to its `Outputs`. The label converts their `score` to its own units."""
+        """Maps a batch to its `Outputs`. The label converts their `score` to its own units.
+
+        An ensemble's has its members' `features` in place of a `score`.
+        """
 
     @property
     def heads(self) -> Sequence[str]:

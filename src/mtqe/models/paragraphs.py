@@ -280,18 +280,17 @@ class Parts:
 
     def predictions(
         self,
+        scores: Floats,
         outputs: Mapping[str, Floats],
-        label: Label,
         gold: LabelledPairs,
         thresholds: Sequence[float] = (0, 0),
     ) -> Predictions:
-        """All that the metrics need of these outputs, for pairs that are the `gold` rows."""
+        """All that the metrics need, of the `gold` rows' scores and their parts' outputs."""
         counts, texts = None, gold.translations
         if "words" in outputs and gold.has_spans:
             _, found = self.spans(outputs, thresholds)
             counts = spans.overlap_table(found, gold.spans, texts, texts)
         risks = self.probabilities(outputs["risk"]) if "risk" in outputs else None
-        scores = self.scores(label.to_score(outputs["score"]), outputs.get("risk"), label)
         return Predictions(scores, risks, counts)
 
     def labelled(self, rows: LabelledPairs) -> LabelledPairs:

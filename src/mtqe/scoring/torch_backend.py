@@ -16,7 +16,7 @@ from mtqe.models import converted
 from mtqe.models.ensemble import Ensemble
 from mtqe.models.folder import ModelFolder
 from mtqe.models.heads import Outputs
-from mtqe.models.model import Encoded, predict
+from mtqe.models.model import Encoded, Reader, predict
 from mtqe.models.paragraphs import Parts
 from mtqe.scoring.backend import ModelInfo, Pending
 from mtqe.scoring.choices import Precision, device_for
@@ -29,7 +29,8 @@ from mtqe.workers import NO_WORKERS, Sealed
 # A text is flagged above this share of unknown letters. A few rare ones do not hide its meaning.
 _MOST_UNKNOWN_LETTERS = 1 / 3
 
-_Prepared = tuple[Parts, list[tuple[str, ...]]]  # A chunk's parts, and each segment's flags.
+# A chunk's parts, for each way in which the model reads it, and each segment's flags.
+_Prepared = tuple[list[Parts], list[tuple[str, ...]]]
 
 
 class TorchBackend:
@@ -53,6 +54,7 @@ class TorchBackend:
         model, network = converted.load(stored, self._device, precision)
         self._network = network
         self._model, self._covers = model, cache(model.tokenizer.covers)
+        self._readers: Sequence[Reader] = model.readings if isinstance(model, Ensemble) else [model]
         self._covered: set[str] = set()
         calibration, stamp = stored.description.calibration, folder_stamp(stored.folder)
         reads_lang_pair = isinstance(model, Ensemble) and bool(model.by_lang_pair)
@@ -67,8 +69,10 @@ class TorchBackend:
 
         def run_network() -> Pending:
             encoded, rest = prepared()
-            batches = self._network.batches(encoded)
-            outputs = predict(self._network, encoded, self._device, batches, self._map)
+            outputs = [
+                predict(self._network, one, self._device, self._network.batches(one), self._map)
+                for one in encoded
+            ]
             return self.workers.submit(TorchBackend._finish, self, rest, outputs, lang_pairs)
 
         started = self.workers.in_turn(run_network)
@@ -81,11 +85,13 @@ class TorchBackend:
 
         return self._network.mapper(run_if_wanted, batches)
 
-    def _prepare(self, texts: Sequence[tuple[str, str]]) -> tuple[Encoded, Sealed[_Prepared]]:
+    def _prepare(self, texts: Sequence[tuple[str, str]]) -> tuple[list[Encoded], Sealed[_Prepared]]:
         """The tokens for the network, and all else that `_finish` needs."""
         segments = list(starmap(Segment, texts))
-        parts = Parts(self._model, segments)
-        return parts.encoded, Sealed((parts, list(map(self._flags, segments, parts.is_halved))))
+        read = [Parts(reader, segments) for reader in self._readers]
+        is_halved = np.any([parts.is_halved for parts in read], axis=0).tolist()
+        flags = list(map(self._flags, segments, is_halved))
+        return [parts.encoded for parts in read], Sealed((read, flags))
 
     def _flags(self, segment: Segment, is_halved: bool) -> tuple[str, ...]:
         """The flags that depend on the model's vocabulary and window."""
@@ -113,16 +119,20 @@ class TorchBackend:
                 raise UserError(f"{self._name} gives outputs that are not numbers. {advice}")
 
     def _finish(
-        self, prepared: Sealed[_Prepared], outputs: Mapping[str, Floats], lang_pairs: Sequence[str]
+        self,
+        prepared: Sealed[_Prepared],
+        by_reader: Sequence[Mapping[str, Floats]],
+        lang_pairs: Sequence[str],
     ) -> list[Estimate]:
-        parts, flags = prepared.open()
-        self._require_numbers(outputs)
-        label, of_parts = self.info.label, outputs["score"]
-        if lang_pairs:
-            assert isinstance(self._model, Ensemble)
-            pairs = [lang_pairs[row] for row in parts.owners.tolist()]
-            of_parts = self._model.in_lang_pairs(outputs, pairs)
-        scores = parts.scores(label.to_score(of_parts), outputs.get("risk"), label)
+        all_parts, flags = prepared.open()
+        for outputs in by_reader:
+            self._require_numbers(outputs)
+        read = list(zip(all_parts, by_reader, strict=True))
+        (parts, outputs), label = read[0], self.info.label
+        if isinstance(self._model, Ensemble):
+            scores = self._model.scores(self._model.features(read), lang_pairs)
+        else:
+            scores = parts.scores(label.to_score(outputs["score"]), outputs.get("risk"), label)
         source_spans, spans = parts.spans(outputs)
         columns: dict[str, Sequence[Any]] = {
             "score": scores.tolist(),

@@ -29,12 +29,8 @@ def features_of(members: Mapping[str, ModelFolder], segments: Sequence[Segment])
         group = Ensemble.of([(folders[index], Weights(1)) for index in indices], None)
         parts = Parts(group, segments)
         outputs = predict(group.network.to(device), parts.encoded, device)
-        for number, index in enumerate(indices):
-            scores, bad_shares = outputs["features"][:, number].T
-            label = folders[index].description.label
-            assert label
-            scores = parts.scores(scores, outputs.get("risk"), label)
-            found[names[index]] = np.column_stack([scores, parts.means(bad_shares)])
+        by_member = group.features([(parts, outputs)]).swapaxes(0, 1)
+        found.update(zip((names[index] for index in indices), by_member, strict=True))
         advance(len(segments) * (len(indices) - 1))  # `predict` has counted one member.
         del group
     return {name: found[name] for name in names}

@@ -252,10 +252,10 @@ class Stack:
         if not (("words" in heads and self.dev.has_spans) or ("risk" in heads and has_majors)):
             return {}
         model, device = ensemble.Ensemble.of(weighted, label), choose_device()
-        parts = Parts(model, self.dev.segments)
+        parts = Parts(model.readings[0], self.dev.segments)
         with Progress("Scoring dev with the ensemble", len(parts)):
             outputs = predict(model.network.to(device), parts.encoded, device)
-        predicted = parts.predictions(outputs, label, self.dev)
+        predicted = parts.predictions(self.dev.labels, outputs, self.dev)  # No score is measured.
         measured = dev_metrics(predicted, self.dev.gold, evaluated_groups(self.dev, []))
         return {key: measured[key] for key in ("dev_risk_auc", "dev_span_f1") if key in measured}
 

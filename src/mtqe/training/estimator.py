@@ -118,7 +118,9 @@ class EstimatorTask:
             outputs = predict(network, self._dev, self._device, mapper=on_ranks)
         of_words = self._words.metrics(outputs["words"]) if self._words else {}
         thresholds = [of_words.get(cut, 0) for cut in CUT_KEYS]
-        predicted = self._parts.predictions(outputs, self._label, self._gold, thresholds)
+        of_parts = self._label.to_score(outputs["score"])
+        scores = self._parts.scores(of_parts, outputs.get("risk"), self._label)
+        predicted = self._parts.predictions(scores, outputs, self._gold, thresholds)
         return self._score_metrics(predicted) | of_words
 
     def _score_metrics(self, predicted: Predictions) -> dict[str, float]:
