@@ -171,6 +171,18 @@ def test_training_computes_the_scores_that_scoring_gives(by_sentence, mono, tmp_
     assert Loss(as_one_mean, {})(batch) > 0.05
 
 
+def test_a_step_of_documents_is_taken_in_micro_batches_of_bounded_size(by_sentence, mono, tmp_path):
+    pairs = [paragraph(*[RIGHT] * (150 + number)) for number in range(8)]
+    rows = (f"{source}\t{text}\t{number}" for number, (source, text) in enumerate(pairs))
+    file = write_lines(tmp_path / "documents.tsv", ["src\tmt\tz_mean", *rows])
+    own = [f"data={{train: {file}, dev: {file}, disjoint_sources: false}}", f"init={by_sentence}"]
+    recipe = load_recipe(task.Recipe, "finetune", str(mono), [*own, "train.batch_pairs=8"])
+    step = next(task.build(recipe, CPU)[1].batches(0, 1, 0))
+    tokens = [batch.tokens for batch in step]
+    assert sum(batch.weight for batch in step) == 8 and sum(tokens) > 2 * 8 * 512
+    assert max(tokens) < 8 * 512 + sum(tokens) / 7
+
+
 def test_false_alarms_are_a_share_of_the_right_paragraphs_and_not_of_their_sentences(by_sentence):
     pairs = [paragraph(*[RIGHT] * 5)] * 40 + [ADDED] * 400
     errors = [()] * 40 + [(spans.Span(0, 17),)] * 400

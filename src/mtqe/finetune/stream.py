@@ -18,6 +18,8 @@ from mtqe.training.loss import LabelledBatch
 _POOL_BATCHES = 32
 # Batches with longer pairs are split: attention's memory is quadratic in the padded length.
 MOST_PADDED_TOKENS = 256
+# A pair that is read by sentence has no window to bound the memory of its micro-batch. This does.
+_TOKENS_PER_PAIR = 512
 
 
 def _split_by_length(rows: Ints, lengths: Ints) -> list[Ints]:
@@ -53,6 +55,8 @@ class ShuffledStream:
         better, worse = rows.contrasts.T
         self._better_than = np.full(len(rows.train), -1)  # For a contrast's worse row, the other.
         self._better_than[worse] = better
+        self._tokens = parts.sums(np.add(*parts.encoded.lengths))
+        self._tokens[worse] += self._tokens[better]
         self._ranking_weights = np.zeros(len(rows.train), np.float32)
         self._ranking_weights[worse] = rows.contrast_weights
         self._rows = np.setdiff1d(np.arange(len(rows.train)), np.append(rows.first, better))
@@ -128,7 +132,12 @@ class ShuffledStream:
             paragraphs=self._paragraphs(computed),
         )
 
+    def _micro_batches_of(self, rows: Ints) -> Iterator[Ints]:
+        """The rows of each micro-batch in a step. One of very long pairs is split again."""
+        for part in np.array_split(rows, min(self._micro_batches, len(rows))):
+            numbers = (np.cumsum(self._tokens[part]) - 1) // (_TOKENS_PER_PAIR * len(part))
+            yield from np.split(part, np.flatnonzero(np.diff(numbers)) + 1)
+
     def batches(self, rank: int, ranks: int, start: int) -> Iterator[list[LabelledBatch]]:
         for rows in self._steps(start):
-            parts = np.array_split(rows, min(self._micro_batches, len(rows)))
-            yield [self._rank_batch(part, rank, ranks) for part in parts]
+            yield [self._rank_batch(part, rank, ranks) for part in self._micro_batches_of(rows)]
